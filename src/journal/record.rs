@@ -1,0 +1,91 @@
+//! What the journal says of one event.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::path::RelPath;
+use crate::policy::Verdict;
+use crate::version::{Side, Version};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Op {
+    #[default]
+    Mount,
+    Unmount,
+    Create,
+    /// The intent to change a file's content, before the first byte changes.
+    Open,
+    /// The content that a file had when its last writer closed it.
+    Write,
+    Mkdir,
+    Symlink,
+    Link,
+    Rename,
+    Exchange,
+    Unlink,
+    Rmdir,
+    Chmod,
+    Chown,
+    Utimes,
+    Xattr,
+    /// The intent announced by an earlier record came to nothing.
+    Failed,
+    /// One per path of an approved change, before it lands.
+    Approve,
+    /// One per path of a rejected change or per discarded private tree.
+    Reject,
+    /// A held path reached the real tree with no approval, because its verdict became `pass` or
+    /// an inspector showed the edit to be inert.
+    Land,
+}
+
+/// The process behind a request. It is for attribution only and never authorises anything.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Process {
+    pub pid: u32,
+    pub uid: u32,
+    /// Empty if the process had gone.
+    #[serde(with = "crate::bytes")]
+    pub exe: PathBuf,
+}
+
+/// A record before the journal numbers, dates and chains it. Absent fields are not written.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Event {
+    pub op: Op,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path: Option<RelPath>,
+    /// The source of a rename, exchange or link. `path` is the destination.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from: Option<RelPath>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verdict: Option<Verdict>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rule: Option<String>,
+    /// Of the new content or symlink target, in hexadecimal.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub blake3: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub size: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mode: Option<u32>,
+    /// What was overwritten or removed. The store has its content.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub old: Option<Version>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub view: Option<Side>,
+    /// The `seq` of the `mount` record that began the run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run: Option<u64>,
+    /// The id of the change that was decided.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub change: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub process: Option<Arc<Process>>,
+    /// A mount point, an attribute's name, a symlink's target or the cause of a failure.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub detail: Option<String>,
+}

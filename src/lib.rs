@@ -1,0 +1,8 @@
+//! The library behind the `holdfs` program. It exists for tests and benchmarks, and is not an
+//! offered API. `docs/architecture.md` describes the layers.
+
+pub mod bytes;
+pub mod error;
+pub mod path;
+pub mod policy;
+pub mod version;

@@ -1,0 +1,65 @@
+//! What the policy answers.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::path::RelPath;
+
+/// What the gate does with a write, from the loosest to the strictest.
+#[must_use]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Pass,
+    Hold,
+    Private,
+    Deny,
+}
+
+/// When a host tool acts on a path, the most urgent first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Trigger {
+    Open,
+    Routine,
+    Explicit,
+    Instructs,
+}
+
+/// A rule as people see it. The holding area stores it with each held path, so that the queue
+/// explains itself after the rule's file has gone.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct RuleInfo {
+    pub id: String,
+    /// The host tool that trusts the path.
+    pub tool: String,
+    pub trigger: Trigger,
+    pub reason: String,
+    /// The command that rebuilds a private tree on the host.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rebuild: Option<String>,
+    /// A private file that each view keeps for itself, such as an editor's swap file.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub per_view: bool,
+}
+
+#[must_use]
+#[derive(Debug, Clone)]
+pub struct Decision {
+    pub verdict: Verdict,
+    pub rule: Arc<RuleInfo>,
+    /// The directory that is decided as a whole and holds (or is) the path: a virtual
+    /// environment, a new git directory, a private tree.
+    pub tree: Option<RelPath>,
+}
+
+/// What exists already. A verdict depends on nothing else but the path and its shape.
+pub trait Context {
+    /// Whether `path` exists in the real tree or in the holding area.
+    fn exists(&self, path: &RelPath) -> bool;
+    /// Whether `path` exists in the real tree.
+    fn exists_real(&self, path: &RelPath) -> bool;
+    /// Whether the project's git index lists anything at or beneath `path`.
+    fn tracked(&self, path: &RelPath) -> bool;
+}

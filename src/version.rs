@@ -1,0 +1,106 @@
+//! What stands at a path, reduced to what an approval binds: type, mode and content.
+
+use serde::{Deserialize, Serialize};
+
+pub use blake3::Hash;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    File,
+    Dir,
+    Symlink,
+    Fifo,
+    Socket,
+    Device,
+}
+
+/// A type and its permission bits (`0o7777`): all that a verdict may know of a file.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Shape {
+    pub kind: Kind,
+    pub mode: u32,
+}
+
+impl Shape {
+    pub const FILE: Self = Self { kind: Kind::File, mode: 0o644 };
+    pub const DIR: Self = Self { kind: Kind::Dir, mode: 0o755 };
+    pub const SYMLINK: Self = Self { kind: Kind::Symlink, mode: 0o777 };
+
+    /// From an `st_mode`.
+    pub fn from_raw(raw: u32) -> Self {
+        let kind = match raw & libc::S_IFMT {
+            libc::S_IFREG => Kind::File,
+            libc::S_IFDIR => Kind::Dir,
+            libc::S_IFLNK => Kind::Symlink,
+            libc::S_IFIFO => Kind::Fifo,
+            libc::S_IFSOCK => Kind::Socket,
+            _ => Kind::Device,
+        };
+        Self { kind, mode: raw & 0o7777 }
+    }
+
+    pub fn is_dir(self) -> bool {
+        self.kind == Kind::Dir
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Version {
+    pub kind: Kind,
+    pub mode: u32,
+    pub size: u64,
+    /// Of a file's content or a symlink's target. Other types hash as empty.
+    #[serde(with = "hex")]
+    pub blake3: Hash,
+}
+
+impl Version {
+    pub fn of(shape: Shape, content: &[u8]) -> Self {
+        Self::new(shape, content.len() as u64, blake3::hash(content))
+    }
+
+    pub fn new(shape: Shape, size: u64, blake3: Hash) -> Self {
+        Self { kind: shape.kind, mode: shape.mode, size, blake3 }
+    }
+
+    pub fn shape(self) -> Shape {
+        Shape { kind: self.kind, mode: self.mode }
+    }
+
+    pub fn is_dir(self) -> bool {
+        self.kind == Kind::Dir
+    }
+}
+
+/// `#[serde(with = "hex")]`: a hash as 64 hexadecimal digits.
+pub mod hex {
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    use super::Hash;
+
+    pub fn serialize<S: Serializer>(hash: &Hash, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&hash.to_hex())
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Hash, D::Error> {
+        Hash::from_hex(String::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+    }
+}
+
+/// Which of the two views a mount shows.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Side {
+    Agent,
+    Ide,
+}
+
+impl Side {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Agent => "agent",
+            Self::Ide => "ide",
+        }
+    }
+}
