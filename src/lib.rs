@@ -3,6 +3,10 @@
 
 pub mod bytes;
 pub mod error;
+pub mod journal;
+pub mod mounts;
 pub mod path;
 pub mod policy;
+pub mod project;
+pub mod store;
 pub mod version;

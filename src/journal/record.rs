@@ -40,6 +40,9 @@ pub enum Op {
     /// A held path reached the real tree with no approval, because its verdict became `pass` or
     /// an inspector showed the edit to be inert.
     Land,
+    /// The journal cut off a record that a crash had left unfinished. `size` and `blake3` are of
+    /// the bytes that went.
+    Recover,
 }
 
 /// The process behind a request. It is for attribution only and never authorises anything.

@@ -1,0 +1,97 @@
+//! One record as one line. The line ends with the hash of all its bytes before that field, so a
+//! check needs no canonical form of JSON.
+
+use std::io::{self, Write};
+
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+
+use super::Event;
+use crate::version::{Hash, hex};
+
+pub const FORMAT: u32 = 1;
+
+/// The most bytes in a line, with its newline. It bounds a reader's memory.
+pub const MAX_LINE: usize = 1 << 20;
+
+const HASH_FIELD: &str = ",\"hash\":\"";
+const SUFFIX_LEN: usize = HASH_FIELD.len() + 2 * blake3::OUT_LEN + "\"}".len();
+
+/// An event as the journal has it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Record {
+    pub seq: u64,
+    /// RFC 3339, in UTC.
+    pub time: String,
+    #[serde(flatten)]
+    pub event: Event,
+    #[serde(with = "hex")]
+    pub hash: Hash,
+}
+
+/// The last record of a chain.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Head {
+    pub seq: u64,
+    pub hash: Hash,
+}
+
+impl Head {
+    pub const EMPTY: Self = Self { seq: 0, hash: Hash::from_bytes([0; blake3::OUT_LEN]) };
+}
+
+/// Replaces `line` with the record that follows `head`, and returns the new head.
+pub fn encode(line: &mut Vec<u8>, head: Head, event: &Event) -> io::Result<Head> {
+    let seq = head.seq + 1;
+    line.clear();
+    write!(line, r#"{{"v":{FORMAT},"seq":{seq},"time":"{:.6}""#, jiff::Timestamp::now())?;
+    // The event is an object with at least `op`. Its braces give way to the fields around it.
+    let brace = line.len();
+    serde_json::to_writer(&mut *line, event)?;
+    line[brace] = b',';
+    line.pop();
+    write!(line, r#","prev":"{}""#, head.hash)?;
+    let hash = blake3::hash(line);
+    writeln!(line, "{HASH_FIELD}{hash}\"}}")?;
+    if line.len() > MAX_LINE {
+        return Err(rustix::io::Errno::NAMETOOLONG.into());
+    }
+    Ok(Head { seq, hash })
+}
+
+/// The hash that a line ends with, if it is the hash of the rest.
+fn own_hash(line: &[u8]) -> Option<Hash> {
+    let (body, suffix) = line.split_at(line.len().checked_sub(SUFFIX_LEN)?);
+    let claimed = suffix.strip_prefix(HASH_FIELD.as_bytes())?.strip_suffix(b"\"}")?;
+    let hash = blake3::hash(body);
+    (hash.to_hex().as_bytes() == claimed).then_some(hash)
+}
+
+/// Checks a line, without its newline, against itself. Returns its place in the chain and the hash
+/// of the record that it follows, or what is wrong with it.
+pub fn check(line: &[u8]) -> Result<(Head, Hash), String> {
+    #[derive(Deserialize)]
+    struct Link {
+        v: u32,
+        seq: u64,
+        #[serde(with = "hex")]
+        prev: Hash,
+    }
+    let hash = own_hash(line).ok_or("it does not match its hash")?;
+    let link: Link = serde_json::from_slice(line).map_err(|e| format!("it is malformed: {e}"))?;
+    match link.v {
+        FORMAT => Ok((Head { seq: link.seq, hash }, link.prev)),
+        other => Err(format!("it has format {other}, and this holdfs reads format {FORMAT}")),
+    }
+}
+
+/// Whether the bytes after the last newline are what a crash leaves: the start of a line, and
+/// after a power loss perhaps zeros where blocks were not yet written.
+pub fn is_torn(rest: &[u8]) -> bool {
+    let written = &rest[..rest.iter().rposition(|&b| b != 0).map_or(0, |last| last + 1)];
+    match serde_json::from_slice::<IgnoredAny>(written) {
+        // A whole record and one byte more is a line whose newline was overwritten.
+        Ok(_) => own_hash(written).is_some() && rest.len() != written.len() + 1,
+        Err(error) => error.is_eof(),
+    }
+}

@@ -1,0 +1,113 @@
+//! Reading in order, in bounded memory, with no lock and while a writer appends.
+
+use std::fs::File;
+use std::io::{self, BufRead};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use super::line::{MAX_LINE, Record};
+use super::seal::damaged;
+use super::segment;
+use crate::bytes::show;
+use crate::error::{Doing, Error, Result};
+
+pub struct Reader {
+    dir: PathBuf,
+    /// The open segment and the `seq` in its name.
+    segment: Option<(u64, File)>,
+    /// How many of its lines have been returned.
+    lines: u64,
+    /// `buffer[..filled]` has the segment's bytes from `offset`; those before `at` are used up.
+    buffer: Vec<u8>,
+    offset: u64,
+    at: usize,
+    filled: usize,
+}
+
+impl Reader {
+    /// Starts before the first record. The journal need not exist yet.
+    pub fn new(dir: &Path) -> Self {
+        let buffer = vec![0; MAX_LINE];
+        Self { dir: dir.into(), segment: None, lines: 0, buffer, offset: 0, at: 0, filled: 0 }
+    }
+
+    /// The next record, parsed but not verified. `None` means no more for now: to follow the
+    /// journal, call again later.
+    pub fn next_record(&mut self) -> Result<Option<Record>> {
+        let parsed = self.next_line()?.map(serde_json::from_slice).transpose();
+        parsed.map_err(|error| self.fault(self.lines, format_args!("is malformed: {error}")))
+    }
+
+    /// The next whole line, without its newline.
+    pub(super) fn next_line(&mut self) -> Result<Option<&[u8]>> {
+        let len = loop {
+            if let Some(len) = self.fill()? {
+                break len;
+            }
+            let current = self.segment.as_ref().map(|(first, _)| *first);
+            let segments = self.reading(segment::list(&self.dir))?;
+            let Some(next) = segments.into_iter().find(|&first| Some(first) > current) else {
+                return Ok(None);
+            };
+            // The writer may have added to this segment just before it began the next.
+            if let Some(len) = self.fill()? {
+                break len;
+            }
+            if !self.rest().is_empty() {
+                return Err(self.fault(self.lines + 1, "has no end"));
+            }
+            self.segment = Some((next, self.reading(File::open(segment::path(&self.dir, next)))?));
+            (self.lines, self.offset, self.at, self.filled) = (0, 0, 0, 0);
+        };
+        self.lines += 1;
+        self.at += len;
+        Ok(Some(&self.buffer[self.at - len..self.at - 1]))
+    }
+
+    /// What has been read and not returned. At the end, that is an unfinished line.
+    pub(super) fn rest(&self) -> &[u8] {
+        &self.buffer[self.at..self.filled]
+    }
+
+    /// The length of the next line of this segment, with its newline.
+    fn fill(&mut self) -> Result<Option<usize>> {
+        if let (None, Some((_, file))) = (self.buffered_line(), &self.segment) {
+            // A partial line is read again from its start: the writer may have cut it off.
+            self.offset += self.at as u64;
+            let read = file.read_at(&mut self.buffer, self.offset);
+            (self.at, self.filled) = (0, self.reading(read)?);
+            if self.filled == MAX_LINE && self.buffered_line().is_none() {
+                return Err(self.fault(self.lines + 1, "is longer than any record"));
+            }
+        }
+        Ok(self.buffered_line())
+    }
+
+    fn buffered_line(&self) -> Option<usize> {
+        let len = self.rest().skip_until(b'\n').ok()?;
+        self.rest()[..len].ends_with(b"\n").then_some(len)
+    }
+
+    /// Where the line last returned is, for a message.
+    pub(super) fn place(&self) -> String {
+        self.place_of(self.lines)
+    }
+
+    fn place_of(&self, line: u64) -> String {
+        let first = self.segment.as_ref().map_or(1, |(first, _)| *first);
+        format!("line {line} of {}", show(&segment::path(Path::new(""), first)))
+    }
+
+    /// The `seq` that the line last returned should have, going by its segment's name.
+    pub(super) fn seq_by_name(&self) -> Option<u64> {
+        self.segment.as_ref()?.0.checked_add(self.lines.checked_sub(1)?)
+    }
+
+    fn fault(&self, line: u64, fault: impl std::fmt::Display) -> Error {
+        damaged(&self.dir, format_args!("{} {fault}", self.place_of(line)))
+    }
+
+    fn reading<T>(&self, result: io::Result<T>) -> Result<T> {
+        result.doing(format_args!("read the journal in {}", show(&self.dir)))
+    }
+}

@@ -1,0 +1,56 @@
+//! Checking the whole chain.
+
+use std::path::Path;
+
+use super::line::{self, Head};
+use super::seal::{self, damaged};
+use super::{Reader, segment};
+use crate::bytes::show;
+use crate::error::{Doing, Result};
+use crate::version::Hash;
+
+#[derive(Debug)]
+pub struct Verified {
+    pub records: u64,
+    /// The last record's hash, which commits to all of them.
+    pub head: Hash,
+    /// The records after this one could be removed without a trace.
+    pub sealed: u64,
+    /// An unfinished record follows the last: a crash, or a write in progress.
+    pub torn: bool,
+}
+
+/// Fails on the first bad record and names it. Takes no lock.
+pub fn verify(dir: &Path) -> Result<Verified> {
+    // Read before the records, the seal cannot be ahead of them while a daemon appends.
+    let segments = segment::list(dir).doing(format_args!("list {}", show(dir)))?;
+    let sealed = seal::read(dir, !segments.is_empty())?;
+    let mut reader = Reader::new(dir);
+    let mut head = Head::EMPTY;
+    while let Some(line) = reader.next_line()? {
+        let seq = head.seq + 1;
+        let fault = match line::check(line) {
+            Err(fault) => format!("is bad: {fault}"),
+            Ok((found, _)) if found.seq != seq => {
+                format!("is missing: record {} is in its place", found.seq)
+            }
+            Ok((_, prev)) if prev != head.hash => "does not follow the record before it".into(),
+            Ok(_) if reader.seq_by_name() != Some(seq) => "is in a renamed segment".into(),
+            Ok((found, _)) => {
+                head = found;
+                if seq == sealed.seq {
+                    seal::check(dir, sealed, head)?;
+                }
+                continue;
+            }
+        };
+        return Err(damaged(dir, format_args!("record {seq} {fault} ({})", reader.place())));
+    }
+    if !line::is_torn(reader.rest()) {
+        let seq = head.seq + 1;
+        return Err(damaged(dir, format_args!("record {seq} is bad: its line has no end")));
+    }
+    seal::check(dir, sealed, head)?;
+    let torn = !reader.rest().is_empty();
+    Ok(Verified { records: head.seq, head: head.hash, sealed: sealed.seq, torn })
+}

@@ -1,0 +1,148 @@
+//! Appending. There is one writer at a time: whoever holds the project's lock.
+
+use std::fs::{DirBuilder, File};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::line::{self, Head};
+use super::seal::{self, damaged};
+use super::{Event, Op, segment};
+use crate::bytes::show;
+use crate::error::{Doing, Result};
+
+const SEGMENT_SIZE: u64 = 16 << 20;
+
+pub struct Journal {
+    dir: PathBuf,
+    file: Arc<File>,
+    /// The length of the segment's whole records.
+    len: u64,
+    /// The segment may have part of a line after `len`.
+    torn: bool,
+    head: Head,
+    sealed: Head,
+    line: Vec<u8>,
+    pub(super) segment_size: u64,
+}
+
+fn open_segment(dir: &Path, first: u64) -> io::Result<File> {
+    File::options().read(true).append(true).create(true).mode(0o600).open(segment::path(dir, first))
+}
+
+fn create_segment(dir: &Path, first: u64) -> io::Result<File> {
+    let file = open_segment(dir, first)?;
+    File::open(dir)?.sync_all()?;
+    Ok(file)
+}
+
+impl Journal {
+    /// Opens or creates the journal, reading only its end. A record that a crash left unfinished
+    /// is cut off, on the record. Any other damage there is an error and changes nothing.
+    pub fn open(dir: &Path) -> Result<Self> {
+        let what = format!("open the journal in {}", show(dir));
+        DirBuilder::new().recursive(true).mode(0o700).create(dir).doing(&what)?;
+        let mut segments = segment::list(dir).doing(&what)?;
+        let sealed = seal::read(dir, !segments.is_empty())?;
+        let (first, file) = match segments.pop() {
+            Some(first) => (first, open_segment(dir, first).doing(&what)?),
+            None => {
+                seal::check(dir, sealed, Head::EMPTY)?;
+                seal::write(dir, Head::EMPTY).doing(&what)?;
+                (1, create_segment(dir, 1).doing(&what)?)
+            }
+        };
+
+        let tail = segment::tail(&file).doing(&what)?;
+        let last = match (tail.line, segments.pop()) {
+            (None, Some(before)) => {
+                let before = open_segment(dir, before).doing(&what)?;
+                segment::tail(&before).doing(&what)?.line
+            }
+            (last, _) => last,
+        };
+        let head = last
+            .map_or(Ok(Head::EMPTY), |last| line::check(&last).map(|(head, _)| head))
+            .map_err(|fault| damaged(dir, format_args!("its last record is bad: {fault}")))?;
+        let next = head.seq + 1;
+        if !line::is_torn(&tail.rest) {
+            return Err(damaged(dir, format_args!("record {next} is bad: its line has no end")));
+        }
+        if tail.end == 0 && first != next {
+            return Err(damaged(dir, format_args!("record {next} is missing")));
+        }
+        seal::check(dir, sealed, head)?;
+
+        let mut journal = Self {
+            dir: dir.into(),
+            file: file.into(),
+            len: tail.end,
+            torn: !tail.rest.is_empty(),
+            head,
+            sealed,
+            line: Vec::new(),
+            segment_size: SEGMENT_SIZE,
+        };
+        if journal.torn {
+            let cut = Event {
+                op: Op::Recover,
+                size: Some(tail.rest.len() as u64),
+                blake3: Some(blake3::hash(&tail.rest).to_string()),
+                detail: Some("cut off an unfinished record".into()),
+                ..Event::default()
+            };
+            journal.append(&cut).doing(&what)?;
+        }
+        Ok(journal)
+    }
+
+    /// Returns the record's `seq`. After a failure the record is not there, and a later append
+    /// can succeed.
+    pub fn append(&mut self, event: &Event) -> io::Result<u64> {
+        self.cut()?;
+        if self.len >= self.segment_size {
+            // From here on `sync_handle` reaches only the new segment.
+            self.file.sync_data()?;
+            self.file = create_segment(&self.dir, self.next_seq())?.into();
+            self.len = 0;
+        }
+        let head = line::encode(&mut self.line, self.head, event)?;
+        if let Err(error) = (&*self.file).write_all(&self.line) {
+            self.torn = true;
+            // If this fails too, the next append tries again before it writes.
+            let _ = self.cut();
+            return Err(error);
+        }
+        self.len += self.line.len() as u64;
+        self.head = head;
+        Ok(head.seq)
+    }
+
+    fn cut(&mut self) -> io::Result<()> {
+        if self.torn {
+            self.file.set_len(self.len)?;
+            self.torn = false;
+        }
+        Ok(())
+    }
+
+    /// Syncing this file makes every record so far durable, and needs no lock.
+    pub fn sync_handle(&self) -> Arc<File> {
+        self.file.clone()
+    }
+
+    /// Makes every record so far durable, and its loss evident to [`super::verify`].
+    pub fn seal(&mut self) -> io::Result<()> {
+        if self.sealed != self.head {
+            self.file.sync_data()?;
+            seal::write(&self.dir, self.head)?;
+            self.sealed = self.head;
+        }
+        Ok(())
+    }
+
+    pub fn next_seq(&self) -> u64 {
+        self.head.seq + 1
+    }
+}

@@ -1,0 +1,255 @@
+//! Which project a command means, and where its state lives.
+
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::bytes::show;
+use crate::error::{Doing, Error, Result};
+use crate::mounts::{self, ViewMount};
+use crate::version::Side;
+
+/// The version of the state directory's layout.
+const FORMAT: u32 = 1;
+const MANIFEST: &str = "project.json";
+const RULES: &str = "rules.ron";
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Project {
+    /// The real tree: absolute, with no symlink in it.
+    pub root: PathBuf,
+    /// It need not exist before [`Project::create_state`].
+    pub state: PathBuf,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Manifest {
+    v: u32,
+    #[serde(with = "crate::bytes")]
+    root: PathBuf,
+}
+
+impl Project {
+    /// The project at `dash_c`, else the known project or git work tree around the current
+    /// directory, else that directory. A place in a view stands for the view's project.
+    pub fn locate(dash_c: Option<&Path>) -> Result<Self> {
+        let places = Places::find()?;
+        match dash_c {
+            Some(dir) => places.project(&mounts::resolve(&places.views, dir)?, false),
+            None => places.project(&std::env::current_dir().doing("find this directory")?, true),
+        }
+    }
+
+    /// Whether the project has state: whether it has ever been mounted.
+    pub fn is_known(&self) -> bool {
+        self.state.join(MANIFEST).exists()
+    }
+
+    pub fn create_state(&self) -> Result<()> {
+        if read_manifest(&self.state)?.is_some() {
+            return Ok(());
+        }
+        let create = || -> io::Result<()> {
+            DirBuilder::new().recursive(true).mode(0o700).create(&self.state)?;
+            fs::set_permissions(&self.state, Permissions::from_mode(0o700))?;
+            let manifest = serde_json::to_string(&Manifest { v: FORMAT, root: self.root.clone() })?;
+            let file = tempfile::NamedTempFile::new_in(&self.state)?;
+            writeln!(file.as_file(), "{manifest}")?;
+            file.as_file().sync_all()?;
+            file.persist(self.state.join(MANIFEST))?;
+            File::open(&self.state)?.sync_all()
+        };
+        create().doing(format_args!("create the state directory {}", show(&self.state)))
+    }
+
+    pub fn journal_dir(&self) -> PathBuf {
+        self.state.join("journal")
+    }
+
+    pub fn store_dir(&self) -> PathBuf {
+        self.state.join("store")
+    }
+
+    pub fn holding_dir(&self) -> PathBuf {
+        self.state.join("holding")
+    }
+
+    /// The user's rules for every project, then for this one. Neither need exist.
+    pub fn rule_files(&self) -> [PathBuf; 2] {
+        let config = xdg("XDG_CONFIG_HOME", ".config").unwrap_or_else(|| "/.config".into());
+        [config.join("holdfs").join(RULES), self.state.join(RULES)]
+    }
+
+    /// The last name of the state directory, which tells the project's views from others.
+    pub fn key(&self) -> String {
+        self.state.file_name().unwrap_or_default().to_string_lossy().into()
+    }
+
+    pub fn mount_source(&self, side: Side) -> String {
+        mounts::source(side, &self.key())
+    }
+
+    /// This project's entries in the mount table, dead ones included.
+    pub fn views(&self) -> Result<Vec<ViewMount>> {
+        let key = self.key();
+        Ok(mounts::views()?.into_iter().filter(|view| view.key == key).collect())
+    }
+}
+
+fn home() -> Option<PathBuf> {
+    std::env::home_dir().filter(|home| home.is_absolute())
+}
+
+/// The XDG specification has a relative or empty value ignored.
+fn xdg(variable: &str, default: &str) -> Option<PathBuf> {
+    let set = std::env::var_os(variable).map(PathBuf::from).filter(|dir| dir.is_absolute());
+    set.or_else(|| Some(home()?.join(default)))
+}
+
+fn read_manifest(state: &Path) -> Result<Option<Manifest>> {
+    let path = state.join(MANIFEST);
+    let what = format!("read {}", show(&path));
+    let manifest: Manifest = match fs::read(&path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        text => serde_json::from_slice(&text.doing(&what)?).doing(&what)?,
+    };
+    if manifest.v != FORMAT {
+        let found = format!("{} has format {}, not {FORMAT}", show(state), manifest.v);
+        return Err(Error::new(found).hint("use the version of holdfs that wrote it"));
+    }
+    Ok(Some(manifest))
+}
+
+/// What locating a project takes from the environment. The paths have no symlink in them.
+struct Places {
+    home: Option<PathBuf>,
+    /// The parent of every project's state directory.
+    states: PathBuf,
+    views: Vec<ViewMount>,
+}
+
+impl Places {
+    fn find() -> Result<Self> {
+        let views = mounts::views()?;
+        let states = xdg("XDG_STATE_HOME", ".local/state").ok_or_else(|| {
+            Error::new("there is no place for holdfs's state").hint("set HOME or XDG_STATE_HOME")
+        })?;
+        Ok(Self {
+            home: home().map(|home| mounts::resolve(&views, &home)).transpose()?,
+            states: mounts::resolve(&views, &states.join("holdfs"))?,
+            views,
+        })
+    }
+
+    fn project(&self, dir: &Path, search_upward: bool) -> Result<Project> {
+        if let Some(view) = mounts::view_around(&self.views, dir) {
+            return self.of_view(view);
+        }
+        // Stopping below the home keeps a repository of dot-files from claiming all beneath it.
+        let around = || dir.ancestors().take_while(|up| search_upward && self.check(up).is_ok());
+        let known = around().find(|up| self.at(up).is_known());
+        let root = known.or_else(|| around().find(|up| up.join(".git").symlink_metadata().is_ok()));
+        let project = self.at(root.unwrap_or(dir));
+        self.check(&project.root)?;
+        // A known project that has been removed still has a journal, and perhaps a view.
+        if read_manifest(&project.state)?.is_none() {
+            fs::read_dir(&project.root).doing(format_args!("open {}", show(&project.root)))?;
+        }
+        Ok(project)
+    }
+
+    fn at(&self, root: &Path) -> Project {
+        let name = root.file_name().unwrap_or_default().to_string_lossy();
+        let name = name.chars().map(|c| if mounts::is_key_char(c) { c } else { '_' });
+        let name: String = name.take(24).collect();
+        let hash = blake3::hash(root.as_os_str().as_bytes()).to_hex();
+        Project { root: root.into(), state: self.states.join(format!("{name}-{}", &hash[..16])) }
+    }
+
+    fn of_view(&self, view: &ViewMount) -> Result<Project> {
+        let state = self.states.join(&view.key);
+        let manifest = read_manifest(&state)?.ok_or_else(|| {
+            let (at, states) = (show(&view.mountpoint), show(&self.states));
+            Error::new(format_args!("{at} is a view of a project that has no state in {states}"))
+                .hint("run holdfs outside the sandbox, with the user and XDG_STATE_HOME that mounted it")
+        })?;
+        Ok(Project { root: manifest.root, state })
+    }
+
+    fn check(&self, root: &Path) -> Result<()> {
+        let (problem, hint) = if self.home.as_ref().is_some_and(|home| home.starts_with(root)) {
+            ("contains your home directory".into(), "go to the project, or name it with `-C DIR`")
+        } else if self.states.starts_with(root) || root.starts_with(&self.states) {
+            let problem = format!("overlaps the state directory {}", show(&self.states));
+            (problem, "set XDG_STATE_HOME to a directory outside the project")
+        } else {
+            return Ok(());
+        };
+        Err(Error::new(format_args!("{} cannot be a project: it {problem}", show(root))).hint(hint))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A home that is a repository, holding a repository with a submodule and a plain directory.
+    fn places() -> (tempfile::TempDir, PathBuf, Places) {
+        let temp = tempfile::tempdir().unwrap();
+        let home = temp.path().join("home");
+        for dir in [".git", "my app/.git", "my app/src", "my app/sub/.git", "plain"] {
+            fs::create_dir_all(home.join(dir)).unwrap();
+        }
+        let states = temp.path().join("var/holdfs");
+        (temp, home.clone(), Places { home: Some(home), states, views: Vec::new() })
+    }
+
+    #[test]
+    fn a_known_project_comes_before_a_work_tree_and_that_before_the_directory() {
+        let (_temp, home, places) = places();
+        let root = |dir, upward| places.project(&home.join(dir), upward).unwrap().root;
+        assert_eq!(root("my app/src", true), home.join("my app"));
+        assert_eq!(root("my app/src", false), home.join("my app/src"));
+        assert_eq!(root("my app/sub", true), home.join("my app/sub"));
+        assert_eq!(root("plain", true), home.join("plain"));
+        assert!(!places.states.exists());
+        places.at(&home.join("my app")).create_state().unwrap();
+        assert_eq!(root("my app/sub", true), home.join("my app"));
+    }
+
+    #[test]
+    fn a_place_in_a_view_stands_for_its_project() {
+        let (_temp, home, mut places) = places();
+        let project = places.at(&home.join("my app"));
+        let mountpoint = home.join("view");
+        places.views.push(ViewMount { mountpoint, side: Side::Ide, key: project.key() });
+        assert!(places.project(&home.join("view/src"), false).is_err());
+        project.create_state().unwrap();
+        assert_eq!(places.project(&home.join("view/src"), false).unwrap(), project);
+        assert!(project.mount_source(Side::Ide).starts_with("holdfs:ide:my_app-"));
+        assert_eq!(project.state.metadata().unwrap().permissions().mode() & 0o777, 0o700);
+    }
+
+    #[test]
+    fn the_home_the_state_and_a_missing_directory_are_refused() {
+        let (temp, home, places) = places();
+        let refusal = |dir: &Path| places.project(dir, true).unwrap_err().message;
+        assert!(refusal(&home).contains("home directory"));
+        assert!(refusal(Path::new("/")).contains("home directory"));
+        assert!(refusal(&temp.path().join("var")).contains("state directory"));
+        assert!(refusal(&home.join("absent")).contains("No such file"));
+    }
+
+    #[test]
+    fn state_of_another_format_is_refused() {
+        let (_temp, home, places) = places();
+        let project = places.at(&home.join("plain"));
+        project.create_state().unwrap();
+        fs::write(project.state.join(MANIFEST), r#"{"v":2,"root":"/x"}"#).unwrap();
+        assert!(places.project(&project.root, true).unwrap_err().message.contains("format 2"));
+    }
+}

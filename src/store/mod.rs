@@ -1,0 +1,198 @@
+//! Content kept in files named by its BLAKE3: what was rejected, overwritten or deleted.
+//!
+//! A blob appears under its name whole or not at all. Storing does not wait for the disk, since
+//! it is on the path of ordinary writes; [`Store::sync`] does.
+
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, FileExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+use crate::bytes::show;
+use crate::error::{Doing, Result};
+use crate::version::Hash;
+
+#[derive(Debug, Clone)]
+pub struct Store {
+    dir: PathBuf,
+}
+
+#[derive(Debug, Default)]
+pub struct Verified {
+    pub blobs: u64,
+    /// The files that do not have the content that their names promise.
+    pub bad: Vec<PathBuf>,
+}
+
+impl Store {
+    pub fn open(dir: &Path) -> Result<Self> {
+        make_dir(dir).doing(format_args!("create {}", show(dir)))?;
+        Ok(Self { dir: dir.into() })
+    }
+
+    pub fn path(&self, hash: &Hash) -> PathBuf {
+        let name = hash.to_hex();
+        self.dir.join(&name[..2]).join(name.as_str())
+    }
+
+    pub fn get(&self, hash: &Hash) -> io::Result<File> {
+        File::open(self.path(hash))
+    }
+
+    /// Stores a file's content, leaving its offset alone. The hash and size are of the bytes that
+    /// were stored, even if the file changes meanwhile.
+    pub fn put(&self, from: &File) -> io::Result<(Hash, u64)> {
+        let (hash, size) = hash_file(from)?;
+        if self.has(&hash, size) {
+            return Ok((hash, size));
+        }
+        let copy = NamedTempFile::new_in(&self.dir)?;
+        let (hash, size) = match rustix::fs::ioctl_ficlone(copy.as_file(), from) {
+            Ok(()) => hash_file(copy.as_file())?,
+            // Zeros are skipped so that a sparse file stays sparse.
+            Err(_) => scan(from, |chunk, at| match chunk.iter().all(|&b| b == 0) {
+                true => Ok(()),
+                false => copy.as_file().write_all_at(chunk, at),
+            })?,
+        };
+        copy.as_file().set_len(size)?;
+        self.keep(copy, &hash)?;
+        Ok((hash, size))
+    }
+
+    pub fn put_bytes(&self, bytes: &[u8]) -> io::Result<Hash> {
+        let hash = blake3::hash(bytes);
+        if !self.has(&hash, bytes.len() as u64) {
+            let copy = NamedTempFile::new_in(&self.dir)?;
+            copy.as_file().write_all(bytes)?;
+            self.keep(copy, &hash)?;
+        }
+        Ok(hash)
+    }
+
+    /// Moves in a regular file of the state directory, which nothing may write any more.
+    pub fn adopt(&self, file: &Path, hash: &Hash) -> io::Result<()> {
+        fs::set_permissions(file, Permissions::from_mode(0o600))?;
+        fs::rename(file, self.make_room(hash)?)
+    }
+
+    /// Makes everything stored so far durable, with all else on the state directory's disk.
+    pub fn sync(&self) -> io::Result<()> {
+        Ok(rustix::fs::syncfs(File::open(&self.dir)?)?)
+    }
+
+    /// Hashes every blob again.
+    pub fn verify(&self) -> Result<Verified> {
+        let list = |dir: &Path| {
+            let paths = fs::read_dir(dir).and_then(|all| all.map(|e| Ok(e?.path())).collect());
+            Doing::<Vec<PathBuf>>::doing(paths, format_args!("list {}", show(dir)))
+        };
+        let mut verified = Verified::default();
+        // The files at the top are copies in progress.
+        for dir in list(&self.dir)?.iter().filter(|path| path.is_dir()) {
+            for blob in list(dir)? {
+                let hashed = File::open(&blob).and_then(|file| hash_file(&file));
+                verified.blobs += 1;
+                if !hashed.is_ok_and(|(hash, _)| self.path(&hash) == blob) {
+                    verified.bad.push(blob);
+                }
+            }
+        }
+        Ok(verified)
+    }
+
+    /// The size tells a blob from the empty file that a power loss can leave under its name.
+    fn has(&self, hash: &Hash, size: u64) -> bool {
+        fs::metadata(self.path(hash)).is_ok_and(|blob| blob.len() == size)
+    }
+
+    fn keep(&self, copy: NamedTempFile, hash: &Hash) -> io::Result<()> {
+        copy.persist(self.make_room(hash)?)?;
+        Ok(())
+    }
+
+    fn make_room(&self, hash: &Hash) -> io::Result<PathBuf> {
+        let path = self.path(hash);
+        path.parent().map_or(Ok(()), make_dir)?;
+        Ok(path)
+    }
+}
+
+fn make_dir(dir: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(dir)
+}
+
+/// The hash and size of a file's content, leaving its offset alone. It is read, not mapped: a
+/// mapping would kill the process if the file shrank.
+pub fn hash_file(file: &File) -> io::Result<(Hash, u64)> {
+    scan(file, |_, _| Ok(()))
+}
+
+fn scan(
+    file: &File,
+    mut each: impl FnMut(&[u8], u64) -> io::Result<()>,
+) -> io::Result<(Hash, u64)> {
+    let mut buffer = [0; 64 << 10];
+    let mut hasher = blake3::Hasher::new();
+    loop {
+        match file.read_at(&mut buffer, hasher.count()) {
+            Ok(0) => return Ok((hasher.finalize(), hasher.count())),
+            Ok(len) => {
+                each(&buffer[..len], hasher.count())?;
+                hasher.update(&buffer[..len]);
+            }
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Seek;
+
+    use super::*;
+
+    fn store() -> (tempfile::TempDir, Store) {
+        let dir = tempfile::tempdir().unwrap();
+        let store = Store::open(&dir.path().join("store")).unwrap();
+        (dir, store)
+    }
+
+    #[test]
+    fn put_stores_the_whole_file_and_leaves_its_offset() {
+        let (_dir, store) = store();
+        let content = [vec![7; 100_000], vec![0; 200_000]].concat();
+        let mut file = tempfile::tempfile().unwrap();
+        file.write_all(&content).unwrap();
+        let (hash, size) = store.put(&file).unwrap();
+        assert_eq!((hash, size), (blake3::hash(&content), 300_000));
+        assert_eq!(fs::read(store.path(&hash)).unwrap(), content);
+        assert_eq!(file.stream_position().unwrap(), 300_000);
+    }
+
+    #[test]
+    fn an_adopted_file_is_readable_whatever_its_mode_was() {
+        let (dir, store) = store();
+        let (file, hash) = (dir.path().join("held"), blake3::hash(b"held"));
+        fs::write(&file, "held").unwrap();
+        fs::set_permissions(&file, Permissions::from_mode(0o111)).unwrap();
+        store.adopt(&file, &hash).unwrap();
+        assert!(!file.exists());
+        assert_eq!(store.get(&hash).unwrap().metadata().unwrap().permissions().mode(), 0o100600);
+    }
+
+    #[test]
+    fn a_truncated_blob_is_reported_and_storing_it_again_heals_it() {
+        let (_dir, store) = store();
+        let hash = store.put_bytes(b"one").unwrap();
+        store.put_bytes(b"two").unwrap();
+        fs::write(store.path(&hash), "").unwrap();
+        let verified = store.verify().unwrap();
+        assert_eq!((verified.blobs, verified.bad), (2, vec![store.path(&hash)]));
+        store.put_bytes(b"one").unwrap();
+        assert!(store.verify().unwrap().bad.is_empty());
+    }
+}
