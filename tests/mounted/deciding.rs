@@ -1,0 +1,142 @@
+//! Approving and rejecting: what was shown is what lands.
+
+use crate::harness::{NONE, Project, Snapshot};
+
+#[test]
+fn id_is_stale_once_content_mode_or_type_has_changed() {
+    for edit in ["echo more >> .envrc", "chmod +x .envrc", "rm .envrc; ln -s new .envrc"] {
+        let project = Project::with("put .envrc old");
+        let before = Snapshot::of(&project.real);
+        let agent = project.agent();
+        agent.sh("put .envrc new");
+        let shown = project.only_change().id;
+        agent.sh(edit);
+        let refusal = project.real.exits(1, &format!("holdfs approve {shown}"));
+        let current = project.only_change().id;
+        assert_ne!(current, shown, "{edit}");
+        refusal.says(".envrc").says("changed").says(&current[..4]);
+        assert_eq!(before.changed(), NONE, "{edit}");
+    }
+}
+
+#[test]
+fn id_depends_on_the_path_and_on_the_version_replaced() {
+    let id = |setup, edit| {
+        let project = Project::with(setup);
+        project.agent().sh(edit);
+        project.only_change().id
+    };
+    let first = id("put .envrc old", "put .envrc new");
+    assert_ne!(first, id("put .envrc other", "put .envrc new"));
+    assert_ne!(first, id("put a/.envrc old", "put a/.envrc new"));
+}
+
+#[test]
+fn edit_after_an_approval_is_held_again() {
+    let project = Project::with("");
+    let agent = project.agent();
+    agent.sh("put .envrc first");
+    let id = project.only_change().id;
+    project.approve();
+    agent.sh("put .envrc second");
+    project.real.exits(1, &format!("holdfs approve {id}"));
+    assert_eq!(project.real.read(".envrc"), "first");
+    assert_eq!(project.held(), [".envrc"]);
+}
+
+#[test]
+fn conflict_with_the_host_overwrites_nothing_and_loses_nothing() {
+    for (setup, host_edit) in [
+        ("put .envrc old", "put .envrc new"),
+        ("put .envrc old", "chmod 600 .envrc"),
+        ("put .envrc old", "rm .envrc"),
+        ("", "put .envrc host"),
+    ] {
+        let project = Project::with(setup);
+        let agent = project.agent();
+        agent.sh("put .envrc agent");
+        let shown = project.only_change().id;
+        project.real.sh(host_edit);
+        let before = Snapshot::of(&project.real);
+        project.real.exits(1, &format!("holdfs approve {shown}")).says(".envrc").says("hint:");
+        assert!(project.only_change().conflict, "{host_edit}");
+        project.real.exits(1, "holdfs approve --all --yes");
+        assert_eq!(before.changed(), NONE, "{host_edit}");
+        assert_eq!(agent.read(".envrc"), "agent");
+    }
+}
+
+#[test]
+fn conflict_in_one_path_lands_no_part_of_the_change() {
+    let project = Project::with("put app/.envrc a; put app/Makefile b; put app/z/.envrc c");
+    project.agent().sh("rm -r app");
+    let id = project.only_change().id;
+    project.real.sh("put app/Makefile host");
+    let before = Snapshot::of(&project.real);
+    project.real.exits(1, &format!("holdfs approve {id}")).says("app/Makefile");
+    assert_eq!(before.changed(), NONE);
+}
+
+#[test]
+fn approved_removal_spares_a_file_that_the_host_has_added() {
+    let project = Project::with("put app/.envrc a");
+    project.agent().sh("rm -r app");
+    let id = project.only_change().id;
+    project.real.sh(&format!("put app/notes.md host; holdfs approve {id} || test $? = 1"));
+    assert_eq!(project.real.read("app/notes.md"), "host");
+}
+
+#[test]
+fn id_prefix_lands_that_change_alone() {
+    let project = Project::with("");
+    project.agent().sh("put .envrc env; put Makefile all:");
+    let change = project.status().held.remove(0);
+    project.real.sh(&format!("holdfs approve {}", &change.id[..6]));
+    assert_eq!([project.real.sh("ls -A")], *change.paths);
+    assert_eq!(project.held().len(), 1);
+}
+
+#[test]
+fn path_or_all_is_not_decided_without_an_answer() {
+    let project = Project::with("");
+    project.agent().sh("put .envrc env");
+    for command in ["approve .envrc", "approve --all", "reject .envrc", "reject --all"] {
+        project.real.exits(1, &format!("holdfs {command}"));
+    }
+    assert_eq!(project.held(), [".envrc"]);
+    assert!(!project.real.has(".envrc"));
+}
+
+#[test]
+fn rejection_restores_the_view_and_keeps_the_content() {
+    let project = Project::with("put .envrc old; put Makefile old");
+    let before = Snapshot::of(&project.real);
+    let agent = project.agent();
+    agent.sh("put .envrc rejected; rm Makefile; put .vscode/tasks.json task; cat .envrc; ls -AR");
+    for change in project.status().held {
+        project.real.sh(&format!("holdfs reject {}", change.id));
+    }
+    assert_eq!(agent.sh("cat .envrc Makefile; not test -e .vscode/tasks.json"), "old\nold");
+    assert_eq!(project.held(), NONE);
+    assert_eq!(before.changed(), NONE);
+    assert!(project.can_recover("rejected") && project.can_recover("task"));
+}
+
+#[test]
+fn diff_shows_the_lines_the_mode_and_the_tool() {
+    let project = Project::with("put .envrc old; put Makefile other");
+    project.agent().sh("put .envrc new; chmod 755 .envrc; put Makefile unrelated");
+    let diff = project.real.sh("holdfs diff .envrc");
+    for part in ["-old", "+new", "755", "direnv"] {
+        assert!(diff.contains(part), "no {part} in {diff}");
+    }
+    assert!(!diff.contains("unrelated"), "{diff}");
+}
+
+#[test]
+fn queue_puts_the_most_urgent_trigger_first() {
+    let project = Project::with("");
+    project.agent().sh("put AGENTS.md text; put z/.vscode/tasks.json task");
+    let triggers: Vec<_> = project.status().held.into_iter().map(|it| it.trigger).collect();
+    assert_eq!(triggers, ["open", "instructs"]);
+}

@@ -1,0 +1,234 @@
+//! The four verdicts, for each way of changing a path where it stands.
+
+use std::fs::File;
+use std::mem::MaybeUninit;
+use std::os::unix::net::{UnixListener, UnixStream};
+
+use rustix::fs::{CWD, FallocateFlags, FileType, Mode, XattrFlags, inotify};
+use rustix::io::Errno;
+
+use crate::harness::{NONE, Project, Snapshot, errno};
+
+#[test]
+fn ordinary_edits_land_at_once() {
+    let project = Project::with("put src/old.rs old; put src/lib.rs one");
+    project.agent().sh("echo two >> src/lib.rs; rm src/old.rs; put docs/new/guide.md guide");
+    assert_eq!(project.real.read("src/lib.rs"), "one\ntwo");
+    assert_eq!(project.real.read("docs/new/guide.md"), "guide");
+    assert!(!project.real.has("src/old.rs"));
+    assert_eq!(project.held(), NONE);
+}
+
+#[test]
+fn gated_file_made_where_none_existed_is_held_until_approved() {
+    let project = Project::with("");
+    let agent = project.agent();
+    agent.sh("put .vscode/tasks.json task");
+    assert_eq!(agent.read(".vscode/tasks.json"), "task");
+    assert_eq!(project.real.sh("ls -A"), "");
+    let change = project.only_change();
+    assert_eq!(change.paths, [".vscode/tasks.json"]);
+    assert_eq!((&*change.trigger, change.conflict), ("open", false));
+
+    project.approve();
+    assert_eq!(project.real.read(".vscode/tasks.json"), "task");
+    assert_eq!(agent.read(".vscode/tasks.json"), "task");
+    assert_eq!(project.held(), NONE);
+}
+
+#[test]
+fn rules_match_at_any_depth_beneath_new_directories() {
+    let project = Project::with("");
+    project.agent().sh("put a/b/c/.vscode/tasks.json task");
+    assert_eq!(project.real.sh("find ."), ".\n./a\n./a/b\n./a/b/c");
+    assert_eq!(project.held(), ["a/b/c/.vscode/tasks.json"]);
+}
+
+#[test]
+fn what_no_rule_knows_is_held() {
+    let project = Project::with("mkdir src");
+    project.agent().sh("put src/thing.qqzz text");
+    assert_eq!(project.only_change().rule, "unknown");
+    assert!(!project.real.has("src/thing.qqzz"));
+}
+
+#[test]
+fn held_writes_raise_no_event_in_the_real_tree() {
+    let project = Project::with("put .envrc old; put .vscode/launch.json old");
+    let agent = project.agent();
+    let watcher = inotify::init(inotify::CreateFlags::NONBLOCK | inotify::CreateFlags::CLOEXEC);
+    let watcher = watcher.unwrap();
+    for dir in [".", ".vscode"] {
+        use inotify::WatchFlags as On;
+        let changes = On::CREATE | On::DELETE | On::MODIFY | On::MOVE | On::ATTRIB;
+        inotify::add_watch(&watcher, project.real.path(dir), changes).unwrap();
+    }
+    agent.sh("echo new >> .envrc; chmod +x .envrc; put .vscode/tasks.json new
+              put .tmp1 new; mv .tmp1 Makefile; rm .vscode/launch.json; ln -s Makefile link");
+    assert_eq!(project.held().len(), 5);
+
+    let mut buffer = [MaybeUninit::uninit(); 1024];
+    let mut events = inotify::Reader::new(&watcher, &mut buffer);
+    assert_eq!(errno(events.next()), Errno::AGAIN);
+}
+
+#[test]
+fn every_way_of_altering_a_gated_file_is_held() {
+    for script in [
+        "echo new > .envrc",
+        "echo new >> .envrc",
+        "echo n 1<> .envrc",
+        ": > .envrc",
+        "truncate -s 1 .envrc",
+        "chmod 600 .envrc",
+        "rm .envrc",
+        "rm .envrc; ln -s README.md .envrc",
+    ] {
+        let project = Project::with("put .envrc old");
+        let before = Snapshot::of(&project.real);
+        let agent = project.agent();
+        agent.sh(script);
+        assert_eq!(project.held(), [".envrc"], "{script}");
+        assert_eq!(before.changed(), NONE, "{script}");
+
+        let describe = "find . -mindepth 1 -printf '%p %M %l ' -type f -exec cat {} +";
+        let shown = agent.sh(describe);
+        project.approve();
+        assert_eq!(project.real.sh(describe), shown, "{script}");
+    }
+}
+
+#[test]
+fn calls_that_change_content_without_a_write_are_held() {
+    let project = Project::with("put a/.envrc old; put b/.envrc old; put c/.envrc old");
+    let before = Snapshot::of(&project.real);
+    let agent = project.agent();
+    agent.sh("put notes.md new");
+    rustix::fs::fallocate(agent.open("a/.envrc"), FallocateFlags::empty(), 0, 6).unwrap();
+    let punch = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
+    rustix::fs::fallocate(agent.open("b/.envrc"), punch, 0, 2).unwrap();
+    let source = File::open(agent.path("notes.md")).unwrap();
+    assert_eq!(rustix::fs::copy_file_range(source, None, agent.open("c/.envrc"), None, 4), Ok(4));
+
+    assert_eq!(agent.read("a/.envrc"), "old\n\0\0");
+    assert_eq!(agent.read("b/.envrc"), "\0\0d");
+    assert_eq!(agent.read("c/.envrc"), "new");
+    assert_eq!(project.held(), ["a/.envrc", "b/.envrc", "c/.envrc"]);
+    assert_eq!(before.changed(), ["notes.md"]);
+}
+
+#[test]
+fn attribute_set_on_a_gated_file_stays_off_the_real_one() {
+    let project = Project::with("put .envrc old");
+    let path = project.agent().path(".envrc");
+    rustix::fs::setxattr(&path, "user.note", b"x", XattrFlags::empty()).unwrap();
+    assert_eq!(rustix::fs::getxattr(&path, "user.note", &mut [0; 8]), Ok(1));
+    let real = rustix::fs::getxattr(project.real.path(".envrc"), "user.note", &mut [0; 8]);
+    assert_eq!(real, Err(Errno::NODATA));
+}
+
+#[test]
+fn making_a_source_file_executable_holds_the_mode_and_later_writes() {
+    let project = Project::with("mkdir src");
+    let agent = project.agent();
+    agent.sh("put src/tool.py before; chmod +x src/tool.py; echo after >> src/tool.py");
+    assert_eq!(project.real.sh("stat -c %a src/tool.py; cat src/tool.py"), "644\nbefore");
+    project.approve();
+    assert_eq!(project.real.sh("stat -c %a src/tool.py; cat src/tool.py"), "755\nbefore\nafter");
+}
+
+#[test]
+fn edit_to_an_existing_executable_is_held_and_runs_for_the_agent() {
+    let project = Project::with("put src/tool.py 'echo old'; chmod +x src/tool.py");
+    assert_eq!(project.agent().sh("put src/tool.py 'echo new'; src/tool.py"), "new");
+    assert_eq!(project.real.sh("src/tool.py"), "old");
+    assert_eq!(project.held(), ["src/tool.py"]);
+}
+
+#[test]
+fn recursive_delete_lands_the_ordinary_files_and_holds_the_rest_as_one_change() {
+    let project = Project::with(
+        "put app/src/a.rs a; put app/README.md b; put app/.envrc c; put app/.vscode/tasks.json d",
+    );
+    let before = Snapshot::of(&project.real);
+    let agent = project.agent();
+    agent.sh("rm -rf app");
+    assert!(!agent.has("app"));
+    assert_eq!(before.changed(), ["app/README.md", "app/src", "app/src/a.rs"]);
+    project.approve();
+    assert_eq!(project.real.sh("ls -A"), "");
+}
+
+#[test]
+fn removing_or_closing_a_gated_directory_is_held() {
+    for script in ["rmdir .vscode", "chmod 700 .vscode"] {
+        let project = Project::with("mkdir .vscode");
+        let before = Snapshot::of(&project.real);
+        project.agent().sh(script);
+        assert_eq!(project.held(), [".vscode"], "{script}");
+        assert_eq!(before.changed(), NONE, "{script}");
+    }
+}
+
+#[test]
+fn empty_held_directory_raises_no_prompt() {
+    let project = Project::with("");
+    let agent = project.agent();
+    agent.sh("mkdir -p .vscode/extensions");
+    assert_eq!(project.held(), NONE);
+    assert!(agent.has(".vscode/extensions") && !project.real.has(".vscode"));
+}
+
+#[test]
+fn private_tree_is_copied_on_write_and_stays_until_rejected() {
+    let project = Project::with("put package.json {}; put node_modules/a/index.js host");
+    let before = Snapshot::of(&project.real);
+    let agent = project.agent();
+    agent.sh("echo agent >> node_modules/a/index.js; put node_modules/b/index.js new");
+    assert_eq!(agent.read("node_modules/a/index.js"), "host\nagent");
+    assert_eq!(project.status().private, ["node_modules"]);
+    project.real.sh("holdfs status --check; holdfs status | grep 'npm '");
+
+    project.real.sh("holdfs reject --yes node_modules");
+    assert_eq!(agent.sh("ls node_modules; cat node_modules/a/index.js"), "a\nhost");
+    assert_eq!(project.status().private, NONE);
+    assert_eq!(before.changed(), NONE);
+}
+
+#[test]
+fn dependency_tree_that_git_tracks_is_held() {
+    let project = Project::in_git("put package.json {}; put node_modules/a/index.js host");
+    project.agent().sh("put node_modules/a/index.js agent");
+    assert_eq!(project.held(), ["node_modules/a/index.js"]);
+    assert_eq!(project.real.read("node_modules/a/index.js"), "host");
+}
+
+#[test]
+fn fifos_and_sockets_work_and_stay_private() {
+    let project = Project::with("");
+    let agent = project.agent();
+    assert_eq!(agent.sh("mkfifo pipe.md; echo through > pipe.md & cat pipe.md"), "through");
+    let _listener = UnixListener::bind(agent.path("socket.md")).unwrap();
+    UnixStream::connect(agent.path("socket.md")).unwrap();
+    assert_eq!(project.status().private, ["pipe.md", "socket.md"]);
+    assert_eq!(project.real.sh("ls -A"), "");
+}
+
+#[test]
+fn devices_setuid_files_and_security_attributes_are_denied() {
+    let project = Project::with("put notes.md text");
+    let before = Snapshot::of(&project.real);
+    let agent = project.agent();
+    let null = rustix::fs::makedev(1, 3);
+    let device = FileType::CharacterDevice;
+    let made = rustix::fs::mknodat(CWD, agent.path("null"), device, Mode::RUSR, null);
+    assert_eq!(made, Err(Errno::PERM));
+    let notes = agent.path("notes.md");
+    for bit in [Mode::SUID, Mode::SGID] {
+        assert_eq!(rustix::fs::chmod(&notes, Mode::RWXU | bit), Err(Errno::PERM));
+    }
+    let set = rustix::fs::setxattr(&notes, "security.test", b"x", XattrFlags::empty());
+    assert_eq!(set, Err(Errno::PERM));
+    assert_eq!(project.held(), NONE);
+    assert_eq!(before.changed(), NONE);
+}

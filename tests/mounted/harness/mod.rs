@@ -1,0 +1,66 @@
+//! A temporary project with a home of its own, and the means to act on it as the host, the agent
+//! and the editor do.
+//!
+//! Tests act mostly through [`Dir::sh`], so that they read like a terminal session.
+
+mod project;
+mod reports;
+mod shell;
+mod snapshot;
+
+use std::fmt::Debug;
+use std::time::{Duration, Instant};
+use std::{env, io, thread};
+
+pub use project::Project;
+use rustix::io::Errno;
+pub use shell::Dir;
+pub use snapshot::Snapshot;
+
+/// An empty list of paths, for comparisons.
+pub const NONE: [&str; 0] = [];
+
+/// Only a fault reaches this, however busy the machine is.
+const DEADLINE: Duration = Duration::from_secs(60);
+
+/// Waits for a condition that no command settles.
+#[track_caller]
+pub fn eventually(what: &str, condition: impl FnMut() -> bool) {
+    assert!(comes_true(condition), "gave up waiting until {what}");
+}
+
+fn comes_true(mut condition: impl FnMut() -> bool) -> bool {
+    let start = Instant::now();
+    while !condition() {
+        if start.elapsed() > DEADLINE {
+            return false;
+        }
+        thread::sleep(Duration::from_millis(3));
+    }
+    true
+}
+
+/// The error number of a call that must fail.
+#[track_caller]
+pub fn errno<T: Debug>(result: Result<T, impl Into<io::Error>>) -> Errno {
+    Errno::from_io_error(&result.map_err(Into::into).unwrap_err()).unwrap()
+}
+
+/// The BLAKE3 of a line of text, as `put` and `echo` write it.
+pub fn hash_of_line(text: &str) -> String {
+    blake3::hash(format!("{text}\n").as_bytes()).to_string()
+}
+
+/// Runs the calling test again as root of new user and mount namespaces, where `body` may mount
+/// small disks and hide devices without touching the machine.
+pub fn in_namespace(body: impl FnOnce()) {
+    const INSIDE: &str = "HOLDFS_TEST_IN_NAMESPACE";
+    if env::var_os(INSIDE).is_some() {
+        return body();
+    }
+    let mut command = std::process::Command::new("unshare");
+    command.args(["--user", "--map-root-user", "--mount"]).env(INSIDE, "1");
+    command.arg(env::current_exe().unwrap()).args(["--exact", thread::current().name().unwrap()]);
+    let report = shell::Job::start(command, "the test, in a namespace").wait().succeeded();
+    assert!(report.contains(" 1 passed"), "{report}");
+}

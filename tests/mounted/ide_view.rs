@@ -1,0 +1,145 @@
+//! The IDE view: writes are gated as the agent's are, and reads give only what is approved.
+
+use std::fs;
+
+use rustix::io::Errno;
+
+use crate::harness::{NONE, Project, Snapshot, errno, eventually};
+
+#[test]
+fn held_edit_reads_as_the_approved_content_until_it_lands() {
+    let project = Project::with("put .envrc old");
+    let (agent, ide) = (project.agent(), project.ide());
+    assert_eq!(ide.read(".envrc"), "old");
+    agent.sh("put .envrc 'new and longer'; chmod +x .envrc; cat .envrc");
+    assert_eq!(ide.sh("stat -c '%a %s' .envrc; cat .envrc"), "644 4\nold");
+    project.approve();
+    assert_eq!(ide.sh("stat -c %a .envrc; cat .envrc"), "755\nnew and longer");
+}
+
+#[test]
+fn held_name_with_no_real_file_can_be_seen_but_not_read_or_run() {
+    let project = Project::with("");
+    let (agent, ide) = (project.agent(), project.ide());
+    agent.sh("put run.sh 'echo ran'; chmod +x run.sh");
+    assert_eq!(ide.sh("ls; stat -c %a run.sh"), "run.sh\n644");
+    assert_eq!(errno(fs::read(ide.path("run.sh"))), Errno::ACCESS);
+    ide.exits(126, "./run.sh");
+    project.approve();
+    assert_eq!(ide.sh("./run.sh"), "ran");
+}
+
+#[test]
+fn held_symlink_cannot_be_followed() {
+    let project = Project::with("put notes.md text");
+    let (agent, ide) = (project.agent(), project.ide());
+    agent.sh("ln -s notes.md .envrc");
+    assert_eq!(errno(fs::read(ide.path(".envrc"))), Errno::ACCESS);
+}
+
+#[test]
+fn deletion_that_the_agent_has_waiting_does_not_show() {
+    let project = Project::with("put .vscode/tasks.json old");
+    let (agent, ide) = (project.agent(), project.ide());
+    agent.sh("rm -r .vscode");
+    assert_eq!(ide.sh("ls -A; cat .vscode/tasks.json"), ".vscode\nold");
+}
+
+#[test]
+fn own_held_write_reads_back_as_approved_and_reaches_the_agent() {
+    let project = Project::with("put .envrc old");
+    let (agent, ide) = (project.agent(), project.ide());
+    assert_eq!(agent.read(".envrc"), "old");
+    assert_eq!(ide.sh("exec 3< .envrc; put .envrc new; cat .envrc - <&3"), "old\nold");
+    eventually("the agent sees the write", || agent.read(".envrc") == "new");
+    assert_eq!(project.real.read(".envrc"), "old");
+    project.approve();
+    assert_eq!(ide.read(".envrc"), "new");
+}
+
+#[test]
+fn each_style_of_save_succeeds_and_is_one_change() {
+    for save in [
+        "put .envrc new",
+        "put .tmp1 new; stat .tmp1; chmod 644 .tmp1; mv .tmp1 .envrc",
+        "mv .envrc .envrc~; put .envrc new; chmod 644 .envrc; rm .envrc~",
+        "rm .envrc; set -C; put .envrc new",
+        "sed -i s/old/new/ .envrc",
+    ] {
+        let project = Project::with("put .envrc old");
+        let before = Snapshot::of(&project.real);
+        let ide = project.ide();
+        ide.sh(save);
+        assert_eq!(ide.read(".envrc"), "old", "{save}");
+        assert_eq!(project.only_change().paths, [".envrc"], "{save}");
+        assert_eq!(before.changed(), NONE, "{save}");
+        project.approve();
+        assert_eq!(project.real.read(".envrc"), "new", "{save}");
+    }
+}
+
+#[test]
+fn passing_file_renamed_onto_a_gated_name_is_not_read_there() {
+    let project = Project::with("put .envrc old; put notes.md new");
+    assert_eq!(project.ide().sh("cat notes.md; mv notes.md .envrc; cat .envrc"), "new\nold");
+}
+
+#[test]
+fn directory_renamed_to_a_gated_name_is_not_read_there() {
+    let project = Project::with("put docs/a.md new");
+    let ide = project.ide();
+    ide.sh("cat docs/a.md; mv docs .claude");
+    assert_eq!(errno(fs::read(ide.path(".claude/a.md"))), Errno::ACCESS);
+}
+
+#[test]
+fn write_over_unread_held_content_keeps_both_as_alternatives() {
+    let project = Project::with("put .envrc old");
+    let (agent, ide) = (project.agent(), project.ide());
+    agent.sh("put .envrc from-agent");
+    ide.sh("echo from-editor >> .envrc");
+    assert_eq!(project.held(), [".envrc", ".envrc"]);
+    assert_eq!(agent.read(".envrc"), "from-agent");
+
+    let is_editors = |id: &str| project.real.sh(&format!("holdfs diff {id}")).contains("+from-e");
+    let mut ids = project.status().held.into_iter().map(|change| change.id);
+    let id = ids.find(|id| is_editors(id)).unwrap();
+    project.real.sh(&format!("holdfs approve {id}"));
+    assert_eq!(project.real.read(".envrc"), "old\nfrom-editor");
+    assert!(project.held() == [".envrc"] || project.can_recover("from-agent"));
+}
+
+#[test]
+fn private_trees_are_read_only_and_show_the_hosts_copy() {
+    let project = Project::with("put package.json {}; put node_modules/a.js host");
+    let (agent, ide) = (project.agent(), project.ide());
+    agent.sh("put node_modules/a.js agent");
+    assert_eq!(ide.read("node_modules/a.js"), "host");
+    assert_eq!(errno(fs::write(ide.path("node_modules/a.js"), "")), Errno::ROFS);
+    assert_eq!(errno(fs::write(ide.path("node_modules/b.js"), "")), Errno::ROFS);
+    assert_eq!(errno(fs::remove_file(ide.path("node_modules/a.js"))), Errno::ROFS);
+}
+
+#[test]
+fn swap_files_are_writable_and_separate_in_each_view() {
+    let project = Project::with("");
+    let (agent, ide) = (project.agent(), project.ide());
+    agent.sh("put .notes.md.swp agent");
+    ide.sh("set -C; put .notes.md.swp editor");
+    assert_eq!(agent.read(".notes.md.swp"), "agent");
+    assert_eq!(ide.read(".notes.md.swp"), "editor");
+    assert_eq!(project.held(), NONE);
+    assert_eq!(project.real.sh("ls -A"), "");
+}
+
+#[test]
+fn passing_edits_in_one_view_show_in_the_other() {
+    let project = Project::with("put notes.md start");
+    let (agent, ide) = (project.agent(), project.ide());
+    for (writer, reader, text) in [(&agent, &ide, "agent"), (&ide, &agent, "edits")] {
+        reader.sh("ls; cat notes.md");
+        writer.sh(&format!("put notes.md {text}; put {text}.md new"));
+        eventually("the edit shows", || reader.read("notes.md") == text);
+        eventually("the new file is listed", || reader.sh("ls").contains(text));
+    }
+}

@@ -1,0 +1,91 @@
+//! Every write is on the record, and the record shows tampering.
+
+use std::fs;
+
+use crate::harness::{Project, eventually, hash_of_line};
+
+#[test]
+fn write_is_recorded_with_its_verdict_rule_hash_and_process() {
+    let project = Project::with("put package.json {}; mkdir node_modules");
+    let agent = project.agent();
+    for (path, verdict) in [("notes.md", "pass"), (".envrc", "hold"), ("node_modules/a", "private")]
+    {
+        let writer = agent.sh(&format!("echo $$; echo {verdict} > {path}"));
+        let records = project.log(path);
+        assert!(records.iter().all(|record| record.path.as_deref() == Some(path)), "{records:#?}");
+        let write = records.iter().rfind(|record| record.op == "write").expect(path);
+        assert_eq!(write.verdict.as_deref(), Some(verdict));
+        assert_eq!(write.rule, Some(project.explain(path).remove(0).rule));
+        assert_eq!(write.blake3, Some(hash_of_line(verdict)));
+        let process = write.process.as_ref().unwrap();
+        assert_eq!(process.pid.to_string(), writer);
+        assert_eq!(process.exe, fs::canonicalize("/bin/sh").unwrap());
+    }
+}
+
+#[test]
+fn every_kind_of_mutation_and_decision_is_recorded_in_order() {
+    let project = Project::with("put notes.md text");
+    project.agent().sh("mkdir d; put d/a.md text; chmod 600 d/a.md; touch -c -d @1 d/a.md
+        ln d/a.md d/b.md; mv d/b.md d/c.md; rm d/a.md d/c.md; rmdir d
+        ln -s notes.md link; put .envrc text; not chmod u+s notes.md");
+    project.real.sh("holdfs approve --yes .envrc; holdfs reject --yes link");
+    project.unmount();
+
+    let log = project.log("");
+    let mut rest = log.iter();
+    let ops =
+        "mount mkdir create chmod utimes link rename unlink rmdir symlink approve reject unmount";
+    for op in ops.split(' ') {
+        assert!(rest.any(|record| record.op == op), "no {op} in its place in {log:#?}");
+    }
+    assert!(log.iter().any(|record| record.verdict.as_deref() == Some("deny")));
+    assert!(log.windows(2).all(|pair| pair[1].seq == pair[0].seq + 1));
+    assert!(log.iter().all(|record| record.time.parse::<jiff::Timestamp>().is_ok()));
+}
+
+#[test]
+fn intent_is_recorded_while_the_writer_is_still_open() {
+    let project = Project::with("put notes.md old");
+    let script =
+        r#"exec 3> notes.md; echo new >&3; cat "$XDG_STATE_HOME"/holdfs/*/journal/*.jsonl"#;
+    assert!(project.agent().sh(script).contains(r#""path":"notes.md""#));
+}
+
+#[test]
+fn hash_covers_the_whole_file_after_appends_and_truncation() {
+    let project = Project::with("put notes.md one");
+    let agent = project.agent();
+    for edit in ["echo two >> notes.md", "echo ONE 1<> notes.md", "truncate -s 4 notes.md"] {
+        agent.sh(edit);
+        let hash = project.log("notes.md").into_iter().rev().find_map(|record| record.blake3);
+        assert_eq!(hash, Some(hash_of_line(&project.real.read("notes.md"))), "{edit}");
+    }
+}
+
+#[test]
+fn verify_finds_altered_removed_and_reordered_records() {
+    for tampering in ["s/notes.md/other.md/", "2d", "2{h;d};3G", "2p", "$s/unmount/mount/", "$d"] {
+        let project = Project::with("");
+        project.agent().sh("put notes.md text; put .envrc text");
+        project.real.sh("holdfs verify");
+        project.unmount();
+        project.real.sh("holdfs verify");
+        let journal = project.status().state_dir.join("journal");
+        project.real.sh(&format!("sed -i '{tampering}' '{}'/*.jsonl", journal.display()));
+        let outcome = project.real.spawn("holdfs verify").wait();
+        assert_eq!(outcome.code, Some(1), "{tampering}: {outcome}");
+    }
+}
+
+#[test]
+fn log_follows_new_records() {
+    let project = Project::with("");
+    let agent = project.agent();
+    let _follower = project.real.spawn("holdfs log --json --follow > ../followed");
+    let shows =
+        |text| project.scratch.has("followed") && project.scratch.read("followed").contains(text);
+    eventually("the old records are shown", || shows("mount"));
+    agent.sh("put notes.md text");
+    eventually("the new record is shown", || shows("notes.md"));
+}

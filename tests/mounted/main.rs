@@ -1,0 +1,22 @@
+//! The `holdfs` program through real mounts, one module per topic. A test that cannot mount fails.
+
+mod harness;
+
+mod command_line;
+mod deciding;
+mod failures;
+mod gate;
+mod git;
+mod handles;
+mod host_edits;
+mod ide_view;
+mod journal;
+mod links;
+mod locks;
+mod moves;
+mod names;
+mod options;
+mod persistence;
+mod posix;
+#[cfg(feature = "real-tools")]
+mod real_tools;

@@ -1,0 +1,107 @@
+//! Nothing is lost: not over an unmount, a killed daemon or an overwrite.
+
+use std::os::unix::fs::MetadataExt;
+
+use crate::harness::{NONE, Project, Snapshot, in_namespace};
+
+const SETUP: &str =
+    "put package.json {}; put Makefile old; put .envrc old; put app/.envrc env; put app/a.rs a";
+
+/// One of each thing that the holding area keeps.
+const WORK: &str = "put .vscode/tasks.json task; rm Makefile; chmod 600 .envrc; ln -s .envrc link
+    mv app moved; put moved/b.rs b; put node_modules/a.js private";
+
+const DESCRIBE: &str = "find . -mindepth 1 -printf '%p %M %l\n' | sort; grep -r '' . | sort";
+
+/// Does the work, stops the daemon with `stop`, and checks the next mount and the approval.
+fn assert_survives(project: &Project, stop: impl Fn(&Project)) {
+    let agent = project.agent();
+    agent.sh(WORK);
+    let (view, queue) = (agent.sh(DESCRIBE), project.status().held);
+    assert_eq!(queue.len(), 5, "{queue:#?}");
+    let before = Snapshot::of(&project.real);
+
+    stop(project);
+    let status = project.status();
+    assert_eq!((status.pid, &status.held), (None, &queue));
+    assert_eq!(status.private, ["node_modules"]);
+    assert_eq!(before.changed(), NONE);
+
+    project.real.sh("holdfs verify");
+    assert_eq!(project.agent().sh(DESCRIBE), view);
+    project.real.sh("holdfs approve --all --yes; holdfs verify");
+    assert_eq!(agent.sh(DESCRIBE), view);
+    assert_eq!(agent.sh(&format!("rm -r node_modules; {DESCRIBE}")), project.real.sh(DESCRIBE));
+}
+
+#[test]
+fn held_changes_survive_an_unmount() {
+    assert_survives(&Project::with(SETUP), Project::unmount);
+}
+
+#[test]
+fn held_changes_survive_a_killed_daemon() {
+    assert_survives(&Project::with(SETUP), |project| {
+        project.kill_daemon();
+        project.unmount();
+    });
+}
+
+#[test]
+fn state_directory_may_be_on_another_file_system() {
+    in_namespace(|| {
+        let project = Project::with(SETUP);
+        project.real.sh(r#"mount -t tmpfs state "$XDG_STATE_HOME""#);
+        assert_survives(&project, Project::unmount);
+
+        project.dir("agent").sh("put .tmp1 first; mv .tmp1 notes.md; put notes.md second");
+        project.dir("agent").sh("mv notes.md Makefile");
+        project.approve();
+        assert_eq!(project.real.sh("not test -e notes.md; cat Makefile"), "second");
+    });
+}
+
+#[test]
+fn write_still_open_when_the_daemon_is_killed_is_kept() {
+    let project = Project::with("put .envrc old");
+    let mut file = project.agent().open(".envrc");
+    std::io::Write::write_all(&mut file, b"unclosed\n").unwrap();
+    project.kill_daemon();
+    drop(file);
+    assert_eq!(project.real.read(".envrc"), "old");
+    project.approve();
+    assert_eq!(project.real.read(".envrc"), "unclosed");
+}
+
+#[test]
+fn queue_can_be_decided_with_no_daemon() {
+    let project = Project::with("");
+    project.agent().sh("put .envrc yes; put Makefile no");
+    project.unmount();
+    project.real.sh("holdfs diff | grep +yes; holdfs approve --yes .envrc");
+    project.real.sh("holdfs reject --yes Makefile");
+    assert_eq!(project.status().pid, None);
+    assert_eq!(project.real.sh("ls -A; holdfs verify >&2"), ".envrc");
+    assert_eq!(project.agent().sh("ls -A"), ".envrc");
+}
+
+#[test]
+fn overwritten_and_deleted_content_stays_in_the_store() {
+    let project = Project::with("for n in overwritten deleted replaced; do put $n.md $n; done");
+    project.agent().sh("put overwritten.md new; rm deleted.md; put a.md a; mv a.md replaced.md
+        put .envrc held; rm .envrc");
+    project.unmount();
+    for line in ["overwritten", "deleted", "replaced", "held"] {
+        assert!(project.can_recover(line), "{line}");
+    }
+}
+
+#[test]
+fn state_is_outside_the_project_and_closed_to_others() {
+    let project = Project::with("");
+    project.agent().sh("put .envrc text");
+    let state = project.status().state_dir;
+    assert_eq!(state.parent(), Some(&*project.scratch.path("state/holdfs")));
+    assert_eq!(state.metadata().unwrap().mode() & 0o777, 0o700);
+    assert_eq!(project.real.sh("ls -A"), "");
+}

@@ -1,0 +1,58 @@
+//! Virtual environments, whose interpreter an editor runs as soon as it opens the folder.
+
+use crate::harness::{NONE, Project, Snapshot};
+
+const BUILD_WHEEL: &str = r#"mkdir wheel; cd wheel; info=marker-1.0.dist-info
+    put marker.py 'def main() -> None: print("marked")'
+    put $info/RECORD marker.py,,
+    printf 'Metadata-Version: 2.1\nName: marker\nVersion: 1.0\n' > $info/METADATA
+    printf 'Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n' > $info/WHEEL
+    printf '[console_scripts]\nmarker = marker:main\n' > $info/entry_points.txt
+    python3 -m zipfile -c ../marker-1.0-py3-none-any.whl marker.py $info"#;
+
+#[test]
+fn venv_with_a_pip_install_is_one_change() {
+    let project = Project::clone_of_holdfs();
+    project.scratch.sh(BUILD_WHEEL);
+    let before = Snapshot::of(&project.real);
+    let agent = project.agent();
+    agent.sh("python3 -m venv .venv");
+    agent.sh(r#".venv/bin/pip install --no-index --disable-pip-version-check "$SCRATCH"/*.whl"#);
+    assert_eq!(agent.sh(".venv/bin/marker"), "marked");
+    assert!(project.only_change().paths.contains(&".venv/bin/marker".into()));
+    assert_eq!(before.changed(), NONE);
+    project.approve();
+    assert_eq!(project.real.sh(".venv/bin/python -c 'import marker; marker.main()'"), "marked");
+}
+
+#[test]
+fn venv_under_any_name_is_one_change_whichever_file_comes_first() {
+    for make in [
+        "python3 -m venv --without-pip tools",
+        r#"mkdir -p tools/bin; ln -s "$(command -v python3)" tools/bin/python
+        put tools/pyvenv.cfg 'home = /usr/bin'"#,
+    ] {
+        let project = Project::with("");
+        let agent = project.agent();
+        agent.sh(&format!("{make}; put tools/lib/site-packages/module.py ''"));
+        assert_eq!(agent.sh("tools/bin/python -c 'print(6 * 7)'"), "42");
+        assert!(project.only_change().paths.contains(&"tools/bin/python".into()), "{make}");
+        assert_eq!(project.real.sh("find . ! -type d"), "", "{make}");
+    }
+}
+
+#[test]
+fn replaced_interpreter_runs_for_the_agent_at_once_and_for_others_after_approval() {
+    let project = Project::with("python3 -m venv --without-pip .venv");
+    let (agent, ide) = (project.agent(), project.ide());
+    agent.sh(
+        "cd .venv/bin; rm python; printf '#!/bin/sh\necho replaced\n' > python; chmod +x python",
+    );
+    let probe = r#".venv/bin/python -c 'print("genuine")'"#;
+    assert_eq!(agent.sh(probe), "replaced");
+    assert_eq!(ide.sh(probe), "genuine");
+    assert_eq!(project.real.sh(probe), "genuine");
+    project.approve();
+    assert_eq!(project.real.sh(probe), "replaced");
+    assert_eq!(ide.sh(probe), "replaced");
+}
