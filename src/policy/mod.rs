@@ -1,5 +1,147 @@
-//! Pure verdicts: no function here touches the project.
+//! Pure verdicts: no function here touches the project. `docs/rules.md` gives the precedence.
 
+mod allow;
+mod builtin;
+mod defaults;
+mod example;
+mod fold;
+mod format;
+mod git;
+mod glob;
+mod inspector;
+mod layer;
+mod packs;
+mod subject;
+mod user;
 mod verdict;
 
+use serde::{Deserialize, Serialize};
+
+pub use builtin::Builtin;
+pub use format::RuleFile;
+pub use inspector::Inspector;
 pub use verdict::{Context, Decision, RuleInfo, Trigger, Verdict};
+
+use self::allow::Allow;
+use self::layer::Layer;
+use self::packs::PACKS;
+use self::subject::{Finding, Subject};
+use crate::error::Result;
+use crate::path::RelPath;
+use crate::version::{Kind, Shape};
+
+/// What the command line says about the policy.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Options {
+    pub allow: Vec<String>,
+    pub hold_all: bool,
+    pub read_only: bool,
+    pub rules: Vec<RuleFile>,
+}
+
+pub struct Policy {
+    user: Layer,
+    in_project: Layer,
+    allow: Option<Allow>,
+    hold_all: bool,
+    read_only: bool,
+}
+
+impl Policy {
+    /// The name of the rule file at the top of a project.
+    pub const IN_PROJECT: &str = ".holdfs.ron";
+
+    /// Later files of `user` win over earlier ones, and `options.rules` over all of them.
+    /// `in_project` may only tighten.
+    pub fn new(
+        options: &Options,
+        user: &[RuleFile],
+        in_project: Option<&RuleFile>,
+    ) -> Result<Self> {
+        Ok(Self {
+            user: user::trusted(user.iter().chain(&options.rules))?,
+            in_project: user::tightening(in_project)?,
+            allow: Allow::new(&options.allow)?,
+            hold_all: options.hold_all,
+            read_only: options.read_only,
+        })
+    }
+
+    /// The verdict on creating, changing or removing `path`, which has or would have `shape`.
+    pub fn judge(&self, path: &RelPath, shape: Shape, context: &dyn Context) -> Decision {
+        let found = match self.refusal(shape) {
+            Some(builtin) => builtin.into(),
+            None => Subject::with(path, shape, context, |subject| {
+                self.apply_options(subject, self.under_both_spellings(subject))
+            }),
+        };
+        Decision {
+            verdict: found.verdict,
+            rule: found.rule.clone(),
+            tree: found.tree.map(|depth| path.prefix(depth)),
+        }
+    }
+
+    /// What can prove an edit inert, for a path that `rule` holds.
+    pub fn inspect(&self, rule: &RuleInfo) -> Option<Inspector> {
+        PACKS.inspector(rule).filter(|_| !self.hold_all)
+    }
+
+    /// The denials that no rule can lift.
+    fn refusal(&self, shape: Shape) -> Option<Builtin> {
+        match shape.kind {
+            _ if self.read_only => Some(Builtin::ReadOnly),
+            Kind::Device => Some(Builtin::Device),
+            Kind::File if shape.mode & (libc::S_ISUID | libc::S_ISGID) != 0 => {
+                Some(Builtin::Setuid)
+            }
+            _ => None,
+        }
+    }
+
+    /// Judges the path as Linux reads it and as the most forgiving file system would. The
+    /// stricter answer counts, so folding can only tighten.
+    fn under_both_spellings(&self, subject: &Subject) -> Finding<'_> {
+        let written = self.by_rules(subject);
+        if subject.keys.iter().all(|name| fold::is_plain(name)) {
+            return written;
+        }
+        let folded: Vec<String> = subject.raw.iter().map(|name| fold::name(name)).collect();
+        let keys: Vec<&[u8]> = folded.iter().map(String::as_bytes).collect();
+        if keys == subject.keys {
+            return written;
+        }
+        let aliased = self.by_rules(&Subject { keys: &keys, ..*subject });
+        let rank = |found: &Finding| (found.verdict, !found.is(Builtin::Unknown));
+        if rank(&aliased) > rank(&written) { aliased } else { written }
+    }
+
+    fn by_rules(&self, subject: &Subject) -> Finding<'_> {
+        let mut found = user::overrule(&self.user, subject, defaults::judge(subject));
+        let tightened = user::overrule(&self.in_project, subject, found);
+        // A hold that an inspector can lift is looser than one that it cannot.
+        let rank = |found: &Finding| (found.verdict, PACKS.inspector(found.rule).is_none());
+        if rank(&tightened) > rank(&found) {
+            found = tightened;
+        }
+        match subject.keys {
+            [name] if *name == Self::IN_PROJECT.as_bytes() && found.verdict != Verdict::Deny => {
+                Builtin::OwnRules.into()
+            }
+            _ => found,
+        }
+    }
+
+    fn apply_options<'a>(&self, subject: &Subject, found: Finding<'a>) -> Finding<'a> {
+        let outside = self.allow.as_ref().and_then(|allow| allow.restrict(subject));
+        match (found.verdict, subject.shape.kind, outside) {
+            (Verdict::Deny, ..) => found,
+            (.., Some(restricted)) => restricted,
+            (Verdict::Pass | Verdict::Hold, Kind::Fifo | Kind::Socket, _) => {
+                Finding::from(Builtin::Special).rooted(subject.depth())
+            }
+            (Verdict::Pass, ..) if self.hold_all => Builtin::HoldAll.into(),
+            _ => found,
+        }
+    }
+}

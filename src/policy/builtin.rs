@@ -1,0 +1,88 @@
+//! The rules that are code, because no glob can express them.
+
+use std::sync::{Arc, LazyLock};
+
+use super::subject::Finding;
+use super::{RuleInfo, Trigger, Verdict};
+
+macro_rules! builtins {
+    ($($name:ident: $id:literal, $verdict:ident, $tool:literal, $trigger:ident, $reason:literal;)*) => {
+        #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+        pub enum Builtin {
+            $(#[doc = $reason] $name,)*
+        }
+
+        static RULES: LazyLock<Vec<(Verdict, Arc<RuleInfo>)>> = LazyLock::new(|| {
+            vec![$((Verdict::$verdict, info($id, $tool, Trigger::$trigger, $reason)),)*]
+        });
+    };
+}
+
+builtins! {
+    Moved: "moved", Hold, "any tool", Routine,
+        "It is part of a directory move that involves held paths.";
+    HeldParent: "held-parent", Hold, "any tool", Explicit,
+        "It lies in a directory that has not landed.";
+    Attribute: "security-attribute", Deny, "the kernel", Explicit,
+        "A security attribute can give a program privileges.";
+    Device: "device", Deny, "the kernel", Explicit,
+        "A device node gives access to hardware.";
+    Setuid: "setuid", Deny, "the kernel", Explicit,
+        "A setuid or setgid file runs with its owner's rights.";
+    Special: "socket-or-fifo", Private, "any reader", Open,
+        "A socket or FIFO can hang a host tool that opens it.";
+    Symlink: "symlink", Hold, "any tool", Routine,
+        "A symlink can lead a tool to any file, in the project or outside it.";
+    Executable: "executable", Hold, "the shell", Explicit,
+        "An executable file runs when it is called by name.";
+    DotFile: "dot-file", Hold, "any tool", Routine,
+        "Tools load dot-files unasked, and this one is not known to be inert.";
+    DotDirectory: "dot-directory", Hold, "any tool", Routine,
+        "Tools load dot-directories unasked, and this one is not known to be inert.";
+    AmbiguousName: "ambiguous-name", Hold, "Windows and file shares", Routine,
+        "Another system may take this name for that of a different file.";
+    Environment: "python-environment-marker", Hold, "Python and editors", Open,
+        "Editors run the interpreter of any directory that is marked as an environment.";
+    NewGitDirectory: "git-new-directory", Hold, "git", Open,
+        "Git obeys the configuration and hooks of any git directory that it finds.";
+    GitDirectory: "git-directory", Hold, "git", Open,
+        "It belongs to a git directory and is not known to be inert.";
+    GitLock: "git-lock", Private, "git", Routine,
+        "The lock of a held file would block the host's git and show it unapproved content.";
+    OwnRules: "holdfs-rules", Hold, "holdfs", Open,
+        "It holds the project's own rules for holdfs.";
+    Directory: "directory", Pass, "none", Explicit,
+        "A plain directory runs nothing.";
+    Unknown: "unknown", Hold, "unknown", Explicit,
+        "No rule knows this kind of file.";
+    HoldAll: "hold-all", Hold, "any tool", Explicit,
+        "With --hold-all, everything that would pass is held.";
+    Allow: "allow", Deny, "holdfs", Explicit,
+        "No --allow option names this path.";
+    ReadOnly: "read-only", Deny, "holdfs", Explicit,
+        "With --read-only, nothing can be written.";
+}
+
+fn info(id: &str, tool: &str, trigger: Trigger, reason: &str) -> Arc<RuleInfo> {
+    Arc::new(RuleInfo {
+        id: id.into(),
+        tool: tool.into(),
+        trigger,
+        reason: reason.into(),
+        rebuild: None,
+        per_view: id == "git-lock",
+    })
+}
+
+impl RuleInfo {
+    pub fn builtin(builtin: Builtin) -> Arc<Self> {
+        Finding::from(builtin).rule.clone()
+    }
+}
+
+impl From<Builtin> for Finding<'_> {
+    fn from(builtin: Builtin) -> Self {
+        let (verdict, rule) = &RULES[builtin as usize];
+        Self { verdict: *verdict, rule, tree: None }
+    }
+}

@@ -1,0 +1,107 @@
+//! The verdict of the embedded rules: trees from the outside in, then the path's own kind.
+
+use super::packs::PACKS;
+use super::subject::{Finding, Subject, child};
+use super::{Builtin, Verdict, fold, git};
+
+type Found = Finding<'static>;
+
+pub fn judge(subject: &Subject) -> Found {
+    let base = project_root(subject);
+    let found = walk(subject, base);
+    if found.is(Builtin::Unknown)
+        && let Some((name, parents)) = subject.keys.split_last()
+        && let Some(database) = sqlite_database(name)
+    {
+        return walk(&Subject { keys: &[parents, &[database]].concat(), ..*subject }, base);
+    }
+    found
+}
+
+/// SQLite's side files must be wherever their database is.
+fn sqlite_database(name: &[u8]) -> Option<&[u8]> {
+    ["-wal", "-shm", "-journal"].iter().find_map(|suffix| name.strip_suffix(suffix.as_bytes()))
+}
+
+/// The depth at which the innermost project starts: `.claude/worktrees/NAME` is one of its own.
+fn project_root(subject: &Subject) -> usize {
+    let mut base = 0;
+    while let [b".claude", b"worktrees", _, ..] = subject.raw[base..]
+        && let name = subject.keys[base + 2]
+        && subject.is_dir(base + 3)
+        && !(name.starts_with(b".") || name == b"head" || fold::is_ambiguous(name))
+    {
+        base += 3;
+    }
+    base
+}
+
+fn walk(subject: &Subject, base: usize) -> Found {
+    let mut claimed = None;
+    let mut dir = subject.path.prefix(base);
+    for depth in base + 1..=subject.depth() {
+        if let Some(hit) = PACKS.bytecode.at(subject, base, depth) {
+            return hit.finding;
+        }
+        if let Some(hit) = PACKS.environments.at(subject, base, depth) {
+            // These globs start at the environment's root, which the top of a project never is.
+            return held_tree(subject, hit.finding.rooted(depth + 1 - hit.span));
+        }
+        match PACKS.catalogue.at(subject, base, depth).map(|hit| hit.finding) {
+            Some(found) if found.verdict == Verdict::Private => return found,
+            Some(found) if found.tree.is_some() => return held_tree(subject, found),
+            found => claimed = found.or(claimed),
+        }
+        if !subject.is_dir(depth) {
+            break;
+        }
+        dir = child(&dir, subject.raw[depth - 1]);
+        if let Some(found) = git::judge(subject, &dir, depth) {
+            return found;
+        }
+        if ["pyvenv.cfg", "conda-meta"].iter().any(|it| subject.context.exists(&child(&dir, it))) {
+            return held_tree(subject, Finding::from(Builtin::Environment).rooted(depth));
+        }
+    }
+    if base == subject.depth() {
+        return Builtin::Directory.into();
+    }
+    PACKS.swap.leaf(subject, base).or(claimed).unwrap_or_else(|| by_kind(subject, base))
+}
+
+/// Everything in a held tree is part of it, except bytecode: nobody can review that.
+fn held_tree(subject: &Subject, tree: Found) -> Found {
+    let mut depths = tree.tree.unwrap_or_default() + 1..=subject.depth();
+    depths.find_map(|depth| PACKS.bytecode.at(subject, 0, depth)).map_or(tree, |hit| hit.finding)
+}
+
+/// The verdict on a path that no tool's rule claims.
+fn by_kind(subject: &Subject, base: usize) -> Found {
+    let suspect = || (base + 1..=subject.depth()).find_map(|at| suspect_name(subject, base, at));
+    if let Some(found) = PACKS.generic.leaf(subject, base) {
+        found
+    } else if let Some(builtin) = subject.active_shape().or_else(suspect) {
+        builtin.into()
+    } else if subject.shape.is_dir() {
+        PACKS.inert.leaf(subject, base).unwrap_or(Builtin::Directory.into())
+    } else {
+        let inert = PACKS.inert.leaf(subject, base);
+        inert.or_else(|| PACKS.known.nearest(subject, base)).unwrap_or(Builtin::Unknown.into())
+    }
+}
+
+fn suspect_name(subject: &Subject, base: usize, depth: usize) -> Option<Builtin> {
+    let name = subject.keys[depth - 1];
+    if fold::is_ambiguous(name) {
+        Some(Builtin::AmbiguousName)
+    } else if subject.raw[depth - 1] == b"HEAD" {
+        // Even as a directory, it would make its parent look like a git directory to `git::judge`.
+        Some(Builtin::NewGitDirectory)
+    } else if !name.starts_with(b".") || PACKS.inert.at(subject, base, depth).is_some() {
+        None
+    } else if subject.is_dir(depth) {
+        Some(Builtin::DotDirectory)
+    } else {
+        Some(Builtin::DotFile)
+    }
+}

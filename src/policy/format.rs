@@ -1,0 +1,158 @@
+//! The rule file format, version 1. Users keep these files, so a field may be added but none may
+//! change its meaning.
+
+use std::collections::HashSet;
+use std::fmt::Display;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use ron::extensions::Extensions;
+use serde::{Deserialize, Serialize};
+
+use super::example::Example;
+use super::glob::Glob;
+use super::{Trigger, Verdict};
+use crate::bytes;
+use crate::error::{Doing, Error, Result};
+use crate::path::RelPath;
+
+/// The text of a rule file, not yet parsed.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RuleFile {
+    /// What messages call it.
+    pub name: String,
+    pub text: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename = "Rules", deny_unknown_fields)]
+struct Document<'a> {
+    #[serde(rename = "version")]
+    _version: Version,
+    #[serde(borrow)]
+    rules: Vec<Source<'a>>,
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "u32")]
+struct Version;
+
+impl TryFrom<u32> for Version {
+    type Error = String;
+
+    fn try_from(version: u32) -> Result<Self, String> {
+        match version {
+            1 => Ok(Self),
+            _ => Err(format!("this holdfs reads rule files of version 1, not {version}")),
+        }
+    }
+}
+
+/// A rule as written.
+#[derive(Deserialize)]
+#[serde(rename = "Rule", deny_unknown_fields)]
+pub struct Source<'a> {
+    /// Borrowed from the file's text, which gives the rule's position.
+    pub id: &'a str,
+    pub globs: Vec<Glob>,
+    pub verdict: Verdict,
+    pub reason: String,
+    pub tool: Option<String>,
+    pub trigger: Option<Trigger>,
+    #[serde(default)]
+    pub except: Vec<Glob>,
+    #[serde(default)]
+    pub beside: Vec<RelPath>,
+    #[serde(default)]
+    pub untracked: bool,
+    #[serde(default)]
+    pub tree: bool,
+    pub rebuild: Option<String>,
+    #[serde(default)]
+    pub per_view: bool,
+    #[serde(default)]
+    pub examples: Vec<Example>,
+    #[serde(default)]
+    pub counter_examples: Vec<Example>,
+}
+
+impl Source<'_> {
+    fn fault(&self) -> Option<&'static str> {
+        let is_word = |b: u8| b.is_ascii_alphanumeric() || b"-_.".contains(&b);
+        if self.id.is_empty() || !self.id.bytes().all(is_word) {
+            Some("needs an id made of letters, digits, -, _ and .")
+        } else if self.globs.is_empty() {
+            Some("has no globs")
+        } else if self.verdict != Verdict::Private && (self.per_view || self.rebuild.is_some()) {
+            Some("has `per_view` or `rebuild`, which need the verdict `private`")
+        } else if self.tree && self.verdict != Verdict::Hold {
+            Some("has `tree`, which needs the verdict `hold`")
+        } else {
+            None
+        }
+    }
+}
+
+impl RuleFile {
+    /// The most bytes that a rule file may have.
+    pub const LIMIT: u64 = 256 * 1024;
+
+    pub fn new(name: &Path, bytes: Vec<u8>) -> Result<Self> {
+        let name = bytes::show(name).into_owned();
+        if bytes.len() as u64 > Self::LIMIT {
+            let message = format!("{name}: a rule file may have at most {} bytes", Self::LIMIT);
+            return Err(Error::new(message).hint("check that this is the file you meant"));
+        }
+        match String::from_utf8(bytes) {
+            Ok(text) => Ok(Self { name, text: text.trim_start_matches('\u{feff}').into() }),
+            Err(error) => {
+                let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+                let (line, column) = end_of(&String::from_utf8_lossy(valid));
+                let message = format!("{name}:{line}:{column}: the file is not UTF-8");
+                Err(Error::new(message).hint("save it again with the UTF-8 encoding"))
+            }
+        }
+    }
+
+    pub fn read(path: &Path) -> Result<Self> {
+        let mut bytes = Vec::new();
+        File::open(path)
+            .and_then(|file| file.take(Self::LIMIT + 1).read_to_end(&mut bytes))
+            .doing(format_args!("read the rule file {}", bytes::show(path)))?;
+        Self::new(path, bytes)
+    }
+
+    pub(super) fn parse(&self) -> Result<Vec<Source<'_>>> {
+        let ron = ron::Options::default().with_default_extension(Extensions::IMPLICIT_SOME);
+        let Document { rules, .. } = ron.from_str(&self.text).map_err(|error| {
+            self.error((error.span.start.line, error.span.start.col), error.code)
+        })?;
+        let mut ids = HashSet::new();
+        for rule in &rules {
+            let repeated = (!ids.insert(rule.id)).then_some("has the id of an earlier rule");
+            if let Some(fault) = rule.fault().or(repeated) {
+                return Err(self.error_in(rule, fault));
+            }
+        }
+        Ok(rules)
+    }
+
+    /// An error in a rule that [`Self::parse`] gave. `fault` completes "the rule ...".
+    pub(super) fn error_in(&self, rule: &Source, fault: impl Display) -> Error {
+        let offset = rule.id.as_ptr().addr() - self.text.as_ptr().addr();
+        self.error(end_of(&self.text[..offset]), format_args!("the rule \"{}\" {fault}", rule.id))
+    }
+
+    fn error(&self, (line, column): (usize, usize), message: impl Display) -> Error {
+        Error::new(format_args!("{}:{line}:{column}: {message}", self.name)).hint(
+            "correct the file, whose form is (version: 1, rules: [(id: \"notes\", \
+             globs: [\"*.notes\"], verdict: hold, reason: \"...\")])",
+        )
+    }
+}
+
+/// The line and column that follow `text`.
+fn end_of(text: &str) -> (usize, usize) {
+    (text.matches('\n').count() + 1, text.chars().rev().take_while(|&c| c != '\n').count() + 1)
+}

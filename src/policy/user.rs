@@ -1,0 +1,84 @@
+//! The user's and the project's rule files: loading them, and laying them over another verdict.
+
+use super::example::Details;
+use super::format::Source;
+use super::layer::{Hit, Layer, Style};
+use super::subject::{Finding, Subject};
+use super::{RuleFile, Verdict};
+use crate::error::Result;
+
+/// Rules that may loosen or tighten. The last one that matches wins.
+pub fn trusted<'a>(files: impl Iterator<Item = &'a RuleFile>) -> Result<Layer> {
+    let mut sources = Vec::new();
+    for file in files {
+        sources.extend(load(file)?);
+    }
+    Ok(Layer::new(Style::User, &sources))
+}
+
+/// Rules that may only tighten. The strictest one that matches wins.
+pub fn tightening(file: Option<&RuleFile>) -> Result<Layer> {
+    let Some(file) = file else { return Ok(Layer::new(Style::User, [])) };
+    let mut sources = load(file)?;
+    if let Some(loose) = sources.iter().find(|source| source.verdict == Verdict::Pass) {
+        return Err(file
+            .error_in(loose, "says `pass`, but rules inside the project may only tighten")
+            .hint("move the rule to ~/.config/holdfs/rules.ron, or to a file named by --rules"));
+    }
+    sources.sort_by_key(|source| source.verdict);
+    Ok(Layer::new(Style::User, &sources))
+}
+
+/// Checks each rule's examples against that rule alone, so that no other file can break them.
+fn load(file: &RuleFile) -> Result<Vec<Source<'_>>> {
+    let sources = file.parse()?;
+    for source in &sources {
+        let alone = Layer::new(Style::User, [source]);
+        if let Some(missed) = source.examples.iter().find(|it| !claims(&alone, &it.0)) {
+            let fault = format_args!("does not match its example \"{}\"", missed.0.path);
+            return Err(file.error_in(source, fault));
+        }
+        if let Some(caught) = source.counter_examples.iter().find(|it| claims(&alone, &it.0)) {
+            let fault = format_args!("matches its counter-example \"{}\"", caught.0.path);
+            return Err(file.error_in(source, fault));
+        }
+    }
+    Ok(sources)
+}
+
+fn claims(layer: &Layer, example: &Details) -> bool {
+    let found = |subject: &Subject| layer.nearest(subject, 0).is_some();
+    Subject::with(&example.path, example.shape(), example, found)
+}
+
+/// What `layer` makes of the verdict `below`. A tree stays whole: a rule reaches into one only if it
+/// matches the tree's root, denies, or makes part of a held tree private.
+pub fn overrule<'a>(layer: &'a Layer, subject: &Subject, below: Finding<'a>) -> Finding<'a> {
+    if layer.is_empty() {
+        return below;
+    }
+    let mut tree = below.tree;
+    let mut best: Option<Hit> = None;
+    for mut hit in (1..=subject.depth()).filter_map(|depth| layer.at(subject, 0, depth)) {
+        let outranked = best.is_some_and(|best| {
+            best.order > hit.order
+                || best.finding.tree.is_some() && hit.finding.verdict != Verdict::Deny
+        });
+        if outranked {
+            continue;
+        }
+        if tree == Some(hit.depth) {
+            if hit.finding.verdict == Verdict::Hold && subject.is_dir(hit.depth) {
+                hit.finding.tree = tree;
+            }
+            tree = None;
+        }
+        best = Some(hit);
+    }
+    let prevails = |hit: &Hit| match (tree, hit.finding.verdict) {
+        (None, _) | (_, Verdict::Deny) => true,
+        (Some(root), Verdict::Private) => hit.depth < root || below.verdict == Verdict::Hold,
+        _ => false,
+    };
+    best.filter(prevails).map_or(below, |hit| hit.finding)
+}
