@@ -2,11 +2,17 @@
 //! offered API. `docs/architecture.md` describes the layers.
 
 pub mod bytes;
+pub mod daemon;
 pub mod error;
+pub mod fs;
+pub mod fuse;
+pub mod holding;
 pub mod journal;
 pub mod mounts;
 pub mod path;
 pub mod policy;
 pub mod project;
 pub mod store;
+pub mod sys;
+pub mod tree;
 pub mod version;

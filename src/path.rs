@@ -19,6 +19,12 @@ pub struct RelPath(Arc<[u8]>);
 #[error("not a path inside the project")]
 pub struct InvalidPath;
 
+impl From<InvalidPath> for std::io::Error {
+    fn from(_: InvalidPath) -> Self {
+        Self::from_raw_os_error(libc::EINVAL)
+    }
+}
+
 fn is_name(name: &[u8]) -> bool {
     !matches!(name, b"" | b"." | b"..") && !name.iter().any(|b| matches!(b, 0 | b'/'))
 }

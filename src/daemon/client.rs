@@ -1,0 +1,96 @@
+//! A command's side of the control socket.
+
+use std::fs::File;
+use std::os::unix::net::UnixStream;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use serde::de::DeserializeOwned;
+
+use super::socket::{self, Lock};
+use super::{Request, mounts, requests, rules};
+use crate::bytes::show;
+use crate::error::{Doing, Error, Result};
+use crate::fs::{Core, NoHost};
+use crate::project::Project;
+
+/// How long another command or a stopping daemon may keep the lock.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+/// Has the daemon answer `request`. If none is up, a mount starts one, and anything else is done
+/// in this process.
+pub fn call<T: DeserializeOwned>(project: &Project, request: &Request) -> Result<T> {
+    if let Request::Mount(mount) = request {
+        // What can be refused without any state is refused before there is any.
+        rules::load(project, &mount.options)?;
+        crate::fuse::check_device()?;
+        project.create_state()?;
+    }
+    if !project.is_known() {
+        return decode(requests::answer_without_state(project, request)?);
+    }
+    let (start, mut started) = (Instant::now(), None::<Child>);
+    while start.elapsed() < PATIENCE {
+        if let Some(stream) = socket::connect(project) {
+            // No reply means that the daemon was on its way out.
+            if let Some(reply) = ask(&stream, request)? {
+                return reply;
+            }
+        } else if started.as_mut().is_none_or(|daemon| !matches!(daemon.try_wait(), Ok(None)))
+            && let Some(lock) = Lock::try_take(project)?
+        {
+            match request {
+                Request::Unmount(which) => {
+                    return decode(requests::json(mounts::clear_dead(
+                        project,
+                        which.as_ref(),
+                        &[],
+                    )?));
+                }
+                Request::Mount(_)
+                    if started.is_some_and(|mut it| it.wait().is_ok_and(|it| !it.success())) =>
+                {
+                    return Err(why_no_daemon(project, &lock));
+                }
+                Request::Mount(_) => {
+                    drop(lock);
+                    started = Some(start_daemon(project)?);
+                }
+                _ => return decode(requests::answer_alone(project, request)?),
+            }
+        }
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    Err(Error::new(format_args!("another holdfs has kept {} locked", show(&project.state)))
+        .hint("wait for it to finish, or stop it, and try again"))
+}
+
+fn decode<T: DeserializeOwned>(value: serde_json::Value) -> Result<T> {
+    serde_json::from_value(value).doing("read the reply")
+}
+
+fn ask<T: DeserializeOwned>(stream: &UnixStream, request: &Request) -> Result<Option<Result<T>>> {
+    if socket::send(stream, request).is_err() {
+        return Ok(None);
+    }
+    let reply = socket::receive(stream, u64::MAX).doing("understand the daemon");
+    reply.map_err(|error| error.hint("it may be another version of holdfs; unmount with that one"))
+}
+
+fn start_daemon(project: &Project) -> Result<Child> {
+    let log =
+        File::create(project.state.join("daemon.log")).map_or_else(|_| Stdio::null(), Stdio::from);
+    let mut daemon = Command::new(std::env::current_exe().doing("find this program")?);
+    daemon.arg("-C").arg(&project.root).arg("daemon").current_dir("/");
+    daemon.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log).spawn().doing("start the daemon")
+}
+
+/// Repeats the daemon's first steps, to give its error as our own.
+fn why_no_daemon(project: &Project, lock: &Lock) -> Error {
+    let tried = Core::open(project, Box::new(NoHost)).and_then(|_| socket::listen(project, lock));
+    socket::remove(project);
+    tried.err().unwrap_or_else(|| {
+        Error::new("the daemon stopped")
+            .hint(format_args!("see {}", show(&project.state.join("daemon.log"))))
+    })
+}

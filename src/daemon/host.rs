@@ -1,0 +1,131 @@
+//! The threads that work for the core in the background: they hear of the host's edits, pass
+//! notices to the kernel and hash files that have gone quiet. All sleep when there is nothing to do.
+
+use std::collections::HashMap;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Receiver, Sender, bounded};
+use notify::event::{EventKind, EventKindMask, ModifyKind};
+use notify::{RecommendedWatcher, RecursiveMode, Watcher};
+use parking_lot::Mutex;
+
+use crate::fs::{Core, Host, ViewId};
+use crate::path::RelPath;
+
+/// Events are gathered for this long, since a burst of writes needs only one look.
+const GATHER: Duration = Duration::from_millis(10);
+
+/// A path that may have changed, and whether its name came or went.
+type Hint = (RelPath, bool);
+
+/// Wakes each view's notice thread.
+pub type Bells = Arc<Mutex<HashMap<ViewId, Sender<()>>>>;
+
+pub struct DaemonHost {
+    root: PathBuf,
+    /// Without one, the kernel's caches are short-lived instead.
+    watcher: Option<RecommendedWatcher>,
+    bells: Bells,
+    deferred: Sender<()>,
+}
+
+pub struct Background {
+    hints: Receiver<Hint>,
+    /// Hints were dropped, so everything must be looked at.
+    overflowed: Arc<AtomicBool>,
+    deferred: Receiver<()>,
+}
+
+pub fn new(root: &Path, bells: Bells) -> (DaemonHost, Background) {
+    let ((hint, hints), (defer, deferred)) = (bounded(16_384), bounded(1));
+    let overflowed = Arc::new(AtomicBool::new(false));
+    let (base, lost) = (root.to_owned(), overflowed.clone());
+    // `watch` waits for the thread that calls this while the core is locked, so it must not block.
+    let on_event = move |event: notify::Result<notify::Event>| {
+        let Some(event) = event.ok().filter(|event| !event.need_rescan()) else {
+            lost.store(true, Ordering::Relaxed);
+            return drop(hint.try_send((RelPath::root(), true)));
+        };
+        let in_place = matches!(
+            event.kind,
+            EventKind::Access(_) | EventKind::Modify(ModifyKind::Data(_) | ModifyKind::Metadata(_))
+        );
+        let inside = event.paths.iter().filter_map(|path| path.strip_prefix(&base).ok());
+        for path in inside.filter_map(|path| RelPath::new(path.as_os_str().as_bytes()).ok()) {
+            lost.fetch_or(hint.try_send((path, !in_place)).is_err(), Ordering::Relaxed);
+        }
+    };
+    // Closing is the only sign of a write through a mapping.
+    let kinds = EventKindMask::CORE | EventKindMask::ACCESS_CLOSE;
+    let config = notify::Config::default().with_follow_symlinks(false).with_event_kinds(kinds);
+    let watcher = RecommendedWatcher::new(on_event, config);
+    let watcher = watcher.inspect_err(|error| log::warn!("cannot watch the project: {error}")).ok();
+    (
+        DaemonHost { root: root.into(), watcher, bells, deferred: defer },
+        Background { hints, overflowed, deferred },
+    )
+}
+
+impl Host for DaemonHost {
+    fn watch(&mut self, dir: &RelPath) -> bool {
+        let path = if dir.is_root() { self.root.clone() } else { self.root.join(dir.as_os_str()) };
+        self.watcher.as_mut().is_some_and(|it| it.watch(&path, RecursiveMode::NonRecursive).is_ok())
+    }
+
+    fn notices_waiting(&mut self, view: ViewId) {
+        if let Some(bell) = self.bells.lock().get(&view) {
+            // If it is full, it has been rung.
+            let _ = bell.try_send(());
+        }
+    }
+
+    fn seal_deferred(&mut self) {
+        let _ = self.deferred.try_send(());
+    }
+}
+
+impl Background {
+    pub fn start(self, core: &Arc<Mutex<Core>>) {
+        let Self { hints, overflowed, deferred } = self;
+        let (for_hints, for_hashes) = (core.clone(), core.clone());
+        thread::spawn(move || pass_on_hints(&for_hints, &hints, &overflowed));
+        thread::spawn(move || hash_quiet_files(&for_hashes, &deferred));
+    }
+}
+
+fn pass_on_hints(core: &Mutex<Core>, hints: &Receiver<Hint>, overflowed: &AtomicBool) {
+    while let Ok(first) = hints.recv() {
+        thread::sleep(GATHER);
+        let mut batch: HashMap<RelPath, bool> = HashMap::new();
+        let waiting = hints.try_iter().take(hints.len());
+        for (path, renamed) in [first].into_iter().chain(waiting) {
+            *batch.entry(path).or_default() |= renamed;
+        }
+        if overflowed.swap(false, Ordering::Relaxed) {
+            batch.insert(RelPath::root(), true);
+        }
+        for (path, renamed) in batch {
+            core.lock().host_changed(&path, renamed);
+        }
+    }
+}
+
+fn hash_quiet_files(core: &Mutex<Core>, deferred: &Receiver<()>) {
+    while deferred.recv().is_ok() {
+        loop {
+            let Some(mut quiet) = core.lock().next_quiet() else { break };
+            match quiet.due().checked_duration_since(Instant::now()) {
+                Some(wait) => thread::sleep(wait),
+                None => {
+                    quiet.hash();
+                    core.lock().seal_quiet(quiet);
+                }
+            }
+        }
+    }
+}

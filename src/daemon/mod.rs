@@ -1,0 +1,17 @@
+//! One daemon per project: it owns the state directory, serves the views and answers commands.
+//! With no daemon up, a command takes the project's lock and does the same work itself.
+
+mod client;
+mod host;
+mod mountpoint;
+mod mounts;
+pub mod protocol;
+mod requests;
+mod rules;
+mod server;
+mod socket;
+
+pub use client::call;
+pub use mountpoint::mountpoint;
+pub use protocol::*;
+pub use server::serve;

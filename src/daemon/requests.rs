@@ -1,0 +1,92 @@
+//! Answers the requests that concern the queue and the policy.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Explained, Mounted, Request, Status, rules};
+use crate::bytes::show;
+use crate::error::{Doing, Error, Result};
+use crate::fs::{Core, NoHost, explain_unheld};
+use crate::holding::{Change, Queue};
+use crate::journal::Process;
+use crate::path::RelPath;
+use crate::policy::Decision;
+use crate::project::Project;
+use crate::tree::{Owner, Tree};
+
+pub fn json(reply: impl Serialize) -> Value {
+    serde_json::to_value(reply).expect("replies have only text keys")
+}
+
+/// `mounts`: the daemon's views, if this is the daemon.
+pub fn answer(
+    project: &Project,
+    core: &mut Core,
+    request: &Request,
+    by: &Arc<Process>,
+    mounts: Option<Vec<Mounted>>,
+) -> Result<Value> {
+    Ok(match request {
+        Request::Settle => json(core.flush_journal()?),
+        Request::Status => {
+            let pid = mounts.as_ref().map(|_| std::process::id());
+            json(Status { pid, mounts: mounts.unwrap_or_default(), queue: core.queue()? })
+        }
+        Request::Resolve(ids) => json(core.changes(ids)?),
+        Request::Approve(ids) => json(core.approve(ids, by)?),
+        Request::Reject(ids) => json(core.reject(ids, by)?),
+        Request::Discard(path) => json(core.discard(path, by)?),
+        Request::Explain(paths, options) => {
+            let policy = match core.mounted_policy().filter(|_| options.is_none()) {
+                Some(policy) => policy,
+                None => rules::load(project, &options.clone().unwrap_or_default())?,
+            };
+            explain(paths, |path| core.explain(&policy, path))?
+        }
+        Request::Mount(_) | Request::Unmount(_) => {
+            return Err(Error::new("only the daemon mounts views"));
+        }
+    })
+}
+
+/// For a caller that has the project's lock.
+pub fn answer_alone(project: &Project, request: &Request) -> Result<Value> {
+    let by = crate::fuse::process(std::process::id(), Owner::of_this_process().uid);
+    answer(project, &mut Core::open(project, Box::new(NoHost))?, request, &by, None)
+}
+
+/// A project that was never mounted holds nothing, and looking at it must not give it state.
+pub fn answer_without_state(project: &Project, request: &Request) -> Result<Value> {
+    Ok(match request {
+        Request::Settle => json(()),
+        Request::Status => json(Status { pid: None, mounts: Vec::new(), queue: Queue::default() }),
+        Request::Discard(_) => json(0),
+        Request::Explain(paths, options) => {
+            let policy = rules::load(project, &options.clone().unwrap_or_default())?;
+            let tree =
+                Tree::new(&project.root).doing(format_args!("open {}", show(&project.root)))?;
+            explain(paths, explain_unheld(&tree, &policy))?
+        }
+        Request::Resolve(ids) | Request::Approve(ids) | Request::Reject(ids) if ids.is_empty() => {
+            json([] as [Change; 0])
+        }
+        Request::Unmount(None) => json([] as [Mounted; 0]),
+        _ => {
+            return Err(Error::new(format_args!("{} has never been mounted", show(&project.root)))
+                .hint("run this in the project, or name it with -C"));
+        }
+    })
+}
+
+fn explain(
+    paths: &[RelPath],
+    judge: impl Fn(&RelPath) -> std::io::Result<Decision>,
+) -> Result<Value> {
+    let one = |path: &RelPath| {
+        let Decision { verdict, rule, tree } = judge(path).doing(format_args!("look at {path}"))?;
+        Ok(Explained { path: path.clone(), verdict, rule, tree })
+    };
+    paths.iter().map(one).collect::<Result<Vec<_>>>().map(json)
+}

@@ -1,0 +1,244 @@
+//! The daemon's life: it takes the lock, answers its socket, and ends with its last view.
+
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+
+use crossbeam_channel::{Receiver, Sender, bounded};
+use parking_lot::{Mutex, RwLock};
+use rustix::process::{Resource, Rlimit};
+use serde_json::Value;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use super::host::{self, Bells};
+use super::mounts::{self, Mount};
+use super::requests::{self, json};
+use super::socket::{self, Lock};
+use super::{MountRequest, Mounted, Request};
+use crate::error::{Doing, Error, Result};
+use crate::fs::Core;
+use crate::fuse;
+use crate::journal::Process;
+use crate::project::Project;
+use crate::tree::Owner;
+
+/// A daemon that nobody asks for a view within this time was started in vain.
+const FIRST_REQUEST: Duration = Duration::from_secs(10);
+const REQUEST_LIMIT: u64 = 64 << 20;
+
+enum Stop {
+    Signal,
+    NoViews,
+}
+
+struct Daemon {
+    project: Project,
+    core: Arc<Mutex<Core>>,
+    bells: Bells,
+    /// `None` once the daemon has begun to stop.
+    mounts: Mutex<Option<Vec<Mount>>>,
+    /// Read-locked for each request, so that the daemon's exit cuts no reply short.
+    answering: RwLock<()>,
+    stop: Sender<Stop>,
+}
+
+/// Serves the project until its last view is unmounted or a signal comes. With `first`, it mounts
+/// that view itself and stays in the foreground, even where another daemon does the serving.
+pub fn serve(
+    project: &Project,
+    first: Option<MountRequest>,
+    ready: impl FnOnce(&Mounted),
+) -> Result<()> {
+    fuse::pin_fusermount(&project.root);
+    prepare_process(first.is_none());
+    if let Some(first) = &first {
+        super::rules::load(project, &first.options)?;
+        fuse::check_device()?;
+    }
+    project.create_state()?;
+    let (stop, stopped) = bounded(4);
+    let mut signals =
+        signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP]).doing("catch signals")?;
+    let on_signal = stop.clone();
+    thread::spawn(move || signals.forever().for_each(|_| drop(on_signal.try_send(Stop::Signal))));
+
+    let Some(lock) = Lock::try_take(project)? else {
+        return first.map_or(Ok(()), |first| attend(project, first, ready, &stopped));
+    };
+    let bells = Bells::default();
+    let (host, background) = host::new(&project.root, bells.clone());
+    let core = Arc::new(Mutex::new(Core::open(project, Box::new(host))?));
+    background.start(&core);
+    let listener = socket::listen(project, &lock)?;
+    let (mounts, answering) = (Mutex::new(Some(Vec::new())), RwLock::new(()));
+    let daemon =
+        Arc::new(Daemon { project: project.clone(), core, bells, mounts, answering, stop });
+    if let Some(first) = first {
+        let this = fuse::process(std::process::id(), Owner::of_this_process().uid);
+        ready(&daemon.mount(&first, &this).expect("it has only just started")?);
+    }
+    let accepting = daemon.clone();
+    thread::spawn(move || accepting.accept(&listener));
+
+    let why = stopped.recv_timeout(FIRST_REQUEST).or_else(|_| {
+        daemon.stop_if_idle(&mut daemon.mounts.lock());
+        stopped.recv()
+    });
+    let flushed = if matches!(why, Ok(Stop::Signal)) { daemon.abandon_views() } else { Ok(()) };
+    drop(daemon.answering.try_write_for(Duration::from_secs(1)));
+    // The lock goes with the process, after the last thread that could write.
+    std::mem::forget(lock);
+    flushed
+}
+
+fn prepare_process(detach: bool) {
+    if detach {
+        // It fails only for a process that leads its group, and so was not started by a command.
+        let _ = rustix::process::setsid();
+    }
+    let most = rustix::process::getrlimit(Resource::Nofile).maximum;
+    let _ = rustix::process::setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most });
+    // A dead thread would leave requests unanswered, or the core half changed. A dead daemon fails closed.
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        report(panic);
+        std::process::abort();
+    }));
+}
+
+/// Has the daemon that is up mount the view, and waits as if it were our own.
+fn attend(
+    project: &Project,
+    request: MountRequest,
+    ready: impl FnOnce(&Mounted),
+    stopped: &Receiver<Stop>,
+) -> Result<()> {
+    let at: Mounted = super::call(project, &Request::Mount(request))?;
+    ready(&at);
+    while project.views()?.iter().any(|view| view.mountpoint == at.mountpoint) {
+        if stopped.recv_timeout(Duration::from_millis(250)).is_ok() {
+            return super::call::<Vec<Mounted>>(project, &Request::Unmount(Some(at))).map(drop);
+        }
+    }
+    Ok(())
+}
+
+impl Daemon {
+    fn accept(self: Arc<Self>, listener: &UnixListener) {
+        for stream in listener.incoming() {
+            let daemon = self.clone();
+            let started = stream
+                .and_then(|stream| thread::Builder::new().spawn(move || daemon.converse(&stream)));
+            if let Err(error) = started {
+                log::warn!("cannot take a command: {error}");
+                thread::sleep(Duration::from_millis(100));
+            }
+        }
+    }
+
+    fn converse(self: &Arc<Self>, stream: &UnixStream) {
+        let peer = rustix::net::sockopt::socket_peercred(stream).ok();
+        let Some(peer) = peer.filter(|peer| peer.uid == rustix::process::geteuid()) else { return };
+        let by = fuse::process(peer.pid.as_raw_pid() as u32, peer.uid.as_raw());
+        let request = socket::receive(stream, REQUEST_LIMIT).doing("understand the request");
+        let _answering = self.answering.read();
+        let reply =
+            match request {
+                Ok(Some(request)) => self.answer(&request, &by),
+                Ok(None) => Some(Err(Error::new(format_args!(
+                    "a request has at most {REQUEST_LIMIT} bytes"
+                )))),
+                Err(error) => Some(Err(error
+                    .hint("the daemon may be another version of holdfs; unmount with that one"))),
+            };
+        if let Some(reply) = reply {
+            // The command may have been interrupted.
+            let _ = socket::send(stream, &reply);
+        }
+    }
+
+    /// `None` if the daemon is stopping: the command then tries again without it.
+    fn answer(self: &Arc<Self>, request: &Request, by: &Arc<Process>) -> Option<Result<Value>> {
+        let mounts = self.mounts.lock().clone()?;
+        Some(match request {
+            Request::Mount(request) => self.mount(request, by)?.map(json),
+            Request::Unmount(which) => self.unmount(which.as_ref(), &mounts).map(json),
+            _ => {
+                let listed = mounts.iter().map(|it| it.at.clone()).collect();
+                let reply = requests::answer(
+                    &self.project,
+                    &mut self.core.lock(),
+                    request,
+                    by,
+                    Some(listed),
+                );
+                // When the command returns, the views show what it did.
+                mounts.iter().for_each(|it| it.invalidator.flush());
+                reply
+            }
+        })
+    }
+
+    fn mount(
+        self: &Arc<Self>,
+        request: &MountRequest,
+        by: &Arc<Process>,
+    ) -> Option<Result<Mounted>> {
+        let mut guard = self.mounts.lock();
+        let (mounts, at) = (guard.as_mut()?, &request.at);
+        if mounts.iter().any(|it| it.at.view == at.view && it.options != request.options) {
+            let error = Error::new(format_args!(
+                "the {} view is mounted already, with other policy options",
+                at.view.name()
+            ));
+            return Some(Err(error.hint("give the same options, or `holdfs unmount` first")));
+        }
+        if mounts.iter().any(|it| it.at == *at) {
+            return Some(Ok(at.clone()));
+        }
+        let daemon = self.clone();
+        let on_end = move |view| {
+            let mut guard = daemon.mounts.lock();
+            guard.iter_mut().for_each(|mounts| mounts.retain(|it| it.view != view));
+            daemon.stop_if_idle(&mut guard);
+        };
+        let started = Mount::start(&self.project, &self.core, &self.bells, request, by, on_end);
+        let mounted = started.map(|mount| mounts.push(mount)).map(|()| at.clone());
+        self.stop_if_idle(&mut guard);
+        Some(mounted)
+    }
+
+    fn unmount(&self, which: Option<&Mounted>, mounts: &[Mount]) -> Result<Vec<Mounted>> {
+        let mut gone = mounts::clear_dead(&self.project, which, mounts)?;
+        for mount in mounts.iter().rev().filter(|it| which.is_none_or(|which| *which == it.at)) {
+            mount.unmount(&self.project)?;
+            gone.push(mount.at.clone());
+        }
+        Ok(gone)
+    }
+
+    fn stop_if_idle(&self, mounts: &mut Option<Vec<Mount>>) {
+        if mounts.take_if(|mounts| mounts.is_empty()).is_some() {
+            socket::remove(&self.project);
+            let _ = self.stop.try_send(Stop::NoViews);
+        }
+    }
+
+    /// Ends the runs now, though processes may still be in the views. The core stays locked, so
+    /// nothing happens after the last record.
+    fn abandon_views(&self) -> Result<()> {
+        let mounts = self.mounts.lock().take().unwrap_or_default();
+        socket::remove(&self.project);
+        for mount in &mounts {
+            if let Err(error) = fuse::unmount(&self.project.root, &mount.at.mountpoint, true) {
+                log::warn!("{error}");
+            }
+            std::mem::forget(mount.invalidator.pause());
+        }
+        let mut core = self.core.lock();
+        let flushed: Vec<_> = mounts.iter().map(|mount| core.remove_view(mount.view)).collect();
+        std::mem::forget(core);
+        flushed.into_iter().collect()
+    }
+}

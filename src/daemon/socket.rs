@@ -1,0 +1,75 @@
+//! The project's lock and its control socket, both in the state directory, which only the user can
+//! enter.
+
+use std::fs::{self, File, Permissions, TryLockError};
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::PathBuf;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::bytes::show;
+use crate::error::{Doing, Result};
+use crate::project::Project;
+use crate::tree::inode::link_to;
+
+const SOCKET: &str = "control.sock";
+
+/// Whoever has it may open the holding area and write the journal.
+pub struct Lock(#[expect(dead_code, reason = "closing it releases the lock")] File);
+
+impl Lock {
+    pub fn try_take(project: &Project) -> Result<Option<Self>> {
+        // The directory itself is locked, so that this needs no room on the disk.
+        let locking = format!("lock {}", show(&project.state));
+        let dir = File::open(&project.state).doing(&locking)?;
+        match dir.try_lock() {
+            Ok(()) => Ok(Some(Self(dir))),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error).doing(&locking),
+        }
+    }
+}
+
+/// A socket's path has at most 107 bytes, so it is reached through a descriptor of its directory.
+fn with_address<T>(project: &Project, act: impl FnOnce(PathBuf) -> io::Result<T>) -> io::Result<T> {
+    let dir = File::open(&project.state)?;
+    act(link_to(&dir).join(SOCKET))
+}
+
+pub fn connect(project: &Project) -> Option<UnixStream> {
+    with_address(project, UnixStream::connect).ok()
+}
+
+pub fn listen(project: &Project, _: &Lock) -> Result<UnixListener> {
+    remove(project);
+    let bind = |address: PathBuf| {
+        let listener = UnixListener::bind(&address)?;
+        fs::set_permissions(address, Permissions::from_mode(0o600)).map(|()| listener)
+    };
+    with_address(project, bind)
+        .doing(format_args!("listen on {}", show(&project.state.join(SOCKET))))
+}
+
+pub fn remove(project: &Project) {
+    // If it stays, nobody listens on it, which is the same.
+    let _ = fs::remove_file(project.state.join(SOCKET));
+}
+
+pub fn send(mut stream: &UnixStream, message: &impl Serialize) -> io::Result<()> {
+    let mut line = serde_json::to_vec(message)?;
+    line.push(b'\n');
+    stream.write_all(&line)
+}
+
+/// `None` if the other end closed before a whole message of at most `limit` bytes.
+pub fn receive<T: DeserializeOwned>(stream: &UnixStream, limit: u64) -> io::Result<Option<T>> {
+    let mut line = Vec::new();
+    match BufReader::new(stream.take(limit)).read_until(b'\n', &mut line) {
+        Err(error) if error.kind() != io::ErrorKind::ConnectionReset => Err(error),
+        _ if !line.ends_with(b"\n") => Ok(None),
+        _ => Ok(Some(serde_json::from_slice(&line)?)),
+    }
+}

@@ -1,0 +1,250 @@
+//! The operations that add a name.
+
+use std::fs::File;
+use std::io;
+use std::sync::Arc;
+
+use rustix::io::Errno;
+
+use super::gate::{Ruling, removable};
+use super::nodes::{Backing, NodeId};
+use super::resolve::{Found, Place, present};
+use super::{Attr, Caller, Core, Opened};
+use crate::journal::{Event, Op};
+use crate::path::RelPath;
+use crate::tree::{Blueprint, Stat, inode};
+use crate::version::{Kind, Shape};
+
+impl Core {
+    /// `mkdir`, `mknod` and `symlink`.
+    pub fn make(
+        &mut self,
+        caller: &Caller,
+        parent: NodeId,
+        name: &[u8],
+        shape: Shape,
+        target: &[u8],
+    ) -> io::Result<Attr> {
+        let (ruling, found, _) = self.make_at(caller, parent, name, shape, target)?;
+        self.enter(caller.view, &ruling.path, found)
+    }
+
+    /// Makes a file and opens it.
+    pub fn create(
+        &mut self,
+        caller: &Caller,
+        parent: NodeId,
+        name: &[u8],
+        mode: u32,
+        flags: i32,
+    ) -> io::Result<(Attr, Opened)> {
+        let made = self.make_at(caller, parent, name, Shape { kind: Kind::File, mode }, b"");
+        let (ruling, found, file) = made.map_err(|error| match error.kind() {
+            // The host was quicker. The kernel looks again, and opens what is there.
+            io::ErrorKind::AlreadyExists if flags & libc::O_EXCL == 0 => Errno::STALE.into(),
+            _ => error,
+        })?;
+        let attr = self.enter(caller.view, &ruling.path, found)?;
+        let opened =
+            self.add_handle(caller, attr.node, file.clone(), flags, ruling.permit().is_some())?;
+        self.grant(caller, attr.node, Some(ruling), file, found.stat)?;
+        Ok((attr, opened))
+    }
+
+    /// A file with no name is in the holding area until a link gives it one, and a verdict.
+    pub fn tmpfile(
+        &mut self,
+        caller: &Caller,
+        mode: u32,
+        flags: i32,
+    ) -> io::Result<(Attr, Opened)> {
+        let shape = Shape { kind: Kind::File, mode };
+        let (object, file) = self.holding.create(Blueprint::empty(shape, caller.owner))?;
+        // The kernel takes one link off as it makes the file.
+        let stat = Stat { nlink: 1, ..self.holding.stat(object)? };
+        let nodes = &mut self.views[caller.view].nodes;
+        let id = nodes.add(Backing::Held(object), stat);
+        nodes.share(id);
+        Ok((
+            self.hand_over(caller.view, id, stat)?,
+            self.add_handle(caller, id, file, flags, true)?,
+        ))
+    }
+
+    /// The ruling on a free name.
+    fn claim(
+        &mut self,
+        caller: &Caller,
+        op: Op,
+        parent: NodeId,
+        name: &[u8],
+        shape: Shape,
+    ) -> io::Result<Ruling> {
+        let path = self.child(caller.view, parent, name)?;
+        if self.resolve(self.views[caller.view].side, &path)?.is_some() {
+            return Err(Errno::EXIST.into());
+        }
+        let ruling = self.rule(caller.view, &path, shape)?;
+        self.admit(caller, op, &ruling)?;
+        Ok(ruling)
+    }
+
+    fn make_at(
+        &mut self,
+        caller: &Caller,
+        parent: NodeId,
+        name: &[u8],
+        mut shape: Shape,
+        target: &[u8],
+    ) -> io::Result<(Ruling, Found, Arc<File>)> {
+        let op = match shape.kind {
+            Kind::Dir => Op::Mkdir,
+            Kind::Symlink => Op::Symlink,
+            _ => Op::Create,
+        };
+        let ruling = self.claim(caller, op, parent, name, shape)?;
+        let mut event = Event { mode: Some(shape.mode), ..self.event(caller, op, &ruling) };
+        if shape.kind == Kind::Symlink {
+            event.blake3 = Some(blake3::hash(target).to_string());
+            event.detail = Some(crate::bytes::encode(target).into());
+        }
+        let (mut owner, around) = (caller.owner, self.views[caller.view].nodes.get(parent)?.last);
+        if around.shape.mode & libc::S_ISGID != 0 {
+            owner.gid = around.owner.gid;
+            shape.mode |= if shape.is_dir() { libc::S_ISGID } else { 0 };
+        }
+        let what = Blueprint { target, ..Blueprint::empty(shape, owner) };
+        let (found, file) = self.put(caller, &ruling, event, what)?;
+        self.changed(Some(caller.view), &ruling.path);
+        Ok((ruling, found, file))
+    }
+
+    /// Makes something new at a path, on the side of the gate that the ruling says.
+    pub(super) fn put(
+        &mut self,
+        caller: &Caller,
+        ruling: &Ruling,
+        mut event: Event,
+        what: Blueprint,
+    ) -> io::Result<(Found, Arc<File>)> {
+        let (view, side) = (caller.view, self.views[caller.view].side);
+        let Some(permit) = ruling.permit() else {
+            return self.recorded(&event, |core| {
+                let (object, file) = core.holding.create(what)?;
+                let updates = core.hold(caller, ruling, Some(object));
+                if let Err(error) = updates.and_then(|updates| core.holding.commit(updates)) {
+                    drop(file);
+                    core.holding.collect(object);
+                    return Err(error);
+                }
+                core.touch_parent(view, &ruling.path);
+                Ok((
+                    Found { stat: core.holding.stat(object)?, place: Place::Held(object, side) },
+                    file,
+                ))
+            });
+        };
+        // A rename replaces what is there, and so does a new file under a held deletion.
+        let uncover = self.unhold(side, &ruling.path);
+        let replaces = event.op == Op::Rename || !uncover.is_empty();
+        let there = if replaces { self.tree.stat(&ruling.path)? } else { None };
+        if there.is_some() {
+            event.old = self.save_old(view, &permit)?;
+        }
+        self.recorded(&event, |core| {
+            let file = match there {
+                Some(dir) if dir.is_dir() && what.shape.is_dir() => {
+                    let dir = core.tree.handle(&permit)?;
+                    inode::chmod(&dir, what.shape.mode).map(|()| dir)
+                }
+                None if what.content.is_none() => core.tree.make(&permit, what),
+                _ => core.tree.place(&permit, what),
+            }?;
+            core.holding.commit(uncover)?;
+            let stat = Stat::of(&file)?;
+            core.note_written(view, &stat);
+            Ok((Found { stat, place: Place::Real }, Arc::new(file)))
+        })
+    }
+
+    /// Two names share an inode only on one side of the gate. Across it, the new name is a copy.
+    pub fn link(
+        &mut self,
+        caller: &Caller,
+        id: NodeId,
+        parent: NodeId,
+        name: &[u8],
+    ) -> io::Result<Attr> {
+        let (view, side) = (caller.view, self.views[caller.view].side);
+        let (from, stat) = self.locate(view, id)?;
+        let shape = removable(stat.shape);
+        let ruling = self.claim(
+            caller,
+            Op::Link,
+            parent,
+            name,
+            if from.is_some() { shape } else { stat.shape },
+        )?;
+        let event = Event { from: from.clone(), ..self.event(caller, Op::Link, &ruling) };
+        let backing = self.views[view].nodes.get(id)?.backing;
+        self.seal(backing)?;
+        let source =
+            from.as_ref().map(|from| self.resolve(side, from).and_then(present)).transpose()?;
+        let source = match (source, backing) {
+            (Some(source), _) => source,
+            (None, Backing::Held(object)) => Found { stat, place: Place::Held(object, side) },
+            (None, _) => return Err(Errno::NOENT.into()),
+        };
+        let from_permit = match (&from, source.place) {
+            (Some(from), Place::Real) => self.rule(view, from, shape)?.permit(),
+            _ => None,
+        };
+        let uncovers = !self.unhold(side, &ruling.path).is_empty();
+        let found = match (from_permit, ruling.permit(), source.own_object(side)) {
+            (Some(from), Some(to), _) if !uncovers => {
+                self.recorded(&event, |core| core.tree.link(&from, &to))?;
+                self.views[view].nodes.share(id);
+                present(self.resolve(side, &ruling.path)?)?
+            }
+            (_, None, Some(object)) => {
+                let event = self.with_content(event, object)?;
+                self.recorded(&event, |core| {
+                    core.holding.commit(core.hold(caller, &ruling, Some(object))?)?;
+                    core.holding.bump_ctime(object)
+                })?;
+                self.touch_parent(view, &ruling.path);
+                present(self.resolve(side, &ruling.path)?)?
+            }
+            _ => return self.link_copy(caller, id, &ruling, event, source, from),
+        };
+        self.changed(Some(view), &ruling.path);
+        self.enter(view, &ruling.path, found)
+    }
+
+    fn link_copy(
+        &mut self,
+        caller: &Caller,
+        id: NodeId,
+        ruling: &Ruling,
+        event: Event,
+        source: Found,
+        from: Option<RelPath>,
+    ) -> io::Result<Attr> {
+        let view = caller.view;
+        let (found, file) = self.put_copy(caller, ruling, event, from.as_ref(), source)?;
+        self.changed(Some(view), &ruling.path);
+        if from.is_none() {
+            // An unnamed file has only this name, so its open handles go with it.
+            self.views[view].nodes.bind(id, &ruling.path);
+            self.follow(view, id, found, Some(file))?;
+        }
+        let mut attr = self.enter(view, &ruling.path, found)?;
+        if found.place != Place::Real && from.is_some() {
+            // git checks that a link has its source's inode number.
+            let source = self.views[view].nodes.get(id)?;
+            attr.stat.id.ino = source.borrowed_ino.unwrap_or(source.last.id.ino);
+            self.views[view].nodes.get_mut(attr.node)?.borrowed_ino = Some(attr.stat.id.ino);
+        }
+        Ok(attr)
+    }
+}

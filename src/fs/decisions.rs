@@ -1,0 +1,193 @@
+//! The queue, and what a person decides on it.
+
+use std::collections::BTreeSet;
+use std::io;
+use std::sync::Arc;
+
+use super::Core;
+use crate::error::{Doing, Error, Result};
+use crate::holding::landing::{self, Plan};
+use crate::holding::{Change, Edit, Pending, Queue};
+use crate::journal::{Event, Op, Process};
+use crate::path::RelPath;
+use crate::policy::Verdict;
+use crate::version::Side;
+
+impl Core {
+    fn pending(&mut self) -> Result<Vec<Pending>> {
+        // The queue must open on a full disk too: rejecting is one way to free it.
+        if let Err(error) = self.settle().and_then(|()| self.tidy().doing("tidy the queue")) {
+            log::warn!("{error}");
+        }
+        self.holding.pending(&self.tree, &self.ids).doing("read the holding area")
+    }
+
+    pub fn queue(&mut self) -> Result<Queue> {
+        let pending = self.pending()?;
+        self.ids.note_shown(&pending);
+        let held = pending.into_iter().map(|it| it.change).collect();
+        Ok(Queue { held, private: self.holding.private(&self.tree) })
+    }
+
+    /// The changes that ids or their prefixes name, each once. One bad id refuses them all.
+    fn select(&mut self, ids: &[String]) -> Result<Vec<Pending>> {
+        let pending = self.pending()?;
+        let found: Result<Vec<_>> =
+            ids.iter().map(|id| self.ids.find(&pending, id).cloned()).collect();
+        self.ids.note_shown(&pending);
+        let mut seen = BTreeSet::new();
+        Ok(found?.into_iter().filter(|it| seen.insert(it.change.id.clone())).collect())
+    }
+
+    pub fn changes(&mut self, ids: &[String]) -> Result<Vec<Change>> {
+        Ok(self.select(ids)?.into_iter().map(|it| it.change).collect())
+    }
+
+    pub fn approve(&mut self, ids: &[String], by: &Arc<Process>) -> Result<Vec<Result<Change>>> {
+        self.settle()?;
+        let selected = self.select(ids)?;
+        let results =
+            selected.into_iter().map(|it| self.land(&it, by).map(|()| it.change)).collect();
+        self.tidy().doing("tidy the queue")?;
+        Ok(results)
+    }
+
+    fn land(&mut self, pending: &Pending, by: &Arc<Process>) -> Result<()> {
+        let Change { id, edits, .. } = &pending.change;
+        if let Some(edit) = edits.iter().find(|edit| edit.conflict) {
+            return Err(landing::conflict(&edit.path, id));
+        }
+        let plan = self
+            .holding
+            .plan(&self.tree, pending)
+            .doing(format_args!("save what {id} replaces"))?;
+        self.record_decision(Op::Approve, pending, by).doing("write the journal")?;
+        if let Err(error) = self.holding.begin(&plan).doing(format_args!("prepare to land {id}")) {
+            let _ = self.holding.end();
+            return Err(self.record_failure(&plan, error));
+        }
+        self.finish(&plan)
+    }
+
+    fn finish(&mut self, plan: &Plan) -> Result<()> {
+        self.epoch += 1;
+        let landed = self.holding.execute(&self.tree, plan);
+        let landed = landed.map_err(|error| self.record_failure(plan, error));
+        // If the entries outlive this, they match the real tree, and the next look drops them.
+        self.holding.end().doing("finish landing")?;
+        landed?;
+        // A removed directory that still has the host's private files stays hidden in the view.
+        let is_gone = |path: &RelPath| {
+            self.holding.layer(plan.side).get(path.as_bytes()).is_some_and(|it| it.is_gone())
+        };
+        let settled = plan.paths.iter().filter(|path| !(is_gone(path) && self.tree.is_dir(path)));
+        self.let_go(plan.side, &settled.cloned().collect::<Vec<_>>())
+            .doing("update the holding area")
+    }
+
+    /// Completes, or rolls back, the landing that a crash interrupted.
+    pub(super) fn recover(&mut self) -> Result<()> {
+        if let Some(Err(error)) = self.holding.unfinished()?.map(|plan| self.finish(&plan)) {
+            log::warn!("an interrupted approval was rolled back: {error}");
+        }
+        Ok(())
+    }
+
+    fn record_decision(&mut self, op: Op, pending: &Pending, by: &Arc<Process>) -> io::Result<()> {
+        for Edit { path, old, new, rule, .. } in &pending.parts {
+            self.journal.append(&Event {
+                op,
+                path: Some(path.clone()),
+                verdict: Some(Verdict::Hold),
+                rule: Some(rule.id.clone()),
+                blake3: new.filter(|new| !new.is_dir()).map(|new| new.blake3.to_string()),
+                size: new.map(|new| new.size),
+                mode: new.map(|new| new.mode),
+                old: old.filter(|_| op == Op::Approve),
+                view: Some(pending.side),
+                change: Some(pending.change.id.clone()),
+                process: Some(by.clone()),
+                ..Event::default()
+            })?;
+        }
+        self.journal.seal()
+    }
+
+    fn record_failure(&mut self, plan: &Plan, error: Error) -> Error {
+        let (change, detail) = (Some(plan.change.clone()), Some(error.to_string()));
+        // The person gets the first error, which matters more than the loss of this record.
+        let _ = self.journal.append(&Event { op: Op::Failed, change, detail, ..Event::default() });
+        error
+    }
+
+    pub fn reject(&mut self, ids: &[String], by: &Arc<Process>) -> Result<Vec<Result<Change>>> {
+        let selected = self.select(ids)?;
+        let reject = |pending: Pending| {
+            self.record_decision(Op::Reject, &pending, by).doing("write the journal")?;
+            self.drop_change(&pending).doing("update the holding area")?;
+            Ok(pending.change)
+        };
+        Ok(selected.into_iter().map(reject).collect())
+    }
+
+    /// Drops a change, the private files within its trees, and the new directories that it leaves
+    /// empty.
+    fn drop_change(&mut self, pending: &Pending) -> io::Result<()> {
+        let layer = self.holding.layer(pending.side);
+        let mut paths: BTreeSet<RelPath> = pending.parts.iter().map(|it| it.path.clone()).collect();
+        let within = pending.roots.iter().flat_map(|root| layer.beneath(root));
+        paths.extend(within.filter(|(_, it)| it.terms.private).map(|(path, _)| path.clone()));
+        let dirs: BTreeSet<RelPath> = paths.iter().flat_map(RelPath::ancestors).collect();
+        for dir in dirs.into_iter().rev() {
+            let made = layer
+                .get(dir.as_bytes())
+                .is_some_and(|it| it.is_live_hold() && it.terms.base.is_none());
+            if made
+                && !paths.contains(&dir)
+                && layer.beneath(&dir).all(|(path, _)| paths.contains(path))
+            {
+                paths.insert(dir);
+            }
+        }
+        self.drop_entries(pending.side, paths)
+    }
+
+    fn drop_entries(&mut self, side: Side, paths: BTreeSet<RelPath>) -> io::Result<()> {
+        self.holding.unset(paths.iter().map(|path| (side, path.clone())))?;
+        self.epoch += 1;
+        paths.iter().for_each(|path| self.changed(None, path));
+        Ok(())
+    }
+
+    /// Drops everything private at or beneath `top`. Returns how many paths that was.
+    pub fn discard(&mut self, top: &RelPath, by: &Arc<Process>) -> Result<usize> {
+        self.settle()?;
+        let mut count = 0;
+        for side in [Side::Agent, Side::Ide] {
+            let layer = self.holding.layer(side);
+            let within = layer
+                .get(top.as_bytes())
+                .map(|entry| (top, entry))
+                .into_iter()
+                .chain(layer.beneath(top));
+            let paths: BTreeSet<_> =
+                within.filter(|(_, it)| it.terms.private).map(|(path, _)| path.clone()).collect();
+            if paths.is_empty() {
+                continue;
+            }
+            count += paths.len();
+            let (path, process) = (Some(top.clone()), Some(by.clone()));
+            let event = Event {
+                op: Op::Reject,
+                path,
+                verdict: Some(Verdict::Private),
+                view: Some(side),
+                process,
+                ..Event::default()
+            };
+            self.recorded(&event, |core| core.drop_entries(side, paths))
+                .doing(format_args!("discard {top}"))?;
+        }
+        Ok(count)
+    }
+}

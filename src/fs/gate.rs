@@ -1,0 +1,254 @@
+//! The gate: the policy's verdict on a path, made stricter by what is there and what is held.
+
+use std::io;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use rustix::io::Errno;
+
+use super::tracked::Tracked;
+use super::{Caller, Core, ViewId};
+use crate::holding::{Entry, Group, Holding, ObjectId, Terms, Update};
+use crate::journal::Op;
+use crate::path::RelPath;
+use crate::policy::{Builtin, Context, Decision, Policy, RuleInfo, Verdict};
+use crate::tree::{Permit, Tree};
+use crate::version::{Kind, Shape, Side};
+
+#[derive(Debug, Clone)]
+pub struct Ruling {
+    pub path: RelPath,
+    pub decision: Decision,
+    pub group: Option<Group>,
+}
+
+impl Ruling {
+    pub fn permit(&self) -> Option<Permit> {
+        Permit::passed(&self.path, &self.decision)
+    }
+
+    pub fn is(&self, verdict: Verdict) -> bool {
+        self.decision.verdict == verdict
+    }
+
+    /// The ruling that `path` gets for lying at or beneath an entry.
+    pub fn like(path: &RelPath, entry: &Entry) -> Self {
+        let verdict = if entry.terms.private { Verdict::Private } else { Verdict::Hold };
+        let tree = entry.terms.tree.map(|depth| path.prefix(depth));
+        let decision = Decision { verdict, rule: entry.rule.clone(), tree };
+        Self { path: path.clone(), decision, group: entry.binding() }
+    }
+
+    pub fn hold(&mut self, why: Builtin) {
+        self.decision =
+            Decision { verdict: Verdict::Hold, rule: RuleInfo::builtin(why), tree: None };
+    }
+}
+
+/// What exists, for the policy. While a directory moves, its contents count as being at both ends.
+pub struct Surroundings<'a> {
+    tree: &'a Tree,
+    holding: Option<&'a Holding>,
+    tracked: &'a Tracked,
+    moving: Option<(&'a RelPath, &'a RelPath)>,
+}
+
+impl Context for Surroundings<'_> {
+    fn exists(&self, path: &RelPath) -> bool {
+        let exists = |path: &RelPath| {
+            let held = |side| {
+                self.holding
+                    .and_then(|it| it.layer(side).get(path.as_bytes()))
+                    .is_some_and(|it| !it.is_gone())
+            };
+            held(Side::Agent) || held(Side::Ide) || self.exists_real(path)
+        };
+        let source = || self.moving.and_then(|(from, to)| path.rebase(to, from));
+        exists(path) || source().is_some_and(|source| exists(&source))
+    }
+
+    fn exists_real(&self, path: &RelPath) -> bool {
+        self.tree.peek(path).is_ok()
+    }
+
+    fn tracked(&self, path: &RelPath) -> bool {
+        self.tracked.has(self.tree, path)
+    }
+}
+
+/// As [`Core::explain`], for a project in which nothing has ever been held.
+pub fn explain_unheld<'a>(
+    tree: &'a Tree,
+    policy: &'a Policy,
+) -> impl Fn(&RelPath) -> io::Result<Decision> + 'a {
+    let tracked = Tracked::default();
+    move |path| {
+        let shape = tree.stat(path)?.map_or(Shape::FILE, |it| removable(it.shape));
+        Ok(policy.judge(
+            path,
+            shape,
+            &Surroundings { tree, holding: None, tracked: &tracked, moving: None },
+        ))
+    }
+}
+
+impl Core {
+    pub(super) fn surroundings<'a>(
+        &'a self,
+        moving: Option<(&'a RelPath, &'a RelPath)>,
+    ) -> Surroundings<'a> {
+        Surroundings {
+            tree: &self.tree,
+            holding: Some(&self.holding),
+            tracked: &self.tracked,
+            moving,
+        }
+    }
+
+    /// The verdict that a write to `path` would get, as it stands in the agent view.
+    pub fn explain(&self, policy: &Policy, path: &RelPath) -> io::Result<Decision> {
+        let shape = self.resolve(Side::Agent, path)?.map_or(Shape::FILE, |it| it.stat.shape);
+        let around = self.surroundings(None);
+        Ok(self.judge_by(policy, Side::Agent, path, removable(shape), &around)?.decision)
+    }
+
+    /// The ruling on leaving something of `shape` at `path`, or on taking it away.
+    pub(super) fn rule(&self, view: ViewId, path: &RelPath, shape: Shape) -> io::Result<Ruling> {
+        let mut ruling = self.judge(view, path, shape, &self.surroundings(None))?;
+        if ruling.is(Verdict::Pass) && !self.tree.is_dir(&path.parent()) {
+            ruling.hold(Builtin::HeldParent);
+        }
+        Ok(ruling)
+    }
+
+    /// As [`Self::rule`], for a path whose directory may be yet to be made.
+    pub(super) fn judge(
+        &self,
+        view: ViewId,
+        path: &RelPath,
+        shape: Shape,
+        around: &Surroundings,
+    ) -> io::Result<Ruling> {
+        self.judge_by(&self.views[view].policy, self.views[view].side, path, shape, around)
+    }
+
+    fn judge_by(
+        &self,
+        policy: &Policy,
+        side: Side,
+        path: &RelPath,
+        shape: Shape,
+        around: &Surroundings,
+    ) -> io::Result<Ruling> {
+        let decision = policy.judge(path, shape, around);
+        let entry = |path| self.holding.entry(side, path).map(|(_, entry)| entry);
+        let own = entry(path.as_bytes());
+        let above = || path.ancestor_bytes().rev().filter_map(entry);
+        let binder =
+            own.into_iter().chain(above()).find(|it| it.binding().is_some() || it.terms.opaque);
+        let group = binder.and_then(Entry::binding).or(own.and_then(|it| it.terms.group));
+        let mut ruling = Ruling { path: path.clone(), decision, group };
+        if !ruling.is(Verdict::Pass) {
+            return Ok(ruling);
+        }
+        if let Some(binder) = binder {
+            return Ok(Ruling::like(path, binder));
+        }
+        // Replacing something gated is gated, whatever replaces it.
+        if let Some(real) = self.tree.stat(path)?.filter(|real| real.shape != shape) {
+            ruling.decision = match policy.judge(path, removable(real.shape), around) {
+                gated if gated.verdict != Verdict::Pass => gated,
+                _ => match own.filter(|_| real.is_dir() != shape.is_dir()) {
+                    Some(own) => return Ok(Ruling::like(path, own)),
+                    None => ruling.decision,
+                },
+            };
+        }
+        Ok(ruling)
+    }
+
+    /// Refuses, on the record, what the view may not do.
+    pub(super) fn admit(&mut self, caller: &Caller, op: Op, ruling: &Ruling) -> io::Result<()> {
+        let Decision { verdict, rule, .. } = &ruling.decision;
+        let errno = match (verdict, rule.id.as_str()) {
+            (Verdict::Deny, "read-only") => Errno::ROFS,
+            (Verdict::Deny, "allow") => Errno::ACCESS,
+            (Verdict::Deny, _) => Errno::PERM,
+            (Verdict::Private, _)
+                if self.views[caller.view].side == Side::Ide && !rule.per_view =>
+            {
+                Errno::ROFS
+            }
+            _ => return Ok(()),
+        };
+        let mut event = self.event(caller, op, ruling);
+        event.verdict = Some(Verdict::Deny);
+        self.journal.append(&event)?;
+        Err(errno.into())
+    }
+
+    /// The updates that give a view `object` at a gated path, or a deletion.
+    pub(super) fn hold(
+        &self,
+        caller: &Caller,
+        ruling: &Ruling,
+        object: Option<ObjectId>,
+    ) -> io::Result<Vec<Update>> {
+        let (side, path) = (self.views[caller.view].side, &ruling.path);
+        let private = ruling.is(Verdict::Private);
+        let before = self.holding.entry(side, path.as_bytes()).map(|(_, entry)| entry);
+        let base = match before.filter(|it| !it.terms.private && !it.is_mask()) {
+            _ if private => None,
+            Some(before) => before.terms.base,
+            None => self.tree.version(path)?,
+        };
+        let is_dir =
+            object.is_some_and(|id| self.holding.object(id).is_ok_and(|it| it.shape.is_dir()));
+        let now =
+            || SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64;
+        let terms = Terms {
+            base,
+            private,
+            // A private tree that the view has made is all its own, whatever the host builds there.
+            opaque: before.is_some_and(|it| it.terms.opaque)
+                || private && is_dir && self.resolve(side, path)?.is_none(),
+            tree: ruling.decision.tree.as_ref().map(RelPath::depth),
+            group: ruling.group.filter(|_| !private),
+            process: (!private).then(|| caller.process.clone()),
+            since: before.map_or_else(now, |it| it.terms.since),
+        };
+        let entry = Entry { object, rule: ruling.decision.rule.clone(), terms };
+        Ok([Update::Set(side, path.clone(), entry)]
+            .into_iter()
+            .chain(self.supersede(side, path))
+            .collect())
+    }
+
+    /// The updates that leave a view with what the real tree has at `path`.
+    pub(super) fn unhold(&self, side: Side, path: &RelPath) -> Vec<Update> {
+        let own = self
+            .holding
+            .layer(side)
+            .get(path.as_bytes())
+            .map(|_| Update::Unset(side, path.clone()));
+        own.into_iter().chain(self.supersede(side, path)).collect()
+    }
+
+    /// The agent could read what the IDE view held here, so its write replaces that, unless the
+    /// editor is still writing.
+    fn supersede(&self, side: Side, path: &RelPath) -> Option<Update> {
+        let (writer, entry) = self.holding.entry(side, path.as_bytes())?;
+        let in_use = entry
+            .object
+            .is_some_and(|id| self.dirty.contains_key(&super::nodes::Backing::Held(id)));
+        (writer != side && !in_use).then(|| Update::Unset(writer, path.clone()))
+    }
+}
+
+/// The shape by which an existing file is judged. Nobody may make a set-id file, but one that the
+/// host made can be changed or removed like any executable, and loses those bits if it is copied.
+pub fn removable(shape: Shape) -> Shape {
+    match shape.kind {
+        Kind::File => Shape { mode: shape.mode & !(libc::S_ISUID | libc::S_ISGID), ..shape },
+        _ => shape,
+    }
+}

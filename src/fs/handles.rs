@@ -1,0 +1,274 @@
+//! Opening and closing files.
+
+use std::fs::File;
+use std::io;
+use std::sync::Arc;
+
+use rustix::io::Errno;
+
+use super::gate::removable;
+use super::io::Grant;
+use super::locks::Locks;
+use super::nodes::{Backing, NodeId};
+use super::{Caller, Core, ViewId};
+use crate::journal::Op;
+use crate::policy::Verdict;
+use crate::tree::Stat;
+use crate::version::Side;
+
+/// What a node has while any handle is open on it.
+pub struct Open {
+    /// The backing, open for reading at least.
+    pub file: Arc<File>,
+    pub grant: Option<Grant>,
+    pub handles: usize,
+    pub writers: usize,
+    /// The writers that go through the kernel's pages.
+    pub page_writers: usize,
+    pub locks: Locks,
+}
+
+pub struct Handle {
+    pub node: NodeId,
+    /// Writes are put down to whoever opened the file: the kernel's own carry no process.
+    pub writer: Option<Caller>,
+    pub direct: bool,
+    /// In the IDE view, what a reader may see: the file that it opened, or nothing.
+    pub approved: Option<Option<Arc<File>>>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Opened {
+    pub handle: u64,
+    /// Reads and writes go round the kernel's pages.
+    pub direct: bool,
+    /// Those pages are still true.
+    pub keep_cache: bool,
+}
+
+fn writes(flags: i32) -> bool {
+    flags & libc::O_ACCMODE != libc::O_RDONLY
+}
+
+impl Core {
+    pub fn open_to_read(&mut self, view: ViewId, id: NodeId, thread: u32) -> io::Result<Opened> {
+        let file = self.open_backing(view, id, thread, true)?;
+        self.register(
+            view,
+            id,
+            file,
+            Handle { node: id, writer: None, direct: false, approved: None },
+        )
+    }
+
+    /// Nothing is copied or recorded until the first write, but a refusal comes now.
+    pub fn open_to_write(
+        &mut self,
+        caller: &Caller,
+        id: NodeId,
+        thread: u32,
+        flags: i32,
+    ) -> io::Result<Opened> {
+        let view = caller.view;
+        let file = self.open_backing(view, id, thread, false)?;
+        let (path, stat) = self.locate(view, id)?;
+        let ruling = path.map(|path| self.rule(view, &path, removable(stat.shape))).transpose()?;
+        if let Some(ruling) = &ruling {
+            self.admit(caller, Op::Open, ruling)?;
+        }
+        let real = matches!(self.views[view].nodes.get(id)?.backing, Backing::Real(_));
+        let held_by_ide = |path: &[u8]| self.holding.layer(Side::Ide).get(path).is_some();
+        let passes = real
+            && ruling.is_some_and(|it| it.is(Verdict::Pass) && !held_by_ide(it.path.as_bytes()));
+        let opened = self.add_handle(caller, id, file, flags, passes)?;
+        if flags & libc::O_TRUNC != 0 {
+            self.truncate(caller, id, 0).inspect_err(|_| self.release(view, opened.handle))?;
+        }
+        Ok(opened)
+    }
+
+    fn open_backing(
+        &mut self,
+        view: ViewId,
+        id: NodeId,
+        thread: u32,
+        to_read: bool,
+    ) -> io::Result<Arc<File>> {
+        let sent_back = &mut self.views[view].sent_back;
+        let retry = sent_back
+            .iter()
+            .position(|it| *it == thread)
+            .and_then(|at| sent_back.remove(at))
+            .is_some();
+        let opened = self.try_open_backing(view, id, retry, to_read);
+        if !retry
+            && opened.as_ref().is_err_and(|error| Errno::from_io_error(error) == Some(Errno::STALE))
+        {
+            self.views[view].sent_back.truncate(63);
+            self.views[view].sent_back.push_front(thread);
+        }
+        opened
+    }
+
+    fn try_open_backing(
+        &mut self,
+        view: ViewId,
+        id: NodeId,
+        retry: bool,
+        to_read: bool,
+    ) -> io::Result<Arc<File>> {
+        let (path, stat) = self.locate(view, id)?;
+        let node = self.views[view].nodes.get(id)?;
+        // The watcher's report is still on its way: the kernel has an old size, or an old file.
+        let outdated =
+            (node.last.size, node.last.shape) != (stat.size, stat.shape) || path.is_none();
+        if outdated && !retry {
+            return Err(Errno::STALE.into());
+        }
+        if to_read && node.unreadable {
+            return Err(self.veil(view, id, path.as_ref()));
+        }
+        match (&node.open, node.backing, path) {
+            (Some(open), ..) => Ok(open.file.clone()),
+            (_, Backing::Held(object), _) => self.holding.file(object),
+            (_, Backing::Real(expected), Some(path)) => {
+                let file = match self.tree.open(&path) {
+                    Err(error) if !to_read && error.kind() == io::ErrorKind::PermissionDenied => {
+                        let permit = self.rule(view, &path, stat.shape)?.permit().ok_or(error)?;
+                        self.tree.open_to_write(&permit)
+                    }
+                    file => file,
+                }?;
+                let same = Stat::of(&file)?.id == expected;
+                same.then(|| Arc::new(file)).ok_or(Errno::STALE.into())
+            }
+            _ => Err(Errno::STALE.into()),
+        }
+    }
+
+    /// `open`: the view may read what the handle writes.
+    pub(super) fn add_handle(
+        &mut self,
+        caller: &Caller,
+        id: NodeId,
+        file: Arc<File>,
+        flags: i32,
+        open: bool,
+    ) -> io::Result<Opened> {
+        let (view, side) = (caller.view, self.views[caller.view].side);
+        let node = self.views[view].nodes.get(id)?;
+        let is_swap = matches!(node.backing, Backing::Held(_)) && !node.unreadable;
+        let veiled = side == Side::Ide && !open && !is_swap;
+        let alone = node.open.as_ref().is_none_or(|it| it.handles == it.writers - it.page_writers);
+        let handle = Handle {
+            node: id,
+            writer: (writes(flags) || flags & (libc::O_TRUNC | libc::O_CREAT) != 0)
+                .then(|| caller.clone()),
+            direct: veiled || alone && flags & libc::O_ACCMODE == libc::O_WRONLY,
+            approved: veiled
+                .then(|| matches!(node.backing, Backing::Real(_)).then(|| file.clone())),
+        };
+        self.register(view, id, file, handle)
+    }
+
+    fn register(
+        &mut self,
+        view: ViewId,
+        id: NodeId,
+        file: Arc<File>,
+        mut handle: Handle,
+    ) -> io::Result<Opened> {
+        let stamp = Stat::of(&file)?.stamp();
+        let view = &mut self.views[view];
+        let node = view.nodes.get_mut(id)?;
+        if view.side == Side::Ide && handle.writer.is_none() {
+            handle.approved = matches!(node.backing, Backing::Real(_)).then(|| Some(file.clone()));
+        }
+        let new = || Open {
+            file,
+            grant: None,
+            handles: 0,
+            writers: 0,
+            page_writers: 0,
+            locks: Locks::default(),
+        };
+        let open = node.open.get_or_insert_with(|| Box::new(new()));
+        let keep_cache = node.cached.replace(stamp) == Some(stamp) || open.page_writers > 0;
+        open.handles += 1;
+        open.writers += usize::from(handle.writer.is_some());
+        open.page_writers += usize::from(handle.writer.is_some() && !handle.direct);
+        let opened = Opened { handle: view.next_handle, direct: handle.direct, keep_cache };
+        view.handles.insert(view.next_handle, handle);
+        view.next_handle += 1;
+        Ok(opened)
+    }
+
+    pub(super) fn handle(&self, view: ViewId, handle: u64) -> io::Result<(&Handle, &Open)> {
+        let view = &self.views[view];
+        let handle = view.handles.get(&handle).ok_or(Errno::BADF)?;
+        Ok((handle, view.nodes.get(handle.node)?.open.as_deref().ok_or(Errno::BADF)?))
+    }
+
+    /// The file to read from, outside the lock.
+    pub fn reader(&self, view: ViewId, handle: u64) -> io::Result<Arc<File>> {
+        let (handle, open) = self.handle(view, handle)?;
+        match &handle.approved {
+            None => Ok(open.file.clone()),
+            Some(_) if self.is_real(view, handle.node) => Ok(open.file.clone()),
+            Some(approved) => approved.clone().ok_or(Errno::ACCESS.into()),
+        }
+    }
+
+    /// Whether the node is on a real file, which anybody may read.
+    fn is_real(&self, view: ViewId, id: NodeId) -> bool {
+        self.views[view].nodes.get(id).is_ok_and(|node| matches!(node.backing, Backing::Real(_)))
+    }
+
+    /// The files to flush for `fsync`, outside the lock: the content, its name and its records.
+    pub fn to_sync(&mut self, view: ViewId, id: NodeId) -> io::Result<Vec<Arc<File>>> {
+        let node = self.views[view].nodes.get(id)?;
+        let mut files = vec![self.journal.sync_handle()];
+        let held = match &node.open {
+            Some(open) => {
+                files.push(open.grant.as_ref().map_or(&open.file, |grant| &grant.file).clone());
+                matches!(
+                    open.grant.as_ref().map_or(node.backing, |it| it.backing),
+                    Backing::Held(_)
+                )
+            }
+            None => {
+                files.extend(
+                    node.paths.first().and_then(|dir| self.tree.open(dir).ok()).map(Arc::new),
+                );
+                true
+            }
+        };
+        files.extend(self.holding.sync_handles().into_iter().filter(|_| held));
+        Ok(files)
+    }
+
+    pub fn release(&mut self, view: ViewId, number: u64) {
+        let Some(handle) = self.views[view].handles.remove(&number) else { return };
+        let Ok(node) = self.views[view].nodes.get_mut(handle.node) else { return };
+        let Some(open) = node.open.as_mut() else { return };
+        open.locks.release_handle(number);
+        open.handles -= 1;
+        open.writers -= usize::from(handle.writer.is_some());
+        open.page_writers -= usize::from(handle.writer.is_some() && !handle.direct);
+        let written = open.grant.take_if(|_| open.writers == 0).map(|grant| grant.backing);
+        let last_writer = handle.writer.is_some() && open.writers == 0;
+        node.open.take_if(|open| open.handles == 0);
+        let backing = node.backing;
+        // A store through a mapping can arrive after FLUSH, so only RELEASE seals the hash.
+        if last_writer {
+            self.closed(written.unwrap_or(backing));
+        }
+        self.views[view].nodes.forget(handle.node, 0);
+        drop(handle);
+        for backing in written.into_iter().chain([backing]) {
+            if let Backing::Held(object) = backing {
+                self.holding.collect(object);
+            }
+        }
+    }
+}

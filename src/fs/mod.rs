@@ -1,0 +1,169 @@
+//! The file system without a kernel: both views, the gate and the queue, behind one lock.
+//!
+//! The methods of [`Core`] are the FUSE operations in all but their encoding, so tests can drive
+//! them directly. None of them waits for a person, for another process or for the kernel.
+
+mod attrs;
+mod caches;
+mod create;
+mod cross;
+mod decisions;
+mod gate;
+mod handles;
+mod io;
+mod locks;
+mod lookup;
+mod nodes;
+mod record;
+mod remove;
+mod rename;
+mod resolve;
+mod seal;
+mod target;
+mod tidy;
+mod tracked;
+mod view;
+mod xattr;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+pub use attrs::Changes;
+pub use caches::Notice;
+pub use gate::explain_unheld;
+pub use handles::Opened;
+pub use locks::LockOwner;
+pub use lookup::{Attr, Listed};
+pub use nodes::{NodeId, ROOT};
+pub use view::ViewId;
+
+use crate::bytes::show;
+use crate::error::{Doing, Result};
+use crate::holding::{Holding, Ids};
+use crate::journal::{Event, Journal, Op, Process};
+use crate::path::RelPath;
+use crate::policy::Policy;
+use crate::project::Project;
+use crate::store::Store;
+use crate::tree::{Owner, Tree};
+use crate::version::Side;
+use view::{View, Views};
+
+/// What the core asks of the daemon. It is called under the lock, so it must not wait for it.
+pub trait Host: Send {
+    /// Starts reporting changes in a real directory to [`Core::host_changed`]. False if it cannot.
+    fn watch(&mut self, dir: &RelPath) -> bool;
+    /// [`Core::take_notices`] has something.
+    fn notices_waiting(&mut self, view: ViewId);
+    /// [`Core::next_quiet`] has something.
+    fn seal_deferred(&mut self);
+}
+
+/// For a core with no kernel above it.
+pub struct NoHost;
+
+impl Host for NoHost {
+    fn watch(&mut self, _: &RelPath) -> bool {
+        false
+    }
+    fn notices_waiting(&mut self, _: ViewId) {}
+    fn seal_deferred(&mut self) {}
+}
+
+/// Who asks for a change, and through which view.
+#[derive(Clone)]
+pub struct Caller {
+    pub view: ViewId,
+    pub owner: Owner,
+    pub process: Arc<Process>,
+}
+
+pub struct Core {
+    tree: Tree,
+    holding: Holding,
+    ids: Ids,
+    journal: Journal,
+    store: Store,
+    tracked: tracked::Tracked,
+    views: Views,
+    host: Box<dyn Host>,
+    /// Files written since their hash was last recorded.
+    dirty: HashMap<nodes::Backing, seal::Dirty>,
+    resumable: seal::Resumable,
+    /// Advances whenever a name changes, which ends every open file's leave to write.
+    epoch: u64,
+}
+
+impl Core {
+    /// Opens the project's state and completes a landing that a crash interrupted. The caller
+    /// holds the project's lock file.
+    pub fn open(project: &Project, host: Box<dyn Host>) -> Result<Self> {
+        let store = Store::open(&project.store_dir())?;
+        let mut core = Self {
+            tree: Tree::new(&project.root).doing(format_args!("open {}", show(&project.root)))?,
+            holding: Holding::open(&project.holding_dir(), store.clone())?,
+            ids: Ids::open(&project.holding_dir())?,
+            journal: Journal::open(&project.journal_dir())?,
+            store,
+            tracked: tracked::Tracked::default(),
+            views: Views::default(),
+            host,
+            dirty: HashMap::new(),
+            resumable: seal::Resumable::default(),
+            epoch: 0,
+        };
+        core.recover()?;
+        Ok(core)
+    }
+
+    /// Begins a run. `mount` is its first record, which this completes.
+    pub fn add_view(&mut self, side: Side, policy: Arc<Policy>, mount: Event) -> Result<ViewId> {
+        let root = self
+            .resolve(side, &RelPath::root())
+            .and_then(resolve::present)
+            .doing("read the project")?;
+        let run = self.journal.next_seq();
+        let mount = Event { op: Op::Mount, view: Some(side), run: Some(run), ..mount };
+        self.journal.append(&mount).doing("write the journal")?;
+        let view = self.views.add(View::new(side, policy, run, root.stat));
+        self.watch(view, ROOT);
+        Ok(view)
+    }
+
+    /// Ends a run, once the kernel sends no more requests for it, and flushes everything.
+    pub fn remove_view(&mut self, view: ViewId) -> Result<()> {
+        if self.views.get_mut(view).is_none() {
+            return Ok(());
+        }
+        for handle in self.views[view].handles.keys().copied().collect::<Vec<_>>() {
+            self.release(view, handle);
+        }
+        let settled = self.settle();
+        let View { side, run, .. } = self.views.remove(view);
+        self.holding.compact_beyond(1000);
+        self.holding.sync().doing("flush the holding area")?;
+        let unmount =
+            Event { op: Op::Unmount, view: Some(side), run: Some(run), ..Event::default() };
+        self.journal
+            .append(&unmount)
+            .and_then(|_| self.journal.seal())
+            .doing("seal the journal")?;
+        settled
+    }
+
+    /// Records every write so far, and flushes the journal.
+    pub fn flush_journal(&mut self) -> Result<()> {
+        self.settle()?;
+        self.journal.sync_handle().sync_data().doing("flush the journal")
+    }
+
+    pub fn tree(&self) -> &Tree {
+        &self.tree
+    }
+
+    /// The policy of the agent view, or else of any view.
+    pub fn mounted_policy(&self) -> Option<Arc<Policy>> {
+        let views = self.views.ids().into_iter().map(|id| &self.views[id]);
+        views.min_by_key(|view| view.side).map(|view| view.policy.clone())
+    }
+}

@@ -1,0 +1,214 @@
+//! The inodes that one view's kernel knows.
+//!
+//! A node lives from its first lookup until the kernel forgets it. It has names, not a descriptor:
+//! only an open node has one. Its backing changes when its file crosses the gate, and its id never
+//! does, so open files follow.
+
+use std::collections::{BTreeMap, HashMap};
+use std::io;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use rustix::io::Errno;
+
+use super::Listed;
+use super::handles::Open;
+use crate::holding::ObjectId;
+use crate::path::RelPath;
+use crate::tree::{FileId, Stamp, Stat};
+
+pub type NodeId = u64;
+pub const ROOT: NodeId = 1;
+
+/// Ids for nodes whose inode number is in use as another node's id.
+const SPARE_IDS: NodeId = 1 << 62;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Backing {
+    /// Whatever directory is at the node's path: it may be real, held or both.
+    Dir,
+    Real(FileId),
+    Held(ObjectId),
+}
+
+pub struct Node {
+    pub backing: Backing,
+    pub paths: Vec<RelPath>,
+    lookups: u64,
+    /// The attributes that the backing had when we last looked.
+    pub last: Stat,
+    /// `last` is the result of this view's own write, so the watcher's echo of it is no news.
+    pub own: bool,
+    /// The version of the content that the kernel's pages have.
+    pub cached: Option<Stamp>,
+    /// The inode number of the file that this is a copy of.
+    pub borrowed_ino: Option<u64>,
+    /// Times that only the view shows, because the real file is gated or has a held child.
+    pub times: Option<Box<Times>>,
+    /// Changes to it are heard of: the kernel may cache it for long.
+    pub lasting: bool,
+    /// A directory whose entries' changes are heard of.
+    pub watched: bool,
+    /// In the IDE view, the kernel may have unapproved bytes in this inode's pages.
+    pub unreadable: bool,
+    pub listing: Option<Arc<[Listed]>>,
+    pub open: Option<Box<Open>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Times {
+    pub atime: SystemTime,
+    pub mtime: SystemTime,
+    pub ctime: SystemTime,
+}
+
+impl Node {
+    fn new(backing: Backing, last: Stat) -> Self {
+        Self {
+            backing,
+            paths: Vec::with_capacity(1),
+            lookups: 0,
+            last,
+            own: false,
+            cached: None,
+            borrowed_ino: None,
+            times: None,
+            lasting: false,
+            watched: false,
+            unreadable: false,
+            listing: None,
+            open: None,
+        }
+    }
+
+    pub fn has_writers(&self) -> bool {
+        self.open.as_ref().is_some_and(|open| open.writers > 0)
+    }
+}
+
+pub struct Nodes {
+    by_id: HashMap<NodeId, Box<Node>>,
+    by_path: BTreeMap<RelPath, NodeId>,
+    /// Nodes that another name of the same file may share.
+    by_backing: HashMap<Backing, NodeId>,
+    next_spare: NodeId,
+}
+
+impl Nodes {
+    pub fn new(root: Stat) -> Self {
+        let by_id = HashMap::from([(ROOT, Box::new(Node::new(Backing::Dir, root)))]);
+        let mut nodes = Self {
+            by_id,
+            by_path: BTreeMap::new(),
+            by_backing: HashMap::new(),
+            next_spare: SPARE_IDS,
+        };
+        nodes.bind(ROOT, &RelPath::root());
+        nodes
+    }
+
+    pub fn get(&self, id: NodeId) -> io::Result<&Node> {
+        self.by_id.get(&id).map(|node| &**node).ok_or(Errno::STALE.into())
+    }
+
+    pub fn get_mut(&mut self, id: NodeId) -> io::Result<&mut Node> {
+        self.by_id.get_mut(&id).map(|node| &mut **node).ok_or(Errno::STALE.into())
+    }
+
+    pub fn at(&self, path: &[u8]) -> Option<NodeId> {
+        self.by_path.get(path).copied()
+    }
+
+    pub fn at_mut(&mut self, path: &[u8]) -> Option<&mut Node> {
+        self.get_mut(self.at(path)?).ok()
+    }
+
+    pub fn sharing(&self, backing: Backing) -> Option<NodeId> {
+        self.by_backing.get(&backing).copied()
+    }
+
+    /// The known paths strictly beneath `dir`, each directory before its contents.
+    pub fn beneath(&self, dir: &RelPath) -> Vec<RelPath> {
+        self.by_path
+            .range::<[u8], _>(dir.beneath().bounds())
+            .map(|(path, _)| path.clone())
+            .collect()
+    }
+
+    /// A node with no name. FUSE replies have one field for the id and the inode number, so the id
+    /// is that number whenever it is free.
+    pub fn add(&mut self, backing: Backing, stat: Stat) -> NodeId {
+        let mut id = stat.id.ino;
+        while id <= ROOT || self.by_id.contains_key(&id) {
+            self.next_spare += 1;
+            id = self.next_spare;
+        }
+        self.by_id.insert(id, Box::new(Node::new(backing, stat)));
+        id
+    }
+
+    /// Counts a reply that hands the node to the kernel.
+    pub fn remember(&mut self, id: NodeId) -> io::Result<()> {
+        self.get_mut(id).map(|node| node.lookups += 1)
+    }
+
+    pub fn share(&mut self, id: NodeId) {
+        if let Some(node) = self.by_id.get(&id) {
+            self.by_backing.insert(node.backing, id);
+        }
+    }
+
+    pub fn unshare(&mut self, id: NodeId) {
+        if let Some(node) = self.by_id.get(&id)
+            && self.by_backing.get(&node.backing) == Some(&id)
+        {
+            self.by_backing.remove(&node.backing);
+        }
+    }
+
+    pub fn bind(&mut self, id: NodeId, path: &RelPath) {
+        if self.at(path.as_bytes()) != Some(id) {
+            self.unbind(path);
+            if let Some(node) = self.by_id.get_mut(&id) {
+                node.paths.push(path.clone());
+                self.by_path.insert(path.clone(), id);
+            }
+        }
+    }
+
+    pub fn unbind(&mut self, path: &RelPath) -> Option<NodeId> {
+        let id = self.by_path.remove(path)?;
+        self.by_id.get_mut(&id)?.paths.retain(|known| known != path);
+        Some(id)
+    }
+
+    /// Takes the names at and beneath `top` away from their nodes.
+    pub fn unbind_tree(&mut self, top: &RelPath) -> Vec<(RelPath, NodeId)> {
+        let paths = [top.clone()].into_iter().chain(self.beneath(top));
+        paths.filter_map(|path| self.unbind(&path).map(|id| (path, id))).collect()
+    }
+
+    /// Follows the kernel's own rename, or exchange, of its entries.
+    pub fn rename(&mut self, from: &RelPath, to: &RelPath, exchange: bool) {
+        let (going, mut coming) = (self.unbind_tree(from), self.unbind_tree(to));
+        coming.retain(|_| exchange);
+        for (names, from, to) in [(going, from, to), (coming, to, from)] {
+            for (path, id) in names {
+                self.bind(id, &path.rebase(from, to).expect("it was beneath"));
+            }
+        }
+    }
+
+    pub fn forget(&mut self, id: NodeId, count: u64) {
+        let Some(node) = self.by_id.get_mut(&id).filter(|_| id != ROOT) else { return };
+        node.lookups = node.lookups.saturating_sub(count);
+        // RELEASE is asynchronous, and FORGET can overtake it.
+        if node.lookups == 0 && node.open.is_none() {
+            for path in std::mem::take(&mut node.paths) {
+                self.by_path.remove(&path);
+            }
+            self.unshare(id);
+            self.by_id.remove(&id);
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! Puts mutations on the record, and saves what they destroy.
+
+use std::io;
+
+use super::gate::Ruling;
+use super::nodes::Backing;
+use super::{Caller, Core, ViewId};
+use crate::journal::{Event, Op};
+use crate::tree::{Permit, Stat};
+use crate::version::{Kind, Version};
+
+impl Core {
+    pub(super) fn event(&self, caller: &Caller, op: Op, ruling: &Ruling) -> Event {
+        let view = &self.views[caller.view];
+        Event {
+            op,
+            path: Some(ruling.path.clone()),
+            verdict: Some(ruling.decision.verdict),
+            rule: Some(ruling.decision.rule.id.clone()),
+            view: Some(view.side),
+            run: Some(view.run),
+            process: Some(caller.process.clone()),
+            ..Event::default()
+        }
+    }
+
+    /// Records the intent, then acts. Nothing happens unless the journal has taken the record.
+    pub(super) fn recorded<T>(
+        &mut self,
+        intent: &Event,
+        act: impl FnOnce(&mut Self) -> io::Result<T>,
+    ) -> io::Result<T> {
+        self.journal.append(intent)?;
+        self.epoch += 1;
+        act(self).inspect_err(|error| {
+            let Event { path, view, run, .. } = intent.clone();
+            let detail = Some(error.to_string());
+            // The caller gets the first error, which matters more than the loss of this record.
+            let _ = self.journal.append(&Event {
+                op: Op::Failed,
+                path,
+                view,
+                run,
+                detail,
+                ..Event::default()
+            });
+        })
+    }
+
+    /// Saves the real file that a run is about to overwrite or remove, unless the run wrote it.
+    pub(super) fn save_old(
+        &mut self,
+        view: ViewId,
+        permit: &Permit,
+    ) -> io::Result<Option<Version>> {
+        let Some(stat) = self.tree.stat(permit.path())? else { return Ok(None) };
+        let written = self.views[view].written.get(&stat.id);
+        let in_progress = written.is_some() && self.dirty.contains_key(&Backing::Real(stat.id));
+        if in_progress || written == Some(&(stat.size, stat.mtime)) {
+            return Ok(None);
+        }
+        Ok(Some(match stat.shape.kind {
+            Kind::File => {
+                let (hash, size) = self.store.put(&self.tree.open_to_save(permit)?)?;
+                Version::new(stat.shape, size, hash)
+            }
+            Kind::Symlink => {
+                let target = self.tree.read_link(permit.path())?;
+                self.store.put_bytes(&target)?;
+                Version::of(stat.shape, &target)
+            }
+            _ => Version::of(stat.shape, b""),
+        }))
+    }
+
+    /// Notes that a real file is as this run made it.
+    pub(super) fn note_written(&mut self, view: ViewId, stat: &Stat) {
+        if let Some(view) = self.views.get_mut(view) {
+            view.written.insert(stat.id, (stat.size, stat.mtime));
+        }
+    }
+}

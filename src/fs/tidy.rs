@@ -1,0 +1,176 @@
+//! Takes out of the queue what needs no decision: edits that came to nothing, and inert ones.
+
+use std::io;
+
+use super::nodes::Backing;
+use super::resolve::{Found, Place};
+use super::{Core, ViewId};
+use crate::holding::{Entry, ObjectId};
+use crate::journal::{Event, Op};
+use crate::path::RelPath;
+use crate::policy::{Inspector, Verdict};
+use crate::tree::SwapError;
+use crate::version::{Kind, Side};
+
+impl Core {
+    /// Looks at a held path whose writer has finished with it.
+    pub(super) fn review(&mut self, view: ViewId, path: &RelPath) -> io::Result<()> {
+        let Some(side) = self.views.get_mut(view).map(|it| it.side) else { return Ok(()) };
+        if self.holding.layer(side).get(path.as_bytes()).is_none_or(|it| it.terms.private) {
+            return Ok(());
+        }
+        if !self.drop_if_moot(side, path)? && self.is_inert(view, path)? {
+            self.land_unasked(view, path)?;
+        }
+        Ok(())
+    }
+
+    /// Drops every held entry that the real tree has caught up with.
+    pub(super) fn tidy(&mut self) -> io::Result<()> {
+        for side in [Side::Agent, Side::Ide] {
+            let held = self.holding.layer(side).iter().filter(|(_, entry)| !entry.terms.private);
+            for path in held.map(|(path, _)| path.clone()).collect::<Vec<_>>().iter().rev() {
+                self.drop_if_moot(side, path)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn drop_if_moot(&mut self, side: Side, path: &RelPath) -> io::Result<bool> {
+        let Some(entry) = self.holding.layer(side).get(path.as_bytes()).cloned() else {
+            return Ok(false);
+        };
+        // A real file that cannot be read is not known to be the same, and shows as a conflict.
+        let moot = self.is_moot(side, path, &entry).unwrap_or(false);
+        if moot {
+            self.let_go(side, std::slice::from_ref(path))?;
+        }
+        Ok(moot)
+    }
+
+    fn is_moot(&mut self, side: Side, path: &RelPath, entry: &Entry) -> io::Result<bool> {
+        let real = self.tree.stat(path)?;
+        let Some(id) = entry.object else {
+            let other = self.holding.layer(if side == Side::Ide { Side::Agent } else { Side::Ide });
+            return Ok(match real {
+                None => !other.holds_within(path),
+                Some(_) if entry.is_mask() => true,
+                // The host has put something new in a directory that the view had emptied.
+                Some(real) if real.is_dir() && entry.terms.base.is_some_and(|it| it.is_dir()) => {
+                    let is_new = |name: Vec<u8>| {
+                        path.join(name)
+                            .is_ok_and(|it| self.holding.entry(side, it.as_bytes()).is_none())
+                    };
+                    !entry.terms.opaque
+                        && self.tree.list(path)?.into_iter().any(|it| is_new(it.name))
+                }
+                Some(_) => false,
+            });
+        };
+        let (Some(real), held) = (real, self.holding.stat(id)?) else { return Ok(false) };
+        if held.is_dir() {
+            return Ok(real.is_dir()
+                && !entry.terms.opaque
+                && (entry.terms.base.is_none() || real.shape == held.shape));
+        }
+        // Its other names, or a writer, would be parted from it.
+        let in_use = held.nlink > 1 || self.dirty.contains_key(&Backing::Held(id));
+        Ok(!in_use
+            && (real.shape, real.size) == (held.shape, held.size)
+            && self.tree.version(path)? == Some(self.holding.version(id)?))
+    }
+
+    /// Drops entries whose paths the real tree now has as the view had them. Open files follow.
+    pub(super) fn let_go(&mut self, side: Side, paths: &[RelPath]) -> io::Result<()> {
+        let object = |path: &RelPath| self.holding.layer(side).get(path.as_bytes())?.object;
+        let objects: Vec<Option<ObjectId>> = paths.iter().map(object).collect();
+        self.holding.unset(paths.iter().map(|path| (side, path.clone())))?;
+        self.epoch += 1;
+        for (path, object) in paths.iter().zip(objects) {
+            if let Some((object, stat)) = object.zip(self.tree.stat(path)?) {
+                self.follow_object(object, path, Found { stat, place: Place::Real })?;
+            }
+            self.changed(None, path);
+        }
+        Ok(())
+    }
+
+    fn follow_object(&mut self, object: ObjectId, path: &RelPath, to: Found) -> io::Result<()> {
+        for view in self.views.ids() {
+            let Some(id) = self.views[view].nodes.sharing(Backing::Held(object)) else { continue };
+            let side = self.views[view].side;
+            if self.resolve(side, path)?.is_none_or(|now| now.place != Place::Real) {
+                continue;
+            }
+            let file = self.views[view].nodes.get(id)?.open.as_ref().map(|_| self.tree.open(path));
+            // If the approved mode shuts us out, whoever has it open keeps the copy.
+            if let Ok(file) = file.transpose() {
+                self.follow(view, id, to, file.map(Into::into))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn is_inert(&mut self, view: ViewId, path: &RelPath) -> io::Result<bool> {
+        let side = self.views[view].side;
+        let Some(entry) = self.holding.layer(side).get(path.as_bytes()).cloned() else {
+            return Ok(false);
+        };
+        let (Some(id), None) = (entry.object, entry.binding()) else { return Ok(false) };
+        let (base, shape) = (entry.terms.base, self.holding.object(id)?.shape);
+        let policy = self.views[view].policy.clone();
+        if shape.kind != Kind::File || policy.inspect(&entry.rule).is_none() {
+            return Ok(false);
+        }
+        let ruling = self.rule(view, path, shape)?;
+        let inspector = policy.inspect(&ruling.decision.rule).filter(|_| ruling.is(Verdict::Hold));
+        // Only the permission bits that a umask takes away may differ.
+        let same_mode = base
+            .is_none_or(|base| base.kind == Kind::File && (base.mode ^ shape.mode) & !0o066 == 0);
+        let plain = shape.mode & !0o664 == 0 || base.is_some_and(|base| base.shape() == shape);
+        let Some(inspector) =
+            inspector.filter(|_| same_mode && plain && self.tree.is_dir(&path.parent()))
+        else {
+            return Ok(false);
+        };
+        let old = self.tree.read(path, Inspector::LIMIT)?;
+        let new = self.holding.read(id, Inspector::LIMIT)?;
+        let old_is_base = old.as_deref().map(blake3::hash) == base.map(|base| base.blake3);
+        Ok(old_is_base && new.is_some_and(|new| inspector.is_inert(old.as_deref(), &new)))
+    }
+
+    /// Lands a held file whose verdict has become `pass`, or that an inspector has cleared. In a
+    /// conflict it stays held.
+    pub(super) fn land_unasked(&mut self, view: ViewId, path: &RelPath) -> io::Result<()> {
+        let (side, run) = (self.views[view].side, self.views[view].run);
+        let Some(entry) = self.holding.layer(side).get(path.as_bytes()).cloned() else {
+            return Ok(());
+        };
+        let Some(id) = entry.object else { return Ok(()) };
+        let event = Event {
+            op: Op::Land,
+            path: Some(path.clone()),
+            verdict: Some(Verdict::Pass),
+            rule: Some(entry.rule.id.clone()),
+            mode: Some(self.holding.object(id)?.shape.mode),
+            old: entry.terms.base,
+            view: Some(side),
+            run: Some(run),
+            process: entry.terms.process,
+            ..Event::default()
+        };
+        let event = self.with_content(event, id)?;
+        let landed = self.recorded(&event, |core| {
+            match core.holding.land_unasked(&core.tree, path, entry.terms.base, id) {
+                Ok(()) => Ok(()),
+                Err(SwapError::Io(error)) => Err(error),
+                Err(other) => Err(io::Error::other(other)),
+            }
+        });
+        if let Err(error) = landed {
+            log::warn!("{path:?} stays held: {error}");
+            return Ok(());
+        }
+        self.let_go(side, std::slice::from_ref(path))
+    }
+}

@@ -1,0 +1,47 @@
+//! Which paths git's index lists.
+
+use std::cell::RefCell;
+
+use crate::path::RelPath;
+use crate::tree::{FileId, Stamp, Tree};
+
+/// A larger index is taken to list everything, which only makes verdicts stricter.
+const LIMIT: u64 = 256 << 20;
+
+/// The index's paths in order, or `None` if it cannot be read.
+type Paths = Option<Vec<Box<[u8]>>>;
+
+#[derive(Default)]
+pub struct Tracked(RefCell<Option<((FileId, Stamp), Paths)>>);
+
+impl Tracked {
+    pub fn has(&self, tree: &Tree, path: &RelPath) -> bool {
+        let index = RelPath::new(".git/index").expect("a valid path");
+        let Ok(Some(stat)) = tree.stat(&index) else { return false };
+        let mut cache = self.0.borrow_mut();
+        cache.take_if(|(key, _)| *key != (stat.id, stat.stamp()));
+        let (_, paths) = cache.get_or_insert_with(|| ((stat.id, stat.stamp()), read(tree, &index)));
+        let Some(paths) = paths else { return true };
+        let inside = [path.as_bytes(), b"/"].concat();
+        let first_inside = paths.get(paths.partition_point(|it| **it < *inside));
+        first_inside.is_some_and(|it| it.starts_with(&inside))
+            || paths.binary_search_by(|it| (**it).cmp(path.as_bytes())).is_ok()
+    }
+}
+
+fn read(tree: &Tree, index: &RelPath) -> Paths {
+    let bytes = tree.read(index, LIMIT).ok()??;
+    let options = gix_index::decode::Options {
+        thread_limit: Some(1),
+        alloc_limit_bytes: Some(LIMIT as usize),
+        ..Default::default()
+    };
+    let decode = |hash| {
+        gix_index::State::from_bytes(&bytes, std::time::UNIX_EPOCH.into(), hash, options).ok()
+    };
+    let (state, _) = [gix_hash::Kind::Sha1, gix_hash::Kind::Sha256].into_iter().find_map(decode)?;
+    let mut paths: Vec<Box<[u8]>> =
+        state.entries().iter().map(|entry| (**entry.path(&state)).into()).collect();
+    paths.sort_unstable();
+    Some(paths)
+}

@@ -1,0 +1,86 @@
+//! What the core keeps for each mount.
+
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::ops::{Index, IndexMut};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use super::Notice;
+use super::handles::Handle;
+use super::nodes::Nodes;
+use crate::policy::Policy;
+use crate::tree::{FileId, Stat};
+use crate::version::Side;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ViewId(u32);
+
+pub struct View {
+    pub side: Side,
+    pub policy: Arc<Policy>,
+    pub run: u64,
+    pub nodes: Nodes,
+    pub handles: HashMap<u64, Handle>,
+    pub next_handle: u64,
+    pub notices: HashSet<Notice>,
+    /// Real files as this run left them: what they had before it is saved already.
+    pub written: HashMap<FileId, (u64, SystemTime)>,
+    /// Threads whose last open was sent back to look the name up again. The kernel retries once.
+    pub sent_back: VecDeque<u32>,
+}
+
+impl View {
+    pub fn new(side: Side, policy: Arc<Policy>, run: u64, root: Stat) -> Self {
+        Self {
+            side,
+            policy,
+            run,
+            nodes: Nodes::new(root),
+            handles: HashMap::new(),
+            next_handle: 1,
+            notices: HashSet::new(),
+            written: HashMap::new(),
+            sent_back: VecDeque::new(),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Views {
+    all: BTreeMap<ViewId, View>,
+    next: u32,
+}
+
+impl Views {
+    pub fn add(&mut self, view: View) -> ViewId {
+        self.next += 1;
+        self.all.insert(ViewId(self.next), view);
+        ViewId(self.next)
+    }
+
+    pub fn remove(&mut self, id: ViewId) -> View {
+        self.all.remove(&id).expect("a view is removed once")
+    }
+
+    pub fn get_mut(&mut self, id: ViewId) -> Option<&mut View> {
+        self.all.get_mut(&id)
+    }
+
+    pub fn ids(&self) -> Vec<ViewId> {
+        self.all.keys().copied().collect()
+    }
+}
+
+impl Index<ViewId> for Views {
+    type Output = View;
+
+    fn index(&self, id: ViewId) -> &View {
+        &self.all[&id]
+    }
+}
+
+impl IndexMut<ViewId> for Views {
+    fn index_mut(&mut self, id: ViewId) -> &mut View {
+        self.all.get_mut(&id).expect("a view outlives its requests")
+    }
+}

@@ -1,0 +1,589 @@
+//! Turns fuser's callbacks into calls on the core. No semantics live here.
+//!
+//! `copy_file_range` is left unanswered on purpose: the kernel then copies through `write`, which
+//! is gated and hashed.
+
+use std::ffi::OsStr;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use fuser::*;
+use parking_lot::Mutex;
+use rustix::fs::FlockOperation;
+
+use super::callers::Callers;
+use super::convert::{self, errno};
+use super::waits::{self, Waits};
+use crate::fs::{self, Caller, Changes, Core, ViewId};
+use crate::sys::RangeLock;
+use crate::tree;
+use crate::version::{Kind, Shape};
+
+pub struct Adapter {
+    core: Arc<Mutex<Core>>,
+    view: ViewId,
+    callers: Mutex<Callers>,
+    buffer: Mutex<Vec<u8>>,
+    waits: Waits,
+    /// The kernel can list a directory without opening it.
+    no_opendir: bool,
+}
+
+impl Adapter {
+    pub fn new(core: Arc<Mutex<Core>>, view: ViewId) -> Self {
+        Self {
+            core,
+            view,
+            callers: Mutex::default(),
+            buffer: Mutex::default(),
+            waits: Waits::default(),
+            no_opendir: false,
+        }
+    }
+
+    fn caller(&self, request: &Request) -> Caller {
+        let user = || tree::Owner::of_this_process();
+        let owner = request
+            .uid()
+            .zip(request.gid())
+            .map_or_else(user, |(uid, gid)| tree::Owner { uid, gid });
+        Caller {
+            view: self.view,
+            owner,
+            process: self.callers.lock().get(request.pid(), owner.uid),
+        }
+    }
+
+    /// Runs a mutation, having looked at `/proc` before taking the lock.
+    fn change<T>(&self, request: &Request, change: impl FnOnce(&mut Core, &Caller) -> T) -> T {
+        let caller = self.caller(request);
+        change(&mut self.core.lock(), &caller)
+    }
+
+    fn core<T>(&self, call: impl FnOnce(&mut Core, ViewId) -> T) -> T {
+        call(&mut self.core.lock(), self.view)
+    }
+
+    fn sync(&self, node: INodeNo, reply: ReplyEmpty) {
+        let files = self.core(|core, view| core.to_sync(view, node.0));
+        waits::aside(move || {
+            convert::empty(
+                reply,
+                files.and_then(|it| it.iter().try_for_each(|file| file.sync_all())),
+            )
+        });
+    }
+
+    fn take_lock(
+        &self,
+        request: &Request,
+        (handle, owner): (FileHandle, fs::LockOwner),
+        sleep: bool,
+        reply: ReplyEmpty,
+        take: impl Fn(&std::fs::File) -> io::Result<()> + Send + 'static,
+    ) {
+        match self.core(|core, view| core.lock_file(view, handle.0, owner)) {
+            Ok(file) if sleep => self.waits.until(request.request_id(), reply, move || take(&file)),
+            file => convert::empty(reply, file.and_then(|file| take(&file))),
+        }
+    }
+}
+
+impl Filesystem for Adapter {
+    fn init(&mut self, _: &Request, config: &mut KernelConfig) -> io::Result<()> {
+        // Never the writeback cache, which would delay writes past the gate.
+        let wanted = InitFlags::FUSE_ATOMIC_O_TRUNC
+            | InitFlags::FUSE_POSIX_LOCKS
+            | InitFlags::FUSE_FLOCK_LOCKS
+            | InitFlags::FUSE_PARALLEL_DIROPS
+            | InitFlags::FUSE_HANDLE_KILLPRIV_V2
+            | InitFlags::FUSE_NO_OPENDIR_SUPPORT;
+        for capability in wanted {
+            let granted = config.add_capabilities(capability).is_ok();
+            self.no_opendir |= granted && capability == InitFlags::FUSE_NO_OPENDIR_SUPPORT;
+        }
+        Ok(())
+    }
+
+    fn interrupt(&self, _: &Request, request: RequestId) -> Result<(), Errno> {
+        self.waits.interrupt(request);
+        Ok(())
+    }
+
+    fn lookup(&self, _: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEntry) {
+        convert::entry(reply, self.core(|core, view| core.lookup(view, parent.0, name.as_bytes())));
+    }
+
+    fn forget(&self, _: &Request, node: INodeNo, count: u64) {
+        self.core(|core, view| core.forget(view, node.0, count));
+    }
+
+    fn getattr(&self, _: &Request, node: INodeNo, _: Option<FileHandle>, reply: ReplyAttr) {
+        convert::attr(reply, self.core(|core, view| core.getattr(view, node.0)));
+    }
+
+    fn setattr(
+        &self,
+        request: &Request,
+        node: INodeNo,
+        mode: Option<u32>,
+        uid: Option<u32>,
+        gid: Option<u32>,
+        size: Option<u64>,
+        atime: Option<TimeOrNow>,
+        mtime: Option<TimeOrNow>,
+        _: Option<SystemTime>,
+        _: Option<FileHandle>,
+        _: Option<SystemTime>,
+        _: Option<SystemTime>,
+        _: Option<SystemTime>,
+        _: Option<BsdFileFlags>,
+        _: bool,
+        reply: ReplyAttr,
+    ) {
+        let changes = Changes {
+            mode,
+            uid,
+            gid,
+            size,
+            atime: convert::when(atime),
+            mtime: convert::when(mtime),
+        };
+        convert::attr(
+            reply,
+            self.change(request, |core, caller| core.setattr(caller, node.0, changes)),
+        );
+    }
+
+    fn readlink(&self, _: &Request, node: INodeNo, reply: ReplyData) {
+        match self.core(|core, view| core.readlink(view, node.0)) {
+            Ok(target) => reply.data(&target),
+            Err(error) => reply.error(errno(error)),
+        }
+    }
+
+    fn mknod(
+        &self,
+        request: &Request,
+        parent: INodeNo,
+        name: &OsStr,
+        mode: u32,
+        _: u32,
+        _: u32,
+        _: Owner,
+        reply: ReplyEntry,
+    ) {
+        let shape = Shape::from_raw(mode);
+        convert::entry(
+            reply,
+            self.change(request, |core, caller| {
+                core.make(caller, parent.0, name.as_bytes(), shape, b"")
+            }),
+        );
+    }
+
+    fn mkdir(
+        &self,
+        request: &Request,
+        parent: INodeNo,
+        name: &OsStr,
+        mode: u32,
+        _: u32,
+        _: Owner,
+        reply: ReplyEntry,
+    ) {
+        let shape = Shape { kind: Kind::Dir, mode: mode & 0o7777 };
+        convert::entry(
+            reply,
+            self.change(request, |core, caller| {
+                core.make(caller, parent.0, name.as_bytes(), shape, b"")
+            }),
+        );
+    }
+
+    fn symlink(
+        &self,
+        request: &Request,
+        parent: INodeNo,
+        name: &OsStr,
+        target: &Path,
+        _: Owner,
+        reply: ReplyEntry,
+    ) {
+        let (name, target) = (name.as_bytes(), target.as_os_str().as_bytes());
+        convert::entry(
+            reply,
+            self.change(request, |core, caller| {
+                core.make(caller, parent.0, name, Shape::SYMLINK, target)
+            }),
+        );
+    }
+
+    fn unlink(&self, request: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEmpty) {
+        convert::empty(
+            reply,
+            self.change(request, |core, caller| core.unlink(caller, parent.0, name.as_bytes())),
+        );
+    }
+
+    fn rmdir(&self, request: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEmpty) {
+        convert::empty(
+            reply,
+            self.change(request, |core, caller| core.rmdir(caller, parent.0, name.as_bytes())),
+        );
+    }
+
+    fn rename(
+        &self,
+        request: &Request,
+        parent: INodeNo,
+        name: &OsStr,
+        new_parent: INodeNo,
+        new_name: &OsStr,
+        flags: RenameFlags,
+        _: Option<Owner>,
+        reply: ReplyEmpty,
+    ) {
+        let (from, to) = ((parent.0, name.as_bytes()), (new_parent.0, new_name.as_bytes()));
+        let flags = rustix::fs::RenameFlags::from_bits_retain(flags.bits());
+        convert::empty(
+            reply,
+            self.change(request, |core, caller| core.rename(caller, from, to, flags)),
+        );
+    }
+
+    fn link(
+        &self,
+        request: &Request,
+        node: INodeNo,
+        parent: INodeNo,
+        name: &OsStr,
+        reply: ReplyEntry,
+    ) {
+        convert::entry(
+            reply,
+            self.change(request, |core, caller| {
+                core.link(caller, node.0, parent.0, name.as_bytes())
+            }),
+        );
+    }
+
+    fn create(
+        &self,
+        request: &Request,
+        parent: INodeNo,
+        name: &OsStr,
+        mode: u32,
+        _: u32,
+        flags: i32,
+        _: bool,
+        _: Owner,
+        reply: ReplyCreate,
+    ) {
+        let (name, mode) = (name.as_bytes(), mode & 0o7777);
+        convert::created(
+            reply,
+            self.change(request, |core, caller| core.create(caller, parent.0, name, mode, flags)),
+        );
+    }
+
+    fn tmpfile(
+        &self,
+        request: &Request,
+        _: INodeNo,
+        mode: u32,
+        _: u32,
+        flags: i32,
+        _: bool,
+        _: Owner,
+        reply: ReplyCreate,
+    ) {
+        convert::created(
+            reply,
+            self.change(request, |core, caller| core.tmpfile(caller, mode & 0o7777, flags)),
+        );
+    }
+
+    fn open(
+        &self,
+        request: &Request,
+        node: INodeNo,
+        OpenFlags(flags): OpenFlags,
+        _: bool,
+        reply: ReplyOpen,
+    ) {
+        let read_only = flags & (libc::O_ACCMODE | libc::O_TRUNC) == libc::O_RDONLY;
+        let opened = match read_only {
+            true => self.core(|core, view| core.open_to_read(view, node.0, request.pid())),
+            false => self.change(request, |core, caller| {
+                core.open_to_write(caller, node.0, request.pid(), flags)
+            }),
+        };
+        match opened {
+            Ok(opened) => {
+                reply.opened(FileHandle(opened.handle), convert::open_flags(opened, read_only))
+            }
+            Err(error) => reply.error(errno(error)),
+        }
+    }
+
+    fn read(
+        &self,
+        _: &Request,
+        _: INodeNo,
+        handle: FileHandle,
+        offset: u64,
+        size: u32,
+        _: OpenFlags,
+        _: Option<LockOwner>,
+        reply: ReplyData,
+    ) {
+        let mut buffer = self.buffer.lock();
+        let size = size as usize;
+        if buffer.len() < size {
+            buffer.resize(size, 0);
+        }
+        // To the kernel, a short read is the end of the file.
+        let filled = self.core(|core, view| core.reader(view, handle.0)).and_then(|file| {
+            let mut filled = 0;
+            while filled < size {
+                match file.read_at(&mut buffer[filled..size], offset + filled as u64)? {
+                    0 => break,
+                    read => filled += read,
+                }
+            }
+            Ok(filled)
+        });
+        match filled {
+            Ok(filled) => reply.data(&buffer[..filled]),
+            Err(error) => reply.error(errno(error)),
+        }
+    }
+
+    fn write(
+        &self,
+        _: &Request,
+        _: INodeNo,
+        handle: FileHandle,
+        offset: u64,
+        data: &[u8],
+        how: WriteFlags,
+        OpenFlags(flags): OpenFlags,
+        _: Option<LockOwner>,
+        reply: ReplyWrite,
+    ) {
+        let appends = flags & libc::O_APPEND != 0 && !how.contains(WriteFlags::FUSE_WRITE_CACHE);
+        match self.core(|core, view| core.write(view, handle.0, (!appends).then_some(offset), data))
+        {
+            Ok(()) => reply.written(data.len() as u32),
+            Err(error) => reply.error(errno(error)),
+        }
+    }
+
+    fn fallocate(
+        &self,
+        _: &Request,
+        _: INodeNo,
+        handle: FileHandle,
+        offset: u64,
+        len: u64,
+        mode: i32,
+        reply: ReplyEmpty,
+    ) {
+        let mode = rustix::fs::FallocateFlags::from_bits_retain(mode as u32);
+        convert::empty(
+            reply,
+            self.core(|core, view| core.fallocate(view, handle.0, mode, offset, len)),
+        );
+    }
+
+    fn flush(
+        &self,
+        _: &Request,
+        _: INodeNo,
+        handle: FileHandle,
+        owner: LockOwner,
+        reply: ReplyEmpty,
+    ) {
+        self.core(|core, view| core.flush(view, handle.0, owner.0));
+        reply.ok();
+    }
+
+    fn release(
+        &self,
+        _: &Request,
+        _: INodeNo,
+        handle: FileHandle,
+        _: OpenFlags,
+        _: Option<LockOwner>,
+        _: bool,
+        reply: ReplyEmpty,
+    ) {
+        self.core(|core, view| core.release(view, handle.0));
+        reply.ok();
+    }
+
+    fn fsync(&self, _: &Request, node: INodeNo, _: FileHandle, _: bool, reply: ReplyEmpty) {
+        self.sync(node, reply);
+    }
+
+    fn fsyncdir(&self, _: &Request, node: INodeNo, _: FileHandle, _: bool, reply: ReplyEmpty) {
+        self.sync(node, reply);
+    }
+
+    fn opendir(&self, _: &Request, _: INodeNo, _: OpenFlags, reply: ReplyOpen) {
+        match self.no_opendir {
+            true => reply.error(Errno::ENOSYS),
+            false => reply.opened(FileHandle(0), FopenFlags::empty()),
+        }
+    }
+
+    fn readdir(
+        &self,
+        _: &Request,
+        node: INodeNo,
+        _: FileHandle,
+        after: u64,
+        mut reply: ReplyDirectory,
+    ) {
+        let listing = match self.core(|core, view| core.readdir(view, node.0, after)) {
+            Ok(listing) => listing,
+            Err(error) => return reply.error(errno(error)),
+        };
+        for it in &listing[listing.partition_point(|it| it.cookie <= after)..] {
+            if reply.add(
+                INodeNo(it.ino),
+                it.cookie,
+                convert::file_type(it.kind),
+                OsStr::from_bytes(&it.name),
+            ) {
+                break;
+            }
+        }
+        reply.ok();
+    }
+
+    fn statfs(&self, _: &Request, _: INodeNo, reply: ReplyStatfs) {
+        match self.core(|core, _| core.tree().statfs()) {
+            Ok(it) => reply.statfs(
+                it.f_blocks,
+                it.f_bfree,
+                it.f_bavail,
+                it.f_files,
+                it.f_ffree,
+                it.f_bsize as u32,
+                255,
+                it.f_frsize as u32,
+            ),
+            Err(error) => reply.error(errno(error)),
+        }
+    }
+
+    fn getxattr(&self, _: &Request, node: INodeNo, name: &OsStr, room: u32, reply: ReplyXattr) {
+        convert::xattr(
+            reply,
+            room,
+            self.core(|core, view| core.getxattr(view, node.0, name.as_bytes())),
+        );
+    }
+
+    fn listxattr(&self, _: &Request, node: INodeNo, room: u32, reply: ReplyXattr) {
+        convert::xattr(reply, room, self.core(|core, view| core.listxattr(view, node.0)));
+    }
+
+    fn setxattr(
+        &self,
+        request: &Request,
+        node: INodeNo,
+        name: &OsStr,
+        value: &[u8],
+        flags: i32,
+        _: u32,
+        reply: ReplyEmpty,
+    ) {
+        let flags = rustix::fs::XattrFlags::from_bits_retain(flags as u32);
+        convert::empty(
+            reply,
+            self.change(request, |core, caller| {
+                core.setxattr(caller, node.0, name.as_bytes(), Some(value), flags)
+            }),
+        );
+    }
+
+    fn removexattr(&self, request: &Request, node: INodeNo, name: &OsStr, reply: ReplyEmpty) {
+        let flags = rustix::fs::XattrFlags::empty();
+        convert::empty(
+            reply,
+            self.change(request, |core, caller| {
+                core.setxattr(caller, node.0, name.as_bytes(), None, flags)
+            }),
+        );
+    }
+
+    fn getlk(
+        &self,
+        _: &Request,
+        _: INodeNo,
+        handle: FileHandle,
+        owner: LockOwner,
+        start: u64,
+        end: u64,
+        kind: i32,
+        pid: u32,
+        reply: ReplyLock,
+    ) {
+        let file =
+            self.core(|core, view| core.lock_file(view, handle.0, fs::LockOwner::Records(owner.0)));
+        match file.and_then(|file| RangeLock { kind, start, end, pid }.blocker(&file)) {
+            Ok(it) => reply.locked(it.start, it.end, it.kind, it.pid),
+            Err(error) => reply.error(errno(error)),
+        }
+    }
+
+    fn setlk(
+        &self,
+        request: &Request,
+        _: INodeNo,
+        handle: FileHandle,
+        owner: LockOwner,
+        start: u64,
+        end: u64,
+        kind: i32,
+        pid: u32,
+        sleep: bool,
+        reply: ReplyEmpty,
+    ) {
+        let lock = RangeLock { kind, start, end, pid };
+        self.take_lock(
+            request,
+            (handle, fs::LockOwner::Records(owner.0)),
+            sleep,
+            reply,
+            move |file| lock.set(file),
+        );
+    }
+
+    fn flock(
+        &self,
+        request: &Request,
+        _: INodeNo,
+        handle: FileHandle,
+        owner: LockOwner,
+        kind: i32,
+        _: u32,
+        sleep: bool,
+        reply: ReplyEmpty,
+    ) {
+        let operation = match kind {
+            libc::F_RDLCK => FlockOperation::NonBlockingLockShared,
+            libc::F_WRLCK => FlockOperation::NonBlockingLockExclusive,
+            _ => FlockOperation::NonBlockingUnlock,
+        };
+        let take = move |file: &std::fs::File| Ok(rustix::fs::flock(file, operation)?);
+        self.take_lock(request, (handle, fs::LockOwner::Flock(owner.0)), sleep, reply, take);
+    }
+}

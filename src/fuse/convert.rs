@@ -1,0 +1,119 @@
+//! The core's answers as fuser's replies.
+
+use std::io;
+use std::time::Duration;
+
+use fuser::{Errno, FileAttr, FileHandle, FileType, FopenFlags, Generation, INodeNo};
+use fuser::{ReplyAttr, ReplyCreate, ReplyEmpty, ReplyEntry, ReplyXattr, TimeOrNow};
+
+use crate::fs::{Attr, Opened};
+use crate::tree::inode::When;
+use crate::version::Kind;
+
+pub fn errno(error: io::Error) -> Errno {
+    match error.raw_os_error() {
+        // The kernel would take it to mean that we never support the operation, and stop asking.
+        Some(libc::ENOSYS) => Errno::EOPNOTSUPP,
+        Some(code) => Errno::from_i32(code),
+        None => {
+            log::warn!("a request failed: {error}");
+            Errno::EIO
+        }
+    }
+}
+
+pub fn file_type(kind: Kind) -> FileType {
+    match kind {
+        Kind::File => FileType::RegularFile,
+        Kind::Dir => FileType::Directory,
+        Kind::Symlink => FileType::Symlink,
+        Kind::Fifo => FileType::NamedPipe,
+        Kind::Socket => FileType::Socket,
+        Kind::Device => FileType::CharDevice,
+    }
+}
+
+pub fn when(time: Option<TimeOrNow>) -> When {
+    match time {
+        None => When::Unchanged,
+        Some(TimeOrNow::Now) => When::Now,
+        Some(TimeOrNow::SpecificTime(time)) => When::At(time),
+    }
+}
+
+fn file_attr(Attr { stat, .. }: &Attr, ino: u64) -> FileAttr {
+    FileAttr {
+        ino: INodeNo(ino),
+        size: stat.size,
+        blocks: stat.blocks,
+        atime: stat.atime,
+        mtime: stat.mtime,
+        ctime: stat.ctime,
+        crtime: stat.ctime,
+        kind: file_type(stat.shape.kind),
+        perm: stat.shape.mode as u16,
+        nlink: stat.nlink,
+        uid: stat.owner.uid,
+        gid: stat.owner.gid,
+        rdev: stat.rdev,
+        blksize: 4096,
+        flags: 0,
+    }
+}
+
+/// fuser sends an entry's inode number as its node id. Where the two differ, the attributes expire
+/// at once, and the `getattr` that follows has the true number.
+fn attr_ttl(attr: &Attr) -> Duration {
+    if attr.node == attr.stat.id.ino { attr.ttl } else { Duration::ZERO }
+}
+
+pub fn open_flags(opened: Opened, read_only: bool) -> FopenFlags {
+    let mut flags = FopenFlags::empty();
+    flags.set(FopenFlags::FOPEN_DIRECT_IO, opened.direct);
+    flags.set(FopenFlags::FOPEN_KEEP_CACHE, opened.keep_cache);
+    flags.set(FopenFlags::FOPEN_NOFLUSH, read_only || opened.direct);
+    flags
+}
+
+pub fn entry(reply: ReplyEntry, result: io::Result<Attr>) {
+    match result {
+        Ok(it) => {
+            reply.entry_with_ttls(&attr_ttl(&it), &it.ttl, &file_attr(&it, it.node), Generation(0))
+        }
+        Err(error) => reply.error(errno(error)),
+    }
+}
+
+pub fn created(reply: ReplyCreate, result: io::Result<(Attr, Opened)>) {
+    match result {
+        Ok((it, opened)) => {
+            let (attr, handle, flags) =
+                (file_attr(&it, it.node), FileHandle(opened.handle), open_flags(opened, false));
+            reply.created_with_ttls(&attr_ttl(&it), &it.ttl, &attr, Generation(0), handle, flags);
+        }
+        Err(error) => reply.error(errno(error)),
+    }
+}
+
+pub fn attr(reply: ReplyAttr, result: io::Result<Attr>) {
+    match result {
+        Ok(it) => reply.attr(&it.ttl, &file_attr(&it, it.stat.id.ino)),
+        Err(error) => reply.error(errno(error)),
+    }
+}
+
+pub fn empty(reply: ReplyEmpty, result: io::Result<()>) {
+    match result {
+        Ok(()) => reply.ok(),
+        Err(error) => reply.error(errno(error)),
+    }
+}
+
+pub fn xattr(reply: ReplyXattr, room: u32, result: io::Result<Vec<u8>>) {
+    match result {
+        Ok(value) if room == 0 => reply.size(value.len() as u32),
+        Ok(value) if value.len() > room as usize => reply.error(Errno::ERANGE),
+        Ok(value) => reply.data(&value),
+        Err(error) => reply.error(errno(error)),
+    }
+}

@@ -1,0 +1,12 @@
+//! The kernel's side of a view. Nothing outside this module imports fuser.
+
+mod adapter;
+mod callers;
+mod convert;
+mod helper;
+mod mount;
+mod waits;
+
+pub use callers::process;
+pub use helper::{check_device, fusermount, pin_fusermount, unmount};
+pub use mount::{Invalidator, MountConfig, Session};

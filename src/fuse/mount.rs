@@ -1,0 +1,109 @@
+//! Mounting a view, and telling its kernel what to forget.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::Arc;
+
+use fuser::{Config, INodeNo, MountOption, Notifier, SessionACL};
+use parking_lot::{Mutex, MutexGuard};
+
+use super::adapter::Adapter;
+use crate::bytes::show;
+use crate::error::{Error, Result};
+use crate::fs::{Core, Notice, ViewId};
+
+pub struct MountConfig<'a> {
+    pub project_root: &'a Path,
+    pub mountpoint: &'a Path,
+    /// The name in the mount table.
+    pub source: String,
+    pub read_only: bool,
+    pub allow_other: bool,
+}
+
+/// A mounted view. One thread serves it, so requests are handled in the order of their making.
+pub struct Session {
+    session: fuser::Session<Adapter>,
+    pub invalidator: Arc<Invalidator>,
+}
+
+impl Session {
+    pub fn mount(core: &Arc<Mutex<Core>>, view: ViewId, how: MountConfig) -> Result<Self> {
+        let mut config = Config::default();
+        config.acl = if how.allow_other { SessionACL::All } else { SessionACL::Owner };
+        config.mount_options = vec![
+            MountOption::FSName(how.source),
+            MountOption::Subtype("holdfs".into()),
+            MountOption::DefaultPermissions,
+            MountOption::NoDev,
+            MountOption::NoSuid,
+            if how.read_only { MountOption::RO } else { MountOption::RW },
+        ];
+        let session =
+            fuser::Session::new(Adapter::new(core.clone(), view), how.mountpoint, &config);
+        let session = session.map_err(|cause| {
+            let said = cause.to_string();
+            let error = Error::new(format_args!(
+                "cannot mount {}: {}",
+                show(how.mountpoint),
+                said.trim_end()
+            ));
+            match super::fusermount(how.project_root) {
+                Err(missing) if said.contains("fusermount") => missing,
+                _ if said.contains("user_allow_other") => {
+                    error.hint("add the line `user_allow_other` to /etc/fuse.conf")
+                }
+                _ => error.hint("`holdfs doctor` checks this machine"),
+            }
+        })?;
+        let invalidator =
+            Invalidator { core: core.clone(), view, notifier: Mutex::new(session.notifier()) };
+        Ok(Self { session, invalidator: Arc::new(invalidator) })
+    }
+
+    /// Answers requests until the view is unmounted.
+    pub fn serve(self) {
+        if let Err(error) = self.session.run() {
+            log::error!("a view stopped: {error}");
+        }
+    }
+}
+
+pub struct Invalidator {
+    core: Arc<Mutex<Core>>,
+    view: ViewId,
+    notifier: Mutex<Notifier>,
+}
+
+impl Invalidator {
+    /// Returns once the kernel has forgotten all that was outdated when it was called. The kernel
+    /// takes locks that a request may hold, so the caller must not have the core's lock, and no
+    /// request may wait for the caller.
+    pub fn flush(&self) {
+        let notifier = self.notifier.lock();
+        let notices = self.core.lock().take_notices(self.view);
+        for notice in notices {
+            // An error means that the kernel has forgotten it already, or that the view has gone.
+            let _ = match notice {
+                Notice::Inode(node) => notifier.inval_inode(INodeNo(node), 0, 0),
+                // Invalidating also detaches whatever is mounted on the name, so expire if we can.
+                Notice::Entry(parent, name) => {
+                    let (parent, name) = (INodeNo(parent), OsStr::from_bytes(&name));
+                    notifier.expire_entry(parent, name).or_else(|error| {
+                        match error.raw_os_error() {
+                            Some(libc::ENOTSUP) => notifier.inval_entry(parent, name),
+                            _ => Err(error),
+                        }
+                    })
+                }
+            };
+        }
+    }
+
+    /// Keeps any notice from being sent. A process cannot exit while the kernel has one waiting
+    /// on a request that will get no answer.
+    pub fn pause(&self) -> MutexGuard<'_, impl Sized> {
+        self.notifier.lock()
+    }
+}

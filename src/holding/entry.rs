@@ -1,0 +1,92 @@
+//! What the holding area knows of a path, and of a file.
+
+use std::fs::File;
+use std::sync::{Arc, Weak};
+
+use serde::{Deserialize, Serialize};
+
+use crate::journal::Process;
+use crate::path::RelPath;
+use crate::policy::RuleInfo;
+use crate::tree::Owner;
+use crate::version::{Hash, Shape, Side, Version};
+
+pub type ObjectId = u64;
+
+/// A path at which a view differs from the real tree. The index stores `R` as a number.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Entry<R = Arc<RuleInfo>> {
+    /// What the view has there. `None` is a deletion.
+    pub object: Option<ObjectId>,
+    pub rule: R,
+    #[serde(flatten)]
+    pub terms: Terms,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Terms {
+    /// What the real tree had when the path was first held. Private paths never land, and have none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub base: Option<Version>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub private: bool,
+    /// Hides whatever the real tree has beneath it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub opaque: bool,
+    /// How many of the path's names make up the tree that it belongs to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tree: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub group: Option<Group>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub process: Option<Arc<Process>>,
+    /// When it was made, in milliseconds since the epoch.
+    pub since: u64,
+}
+
+/// Ties the two ends of a move into one change.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Group {
+    pub id: u64,
+    /// A directory's move: later writes at and beneath the path are held with it.
+    pub binding: bool,
+}
+
+impl Entry {
+    pub fn is_gone(&self) -> bool {
+        self.object.is_none()
+    }
+
+    /// Held, and present in its view.
+    pub fn is_live_hold(&self) -> bool {
+        !self.terms.private && !self.is_gone()
+    }
+
+    /// A deletion of nothing real: it only hides the other view's entry.
+    pub fn is_mask(&self) -> bool {
+        self.is_gone() && !self.terms.private && self.terms.base.is_none()
+    }
+
+    pub fn binding(&self) -> Option<Group> {
+        self.terms.group.filter(|group| group.binding)
+    }
+}
+
+/// An inode of the holding area. Whatever its type, one plain file of mode 0600 backs it, with its
+/// content or target and its times. So nothing in the state directory can be run or followed.
+#[derive(Debug)]
+pub struct Object {
+    pub shape: Shape,
+    pub owner: Owner,
+    pub names: Vec<(Side, RelPath)>,
+    /// The hash and size of the content, until it is next written.
+    pub(super) digest: Option<(Hash, u64)>,
+    pub(super) open: Weak<File>,
+}
+
+impl Object {
+    pub(super) fn new(shape: Shape, owner: Owner) -> Self {
+        Self { shape, owner, names: Vec::new(), digest: None, open: Weak::new() }
+    }
+}

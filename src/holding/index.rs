@@ -1,0 +1,151 @@
+//! The holding area's index on disk: a version line, then one line per transaction. A line that a
+//! crash cut short never took effect, and is dropped.
+
+use std::collections::HashMap;
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, BufRead, BufReader, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::entry::{Entry, ObjectId};
+use crate::bytes::show;
+use crate::error::{Doing, Error, Result};
+use crate::path::RelPath;
+use crate::policy::RuleInfo;
+use crate::tree::Owner;
+use crate::version::{Shape, Side};
+
+const HEADER: &[u8] = b"{\"format\":\"holdfs-holding\",\"version\":1}\n";
+
+/// One part of a transaction.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Update<R = Arc<RuleInfo>> {
+    /// Gives a rule the next number.
+    Rule(Arc<RuleInfo>),
+    Object(ObjectId, Shape, Owner),
+    Set(Side, RelPath, Entry<R>),
+    Unset(Side, RelPath),
+}
+
+impl<R> Update<R> {
+    fn map_rule<S>(&self, map: impl FnOnce(&R) -> Option<S>) -> Option<Update<S>> {
+        Some(match self {
+            Self::Rule(rule) => Update::Rule(rule.clone()),
+            Self::Object(id, shape, owner) => Update::Object(*id, *shape, *owner),
+            Self::Unset(side, path) => Update::Unset(*side, path.clone()),
+            Self::Set(side, path, Entry { object, rule, terms }) => {
+                let entry = Entry { object: *object, rule: map(rule)?, terms: terms.clone() };
+                Update::Set(*side, path.clone(), entry)
+            }
+        })
+    }
+}
+
+pub struct Index {
+    path: PathBuf,
+    file: Arc<File>,
+    len: u64,
+    rules: HashMap<Arc<RuleInfo>, usize>,
+    /// How many updates the file has, to tell when most of them are obsolete.
+    pub updates: usize,
+}
+
+impl Index {
+    pub fn open(path: &Path, mut replay: impl FnMut(Update)) -> Result<Self> {
+        let reading = format!("read {}", show(path));
+        if !path.try_exists().doing(&reading)? {
+            return Self::create(path, []).doing(format_args!("write {}", show(path)));
+        }
+        let file = OpenOptions::new().read(true).append(true).open(path).doing(&reading)?;
+        let mut reader = BufReader::new(&file);
+        let mut line = Vec::new();
+        let mut len = reader.read_until(b'\n', &mut line).doing(&reading)? as u64;
+        if line != HEADER {
+            return Err(Error::new(format_args!("{} has an unknown format", show(path)))
+                .hint("a later holdfs may have written it; upgrade holdfs"));
+        }
+        let (mut rules, mut updates) = (Vec::new(), 0);
+        for number in 2.. {
+            line.clear();
+            reader.read_until(b'\n', &mut line).doing(&reading)?;
+            if !line.ends_with(b"\n") {
+                break;
+            }
+            let damaged = || {
+                Error::new(format_args!("{} is damaged at line {number}", show(path))).hint(
+                    "keep a copy of the holding directory, then delete that line to go on without it",
+                )
+            };
+            for update in
+                serde_json::from_slice::<Vec<Update<usize>>>(&line).map_err(|_| damaged())?
+            {
+                match update.map_rule(|&rule| rules.get(rule).cloned()).ok_or_else(damaged)? {
+                    Update::Rule(rule) => rules.push(rule),
+                    update => replay(update),
+                }
+                updates += 1;
+            }
+            len += line.len() as u64;
+        }
+        file.set_len(len).doing(&reading)?;
+        let rules = rules.into_iter().zip(0..).collect();
+        Ok(Self { path: path.into(), file: Arc::new(file), len, rules, updates })
+    }
+
+    /// Writes a new index beside `path`, then puts it in place.
+    fn create(path: &Path, state: impl IntoIterator<Item = Update>) -> io::Result<Self> {
+        let temp = path.with_extension("new");
+        let write = || {
+            fs::write(&temp, HEADER)?;
+            let file = Arc::new(OpenOptions::new().append(true).open(&temp)?);
+            let len = HEADER.len() as u64;
+            let mut index =
+                Self { path: path.into(), file, len, rules: HashMap::new(), updates: 0 };
+            let mut state = state.into_iter().peekable();
+            while state.peek().is_some() {
+                index.append(&state.by_ref().take(256).collect::<Vec<_>>())?;
+            }
+            index.file.sync_all()?;
+            fs::rename(&temp, path).map(|()| index)
+        };
+        write().inspect_err(|_| drop(fs::remove_file(&temp)))
+    }
+
+    /// Replaces the history with the state that it led to.
+    pub fn compact(&mut self, state: impl IntoIterator<Item = Update>) -> io::Result<()> {
+        *self = Self::create(&self.path, state)?;
+        self.path.parent().map_or(Ok(()), |dir| File::open(dir)?.sync_all())
+    }
+
+    pub fn append(&mut self, updates: &[Update]) -> io::Result<()> {
+        let known = self.rules.len();
+        let mut stored = Vec::with_capacity(updates.len());
+        for update in updates {
+            let numbered = update.map_rule(|rule| {
+                let next = self.rules.len();
+                Some(*self.rules.entry(rule.clone()).or_insert_with(|| {
+                    stored.push(Update::Rule(rule.clone()));
+                    next
+                }))
+            });
+            stored.extend(numbered);
+        }
+        let mut line = serde_json::to_vec(&stored)?;
+        line.push(b'\n');
+        if let Err(error) = (&*self.file).write_all(&line) {
+            self.rules.retain(|_, number| *number < known);
+            self.file.set_len(self.len)?;
+            return Err(error);
+        }
+        self.len += line.len() as u64;
+        self.updates += stored.len();
+        Ok(())
+    }
+
+    pub fn sync_handle(&self) -> Arc<File> {
+        self.file.clone()
+    }
+}

@@ -1,0 +1,207 @@
+//! The holding area: what each view has that the real tree has not.
+//!
+//! Paths live in memory, in one [`Layer`] per view, and on disk in an append-only index. Content
+//! lives in one flat directory of objects. So a rename moves no data, names of any length and
+//! depth fit, and nothing depends on the state directory's file system being the project's.
+
+mod change;
+mod entry;
+mod ids;
+mod index;
+pub mod landing;
+mod layer;
+mod objects;
+mod private;
+mod queue;
+
+use std::collections::{HashMap, HashSet};
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use change::{Change, Edit, Private, Queue};
+pub use entry::{Entry, Group, Object, ObjectId, Terms};
+pub use ids::Ids;
+pub use index::Update;
+pub use layer::Layer;
+pub use objects::read_edit;
+pub use queue::Pending;
+
+use crate::bytes::show;
+use crate::error::{Doing, Result};
+use crate::path::RelPath;
+use crate::store::Store;
+use crate::version::Side;
+use index::Index;
+
+pub struct Holding {
+    dir: PathBuf,
+    objects_dir: Arc<File>,
+    index: Index,
+    state: State,
+    next_id: u64,
+    store: Store,
+}
+
+#[derive(Default)]
+struct State {
+    layers: [Layer; 2],
+    objects: HashMap<ObjectId, Object>,
+}
+
+impl State {
+    /// Returns the entry that the update displaced.
+    fn apply(&mut self, update: Update) -> Option<Entry> {
+        let (side, path, new) = match update {
+            Update::Rule(_) => return None,
+            Update::Object(id, shape, owner) => {
+                let object = self.objects.entry(id).or_insert_with(|| Object::new(shape, owner));
+                (object.shape, object.owner) = (shape, owner);
+                return None;
+            }
+            Update::Set(side, path, entry) => (side, path, Some(entry)),
+            Update::Unset(side, path) => (side, path, None),
+        };
+        let layer = &mut self.layers[side as usize].0;
+        let old = layer.remove(&path);
+        if let Some(object) = old.as_ref().and_then(|old| self.objects.get_mut(&old.object?)) {
+            object.names.retain(|name| (name.0, &name.1) != (side, &path));
+        }
+        if let Some(new) = new {
+            match new.object.map(|id| self.objects.get_mut(&id)) {
+                Some(Some(object)) => object.names.push((side, path.clone())),
+                Some(None) => return old,
+                None => {}
+            }
+            layer.insert(path, new);
+        }
+        old
+    }
+}
+
+impl Holding {
+    pub fn open(dir: &Path, store: Store) -> Result<Self> {
+        let opening = format!("open the holding area {}", show(dir));
+        fs::create_dir_all(dir.join("objects")).doing(&opening)?;
+        let objects_dir = Arc::new(File::open(dir.join("objects")).doing(&opening)?);
+        let mut state = State::default();
+        let index = Index::open(&dir.join("index.jsonl"), |update| drop(state.apply(update)))?;
+        let mut holding = Self { dir: dir.into(), objects_dir, index, state, next_id: 1, store };
+        holding.reconcile().doing(&opening)?;
+        Ok(holding)
+    }
+
+    /// Brings the index and the objects into agreement after a crash.
+    fn reconcile(&mut self) -> io::Result<()> {
+        let mut on_disk = HashSet::new();
+        for file in fs::read_dir(self.dir.join("objects"))? {
+            on_disk
+                .extend(file?.file_name().to_str().and_then(|name| name.parse::<ObjectId>().ok()));
+        }
+        let entries = self.state.layers.iter().flat_map(Layer::iter);
+        let groups = entries.filter_map(|(_, entry)| Some(entry.terms.group?.id));
+        let used = on_disk.iter().chain(self.state.objects.keys()).copied().chain(groups);
+        self.next_id = used.max().unwrap_or(0) + 1;
+        self.state.objects.retain(|_, object| !object.names.is_empty());
+
+        // Power was lost before these objects reached the disk.
+        let lost = self.state.objects.iter().filter(|(id, _)| !on_disk.contains(id));
+        let names = lost.flat_map(|(_, object)| object.names.clone());
+        self.commit(names.map(|(side, path)| Update::Unset(side, path)).collect())?;
+
+        // The daemon died between dropping these from the index and saving them.
+        for id in on_disk.into_iter().filter(|id| !self.state.objects.contains_key(id)) {
+            let path = self.object_path(id);
+            let saved = File::open(&path).and_then(|file| crate::store::hash_file(&file));
+            if let Err(error) = saved.and_then(|(hash, _)| self.store.adopt(&path, &hash)) {
+                log::warn!("cannot save {}: {error}", show(&path));
+            }
+        }
+        Ok(())
+    }
+
+    /// The entries that one view has written.
+    pub fn layer(&self, side: Side) -> &Layer {
+        &self.state.layers[side as usize]
+    }
+
+    /// The entry that decides what `side` has at `path`, and who wrote it. The agent view also
+    /// shows what the IDE view has held.
+    pub fn entry(&self, side: Side, path: &[u8]) -> Option<(Side, &Entry)> {
+        let own = self.layer(side).get(path).map(|entry| (side, entry));
+        own.or_else(|| {
+            let ide = self.layer(Side::Ide).get(path)?;
+            (!ide.terms.private && !ide.is_mask()).then_some((Side::Ide, ide))
+        })
+    }
+
+    pub fn new_group(&mut self, binding: bool) -> Group {
+        Group { id: self.take_id(), binding }
+    }
+
+    fn take_id(&mut self) -> u64 {
+        self.next_id += 1;
+        self.next_id - 1
+    }
+
+    /// Applies all of `updates` or none. Held content that loses its last name goes to the store.
+    pub fn commit(&mut self, mut updates: Vec<Update>) -> io::Result<()> {
+        if updates.is_empty() {
+            return Ok(());
+        }
+        let named = updates.iter().filter_map(|update| match update {
+            Update::Set(_, _, entry) => entry.object,
+            _ => None,
+        });
+        let new = named.filter_map(|id| {
+            let object = self.state.objects.get(&id).filter(|object| object.names.is_empty())?;
+            Some(Update::Object(id, object.shape, object.owner))
+        });
+        updates.splice(0..0, new.collect::<Vec<_>>());
+        self.index.append(&updates)?;
+        let displaced: Vec<_> =
+            updates.into_iter().filter_map(|update| self.state.apply(update)).collect();
+        for entry in displaced {
+            if let Some(id) = entry.object {
+                self.retire(id, !entry.terms.private);
+            }
+        }
+        self.compact_beyond(100_000);
+        Ok(())
+    }
+
+    pub fn unset(&mut self, names: impl IntoIterator<Item = (Side, RelPath)>) -> io::Result<()> {
+        self.commit(names.into_iter().map(|(side, path)| Update::Unset(side, path)).collect())
+    }
+
+    /// Rewrites the index once it has `slack` more updates than twice what the state needs.
+    pub fn compact_beyond(&mut self, slack: usize) {
+        let State { layers, objects } = &self.state;
+        let needed = objects.len() + layers.iter().map(|layer| layer.0.len()).sum::<usize>();
+        if self.index.updates <= 2 * needed + slack {
+            return;
+        }
+        let objects = objects.iter().map(|(id, it)| Update::Object(*id, it.shape, it.owner));
+        let entries = [Side::Agent, Side::Ide].into_iter().flat_map(|side| {
+            let set = move |(path, entry): (&RelPath, &Entry)| {
+                Update::Set(side, path.clone(), entry.clone())
+            };
+            layers[side as usize].iter().map(set)
+        });
+        if let Err(error) = self.index.compact(objects.chain(entries)) {
+            log::warn!("cannot compact the holding area's index: {error}");
+            self.index.updates = needed;
+        }
+    }
+
+    /// What to flush, after an object's own file, for its name to survive power loss.
+    pub fn sync_handles(&self) -> [Arc<File>; 2] {
+        [self.objects_dir.clone(), self.index.sync_handle()]
+    }
+
+    /// Flushes the whole state directory's file system.
+    pub fn sync(&self) -> io::Result<()> {
+        Ok(rustix::fs::syncfs(&self.objects_dir)?)
+    }
+}

@@ -1,0 +1,163 @@
+//! Groups held entries into changes.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::io;
+
+use super::{Change, Edit, Entry, Holding, Ids};
+use crate::path::RelPath;
+use crate::tree::Tree;
+use crate::version::{Side, Version};
+
+/// A change, with the parts that people are not shown.
+#[derive(Debug, Clone)]
+pub struct Pending {
+    pub change: Change,
+    pub side: Side,
+    /// Every entry that is decided with it, new directories included, in path order.
+    pub parts: Vec<Edit>,
+    /// The trees that it covers.
+    pub roots: Vec<RelPath>,
+}
+
+/// Entries that share a key are one change.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Key {
+    Tree(RelPath),
+    Group(u64),
+}
+
+#[derive(Default)]
+struct Unions(HashMap<Key, Key>);
+
+impl Unions {
+    fn find(&self, key: Key) -> Key {
+        std::iter::successors(Some(key), |key| self.0.get(key).cloned())
+            .last()
+            .expect("starts with a key")
+    }
+
+    fn unite(&mut self, a: Key, b: Key) {
+        let (a, b) = (self.find(a), self.find(b));
+        if a != b {
+            self.0.insert(a.clone().max(b.clone()), a.min(b));
+        }
+    }
+}
+
+fn is_dir(version: Option<Version>) -> bool {
+    version.is_some_and(Version::is_dir)
+}
+
+/// Whether the real tree, which has `real`, still has what the edit replaces.
+fn is_conflict(edit: &Edit, real: Option<Version>) -> bool {
+    // A directory that is made or removed does not care for the mode of one that is there.
+    let made_or_removed = is_dir(edit.old) != is_dir(edit.new);
+    let any_dir_will_do = made_or_removed && is_dir(real) && edit.old.is_none_or(Version::is_dir);
+    real != edit.old && real != edit.new && !any_dir_will_do
+}
+
+impl Holding {
+    /// The queue, the most urgent trigger first.
+    pub fn pending(&mut self, tree: &Tree, ids: &Ids) -> io::Result<Vec<Pending>> {
+        let mut all = self.pending_of(Side::Agent, tree, ids)?;
+        all.extend(self.pending_of(Side::Ide, tree, ids)?);
+        all.sort_by(|a, b| {
+            let key = |it: &Pending| (it.change.rule.trigger, it.change.label().clone(), it.side);
+            key(a).cmp(&key(b))
+        });
+        let mut by_path: HashMap<RelPath, usize> = HashMap::new();
+        let mut rivals = HashSet::new();
+        for (at, pending) in all.iter().enumerate() {
+            let paths = pending.change.edits.iter().map(|edit| edit.path.clone());
+            rivals.extend(paths.filter_map(|path| Some((by_path.insert(path, at)?, at))));
+        }
+        for (a, b) in rivals.into_iter().flat_map(|(a, b)| [(a, b), (b, a)]) {
+            let id = all[b].change.id.clone();
+            all[a].change.alternatives.push(id);
+            all[a].change.alternatives.sort();
+        }
+        Ok(all)
+    }
+
+    fn pending_of(&mut self, side: Side, tree: &Tree, ids: &Ids) -> io::Result<Vec<Pending>> {
+        let held = self.layer(side).iter().filter(|(_, it)| !it.terms.private && !it.is_mask());
+        let held: Vec<(RelPath, Entry)> =
+            held.map(|(path, it)| (path.clone(), it.clone())).collect();
+
+        let mut roots = HashSet::new();
+        let mut edits = Vec::new();
+        for (path, Entry { object, rule, terms }) in held {
+            let new = object.map(|id| self.version(id)).transpose()?;
+            roots.extend(terms.tree.map(|depth| path.prefix(depth)));
+            // What lies beneath a removed directory, or one that replaces a file, cannot go alone.
+            if terms.base.is_some() && is_dir(terms.base) != is_dir(new) {
+                roots.insert(path.clone());
+            }
+            let (old, process) = (terms.base, terms.process);
+            let edit = Edit { path, old, new, rule, conflict: false, view: side, process, object };
+            edits.push((edit, terms.group));
+        }
+
+        let root_of = |path: &RelPath| {
+            path.ancestor_bytes().find_map(|dir| roots.get(dir)).unwrap_or(path).clone()
+        };
+        let mut unions = Unions::default();
+        for (edit, group) in &edits {
+            if let Some(group) = group {
+                unions.unite(Key::Tree(root_of(&edit.path)), Key::Group(group.id));
+            }
+        }
+        let mut changes: BTreeMap<Key, (Vec<Edit>, Vec<RelPath>)> = BTreeMap::new();
+        for (edit, _) in edits {
+            let root = root_of(&edit.path);
+            let (parts, trees) = changes.entry(unions.find(Key::Tree(root.clone()))).or_default();
+            if roots.contains(&root) && !trees.contains(&root) {
+                trees.push(root);
+            }
+            parts.push(edit);
+        }
+        let describe = |(parts, roots)| describe(side, parts, roots, tree, ids);
+        Ok(changes.into_values().filter_map(describe).collect())
+    }
+}
+
+/// `None` if the parts amount to nothing worth a prompt.
+fn describe(
+    side: Side,
+    mut parts: Vec<Edit>,
+    roots: Vec<RelPath>,
+    tree: &Tree,
+    ids: &Ids,
+) -> Option<Pending> {
+    // Directories on the way, once checked; the change's own paths are checked as themselves.
+    let mut clear: HashSet<RelPath> = parts.iter().map(|part| part.path.clone()).collect();
+    let mut edits = Vec::new();
+    for part in &mut parts {
+        let real = tree.version(&part.path);
+        let in_the_way = |dir: RelPath| {
+            clear.insert(dir.clone())
+                && tree.stat(&dir).is_ok_and(|it| it.is_some_and(|it| !it.is_dir()))
+        };
+        part.conflict = real.as_ref().map_or(true, |real| is_conflict(part, *real))
+            || part.new.is_some() && part.path.ancestors().any(in_the_way);
+        let merely_made = part.old.is_none() && is_dir(part.new) && !part.conflict;
+        if !merely_made && real.ok() != Some(part.new) {
+            edits.push(part.clone());
+        }
+    }
+    let has_substance = |edit: &&Edit| match (edit.old, edit.new) {
+        (Some(only), None) | (None, Some(only)) => !only.is_dir(),
+        _ => true,
+    };
+    let urgency = |edit: &&Edit| (edit.rule.trigger, edit.new.is_none());
+    let lead = edits.iter().filter(has_substance).min_by_key(urgency)?;
+    let covering = roots.iter().find(|root| lead.path.starts_with(root));
+    let change = Change {
+        id: ids.of(side, &parts),
+        rule: lead.rule.clone(),
+        tree: covering.filter(|_| edits.len() > 1).cloned(),
+        edits,
+        alternatives: Vec::new(),
+    };
+    Some(Pending { change, side, parts, roots })
+}

@@ -1,0 +1,57 @@
+//! The only unsafe code: system calls that no safe wrapper offers.
+#![allow(unsafe_code)]
+
+use std::fs::File;
+use std::io;
+use std::os::fd::AsRawFd;
+use std::path::Path;
+
+/// A record lock as FUSE describes it. `end` is inclusive, and `i64::MAX` means "to the end".
+#[derive(Debug, Clone, Copy)]
+pub struct RangeLock {
+    /// `F_RDLCK`, `F_WRLCK` or `F_UNLCK`.
+    pub kind: i32,
+    pub start: u64,
+    pub end: u64,
+    pub pid: u32,
+}
+
+impl RangeLock {
+    /// Takes or releases the lock for `file`'s open file description, without waiting.
+    pub fn set(self, file: &File) -> io::Result<()> {
+        self.fcntl(file, libc::F_OFD_SETLK).map(drop)
+    }
+
+    /// The lock that stands in this one's way, or one of kind `F_UNLCK`.
+    pub fn blocker(self, file: &File) -> io::Result<Self> {
+        self.fcntl(file, libc::F_OFD_GETLK)
+    }
+
+    fn fcntl(self, file: &File, command: i32) -> io::Result<Self> {
+        const END: u64 = i64::MAX as u64;
+        // SAFETY: `flock` is plain integers, for which zero is valid.
+        let mut lock: libc::flock = unsafe { std::mem::zeroed() };
+        lock.l_type = self.kind as _;
+        lock.l_whence = libc::SEEK_SET as _;
+        lock.l_start = self.start as _;
+        lock.l_len = if self.end >= END { 0 } else { (self.end - self.start + 1) as _ };
+        // SAFETY: the descriptor is open for the call, and both commands take a `flock` pointer.
+        if unsafe { libc::fcntl(file.as_raw_fd(), command, &raw mut lock) } < 0 {
+            return Err(io::Error::last_os_error());
+        }
+        let start = lock.l_start as u64;
+        let end = if lock.l_len == 0 { END } else { start + lock.l_len as u64 - 1 };
+        Ok(Self { kind: lock.l_type.into(), start, end, pid: lock.l_pid.max(0) as u32 })
+    }
+}
+
+/// Sets a variable of this process's environment.
+///
+/// # Panics
+/// If the process has a second thread.
+pub fn set_env_alone(name: &str, value: &Path) {
+    let threads = std::fs::read_dir("/proc/self/task").map(Iterator::count);
+    assert!(matches!(threads, Ok(1)), "the environment is set before any thread starts");
+    // SAFETY: no other thread exists that could be reading the environment.
+    unsafe { std::env::set_var(name, value) }
+}

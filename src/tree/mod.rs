@@ -1,0 +1,154 @@
+//! The real tree. Every access starts at one root descriptor and follows no symlink, so no state
+//! of the project can lead it elsewhere. This file reads; changing anything takes a [`Permit`].
+
+pub mod inode;
+mod permit;
+mod stat;
+mod swap;
+mod write;
+
+use std::fs::File;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use rustix::fs::{Dir, FileType, Mode, OFlags, ResolveFlags, StatVfs};
+use rustix::io::Errno;
+
+pub use permit::Permit;
+pub use stat::{FileId, Owner, Stamp, Stat};
+pub use swap::{Swap, SwapError};
+pub use write::Blueprint;
+
+use crate::path::RelPath;
+use crate::store::hash_file;
+use crate::version::{Kind, Shape, Version};
+
+pub struct Tree {
+    root: File,
+    user: Owner,
+}
+
+#[derive(Debug, Clone)]
+pub struct DirEntry {
+    pub name: Vec<u8>,
+    pub kind: Kind,
+    pub ino: u64,
+}
+
+/// Whether the error says that the path leads nowhere: a symlink on the way counts as that.
+fn is_absence(error: &io::Error) -> bool {
+    matches!(Errno::from_io_error(error), Some(Errno::NOENT | Errno::NOTDIR | Errno::LOOP))
+}
+
+fn open_beneath(dir: &File, path: &[u8], flags: OFlags) -> io::Result<File> {
+    const PATH_MAX: usize = libc::PATH_MAX as usize;
+    if path.len() >= PATH_MAX {
+        let slash = path[..PATH_MAX].iter().rposition(|&b| b == b'/').ok_or(Errno::NAMETOOLONG)?;
+        let midway = open_beneath(dir, &path[..slash], OFlags::PATH | OFlags::DIRECTORY)?;
+        return open_beneath(&midway, &path[slash + 1..], flags);
+    }
+    let path: &[u8] = if path.is_empty() { b"." } else { path };
+    let flags = flags | OFlags::CLOEXEC | OFlags::NOFOLLOW;
+    let resolve = ResolveFlags::BENEATH | ResolveFlags::NO_SYMLINKS;
+    Ok(rustix::fs::openat2(dir, path, flags, Mode::empty(), resolve)?.into())
+}
+
+impl Tree {
+    pub fn new(root: &Path) -> io::Result<Self> {
+        let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
+        let root = rustix::fs::open(root, flags, Mode::empty())?.into();
+        Ok(Self { root, user: Owner::of_this_process() })
+    }
+
+    fn at(&self, path: &RelPath, flags: OFlags) -> io::Result<File> {
+        open_beneath(&self.root, path.as_bytes(), flags)
+    }
+
+    /// A descriptor that names the inode and gives no access to its content.
+    pub fn peek(&self, path: &RelPath) -> io::Result<File> {
+        self.at(path, OFlags::PATH)
+    }
+
+    pub fn stat(&self, path: &RelPath) -> io::Result<Option<Stat>> {
+        match self.peek(path) {
+            Ok(file) => Stat::of(&file).map(Some),
+            Err(error) if is_absence(&error) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    pub fn is_dir(&self, path: &RelPath) -> bool {
+        self.at(path, OFlags::PATH | OFlags::DIRECTORY).is_ok()
+    }
+
+    /// Opens for reading. It does not block if a FIFO has taken the file's place.
+    pub fn open(&self, path: &RelPath) -> io::Result<File> {
+        self.at(path, OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY)
+    }
+
+    pub fn read_link(&self, path: &RelPath) -> io::Result<Vec<u8>> {
+        Ok(rustix::fs::readlinkat(self.peek(path)?, "", Vec::new())?.into_bytes())
+    }
+
+    /// A file's content or a symlink's target. `None` for anything else, or beyond `limit`.
+    pub fn read(&self, path: &RelPath, limit: u64) -> io::Result<Option<Vec<u8>>> {
+        match self.stat(path)?.map(|stat| stat.shape.kind) {
+            Some(Kind::File) => inode::read_up_to(&self.open(path)?, limit),
+            Some(Kind::Symlink) => self.read_link(path).map(Some),
+            _ => Ok(None),
+        }
+    }
+
+    /// The entries of a directory, or none if there is no directory there.
+    pub fn list(&self, path: &RelPath) -> io::Result<Vec<DirEntry>> {
+        let dir = match self.at(path, OFlags::RDONLY | OFlags::DIRECTORY) {
+            Err(error) if is_absence(&error) => return Ok(Vec::new()),
+            dir => Dir::new(dir?)?,
+        };
+        let mut entries = Vec::new();
+        for entry in dir {
+            let entry = entry?;
+            let name = entry.file_name().to_bytes();
+            let shape = match entry.file_type() {
+                _ if matches!(name, b"." | b"..") => continue,
+                FileType::Unknown => self.stat(&path.join(name)?)?.map(|stat| stat.shape),
+                known => Some(Shape::from_raw(known.as_raw_mode())),
+            };
+            let listed =
+                |shape: Shape| DirEntry { name: name.into(), kind: shape.kind, ino: entry.ino() };
+            entries.extend(shape.map(listed));
+        }
+        Ok(entries)
+    }
+
+    /// What is at `path` now, hashed afresh.
+    pub fn version(&self, path: &RelPath) -> io::Result<Option<Version>> {
+        let Some(stat) = self.stat(path)? else { return Ok(None) };
+        Ok(Some(match stat.shape.kind {
+            Kind::File => {
+                let (hash, size) = hash_file(&self.open(path)?)?;
+                Version::new(stat.shape, size, hash)
+            }
+            Kind::Symlink => Version::of(stat.shape, &self.read_link(path)?),
+            _ => Version::of(stat.shape, b""),
+        }))
+    }
+
+    /// The name that an open file has in the project now, after the host has moved it.
+    pub fn locate(&self, file: &File) -> Option<RelPath> {
+        let root = std::fs::read_link(inode::link_to(&self.root)).ok()?;
+        let now = std::fs::read_link(inode::link_to(file)).ok()?;
+        let path = RelPath::new(now.strip_prefix(root).ok()?.as_os_str().as_bytes()).ok()?;
+        (self.stat(&path).ok()??.id == Stat::of(file).ok()?.id).then_some(path)
+    }
+
+    pub fn statfs(&self) -> io::Result<StatVfs> {
+        Ok(rustix::fs::fstatvfs(&self.root)?)
+    }
+
+    /// Flushes the whole file system that holds the project.
+    pub fn sync(&self) -> io::Result<()> {
+        Ok(rustix::fs::syncfs(&self.root)?)
+    }
+}

@@ -1,0 +1,148 @@
+//! Compare-and-swap on one path of the real tree.
+
+use std::fs::File;
+use std::io;
+
+use rustix::fs::RenameFlags;
+use rustix::io::Errno;
+
+use super::write::remove_in;
+use super::{Blueprint, Owner, Permit, Tree, inode};
+use crate::store::hash_file;
+use crate::version::{Kind, Version};
+
+/// Turns `from` into `to`. A directory is never exchanged with another type: that takes two swaps.
+pub struct Swap<'a> {
+    pub permit: Permit,
+    pub from: Option<Version>,
+    pub to: Option<Version>,
+    /// `to`'s content or target.
+    pub content: Option<&'a File>,
+    pub owner: Owner,
+    /// Where the new file waits, and then the old one, in the same directory.
+    pub temp: &'a str,
+    /// Whether the new file reaches the disk before its name does.
+    pub sync: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum SwapError {
+    #[error("it has changed in the real tree")]
+    Conflict,
+    #[error("its content no longer matches its hash")]
+    Damaged,
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+impl From<Errno> for SwapError {
+    fn from(errno: Errno) -> Self {
+        match errno {
+            Errno::EXIST | Errno::NOENT | Errno::NOTEMPTY => Self::Conflict,
+            errno => Self::Io(errno.into()),
+        }
+    }
+}
+
+impl Tree {
+    /// Does nothing if the path has `to` already, so it can be repeated after a crash, once
+    /// [`Self::tidy_swap`] has run.
+    pub fn swap(&self, swap: &Swap) -> Result<(), SwapError> {
+        let current = self.version(swap.permit.path())?;
+        if swap.from.or(swap.to).is_some_and(Version::is_dir) {
+            return self.swap_dir(swap, current);
+        }
+        if current == swap.to {
+            return Ok(());
+        }
+        if current != swap.from {
+            return Err(SwapError::Conflict);
+        }
+        let (dir, name) = self.beside(&swap.permit)?;
+        let temp = swap.temp.as_bytes();
+        let rename = |from, to, flags| rustix::fs::renameat_with(&dir, from, &dir, to, flags);
+        let Some(to) = swap.to else {
+            rename(name, temp, RenameFlags::NOREPLACE)?;
+            return self.check_displaced(swap, &dir);
+        };
+        let flags = if current.is_some() { RenameFlags::EXCHANGE } else { RenameFlags::NOREPLACE };
+        self.stage(swap, to, &dir)
+            .and_then(|()| Ok(rename(temp, name, flags)?))
+            .inspect_err(|_| drop(remove_in(&dir, temp, Kind::File)))?;
+        current.map_or(Ok(()), |_| self.check_displaced(swap, &dir))
+    }
+
+    /// Makes the new file under the temporary name, and proves that it is `to`.
+    fn stage(&self, swap: &Swap, to: Version, dir: &File) -> Result<(), SwapError> {
+        let mut what = Blueprint::empty(to.shape(), swap.owner);
+        let content = || swap.content.ok_or(SwapError::Damaged);
+        let mut target = Vec::new();
+        match to.kind {
+            Kind::File => what.content = Some(content()?),
+            Kind::Symlink => target = inode::read_up_to(content()?, to.size)?.unwrap_or_default(),
+            _ => {}
+        }
+        if to.kind != Kind::File && blake3::hash(&target) != to.blake3 {
+            return Err(SwapError::Damaged);
+        }
+        let file =
+            self.make_in(dir, swap.temp.as_bytes(), Blueprint { target: &target, ..what })?;
+        if to.kind == Kind::File {
+            if hash_file(&file)?.0 != to.blake3 {
+                return Err(SwapError::Damaged);
+            }
+            if swap.sync {
+                file.sync_all()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The host may have written between the check and the exchange. If so, its file goes back.
+    fn check_displaced(&self, swap: &Swap, dir: &File) -> Result<(), SwapError> {
+        let (name, temp) = (swap.permit.path().name(), swap.temp.as_bytes());
+        let temp_path = swap.permit.path().parent().join(temp).map_err(io::Error::from)?;
+        if self.version(&temp_path).is_ok_and(|displaced| displaced == swap.from) {
+            return Ok(remove_in(dir, temp, Kind::File)?);
+        }
+        let flags = if swap.to.is_some() { RenameFlags::EXCHANGE } else { RenameFlags::NOREPLACE };
+        rustix::fs::renameat_with(dir, temp, dir, name, flags)?;
+        if swap.to.is_some() {
+            remove_in(dir, temp, Kind::File)?;
+        }
+        Err(SwapError::Conflict)
+    }
+
+    /// Deals with the temporary file of a swap that a crash interrupted.
+    pub fn tidy_swap(&self, swap: &Swap) -> Result<(), SwapError> {
+        let temp = swap.permit.path().parent().join(swap.temp).map_err(io::Error::from)?;
+        if self.stat(&temp)?.is_none() {
+            return Ok(());
+        }
+        let (dir, _) = self.beside(&swap.permit)?;
+        let exchanged = swap.from.is_some() && self.version(swap.permit.path())? == swap.to;
+        match exchanged {
+            true => self.check_displaced(swap, &dir),
+            false => Ok(remove_in(&dir, temp.name(), Kind::File)?),
+        }
+    }
+
+    fn swap_dir(&self, swap: &Swap, current: Option<Version>) -> Result<(), SwapError> {
+        match (current, swap.to) {
+            (Some(other), _) if !other.is_dir() => Err(SwapError::Conflict),
+            (None, None) => Ok(()),
+            (None, Some(_)) if swap.from.is_some() => Err(SwapError::Conflict),
+            (None, Some(to)) => {
+                self.make(&swap.permit, Blueprint::empty(to.shape(), swap.owner))?;
+                Ok(())
+            }
+            (Some(_), Some(_)) if swap.from.is_none() => Ok(()),
+            (Some(_), Some(to)) => Ok(inode::chmod(&self.handle(&swap.permit)?, to.mode)?),
+            // What is still in it is the host's: its private trees, or files that it has added.
+            (Some(_), None) => match self.remove(&swap.permit, Kind::Dir) {
+                Err(error) if error.kind() == io::ErrorKind::DirectoryNotEmpty => Ok(()),
+                removed => Ok(removed?),
+            },
+        }
+    }
+}
