@@ -2,6 +2,7 @@
 //! offered API. `docs/architecture.md` describes the layers.
 
 pub mod bytes;
+pub mod cli;
 pub mod daemon;
 pub mod error;
 pub mod fs;

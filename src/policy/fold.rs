@@ -32,7 +32,7 @@ pub fn is_ambiguous(name: &[u8]) -> bool {
 }
 
 /// Unicode's `Default_Ignorable_Code_Point`, which includes all that HFS+ skips.
-fn is_ignorable(c: char) -> bool {
+pub fn is_ignorable(c: char) -> bool {
     matches!(
         u32::from(c),
         0xad | 0x34f | 0x61c | 0x115f..=0x1160 | 0x17b4..=0x17b5 | 0x180b..=0x180f

@@ -18,6 +18,7 @@ mod verdict;
 use serde::{Deserialize, Serialize};
 
 pub use builtin::Builtin;
+pub use fold::is_ignorable;
 pub use format::RuleFile;
 pub use inspector::Inspector;
 pub use verdict::{Context, Decision, RuleInfo, Trigger, Verdict};

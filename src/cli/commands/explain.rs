@@ -1,0 +1,121 @@
+//! `holdfs explain`
+
+use std::io::{self, BufRead, Read};
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use crate::bytes::Bytes;
+use crate::cli::output::{self, Line, Out, Style};
+use crate::cli::paths::Paths;
+use crate::cli::policy_args::PolicyArgs;
+use crate::cli::{Exit, render};
+use crate::daemon::{self, Explained, Request};
+use crate::error::{Doing, Error, Result};
+use crate::policy::Verdict;
+use crate::project::Project;
+
+/// How many paths go in one request.
+const BATCH: usize = 10_000;
+const MAX_LINE: usize = 64 << 10;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The paths need not exist
+    #[arg(value_name = "PATH", required_unless_present = "stdin")]
+    paths: Vec<PathBuf>,
+    /// Print one JSON object per path
+    #[arg(long)]
+    json: bool,
+    /// Also read paths from standard input, one per line
+    #[arg(long)]
+    stdin: bool,
+    #[command(flatten)]
+    policy: PolicyArgs,
+}
+
+pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
+    // With no option given, the daemon answers with the policy that it is enforcing.
+    let options = args.policy.any_given().then(|| args.policy.options()).transpose()?;
+    let paths = Paths::new(project)?;
+    let listed = args.stdin.then(|| lines(io::stdin().lock())).into_iter().flatten();
+    let mut typed = args.paths.into_iter().map(Ok).chain(listed).peekable();
+    let mut failed = false;
+    while typed.peek().is_some() && !out.is_closed() {
+        let mut batch = Vec::new();
+        for path in typed.by_ref().take(BATCH) {
+            let path = paths.relative(&path?).inspect_err(output::error);
+            failed |= path.is_err();
+            batch.extend(path);
+        }
+        let request = Request::Explain(batch, options.clone());
+        for explained in daemon::call::<Vec<Explained>>(project, &request)? {
+            let show = if args.json { show_json } else { show_text };
+            show(out, &explained);
+        }
+        out.flush();
+    }
+    Ok(Exit::refused_if(failed))
+}
+
+/// The lines that are not empty, without a byte order mark or CRLF's carriage return.
+fn lines(mut input: impl BufRead) -> impl Iterator<Item = Result<PathBuf>> {
+    let mut next = move || loop {
+        let mut line = Vec::new();
+        let read = input.by_ref().take(MAX_LINE as u64).read_until(b'\n', &mut line);
+        match read.doing("read standard input")? {
+            0 => return Ok(None),
+            MAX_LINE => {
+                return Err(Error::new("a line of standard input is too long to be a path"));
+            }
+            _ => {}
+        }
+        let path = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
+        let path = path.strip_suffix(b"\r\n").or(path.strip_suffix(b"\n")).unwrap_or(path);
+        if !path.is_empty() {
+            return Ok(Some(PathBuf::from_bytes(path.into())));
+        }
+    };
+    std::iter::from_fn(move || next().transpose())
+}
+
+fn show_json(out: &mut Out, Explained { path, verdict, rule, tree }: &Explained) {
+    out.json(&json!({
+        "path": path,
+        "verdict": verdict,
+        "rule": rule.id,
+        "tool": rule.tool,
+        "trigger": rule.trigger,
+        "reason": rule.reason,
+        "tree": tree,
+    }));
+}
+
+fn show_text(out: &mut Out, Explained { path, verdict, rule, tree }: &Explained) {
+    let line = render::verdict(Line::default(), Some(*verdict));
+    out.line(line.column(Style::Bold, path, 0).and(Style::Dim, format_args!("rule {}", rule.id)));
+    let mut detail = |text| out.line(render::verdict(Line::default(), None).plain(text));
+    detail(rule.reason.clone());
+    if *verdict == Verdict::Hold {
+        detail(render::trust(rule));
+    }
+    if let Some(tree) = tree {
+        detail(format!("Decided with all of {tree}."));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_list_saved_on_windows_names_the_same_paths() {
+        let paths: Result<Vec<_>> = lines("\u{feff}a\r\n\r\nb c\nd".as_bytes()).collect();
+        assert_eq!(paths.unwrap(), ["a", "b c", "d"].map(PathBuf::from));
+    }
+
+    #[test]
+    fn input_without_newlines_is_refused_at_once() {
+        assert!(lines(io::BufReader::new(io::repeat(b'a'))).next().unwrap().is_err());
+    }
+}

@@ -1,0 +1,71 @@
+//! `holdfs mount`
+
+use std::path::PathBuf;
+
+use crate::bytes::show;
+use crate::cli::Exit;
+use crate::cli::output::{self, Line, Out};
+use crate::cli::policy_args::PolicyArgs;
+use crate::daemon::{self, MountRequest, Mounted, Request};
+use crate::error::{Error, Result};
+use crate::project::Project;
+use crate::version::Side;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// An empty directory outside the project [default: one that holdfs makes]
+    mountpoint: Option<PathBuf>,
+    /// Who the view is for
+    #[arg(long, value_enum, default_value_t = View::Ide)]
+    view: View,
+    /// Serve the view from this process, until it is unmounted or interrupted
+    #[arg(long)]
+    foreground: bool,
+    /// Let other users, such as a container's, into the view
+    #[arg(long)]
+    allow_other: bool,
+    #[command(flatten)]
+    policy: PolicyArgs,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum View {
+    /// An editor: held files read as they were approved
+    Ide,
+    /// A sandboxed agent: held files read as they were written
+    Agent,
+}
+
+pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
+    let view = match args.view {
+        View::Ide => Side::Ide,
+        View::Agent => Side::Agent,
+    };
+    let options = args.policy.options()?;
+    let mountpoint = daemon::mountpoint(project, args.mountpoint.as_deref(), view)?;
+    let at = Mounted { mountpoint, view };
+    let request = MountRequest { at, options, allow_other: args.allow_other };
+    let mut ready = |mounted: &Mounted| announce(project, mounted, out);
+    match args.foreground {
+        true => daemon::serve(project, Some(request), ready)?,
+        false => ready(&daemon::call(project, &Request::Mount(request))?),
+    }
+    Ok(Exit::Done)
+}
+
+/// Standard output gets only the mount point, for `cd "$(holdfs mount)"`.
+fn announce(project: &Project, mounted: &Mounted, out: &mut Out) {
+    output::note(format_args!(
+        "mounted the {} view of {}",
+        mounted.view.name(),
+        show(&project.root)
+    ));
+    if mounted.view == Side::Agent {
+        output::warning(&Error::new(
+            "do not open the agent view in an editor: it shows held files, which the editor would run",
+        ));
+    }
+    Out::stderr().hint("`holdfs status` lists what is held, and `holdfs unmount` ends the view");
+    out.line(Line::from(show(&mounted.mountpoint)));
+    out.flush();
+}

@@ -1,0 +1,45 @@
+//! `holdfs reject`
+
+use crate::bytes::show;
+use crate::cli::Exit;
+use crate::cli::decide::{self, Args};
+use crate::cli::output::{self, Line, Out};
+use crate::cli::render::count;
+use crate::cli::select::Selection;
+use crate::daemon::{self, Request};
+use crate::error::Result;
+use crate::project::Project;
+use crate::store::Store;
+
+pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
+    let Selection { changes, private, .. } = args.select(project)?;
+    if changes.is_empty() && private.is_empty() {
+        output::note("nothing is held");
+        return Ok(Exit::Done);
+    }
+    let discards = private.iter().map(|path| {
+        Line::from(format_args!("{path} is private: the view's copy goes, and the host's stays"))
+    });
+    args.confirm(project, "reject", &changes, discards.collect(), out)?;
+
+    let rejected = decide::send(project, Request::Reject, "rejected", &changes, out)?;
+    let edits = changes.iter().flat_map(|chosen| &chosen.change.edits);
+    let kept: Vec<_> = edits.filter_map(|edit| edit.new).filter(|new| !new.is_dir()).collect();
+    match kept[..] {
+        _ if rejected == 0 => {}
+        [] => {}
+        [only] => {
+            let blob = Store::open(&project.store_dir())?.path(&only.blake3);
+            output::note(format_args!("the rejected content is kept in {}", show(&blob)));
+        }
+        _ => output::note(format_args!(
+            "the rejected content is kept in {}, under the hashes that `holdfs log PATH` shows",
+            show(&project.store_dir())
+        )),
+    }
+    for path in private {
+        let paths: usize = daemon::call(project, &Request::Discard(path.clone()))?;
+        out.line(Line::from(format_args!("discarded {path} ({})", count(paths, "path"))));
+    }
+    Ok(Exit::refused_if(rejected < changes.len()))
+}

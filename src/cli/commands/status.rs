@@ -1,0 +1,67 @@
+//! `holdfs status`
+
+use serde_json::{Value, json};
+
+use crate::bytes::show;
+use crate::cli::output::Out;
+use crate::cli::{Exit, render};
+use crate::daemon::{self, Request, Status};
+use crate::error::Result;
+use crate::holding::{Change, Private};
+use crate::project::Project;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+    /// Exit with status 1 if anything is held
+    #[arg(long)]
+    check: bool,
+}
+
+pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
+    let status: Status = daemon::call(project, &Request::Status)?;
+    let dead = super::dead_mounts(project, &status)?;
+    if args.json {
+        let private = &status.queue.private;
+        out.json(&json!({
+            "project": show(&project.root),
+            "state_dir": show(&project.state),
+            "pid": status.pid,
+            "mounts": status.mounts,
+            "dead_mounts": dead.iter().map(|at| show(at)).collect::<Value>(),
+            "held": status.queue.held.iter().map(change_json).collect::<Value>(),
+            "private": private.iter().map(|tree| tree.path.to_string()).collect::<Value>(),
+            "private_details": private.iter().map(private_json).collect::<Value>(),
+        }));
+    } else {
+        render::status(out, &project.root, &status, &dead);
+    }
+    Ok(Exit::refused_if(args.check && !status.queue.held.is_empty()))
+}
+
+fn change_json(change: &Change) -> Value {
+    json!({
+        "id": change.id,
+        "paths": change.edits.iter().map(|edit| edit.path.to_string()).collect::<Value>(),
+        "tree": change.tree,
+        "kind": render::kind(change),
+        "rule": change.rule.id,
+        "trigger": change.rule.trigger,
+        "tool": change.rule.tool,
+        "reason": change.rule.reason,
+        "view": change.edits[0].view,
+        "conflict": change.conflict(),
+        "alternatives": change.alternatives,
+    })
+}
+
+fn private_json(tree: &Private) -> Value {
+    json!({
+        "path": tree.path,
+        "rule": tree.rule.id,
+        "rebuild": tree.rule.rebuild,
+        "host_moved_on": tree.host_moved_on,
+    })
+}

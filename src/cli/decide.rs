@@ -1,0 +1,130 @@
+//! What `approve` and `reject` share: choosing, showing, asking and reporting.
+
+use std::ffi::OsString;
+use std::io::{self, IsTerminal};
+
+use clap::builder::{OsStringValueParser, TypedValueParser};
+
+use super::output::{self, Line, Out, Style};
+use super::render::{self, Detail, count};
+use super::select::{Chosen, Fallback, Selection};
+use crate::daemon::{self, Request};
+use crate::error::{Doing, Error, Result};
+use crate::holding::{self, Change};
+use crate::project::Project;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// An id or a unique start of one decides at once; a path shows its changes and asks
+    #[arg(value_name = "ID|PATH", required_unless_present = "all", value_parser = not_empty())]
+    targets: Vec<OsString>,
+    /// Every held change; shows them and asks
+    #[arg(long, conflicts_with = "targets")]
+    all: bool,
+    /// Do not show or ask
+    #[arg(short, long)]
+    yes: bool,
+}
+
+/// An empty shell variable must not come to mean the whole project.
+fn not_empty() -> impl TypedValueParser<Value = OsString> {
+    OsStringValueParser::new()
+        .try_map(|arg| if arg.is_empty() { Err("it is empty") } else { Ok(arg) })
+}
+
+impl Args {
+    pub fn select(&self, project: &Project) -> Result<Selection> {
+        let fallback = if self.yes { Fallback::Never } else { Fallback::ToPath };
+        match self.all {
+            true => Selection::all(project),
+            false => Selection::of(project, &self.targets, fallback),
+        }
+    }
+
+    /// Returns once the person has agreed to all of it. Changes named by id need no question, and
+    /// `more` has a line for each other thing that does.
+    pub fn confirm(
+        &self,
+        project: &Project,
+        verb: &str,
+        changes: &[Chosen],
+        more: Vec<Line>,
+        out: &mut Out,
+    ) -> Result<()> {
+        let unseen: Vec<_> = changes.iter().filter(|chosen| !chosen.by_id).collect();
+        if self.yes || (unseen.is_empty() && more.is_empty()) {
+            unseen.iter().filter_map(|chosen| larger(chosen)).for_each(output::note);
+            return Ok(());
+        }
+        for chosen in &unseen {
+            let edits: Vec<_> = chosen.change.edits.iter().collect();
+            let read = |edit: &_, limit| holding::read_edit(project, edit, limit);
+            render::change(out, &chosen.change, &edits, Detail::default(), &read)?;
+            if let Some(larger) = larger(chosen) {
+                out.line(Line::styled(Style::Yellow, larger));
+            }
+            out.blank();
+        }
+        let what = match (changes.len(), more.len()) {
+            (changes, 0) => count(changes, "change"),
+            (0, more) => count(more, "private path"),
+            (changes, more) => {
+                [count(changes, "change"), count(more, "private path")].join(" and ")
+            }
+        };
+        more.into_iter().for_each(|line| out.line(line));
+        out.flush();
+        if out.is_closed() || !io::stdin().is_terminal() {
+            let by_id = if changes.is_empty() { "" } else { "name the changes by id, or " };
+            return Err(Error::new(format_args!(
+                "cannot ask whether to {verb} {what}: no terminal"
+            ))
+            .hint(format_args!("{by_id}add --yes")));
+        }
+        Out::stderr().prompt(Line::styled(Style::Bold, format_args!("{verb} {what}? [y/N] ")));
+        match ask().doing("read the answer")? {
+            true => Ok(()),
+            false => Err(Error::new("nothing was decided")),
+        }
+    }
+}
+
+fn ask() -> io::Result<bool> {
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    Ok(["y", "yes"].iter().any(|yes| answer.trim().eq_ignore_ascii_case(yes)))
+}
+
+/// Says so if the paths that were named are only part of their change.
+fn larger(chosen: &Chosen) -> Option<String> {
+    let (path, change) = (chosen.paths.first()?, &chosen.change);
+    (chosen.edits().len() < change.edits.len()).then(|| {
+        let (id, label, paths) = (&change.id, change.label(), count(change.edits.len(), "path"));
+        format!("{path} is part of a larger change, decided as a whole: {id}, {paths} at {label}")
+    })
+}
+
+/// Sends exactly the ids that were chosen, so that anything written since is refused, and reports
+/// on each. Returns how many were decided.
+pub fn send(
+    project: &Project,
+    request: fn(Vec<String>) -> Request,
+    done: &str,
+    changes: &[Chosen],
+    out: &mut Out,
+) -> Result<usize> {
+    let ids = changes.iter().map(|chosen| chosen.change.id.clone()).collect();
+    let results: Vec<Result<Change>> = daemon::call(project, &request(ids))?;
+    for result in &results {
+        match result {
+            Ok(change) => out.line(
+                Line::from(format_args!("{done} "))
+                    .column(Style::Yellow, &change.id, 0)
+                    .plain(render::subject(change)),
+            ),
+            Err(error) => output::error(error),
+        }
+        out.flush();
+    }
+    Ok(results.iter().flatten().count())
+}

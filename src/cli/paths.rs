@@ -1,0 +1,98 @@
+//! From a path as typed to a path in the project.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
+
+use crate::bytes::show;
+use crate::error::{Error, Result};
+use crate::mounts::{self, ViewMount};
+use crate::path::RelPath;
+use crate::project::Project;
+
+pub struct Paths {
+    root: PathBuf,
+    views: Vec<ViewMount>,
+    /// What relative paths start from.
+    base: PathBuf,
+}
+
+impl Paths {
+    /// Relative paths start from the current directory if that is in the project or one of its
+    /// views, and otherwise from the project.
+    pub fn new(project: &Project) -> Result<Self> {
+        Ok(Self::seen_from(std::env::current_dir().ok(), project.root.clone(), project.views()?))
+    }
+
+    fn seen_from(cwd: Option<PathBuf>, root: PathBuf, views: Vec<ViewMount>) -> Self {
+        let mut paths = Self { base: root.clone(), root, views };
+        if let Some(cwd) = cwd.filter(|cwd| paths.inside(cwd).is_some()) {
+            paths.base = cwd;
+        }
+        paths
+    }
+
+    /// Symlinks are followed on the way to the project and not within it, where they are
+    /// themselves what the rules judge. The path need not exist.
+    pub fn relative(&self, typed: &Path) -> Result<RelPath> {
+        let mut path = PathBuf::new();
+        for component in self.base.join(typed).components() {
+            if component == Component::ParentDir {
+                path.pop();
+                continue;
+            }
+            path.push(component);
+            if self.inside(&path).is_none() && !self.root.starts_with(&path) {
+                path = mounts::resolve(&self.views, &path)?;
+            }
+        }
+        let inside = self.inside(&path).ok_or_else(|| {
+            let (typed, root) = (show(typed), show(&self.root));
+            Error::new(format_args!("{typed} is outside the project {root}"))
+                .hint("name another project with `-C DIR`")
+        })?;
+        RelPath::new(inside.as_os_str().as_bytes())
+            .map_err(|invalid| Error::new(format_args!("{} is {invalid}", show(typed))))
+    }
+
+    fn inside<'a>(&self, path: &'a Path) -> Option<&'a Path> {
+        let top =
+            mounts::view_around(&self.views, path).map_or(&self.root, |view| &view.mountpoint);
+        path.strip_prefix(top).ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+    use crate::version::Side;
+
+    #[test]
+    fn a_path_means_the_same_from_the_project_a_view_or_elsewhere() {
+        let temp = tempfile::tempdir().unwrap();
+        let dir = temp.path().canonicalize().unwrap();
+        std::fs::create_dir(dir.join("app")).unwrap();
+        symlink("app", dir.join("alias")).unwrap();
+        symlink("/", dir.join("app/link")).unwrap();
+        let view = ViewMount { mountpoint: dir.join("view"), side: Side::Ide, key: "k".into() };
+        let relative = |cwd: &str, typed: &Path| {
+            let paths = Paths::seen_from(Some(dir.join(cwd)), dir.join("app"), vec![view.clone()]);
+            paths.relative(typed).ok().map(|path| path.to_string())
+        };
+        for (cwd, typed, expected) in [
+            ("app/src", "a.rs".into(), Some("src/a.rs")),
+            ("app/src", "./../.envrc".into(), Some(".envrc")),
+            ("view/src", "sub/".into(), Some("src/sub")),
+            ("elsewhere", "Makefile".into(), Some("Makefile")),
+            ("app", ".".into(), Some(".")),
+            ("app", "link/etc".into(), Some("link/etc")),
+            ("elsewhere", dir.join("alias/link"), Some("link")),
+            ("elsewhere", dir.join("view/x"), Some("x")),
+            ("app", "../app2/x".into(), None),
+            ("app", "a\0".into(), None),
+        ] {
+            assert_eq!(relative(cwd, &typed).as_deref(), expected, "{typed:?} from {cwd}");
+        }
+    }
+}

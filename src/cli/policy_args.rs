@@ -1,0 +1,34 @@
+//! The options that change the policy.
+
+use std::path::PathBuf;
+
+use crate::error::Result;
+use crate::policy::{Options, RuleFile};
+
+#[derive(clap::Args, Default, PartialEq)]
+#[command(next_help_heading = "Policy")]
+pub struct PolicyArgs {
+    /// Make only the matching paths writable, still under the rules; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    allow: Vec<String>,
+    /// Hold every write that would pass
+    #[arg(long)]
+    hold_all: bool,
+    /// Refuse every write
+    #[arg(long)]
+    read_only: bool,
+    /// Add the rules in this RON file; may be repeated
+    #[arg(long, value_name = "FILE")]
+    rules: Vec<PathBuf>,
+}
+
+impl PolicyArgs {
+    pub fn any_given(&self) -> bool {
+        *self != Self::default()
+    }
+
+    pub fn options(self) -> Result<Options> {
+        let rules = self.rules.iter().map(|path| RuleFile::read(path)).collect::<Result<_>>()?;
+        Ok(Options { allow: self.allow, hold_all: self.hold_all, read_only: self.read_only, rules })
+    }
+}

@@ -1,0 +1,18 @@
+//! How the queue, a change and a record look. These functions do no input or output of their own,
+//! so their tests need no project.
+
+mod change;
+mod item;
+mod lines;
+mod record;
+mod status;
+mod summary;
+#[cfg(test)]
+mod tests;
+mod words;
+
+pub use change::{Detail, change};
+pub use item::kind;
+pub use record::record;
+pub use status::status;
+pub use words::{count, size, subject, trust, verdict};

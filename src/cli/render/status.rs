@@ -1,0 +1,118 @@
+//! The queue at a glance.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use super::item::kind;
+use super::words::{count, subject, trigger_style};
+use crate::bytes::show;
+use crate::cli::output::{Line, Out, Style, width};
+use crate::daemon::Status;
+use crate::holding::{Change, Private};
+use crate::version::Side;
+
+/// A longer path pushes the rest of its own row along, and no other row.
+const PATH_COLUMN: usize = 44;
+/// More private paths than this under one rule share a row.
+const PRIVATE_ROWS: usize = 3;
+
+pub fn status(out: &mut Out, root: &Path, status: &Status, dead: &[PathBuf]) {
+    let field = |name: &str| Line::default().column(Style::Dim, name, "agent view".len());
+    out.line(field("project").plain(show(root)));
+    for mount in &status.mounts {
+        out.line(field(&format!("{} view", mount.view.name())).plain(show(&mount.mountpoint)));
+    }
+    for mountpoint in dead {
+        let line = field("dead view").column(Style::Red, show(mountpoint), 0);
+        out.line(line.plain("clear it with `holdfs unmount`"));
+    }
+    out.blank();
+    held(out, &status.queue.held);
+    if !status.queue.private.is_empty() {
+        out.blank();
+        private(out, &status.queue.private);
+    }
+
+    let mut hints = Vec::new();
+    if let Some(Change { id, .. }) = status.queue.held.first() {
+        hints.push(format!(
+            "`holdfs diff {id}` shows the first; `approve` or `reject` with its id decides it"
+        ));
+    }
+    if !status.queue.private.is_empty() {
+        hints.push("`holdfs reject PATH` discards a private tree".into());
+    }
+    if status.mounts.iter().any(|mount| mount.view == Side::Ide) {
+        hints.push(
+            "private trees, such as node_modules and target, are read-only in the IDE view: \
+             build in the agent view"
+                .into(),
+        );
+    }
+    if !hints.is_empty() {
+        out.blank();
+        hints.iter().for_each(|hint| out.hint(hint));
+    }
+}
+
+fn path_column<'a>(paths: impl Iterator<Item = &'a String>) -> usize {
+    paths.map(width).filter(|&width| width <= PATH_COLUMN).max().unwrap_or_default()
+}
+
+fn held(out: &mut Out, changes: &[Change]) {
+    if changes.is_empty() {
+        return out.line(Line::from("nothing is held"));
+    }
+    let title = format!("{} held, most urgent first", count(changes.len(), "change"));
+    out.line(Line::styled(Style::Bold, title));
+    let subjects: Vec<_> = changes.iter().map(subject).collect();
+    let column = path_column(subjects.iter());
+    for (change, subject) in changes.iter().zip(&subjects) {
+        let rule = &change.rule;
+        out.line(
+            Line::from("  ")
+                .column(Style::Yellow, &change.id, 0)
+                .column(trigger_style(rule.trigger), rule.trigger, "instructs".len())
+                .column(Style::Plain, kind(change), "modified".len())
+                .column(Style::Bold, subject, column)
+                .and(Style::Dim, format_args!("{} ({})", rule.tool, rule.id)),
+        );
+        let below = || Line::from("  ").column(Style::Plain, "", change.id.len());
+        if change.conflict() {
+            let conflict = "conflict: the host has changed it since, so it cannot land";
+            out.line(below().and(Style::Red, conflict));
+        }
+        if !change.alternatives.is_empty() {
+            let (view, others) = (change.edits[0].view.name(), change.alternatives.join(", "));
+            out.line(
+                below().plain(format_args!("from the {view} view; its alternative is {others}")),
+            );
+        }
+    }
+}
+
+fn private(out: &mut Out, trees: &[Private]) {
+    out.line(Line::styled(Style::Bold, "private to the view, and never landed"));
+    let mut alike: BTreeMap<_, Vec<&Private>> = BTreeMap::new();
+    for tree in trees {
+        alike.entry((!tree.host_moved_on, &tree.rule.id)).or_default().push(tree);
+    }
+    let mut rows = Vec::new();
+    for trees in alike.into_values() {
+        match trees.len() {
+            ..=PRIVATE_ROWS => rows.extend(trees.iter().map(|tree| (tree.path.to_string(), *tree))),
+            many => rows.push((format!("{} and {} more", trees[0].path, many - 1), trees[0])),
+        }
+    }
+    let column = path_column(rows.iter().map(|(paths, _)| paths));
+    for (paths, Private { rule, host_moved_on, .. }) in rows {
+        let mut line = Line::from("  ").column(Style::Plain, paths, column);
+        if *host_moved_on {
+            line = line.and(Style::Yellow, "the host's copy has moved on; ");
+        }
+        out.line(match &rule.rebuild {
+            Some(command) => line.plain(format_args!("rebuild on the host with `{command}`")),
+            None => line.and(Style::Dim, format_args!("{} ({})", rule.tool, rule.id)),
+        });
+    }
+}

@@ -1,0 +1,78 @@
+//! Phrases that several commands use.
+
+use crate::bytes::show;
+use crate::cli::output::{Line, Style};
+use crate::holding::Change;
+use crate::journal::Process;
+use crate::policy::{RuleInfo, Trigger, Verdict};
+
+pub fn count(n: usize, noun: &str) -> String {
+    format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
+}
+
+pub fn size(bytes: u64) -> String {
+    let units = [(30, "GiB"), (20, "MiB"), (10, "KiB")];
+    match units.into_iter().find(|(shift, _)| bytes >> shift >= 10) {
+        Some((shift, unit)) => format!("{} {unit}", bytes >> shift),
+        None => count(bytes as usize, "byte"),
+    }
+}
+
+/// What a change is to: a path, or a tree with a count.
+pub fn subject(change: &Change) -> String {
+    let (label, paths) = (change.label(), change.edits.len());
+    match &change.tree {
+        Some(_) => format!("{label}/ ({})", count(paths, "path")),
+        None if paths > 1 => format!("{label} and {} more", paths - 1),
+        None => label.to_string(),
+    }
+}
+
+/// Which tool would act on a path, and when.
+pub fn trust(rule: &RuleInfo) -> String {
+    let when = match rule.trigger {
+        Trigger::Open => "unasked, as soon as you open or enter the project",
+        Trigger::Routine => "during routine work, such as a commit, an install or a build",
+        Trigger::Explicit => "when you run it yourself",
+        Trigger::Instructs => "as instructions, the next time an agent reads it",
+    };
+    format!("Used by {} {when}.", rule.tool)
+}
+
+pub fn trigger_style(trigger: Trigger) -> Style {
+    match trigger {
+        Trigger::Open => Style::Red,
+        Trigger::Routine => Style::Yellow,
+        Trigger::Explicit | Trigger::Instructs => Style::Plain,
+    }
+}
+
+/// Adds a column for a verdict.
+pub fn verdict(line: Line, verdict: Option<Verdict>) -> Line {
+    let style = match verdict {
+        Some(Verdict::Pass) => Style::Green,
+        Some(Verdict::Hold) => Style::Yellow,
+        Some(Verdict::Deny) => Style::Red,
+        Some(Verdict::Private) | None => Style::Cyan,
+    };
+    line.column(style, verdict.map_or("", Verdict::name), Verdict::Private.name().len())
+}
+
+pub fn process(process: &Process) -> String {
+    match process.exe.as_os_str().is_empty() {
+        true => format!("pid {}", process.pid),
+        false => format!("{} (pid {})", show(&process.exe), process.pid),
+    }
+}
+
+/// Items joined by commas, in rows that fit a terminal.
+pub fn rows(items: impl IntoIterator<Item = String>) -> Vec<String> {
+    let mut rows: Vec<String> = Vec::new();
+    for item in items {
+        match rows.last_mut() {
+            Some(row) if row.len() + item.len() < 90 => *row += &format!(", {item}"),
+            _ => rows.push(item),
+        }
+    }
+    rows
+}
