@@ -28,17 +28,31 @@ pub fn check_device() -> Result<()> {
     Err(Error::new(format_args!("cannot open /dev/fuse: {cause}")).hint(hint))
 }
 
-/// The mount helper. `PATH` comes last, and never counts where it leads into the project.
+/// The mount helper.
 pub fn fusermount(project_root: &Path) -> Result<PathBuf> {
-    let candidates: Vec<PathBuf> = match env::var_os(VARIABLE) {
-        Some(given) => vec![given.into()],
-        None => {
-            let path = env::var_os("PATH").unwrap_or_default();
-            let system =
-                ["/usr/bin", "/bin", "/run/wrappers/bin", "/usr/local/bin"].map(PathBuf::from);
-            system.into_iter().chain(env::split_paths(&path)).map(|dir| dir.join(NAME)).collect()
-        }
+    let found = match env::var_os(VARIABLE) {
+        Some(given) => first_trusted([given.into()], project_root)?,
+        None => find_program(NAME, project_root)?,
     };
+    found.ok_or_else(|| {
+        Error::new(format_args!("cannot find {NAME}, which mounts views for ordinary users")).hint(format_args!(
+            "install it with `sudo apt install fuse3`, or set {VARIABLE} to its path outside the project"
+        ))
+    })
+}
+
+/// A program of the host's. `PATH` comes last, and never counts where it leads into the project.
+pub fn find_program(name: &str, project_root: &Path) -> Result<Option<PathBuf>> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    let system = ["/usr/bin", "/bin", "/run/wrappers/bin", "/usr/local/bin"].map(PathBuf::from);
+    let dirs = system.into_iter().chain(env::split_paths(&path));
+    first_trusted(dirs.map(|dir| dir.join(name)), project_root)
+}
+
+fn first_trusted(
+    candidates: impl IntoIterator<Item = PathBuf>,
+    project_root: &Path,
+) -> Result<Option<PathBuf>> {
     let views = crate::mounts::views()?;
     let usable = |path: &PathBuf| {
         let outside = |real: PathBuf| {
@@ -51,11 +65,7 @@ pub fn fusermount(project_root: &Path) -> Result<PathBuf> {
             && crate::mounts::resolve(&views, path).is_ok_and(outside)
             && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok()
     };
-    candidates.into_iter().find(usable).ok_or_else(|| {
-        Error::new(format_args!("cannot find {NAME}, which mounts views for ordinary users")).hint(format_args!(
-            "install it with `sudo apt install fuse3`, or set {VARIABLE} to its path outside the project"
-        ))
-    })
+    Ok(candidates.into_iter().find(usable))
 }
 
 /// Keeps fuser from searching `PATH` itself. Call it before any thread starts.

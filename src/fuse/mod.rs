@@ -8,5 +8,5 @@ mod mount;
 mod waits;
 
 pub use callers::process;
-pub use helper::{check_device, fusermount, pin_fusermount, unmount};
+pub use helper::{check_device, find_program, fusermount, pin_fusermount, unmount};
 pub use mount::{Invalidator, MountConfig, Session};

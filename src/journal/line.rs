@@ -7,7 +7,7 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::Event;
-use crate::version::{Hash, hex};
+use crate::version::{Hash, Version, hex};
 
 pub const FORMAT: u32 = 1;
 
@@ -67,20 +67,37 @@ fn own_hash(line: &[u8]) -> Option<Hash> {
     (hash.to_hex().as_bytes() == claimed).then_some(hash)
 }
 
-/// Checks a line, without its newline, against itself. Returns its place in the chain and the hash
-/// of the record that it follows, or what is wrong with it.
-pub fn check(line: &[u8]) -> Result<(Head, Hash), String> {
-    #[derive(Deserialize)]
-    struct Link {
-        v: u32,
-        seq: u64,
-        #[serde(with = "hex")]
-        prev: Hash,
+/// What checking reads of a record. It leaves out the rest, which is most of the cost of parsing.
+#[derive(Deserialize)]
+pub struct Link<'a> {
+    v: u32,
+    seq: u64,
+    #[serde(with = "hex")]
+    pub prev: Hash,
+    op: &'a str,
+    blake3: Option<&'a str>,
+    size: Option<u64>,
+    old: Option<Version>,
+}
+
+impl Link<'_> {
+    /// The content that the record says is in the store.
+    pub fn stored(&self) -> Option<Hash> {
+        match self.op {
+            "reject" if self.size? > 0 => Hash::from_hex(self.blake3?).ok(),
+            // These replace nothing, and save nothing, if the host has changed the path too.
+            "approve" | "land" => None,
+            _ => self.old.filter(|old| old.size > 0).map(|old| old.blake3),
+        }
     }
+}
+
+/// Checks a line, without its newline, against itself, or says what is wrong with it.
+pub fn check(line: &[u8]) -> Result<(Head, Link<'_>), String> {
     let hash = own_hash(line).ok_or("it does not match its hash")?;
     let link: Link = serde_json::from_slice(line).map_err(|e| format!("it is malformed: {e}"))?;
     match link.v {
-        FORMAT => Ok((Head { seq: link.seq, hash }, link.prev)),
+        FORMAT => Ok((Head { seq: link.seq, hash }, link)),
         other => Err(format!("it has format {other}, and this holdfs reads format {FORMAT}")),
     }
 }

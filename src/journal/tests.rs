@@ -6,6 +6,7 @@ use tempfile::{TempDir, tempdir};
 
 use super::*;
 use crate::path::RelPath;
+use crate::version::{Shape, Version};
 
 fn event() -> Event {
     Event { op: Op::Write, path: RelPath::new("naïve\n\"a\".rs").ok(), ..Event::default() }
@@ -28,6 +29,10 @@ fn written(records: u64, seal: bool) -> TempDir {
         journal.seal().unwrap();
     }
     dir
+}
+
+fn verify(dir: &Path) -> crate::error::Result<Verified> {
+    super::verify(dir, |_, _| ())
 }
 
 fn drain(reader: &mut Reader) -> Vec<Record> {
@@ -88,6 +93,20 @@ fn a_missing_record_segment_or_seal_is_named() {
     assert_fault(dir.path(), "record 2 is missing");
     fs::remove_file(dir.path().join("seal.json")).unwrap();
     assert_fault(dir.path(), "seal.json is missing");
+}
+
+#[test]
+fn verifying_lists_the_content_that_the_store_should_have() {
+    let dir = written(1, false);
+    let (old, new) = (Version::of(Shape::FILE, b"old"), blake3::hash(b"new"));
+    let held = Event { blake3: Some(new.to_string()), size: Some(3), ..event() };
+    let mut journal = open(dir.path());
+    journal.append(&held).unwrap();
+    journal.append(&Event { op: Op::Reject, ..held }).unwrap();
+    journal.append(&Event { op: Op::Unlink, old: Some(old), ..event() }).unwrap();
+    let mut stored = Vec::new();
+    super::verify(dir.path(), |seq, hash| stored.push((seq, hash))).unwrap();
+    assert_eq!(stored, [(3, new), (4, old.blake3)]);
 }
 
 #[test]

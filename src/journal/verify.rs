@@ -20,8 +20,9 @@ pub struct Verified {
     pub torn: bool,
 }
 
-/// Fails on the first bad record and names it. Takes no lock.
-pub fn verify(dir: &Path) -> Result<Verified> {
+/// Fails on the first bad record and names it. Takes no lock. `stored` gets the `seq` and the hash
+/// whenever a record says that content went to the store.
+pub fn verify(dir: &Path, mut stored: impl FnMut(u64, Hash)) -> Result<Verified> {
     // Read before the records, the seal cannot be ahead of them while a daemon appends.
     let segments = segment::list(dir).doing(format_args!("list {}", show(dir)))?;
     let sealed = seal::read(dir, !segments.is_empty())?;
@@ -34,10 +35,18 @@ pub fn verify(dir: &Path) -> Result<Verified> {
             Ok((found, _)) if found.seq != seq => {
                 format!("is missing: record {} is in its place", found.seq)
             }
-            Ok((_, prev)) if prev != head.hash => "does not follow the record before it".into(),
-            Ok(_) if reader.seq_by_name() != Some(seq) => "is in a renamed segment".into(),
-            Ok((found, _)) => {
+            Ok((_, link)) if link.prev != head.hash => {
+                "does not follow the record before it".into()
+            }
+            Ok((found, link)) => {
                 head = found;
+                link.stored().into_iter().for_each(|hash| stored(seq, hash));
+                if reader.seq_by_name() != Some(seq) {
+                    return Err(damaged(
+                        dir,
+                        format_args!("the segment of record {seq} is misnamed"),
+                    ));
+                }
                 if seq == sealed.seq {
                     seal::check(dir, sealed, head)?;
                 }

@@ -1,7 +1,7 @@
 //! Content kept in files named by its BLAKE3: what was rejected, overwritten or deleted.
 //!
 //! A blob appears under its name whole or not at all. Storing does not wait for the disk, since
-//! it is on the path of ordinary writes; [`Store::sync`] does.
+//! it is on the path of ordinary writes: approval and unmount flush the state directory.
 
 use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, Write};
@@ -76,11 +76,6 @@ impl Store {
     pub fn adopt(&self, file: &Path, hash: &Hash) -> io::Result<()> {
         fs::set_permissions(file, Permissions::from_mode(0o600))?;
         fs::rename(file, self.make_room(hash)?)
-    }
-
-    /// Makes everything stored so far durable, with all else on the state directory's disk.
-    pub fn sync(&self) -> io::Result<()> {
-        Ok(rustix::fs::syncfs(File::open(&self.dir)?)?)
     }
 
     /// Hashes every blob again.

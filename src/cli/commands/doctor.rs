@@ -87,10 +87,7 @@ fn kernel() -> Result<String> {
 
 /// Whether bubblewrap is there and may make a user namespace.
 fn bubblewrap(root: &Path) -> Result<String> {
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let dirs = std::env::split_paths(&path).filter(|dir| dir.is_absolute());
-    let mut programs = dirs.filter_map(|dir| dir.join("bwrap").canonicalize().ok());
-    let bwrap = programs.find(|program| !program.starts_with(root)).ok_or_else(|| {
+    let bwrap = fuse::find_program("bwrap", root)?.ok_or_else(|| {
         Error::new("bwrap is not installed, and a view alone does not confine an agent")
             .hint("install the bubblewrap package")
     })?;

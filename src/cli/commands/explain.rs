@@ -97,7 +97,7 @@ fn show_text(out: &mut Out, Explained { path, verdict, rule, tree }: &Explained)
     let mut detail = |text| out.line(render::verdict(Line::default(), None).plain(text));
     detail(rule.reason.clone());
     if *verdict == Verdict::Hold {
-        detail(render::trust(rule));
+        detail(format!("tool {}, trigger {}", rule.tool, render::when(rule.trigger)));
     }
     if let Some(tree) = tree {
         detail(format!("Decided with all of {tree}."));

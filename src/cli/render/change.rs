@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::item::{Action, Item, items};
-use super::words::{self, count, size, subject, trigger_style, trust};
+use super::words::{self, count, size, subject, trigger_style, when};
 use super::{lines, summary};
 use crate::bytes::encode;
 use crate::cli::output::{Line, Out, Style};
@@ -49,7 +49,10 @@ pub fn change(
         out.line(title(item));
         if item.edit.rule != change.rule {
             let rule = &item.edit.rule;
-            out.line(Line::styled(Style::Dim, format_args!("rule {}: {}", rule.id, trust(rule))));
+            out.line(Line::styled(
+                Style::Dim,
+                format_args!("rule {}, tool {}, trigger {}", rule.id, rule.tool, rule.trigger),
+            ));
         }
         if item.from.iter().chain([&item.edit]).any(|edit| edit.conflict) {
             let conflict =
@@ -69,7 +72,8 @@ fn header(out: &mut Out, change: &Change, edits: &[&Edit]) {
         out.line(Line::from("  ").column(Style::Dim, name, 8).and(style, text));
     };
     field("rule", Style::Plain, format!("{}: {}", rule.id, rule.reason));
-    field("trigger", trigger_style(rule.trigger), format!("{}: {}", rule.trigger, trust(rule)));
+    field("tool", Style::Plain, rule.tool.clone());
+    field("trigger", trigger_style(rule.trigger), when(rule.trigger));
 
     let processes = edits.iter().filter_map(|edit| edit.process.as_deref());
     let writers: BTreeSet<_> = processes.map(words::process).collect();

@@ -15,4 +15,4 @@ pub use change::{Detail, change};
 pub use item::kind;
 pub use record::record;
 pub use status::status;
-pub use words::{count, size, subject, trust, verdict};
+pub use words::{count, size, subject, verdict, when};

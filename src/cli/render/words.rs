@@ -4,7 +4,7 @@ use crate::bytes::show;
 use crate::cli::output::{Line, Style};
 use crate::holding::Change;
 use crate::journal::Process;
-use crate::policy::{RuleInfo, Trigger, Verdict};
+use crate::policy::{Trigger, Verdict};
 
 pub fn count(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
@@ -28,15 +28,15 @@ pub fn subject(change: &Change) -> String {
     }
 }
 
-/// Which tool would act on a path, and when.
-pub fn trust(rule: &RuleInfo) -> String {
-    let when = match rule.trigger {
+/// When the host would act on a path.
+pub fn when(trigger: Trigger) -> String {
+    let when = match trigger {
         Trigger::Open => "unasked, as soon as you open or enter the project",
         Trigger::Routine => "during routine work, such as a commit, an install or a build",
-        Trigger::Explicit => "when you run it yourself",
+        Trigger::Explicit => "when you run it by name",
         Trigger::Instructs => "as instructions, the next time an agent reads it",
     };
-    format!("Used by {} {when}.", rule.tool)
+    format!("{trigger}: {when}")
 }
 
 pub fn trigger_style(trigger: Trigger) -> Style {
