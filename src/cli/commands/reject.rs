@@ -7,12 +7,15 @@ use crate::cli::output::{self, Line, Out};
 use crate::cli::render::count;
 use crate::cli::select::Selection;
 use crate::daemon::{self, Request};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::project::Project;
 use crate::store::Store;
 
 pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
-    let Selection { changes, private, .. } = args.select(project)?;
+    let Selection { changes, mut private, .. } = args.select(project)?;
+    // The caches in a rejected tree go with it.
+    let trees: Vec<_> = changes.iter().filter_map(|chosen| chosen.change.tree.as_ref()).collect();
+    private.retain(|path| !trees.iter().any(|tree| path.starts_with(tree)));
     if changes.is_empty() && private.is_empty() {
         output::note("nothing is held");
         return Ok(Exit::Done);
@@ -37,9 +40,17 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
             show(&project.store_dir())
         )),
     }
+    let mut failed = rejected < changes.len();
     for path in private {
-        let paths: usize = daemon::call(project, &Request::Discard(path.clone()))?;
-        out.line(Line::from(format_args!("discarded {path} ({})", count(paths, "path"))));
+        match daemon::call(project, &Request::Discard(path.clone()))? {
+            0 => {
+                output::error(&Error::new(format_args!(
+                    "the views have nothing private at {path}"
+                )));
+                failed = true;
+            }
+            n => out.line(Line::from(format_args!("discarded {path} ({})", count(n, "path")))),
+        }
     }
-    Ok(Exit::refused_if(rejected < changes.len()))
+    Ok(Exit::refused_if(failed))
 }
