@@ -32,10 +32,15 @@ impl Reader {
     }
 
     /// The next record, parsed but not verified. `None` means no more for now: to follow the
-    /// journal, call again later.
-    pub fn next_record(&mut self) -> Result<Option<Record>> {
-        let parsed = self.next_line()?.map(serde_json::from_slice).transpose();
-        parsed.map_err(|error| self.fault(self.lines, format_args!("is malformed: {error}")))
+    /// journal, call again later. A line that is no record goes to `malformed`, and hides nothing
+    /// after it.
+    pub fn next_record(&mut self, mut malformed: impl FnMut(Error)) -> Result<Option<Record>> {
+        loop {
+            match self.next_line()?.map(serde_json::from_slice).transpose() {
+                Ok(record) => return Ok(record),
+                Err(_) => malformed(self.fault(self.lines, "is not a record")),
+            }
+        }
     }
 
     /// The next whole line, without its newline.

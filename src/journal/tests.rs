@@ -36,7 +36,7 @@ fn verify(dir: &Path) -> crate::error::Result<Verified> {
 }
 
 fn drain(reader: &mut Reader) -> Vec<Record> {
-    from_fn(|| reader.next_record().unwrap()).collect()
+    from_fn(|| reader.next_record(|error| panic!("{error}")).unwrap()).collect()
 }
 
 fn edit(dir: &Path, first: u64, change: impl FnOnce(&mut Vec<u8>)) {
@@ -107,6 +107,19 @@ fn verifying_lists_the_content_that_the_store_should_have() {
     let mut stored = Vec::new();
     super::verify(dir.path(), |seq, hash| stored.push((seq, hash))).unwrap();
     assert_eq!(stored, [(3, new), (4, old.blake3)]);
+}
+
+#[test]
+fn reading_reports_a_malformed_line_and_goes_on() {
+    let dir = written(2, false);
+    edit(dir.path(), 1, |bytes| bytes[0] = b'x');
+    let mut faults = Vec::new();
+    let record = Reader::new(dir.path()).next_record(|error| faults.push(error.message));
+    assert_eq!(record.unwrap().unwrap().seq, 2);
+    assert_eq!(
+        faults,
+        ["the journal is damaged: line 1 of 0000000000000001.jsonl is not a record"]
+    );
 }
 
 #[test]

@@ -36,8 +36,14 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
         false => output::note(format_args!("{} has no journal yet", show(&project.root))),
     }
     let mut reader = Reader::new(&project.journal_dir());
+    let mut damaged = false;
     while !out.is_closed() {
-        match reader.next_record()? {
+        let malformed = |error| {
+            out.flush();
+            output::error(&error);
+            damaged = true;
+        };
+        match reader.next_record(malformed)? {
             Some(record) if within.as_ref().is_some_and(|dir| !touches(&record.event, dir)) => {}
             Some(record) if args.json => out.json(&Json::of(&record)),
             Some(record) => out.line(render::record(&record)),
@@ -45,7 +51,7 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
             None => break,
         }
     }
-    Ok(Exit::Done)
+    Ok(Exit::refused_if(damaged))
 }
 
 fn touches(event: &Event, dir: &RelPath) -> bool {

@@ -18,7 +18,8 @@ const PACKAGES: &[u8] = b"site-packages";
 
 /// Summarises what is too much to read, and returns the rest.
 pub fn summarise<'a>(out: &mut Out, change: &Change, items: Vec<Item<'a>>) -> Vec<Item<'a>> {
-    if items.len() <= READABLE {
+    let boilerplate = items.len() > 1 && items.iter().any(|item| is_sample_hook(item, change));
+    if items.len() <= READABLE && !boilerplate {
         return items;
     }
     // Counted by rule, so that a crowd of files of one kind cannot hide a few of another.
@@ -27,9 +28,11 @@ pub fn summarise<'a>(out: &mut Out, change: &Change, items: Vec<Item<'a>>) -> Ve
         *written.entry(&item.edit.rule.id).or_default() += 1;
     }
     let is_rare = |item: &Item| written[item.edit.rule.id.as_str()] <= READABLE;
-    let (shown, rest): (Vec<_>, Vec<_>) = items
-        .into_iter()
-        .partition(|item| is_written(item) && (is_rare(item) || runs_unasked(item, change)));
+    let (shown, rest): (Vec<_>, Vec<_>) = items.into_iter().partition(|item| {
+        is_written(item)
+            && !is_sample_hook(item, change)
+            && (is_rare(item) || runs_unasked(item, change))
+    });
     if rest.is_empty() {
         return shown;
     }
@@ -58,6 +61,15 @@ fn is_written(item: &Item) -> bool {
     }
 }
 
+/// Every new git directory has several hundred lines of these, which git never runs.
+fn is_sample_hook(item: &Item, change: &Change) -> bool {
+    let (path, hooks) = (&item.edit.path, item.edit.path.parent());
+    let git_dir = change.tree.as_ref().filter(|tree| tree.name() == b".git");
+    path.name().ends_with(b".sample")
+        && hooks.name() == b"hooks"
+        && git_dir == Some(&hooks.parent())
+}
+
 /// Whether it takes effect without being imported or called, or points elsewhere.
 fn runs_unasked(item: &Item, change: &Change) -> bool {
     let path = &item.edit.path;
@@ -69,10 +81,10 @@ fn runs_unasked(item: &Item, change: &Change) -> bool {
         || path.names().any(|name| startup.iter().any(|module| name.starts_with(module)))
             && !name.ends_with(b".pyc")
         || parent.name() == b"bin" && name.starts_with(b"python")
-        // A git directory's settings and live hooks.
+        // A git directory's settings and hooks.
         || change.tree.as_ref().is_some_and(|tree| {
             parent == *tree && name.starts_with(b"config")
-                || parent.parent() == *tree && parent.name() == b"hooks" && !name.ends_with(b".sample")
+                || parent.parent() == *tree && parent.name() == b"hooks"
         })
 }
 
@@ -84,10 +96,10 @@ fn section(out: &mut Out, title: &str, rows: Vec<String>) {
     }
 }
 
-/// The deepest directory that holds or is every item.
+/// The deepest directory that holds every item.
 fn common_dir(items: &[Item]) -> RelPath {
     let mut paths = items.iter().map(|item| &item.edit.path);
-    let first = paths.next().cloned().unwrap_or_default();
+    let first = paths.next().map(RelPath::parent).unwrap_or_default();
     paths.fold(first, |mut dir, path| {
         while !path.starts_with(&dir) {
             dir = dir.parent();

@@ -160,6 +160,16 @@ fn a_crowd_under_one_rule_does_not_hide_a_file_under_another() {
 }
 
 #[test]
+fn a_new_git_directory_shows_its_hooks_and_only_names_the_samples() {
+    let draft = Draft::default()
+        .edit("sub/.git/hooks/update", None, Some((SCRIPT, b"touch marker\n")))
+        .edit("sub/.git/hooks/update.sample", None, Some((SCRIPT, b"example\n")));
+    let shown = draft.shown(Some("sub/.git"), Detail::default());
+    assert!(shown.contains("+touch marker") && shown.contains("update.sample"), "{shown}");
+    assert!(!shown.contains("+example"), "{shown}");
+}
+
+#[test]
 fn the_queue_has_a_row_per_change_and_folds_caches() {
     let added = |at| Draft::default().edit(at, None, file("x"));
     let mut held = vec![
