@@ -12,6 +12,8 @@ mod inspector;
 mod layer;
 mod packs;
 mod subject;
+#[cfg(test)]
+mod tests;
 mod user;
 mod verdict;
 

@@ -1,0 +1,33 @@
+//! Every embedded rule against its own examples.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use super::*;
+
+#[test]
+fn every_embedded_rule_decides_its_examples_and_not_its_counter_examples() {
+    let rules = Path::new(env!("CARGO_MANIFEST_DIR")).join("rules");
+    let entries = [rules.join("catalogue"), rules].map(|dir| dir.read_dir().unwrap());
+    let paths = entries.into_iter().flatten().map(|entry| entry.unwrap().path());
+    let (mut ids, mut faults) = (HashSet::new(), Vec::new());
+    for path in paths.filter(|path| path.is_file()) {
+        let allow = path.ends_with("temporary.ron").then(|| "README.md".to_owned());
+        let policy = with_options(Options { allow: Vec::from_iter(allow), ..Options::default() });
+        for rule in RuleFile::read(&path).unwrap().parse().unwrap() {
+            assert!(ids.insert(rule.id.to_owned()), "{} is defined twice", rule.id);
+            let complete = rule.tool.is_some() && rule.trigger.is_some();
+            assert!(complete && !rule.examples.is_empty(), "{} is incomplete", rule.id);
+            for (examples, wanted) in [(&rule.examples, true), (&rule.counter_examples, false)] {
+                for example in examples.iter().map(|it| &it.0) {
+                    let got = policy.judge(&example.path, example.shape(), example);
+                    if (got.rule.id == rule.id && got.verdict == rule.verdict) != wanted {
+                        faults.push(format!("{}: {} got {}", rule.id, example.path, got.rule.id));
+                    }
+                }
+            }
+        }
+    }
+    assert!(!ids.is_empty());
+    assert!(faults.is_empty(), "{faults:#?}");
+}
