@@ -74,6 +74,24 @@ fn write_still_open_when_the_daemon_is_killed_is_kept() {
 }
 
 #[test]
+fn landing_cut_short_by_a_kill_is_completed_or_rolled_back() {
+    let project =
+        Project::with("put .venv/pyvenv.cfg ''; seq -f .venv/%g.py 100 399 | xargs touch");
+    project.agent().sh("for file in .venv/*.py; do echo new > $file; done");
+    let pid = project.status().pid.unwrap();
+    project.real.sh(&format!(
+        "holdfs approve --all --yes &
+        until test -s .venv/100.py || test -s .venv/399.py; do :; done; kill -KILL {pid}; wait"
+    ));
+    project.unmount();
+
+    assert_eq!(project.agent().sh("cat .venv/*.py | wc -l"), "300");
+    let landed: usize = project.real.sh("cat .venv/*.py | wc -l").parse().unwrap();
+    assert!(matches!((landed, project.held().len()), (300, 0) | (0, 300)), "{landed} landed");
+    assert_eq!(project.real.sh("holdfs verify >&2; find . -type f | wc -l"), "301");
+}
+
+#[test]
 fn queue_can_be_decided_with_no_daemon() {
     let project = Project::with("");
     project.agent().sh("put .envrc yes; put Makefile no");
