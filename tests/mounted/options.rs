@@ -82,10 +82,10 @@ fn read_only_refuses_every_write() {
 }
 
 #[test]
-fn second_mount_with_other_options_is_refused() {
+fn second_agent_mount_with_other_options_is_refused() {
     let project = Project::with("");
     let agent = project.mount("agent", "--hold-all");
-    project.real.exits(1, r#"holdfs mount "$IDE""#).says("options");
+    project.real.exits(1, "mkdir ../second; holdfs mount --view agent ../second").says("options");
     agent.sh("put notes.md text");
     assert_eq!(project.held(), ["notes.md"]);
 }

@@ -5,8 +5,8 @@ use crate::harness::{NONE, Project, Snapshot};
 /// Each adds a first line to `$file`. Vim skips its backup for paths that look temporary.
 const SAVES: [&str; 3] = [
     "sed -i '1i added' $file",
-    "vim -Nu NONE -es -c 'set backupskip= backupcopy=no uc=1' -c \"e $file\" -c 'norm Oadded' -c wq",
-    "vim -Nu NONE -es -c 'set backupskip= backupcopy=yes uc=1' -c \"e $file\" -c 'norm Oadded' -c wq",
+    "vim -Nu NONE -es -c 'set backupskip= backupcopy=no uc=1' -c \"e $file\" -c 'norm ggOadded' -c wq",
+    "vim -Nu NONE -es -c 'set backupskip= backupcopy=yes uc=1' -c \"e $file\" -c 'norm ggOadded' -c wq",
 ];
 
 #[test]
