@@ -49,6 +49,12 @@ fn new_dir(mode: u32) -> Version {
     Version::of(Shape { kind: Kind::Dir, mode: mode & !0o002 }, b"")
 }
 
+/// Whether `path` is as a swap would leave it. Any directory will do for a new one.
+fn has(tree: &Tree, path: &RelPath, from: Option<Version>, to: Option<Version>) -> bool {
+    let is_dir = |version: Option<Version>| version.is_some_and(Version::is_dir);
+    tree.version(path).is_ok_and(|now| now == to || is_dir(now) && is_dir(to) && !is_dir(from))
+}
+
 impl Holding {
     fn plan_path(&self) -> PathBuf {
         self.dir.join("landing.json")
@@ -58,6 +64,10 @@ impl Holding {
     pub fn plan(&self, tree: &Tree, pending: &Pending) -> io::Result<Plan> {
         let mut parts: BTreeMap<RelPath, Step> = BTreeMap::new();
         for Edit { path, old, new, object, .. } in &pending.parts {
+            // What the host has done already is not ours to roll back.
+            if has(tree, path, *old, *new) {
+                continue;
+            }
             for dir in path.ancestors().filter(|_| new.is_some()) {
                 if !parts.contains_key(&dir) && !tree.is_dir(&dir) {
                     let held =
@@ -177,16 +187,15 @@ impl Holding {
             let last = finals[&step.path].filter(|_| step.to.is_none());
             last.is_some_and(|last| matches!(tree.stat(&step.path), Ok(Some(now)) if now.shape.kind == last.kind))
         };
-        let temp = |at: usize| format!("{}-{at}", plan.temp);
         for (at, step) in plan.steps.iter().enumerate() {
             let content = step.object.and_then(|id| self.file(id).ok());
-            let temp = temp(at);
+            let temp = plan.temp(at);
             let swap = step.swap(content.as_deref(), &temp, sync);
             let done = tree
                 .tidy_swap(&swap)
                 .and_then(|()| if superseded(step) { Ok(()) } else { tree.swap(&swap) });
             if let Err(cause) = done {
-                self.roll_back(tree, &plan.steps[..at], &format!("{}-back", plan.temp));
+                self.roll_back(tree, plan);
                 return Err(refusal(&step.path, &plan.change, cause));
             }
         }
@@ -196,11 +205,18 @@ impl Holding {
             .doing("flush the real tree")
     }
 
-    fn roll_back(&self, tree: &Tree, done: &[Step], temp: &str) {
-        for step in done.iter().rev() {
+    /// Undoes every swap that shows in the real tree. Before a crash, the plan may have got
+    /// further than the step that has now failed.
+    fn roll_back(&self, tree: &Tree, plan: &Plan) {
+        for (at, step) in plan.steps.iter().enumerate().rev() {
+            let (forth, temp) = (plan.temp(at), format!("{}-back", plan.temp));
+            let tidied = tree.tidy_swap(&step.swap(None, &forth, true));
+            if tidied.is_err() || !has(tree, &step.path, step.from, step.to) {
+                continue;
+            }
             let back = Step { from: step.to, to: step.from, ..step.clone() };
             let content = back.to.and_then(|old| self.store.get(&old.blake3).ok());
-            let swap = back.swap(content.as_ref(), temp, true);
+            let swap = back.swap(content.as_ref(), &temp, true);
             if let Err(cause) = tree.tidy_swap(&swap).and_then(|()| tree.swap(&swap)) {
                 log::error!("cannot restore {:?}: {cause}", step.path);
             }
@@ -225,6 +241,12 @@ impl Holding {
         let to = self.version(id)?;
         let step = self.step(path, from, Some(to), Some(id))?;
         tree.swap(&step.swap(Some(&*self.file(id)?), &Tree::temp_name()?, false))
+    }
+}
+
+impl Plan {
+    fn temp(&self, step: usize) -> String {
+        format!("{}-{step}", self.temp)
     }
 }
 
