@@ -56,6 +56,14 @@ fn is_conflict(edit: &Edit, real: Option<Version>) -> bool {
     real != edit.old && real != edit.new && !any_dir_will_do
 }
 
+/// Whether the real directory has anything, at any depth, that is not among `known`.
+fn has_more(tree: &Tree, dir: &RelPath, known: &HashSet<RelPath>) -> bool {
+    let mut names = tree.list(dir).unwrap_or_default().into_iter();
+    names.any(|it| {
+        dir.join(it.name).is_ok_and(|it| !known.contains(&it) || has_more(tree, &it, known))
+    })
+}
+
 impl Holding {
     /// The queue, the most urgent trigger first.
     pub fn pending(&mut self, tree: &Tree, ids: &Ids) -> io::Result<Vec<Pending>> {
@@ -139,7 +147,9 @@ fn describe(
                 && tree.stat(&dir).is_ok_and(|it| it.is_some_and(|it| !it.is_dir()))
         };
         part.conflict = real.as_ref().map_or(true, |real| is_conflict(part, *real))
-            || part.new.is_some() && part.path.ancestors().any(in_the_way);
+            || part.new.is_some() && part.path.ancestors().any(in_the_way)
+            // A directory must be empty before a file can take its place.
+            || part.new.is_some_and(|new| !new.is_dir()) && has_more(tree, &part.path, &clear);
         let merely_made = part.old.is_none() && is_dir(part.new) && !part.conflict;
         if !merely_made && real.ok() != Some(part.new) {
             edits.push(part.clone());
