@@ -77,7 +77,7 @@ impl Core {
             return Err(Errno::PERM.into());
         }
         // Tools set the mode that a file has already all the time, and that must not copy it.
-        let copies = verdicts.found.place == Place::Real
+        let copies = verdicts.found.own_object(self.views[view].side).is_none()
             && !verdicts.rulings.first().is_some_and(|it| it.is(Verdict::Pass));
         if was.mode == mode && (copies || id == ROOT) {
             return Ok(());
