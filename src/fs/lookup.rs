@@ -210,7 +210,7 @@ impl Core {
     /// The error for reading held content in the IDE view: a new lookup finds the approved file.
     pub(super) fn veil(&mut self, view: ViewId, id: NodeId, path: Option<&RelPath>) -> io::Error {
         let known = self.views[view].nodes.get(id).ok().and_then(|node| node.paths.first());
-        match path.or(known).map(|path| self.shown(Side::Ide, path)) {
+        match known.or(path).map(|path| self.shown(Side::Ide, path)) {
             Some(Ok(Some(Found { place: Place::Real, .. }))) => Errno::STALE.into(),
             _ => Errno::ACCESS.into(),
         }
