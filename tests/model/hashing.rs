@@ -1,0 +1,105 @@
+//! The journal has the right hashes, at a cost that follows what was written.
+
+use holdfs::journal;
+use holdfs::version::Side;
+
+use crate::files::{Files, Item, Op};
+use crate::rig::Rig;
+
+const LARGE: usize = 1 << 20;
+
+/// A passing name and a held one.
+const PATHS: [&str; 2] = ["notes.md", "Makefile"];
+
+fn large(path: &str) -> (Rig, String) {
+    let text = "x".repeat(LARGE);
+    (Rig::new(&Files::from([(path.into(), Item::text(&text))])), text)
+}
+
+fn recorded_hashes(rig: &Rig) -> Vec<String> {
+    let writes = rig.disk.events().into_iter().filter(|it| it.op == journal::Op::Write);
+    writes.map(|it| it.blake3.unwrap()).collect()
+}
+
+fn hash(text: &str) -> String {
+    blake3::hash(text.as_bytes()).to_string()
+}
+
+/// By the kernel's count, for this thread.
+fn bytes_read() -> usize {
+    let counts = std::fs::read_to_string("/proc/thread-self/io").unwrap();
+    counts.lines().find_map(|line| line.strip_prefix("rchar: ")).unwrap().parse().unwrap()
+}
+
+/// What the daemon does once a file has been left alone.
+fn go_quiet(rig: &mut Rig) {
+    let mut quiet = rig.core.next_quiet().expect("a hash is owed");
+    quiet.hash();
+    rig.core.seal_quiet(quiet);
+}
+
+fn overwrite(rig: &mut Rig, path: &str, text: &mut String, at: usize) {
+    let mut view = rig.view(Side::Agent);
+    let handle = view.open(path, libc::O_RDWR).unwrap();
+    view.write(handle, Some(at as u64), "y").unwrap();
+    view.close(handle);
+    text.replace_range(at..=at, "y");
+}
+
+#[test]
+fn each_append_to_a_large_file_is_recorded_without_reading_it_again() {
+    for path in PATHS {
+        let (mut rig, text) = large(path);
+        let (mut hasher, mut expected) = (blake3::Hasher::new(), Vec::new());
+        hasher.update(text.as_bytes());
+        let mut append = |rig: &mut Rig| {
+            rig.view(Side::Agent).run(&Op::Append(path.into(), "line\n".into())).unwrap();
+            expected.push(hasher.update(b"line\n").finalize().to_string());
+        };
+        append(&mut rig);
+        go_quiet(&mut rig);
+        let start = bytes_read();
+        (0..200).for_each(|_| append(&mut rig));
+        assert!(bytes_read() - start < LARGE, "{path} was read again");
+        assert_eq!(recorded_hashes(&rig), expected);
+    }
+}
+
+#[test]
+fn a_large_file_edited_in_place_is_hashed_once_when_it_goes_quiet() {
+    for path in PATHS {
+        let (mut rig, mut text) = large(path);
+        overwrite(&mut rig, path, &mut text, 0);
+        let start = bytes_read();
+        (1..200).for_each(|at| overwrite(&mut rig, path, &mut text, at * 4096));
+        assert!(bytes_read() - start < LARGE, "{path} was read before it went quiet");
+        go_quiet(&mut rig);
+        assert_eq!(recorded_hashes(&rig), [hash(&text)]);
+        assert!(rig.core.next_quiet().is_none());
+    }
+}
+
+#[test]
+fn a_hash_is_not_recorded_if_the_file_was_written_while_it_was_taken() {
+    let (mut rig, mut text) = large("notes.md");
+    overwrite(&mut rig, "notes.md", &mut text, 0);
+    let mut quiet = rig.core.next_quiet().unwrap();
+    quiet.hash();
+    overwrite(&mut rig, "notes.md", &mut text, 1);
+    rig.core.seal_quiet(quiet);
+    go_quiet(&mut rig);
+    assert_eq!(recorded_hashes(&rig), [hash(&text)]);
+}
+
+#[test]
+fn an_append_after_a_host_edit_of_the_same_size_gets_the_right_hash() {
+    let (mut rig, _) = large("notes.md");
+    let append = Op::Append("notes.md".into(), "y".into());
+    rig.view(Side::Agent).run(&append).unwrap();
+    go_quiet(&mut rig);
+    let hosts = "z".repeat(LARGE + 1);
+    std::fs::write(rig.disk.project.root.join("notes.md"), &hosts).unwrap();
+    rig.view(Side::Agent).run(&append).unwrap();
+    rig.core.settle().unwrap();
+    assert_eq!(recorded_hashes(&rig).last(), Some(&hash(&(hosts + "y"))));
+}

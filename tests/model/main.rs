@@ -1,0 +1,14 @@
+//! Drives the core with no kernel above it.
+//!
+//! The random tests are seeded. `HOLDFS_MODEL_CASES` sets how many sequences each of them tries,
+//! and `HOLDFS_MODEL_SEED` which ones.
+
+mod agreement;
+mod files;
+mod hashing;
+mod invariants;
+mod kernel;
+mod recovery;
+mod reference;
+mod rig;
+mod steps;

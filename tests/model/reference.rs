@@ -1,0 +1,150 @@
+//! The reference model: the real tree, and for each view the paths at which it differs.
+//!
+//! It has no inodes and holds no directories. [`Model::allows`] and [`Model::is_defined`] keep the
+//! steps within that; `invariants` covers the rest.
+
+use std::collections::BTreeMap;
+
+use holdfs::version::{Kind, Shape, Side};
+use rustix::io::Errno;
+
+use crate::files::{self, Files, Item, Op, within};
+use crate::rig::SIDES;
+use crate::steps::{is_gated, is_private};
+
+#[derive(Debug, Clone)]
+pub struct Entry {
+    /// What the real tree had when the path was first held.
+    pub base: Option<Item>,
+    pub item: Option<Item>,
+}
+
+#[derive(Clone, Default)]
+pub struct Model {
+    pub real: Files,
+    pub entries: BTreeMap<(Side, String), Entry>,
+}
+
+/// The directories that are made, moved and removed. Nothing in them is ever gated.
+const PLAIN_DIRS: [&str; 2] = ["lib", "pkg"];
+
+pub fn is_in_plain_dir(path: &str) -> bool {
+    PLAIN_DIRS.iter().any(|dir| within(path, dir))
+}
+
+impl Model {
+    pub fn entry(&self, side: Side, path: &str) -> Option<&Entry> {
+        self.entries.get(&(side, path.into()))
+    }
+
+    fn layer(&self, side: Side) -> impl Iterator<Item = (&String, &Option<Item>)> {
+        self.entries
+            .iter()
+            .filter(move |(key, _)| key.0 == side)
+            .map(|(key, it)| (&key.1, &it.item))
+    }
+
+    /// What a view's operations act on.
+    fn files(&self, side: Side) -> Files {
+        let mut files = self.real.clone();
+        let mut overlay = |(path, item): (&String, &Option<Item>)| {
+            files::set(&mut files, path, item.clone());
+        };
+        if side == Side::Agent {
+            self.layer(Side::Ide).for_each(&mut overlay);
+        } else {
+            let is_new = |path: &str| !is_private(path) && !self.real.contains_key(path);
+            self.layer(Side::Agent).filter(|it| is_new(it.0)).for_each(&mut overlay);
+        }
+        self.layer(side).for_each(overlay);
+        files
+    }
+
+    /// What a program reads in a view.
+    pub fn shown(&self, side: Side) -> Files {
+        let mut files = self.files(side);
+        for (path, item) in files.iter_mut().filter(|_| side == Side::Ide) {
+            let Shape { kind, mode } = item.version().shape();
+            let mode = if kind == Kind::File { mode & !0o111 } else { mode };
+            let approved = self.real.get(path).filter(|real| real.version().kind == kind);
+            *item = approved.cloned().unwrap_or(Item::Unreadable(Shape { kind, mode }));
+        }
+        files
+    }
+
+    pub fn run(&mut self, side: Side, op: &Op) -> Result<(), Errno> {
+        let before = self.files(side);
+        let after = files::apply(&before, op)?;
+        let written = &op.paths()[usize::from(matches!(op, Op::Link(..)))..];
+        if side == Side::Ide && written.iter().any(|path| is_private(path)) {
+            return Err(Errno::ROFS);
+        }
+        let mut paths = files::differing(&before, &after);
+        // Setting the mode that a file has already is no write.
+        paths.extend(written.iter().filter(|_| !matches!(op, Op::Chmod(..))));
+        for path in paths {
+            self.put(side, path, after.get(path).cloned());
+        }
+        Ok(())
+    }
+
+    /// The gate.
+    fn put(&mut self, side: Side, path: &str, item: Option<Item>) {
+        let real = self.real.get(path).cloned();
+        let replaced =
+            [side, Side::Ide].iter().find_map(|it| self.entries.remove(&(*it, path.into())));
+        if is_gated(path) || item.iter().chain(&real).any(Item::is_active) {
+            let base = replaced.map_or(real, |it| it.base);
+            self.entries.insert((side, path.into()), Entry { base, item });
+        } else {
+            files::set(&mut self.real, path, item);
+        }
+    }
+
+    pub fn is_conflict(&self, path: &str, entry: &Entry) -> bool {
+        self.real.get(path) != entry.base.as_ref()
+    }
+
+    /// Drops the entries that equal the real tree. A private file stays the view's own.
+    pub fn settle(&mut self) {
+        self.entries.retain(|(_, path), entry| {
+            self.real.get(path) != entry.item.as_ref() || is_private(path) && entry.item.is_some()
+        });
+    }
+
+    /// Whether the model can say what `op` does.
+    pub fn allows(&self, side: Side, op: &Op) -> bool {
+        let files = self.files(side);
+        let is_active = |path: &str| files.get(path).is_some_and(Item::is_active);
+        // The editor cannot read a file that only the agent has, so it can only write it anew.
+        let is_agents = |path: &&str| {
+            side == Side::Ide
+                && !self.real.contains_key(*path)
+                && self.entry(Side::Agent, path).is_some()
+        };
+        match op {
+            Op::Write(..) => true,
+            _ if op.paths().iter().any(is_agents) => false,
+            // Only a link across the gate is a copy.
+            Op::Link(from, to) => {
+                let is_held = SIDES.iter().any(|side| self.entry(*side, from).is_some());
+                is_gated(from) != is_gated(to) && !is_active(from) && (is_gated(from) || !is_held)
+            }
+            _ => true,
+        }
+    }
+
+    /// Whether the design says what the views show in this state, before [`Self::settle`].
+    pub fn is_defined(&self) -> bool {
+        let plain = self.real.iter().all(|(path, it)| !is_in_plain_dir(path) || !it.is_active());
+        plain
+            && self.entries.iter().all(|((_, path), entry)| {
+                let shared = SIDES.iter().all(|side| self.entry(*side, path).is_some());
+                let deletes_nothing = entry.item.is_none() && !self.real.contains_key(path);
+                let contested = shared || self.is_conflict(path, entry);
+                !is_in_plain_dir(path)
+                    && (is_gated(path) || !contested)
+                    && !(deletes_nothing && (shared || entry.base.is_some() && is_private(path)))
+            })
+    }
+}
