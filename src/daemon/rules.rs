@@ -11,8 +11,6 @@ use crate::project::Project;
 use crate::tree::Tree;
 use crate::version::Kind;
 
-const IN_PROJECT: &str = ".holdfs.ron";
-
 pub fn load(project: &Project, options: &Options) -> Result<Arc<Policy>> {
     // A dangling symlink is an error, not an absence: the user meant rules to be there.
     let present = project.rule_files().into_iter().filter(|path| path.symlink_metadata().is_ok());
@@ -22,7 +20,8 @@ pub fn load(project: &Project, options: &Options) -> Result<Arc<Policy>> {
 }
 
 fn read_in_project(root: &Path) -> Result<Option<RuleFile>> {
-    let (full, path) = (root.join(IN_PROJECT), RelPath::new(IN_PROJECT).expect("a valid path"));
+    let (full, path) =
+        (root.join(Policy::IN_PROJECT), RelPath::new(Policy::IN_PROJECT).expect("a valid path"));
     let reading = format!("read {}", show(&full));
     let tree = Tree::new(root).doing(format_args!("open {}", show(root)))?;
     let Some(stat) = tree.stat(&path).doing(&reading)? else { return Ok(None) };

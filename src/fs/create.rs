@@ -12,8 +12,9 @@ use super::resolve::{Found, Place, present};
 use super::{Attr, Caller, Core, Opened};
 use crate::journal::{Event, Op};
 use crate::path::RelPath;
+use crate::policy::Verdict;
 use crate::tree::{Blueprint, Stat, inode};
-use crate::version::{Kind, Shape};
+use crate::version::{Kind, Shape, Side};
 
 impl Core {
     /// `mkdir`, `mknod` and `symlink`.
@@ -190,15 +191,24 @@ impl Core {
         self.seal(backing)?;
         let source =
             from.as_ref().map(|from| self.resolve(side, from).and_then(present)).transpose()?;
-        let source = match (source, backing) {
+        let mut source = match (source, backing) {
             (Some(source), _) => source,
             (None, Backing::Held(object)) => Found { stat, place: Place::Held(object, side) },
             (None, _) => return Err(Errno::NOENT.into()),
         };
-        let from_permit = match (&from, source.place) {
-            (Some(from), Place::Real) => self.rule(view, from, shape)?.permit(),
+        let from_ruling = match (&from, source.place) {
+            (Some(from), Place::Real) => Some(self.rule(view, from, shape)?),
             _ => None,
         };
+        let from_permit = from_ruling.as_ref().and_then(Ruling::permit);
+        // Between gated names the link is a true one, so the source has to be in the holding area.
+        let is_gated = |it: &Ruling| it.is(Verdict::Hold) || it.is(Verdict::Private);
+        if let Some(from) =
+            from_ruling.filter(|it| side == Side::Agent && is_gated(it) && is_gated(&ruling))
+        {
+            let content = self.source(Some(&from.path), source)?;
+            source = self.copy_up(caller, &[from], &content)?.0;
+        }
         let uncovers = !self.unhold(side, &ruling.path).is_empty();
         let found = match (from_permit, ruling.permit(), source.own_object(side)) {
             (Some(from), Some(to), _) if !uncovers => {

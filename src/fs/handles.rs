@@ -224,29 +224,6 @@ impl Core {
         self.views[view].nodes.get(id).is_ok_and(|node| matches!(node.backing, Backing::Real(_)))
     }
 
-    /// The files to flush for `fsync`, outside the lock: the content, its name and its records.
-    pub fn to_sync(&mut self, view: ViewId, id: NodeId) -> io::Result<Vec<Arc<File>>> {
-        let node = self.views[view].nodes.get(id)?;
-        let mut files = vec![self.journal.sync_handle()];
-        let held = match &node.open {
-            Some(open) => {
-                files.push(open.grant.as_ref().map_or(&open.file, |grant| &grant.file).clone());
-                matches!(
-                    open.grant.as_ref().map_or(node.backing, |it| it.backing),
-                    Backing::Held(_)
-                )
-            }
-            None => {
-                files.extend(
-                    node.paths.first().and_then(|dir| self.tree.open(dir).ok()).map(Arc::new),
-                );
-                true
-            }
-        };
-        files.extend(self.holding.sync_handles().into_iter().filter(|_| held));
-        Ok(files)
-    }
-
     pub fn release(&mut self, view: ViewId, number: u64) {
         let Some(handle) = self.views[view].handles.remove(&number) else { return };
         let Ok(node) = self.views[view].nodes.get_mut(handle.node) else { return };

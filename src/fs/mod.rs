@@ -8,6 +8,7 @@ mod caches;
 mod create;
 mod cross;
 mod decisions;
+mod flush;
 mod gate;
 mod handles;
 mod io;
@@ -90,6 +91,8 @@ pub struct Core {
     /// Files written since their hash was last recorded.
     dirty: HashMap<nodes::Backing, seal::Dirty>,
     resumable: seal::Resumable,
+    /// Old content saved since the last `fsync`.
+    unflushed: Vec<crate::version::Hash>,
     /// Advances whenever a name changes, which ends every open file's leave to write.
     epoch: u64,
 }
@@ -110,6 +113,7 @@ impl Core {
             host,
             dirty: HashMap::new(),
             resumable: seal::Resumable::default(),
+            unflushed: Vec::new(),
             epoch: 0,
         };
         core.recover()?;
@@ -138,7 +142,7 @@ impl Core {
         for handle in self.views[view].handles.keys().copied().collect::<Vec<_>>() {
             self.release(view, handle);
         }
-        let settled = self.settle();
+        let settled = self.settle().and_then(|()| self.rejudge_trees(view).doing("tidy the queue"));
         let View { side, run, .. } = self.views.remove(view);
         self.holding.compact_beyond(1000);
         self.holding.sync().doing("flush the holding area")?;

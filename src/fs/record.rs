@@ -2,6 +2,7 @@
 
 use std::io;
 
+use super::flush::FEW_TO_FLUSH;
 use super::gate::Ruling;
 use super::nodes::Backing;
 use super::{Caller, Core, ViewId};
@@ -62,6 +63,9 @@ impl Core {
         Ok(Some(match stat.shape.kind {
             Kind::File => {
                 let (hash, size) = self.store.put(&self.tree.open_to_save(permit)?)?;
+                if self.unflushed.len() <= FEW_TO_FLUSH {
+                    self.unflushed.push(hash);
+                }
                 Version::new(stat.shape, size, hash)
             }
             Kind::Symlink => {

@@ -5,12 +5,12 @@ use std::io;
 use super::nodes::Backing;
 use super::resolve::{Found, Place};
 use super::{Core, ViewId};
-use crate::holding::{Entry, ObjectId};
+use crate::holding::{Entry, ObjectId, Terms, Update};
 use crate::journal::{Event, Op};
 use crate::path::RelPath;
-use crate::policy::{Inspector, Verdict};
+use crate::policy::{Decision, Inspector, Verdict};
 use crate::tree::SwapError;
-use crate::version::{Kind, Side};
+use crate::version::{Kind, Shape, Side};
 
 impl Core {
     /// Looks at a held path whose writer has finished with it.
@@ -27,6 +27,9 @@ impl Core {
 
     /// Drops every held entry that the real tree has caught up with.
     pub(super) fn tidy(&mut self) -> io::Result<()> {
+        for view in self.views.ids() {
+            self.rejudge_trees(view)?;
+        }
         for side in [Side::Agent, Side::Ide] {
             let held = self.holding.layer(side).iter().filter(|(_, entry)| !entry.terms.private);
             for path in held.map(|(path, _)| path.clone()).collect::<Vec<_>>().iter().rev() {
@@ -34,6 +37,45 @@ impl Core {
             }
         }
         Ok(())
+    }
+
+    /// npm makes `node_modules` before `package.json`: a held tree can turn out to be private.
+    pub(super) fn rejudge_trees(&mut self, view: ViewId) -> io::Result<()> {
+        if self.views[view].side != Side::Agent {
+            return Ok(());
+        }
+        let layer = self.holding.layer(Side::Agent);
+        let is_new_tree = |(path, it): &(&RelPath, &Entry)| {
+            it.is_live_hold()
+                && it.terms.tree == Some(path.depth())
+                && it.terms.base.is_none()
+                && it.binding().is_none()
+        };
+        let mut updates = Vec::new();
+        for (root, entry) in layer.iter().filter(is_new_tree) {
+            let Decision { verdict, rule, tree } = self.rule(view, root, Shape::DIR)?.decision;
+            if verdict != Verdict::Private || tree.as_ref() != Some(root) {
+                continue;
+            }
+            updates.extend([(root, entry)].into_iter().chain(layer.beneath(root)).map(
+                |(path, it)| {
+                    let (tree, since) = (Some(root.depth()), it.terms.since);
+                    let terms = Terms {
+                        private: true,
+                        opaque: path == root,
+                        tree,
+                        since,
+                        ..Terms::default()
+                    };
+                    Update::Set(
+                        Side::Agent,
+                        path.clone(),
+                        Entry { object: it.object, rule: rule.clone(), terms },
+                    )
+                },
+            ));
+        }
+        self.holding.commit(updates)
     }
 
     fn drop_if_moot(&mut self, side: Side, path: &RelPath) -> io::Result<bool> {

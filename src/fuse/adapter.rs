@@ -69,13 +69,8 @@ impl Adapter {
     }
 
     fn sync(&self, node: INodeNo, reply: ReplyEmpty) {
-        let files = self.core(|core, view| core.to_sync(view, node.0));
-        waits::aside(move || {
-            convert::empty(
-                reply,
-                files.and_then(|it| it.iter().try_for_each(|file| file.sync_all())),
-            )
-        });
+        let flush = self.core(|core, view| core.fsync(view, node.0));
+        waits::aside(move || convert::empty(reply, flush.and_then(|it| it.run())));
     }
 
     fn take_lock(

@@ -50,7 +50,7 @@ impl Session {
                 said.trim_end()
             ));
             match super::fusermount(how.project_root) {
-                Err(missing) if said.contains("fusermount") => missing,
+                Err(missing) if !rustix::process::geteuid().is_root() => missing,
                 _ if said.contains("user_allow_other") => {
                     error.hint("add the line `user_allow_other` to /etc/fuse.conf")
                 }
