@@ -160,23 +160,21 @@ fn recursive_delete_lands_the_ordinary_files_and_holds_the_rest_as_one_change() 
 }
 
 #[test]
-fn removing_or_closing_a_gated_directory_is_held() {
-    for script in ["rmdir .vscode", "chmod 700 .vscode"] {
-        let project = Project::with("mkdir .vscode");
-        let before = Snapshot::of(&project.real);
-        project.agent().sh(script);
-        assert_eq!(project.held(), [".vscode"], "{script}");
-        assert_eq!(before.changed(), NONE, "{script}");
-    }
+fn changing_the_mode_of_a_gated_directory_is_held() {
+    let project = Project::with("mkdir .vscode");
+    let before = Snapshot::of(&project.real);
+    project.agent().sh("chmod 700 .vscode");
+    assert_eq!(project.held(), [".vscode"]);
+    assert_eq!(before.changed(), NONE);
 }
 
 #[test]
-fn empty_held_directory_raises_no_prompt() {
-    let project = Project::with("");
+fn empty_gated_directory_is_made_or_removed_in_the_view_alone_with_no_prompt() {
+    let project = Project::with("mkdir .idea");
     let agent = project.agent();
-    agent.sh("mkdir -p .vscode/extensions");
+    assert_eq!(agent.sh("mkdir -p .vscode/extensions; rmdir .idea; ls -A"), ".vscode");
     assert_eq!(project.held(), NONE);
-    assert!(agent.has(".vscode/extensions") && !project.real.has(".vscode"));
+    assert_eq!(project.real.sh("ls -A"), ".idea");
 }
 
 #[test]
