@@ -12,6 +12,13 @@ impl Log for Logger {
     }
 
     fn log(&self, record: &Record) {
+        // fuser warns of each operation that we leave to the kernel's fallback.
+        if record.target() == "fuser"
+            && record.level() == log::Level::Warn
+            && log::max_level() <= LevelFilter::Warn
+        {
+            return;
+        }
         let (now, level) = (jiff::Timestamp::now(), record.level());
         output::note(format_args!("{now:.3} {level} {}: {}", record.target(), record.args()));
     }

@@ -462,6 +462,21 @@ impl Filesystem for Adapter {
         reply.ok();
     }
 
+    /// Python asks every file whether it is a terminal.
+    fn ioctl(
+        &self,
+        _: &Request,
+        _: INodeNo,
+        _: FileHandle,
+        _: IoctlFlags,
+        _: u32,
+        _: &[u8],
+        _: u32,
+        reply: ReplyIoctl,
+    ) {
+        reply.error(Errno::ENOTTY);
+    }
+
     fn statfs(&self, _: &Request, _: INodeNo, reply: ReplyStatfs) {
         match self.core(|core, _| core.tree().statfs()) {
             Ok(it) => reply.statfs(
