@@ -133,6 +133,9 @@ impl Core {
     /// Drops a change, the private files within its trees, and the new directories that it leaves
     /// empty.
     fn drop_change(&mut self, pending: &Pending) -> io::Result<()> {
+        for object in pending.parts.iter().filter_map(|it| it.object) {
+            self.holding.save_if_linked(object)?;
+        }
         let layer = self.holding.layer(pending.side);
         let mut paths: BTreeSet<RelPath> = pending.parts.iter().map(|it| it.path.clone()).collect();
         let within = pending.roots.iter().flat_map(|root| layer.beneath(root));

@@ -113,6 +113,15 @@ impl Holding {
         Ok(rustix::fs::fchmod(self.file(id)?, Mode::RUSR | Mode::WUSR)?)
     }
 
+    /// Saves the content of an object that will outlive the loss of one name, and may then change.
+    pub fn save_if_linked(&mut self, id: ObjectId) -> io::Result<()> {
+        if self.object(id)?.names.len() > 1 {
+            let file = self.file(id)?;
+            self.store.put(&file)?;
+        }
+        Ok(())
+    }
+
     /// Drops an object that has lost its last name, first saving its content if `save` says so.
     pub(super) fn retire(&mut self, id: ObjectId, save: bool) {
         let Some(object) = self.state.objects.get(&id).filter(|it| it.names.is_empty()) else {
