@@ -26,6 +26,8 @@ pub struct Open {
     /// The writers that go through the kernel's pages.
     pub page_writers: usize,
     pub locks: Locks,
+    /// The view has taken its last name away, though a gated file is still in the real tree.
+    pub removed: bool,
 }
 
 pub struct Handle {
@@ -191,6 +193,7 @@ impl Core {
             writers: 0,
             page_writers: 0,
             locks: Locks::default(),
+            removed: false,
         };
         let open = node.open.get_or_insert_with(|| Box::new(new()));
         let keep_cache = node.cached.replace(stamp) == Some(stamp) || open.page_writers > 0;

@@ -179,15 +179,15 @@ impl Core {
                 return Ok((Some(path.clone()), found.stat));
             }
         }
-        let Some(file) = node.open.as_ref().map(|open| open.file.clone()) else {
+        let Some(open) = &node.open else {
             return if node.paths.is_empty() {
                 Ok((None, removed))
             } else {
                 Err(Errno::STALE.into())
             };
         };
-        let stat = Stat::of(&file)?;
-        let moved = self.tree.locate(&file).filter(|_| stat.nlink > 0);
+        let stat = Stat::of(&open.file)?;
+        let moved = self.tree.locate(&open.file).filter(|_| stat.nlink > 0 && !open.removed);
         Ok((moved.filter(|path| self.holding.entry(side, path.as_bytes()).is_none()), stat))
     }
 

@@ -188,10 +188,22 @@ impl Nodes {
         paths.filter_map(|path| self.unbind(&path).map(|id| (path, id))).collect()
     }
 
+    /// Follows the kernel's own removal of an entry.
+    pub fn remove(&mut self, top: &RelPath) {
+        for (_, id) in self.unbind_tree(top) {
+            let unnamed = self.by_id.get_mut(&id).filter(|node| node.paths.is_empty());
+            if let Some(open) = unnamed.and_then(|node| node.open.as_mut()) {
+                open.removed = true;
+            }
+        }
+    }
+
     /// Follows the kernel's own rename, or exchange, of its entries.
     pub fn rename(&mut self, from: &RelPath, to: &RelPath, exchange: bool) {
-        let (going, mut coming) = (self.unbind_tree(from), self.unbind_tree(to));
-        coming.retain(|_| exchange);
+        if !exchange {
+            self.remove(to);
+        }
+        let (going, coming) = (self.unbind_tree(from), self.unbind_tree(to));
         for (names, from, to) in [(going, from, to), (coming, to, from)] {
             for (path, id) in names {
                 self.bind(id, &path.rebase(from, to).expect("it was beneath"));

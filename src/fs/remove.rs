@@ -38,7 +38,7 @@ impl Core {
         self.admit(caller, if dir { Op::Rmdir } else { Op::Unlink }, &ruling)?;
         self.seal(found.backing())?;
         self.vacate(caller, ruling, found, true)?;
-        self.views[view].nodes.unbind_tree(&path);
+        self.views[view].nodes.remove(&path);
         self.changed(Some(view), &path);
         Ok(())
     }
