@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::nodes::Backing;
+use super::nodes::{Backing, NodeId};
 use super::resolve::{Found, Place};
 use super::{Core, ViewId};
 use crate::holding::{Entry, ObjectId, Terms, Update};
@@ -138,16 +138,24 @@ impl Core {
     }
 
     fn follow_object(&mut self, object: ObjectId, path: &RelPath, to: Found) -> io::Result<()> {
+        let held = Backing::Held(object);
         for view in self.views.ids() {
-            let Some(id) = self.views[view].nodes.sharing(Backing::Held(object)) else { continue };
-            let side = self.views[view].side;
-            if self.resolve(side, path)?.is_none_or(|now| now.place != Place::Real) {
-                continue;
-            }
-            let file = self.views[view].nodes.get(id)?.open.as_ref().map(|_| self.tree.open(path));
-            // If the approved mode shuts us out, whoever has it open keeps the copy.
-            if let Ok(file) = file.transpose() {
-                self.follow(view, id, to, file.map(Into::into))?;
+            let (side, nodes) = (self.views[view].side, &self.views[view].nodes);
+            // An editor writes to the held file through the approved file's node.
+            let writes_to_it = |id: &NodeId| {
+                let grant = nodes.get(*id).ok().and_then(|it| it.open.as_ref()?.grant.as_ref());
+                grant.is_some_and(|it| it.backing == held)
+            };
+            let ids = [nodes.sharing(held), nodes.at(path.as_bytes()).filter(writes_to_it)];
+            for id in ids.into_iter().flatten() {
+                if self.resolve(side, path)?.is_none_or(|now| now.place != Place::Real) {
+                    break;
+                }
+                let open = self.views[view].nodes.get(id)?.open.as_ref();
+                // If the approved mode shuts us out, whoever has it open keeps the copy.
+                if let Ok(file) = open.map(|_| self.tree.open(path)).transpose() {
+                    self.follow(view, id, to, file.map(Into::into))?;
+                }
             }
         }
         Ok(())
