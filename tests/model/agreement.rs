@@ -25,17 +25,18 @@ const FILES: &[&str] = &[
 
 #[test]
 fn both_views_and_the_real_tree_agree_with_the_reference_model() {
-    steps::check(steps::step(names(FILES), names(&["lib", "pkg"])), |steps| {
-        let model = Model { real: steps::project(), ..Model::default() };
-        let rig = Rig::new(&model.real);
-        let mut both =
-            Both { rig, model, handles: Vec::new(), queue: Vec::new(), shown: Vec::new() };
-        for step in steps {
-            both = both.step(step);
-            both.compare();
-        }
-        both.rig.disk.verify();
-    });
+    steps::check(steps::step(names(FILES), names(&["lib", "pkg"])), play);
+}
+
+pub fn play(steps: &[Step]) {
+    let model = Model { real: steps::project(), ..Model::default() };
+    let rig = Rig::new(&model.real);
+    let mut both = Both { rig, model, handles: Vec::new(), queue: Vec::new(), shown: Vec::new() };
+    for step in steps {
+        both = both.step(step);
+        both.compare();
+    }
+    both.rig.disk.verify();
 }
 
 #[derive(Clone)]

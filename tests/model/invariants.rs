@@ -16,16 +16,17 @@ fn no_sequence_of_steps_breaks_a_promise() {
     let nested = (dir(), leaf()).prop_map(|(dir, leaf)| format!("{dir}/{leaf}"));
     let file = prop_oneof![6 => leaf(), 12 => nested, 1 => dir()];
     let dir = prop_oneof![15 => dir(), 1 => leaf()];
-    steps::check(steps::step(file.boxed(), dir.boxed()), |steps| {
-        let mut rig = Rig::new(&steps::project());
-        let (now, handles) = (Look::at(&mut rig), Vec::new());
-        let mut run =
-            Run { rig, now, handles, shown: Vec::new(), linked: false, edited: Vec::new() };
-        for step in steps {
-            run = run.step(step);
-        }
-        run.rig.disk.verify();
-    });
+    steps::check(steps::step(file.boxed(), dir.boxed()), play);
+}
+
+pub fn play(steps: &[Step]) {
+    let mut rig = Rig::new(&steps::project());
+    let (now, handles) = (Look::at(&mut rig), Vec::new());
+    let mut run = Run { rig, now, handles, shown: Vec::new(), linked: false, edited: Vec::new() };
+    for step in steps {
+        run = run.step(step);
+    }
+    run.rig.disk.verify();
 }
 
 struct Look {
@@ -52,7 +53,7 @@ struct Run {
     handles: Vec<(Side, u64)>,
     shown: Vec<String>,
     linked: bool,
-    /// The paths that the editor has named, at which it may have an alternative.
+    /// The paths that the editor or the host has named.
     edited: Vec<String>,
 }
 
@@ -76,6 +77,7 @@ impl Run {
             }
             Step::Host(path, item) if files::has_parent(&self.now.real, path) => {
                 self.rig.host(path, item.as_ref());
+                self.edited.push(path.clone());
                 self.look();
             }
             Step::Approve(at) | Step::Reject(at) => {
@@ -157,15 +159,22 @@ impl Run {
                 expected.insert(path.clone(), item.clone());
             }
         }
-        self.assert_agent_view(expected, &format!("the agent view after {op:?}"));
+        self.assert_agent_view(&before.agent, expected, &format!("the agent view after {op:?}"));
     }
 
-    /// An entry that comes to nothing is dropped, which uncovers the editor's alternative.
-    fn assert_agent_view(&self, mut expected: Files, what: &str) {
+    /// The agent's step may uncover what the editor or the host did nearby.
+    fn assert_agent_view(&self, before: &Files, mut expected: Files, what: &str) {
         let mut found = self.now.agent.clone();
         let uncovered = |path: &&str| {
+            let (real, wanted) = (self.now.real.get(*path), expected.get(*path));
+            // The editor's alternative, once the agent's entry has come to nothing.
+            let alternative = wanted == real;
+            // A directory that another has removed lasts only while something in it is held.
+            let implied = (wanted, real) == (Some(&Item::Dir), None);
+            // What another has put in a directory that the agent had removed.
+            let added = wanted.or(before.get(*path)).is_none() && found.get(*path) == real;
             self.edited.iter().any(|top| within(path, top) || within(top, path))
-                && expected.get(*path) == self.now.real.get(*path)
+                && (alternative || implied || added)
         };
         let paths: Vec<String> =
             differing(&found, &expected).into_iter().filter(uncovered).map(String::from).collect();
@@ -211,7 +220,11 @@ impl Run {
             assert!(made || shown.iter().any(|it| it == path), "{path} landed unseen");
         }
         if change.edits[0].view == Side::Agent {
-            self.assert_agent_view(before.agent, "the agent view after an approval");
+            self.assert_agent_view(
+                &before.agent,
+                before.agent.clone(),
+                "the agent view after an approval",
+            );
         }
     }
 

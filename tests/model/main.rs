@@ -4,6 +4,7 @@
 //! and `HOLDFS_MODEL_SEED` which ones.
 
 mod agreement;
+mod cases;
 mod files;
 mod hashing;
 mod invariants;

@@ -31,10 +31,14 @@ fn after() -> Files {
     files
 }
 
-/// Holds `op`, and dies once the plan is on disk. Also gives the start of the temporary names.
 fn crash_landing(op: Op) -> (Disk, String) {
     let mut rig = Rig::new(&before());
     rig.view(Side::Agent).run(&op).unwrap();
+    crash(rig)
+}
+
+/// Dies once the plan for the one change is on disk. Also gives the start of its temporary names.
+fn crash(rig: Rig) -> (Disk, String) {
     let disk = rig.kill();
     let (dir, tree) = (disk.project.holding_dir(), Tree::new(&disk.project.root).unwrap());
     let mut holding = Holding::open(&dir, disk.store()).unwrap();
@@ -91,6 +95,18 @@ fn a_rollback_also_undoes_the_swaps_that_come_after_the_hosts_path() {
     let (disk, mut expected) = (crash_moving(swaps().len()), before());
     disk.put("new/Makefile", Some(&Item::text("the host's")));
     expected.extend([("new".into(), Item::Dir), ("new/Makefile".into(), Item::text("the host's"))]);
+    assert_rolled_back(disk, &expected);
+}
+
+#[test]
+fn a_rollback_leaves_what_the_host_did_before_the_approval() {
+    let mut rig = Rig::new(&before());
+    rig.view(Side::Agent).run(&Op::Rename("old".into(), "new".into())).unwrap();
+    rig.host("old/a.rs", None);
+    let (disk, _) = crash(rig);
+    disk.put("old/Makefile", Some(&Item::text("the host's")));
+    let mut expected = with_makefile("the host's");
+    expected.remove("old/a.rs");
     assert_rolled_back(disk, &expected);
 }
 

@@ -142,7 +142,9 @@ impl Model {
                 let shared = SIDES.iter().all(|side| self.entry(*side, path).is_some());
                 let deletes_nothing = entry.item.is_none() && !self.real.contains_key(path);
                 let contested = shared || self.is_conflict(path, entry);
+                let deletes_unseen = entry.item.is_none() && entry.base.is_none() && contested;
                 !is_in_plain_dir(path)
+                    && !deletes_unseen
                     && (is_gated(path) || !contested)
                     && !(deletes_nothing && (shared || entry.base.is_some() && is_private(path)))
             })

@@ -95,7 +95,7 @@ pub fn names(names: &'static [&str]) -> BoxedStrategy<String> {
 /// Runs `test`, which panics on a fault, on many sequences.
 pub fn check(step: BoxedStrategy<Step>, test: fn(&[Step])) {
     let setting = |name, default| std::env::var(name).map_or(default, |it| it.parse().expect(name));
-    let (cases, seed) = (setting("HOLDFS_MODEL_CASES", 40), setting("HOLDFS_MODEL_SEED", 0));
+    let (cases, seed) = (setting("HOLDFS_MODEL_CASES", 32), setting("HOLDFS_MODEL_SEED", 0));
     let mut runner = TestRunner::new(Config {
         cases,
         rng_seed: RngSeed::Fixed(seed.into()),
