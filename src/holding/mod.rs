@@ -131,8 +131,10 @@ impl Holding {
     pub fn entry(&self, side: Side, path: &[u8]) -> Option<(Side, &Entry)> {
         let own = self.layer(side).get(path).map(|entry| (side, entry));
         own.or_else(|| {
-            let ide = self.layer(Side::Ide).get(path)?;
-            (!ide.terms.private && !ide.is_mask()).then_some((Side::Ide, ide))
+            let (path, ide) = self.layer(Side::Ide).0.get_key_value(path)?;
+            // The editor's removal of a directory must not hide what the agent holds in it.
+            let hides_own = ide.is_gone() && self.layer(side).holds_within(path);
+            (!ide.terms.private && !ide.is_mask() && !hides_own).then_some((Side::Ide, ide))
         })
     }
 

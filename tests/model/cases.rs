@@ -2,7 +2,7 @@
 
 use holdfs::version::Side::{Agent, Ide};
 
-use crate::files::Op::{Chmod, Exchange, Link, Unlink, Write};
+use crate::files::Op::{Chmod, Exchange, Link, Mkdir, Rename, Unlink, Write};
 use crate::steps::Step::{Approve, In, Open, Reject, WriteOpen};
 use crate::{agreement, invariants};
 
@@ -47,4 +47,13 @@ fn rejected_content_is_kept_though_another_link_still_names_it() {
 #[test]
 fn a_file_over_a_directory_with_the_hosts_files_shows_as_a_conflict() {
     invariants::play(&[In(Agent, Exchange("a.rs".into(), "__pycache__".into())), Approve(0)]);
+}
+
+#[test]
+fn a_directory_that_the_editor_moves_keeps_the_agents_held_files() {
+    invariants::play(&[
+        In(Agent, Chmod("lib/a.rs".into(), 0o755)),
+        In(Ide, Rename("lib".into(), ".config".into())),
+        In(Agent, Mkdir("lib".into())),
+    ]);
 }
