@@ -196,6 +196,9 @@ impl Core {
             (None, Backing::Held(object)) => Found { stat, place: Place::Held(object, side) },
             (None, _) => return Err(Errno::NOENT.into()),
         };
+        if let Some(from) = &from {
+            self.reveal(view, from, source, || caller.process.clone())?;
+        }
         let from_ruling = match (&from, source.place) {
             (Some(from), Place::Real) => Some(self.rule(view, from, shape)?),
             _ => None,

@@ -50,6 +50,15 @@ pub struct Surroundings<'a> {
     holding: Option<&'a Holding>,
     tracked: &'a Tracked,
     moving: Option<(&'a RelPath, &'a RelPath)>,
+    /// The strict answer when git's index cannot be read: a tracked tree is held, not private.
+    tracked_if_unsure: bool,
+}
+
+impl Surroundings<'_> {
+    /// For secrets, where "untracked" is the strict answer.
+    pub fn doubting_the_index(self) -> Self {
+        Self { tracked_if_unsure: false, ..self }
+    }
 }
 
 impl Context for Surroundings<'_> {
@@ -71,7 +80,7 @@ impl Context for Surroundings<'_> {
     }
 
     fn tracked(&self, path: &RelPath) -> bool {
-        self.tracked.has(self.tree, path)
+        self.tracked.has(self.tree, path).unwrap_or(self.tracked_if_unsure)
     }
 }
 
@@ -86,7 +95,13 @@ pub fn explain_unheld<'a>(
         Ok(policy.judge(
             path,
             shape,
-            &Surroundings { tree, holding: None, tracked: &tracked, moving: None },
+            &Surroundings {
+                tree,
+                holding: None,
+                tracked: &tracked,
+                moving: None,
+                tracked_if_unsure: true,
+            },
         ))
     }
 }
@@ -101,6 +116,7 @@ impl Core {
             holding: Some(&self.holding),
             tracked: &self.tracked,
             moving,
+            tracked_if_unsure: true,
         }
     }
 

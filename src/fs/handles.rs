@@ -9,11 +9,13 @@ use rustix::io::Errno;
 use super::gate::removable;
 use super::io::Grant;
 use super::locks::Locks;
+use super::lookup::Located;
 use super::nodes::{Backing, NodeId};
 use super::{Caller, Core, ViewId};
-use crate::journal::Op;
+use crate::journal::{Op, Process};
+use crate::path::RelPath;
 use crate::policy::Verdict;
-use crate::tree::Stat;
+use crate::tree::{Owner, Stat};
 use crate::version::Side;
 
 /// What a node has while any handle is open on it.
@@ -35,6 +37,8 @@ pub struct Handle {
     /// Writes are put down to whoever opened the file: the kernel's own carry no process.
     pub writer: Option<Caller>,
     pub direct: bool,
+    /// The secret that it was opened on, while that was granted.
+    pub secret: Option<RelPath>,
     /// In the IDE view, what a reader may see: the file that it opened, or nothing.
     pub approved: Option<Option<Arc<File>>>,
 }
@@ -54,12 +58,14 @@ fn writes(flags: i32) -> bool {
 
 impl Core {
     pub fn open_to_read(&mut self, view: ViewId, id: NodeId, thread: u32) -> io::Result<Opened> {
-        let file = self.open_backing(view, id, thread, true)?;
+        let (file, named) = self.open_backing(view, id, thread, true)?;
+        let secret = self
+            .reveal_node(view, id, named, || Process::of(thread, Owner::of_this_process().uid))?;
         self.register(
             view,
             id,
             file,
-            Handle { node: id, writer: None, direct: false, approved: None },
+            Handle { node: id, writer: None, direct: false, secret, approved: None },
         )
     }
 
@@ -72,8 +78,11 @@ impl Core {
         flags: i32,
     ) -> io::Result<Opened> {
         let view = caller.view;
-        let file = self.open_backing(view, id, thread, false)?;
-        let (path, stat) = self.locate(view, id)?;
+        let (file, (path, stat)) = self.open_backing(view, id, thread, false)?;
+        let secret = match flags & libc::O_TRUNC {
+            0 => self.reveal_node(view, id, (path.clone(), stat), || caller.process.clone())?,
+            _ => None,
+        };
         let ruling = path.map(|path| self.rule(view, &path, removable(stat.shape))).transpose()?;
         if let Some(ruling) = &ruling {
             self.admit(caller, Op::Open, ruling)?;
@@ -83,6 +92,7 @@ impl Core {
         let passes = real
             && ruling.is_some_and(|it| it.is(Verdict::Pass) && !held_by_ide(it.path.as_bytes()));
         let opened = self.add_handle(caller, id, file, flags, passes)?;
+        self.views[view].handles.entry(opened.handle).and_modify(|handle| handle.secret = secret);
         if flags & libc::O_TRUNC != 0 {
             self.truncate(caller, id, 0).inspect_err(|_| self.release(view, opened.handle))?;
         }
@@ -95,7 +105,7 @@ impl Core {
         id: NodeId,
         thread: u32,
         to_read: bool,
-    ) -> io::Result<Arc<File>> {
+    ) -> io::Result<(Arc<File>, Located)> {
         let sent_back = &mut self.views[view].sent_back;
         let retry = sent_back
             .iter()
@@ -118,7 +128,7 @@ impl Core {
         id: NodeId,
         retry: bool,
         to_read: bool,
-    ) -> io::Result<Arc<File>> {
+    ) -> io::Result<(Arc<File>, Located)> {
         let (path, stat) = self.locate(view, id)?;
         let node = self.views[view].nodes.get(id)?;
         // The watcher's report is still on its way: the kernel has an old size, or an old file.
@@ -130,7 +140,7 @@ impl Core {
         if to_read && node.unreadable {
             return Err(self.veil(view, id, path.as_ref()));
         }
-        match (&node.open, node.backing, path) {
+        let file = match (&node.open, node.backing, path.clone()) {
             (Some(open), ..) => Ok(open.file.clone()),
             (_, Backing::Held(object), _) => self.holding.file(object),
             (_, Backing::Real(expected), Some(path)) => {
@@ -145,7 +155,8 @@ impl Core {
                 same.then(|| Arc::new(file)).ok_or(Errno::STALE.into())
             }
             _ => Err(Errno::STALE.into()),
-        }
+        };
+        Ok((file?, (path, stat)))
     }
 
     /// `open`: the view may read what the handle writes.
@@ -164,6 +175,7 @@ impl Core {
         let alone = node.open.as_ref().is_none_or(|it| it.handles == it.writers - it.page_writers);
         let handle = Handle {
             node: id,
+            secret: None,
             writer: (writes(flags) || flags & (libc::O_TRUNC | libc::O_CREAT) != 0)
                 .then(|| caller.clone()),
             direct: veiled || alone && flags & libc::O_ACCMODE == libc::O_WRONLY,
@@ -215,6 +227,9 @@ impl Core {
     /// The file to read from, outside the lock.
     pub fn reader(&self, view: ViewId, handle: u64) -> io::Result<Arc<File>> {
         let (handle, open) = self.handle(view, handle)?;
+        if handle.secret.as_ref().is_some_and(|path| !self.secrets.is_granted(path)) {
+            return Err(Errno::ACCESS.into());
+        }
         match &handle.approved {
             None => Ok(open.file.clone()),
             Some(_) if self.is_real(view, handle.node) => Ok(open.file.clone()),

@@ -22,6 +22,9 @@ const SHORT: Duration = Duration::from_millis(50);
 
 const NAME_MAX: usize = 255;
 
+/// A node's name, if it still has one, and its backing's attributes.
+pub type Located = (Option<RelPath>, Stat);
+
 #[derive(Debug, Clone, Copy)]
 pub struct Attr {
     pub node: NodeId,
@@ -149,13 +152,8 @@ impl Core {
         Ok(Attr { node: id, stat, ttl })
     }
 
-    /// A node's name, if it still has one, and its backing's attributes. `ESTALE` makes the kernel
-    /// look the name up again.
-    pub(super) fn locate(
-        &mut self,
-        view: ViewId,
-        id: NodeId,
-    ) -> io::Result<(Option<RelPath>, Stat)> {
+    /// `ESTALE` makes the kernel look the name up again.
+    pub(super) fn locate(&mut self, view: ViewId, id: NodeId) -> io::Result<Located> {
         let side = self.views[view].side;
         let node = self.views[view].nodes.get(id)?;
         let removed = Stat { nlink: 0, ..node.last };

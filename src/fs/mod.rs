@@ -20,6 +20,7 @@ mod remove;
 mod rename;
 mod resolve;
 mod seal;
+mod secrets;
 mod target;
 mod tidy;
 mod tracked;
@@ -91,6 +92,7 @@ pub struct Core {
     /// Files written since their hash was last recorded.
     dirty: HashMap<nodes::Backing, seal::Dirty>,
     resumable: seal::Resumable,
+    secrets: secrets::Secrets,
     /// Old content saved since the last `fsync`.
     unflushed: Vec<crate::version::Hash>,
     /// Advances whenever a name changes, which ends every open file's leave to write.
@@ -113,6 +115,7 @@ impl Core {
             host,
             dirty: HashMap::new(),
             resumable: seal::Resumable::default(),
+            secrets: secrets::Secrets::default(),
             unflushed: Vec::new(),
             epoch: 0,
         };
@@ -143,9 +146,11 @@ impl Core {
             self.release(view, handle);
         }
         let settled = self.settle().and_then(|()| self.rejudge_trees(view).doing("tidy the queue"));
-        let View { side, run, .. } = self.views.remove(view);
-        self.holding.compact_beyond(1000);
-        self.holding.sync().doing("flush the holding area")?;
+        let View { side, run, wrote, .. } = self.views.remove(view);
+        if wrote {
+            self.holding.compact_beyond(1000);
+            self.holding.sync().doing("flush the holding area")?;
+        }
         let unmount =
             Event { op: Op::Unmount, view: Some(side), run: Some(run), ..Event::default() };
         self.journal

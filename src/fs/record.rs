@@ -7,10 +7,30 @@ use super::gate::Ruling;
 use super::nodes::Backing;
 use super::{Caller, Core, ViewId};
 use crate::journal::{Event, Op};
+use crate::path::RelPath;
+use crate::policy::Verdict;
 use crate::tree::{Permit, Stat};
 use crate::version::{Kind, Version};
 
 impl Core {
+    pub fn record(&mut self, event: Event) -> io::Result<u64> {
+        self.journal.append(&event)
+    }
+
+    pub fn run_of(&self, view: ViewId) -> u64 {
+        self.views[view].run
+    }
+
+    /// The paths outside `.git` that the view has changed in the real tree since the record `seq`.
+    pub fn landed_since(&self, view: ViewId, seq: u64) -> Vec<RelPath> {
+        let since =
+            self.views[view].landed.iter().filter(|(_, at)| **at >= seq).map(|(path, _)| path);
+        let mut paths: Vec<_> =
+            since.filter(|path| path.names().all(|name| name != b".git")).cloned().collect();
+        paths.sort();
+        paths
+    }
+
     pub(super) fn event(&self, caller: &Caller, op: Op, ruling: &Ruling) -> Event {
         let view = &self.views[caller.view];
         Event {
@@ -31,7 +51,14 @@ impl Core {
         intent: &Event,
         act: impl FnOnce(&mut Self) -> io::Result<T>,
     ) -> io::Result<T> {
-        self.journal.append(intent)?;
+        let seq = self.journal.append(intent)?;
+        if let Some(view) = intent.run.and_then(|run| self.views.of_run(run)) {
+            view.wrote = true;
+            let is_file = !matches!(intent.op, Op::Mkdir | Op::Rmdir);
+            let landed =
+                intent.path.clone().filter(|_| is_file && intent.verdict == Some(Verdict::Pass));
+            view.landed.extend(landed.map(|path| (path, seq)));
+        }
         self.epoch += 1;
         act(self).inspect_err(|error| {
             let Event { path, view, run, .. } = intent.clone();

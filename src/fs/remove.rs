@@ -117,13 +117,8 @@ impl Core {
             }
             return self.holding.commit(self.leave(caller, &ruling, false)?);
         }
-        if let Place::Held(object, _) = found.place {
-            if !ruling.is(Verdict::Private) {
-                event = self.with_content(event, object)?;
-            }
-            if found.stat.nlink > 1 {
-                self.holding.bump_ctime(object)?;
-            }
+        if let (Place::Held(object, _), false) = (found.place, ruling.is(Verdict::Private)) {
+            event = self.with_content(event, object)?;
         }
         let commit =
             |core: &mut Self| core.holding.commit(core.leave(caller, &ruling, real.is_some())?);

@@ -67,6 +67,9 @@ impl Core {
         for ruling in items.iter().flat_map(|item| [&item.from, &item.to]) {
             self.admit(caller, op, ruling)?;
         }
+        for item in &items {
+            self.reveal(view, &item.from.path, item.found, || caller.process.clone())?;
+        }
         let plain = self.can_rename_plainly(side, &items, exchange)?;
         self.bind(&mut items, [&from, &to], exchange && !plain);
 

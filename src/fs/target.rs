@@ -102,6 +102,9 @@ impl Core {
         if let Some(object) = found.own_object(self.views[view].side) {
             return Ok(Target::Held(object, self.holding.file(object)?));
         }
+        if let Some(ruling) = rulings.first().filter(|_| content) {
+            self.reveal(view, &ruling.path, *found, || caller.process.clone())?;
+        }
         let permits: Option<Vec<Permit>> = rulings.iter().map(Ruling::permit).collect();
         if let Some(permits) = permits.filter(|it| !it.is_empty() && found.place == Place::Real) {
             if !found.stat.is_dir() && found.stat.nlink as usize > permits.len() {

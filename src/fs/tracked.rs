@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use crate::path::RelPath;
 use crate::tree::{FileId, Stamp, Tree};
 
-/// A larger index is taken to list everything, which only makes verdicts stricter.
+/// A larger index is not read.
 const LIMIT: u64 = 256 << 20;
 
 /// The index's paths in order, or `None` if it cannot be read.
@@ -15,17 +15,20 @@ type Paths = Option<Vec<Box<[u8]>>>;
 pub struct Tracked(RefCell<Option<((FileId, Stamp), Paths)>>);
 
 impl Tracked {
-    pub fn has(&self, tree: &Tree, path: &RelPath) -> bool {
+    /// `None` if the index cannot be read.
+    pub fn has(&self, tree: &Tree, path: &RelPath) -> Option<bool> {
         let index = RelPath::new(".git/index").expect("a valid path");
-        let Ok(Some(stat)) = tree.stat(&index) else { return false };
+        let Ok(Some(stat)) = tree.stat(&index) else { return Some(false) };
         let mut cache = self.0.borrow_mut();
         cache.take_if(|(key, _)| *key != (stat.id, stat.stamp()));
         let (_, paths) = cache.get_or_insert_with(|| ((stat.id, stat.stamp()), read(tree, &index)));
-        let Some(paths) = paths else { return true };
+        let paths = paths.as_ref()?;
         let inside = [path.as_bytes(), b"/"].concat();
         let first_inside = paths.get(paths.partition_point(|it| **it < *inside));
-        first_inside.is_some_and(|it| it.starts_with(&inside))
-            || paths.binary_search_by(|it| (**it).cmp(path.as_bytes())).is_ok()
+        Some(
+            first_inside.is_some_and(|it| it.starts_with(&inside))
+                || paths.binary_search_by(|it| (**it).cmp(path.as_bytes())).is_ok(),
+        )
     }
 }
 

@@ -8,6 +8,7 @@ use std::time::SystemTime;
 use super::Notice;
 use super::handles::Handle;
 use super::nodes::Nodes;
+use crate::path::RelPath;
 use crate::policy::Policy;
 use crate::tree::{FileId, Stat};
 use crate::version::Side;
@@ -19,6 +20,10 @@ pub struct View {
     pub side: Side,
     pub policy: Arc<Policy>,
     pub run: u64,
+    /// Whether it has changed anything at all.
+    pub wrote: bool,
+    /// The paths that it has changed in the real tree, each with its latest record.
+    pub landed: HashMap<RelPath, u64>,
     pub nodes: Nodes,
     pub handles: HashMap<u64, Handle>,
     pub next_handle: u64,
@@ -35,6 +40,8 @@ impl View {
             side,
             policy,
             run,
+            wrote: false,
+            landed: HashMap::new(),
             nodes: Nodes::new(root),
             handles: HashMap::new(),
             next_handle: 1,
@@ -64,6 +71,10 @@ impl Views {
 
     pub fn get_mut(&mut self, id: ViewId) -> Option<&mut View> {
         self.all.get_mut(&id)
+    }
+
+    pub fn of_run(&mut self, run: u64) -> Option<&mut View> {
+        self.all.values_mut().find(|view| view.run == run)
     }
 
     pub fn ids(&self) -> Vec<ViewId> {

@@ -6,7 +6,6 @@
 use std::ffi::OsStr;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -155,10 +154,7 @@ impl Filesystem for Adapter {
     }
 
     fn readlink(&self, _: &Request, node: INodeNo, reply: ReplyData) {
-        match self.core(|core, view| core.readlink(view, node.0)) {
-            Ok(target) => reply.data(&target),
-            Err(error) => reply.error(errno(error)),
-        }
+        convert::data(reply, self.core(|core, view| core.readlink(view, node.0)));
     }
 
     fn mknod(
@@ -338,25 +334,8 @@ impl Filesystem for Adapter {
         reply: ReplyData,
     ) {
         let mut buffer = self.buffer.lock();
-        let size = size as usize;
-        if buffer.len() < size {
-            buffer.resize(size, 0);
-        }
-        // To the kernel, a short read is the end of the file.
-        let filled = self.core(|core, view| core.reader(view, handle.0)).and_then(|file| {
-            let mut filled = 0;
-            while filled < size {
-                match file.read_at(&mut buffer[filled..size], offset + filled as u64)? {
-                    0 => break,
-                    read => filled += read,
-                }
-            }
-            Ok(filled)
-        });
-        match filled {
-            Ok(filled) => reply.data(&buffer[..filled]),
-            Err(error) => reply.error(errno(error)),
-        }
+        let file = self.core(|core, view| core.reader(view, handle.0));
+        convert::data(reply, file.and_then(|file| convert::read(&file, offset, size, &mut buffer)));
     }
 
     fn write(

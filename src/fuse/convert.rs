@@ -1,10 +1,12 @@
 //! The core's answers as fuser's replies.
 
+use std::fs::File;
 use std::io;
+use std::os::unix::fs::FileExt;
 use std::time::Duration;
 
 use fuser::{Errno, FileAttr, FileHandle, FileType, FopenFlags, Generation, INodeNo};
-use fuser::{ReplyAttr, ReplyCreate, ReplyEmpty, ReplyEntry, ReplyXattr, TimeOrNow};
+use fuser::{ReplyAttr, ReplyCreate, ReplyData, ReplyEmpty, ReplyEntry, ReplyXattr, TimeOrNow};
 
 use crate::fs::{Attr, Opened};
 use crate::tree::inode::When;
@@ -107,6 +109,31 @@ pub fn empty(reply: ReplyEmpty, result: io::Result<()>) {
         Ok(()) => reply.ok(),
         Err(error) => reply.error(errno(error)),
     }
+}
+
+pub fn data(reply: ReplyData, result: io::Result<impl AsRef<[u8]>>) {
+    match result {
+        Ok(data) => reply.data(data.as_ref()),
+        Err(error) => reply.error(errno(error)),
+    }
+}
+
+/// Reads all that there is of `size` bytes: to the kernel, a short read is the end of the file.
+pub fn read<'a>(
+    file: &File,
+    offset: u64,
+    size: u32,
+    buffer: &'a mut Vec<u8>,
+) -> io::Result<&'a [u8]> {
+    let (size, mut filled) = (size as usize, 0);
+    buffer.resize(size.max(buffer.len()), 0);
+    while filled < size {
+        match file.read_at(&mut buffer[filled..size], offset + filled as u64)? {
+            0 => break,
+            read => filled += read,
+        }
+    }
+    Ok(&buffer[..filled])
 }
 
 pub fn xattr(reply: ReplyXattr, room: u32, result: io::Result<Vec<u8>>) {

@@ -124,9 +124,12 @@ impl Holding {
 
     /// Drops an object that has lost its last name, first saving its content if `save` says so.
     pub(super) fn retire(&mut self, id: ObjectId, save: bool) {
-        let Some(object) = self.state.objects.get(&id).filter(|it| it.names.is_empty()) else {
+        let Some(object) = self.state.objects.get(&id) else { return };
+        if !object.names.is_empty() {
+            // Its link count has changed. A stale time is no reason to fail what has happened.
+            let _ = self.bump_ctime(id);
             return;
-        };
+        }
         if save && matches!(object.shape.kind, Kind::File | Kind::Symlink) {
             // A file that is still open could be written again, so the store gets a copy.
             let saved = match object.open.upgrade() {

@@ -2,6 +2,7 @@
 //! each line chained to the one before by BLAKE3. `docs/formats.md` specifies the bytes.
 
 mod line;
+mod process;
 mod reader;
 mod record;
 mod seal;

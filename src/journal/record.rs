@@ -31,6 +31,8 @@ pub enum Op {
     Chown,
     Utimes,
     Xattr,
+    /// A secret was opened or refused, or a file granted with `--read` was first opened.
+    Read,
     /// The intent announced by an earlier record came to nothing.
     Failed,
     /// One per path of an approved change, before it lands.

@@ -78,7 +78,9 @@ fn held_tree(subject: &Subject, tree: Found) -> Found {
 /// The verdict on a path that no tool's rule claims.
 fn by_kind(subject: &Subject, base: usize) -> Found {
     let suspect = || (base + 1..=subject.depth()).find_map(|at| suspect_name(subject, base, at));
-    if let Some(found) = PACKS.generic.leaf(subject, base) {
+    if let Some(found) =
+        PACKS.secrets.leaf(subject, base).or_else(|| PACKS.generic.leaf(subject, base))
+    {
         found
     } else if let Some(builtin) = subject.active_shape().or_else(suspect) {
         builtin.into()

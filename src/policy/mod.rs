@@ -17,6 +17,8 @@ mod tests;
 mod user;
 mod verdict;
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 pub use builtin::Builtin;
@@ -32,6 +34,11 @@ use self::subject::{Finding, Subject};
 use crate::error::Result;
 use crate::path::RelPath;
 use crate::version::{Kind, Shape};
+
+/// Dependencies ship certificates and test keys, which are not the project's secrets. They are known
+/// by name, not by verdict: an agent can make any directory a tree by writing a marker.
+const SHIPPED: [&[u8]; 5] =
+    [b"node_modules", b"site-packages", b"dist-packages", b"vendor", b".pnpm-store"];
 
 /// What the command line says about the policy.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -85,6 +92,15 @@ impl Policy {
         }
     }
 
+    /// The rule that makes the file at `path` a secret.
+    pub fn secret(&self, path: &RelPath, context: &dyn Context) -> Option<Arc<RuleInfo>> {
+        Subject::with(path, Shape::FILE, context, |subject| {
+            let rule = PACKS.secrets.leaf(subject, 0)?.rule;
+            let shipped = path.names().any(|name| SHIPPED.contains(&name));
+            (!shipped).then(|| rule.clone())
+        })
+    }
+
     /// What can prove an edit inert, for a path that `rule` holds.
     pub fn inspect(&self, rule: &RuleInfo) -> Option<Inspector> {
         PACKS.inspector(rule).filter(|_| !self.hold_all)
@@ -116,7 +132,7 @@ impl Policy {
         }
         let aliased = self.by_rules(&Subject { keys: &keys, ..*subject });
         let rank = |found: &Finding| (found.verdict, !found.is(Builtin::Unknown));
-        if rank(&aliased) > rank(&written) { aliased } else { written }
+        if rank(&aliased) >= rank(&written) { aliased } else { written }
     }
 
     fn by_rules(&self, subject: &Subject) -> Finding<'_> {

@@ -18,6 +18,7 @@ pub struct Packs {
     pub inert: Layer,
     pub known: Layer,
     pub temporary: Layer,
+    pub secrets: Layer,
     inspectors: Vec<(Arc<RuleInfo>, Inspector)>,
 }
 
@@ -71,6 +72,7 @@ impl Packs {
             inert: folded(embed!["inert"]),
             known: folded(embed!["known"]),
             temporary: folded(embed!["temporary"]),
+            secrets: folded(embed!["secrets"]),
             inspectors,
         }
     }

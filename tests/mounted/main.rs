@@ -20,3 +20,4 @@ mod persistence;
 mod posix;
 #[cfg(feature = "real-tools")]
 mod real_tools;
+mod secrets;

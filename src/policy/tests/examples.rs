@@ -21,7 +21,11 @@ fn every_embedded_rule_decides_its_examples_and_not_its_counter_examples() {
             for (examples, wanted) in [(&rule.examples, true), (&rule.counter_examples, false)] {
                 for example in examples.iter().map(|it| &it.0) {
                     let got = policy.judge(&example.path, example.shape(), example);
-                    if (got.rule.id == rule.id && got.verdict == rule.verdict) != wanted {
+                    let secret =
+                        policy.secret(&example.path, example).is_some_and(|it| it.id == rule.id);
+                    let decided = secret && got.verdict != Verdict::Pass
+                        || got.rule.id == rule.id && got.verdict == rule.verdict;
+                    if decided != wanted {
                         faults.push(format!("{}: {} got {}", rule.id, example.path, got.rule.id));
                     }
                 }

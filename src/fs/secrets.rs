@@ -1,0 +1,123 @@
+//! Secrets of the project, which the agent view cannot read until they are granted.
+//!
+//! A secret is known by its name, so it must keep it: whatever would copy it or give it another
+//! name is refused like a read. Replacing or deleting one reveals nothing, and is merely held.
+
+use std::collections::BTreeSet;
+use std::io;
+use std::sync::Arc;
+
+use rustix::io::Errno;
+
+use super::lookup::Located;
+use super::nodes::{Backing, NodeId};
+use super::resolve::{Found, Place};
+use super::{Core, Notice, ViewId};
+use crate::journal::{Event, Op, Process};
+use crate::path::RelPath;
+use crate::policy::{Policy, RuleInfo, Verdict};
+use crate::version::{Kind, Side};
+
+/// `status` lists no more refused secrets than this. The journal has them all.
+const MOST_REFUSED: usize = 100;
+
+#[derive(Default)]
+pub struct Secrets {
+    granted: BTreeSet<RelPath>,
+    refused: BTreeSet<RelPath>,
+}
+
+impl Secrets {
+    pub fn is_granted(&self, path: &RelPath) -> bool {
+        self.granted.iter().any(|granted| path.starts_with(granted))
+    }
+}
+
+impl Core {
+    /// Replaces the grants. A directory covers its contents. Open files lose access too, once the
+    /// kernel has had the notices.
+    pub fn set_secret_grants(&mut self, granted: BTreeSet<RelPath>) {
+        self.secrets.granted = granted;
+        for view in self.views.ids() {
+            let on_secrets = self.views[view].handles.values().filter(|it| it.secret.is_some());
+            for node in on_secrets.map(|it| it.node).collect::<Vec<_>>() {
+                self.notify(view, Notice::Inode(node));
+            }
+        }
+    }
+
+    /// The secrets that were asked for and are still not granted.
+    pub fn refused_secrets(&self) -> Vec<RelPath> {
+        self.secrets.refused.iter().filter(|path| !self.secrets.is_granted(path)).cloned().collect()
+    }
+
+    pub fn is_secret(&self, policy: &Policy, path: &RelPath) -> bool {
+        let found = self.resolve(Side::Agent, path).ok().flatten();
+        found.is_some_and(|found| self.secret(policy, path, found).is_some())
+    }
+
+    /// What the agent wrote itself is no secret from it.
+    fn secret(&self, policy: &Policy, path: &RelPath, found: Found) -> Option<Arc<RuleInfo>> {
+        let theirs = found.stat.shape.kind == Kind::File
+            && !matches!(found.place, Place::Held(_, Side::Agent));
+        theirs.then(|| policy.secret(path, &self.surroundings(None).doubting_the_index())).flatten()
+    }
+
+    /// As [`Self::reveal`], for opening a node. Returns the path of a secret.
+    pub(super) fn reveal_node(
+        &mut self,
+        view: ViewId,
+        id: NodeId,
+        (path, stat): Located,
+        process: impl FnOnce() -> Arc<Process>,
+    ) -> io::Result<Option<RelPath>> {
+        let node = self.views[view].nodes.get(id)?;
+        // A file with no name left can be reopened through /proc, and is still what it was.
+        let opened_as = || {
+            self.views[view]
+                .handles
+                .values()
+                .filter(|it| it.node == id)
+                .find_map(|it| it.secret.clone())
+        };
+        let Some(path) = path.or_else(opened_as) else { return Ok(None) };
+        let place = match node.backing {
+            Backing::Held(object) => Place::Held(
+                object,
+                self.holding.object(object)?.names.first().map_or(Side::Agent, |it| it.0),
+            ),
+            _ => Place::Real,
+        };
+        Ok(self.reveal(view, &path, Found { stat, place }, process)?.then_some(path))
+    }
+
+    /// Lets a view at the content of `found`, or refuses; either is recorded for a secret. Returns
+    /// whether it is one.
+    pub(super) fn reveal(
+        &mut self,
+        view: ViewId,
+        path: &RelPath,
+        found: Found,
+        process: impl FnOnce() -> Arc<Process>,
+    ) -> io::Result<bool> {
+        let (side, run) = (self.views[view].side, self.views[view].run);
+        let secret =
+            (side == Side::Agent).then(|| self.secret(&self.views[view].policy, path, found));
+        let Some(rule) = secret.flatten() else { return Ok(false) };
+        let granted = self.secrets.is_granted(path);
+        self.journal.append(&Event {
+            op: Op::Read,
+            path: Some(path.clone()),
+            verdict: Some(if granted { Verdict::Pass } else { Verdict::Deny }),
+            rule: Some(rule.id.clone()),
+            view: Some(side),
+            run: Some(run),
+            process: Some(process()),
+            ..Event::default()
+        })?;
+        if !granted && self.secrets.refused.len() < MOST_REFUSED {
+            self.secrets.refused.insert(path.clone());
+        }
+        if granted { Ok(true) } else { Err(Errno::ACCESS.into()) }
+    }
+}
