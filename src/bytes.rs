@@ -68,6 +68,29 @@ impl Bytes for PathBuf {
     }
 }
 
+impl Bytes for OsString {
+    fn bytes(&self) -> &[u8] {
+        self.as_bytes()
+    }
+    fn from_bytes(bytes: Vec<u8>) -> Self {
+        Self::from_vec(bytes)
+    }
+}
+
+/// `#[serde(with = "crate::bytes::list")]`, for a `Vec`.
+pub mod list {
+    use super::{Bytes, Deserialize, Deserializer, Serializer, decode, encode};
+
+    pub fn serialize<S: Serializer>(values: &[impl Bytes], to: S) -> Result<S::Ok, S::Error> {
+        to.collect_seq(values.iter().map(|value| encode(value.bytes())))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>, T: Bytes>(from: D) -> Result<Vec<T>, D::Error> {
+        let texts = Vec::<String>::deserialize(from)?;
+        Ok(texts.iter().map(|text| T::from_bytes(decode(text))).collect())
+    }
+}
+
 pub fn serialize<S: Serializer>(value: &impl Bytes, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_str(&encode(value.bytes()))
 }

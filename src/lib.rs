@@ -8,6 +8,7 @@ pub mod error;
 pub mod fs;
 pub mod fuse;
 pub mod holding;
+pub mod jail;
 pub mod journal;
 pub mod mounts;
 pub mod path;

@@ -35,6 +35,11 @@ pub fn is_mountpoint(path: &Path) -> Result<bool> {
     Ok(parse(&read_table()?).any(|mount| mount.point == path))
 }
 
+/// Everything that is mounted at or beneath `dir`, oldest first.
+pub fn beneath(dir: &Path) -> Result<Vec<PathBuf>> {
+    Ok(parse(&read_table()?).map(|mount| mount.point).filter(|at| at.starts_with(dir)).collect())
+}
+
 /// The innermost view that holds `path`, which [`resolve`] gave.
 pub fn view_around<'a>(views: &'a [ViewMount], path: &Path) -> Option<&'a ViewMount> {
     let around = views.iter().filter(|view| path.starts_with(&view.mountpoint));

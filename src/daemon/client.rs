@@ -17,56 +17,60 @@ use crate::project::Project;
 /// How long another command or a stopping daemon may keep the lock.
 const PATIENCE: Duration = Duration::from_secs(120);
 
-/// Has the daemon answer `request`. If none is up, a mount starts one, and anything else is done
-/// in this process.
+/// Has the daemon answer `request`. If none is up, a mount or a run starts one, and anything else
+/// is done in this process.
 pub fn call<T: DeserializeOwned>(project: &Project, request: &Request) -> Result<T> {
-    if let Request::Mount(mount) = request {
+    converse(project, request).map(|(reply, _)| reply)
+}
+
+/// Also returns the connection, if it was a daemon that answered.
+pub fn converse<T: DeserializeOwned>(
+    project: &Project,
+    request: &Request,
+) -> Result<(T, Option<UnixStream>)> {
+    let view_options = match request {
+        Request::Mount(mount) => Some(&mount.options),
+        Request::Run(run) => Some(&run.options),
+        _ => None,
+    };
+    if let Some(options) = view_options {
         // What can be refused without any state is refused before there is any.
-        rules::load(project, &mount.options)?;
+        rules::load(project, options)?;
         crate::fuse::check_device()?;
         project.create_state()?;
     }
+    let alone = |reply| Ok((serde_json::from_value(reply).doing("read the reply")?, None));
     if !project.is_known() {
-        return decode(requests::answer_without_state(project, request)?);
+        return alone(requests::answer_without_state(project, request)?);
     }
     let (start, mut started) = (Instant::now(), None::<Child>);
     while start.elapsed() < PATIENCE {
         if let Some(stream) = socket::connect(project) {
             // No reply means that the daemon was on its way out.
             if let Some(reply) = ask(&stream, request)? {
-                return reply;
+                return reply.map(|reply| (reply, Some(stream)));
             }
         } else if started.as_mut().is_none_or(|daemon| !matches!(daemon.try_wait(), Ok(None)))
             && let Some(lock) = Lock::try_take(project)?
         {
-            match request {
-                Request::Unmount(which) => {
-                    return decode(requests::json(mounts::clear_dead(
-                        project,
-                        which.as_ref(),
-                        &[],
-                    )?));
-                }
-                Request::Mount(_)
-                    if started.is_some_and(|mut it| it.wait().is_ok_and(|it| !it.success())) =>
-                {
-                    return Err(why_no_daemon(project, &lock));
-                }
-                Request::Mount(_) => {
-                    drop(lock);
-                    started = Some(start_daemon(project)?);
-                }
-                _ => return decode(requests::answer_alone(project, request)?),
+            if let Request::Unmount(which) = request {
+                return alone(requests::json(mounts::clear_dead(project, which.as_ref(), &[])?));
             }
+            if view_options.is_none() {
+                return alone(requests::answer_alone(project, request)?);
+            }
+            if started.is_some_and(|mut it| it.wait().is_ok_and(|it| !it.success())) {
+                return Err(why_no_daemon(project, &lock));
+            }
+            drop(lock);
+            started = Some(start_daemon(project)?);
+            continue;
         }
-        std::thread::sleep(Duration::from_millis(2));
+        // Another process has the lock, and will soon either listen or let go.
+        std::thread::sleep(Duration::from_millis(1));
     }
     Err(Error::new(format_args!("another holdfs has kept {} locked", show(&project.state)))
         .hint("wait for it to finish, or stop it, and try again"))
-}
-
-fn decode<T: DeserializeOwned>(value: serde_json::Value) -> Result<T> {
-    serde_json::from_value(value).doing("read the reply")
 }
 
 fn ask<T: DeserializeOwned>(stream: &UnixStream, request: &Request) -> Result<Option<Result<T>>> {
@@ -77,12 +81,16 @@ fn ask<T: DeserializeOwned>(stream: &UnixStream, request: &Request) -> Result<Op
     reply.map_err(|error| error.hint("it may be another version of holdfs; unmount with that one"))
 }
 
+/// Returns once it listens or has failed: either closes its standard output.
 fn start_daemon(project: &Project) -> Result<Child> {
     let log =
         File::create(project.state.join("daemon.log")).map_or_else(|_| Stdio::null(), Stdio::from);
     let mut daemon = Command::new(std::env::current_exe().doing("find this program")?);
     daemon.arg("-C").arg(&project.root).arg("daemon").current_dir("/");
-    daemon.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log).spawn().doing("start the daemon")
+    daemon.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(log);
+    let mut daemon = daemon.spawn().doing("start the daemon")?;
+    let mut output = daemon.stdout.take().expect("it is piped");
+    std::io::copy(&mut output, &mut std::io::sink()).doing("wait for the daemon").map(|_| daemon)
 }
 
 /// Repeats the daemon's first steps, to give its error as our own.

@@ -1,17 +1,26 @@
 //! One daemon per project: it owns the state directory, serves the views and answers commands.
 //! With no daemon up, a command takes the project's lock and does the same work itself.
+//!
+//! Lock order: the view of the runs, the jails or the mounts, a view's notifier, the core.
 
+mod access;
+pub mod ask;
 mod client;
+mod grants;
 mod host;
 mod mountpoint;
 mod mounts;
 pub mod protocol;
 mod requests;
 mod rules;
+mod run;
+mod run_state;
+mod runs;
 mod server;
 mod socket;
 
 pub use client::call;
 pub use mountpoint::mountpoint;
 pub use protocol::*;
+pub use run::Run;
 pub use server::serve;

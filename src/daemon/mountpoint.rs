@@ -10,13 +10,17 @@ use crate::mounts;
 use crate::project::Project;
 use crate::version::Side;
 
+/// Where the mount points that holdfs makes for a project are.
+pub fn default_parent(project: &Project) -> PathBuf {
+    project.state.with_file_name("mounts").join(project.key())
+}
+
 /// The directory to mount on, made if it is missing. With none given, it is
 /// `holdfs/mounts/<project>/<view>/<name>` in the state home, so an editor shows the project's name.
 pub fn mountpoint(project: &Project, given: Option<&Path>, side: Side) -> Result<PathBuf> {
     let views = mounts::views()?;
     let name = project.root.file_name().unwrap_or_default();
-    let default =
-        || project.state.with_file_name("mounts").join(project.key()).join(side.name()).join(name);
+    let default = || default_parent(project).join(side.name()).join(name);
     let path = mounts::resolve(&views, &given.map_or_else(default, Path::to_owned))?;
     let shown = show(&path);
     let refuse = |why: &str, hint: &str| {
@@ -31,6 +35,9 @@ pub fn mountpoint(project: &Project, given: Option<&Path>, side: Side) -> Result
         if dir.starts_with(&path) {
             return refuse(&format!("would cover {what}"), ELSEWHERE);
         }
+    }
+    if path.starts_with(super::run_state::dir(project)) {
+        return refuse("is kept for runs", ELSEWHERE);
     }
     if let Some(view) = mounts::view_around(&views, &path) {
         let unmount = format!(

@@ -8,7 +8,7 @@ use crossbeam_channel::{Receiver, bounded};
 use parking_lot::Mutex;
 
 use super::host::Bells;
-use super::{MountRequest, Mounted, rules};
+use super::{MountRequest, Mounted, rules, run_state};
 use crate::bytes::show;
 use crate::error::{Error, Result};
 use crate::fs::{Core, ViewId};
@@ -19,6 +19,8 @@ use crate::project::Project;
 
 /// How long an unmounted view may take to answer its last requests and flush.
 const DRAIN: Duration = Duration::from_secs(60);
+/// How long the end of a run waits for that. The next run waits meanwhile.
+const LINGER: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 pub struct Mount {
@@ -26,6 +28,8 @@ pub struct Mount {
     pub view: ViewId,
     pub options: Options,
     pub invalidator: Arc<Invalidator>,
+    /// It comes and goes with the runs that share it.
+    pub for_runs: bool,
     /// Says how the run ended, then closes.
     ended: Receiver<Result<()>>,
 }
@@ -70,7 +74,17 @@ impl Mount {
             on_end(view);
             let _ = end.send(flushed);
         });
-        Ok(Self { at: at.clone(), view, options: options.clone(), invalidator, ended })
+        let for_runs = at.mountpoint.starts_with(run_state::dir(project));
+        Ok(Self { at: at.clone(), view, options: options.clone(), invalidator, for_runs, ended })
+    }
+
+    /// For the view of a run, whose jail may still be dying. If something else keeps the view, it
+    /// stays gated and ends by itself later.
+    pub fn detach(&self, project: &Project) -> Result<()> {
+        if crate::mounts::is_mountpoint(&self.at.mountpoint)? {
+            fuse::unmount(&project.root, &self.at.mountpoint, true)?;
+        }
+        self.ended.recv_timeout(LINGER).unwrap_or(Ok(()))
     }
 
     pub fn unmount(&self, project: &Project) -> Result<()> {
@@ -98,5 +112,10 @@ pub fn clear_dead(
     let dead = listed.filter(|it| {
         which.is_none_or(|which| which == it) && live.iter().all(|live| live.at != *it)
     });
-    dead.map(|it| fuse::unmount(&project.root, &it.mountpoint, true).map(|()| it)).collect()
+    let unmount = |it: Mounted| fuse::unmount(&project.root, &it.mountpoint, true).map(|()| it);
+    let gone = dead.map(unmount).collect::<Result<_>>()?;
+    if which.is_none() && !live.iter().any(|it| it.for_runs) {
+        run_state::clear(project)?;
+    }
+    Ok(gone)
 }

@@ -1,11 +1,17 @@
 //! What a command asks of the daemon. Each connection carries one request and one reply, each a
 //! line of JSON. The reply is a `Result` of the type named on the request.
 
+use std::ffi::OsString;
+use std::fmt::{self, Display};
 use std::path::PathBuf;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::holding::Queue;
+use crate::bytes::show;
+use crate::holding::{Change, Queue};
+use crate::jail::{HostRule, RefusedHost};
+use crate::path::RelPath;
 use crate::policy::Options;
 use crate::version::Side;
 
@@ -27,9 +33,15 @@ pub enum Request {
     /// Drops the changes with these ids or id prefixes. Replies with `Vec<Result<Change>>`.
     Reject(Vec<String>),
     /// Drops everything private at or beneath a path. Replies with the number of paths, `usize`.
-    Discard(crate::path::RelPath),
+    Discard(RelPath),
     /// Replies with `Vec<Explained>`.
-    Explain(Vec<crate::path::RelPath>, Option<Options>),
+    Explain(Vec<RelPath>, Option<Options>),
+    /// Replies with [`Begun`], and keeps the connection for the steps of [`super::Run`].
+    Run(RunRequest),
+    /// Acts on one jail, or on all. Replies with their numbers, `Vec<u64>`.
+    Grant(Option<u64>, Vec<Grant>),
+    /// Acts on one jail, or on all. Replies with one [`Revoked`] for each target.
+    Revoke(Option<u64>, Vec<Target>),
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -47,18 +59,139 @@ pub struct Mounted {
     pub view: Side,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Status {
     /// The daemon's process id, if one is up.
     pub pid: Option<u32>,
     pub mounts: Vec<Mounted>,
     pub queue: Queue,
+    pub jails: Vec<JailStatus>,
+    /// Refused to the running jails, which share a view.
+    pub refused_secrets: Vec<RelPath>,
+    /// Refused to the run that ended last, unless another has begun since.
+    pub last_refused: Vec<RefusedHost>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Explained {
-    pub path: crate::path::RelPath,
+    pub path: RelPath,
     pub verdict: crate::policy::Verdict,
     pub rule: std::sync::Arc<crate::policy::RuleInfo>,
-    pub tree: Option<crate::path::RelPath>,
+    pub tree: Option<RelPath>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct RunRequest {
+    pub options: Options,
+    pub hosts: Vec<HostRule>,
+    /// Outside the project, and with no symlink in them.
+    #[serde(with = "crate::bytes::list")]
+    pub reads: Vec<PathBuf>,
+    pub secrets: Vec<RelPath>,
+    #[serde(with = "crate::bytes::list")]
+    pub command: Vec<OsString>,
+    pub env_names: Vec<String>,
+}
+
+impl RunRequest {
+    pub fn targets(&self) -> Vec<Target> {
+        let hosts = self.hosts.iter().cloned().map(Target::Host);
+        let secrets = self.secrets.iter().cloned().map(Target::Secret);
+        let reads = self.reads.iter().cloned().map(Target::Read);
+        let targets: std::collections::BTreeSet<_> = hosts.chain(secrets).chain(reads).collect();
+        targets.into_iter().collect()
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Begun {
+    #[serde(with = "crate::bytes")]
+    pub view: PathBuf,
+    /// Where each of the request's `reads` is served.
+    #[serde(with = "crate::bytes::list")]
+    pub reads: Vec<PathBuf>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct RunSummary {
+    /// Paths that the view changed in the real tree during the run.
+    pub landed_count: usize,
+    /// The first few of them.
+    pub landed: Vec<RelPath>,
+    pub held: Vec<Change>,
+    pub refused_hosts: Vec<RefusedHost>,
+    pub refused_secrets: Vec<RelPath>,
+}
+
+/// What can be granted to a jail.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Target {
+    Host(HostRule),
+    /// A secret of the project, or a directory with all the secrets in it.
+    Secret(RelPath),
+    /// A path outside the project.
+    Read(#[serde(with = "crate::bytes")] PathBuf),
+}
+
+impl Target {
+    pub fn host(&self) -> Option<&HostRule> {
+        if let Self::Host(rule) = self { Some(rule) } else { None }
+    }
+
+    pub fn secret(&self) -> Option<&RelPath> {
+        if let Self::Secret(path) = self { Some(path) } else { None }
+    }
+
+    pub fn covers(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Host(ours), Self::Host(theirs)) => ours.covers(theirs),
+            (Self::Secret(ours), Self::Secret(theirs)) => theirs.starts_with(ours),
+            (Self::Read(ours), Self::Read(theirs)) => theirs.starts_with(ours),
+            _ => false,
+        }
+    }
+
+    pub fn overlaps(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Host(ours), Self::Host(theirs)) => ours.overlaps(theirs),
+            _ => self.covers(other) || other.covers(self),
+        }
+    }
+}
+
+impl Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Host(rule) => write!(f, "host {rule}"),
+            Self::Secret(path) => write!(f, "secret {path}"),
+            Self::Read(path) => write!(f, "read {}", show(path)),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Grant {
+    #[serde(flatten)]
+    pub target: Target,
+    pub until: Option<Timestamp>,
+}
+
+/// What revoking one target did. Each grant comes with its jail's number.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Revoked {
+    pub ended: Vec<(u64, Target)>,
+    /// Wider grants, which still give some of it.
+    pub remaining: Vec<(u64, Target)>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct JailStatus {
+    /// The `seq` of its `start` record.
+    pub number: u64,
+    /// Of its `holdfs run`.
+    pub pid: u32,
+    pub command: Vec<String>,
+    pub grants: Vec<Grant>,
+    pub refused: Vec<RefusedHost>,
 }

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Explained, Mounted, Request, Status, rules};
+use super::{Explained, Mounted, Request, Status, access, rules, run_state};
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
 use crate::fs::{Core, NoHost, explain_unheld};
-use crate::holding::{Change, Queue};
+use crate::holding::Change;
 use crate::journal::Process;
 use crate::path::RelPath;
 use crate::policy::Decision;
@@ -20,19 +20,19 @@ pub fn json(reply: impl Serialize) -> Value {
     serde_json::to_value(reply).expect("replies have only text keys")
 }
 
-/// `mounts`: the daemon's views, if this is the daemon.
+/// `status`: what the daemon knows, if this is the daemon.
 pub fn answer(
     project: &Project,
     core: &mut Core,
     request: &Request,
     by: &Arc<Process>,
-    mounts: Option<Vec<Mounted>>,
+    status: Status,
 ) -> Result<Value> {
     Ok(match request {
         Request::Settle => json(core.flush_journal()?),
         Request::Status => {
-            let pid = mounts.as_ref().map(|_| std::process::id());
-            json(Status { pid, mounts: mounts.unwrap_or_default(), queue: core.queue()? })
+            let last_refused = run_state::last_refused(project);
+            json(Status { queue: core.queue()?, last_refused, ..status })
         }
         Request::Resolve(ids) => json(core.changes(ids)?),
         Request::Approve(ids) => json(core.approve(ids, by)?),
@@ -45,7 +45,8 @@ pub fn answer(
             };
             explain(paths, |path| core.explain(&policy, path))?
         }
-        Request::Mount(_) | Request::Unmount(_) => {
+        Request::Grant(..) | Request::Revoke(..) => return Err(access::no_jail()),
+        Request::Mount(_) | Request::Unmount(_) | Request::Run(_) => {
             return Err(Error::new("only the daemon mounts views"));
         }
     })
@@ -54,14 +55,15 @@ pub fn answer(
 /// For a caller that has the project's lock.
 pub fn answer_alone(project: &Project, request: &Request) -> Result<Value> {
     let by = crate::fuse::process(std::process::id(), Owner::of_this_process().uid);
-    answer(project, &mut Core::open(project, Box::new(NoHost))?, request, &by, None)
+    answer(project, &mut Core::open(project, Box::new(NoHost))?, request, &by, Status::default())
 }
 
 /// A project that was never mounted holds nothing, and looking at it must not give it state.
 pub fn answer_without_state(project: &Project, request: &Request) -> Result<Value> {
     Ok(match request {
         Request::Settle => json(()),
-        Request::Status => json(Status { pid: None, mounts: Vec::new(), queue: Queue::default() }),
+        Request::Status => json(Status::default()),
+        Request::Grant(..) | Request::Revoke(..) => return Err(access::no_jail()),
         Request::Discard(_) => json(0),
         Request::Explain(paths, options) => {
             let policy = rules::load(project, &options.clone().unwrap_or_default())?;

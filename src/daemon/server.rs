@@ -11,11 +11,12 @@ use rustix::process::{Resource, Rlimit};
 use serde_json::Value;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
+use super::access::Jails;
 use super::host::{self, Bells};
 use super::mounts::{self, Mount};
 use super::requests::{self, json};
 use super::socket::{self, Lock};
-use super::{MountRequest, Mounted, Request};
+use super::{MountRequest, Mounted, Request, Status};
 use crate::error::{Doing, Error, Result};
 use crate::fs::Core;
 use crate::fuse;
@@ -32,14 +33,17 @@ enum Stop {
     NoViews,
 }
 
-struct Daemon {
-    project: Project,
-    core: Arc<Mutex<Core>>,
+pub(super) struct Daemon {
+    pub project: Project,
+    pub core: Arc<Mutex<Core>>,
     bells: Bells,
     /// `None` once the daemon has begun to stop.
-    mounts: Mutex<Option<Vec<Mount>>>,
+    pub mounts: Mutex<Option<Vec<Mount>>>,
+    /// The view that runs share. It is locked while a run begins or ends.
+    pub run_view: Mutex<Option<Mount>>,
+    pub jails: Mutex<Jails>,
     /// Read-locked for each request, so that the daemon's exit cuts no reply short.
-    answering: RwLock<()>,
+    pub answering: RwLock<()>,
     stop: Sender<Stop>,
 }
 
@@ -72,11 +76,23 @@ pub fn serve(
     background.start(&core);
     let listener = socket::listen(project, &lock)?;
     let (mounts, answering) = (Mutex::new(Some(Vec::new())), RwLock::new(()));
-    let daemon =
-        Arc::new(Daemon { project: project.clone(), core, bells, mounts, answering, stop });
+    let daemon = Arc::new(Daemon {
+        project: project.clone(),
+        core,
+        bells,
+        mounts,
+        run_view: Mutex::default(),
+        jails: Mutex::default(),
+        answering,
+        stop,
+    });
     if let Some(first) = first {
         let this = fuse::process(std::process::id(), Owner::of_this_process().uid);
-        ready(&daemon.mount(&first, &this).expect("it has only just started")?);
+        ready(&daemon.mount(&first, &this).expect("it has only just started")?.at);
+    } else {
+        // The command that started the daemon waits for this pipe to close.
+        let null = std::fs::File::create("/dev/null").doing("open /dev/null")?;
+        rustix::stdio::dup2_stdout(null).doing("close standard output")?;
     }
     let accepting = daemon.clone();
     thread::spawn(move || accepting.accept(&listener));
@@ -87,8 +103,11 @@ pub fn serve(
     });
     let flushed = if matches!(why, Ok(Stop::Signal)) { daemon.abandon_views() } else { Ok(()) };
     drop(daemon.answering.try_write_for(Duration::from_secs(1)));
-    // The lock goes with the process, after the last thread that could write.
-    std::mem::forget(lock);
+    // Once no thread can write, the next daemon need not wait for this process to be torn down.
+    if matches!(why, Ok(Stop::NoViews)) {
+        std::mem::forget(daemon.core.lock());
+    }
+    drop(lock);
     flushed
 }
 
@@ -142,6 +161,9 @@ impl Daemon {
         let Some(peer) = peer.filter(|peer| peer.uid == rustix::process::geteuid()) else { return };
         let by = fuse::process(peer.pid.as_raw_pid() as u32, peer.uid.as_raw());
         let request = socket::receive(stream, REQUEST_LIMIT).doing("understand the request");
+        if let Ok(Some(Request::Run(run))) = &request {
+            return self.run(stream, run, &by);
+        }
         let _answering = self.answering.read();
         let reply =
             match request {
@@ -162,17 +184,20 @@ impl Daemon {
     fn answer(self: &Arc<Self>, request: &Request, by: &Arc<Process>) -> Option<Result<Value>> {
         let mounts = self.mounts.lock().clone()?;
         Some(match request {
-            Request::Mount(request) => self.mount(request, by)?.map(json),
-            Request::Unmount(which) => self.unmount(which.as_ref(), &mounts).map(json),
+            Request::Mount(request) => self.mount(request, by)?.map(|mount| json(mount.at)),
+            Request::Unmount(which) => self.unmount(which.as_ref()).map(json),
+            Request::Grant(run, grants) => self.grant(*run, grants, by).map(json),
+            Request::Revoke(run, targets) => self.revoke(*run, targets, by).map(json),
             _ => {
-                let listed = mounts.iter().map(|it| it.at.clone()).collect();
-                let reply = requests::answer(
-                    &self.project,
-                    &mut self.core.lock(),
-                    request,
-                    by,
-                    Some(listed),
-                );
+                let status = Status {
+                    pid: Some(std::process::id()),
+                    mounts: mounts.iter().map(|it| it.at.clone()).collect(),
+                    jails: self.jail_statuses(),
+                    refused_secrets: self.refused_secrets(),
+                    ..Status::default()
+                };
+                let reply =
+                    requests::answer(&self.project, &mut self.core.lock(), request, by, status);
                 // When the command returns, the views show what it did.
                 mounts.iter().for_each(|it| it.invalidator.flush());
                 reply
@@ -180,22 +205,25 @@ impl Daemon {
         })
     }
 
-    fn mount(
+    pub(super) fn mount(
         self: &Arc<Self>,
         request: &MountRequest,
         by: &Arc<Process>,
-    ) -> Option<Result<Mounted>> {
+    ) -> Option<Result<Mount>> {
         let mut guard = self.mounts.lock();
         let (mounts, at) = (guard.as_mut()?, &request.at);
-        if mounts.iter().any(|it| it.at.view == at.view && it.options != request.options) {
+        let differs = |it: &&Mount| it.at.view == at.view && it.options != request.options;
+        if let Some(other) = mounts.iter().find(differs) {
             let error = Error::new(format_args!(
                 "the {} view is mounted already, with other policy options",
                 at.view.name()
             ));
-            return Some(Err(error.hint("give the same options, or `holdfs unmount` first")));
+            let first = if other.for_runs { "end the run" } else { "`holdfs unmount`" };
+            return Some(Err(error.hint(format_args!("give the same options, or {first} first"))));
         }
-        if mounts.iter().any(|it| it.at == *at) {
-            return Some(Ok(at.clone()));
+        // The view of an earlier run may be listed still, though it has left its mount point.
+        if let Some(mount) = mounts.iter().find(|it| it.at == *at && !it.for_runs) {
+            return Some(Ok(mount.clone()));
         }
         let daemon = self.clone();
         let on_end = move |view| {
@@ -204,16 +232,26 @@ impl Daemon {
             daemon.stop_if_idle(&mut guard);
         };
         let started = Mount::start(&self.project, &self.core, &self.bells, request, by, on_end);
-        let mounted = started.map(|mount| mounts.push(mount)).map(|()| at.clone());
+        let mounted = started.inspect(|mount| mounts.push(mount.clone()));
         self.stop_if_idle(&mut guard);
         Some(mounted)
     }
 
-    fn unmount(&self, which: Option<&Mounted>, mounts: &[Mount]) -> Result<Vec<Mounted>> {
-        let mut gone = mounts::clear_dead(&self.project, which, mounts)?;
-        for mount in mounts.iter().rev().filter(|it| which.is_none_or(|which| *which == it.at)) {
+    fn unmount(&self, which: Option<&Mounted>) -> Result<Vec<Mounted>> {
+        // With no run starting and no view being mounted, what is not listed is dead.
+        let (run_view, guard) = (self.run_view.lock(), self.mounts.lock());
+        let mounts = guard.clone().unwrap_or_default();
+        let mut gone = mounts::clear_dead(&self.project, which, &mounts)?;
+        let named = |mount: &Mount| which.is_none_or(|which| *which == mount.at);
+        let in_use = run_view.as_ref().is_some_and(named);
+        drop((run_view, guard));
+        for mount in mounts.iter().rev().filter(|it| named(it) && !it.for_runs) {
             mount.unmount(&self.project)?;
             gone.push(mount.at.clone());
+        }
+        if in_use && gone.is_empty() {
+            return Err(Error::new("a running jail is using the agent view")
+                .hint("it is unmounted when the last run ends; `holdfs status` lists them"));
         }
         Ok(gone)
     }
@@ -230,6 +268,7 @@ impl Daemon {
     fn abandon_views(&self) -> Result<()> {
         let mounts = self.mounts.lock().take().unwrap_or_default();
         socket::remove(&self.project);
+        self.abandon_jails();
         for mount in &mounts {
             if let Err(error) = fuse::unmount(&self.project.root, &mount.at.mountpoint, true) {
                 log::warn!("{error}");

@@ -2,11 +2,17 @@
 //! enter.
 
 use std::fs::{self, File, Permissions, TryLockError};
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, IoSlice, IoSliceMut, Read, Write};
+use std::mem::MaybeUninit;
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::PathBuf;
 
+use rustix::net::{
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags,
+};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -72,4 +78,41 @@ pub fn receive<T: DeserializeOwned>(stream: &UnixStream, limit: u64) -> io::Resu
         _ if !line.ends_with(b"\n") => Ok(None),
         _ => Ok(Some(serde_json::from_slice(&line)?)),
     }
+}
+
+/// What `holdfs run` says after its request. It is two bytes, so that descriptors can go with it.
+#[derive(Clone, Copy)]
+pub enum Step {
+    Attach,
+    End(u8),
+}
+
+pub fn send_step(stream: &UnixStream, step: Step, fds: &[BorrowedFd]) -> io::Result<()> {
+    let bytes = match step {
+        Step::Attach => [b'A', 0],
+        Step::End(status) => [b'E', status],
+    };
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
+    let mut control = SendAncillaryBuffer::new(&mut space);
+    control.push(SendAncillaryMessage::ScmRights(fds));
+    rustix::net::sendmsg(stream, &[IoSlice::new(&bytes)], &mut control, SendFlags::NOSIGNAL)?;
+    Ok(())
+}
+
+/// `None` if the other end has closed.
+pub fn receive_step(stream: &UnixStream) -> io::Result<Option<(Step, Vec<OwnedFd>)>> {
+    let (mut bytes, mut space) =
+        ([0; 2], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))]);
+    let mut control = RecvAncillaryBuffer::new(&mut space);
+    let flags = RecvFlags::CMSG_CLOEXEC | RecvFlags::WAITALL;
+    rustix::net::recvmsg(stream, &mut [IoSliceMut::new(&mut bytes)], &mut control, flags)?;
+    let fds = match control.drain().next() {
+        Some(RecvAncillaryMessage::ScmRights(fds)) => fds.collect(),
+        _ => Vec::new(),
+    };
+    Ok(match bytes {
+        [b'A', _] => Some((Step::Attach, fds)),
+        [b'E', status] => Some((Step::End(status), fds)),
+        _ => None,
+    })
 }

@@ -29,6 +29,11 @@ impl Core {
         Ok(Queue { held, private: self.holding.private(&self.tree) })
     }
 
+    /// The held changes, for a reader who is not shown their ids.
+    pub fn held(&mut self) -> Result<Vec<Change>> {
+        Ok(self.pending()?.into_iter().map(|it| it.change).collect())
+    }
+
     /// The changes that ids or their prefixes name, each once. One bad id refuses them all.
     fn select(&mut self, ids: &[String]) -> Result<Vec<Pending>> {
         let pending = self.pending()?;

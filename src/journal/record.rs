@@ -45,6 +45,16 @@ pub enum Op {
     /// The journal cut off a record that a crash had left unfinished. `size` and `blake3` are of
     /// the bytes that went.
     Recover,
+    /// A jail starts.
+    Start,
+    End,
+    Grant,
+    Revoke,
+    Expire,
+    /// The intent to connect to a host, at the address in `detail`.
+    Connect,
+    /// The proxy refused a request.
+    Refuse,
 }
 
 /// The process behind a request. It is for attribution only and never authorises anything.
@@ -93,4 +103,23 @@ pub struct Event {
     /// A mount point, an attribute's name, a symlink's target or the cause of a failure.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub detail: Option<String>,
+    /// The `seq` of the jail's `start` record.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub jail: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
+    /// When a grant expires.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub until: Option<jiff::Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub command: Option<Vec<String>>,
+    /// The names of a jail's variables, never their values.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub env: Option<Vec<String>>,
+    /// What a jail starts with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub grants: Option<Vec<String>>,
+    /// A jail's exit status.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<u8>,
 }

@@ -183,7 +183,8 @@ fn the_queue_has_a_row_per_change_and_folds_caches() {
     let caches = (0..9).map(|n| tree(&format!("p{n}/__pycache__"), rule("cache", None), false));
     let private = caches.chain([tree("node_modules", rule("npm", Some("npm ci")), true)]).collect();
     let mounts = vec![Mounted { mountpoint: "/views/app".into(), view: Side::Ide }];
-    let state = Status { pid: Some(1), mounts, queue: Queue { held, private } };
+    let state =
+        Status { pid: Some(1), mounts, queue: Queue { held, private }, ..Status::default() };
     assert_snapshot!(capture(|out| status(out, Path::new("/app"), &state, &["/views/old".into()])));
 }
 

@@ -1,0 +1,136 @@
+//! What the agent may ask from inside its jail. This socket has its own types, so that nothing
+//! added to the control socket reaches it. An answer never has an id, and a question decides nothing.
+
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::requests::json;
+use super::server::Daemon;
+use super::{Explained, JailStatus, socket};
+use crate::bytes::show;
+use crate::error::{Doing, Error, Result};
+use crate::holding::Change;
+use crate::path::RelPath;
+use crate::policy::{Decision, RuleInfo};
+
+const QUESTION_LIMIT: u64 = 32 << 10;
+const AT_ONCE: usize = 16;
+const PATIENCE: Duration = Duration::from_secs(5);
+const HELD_LISTED: usize = 200;
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Question {
+    /// Answered with [`Overview`].
+    Status,
+    /// An absolute path with no `..`. Answered with [`AboutPath`], or null outside the project.
+    Path(#[serde(with = "crate::bytes")] PathBuf),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Overview {
+    #[serde(with = "crate::bytes")]
+    pub project: PathBuf,
+    pub jail: JailStatus,
+    pub refused_secrets: Vec<RelPath>,
+    /// The first few changes, each by the path that names it.
+    pub held: Vec<(RelPath, Arc<RuleInfo>)>,
+    pub held_count: usize,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct AboutPath {
+    pub explained: Explained,
+    /// The rule under which a change to it is held now.
+    pub held: Option<Arc<RuleInfo>>,
+    /// It is a secret that has not been granted.
+    pub unreadable: bool,
+}
+
+/// Asks the daemon, from inside a jail.
+pub fn ask<T: DeserializeOwned>(question: &Question) -> Result<T> {
+    let exchange = || {
+        let stream = UnixStream::connect(crate::jail::ASK_SOCKET)?;
+        socket::send(&stream, question)?;
+        socket::receive(&stream, u64::MAX)?.ok_or(io::Error::from(io::ErrorKind::UnexpectedEof))
+    };
+    exchange().doing("ask the daemon")?
+}
+
+/// Answers one jail. Each question in hand has a clone of it.
+pub(super) struct Desk {
+    daemon: Arc<Daemon>,
+    jail: u64,
+}
+
+impl Desk {
+    pub fn new(daemon: Arc<Daemon>, jail: u64) -> Arc<Self> {
+        Arc::new(Self { daemon, jail })
+    }
+
+    /// Takes a connection, and returns at once.
+    pub fn serve(self: &Arc<Self>, stream: UnixStream) -> io::Result<()> {
+        if Arc::strong_count(self) > AT_ONCE {
+            return Ok(());
+        }
+        stream.set_read_timeout(Some(PATIENCE))?;
+        stream.set_write_timeout(Some(PATIENCE))?;
+        let desk = self.clone();
+        let converse = move || {
+            let answer = match socket::receive(&stream, QUESTION_LIMIT) {
+                Ok(Some(question)) => desk.answer(&question),
+                _ => Err(Error::new("that is not a question that a jail may ask")),
+            };
+            let _ = socket::send(&stream, &answer);
+        };
+        thread::Builder::new().spawn(converse).map(drop)
+    }
+
+    fn answer(&self, question: &Question) -> Result<Value> {
+        match question {
+            Question::Status => self.overview().map(json),
+            Question::Path(path) => self.about(path).map(json),
+        }
+    }
+
+    fn overview(&self) -> Result<Overview> {
+        let jail = self.daemon.jails.lock().get(&self.jail).map(|jail| jail.status());
+        let held = self.daemon.core.lock().held()?;
+        let named = |change: &Change| (change.label().clone(), change.rule.clone());
+        Ok(Overview {
+            project: self.daemon.project.root.clone(),
+            jail: jail.ok_or_else(over)?,
+            refused_secrets: self.daemon.refused_secrets(),
+            held: held.iter().take(HELD_LISTED).map(named).collect(),
+            held_count: held.len(),
+        })
+    }
+
+    fn about(&self, path: &Path) -> Result<Option<AboutPath>> {
+        let Ok(inside) = path.strip_prefix(&self.daemon.project.root) else { return Ok(None) };
+        let path = RelPath::new(inside.as_os_str().as_bytes())
+            .map_err(|invalid| Error::new(format_args!("{} is {invalid}", show(path))))?;
+        let granted = self.daemon.is_granted(&path);
+        let mut core = self.daemon.core.lock();
+        let policy = core.mounted_policy().ok_or_else(over)?;
+        let mut edits = core.held()?.into_iter().flat_map(|change| change.edits);
+        let held = edits.find(|edit| edit.path == path).map(|edit| edit.rule);
+        let Decision { verdict, rule, tree } =
+            core.explain(&policy, &path).doing(format_args!("look at {path}"))?;
+        let unreadable = !granted && core.is_secret(&policy, &path);
+        Ok(Some(AboutPath { explained: Explained { path, verdict, rule, tree }, held, unreadable }))
+    }
+}
+
+fn over() -> Error {
+    Error::new("the run is over")
+}

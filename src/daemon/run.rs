@@ -1,0 +1,51 @@
+//! `holdfs run`'s side of a run. A run is one open control connection: when that closes, for any
+//! reason, the daemon ends the run.
+
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+
+use serde::de::DeserializeOwned;
+
+use super::socket::{self, Step};
+use super::{Begun, Request, RunRequest, RunSummary, client};
+use crate::error::{Doing, Error, Result};
+use crate::project::Project;
+
+pub struct Run {
+    /// The agent view, to bind at the project's path.
+    pub view: PathBuf,
+    /// For each `--read` grant, what to bind and where.
+    pub reads: Vec<(PathBuf, PathBuf)>,
+    control: UnixStream,
+}
+
+impl Run {
+    pub fn begin(project: &Project, request: RunRequest) -> Result<Self> {
+        let places = request.reads.clone();
+        let (Begun { view, reads }, control) = client::converse(project, &Request::Run(request))?;
+        let control = control.expect("only a daemon begins a run");
+        Ok(Self { view, reads: reads.into_iter().zip(places).collect(), control })
+    }
+
+    /// Hands the daemon the listeners that were made inside the jail.
+    pub fn attach(&self, proxy: OwnedFd, ask: OwnedFd) -> Result<()> {
+        self.step(Step::Attach, &[proxy.as_fd(), ask.as_fd()])
+    }
+
+    /// Call it once the jail has gone.
+    pub fn end(self, status: u8) -> Result<RunSummary> {
+        self.step(Step::End(status), &[])
+    }
+
+    fn step<T: DeserializeOwned>(&self, step: Step, fds: &[BorrowedFd]) -> Result<T> {
+        let reply = match socket::send_step(&self.control, step, fds) {
+            Ok(()) => socket::receive(&self.control, u64::MAX).doing("understand the daemon")?,
+            Err(_) => None,
+        };
+        reply.unwrap_or_else(|| {
+            Err(Error::new("the daemon stopped during the run")
+                .hint("what was held is kept, and `holdfs status` lists it"))
+        })
+    }
+}

@@ -1,0 +1,71 @@
+//! What runs leave on the disk: their mount points, and the hosts that the last one was refused.
+
+use std::fs::{self, DirBuilder};
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::bytes::show;
+use crate::error::{Doing, Result};
+use crate::jail::RefusedHost;
+use crate::project::Project;
+
+const REFUSED: &str = "refused.json";
+const FORMAT: u32 = 1;
+
+/// The parent of the mount points of runs.
+pub fn dir(project: &Project) -> PathBuf {
+    super::mountpoint::default_parent(project).join("run")
+}
+
+pub fn mountpoint(project: &Project, name: &str) -> Result<PathBuf> {
+    let path = dir(project).join(name);
+    let made = DirBuilder::new().recursive(true).mode(0o700).create(&path);
+    made.doing(format_args!("create {}", show(&path))).map(|()| path)
+}
+
+/// The mount point for the view of a first run.
+pub fn prepare(project: &Project) -> Result<PathBuf> {
+    clear(project)?;
+    mountpoint(project, "view")
+}
+
+/// Removes all that earlier runs left mounted, as a killed daemon does. No run may be under way.
+pub fn clear(project: &Project) -> Result<()> {
+    let dir = dir(project);
+    for dead in crate::mounts::beneath(&dir)?.iter().rev() {
+        crate::fuse::unmount(&project.root, dead, true)?;
+    }
+    // Never recursively, in case one still shows the project. One that stays is in nobody's way.
+    fs::read_dir(dir)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .for_each(|it| drop(fs::remove_dir(it.path())));
+    Ok(())
+}
+
+#[derive(Serialize, Deserialize)]
+struct Refused {
+    v: u32,
+    hosts: Vec<RefusedHost>,
+}
+
+/// This only saves `status` from reading the journal, so a failure loses nothing.
+pub fn remember_refused(project: &Project, hosts: &[RefusedHost]) {
+    let path = project.state.join(REFUSED);
+    let _ = match hosts {
+        [] => fs::remove_file(path),
+        _ => serde_json::to_vec(&Refused { v: FORMAT, hosts: hosts.into() })
+            .map_err(io::Error::from)
+            .and_then(|text| fs::write(path, text)),
+    };
+}
+
+pub fn last_refused(project: &Project) -> Vec<RefusedHost> {
+    let text = fs::read(project.state.join(REFUSED)).unwrap_or_default();
+    let refused = serde_json::from_slice::<Refused>(&text).ok().filter(|it| it.v == FORMAT);
+    refused.map(|it| it.hosts).unwrap_or_default()
+}

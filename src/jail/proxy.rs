@@ -1,0 +1,266 @@
+//! A jail's only way to the network. It serves CONNECT and plain HTTP for granted hosts, with two
+//! threads for each connection.
+
+use std::collections::HashMap;
+use std::io::{self, BufReader, Read, Write};
+use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpStream, ToSocketAddrs};
+use std::sync::Arc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+use super::address::non_public;
+use super::hosts::{Destination, Host, HostRule};
+use super::http::{self, Body, Request};
+use super::shell_word;
+use crate::journal::{Event, Op};
+
+const MAX_CONNECTIONS: usize = 256;
+/// How many refused hosts are remembered. The journal has them all.
+const MAX_REFUSED: usize = 20;
+const HEAD_TIME: Duration = Duration::from_secs(30);
+const CONNECT_TIME: Duration = Duration::from_secs(10);
+const BUFFER: usize = 64 << 10;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RefusedHost {
+    /// What was asked for, with its port.
+    pub host: HostRule,
+    pub why: String,
+    /// What to grant. It is an address, to be used in place of the name, if that is not public.
+    pub grant: HostRule,
+}
+
+pub struct Proxy {
+    record: Box<dyn Fn(Event) -> io::Result<u64> + Send + Sync>,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    rules: Vec<HostRule>,
+    open: HashMap<u64, Connection>,
+    accepted: u64,
+    /// The latest last.
+    refused: Vec<RefusedHost>,
+}
+
+struct Connection {
+    to: Option<Destination>,
+    ends: Vec<Arc<TcpStream>>,
+}
+
+/// The status and text of the proxy's own response.
+type Failure = (&'static str, String);
+
+impl Proxy {
+    /// It starts with no host granted. `record` writes to the journal.
+    pub fn new(record: impl Fn(Event) -> io::Result<u64> + Send + Sync + 'static) -> Arc<Self> {
+        Arc::new(Self { record: Box::new(record), state: Mutex::default() })
+    }
+
+    /// Closes the connections that `rules` do not allow.
+    pub fn set_rules(&self, rules: Vec<HostRule>) {
+        let mut state = self.state.lock();
+        let allowed = |to: &Destination| rules.iter().any(|rule| rule.allows(to));
+        let barred = state.open.values().filter(|it| it.to.as_ref().is_some_and(|to| !allowed(to)));
+        barred.flat_map(|it| &it.ends).for_each(|end| close(end));
+        state.refused.retain(|it| !rules.iter().any(|rule| rule.covers(&it.grant)));
+        state.rules = rules;
+    }
+
+    pub fn refused(&self) -> Vec<RefusedHost> {
+        self.state.lock().refused.clone()
+    }
+
+    /// Takes a connection from the jail, and returns at once.
+    pub fn serve(self: &Arc<Self>, client: TcpStream) -> io::Result<()> {
+        let (client, mut state) = (Arc::new(client), self.state.lock());
+        if state.open.len() == MAX_CONNECTIONS {
+            drop(state);
+            let why = format!("{MAX_CONNECTIONS} connections are open already");
+            self.note(Op::Refuse, None, &why);
+            // A new socket has room for this. If the client has gone, nobody needs to know.
+            let _ = (&*client).write_all(&http::response_of("503 Service Unavailable", &why));
+            return Ok(());
+        }
+        state.accepted += 1;
+        let (id, proxy, end) = (state.accepted, self.clone(), client.clone());
+        thread::Builder::new().spawn(move || {
+            // An error is one end hanging up.
+            let _ = proxy.converse(id, &client);
+            proxy.state.lock().open.remove(&id);
+        })?;
+        state.open.insert(id, Connection { to: None, ends: vec![end] });
+        Ok(())
+    }
+
+    fn converse(&self, id: u64, mut client: &TcpStream) -> io::Result<()> {
+        let mut from_client = BufReader::with_capacity(BUFFER, client);
+        let request = match http::read_head(&mut from_client, Some(Instant::now() + HEAD_TIME)) {
+            Ok(head) if head.is_empty() => return Ok(()),
+            Ok(head) => http::parse_request(&head).map_err(String::from),
+            Err(error) => Err(error.to_string()),
+        };
+        let request = request.map_err(|why| {
+            let why = format!("the request or its host is not valid: {why}");
+            self.note(Op::Refuse, None, &why);
+            ("403 Forbidden", why)
+        });
+        match request.and_then(|request| Ok((self.connect(id, &request.to)?, request))) {
+            Ok((server, Request { plain: None, .. })) => {
+                client.write_all(b"HTTP/1.1 200 Connection established\r\n\r\n")?;
+                relay(from_client, &server, None)
+            }
+            Ok((server, Request { plain: Some((head, body)), .. })) => {
+                (&*server).write_all(&head)?;
+                relay(from_client, &server, Some(body))
+            }
+            Err((status, text)) => {
+                client.write_all(&http::response_of(status, &text))?;
+                // Closing with input unread would reset the connection, and lose the response.
+                client.shutdown(Shutdown::Write)?;
+                client.set_read_timeout(Some(Duration::from_secs(1)))?;
+                io::copy(&mut client.take(16 << 20), &mut io::sink()).map(drop)
+            }
+        }
+    }
+
+    fn connect(&self, id: u64, to: &Destination) -> Result<Arc<TcpStream>, Failure> {
+        // A lookup carries the name out, so the grant comes first.
+        self.admit(id, to, None)?;
+        let mut why = "it has no address".to_owned();
+        for address in self.resolve(to)? {
+            (self.record)(event(Op::Connect, Some(to), &address.to_string())).map_err(|error| {
+                ("503 Service Unavailable", format!("cannot write the journal: {error}"))
+            })?;
+            match TcpStream::connect_timeout(&address, CONNECT_TIME).map(Arc::new) {
+                // The grant may have gone meanwhile.
+                Ok(server) => return self.admit(id, to, Some(&server)).map(|()| server),
+                Err(error) => why = error.to_string(),
+            }
+        }
+        Err(self.unreachable(to, &why))
+    }
+
+    /// Checks the grant, and from then on a revocation closes the connection.
+    fn admit(
+        &self,
+        id: u64,
+        to: &Destination,
+        end: Option<&Arc<TcpStream>>,
+    ) -> Result<(), Failure> {
+        let mut state = self.state.lock();
+        if !state.rules.iter().any(|rule| rule.allows(to)) {
+            drop(state);
+            // Granting this name would only bring the next refusal.
+            let host = match &to.host {
+                Host::Name(name) if name == "localhost" => {
+                    Host::Address(Ipv4Addr::LOCALHOST.into())
+                }
+                host => host.clone(),
+            };
+            return Err(self.refuse(to, "it is not granted".into(), host));
+        }
+        let connection = state.open.get_mut(&id).expect("only its own thread removes it");
+        connection.to = Some(to.clone());
+        connection.ends.extend(end.cloned());
+        Ok(())
+    }
+
+    /// The one lookup. Connecting by name would make another, which could give another answer.
+    fn resolve(&self, to: &Destination) -> Result<Vec<SocketAddr>, Failure> {
+        let name = match &to.host {
+            Host::Address(address) => return Ok(vec![SocketAddr::new(*address, to.port)]),
+            Host::Name(name) => name.as_str(),
+        };
+        let found = (name, to.port).to_socket_addrs();
+        let found: Vec<_> = found.map_err(|it| self.unreachable(to, &it.to_string()))?.collect();
+        match found.iter().filter_map(|it| Some((it.ip(), non_public(it.ip())?))).min() {
+            Some((address, kind)) => {
+                let why = format!("it resolves to the {kind} address {address}");
+                Err(self.refuse(to, why, Host::Address(address)))
+            }
+            None => Ok(found),
+        }
+    }
+
+    fn refuse(&self, to: &Destination, mut why: String, grant: Host) -> Failure {
+        if grant != to.host {
+            why += &format!("; use {grant} in place of the name");
+        }
+        self.note(Op::Refuse, Some(to), &why);
+        let (host, grant) = (to.clone().into(), Destination { host: grant, port: to.port });
+        let text = format!(
+            "{to} was refused: {why}.\nA person can allow it, outside the jail, with: \
+             holdfs grant --net {}",
+            shell_word(grant.to_string())
+        );
+        let refused = &mut self.state.lock().refused;
+        refused.retain(|it| it.host != host);
+        refused.push(RefusedHost { host, why, grant: grant.into() });
+        refused.drain(..refused.len().saturating_sub(MAX_REFUSED));
+        ("403 Forbidden", text)
+    }
+
+    fn unreachable(&self, to: &Destination, why: &str) -> Failure {
+        self.note(Op::Failed, Some(to), why);
+        ("502 Bad Gateway", format!("cannot reach {to}: {why}"))
+    }
+
+    /// Records something that stands whether or not it can be recorded.
+    fn note(&self, op: Op, to: Option<&Destination>, detail: &str) {
+        if let Err(error) = (self.record)(event(op, to, detail)) {
+            log::warn!("cannot write the journal: {error}");
+        }
+    }
+}
+
+fn event(op: Op, to: Option<&Destination>, detail: &str) -> Event {
+    Event { op, host: to.map(ToString::to_string), detail: Some(detail.into()), ..Event::default() }
+}
+
+fn close(stream: &TcpStream) {
+    // It fails only if the connection has gone already.
+    let _ = stream.shutdown(Shutdown::Both);
+}
+
+/// Copies both ways until both have ended. With a `body`, it is one exchange of plain HTTP: a later
+/// request may be meant for another host, so it goes nowhere.
+fn relay(
+    mut from_client: BufReader<&TcpStream>,
+    server: &TcpStream,
+    body: Option<Body>,
+) -> io::Result<()> {
+    let client = *from_client.get_ref();
+    client.set_nodelay(true)?;
+    server.set_nodelay(true)?;
+    let upward = move || match body {
+        None => io::copy(&mut from_client, &mut &*server),
+        Some(body) => {
+            http::copy_body(&mut from_client, &mut &*server, body)?;
+            io::copy(&mut from_client, &mut io::sink())
+        }
+    };
+    let downward = || {
+        let mut from_server = BufReader::with_capacity(BUFFER, server);
+        if body.is_some() {
+            http::copy_response_head(&mut from_server, &mut &*client)?;
+        }
+        io::copy(&mut from_server, &mut &*client)
+    };
+    let finish = |copied: io::Result<u64>, to: &TcpStream| {
+        if copied.and_then(|_| to.shutdown(Shutdown::Write)).is_err() {
+            close(client);
+            close(server);
+        }
+    };
+    thread::scope(|scope| {
+        let mut upward = upward;
+        thread::Builder::new().spawn_scoped(scope, move || finish(upward(), server))?;
+        finish(downward(), client);
+        Ok(())
+    })
+}
