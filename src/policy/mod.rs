@@ -95,7 +95,7 @@ impl Policy {
     /// The rule that makes the file at `path` a secret.
     pub fn secret(&self, path: &RelPath, context: &dyn Context) -> Option<Arc<RuleInfo>> {
         Subject::with(path, Shape::FILE, context, |subject| {
-            let rule = PACKS.secrets.leaf(subject, 0)?.rule;
+            let rule = PACKS.secrets.nearest(subject, 0)?.rule;
             let shipped = path.names().any(|name| SHIPPED.contains(&name));
             (!shipped).then(|| rule.clone())
         })
