@@ -8,6 +8,9 @@ use crate::bytes::{Bytes, show};
 use crate::error::{Doing, Result};
 use crate::version::Side;
 
+/// How many symlinks the kernel follows in one path.
+pub const MAX_LINKS: usize = 40;
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ViewMount {
     pub mountpoint: PathBuf,
@@ -40,6 +43,30 @@ pub fn beneath(dir: &Path) -> Result<Vec<PathBuf>> {
     Ok(parse(&read_table()?).map(|mount| mount.point).filter(|at| at.starts_with(dir)).collect())
 }
 
+/// The other paths at which bind mounts show `dirs`, or a part of one.
+pub fn aliases(dirs: &[&Path]) -> Result<Vec<PathBuf>> {
+    let table = read_table()?;
+    let mounts: Vec<_> = parse(&table).collect();
+    let all = dirs.iter().flat_map(|dir| aliases_of(&mounts, dir));
+    Ok(all.filter(|alias| alias.exists()).collect())
+}
+
+fn aliases_of(mounts: &[Mount], dir: &Path) -> Vec<PathBuf> {
+    let moved = |path: &Path, from: &Path, to: &Path| -> Option<PathBuf> {
+        Some(to.components().chain(path.strip_prefix(from).ok()?.components()).collect())
+    };
+    let around = mounts.iter().filter_map(|it| Some((it, moved(dir, &it.point, &it.root)?)));
+    let Some((own, on_disk)) = around.max_by_key(|(it, _)| it.point.as_os_str().len()) else {
+        return Vec::new();
+    };
+    let same_disk = mounts.iter().filter(|other| other.device == own.device);
+    let shown = same_disk.filter_map(|other| {
+        let part = other.root.starts_with(&on_disk).then(|| other.point.clone());
+        part.or_else(|| moved(&on_disk, &other.root, &other.point))
+    });
+    shown.filter(|alias| !alias.starts_with(dir)).collect()
+}
+
 /// The innermost view that holds `path`, which [`resolve`] gave.
 pub fn view_around<'a>(views: &'a [ViewMount], path: &Path) -> Option<&'a ViewMount> {
     let around = views.iter().filter(|view| path.starts_with(&view.mountpoint));
@@ -52,8 +79,7 @@ pub fn resolve(views: &[ViewMount], path: &Path) -> Result<PathBuf> {
     follow(views, path, 0).doing(format_args!("resolve {}", show(path)))
 }
 
-fn follow(views: &[ViewMount], path: &Path, links: u32) -> io::Result<PathBuf> {
-    const MAX_LINKS: u32 = 40;
+fn follow(views: &[ViewMount], path: &Path, links: usize) -> io::Result<PathBuf> {
     let mut resolved = PathBuf::new();
     let absolute = std::path::absolute(path)?;
     let mut rest = absolute.components();
@@ -81,6 +107,9 @@ fn read_table() -> Result<Vec<u8>> {
 }
 
 struct Mount<'a> {
+    device: &'a [u8],
+    /// The directory of the file system that is mounted.
+    root: PathBuf,
     point: PathBuf,
     fs_type: &'a [u8],
     source: &'a [u8],
@@ -104,9 +133,11 @@ impl Mount<'_> {
 fn parse(table: &[u8]) -> impl Iterator<Item = Mount<'_>> {
     table.split(|&b| b == b'\n').filter_map(|line| {
         let mut fields = line.split(|&b| b == b' ');
-        let point = PathBuf::from_bytes(unescape(fields.nth(4)?));
+        let device = fields.nth(2)?;
+        let root = PathBuf::from_bytes(unescape(fields.next()?));
+        let point = PathBuf::from_bytes(unescape(fields.next()?));
         fields.find(|&field| field == b"-")?;
-        Some(Mount { point, fs_type: fields.next()?, source: fields.next()? })
+        Some(Mount { device, root, point, fs_type: fields.next()?, source: fields.next()? })
     })
 }
 
@@ -150,6 +181,18 @@ mod tests {
         assert_eq!(found, [view(b"/m/a b\n\\\xe9", Side::Ide), view(b"/m/root", Side::Agent)]);
         assert!(is_mountpoint(Path::new("/proc")).unwrap());
         assert!(!is_mountpoint(Path::new("/proc/self")).unwrap());
+    }
+
+    #[test]
+    fn a_bind_mount_of_a_directory_its_parent_or_its_child_is_an_alias() {
+        let table = b"1 0 8:1 / / rw - ext4 a rw\n\
+            2 1 8:2 /users /home rw - ext4 b rw\n\
+            3 1 8:2 / /usr/disk rw - ext4 b rw\n\
+            4 1 8:2 /users/me/app/src /opt/src rw - ext4 b rw\n\
+            5 1 8:2 /users/me/apple /opt/other rw - ext4 b rw\n";
+        let mounts: Vec<_> = parse(table).collect();
+        let found = aliases_of(&mounts, Path::new("/home/me/app"));
+        assert_eq!(found, ["/usr/disk/users/me/app", "/opt/src"].map(Path::new));
     }
 
     #[test]

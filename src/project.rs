@@ -78,6 +78,11 @@ impl Project {
         self.state.join("holding")
     }
 
+    /// The private homes of the project's jails. What is in each is the agent's.
+    pub fn homes_dir(&self) -> PathBuf {
+        self.state.join("homes")
+    }
+
     /// The user's rules for every project, then for this one. Neither need exist.
     pub fn rule_files(&self) -> [PathBuf; 2] {
         let config = xdg("XDG_CONFIG_HOME", ".config").unwrap_or_else(|| "/.config".into());
@@ -100,12 +105,12 @@ impl Project {
     }
 }
 
-fn home() -> Option<PathBuf> {
+pub fn home() -> Option<PathBuf> {
     std::env::home_dir().filter(|home| home.is_absolute())
 }
 
 /// The XDG specification has a relative or empty value ignored.
-fn xdg(variable: &str, default: &str) -> Option<PathBuf> {
+pub fn xdg(variable: &str, default: &str) -> Option<PathBuf> {
     let set = std::env::var_os(variable).map(PathBuf::from).filter(|dir| dir.is_absolute());
     set.or_else(|| Some(home()?.join(default)))
 }

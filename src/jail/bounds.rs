@@ -1,0 +1,135 @@
+//! The places on the host that a jail must not reach, under each path that leads to them.
+
+use std::path::{Component, Path, PathBuf};
+
+use crate::bytes::show;
+use crate::error::{Error, Result};
+use crate::mounts::{self, MAX_LINKS};
+use crate::project::{self, Project};
+
+/// None of the paths has a symlink in it.
+pub struct Bounds {
+    pub(super) project: PathBuf,
+    /// The parent of every project's state directory.
+    pub(super) states: PathBuf,
+    pub(super) home: Option<PathBuf>,
+    /// The directory of the user's rules.
+    pub(super) rules: PathBuf,
+    /// Every view, and wherever else the real tree or the state is mounted.
+    pub(super) aliases: Vec<PathBuf>,
+}
+
+/// A path on the host, and the symlinks that led to it.
+pub struct Traced {
+    pub path: PathBuf,
+    /// Where each is, and what it says.
+    pub(super) links: Vec<(PathBuf, PathBuf)>,
+}
+
+/// Why a path cannot be traced.
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Stop {
+    Missing,
+    Project,
+    State,
+    Alias,
+}
+
+impl Bounds {
+    pub fn of(project: &Project) -> Result<Self> {
+        let views = mounts::views()?;
+        let [rules, _] = project.rule_files();
+        let states = project.state.parent().unwrap_or(&project.state);
+        let mut aliases = mounts::aliases(&[&project.root, states])?;
+        aliases.extend(views.iter().map(|view| view.mountpoint.clone()));
+        Ok(Self {
+            project: project.root.clone(),
+            states: states.into(),
+            home: project::home().map(|home| mounts::resolve(&views, &home)).transpose()?,
+            rules: mounts::resolve(&views, rules.parent().unwrap_or(&rules))?,
+            aliases,
+        })
+    }
+
+    /// Follows an absolute path. It stops on entering a place where the agent writes, so that no
+    /// symlink of the agent's decides what a later jail gets.
+    pub(super) fn trace(&self, path: &Path) -> Result<Traced, Stop> {
+        if !path.is_absolute() {
+            return Err(Stop::Missing);
+        }
+        let mut traced = Traced { path: PathBuf::new(), links: Vec::new() };
+        self.follow(&mut traced, path).map(|()| traced)
+    }
+
+    fn follow(&self, traced: &mut Traced, path: &Path) -> Result<(), Stop> {
+        for component in path.components() {
+            if component == Component::ParentDir {
+                traced.path.pop();
+                continue;
+            }
+            traced.path.push(component);
+            match &traced.path {
+                at if *at == self.project => return Err(Stop::Project),
+                at if *at == self.states => return Err(Stop::State),
+                at if self.aliases.contains(at) => return Err(Stop::Alias),
+                _ => {}
+            }
+            if traced.path.symlink_metadata().map_err(|_| Stop::Missing)?.is_symlink() {
+                let target = traced.path.read_link().map_err(|_| Stop::Missing)?;
+                if traced.links.len() == MAX_LINKS {
+                    return Err(Stop::Missing);
+                }
+                traced.links.push((traced.path.clone(), target.clone()));
+                traced.path.pop();
+                self.follow(traced, &target)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Checks the absolute path of a `--read` grant outside the project.
+    pub fn readable(&self, path: &Path) -> Result<Traced> {
+        let refuse = |why, hint| {
+            Err(Error::new(format_args!("cannot grant {}: {why}", show(path))).hint(hint))
+        };
+        match self.trace(path) {
+            Ok(traced) if is_jails_own(&traced.path) => {
+                refuse("the jail has its own", "name a file, or a narrower directory")
+            }
+            Ok(traced) => Ok(traced),
+            Err(Stop::Missing) => {
+                refuse("it does not exist, or you cannot reach it", "check the path")
+            }
+            Err(Stop::State) => refuse(
+                "it is in the state directory",
+                "`holdfs log` and `holdfs diff` show what is there; save a copy elsewhere",
+            ),
+            Err(Stop::Project | Stop::Alias) => refuse(
+                "it leads through a project, a view or another mount of the state directory",
+                "name the file by its own path",
+            ),
+        }
+    }
+
+    /// Whether sharing `dir` would share the home, or a place that all programs write to.
+    pub(super) fn is_too_wide(&self, dir: &Path) -> bool {
+        const COMMON: [&str; 6] = ["/home", "/media", "/mnt", "/opt", "/var/lib", "/var/tmp"];
+        is_jails_own(dir)
+            || dir.starts_with("/run")
+            || dir.starts_with("/sys/fs")
+            || COMMON.iter().any(|common| Path::new(common).starts_with(dir))
+            || self.home.as_ref().is_some_and(|home| home.starts_with(dir))
+    }
+
+    /// Whether the project, the state or the user's rules are beneath `dir`.
+    pub(super) fn surrounds(&self, dir: &Path) -> bool {
+        [&self.project, &self.states, &self.rules].iter().any(|inner| inner.starts_with(dir))
+    }
+}
+
+/// Whether a mount at `path` would displace something that the jail makes for itself.
+fn is_jails_own(path: &Path) -> bool {
+    let around = |own: &&str| Path::new(own).starts_with(path);
+    ["/etc", "/tmp", "/sys", super::RUNTIME].iter().any(around)
+        || ["/proc", "/dev", super::RUNTIME].iter().any(|own| path.starts_with(own))
+}

@@ -1,0 +1,93 @@
+//! The command's environment, which starts empty.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::ffi::OsString;
+use std::path::Path;
+
+use super::identity::{Account, GIT_CONFIG};
+use super::layout::Layout;
+use super::plan::Wanted;
+use super::toolchains::Toolchains;
+use super::{HOME, PROGRAM, PROXY_ADDRESS};
+use crate::error::{Error, Result};
+
+/// Passed if set, as are `LC_*`: the terminal, the language and the choice of a toolchain.
+const PASSED: &str = "COLORTERM LANG LANGUAGE NO_COLOR TERM TERM_PROGRAM TERM_PROGRAM_VERSION TZ \
+    NODENV_VERSION PYENV_VERSION RBENV_VERSION RUSTUP_TOOLCHAIN";
+
+/// Passed if they name something that the jail has.
+const PLACES: &str = "CONDA_PREFIX GOROOT JAVA_HOME LOCALE_ARCHIVE SHELL SSL_CERT_DIR TERMINFO";
+
+/// Each names a file of CA certificates, which the jail gets too.
+const CERTIFICATES: &str = "CARGO_HTTP_CAINFO CURL_CA_BUNDLE GIT_SSL_CAINFO NIX_SSL_CERT_FILE \
+    NODE_EXTRA_CA_CERTS PIP_CERT REQUESTS_CA_BUNDLE SSL_CERT_FILE";
+
+const PROXIES: [&str; 3] = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"];
+
+/// Checks the argument of `--env`.
+pub fn variable_name(name: &str) -> Result<String> {
+    if name.is_empty() || name.contains('=') {
+        return Err(Error::new("give only the name, and set the variable before `holdfs run`"));
+    }
+    if ["HOME", "PATH"].contains(&name) || PROXIES.contains(&&*name.to_uppercase()) {
+        return Err(Error::new("the jail has its own value for it"));
+    }
+    Ok(name.into())
+}
+
+pub fn build(
+    layout: &mut Layout,
+    wanted: &Wanted,
+    account: &Account,
+    toolchains: Toolchains,
+) -> Result<Vec<(OsString, OsString)>> {
+    let mut all = BTreeMap::<OsString, OsString>::new();
+    let mut set = |name: &str, value: OsString| all.insert(name.into(), value);
+
+    // What the agent installs for itself comes last.
+    let installed = [".local/bin", ".cargo/bin", "go/bin"].map(|dir| Path::new(HOME).join(dir));
+    let own = Path::new(PROGRAM).parent().map(Path::to_owned);
+    let path = own.into_iter().chain(toolchains.path).chain(installed);
+    set("PATH", env::join_paths(path).map_err(Error::new)?);
+    for (name, value) in [
+        ("HOME", HOME),
+        ("USER", &account.name),
+        ("LOGNAME", &account.name),
+        ("SHELL", "/bin/sh"),
+        ("GIT_CONFIG_SYSTEM", GIT_CONFIG),
+        // Without it, Node's own `fetch` ignores the proxy.
+        ("NODE_USE_ENV_PROXY", "1"),
+    ] {
+        set(name, value.into());
+    }
+    set("PWD", wanted.cwd.into());
+    let proxies = PROXIES.map(|name| (name, format!("http://{PROXY_ADDRESS}")));
+    let direct = wanted.own_loopback.then(|| ("NO_PROXY", "localhost,127.0.0.1,::1".into()));
+    for (name, value) in proxies.into_iter().chain(direct) {
+        set(name, (&value).into());
+        set(&name.to_lowercase(), value.into());
+    }
+    for (name, dir) in toolchains.variables {
+        set(name, dir.into());
+    }
+    for (name, value) in &wanted.presets.set {
+        set(name, value.into());
+    }
+
+    for (name, value) in env::vars_os() {
+        let Some(name) = name.to_str() else { continue };
+        let is_in = |list: &str| list.split(' ').any(|listed| listed == name);
+        let place = Path::new(&value);
+        if is_in(PASSED)
+            || name.starts_with("LC_")
+            || wanted.variables.iter().any(|wanted| wanted == name)
+            || is_in(PLACES) && layout.reach(place)
+            || name == "VIRTUAL_ENV" && (place.starts_with(&layout.bounds.project) || layout.reach(place))
+            || is_in(CERTIFICATES) && place.is_file() && layout.share(place).is_some()
+        {
+            set(name, value);
+        }
+    }
+    Ok(all.into_iter().collect())
+}
