@@ -96,6 +96,10 @@ impl Bounds {
             Ok(traced) if is_jails_own(&traced.path) => {
                 refuse("the jail has its own", "name a file, or a narrower directory")
             }
+            // The daemon leaves the project out of a grant, and the view needs a place in it.
+            Ok(traced) if self.project.starts_with(&traced.path) => {
+                refuse("it contains the project", "name the directories beside the project")
+            }
             Ok(traced) => Ok(traced),
             Err(Stop::Missing) => {
                 refuse("it does not exist, or you cannot reach it", "check the path")

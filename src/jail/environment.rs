@@ -83,7 +83,8 @@ pub fn build(
             || name.starts_with("LC_")
             || wanted.variables.iter().any(|wanted| wanted == name)
             || is_in(PLACES) && layout.reach(place)
-            || name == "VIRTUAL_ENV" && (place.starts_with(&layout.bounds.project) || layout.reach(place))
+            || name == "VIRTUAL_ENV"
+                && (place.starts_with(&layout.bounds.project) || layout.reach(place))
             || is_in(CERTIFICATES) && place.is_file() && layout.share(place).is_some()
         {
             set(name, value);

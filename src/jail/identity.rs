@@ -32,7 +32,8 @@ impl Account {
     pub fn of_user() -> Self {
         let inside = |id| if id == 0 { ROOT_INSIDE } else { id };
         let is_free = |name: &String| {
-            !["", "root", "nobody"].contains(&&**name) && name.chars().all(crate::mounts::is_key_char)
+            !["", "root", "nobody"].contains(&&**name)
+                && name.chars().all(crate::mounts::is_key_char)
         };
         Self {
             name: env::var("USER").ok().filter(is_free).unwrap_or_else(|| "agent".into()),

@@ -110,7 +110,9 @@ impl<'a> Layout<'a> {
                 },
                 (Entry::Hidden | Entry::Barred, _) => continue,
                 (Entry::Shared, _) => ("--ro-bind", from(at)),
-                (Entry::Granted(source) | Entry::ReadOnly(source), _) => ("--ro-bind", from(source)),
+                (Entry::Granted(source) | Entry::ReadOnly(source), _) => {
+                    ("--ro-bind", from(source))
+                }
                 (Entry::Writable(source), _) => ("--bind", from(source)),
                 (Entry::Symlink(target), _) => ("--symlink", from(target)),
                 (Entry::Text(text), _) => ("--file", data(text)?),

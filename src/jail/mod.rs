@@ -1,14 +1,34 @@
 //! The jail of `holdfs run`, and its proxy.
 
 mod address;
+mod bounds;
+mod environment;
 mod hosts;
 mod http;
+mod identity;
+mod layout;
+mod plan;
+mod presets;
 mod proxy;
 mod shell;
+mod system;
+mod toolchains;
 
+pub use bounds::Bounds;
+pub use environment::variable_name;
 pub use hosts::HostRule;
+pub use plan::{Plan, Served, Wanted};
+pub use presets::Presets;
 pub use proxy::{Proxy, RefusedHost};
 pub use shell::shell_word;
 
 /// Where the daemon answers questions, inside the jail.
 pub const ASK_SOCKET: &str = "/run/holdfs/ask.sock";
+/// This program, inside the jail.
+pub const PROGRAM: &str = "/run/holdfs/bin/holdfs";
+/// Where the proxy listens, inside the jail. No server of the agent's would choose it.
+pub const PROXY_ADDRESS: &str = "127.72.70.83:31280";
+/// The jail's own directory for holdfs.
+const RUNTIME: &str = "/run/holdfs";
+/// The private home. It is not at the user's home's path, so nothing is mounted within it.
+const HOME: &str = "/run/holdfs/home";

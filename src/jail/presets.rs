@@ -64,7 +64,8 @@ impl Presets {
             if !preset.commands.is_empty() {
                 chosen.agent.get_or_insert(&preset.name);
             }
-            let providers = FILE.providers.iter().filter(|(key, _)| preset.providers && is_set(key));
+            let providers =
+                FILE.providers.iter().filter(|(key, _)| preset.providers && is_set(key));
             let (keys, hosts): (Vec<_>, Vec<_>) = providers.unzip();
             chosen.hosts.extend(preset.hosts.iter().chain(hosts).cloned());
             let variables = preset.variables.iter().filter(|name| is_set(name));

@@ -49,9 +49,11 @@ pub fn add(layout: &mut Layout) {
 /// Root's user id may write these even with no capability. Covering them also makes the kernel
 /// refuse a fresh `/proc` in a nested namespace, where they would be writable again.
 fn protect_kernel_settings(layout: &mut Layout) {
-    let is_process = |entry: &fs::DirEntry| entry.file_name().as_encoded_bytes()[0].is_ascii_digit();
+    let is_process =
+        |entry: &fs::DirEntry| entry.file_name().as_encoded_bytes()[0].is_ascii_digit();
     for entry in entries("/proc").filter(|entry| !is_process(entry)) {
-        let writable = |file: &fs::Metadata| file.is_file() && file.permissions().mode() & 0o200 != 0;
+        let writable =
+            |file: &fs::Metadata| file.is_file() && file.permissions().mode() & 0o200 != 0;
         if entry.metadata().is_ok_and(|it| it.is_dir() || writable(&it)) {
             layout.put(entry.path(), Entry::Shared);
         }

@@ -1,0 +1,88 @@
+//! Everything that bubblewrap is told in order to make one jail.
+
+use std::ffi::OsString;
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+
+use super::bounds::{Bounds, Traced};
+use super::identity::{self, Account};
+use super::layout::{Entry, Layout};
+use super::toolchains::Toolchains;
+use super::{HOME, PROGRAM, Presets, environment, system};
+use crate::error::{Doing, Result};
+use crate::project::Project;
+
+pub struct Plan {
+    pub bwrap: PathBuf,
+    /// Namespaces, mounts and the directory to start in. The command is not among them.
+    pub args: Vec<OsString>,
+    /// The command's whole environment. The values never go on a command line.
+    pub env: Vec<(OsString, OsString)>,
+    pub command: Vec<OsString>,
+    /// What `args` name by number.
+    pub fds: Vec<OwnedFd>,
+}
+
+/// What one run asks of its jail.
+pub struct Wanted<'a> {
+    pub command: &'a [OsString],
+    /// In the project.
+    pub cwd: &'a Path,
+    pub presets: &'a Presets,
+    /// The names of the variables to pass.
+    pub variables: &'a [String],
+    /// The `--read` grants outside the project, as the user named them.
+    pub reads: &'a [Traced],
+    /// Whether clients should reach loopback addresses without the proxy.
+    pub own_loopback: bool,
+}
+
+/// What the daemon serves to one jail.
+pub struct Served<'a> {
+    pub view: &'a Path,
+    /// Where each `--read` grant is served, and its place in the jail.
+    pub reads: &'a [(PathBuf, PathBuf)],
+}
+
+impl Plan {
+    pub fn new(
+        bwrap: PathBuf,
+        project: &Project,
+        bounds: &Bounds,
+        wanted: &Wanted,
+        served: &Served,
+    ) -> Result<Self> {
+        let mut layout = Layout::new(bounds);
+        system::add(&mut layout);
+        // These may lie within something shared, such as /usr.
+        for private in bounds.home.iter().chain([&bounds.rules]) {
+            layout.hide(private);
+        }
+        let program = wanted.command.first().cloned().unwrap_or_default();
+        let toolchains = Toolchains::add(&mut layout, &program);
+        let account = Account::of_user();
+        let env = environment::build(&mut layout, wanted, &account, toolchains)?;
+        system::hide_sockets(&mut layout)?;
+        layout.put(&bounds.states, Entry::Hidden);
+        bounds.aliases.iter().for_each(|alias| layout.put(alias, Entry::Barred));
+
+        account.add(&mut layout);
+        layout.put(identity::GIT_CONFIG, Entry::Text(identity::git_config(project)?));
+        layout.put(HOME, Entry::Writable(identity::private_home(project, wanted.presets.agent)?));
+        layout.put(PROGRAM, Entry::ReadOnly(std::env::current_exe().doing("find this program")?));
+        wanted.reads.iter().for_each(|read| layout.link(read));
+        for (source, at) in served.reads {
+            layout.put(at, Entry::Granted(source.clone()));
+        }
+        layout.put(&project.root, Entry::Writable(served.view.into()));
+
+        // `--unshare-all` alone would go on without a user namespace.
+        let Account { uid, gid, .. } = account;
+        let confine =
+            format!("--unshare-all --unshare-user --cap-drop ALL --uid {uid} --gid {gid}");
+        let mut args: Vec<_> = confine.split(' ').map(OsString::from).collect();
+        let fds = layout.arguments(&mut args).doing("write the jail's own files")?;
+        args.extend(["--chdir".into(), wanted.cwd.into()]);
+        Ok(Self { bwrap, args, env, command: wanted.command.into(), fds })
+    }
+}
