@@ -23,6 +23,7 @@ use clap::{Parser, Subcommand};
 use self::output::{Line, Out};
 use crate::daemon;
 use crate::error::Result;
+use crate::jail;
 use crate::project::Project;
 
 /// Holds a coding agent's execution-bearing writes until you approve them
@@ -63,6 +64,12 @@ enum Command {
     /// Serve the project's views; `mount` starts this
     #[command(hide = true)]
     Daemon,
+    /// Be the first process of a jail; `run` starts this
+    #[command(hide = true)]
+    JailInit {
+        #[arg(long)]
+        terminal: bool,
+    },
 }
 
 /// How a command ended, when it has nothing more to say.
@@ -107,6 +114,7 @@ fn run(Cli { dir, command }: Cli, out: &mut Out) -> Result<Exit> {
         Command::Log(args) => commands::log::run(&project()?, args, out),
         Command::Verify => commands::verify::run(&project()?, out),
         Command::Doctor => Ok(commands::doctor::run(dir.as_deref(), out)),
+        Command::JailInit { terminal } => jail::init(terminal, output::error).map(|()| Exit::Done),
         Command::Daemon => daemon::serve(&project()?, None, |_| ()).map(|()| Exit::Done),
     }
 }

@@ -2,21 +2,33 @@
 
 mod address;
 mod bounds;
+mod diagnose;
 mod environment;
 mod hosts;
 mod http;
 mod identity;
+mod init;
+mod launch;
 mod layout;
+mod link;
 mod plan;
 mod presets;
 mod proxy;
+mod replies;
+mod seccomp;
 mod shell;
+mod streams;
+mod supervise;
 mod system;
+mod terminal;
 mod toolchains;
 
 pub use bounds::Bounds;
+pub use diagnose::{check, find_bwrap};
 pub use environment::variable_name;
 pub use hosts::HostRule;
+pub use init::init;
+pub use launch::launch;
 pub use plan::{Plan, Served, Wanted};
 pub use presets::Presets;
 pub use proxy::{Proxy, RefusedHost};

@@ -1,6 +1,8 @@
 //! The only unsafe code: system calls that no safe wrapper offers.
 #![allow(unsafe_code)]
 
+pub mod process;
+
 use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;

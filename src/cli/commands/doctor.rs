@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 use rustix::fs::{Access, CWD, Mode, OFlags, ResolveFlags};
 
@@ -12,8 +11,8 @@ use crate::cli::output::{Line, Out, Style};
 use crate::cli::render::{count, size};
 use crate::daemon::{self, Explained, Request, Status};
 use crate::error::{Doing, Error, Result};
-use crate::fuse;
 use crate::project::Project;
+use crate::{fuse, jail};
 
 /// Below this, a build in a private tree is likely to fill the state directory's disk.
 const LOW_SPACE: u64 = 1 << 30;
@@ -38,7 +37,7 @@ pub fn run(dash_c: Option<&Path>, out: &mut Out) -> Exit {
     report("/dev/fuse", Required, fuse::check_device().map(|()| "opens".into()));
     let need = if rustix::process::geteuid().is_root() { Advised } else { Required };
     report("fusermount3", need, fuse::fusermount(root).map(|path| show(&path).into()));
-    report("bubblewrap", Advised, bubblewrap(root));
+    report("bubblewrap", Advised, jail::check(root).map(|it| format!("{it} can make a jail")));
     match &project {
         Err(error) => {
             report(
@@ -83,27 +82,6 @@ fn kernel() -> Result<String> {
             error.hint("holdfs needs Linux 5.6, and no seccomp filter against openat2")
         })?;
     Ok(format!("Linux {release} has openat2"))
-}
-
-/// Whether bubblewrap is there and may make a user namespace.
-fn bubblewrap(root: &Path) -> Result<String> {
-    let bwrap = fuse::find_program("bwrap", root)?.ok_or_else(|| {
-        Error::new("bwrap is not installed, and a view alone does not confine an agent")
-            .hint("install the bubblewrap package")
-    })?;
-    let tried = Command::new(&bwrap)
-        .args(["--unshare-user", "--ro-bind", "/", "/"])
-        .args([bwrap.as_os_str(), "--version".as_ref()])
-        .current_dir("/")
-        .stdin(Stdio::null())
-        .output()
-        .doing(format_args!("run {}", show(&bwrap)))?;
-    let said = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim().to_owned();
-    match tried.status.success() {
-        true => Ok(format!("{} can make a user namespace", said(&tried.stdout))),
-        false => Err(Error::new(said(&tried.stderr))
-            .hint("allow unprivileged user namespaces, in sysctl or in bwrap's AppArmor profile")),
-    }
 }
 
 /// The state directory, or where it would be made.
