@@ -8,12 +8,14 @@
 mod commands;
 mod decide;
 mod escape;
+mod inside;
 mod logger;
 mod output;
 mod paths;
 mod policy_args;
 mod render;
 mod select;
+mod targets;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -53,6 +55,10 @@ enum Command {
     Approve(decide::Args),
     /// Drop held changes, or a private tree, from the views
     Reject(decide::Args),
+    /// Let the running jails reach a host or read a secret
+    Grant(commands::grant::Args),
+    /// Take a grant away from the running jails
+    Revoke(commands::revoke::Args),
     /// Show the verdict that a write to a path would get, and its rule
     Explain(commands::explain::Args),
     /// Print the journal
@@ -102,6 +108,9 @@ pub fn main() -> ExitCode {
 }
 
 fn run(Cli { dir, command }: Cli, out: &mut Out) -> Result<Exit> {
+    if inside::is_jailed() {
+        return inside::run(command, out);
+    }
     let project = || Project::locate(dir.as_deref());
     match command {
         Command::Mount(args) => commands::mount::run(&project()?, args, out),
@@ -110,6 +119,8 @@ fn run(Cli { dir, command }: Cli, out: &mut Out) -> Result<Exit> {
         Command::Diff(args) => commands::diff::run(&project()?, args, out),
         Command::Approve(args) => commands::approve::run(&project()?, args, out),
         Command::Reject(args) => commands::reject::run(&project()?, args, out),
+        Command::Grant(args) => commands::grant::run(&project()?, args, out),
+        Command::Revoke(args) => commands::revoke::run(&project()?, args, out),
         Command::Explain(args) => commands::explain::run(&project()?, args, out),
         Command::Log(args) => commands::log::run(&project()?, args, out),
         Command::Verify => commands::verify::run(&project()?, out),

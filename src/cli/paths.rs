@@ -31,11 +31,21 @@ impl Paths {
         paths
     }
 
+    pub fn absolute(&self, typed: &Path) -> PathBuf {
+        self.base.join(typed)
+    }
+
+    /// What to type here to mean `path`.
+    pub fn typed(&self, path: &RelPath) -> PathBuf {
+        let full = self.root.join(path.as_os_str());
+        full.strip_prefix(&self.base).unwrap_or(&full).into()
+    }
+
     /// Symlinks are followed on the way to the project and not within it, where they are
     /// themselves what the rules judge. The path need not exist.
     pub fn relative(&self, typed: &Path) -> Result<RelPath> {
         let mut path = PathBuf::new();
-        for component in self.base.join(typed).components() {
+        for component in self.absolute(typed).components() {
             if component == Component::ParentDir {
                 path.pop();
                 continue;

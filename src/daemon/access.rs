@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::grants::Jail;
 use super::server::Daemon;
 use super::{Grant, JailStatus, Revoked, Target};
+use crate::bytes::show;
 use crate::error::{Error, Result};
 use crate::journal::Process;
 use crate::path::RelPath;
@@ -41,7 +42,8 @@ impl Daemon {
 
     /// Those that were refused, and that no jail has been granted since.
     pub(super) fn refused_secrets(&self) -> Vec<RelPath> {
-        self.core.lock().refused_secrets().into_iter().take(MAX_REFUSED).collect()
+        let most = if self.jails.lock().is_empty() { 0 } else { MAX_REFUSED };
+        self.core.lock().refused_secrets().into_iter().take(most).collect()
     }
 
     pub(super) fn is_granted(&self, secret: &RelPath) -> bool {
@@ -56,17 +58,32 @@ impl Daemon {
         grants: &[Grant],
         by: &Arc<Process>,
     ) -> Result<Vec<u64>> {
-        if grants.iter().any(|it| matches!(it.target, Target::Read(_))) {
-            return Err(Error::new("a path outside the project cannot join a running jail")
-                .hint("start the run with `holdfs run --read PATH`"));
-        }
         self.with_jails(|jails| {
-            let granted = select(jails, run)?.into_iter().map(|jail| {
+            let jails = select(jails, run)?;
+            grants.iter().try_for_each(|grant| self.check_grantable(&grant.target))?;
+            let granted = jails.into_iter().map(|jail| {
                 grants.iter().try_for_each(|grant| jail.grant(grant, by))?;
                 Ok(jail.recorder.jail)
             });
             granted.collect()
         })
+    }
+
+    fn check_grantable(&self, target: &Target) -> Result<()> {
+        let core = self.core.lock();
+        let is_secret = |path| core.mounted_policy().is_some_and(|it| core.is_secret(&it, path));
+        match target {
+            Target::Read(path) => {
+                Err(Error::new(format_args!("{} is outside the project", show(path))).hint(
+                    "a running jail cannot gain such a path; start one with `run --read PATH`",
+                ))
+            }
+            Target::Secret(path) if !core.tree().is_dir(path) && !is_secret(path) => {
+                Err(Error::new(format_args!("there is no secret at {path}"))
+                    .hint("other files need no grant; `holdfs status` lists what was refused"))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Returns what became of each target, in order.

@@ -1,7 +1,5 @@
 //! One daemon per project: it owns the state directory, serves the views and answers commands.
 //! With no daemon up, a command takes the project's lock and does the same work itself.
-//!
-//! Lock order: the view of the runs, the jails or the mounts, a view's notifier, the core.
 
 mod access;
 pub mod ask;

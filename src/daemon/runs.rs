@@ -71,6 +71,7 @@ impl Daemon {
         by: &Arc<Process>,
     ) -> Option<Result<Mount>> {
         let Some(view) = shared else {
+            self.core.lock().forget_refused_secrets();
             let mount = |mountpoint| {
                 let at = Mounted { mountpoint, view: Side::Agent };
                 let request = MountRequest { at, options: options.clone(), allow_other: false };

@@ -51,6 +51,11 @@ impl Core {
         self.secrets.refused.iter().filter(|path| !self.secrets.is_granted(path)).cloned().collect()
     }
 
+    /// For a first jail, which has been refused nothing yet.
+    pub fn forget_refused_secrets(&mut self) {
+        self.secrets.refused.clear();
+    }
+
     pub fn is_secret(&self, policy: &Policy, path: &RelPath) -> bool {
         let found = self.resolve(Side::Agent, path).ok().flatten();
         found.is_some_and(|found| self.secret(policy, path, found).is_some())

@@ -237,7 +237,7 @@ fn relay(
     let client = *from_client.get_ref();
     client.set_nodelay(true)?;
     server.set_nodelay(true)?;
-    let upward = move || match body {
+    let mut upward = move || match body {
         None => io::copy(&mut from_client, &mut &*server),
         Some(body) => {
             http::copy_body(&mut from_client, &mut &*server, body)?;
@@ -258,7 +258,6 @@ fn relay(
         }
     };
     thread::scope(|scope| {
-        let mut upward = upward;
         thread::Builder::new().spawn_scoped(scope, move || finish(upward(), server))?;
         finish(downward(), client);
         Ok(())

@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, Read};
 use std::path::PathBuf;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::bytes::Bytes;
 use crate::cli::output::{self, Line, Out, Style};
@@ -21,25 +21,31 @@ const MAX_LINE: usize = 64 << 10;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The paths need not exist
+    /// The paths need not exist; inside a jail, a host will do too
     #[arg(value_name = "PATH", required_unless_present = "stdin")]
     paths: Vec<PathBuf>,
     /// Print one JSON object per path
     #[arg(long)]
-    json: bool,
+    pub json: bool,
     /// Also read paths from standard input, one per line
     #[arg(long)]
     stdin: bool,
     #[command(flatten)]
-    policy: PolicyArgs,
+    pub policy: PolicyArgs,
+}
+
+impl Args {
+    pub fn typed(&self) -> impl Iterator<Item = Result<PathBuf>> + use<> {
+        let listed = self.stdin.then(|| lines(io::stdin().lock())).into_iter().flatten();
+        self.paths.clone().into_iter().map(Ok).chain(listed)
+    }
 }
 
 pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
+    let mut typed = args.typed().peekable();
     // With no option given, the daemon answers with the policy that it is enforcing.
     let options = args.policy.any_given().then(|| args.policy.options()).transpose()?;
     let paths = Paths::new(project)?;
-    let listed = args.stdin.then(|| lines(io::stdin().lock())).into_iter().flatten();
-    let mut typed = args.paths.into_iter().map(Ok).chain(listed).peekable();
     let mut failed = false;
     while typed.peek().is_some() && !out.is_closed() {
         let mut batch = Vec::new();
@@ -50,8 +56,10 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
         }
         let request = Request::Explain(batch, options.clone());
         for explained in daemon::call::<Vec<Explained>>(project, &request)? {
-            let show = if args.json { show_json } else { show_text };
-            show(out, &explained);
+            match args.json {
+                true => out.json(&json(&explained)),
+                false => show_text(out, &explained),
+            }
         }
         out.flush();
     }
@@ -79,8 +87,8 @@ fn lines(mut input: impl BufRead) -> impl Iterator<Item = Result<PathBuf>> {
     std::iter::from_fn(move || next().transpose())
 }
 
-fn show_json(out: &mut Out, Explained { path, verdict, rule, tree }: &Explained) {
-    out.json(&json!({
+pub fn json(Explained { path, verdict, rule, tree }: &Explained) -> Value {
+    json!({
         "path": path,
         "verdict": verdict,
         "rule": rule.id,
@@ -88,19 +96,23 @@ fn show_json(out: &mut Out, Explained { path, verdict, rule, tree }: &Explained)
         "trigger": rule.trigger,
         "reason": rule.reason,
         "tree": tree,
-    }));
+    })
 }
 
-fn show_text(out: &mut Out, Explained { path, verdict, rule, tree }: &Explained) {
+/// A line beneath a verdict.
+pub fn detail(out: &mut Out, text: impl std::fmt::Display) {
+    out.line(render::verdict(Line::default(), None).plain(text));
+}
+
+pub fn show_text(out: &mut Out, Explained { path, verdict, rule, tree }: &Explained) {
     let line = render::verdict(Line::default(), Some(*verdict));
     out.line(line.column(Style::Bold, path, 0).and(Style::Dim, format_args!("rule {}", rule.id)));
-    let mut detail = |text| out.line(render::verdict(Line::default(), None).plain(text));
-    detail(rule.reason.clone());
+    detail(out, &rule.reason);
     if *verdict == Verdict::Hold {
-        detail(format!("tool {}, trigger {}", rule.tool, render::when(rule.trigger)));
+        detail(out, format!("tool {}, trigger {}", rule.tool, render::when(rule.trigger)));
     }
     if let Some(tree) = tree {
-        detail(format!("Decided with all of {tree}."));
+        detail(out, format!("Decided with all of {tree}."));
     }
 }
 

@@ -4,8 +4,10 @@ use serde_json::{Value, json};
 
 use crate::bytes::show;
 use crate::cli::output::Out;
+use crate::cli::paths::Paths;
+use crate::cli::render::Refusal;
 use crate::cli::{Exit, render};
-use crate::daemon::{self, Request, Status};
+use crate::daemon::{self, JailStatus, Request, Status};
 use crate::error::Result;
 use crate::holding::{Change, Private};
 use crate::project::Project;
@@ -14,15 +16,19 @@ use crate::project::Project;
 pub struct Args {
     /// Print one JSON object
     #[arg(long)]
-    json: bool,
+    pub json: bool,
     /// Exit with status 1 if anything is held
     #[arg(long)]
-    check: bool,
+    pub check: bool,
 }
 
 pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
     let status: Status = daemon::call(project, &Request::Status)?;
     let dead = super::dead_mounts(project, &status)?;
+    let paths = Paths::new(project)?;
+    let refused = Refusal::of_running(&status, |secret| paths.typed(secret));
+    let last: Vec<_> =
+        status.last_refused.iter().map(|it| Refusal::host(it, None, false)).collect();
     if args.json {
         let private = &status.queue.private;
         out.json(&json!({
@@ -31,14 +37,23 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
             "pid": status.pid,
             "mounts": status.mounts,
             "dead_mounts": dead.iter().map(|at| show(at)).collect::<Value>(),
+            "runs": status.jails.iter().map(jail_json).collect::<Value>(),
+            "refused": refused,
+            "last_refused": last,
             "held": status.queue.held.iter().map(change_json).collect::<Value>(),
             "private": private.iter().map(|tree| tree.path.to_string()).collect::<Value>(),
             "private_details": private.iter().map(private_json).collect::<Value>(),
         }));
     } else {
         render::status(out, &project.root, &status, &dead);
+        render::refusals(out, &refused, false);
+        render::refusals(out, &last, true);
     }
     Ok(Exit::refused_if(args.check && !status.queue.held.is_empty()))
+}
+
+pub fn jail_json(JailStatus { number, pid, command, grants, .. }: &JailStatus) -> Value {
+    json!({"run": number, "pid": pid, "command": command, "grants": grants})
 }
 
 fn change_json(change: &Change) -> Value {

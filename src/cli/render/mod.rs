@@ -3,6 +3,7 @@
 
 mod change;
 mod item;
+mod jails;
 mod lines;
 mod record;
 mod status;
@@ -13,6 +14,7 @@ mod words;
 
 pub use change::{Detail, change};
 pub use item::kind;
+pub use jails::{Refusal, expiry, jail, refusals};
 pub use record::record;
 pub use status::status;
 pub use words::{count, size, subject, verdict, when};

@@ -21,9 +21,22 @@ pub fn record(Record { seq, time, event, .. }: &Record) -> Line {
         Some(from) => format!("{from} {arrow} {path}"),
         None => path.to_string(),
     });
+    let paths = paths
+        .or_else(|| event.host.clone())
+        .or_else(|| event.command.as_deref().map(super::jails::command));
+    let list = |label, items: &Option<Vec<String>>| {
+        let items = items.as_ref().filter(|items| !items.is_empty());
+        items.map(|items| format!("{label} [{}]", items.join(", ")))
+    };
+    let jail = event.jail.or((event.op == Op::Start).then_some(*seq));
     let gated = event.verdict != Some(Verdict::Pass);
     let facts = [
         event.detail.clone(),
+        event.status.map(|status| format!("exit status {status}")),
+        event.until.map(|until| format!("until {until:.0}")),
+        list("grants", &event.grants),
+        list("variables", &event.env),
+        jail.map(|number| format!("run {number}")),
         event.change.as_ref().map(|id| format!("change {id}")),
         event.rule.as_ref().filter(|_| gated).map(|rule| format!("rule {rule}")),
         event.mode.map(|mode| format!("mode {mode:04o}")),

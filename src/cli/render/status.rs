@@ -26,6 +26,10 @@ pub fn status(out: &mut Out, root: &Path, status: &Status, dead: &[PathBuf]) {
         let line = field("dead view").column(Style::Red, show(mountpoint), 0);
         out.line(line.plain("clear it with `holdfs unmount`"));
     }
+    for jail in &status.jails {
+        out.blank();
+        super::jail(out, jail);
+    }
     out.blank();
     held(out, &status.queue.held);
     if !status.queue.private.is_empty() {

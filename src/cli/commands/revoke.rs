@@ -1,0 +1,46 @@
+//! `holdfs revoke`
+
+use crate::cli::Exit;
+use crate::cli::output::{self, Line, Out, Style};
+use crate::cli::targets::Targets;
+use crate::daemon::{self, Request, Revoked};
+use crate::error::{Error, Result};
+use crate::project::Project;
+
+#[derive(clap::Args)]
+#[command(mut_arg("read", |read| read.help(
+    "A secret of the project, or a path that `run --read` granted; may be repeated"
+)))]
+pub struct Args {
+    #[command(flatten)]
+    targets: Targets,
+    /// Only this run, by its number in `status` [default: every running jail]
+    #[arg(long, value_name = "N")]
+    run: Option<u64>,
+}
+
+/// It succeeds only if the jails had each target, and now have none of it.
+pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
+    let targets = args.targets.resolve(project)?;
+    let request = Request::Revoke(args.run, targets.clone());
+    let mut failed = false;
+    for (target, Revoked { ended, remaining }) in
+        targets.iter().zip(daemon::call::<Vec<_>>(project, &request)?)
+    {
+        for (number, grant) in &ended {
+            let what = format_args!("{grant} from run {number}");
+            out.line(Line::styled(Style::Green, "revoked ").plain(what));
+        }
+        out.flush();
+        for (number, grant) in &remaining {
+            let error = format_args!("{target} is still allowed: run {number} has {grant}");
+            output::error(&Error::new(error).hint("revoke that, and grant what it should keep"));
+        }
+        if ended.is_empty() && remaining.is_empty() {
+            let error = Error::new(format_args!("no grant matches {target}"));
+            output::error(&error.hint("`holdfs status` lists the grants"));
+        }
+        failed |= ended.is_empty() || !remaining.is_empty();
+    }
+    Ok(Exit::refused_if(failed))
+}

@@ -1,0 +1,173 @@
+//! The program inside a jail, where it can only ask why something is held or refused.
+
+use std::path::{Component, Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use super::commands::{explain, status};
+use super::output::{self, Line, Out, Style};
+use super::render::{self, Refusal};
+use super::{Command, Exit, targets};
+use crate::bytes::show;
+use crate::daemon::ask::{AboutPath, Overview, Question, ask};
+use crate::daemon::{JailStatus, Target};
+use crate::error::{Doing, Error, Result};
+use crate::jail::{self, HostRule, RefusedHost};
+
+/// Nothing depends on this for safety: the jail has no way to the control socket or the state.
+pub fn is_jailed() -> bool {
+    Path::new(jail::ASK_SOCKET).exists()
+}
+
+pub fn run(command: Command, out: &mut Out) -> Result<Exit> {
+    match command {
+        Command::Status(args) => status(&args, out),
+        Command::Explain(args) if !args.policy.any_given() => explain(args, out),
+        Command::Explain(_) => Err(Error::new("policy options are not available in the jail")),
+        _ => Err(Error::new("this command is not available in the jail").hint(
+            "a person can run it outside; here, `holdfs status` and `holdfs explain PATH|HOST` \
+             say what is held or refused, and why",
+        )),
+    }
+}
+
+fn status(args: &status::Args, out: &mut Out) -> Result<Exit> {
+    let Overview { project, jail, refused_secrets, held, held_count } = ask(&Question::Status)?;
+    let hosts = jail.refused.iter().map(|it| Refusal::host(it, Some(jail.number), false));
+    let secrets = refused_secrets.iter().map(|it| Refusal::secret(it, it.as_os_str().as_ref()));
+    let refused: Vec<_> = hosts.chain(secrets).collect();
+    if args.json {
+        let held = held.iter().map(|(path, rule)| {
+            json!({"path": path, "rule": rule.id, "trigger": rule.trigger, "reason": rule.reason})
+        });
+        out.json(&json!({
+            "project": show(&project),
+            "runs": [status::jail_json(&jail)],
+            "refused": refused,
+            "held": held.collect::<Value>(),
+            "held_count": held_count,
+        }));
+    } else {
+        render::jail(out, &jail);
+        render::refusals(out, &refused, false);
+        out.blank();
+        out.line(Line::styled(
+            Style::Bold,
+            format!("{} held", render::count(held_count, "change")),
+        ));
+        for (path, rule) in &held {
+            let why = format_args!("{} ({})", rule.reason, rule.id);
+            out.line(Line::from("  ").column(Style::Bold, path, 0).and(Style::Dim, why));
+        }
+        if held_count > held.len() {
+            out.line(Line::from(format_args!("  and {} more", held_count - held.len())));
+        }
+        if held_count > 0 || !refused.is_empty() {
+            out.hint("held files work here as written; only a person outside can approve or grant");
+        }
+    }
+    Ok(Exit::refused_if(args.check && held_count > 0))
+}
+
+fn explain(args: explain::Args, out: &mut Out) -> Result<Exit> {
+    let Overview { jail, .. } = ask(&Question::Status)?;
+    let (json, mut failed) = (args.json, false);
+    for typed in args.typed() {
+        failed |= explain_one(&typed?, &jail, json, out).inspect_err(output::error).is_err();
+        out.flush();
+    }
+    Ok(Exit::refused_if(failed))
+}
+
+fn explain_one(typed: &Path, jail: &JailStatus, json: bool, out: &mut Out) -> Result<()> {
+    let text = typed.to_string_lossy();
+    let Some(host) = text.parse().ok().filter(|_| !targets::is_path(typed, typed)) else {
+        return explain_path(typed, json, out);
+    };
+    let about = AboutHost::find(&host, jail);
+    let certain = about.grant.is_some() || about.refused.is_some() || text.contains([':', '*']);
+    // `setup.py` could be a host or a file that is not there yet, and `Makefile` is the latter.
+    if certain || text.contains('.') {
+        about.show(&host, json, out);
+    }
+    if certain { Ok(()) } else { explain_path(typed, json, out) }
+}
+
+struct AboutHost<'a> {
+    grant: Option<&'a HostRule>,
+    refused: Option<&'a RefusedHost>,
+}
+
+impl<'a> AboutHost<'a> {
+    fn find(host: &HostRule, jail: &'a JailStatus) -> Self {
+        let mut rules = jail.grants.iter().map(|it| &it.target).filter_map(Target::host);
+        let refused = jail.refused.iter().rfind(|it| host.overlaps(&it.host));
+        Self { grant: rules.find(|rule| rule.overlaps(host)), refused }
+    }
+
+    fn show(&self, host: &HostRule, json: bool, out: &mut Out) {
+        let unasked = RefusedHost {
+            host: host.clone(),
+            why: "it is not granted".into(),
+            grant: host.clone(),
+        };
+        let (allowed, why, command) = match (self.refused, self.grant) {
+            (None, Some(rule)) => (true, format!("it is granted as {rule}"), None),
+            (refused, _) => {
+                let refusal = Refusal::host(refused.unwrap_or(&unasked), None, false);
+                (false, refusal.why, Some(refusal.grant))
+            }
+        };
+        if json {
+            return out
+                .json(&json!({"host": host, "allowed": allowed, "why": why, "grant": command}));
+        }
+        let (style, word) =
+            if allowed { (Style::Green, "allowed") } else { (Style::Red, "refused") };
+        let line = Line::default().column(style, word, 0);
+        out.line(line.column(Style::Bold, format_args!("host {host}"), 0).plain(why));
+        if let Some(command) = command {
+            explain::detail(
+                out,
+                format!("A person can allow it, outside the jail, with: {command}"),
+            );
+        }
+    }
+}
+
+fn explain_path(typed: &Path, json: bool, out: &mut Out) -> Result<()> {
+    let mut path = PathBuf::new();
+    for component in std::path::absolute(typed).doing("find this directory")?.components() {
+        match component {
+            Component::ParentDir => drop(path.pop()),
+            name => path.push(name),
+        }
+    }
+    let Some(AboutPath { explained, held, unreadable }) = ask(&Question::Path(path))? else {
+        return Err(Error::new(format_args!("{} is outside the project", show(typed))).hint(
+            "the jail has only the system, toolchains and what `holdfs run --read PATH` grants",
+        ));
+    };
+    let path = &explained.path;
+    let grant = unreadable.then(|| Refusal::secret(path, path.as_os_str().as_ref()).grant);
+    if json {
+        let mut fields = explain::json(&explained);
+        fields["held"] = held.is_some().into();
+        fields["unreadable"] = unreadable.into();
+        fields["grant"] = grant.into();
+        out.json(&fields);
+        return Ok(());
+    }
+    explain::show_text(out, &explained);
+    if let Some(rule) = held {
+        if rule.id != explained.rule.id {
+            explain::detail(out, format!("{} (rule {})", rule.reason, rule.id));
+        }
+        explain::detail(out, "It is held: it works here, and lands once a person approves it.");
+    }
+    if let Some(grant) = grant {
+        explain::detail(out, "It is a secret, so it cannot be read until it is granted.");
+        explain::detail(out, format!("A person can allow it, outside the jail, with: {grant}"));
+    }
+    Ok(())
+}

@@ -1,0 +1,111 @@
+//! Running jails, and the commands that would grant what they were refused.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::cli::output::{Line, Out, Style, width};
+use crate::daemon::{JailStatus, Status};
+use crate::jail::{RefusedHost, shell_word};
+use crate::path::RelPath;
+
+/// How many characters of a jail's command are shown.
+const COMMAND_SHOWN: usize = 72;
+
+/// Something that was refused.
+#[derive(Serialize)]
+pub struct Refusal {
+    /// `host` or `secret`.
+    pub kind: &'static str,
+    pub target: String,
+    pub why: String,
+    /// The jail's number. It has none once it has ended, and secrets are refused to all alike.
+    pub run: Option<u64>,
+    /// The command that grants it to a running jail.
+    pub grant: String,
+    /// The option of `holdfs run` that grants it from the start.
+    pub option: String,
+}
+
+impl Refusal {
+    /// `among_others`: the command must name the run, or the others would get the host too.
+    pub fn host(refused: &RefusedHost, run: Option<u64>, among_others: bool) -> Self {
+        let option = format!("--net {}", shell_word(refused.grant.to_string()));
+        let only = run.filter(|_| among_others).map(|number| format!(" --run {number}"));
+        let grant = format!("holdfs grant {option}{}", only.unwrap_or_default());
+        let (target, why) = (refused.host.to_string(), refused.why.clone());
+        Self { kind: "host", target, why, run, grant, option }
+    }
+
+    /// `typed` names it from where the command would be given.
+    pub fn secret(path: &RelPath, typed: &Path) -> Self {
+        let typed = typed.as_os_str().as_bytes();
+        let guard: &[u8] = if matches!(typed, [b'-' | b'~', ..]) { b"./" } else { b"" };
+        let option = format!("--read {}", shell_word([guard, typed].concat()));
+        let (target, why) = (path.to_string(), "it is a secret, and is not granted".into());
+        Self {
+            kind: "secret",
+            target,
+            why,
+            run: None,
+            grant: format!("holdfs grant {option}"),
+            option,
+        }
+    }
+
+    pub fn of_running(
+        status: &Status,
+        typed: impl Fn(&RelPath) -> std::path::PathBuf,
+    ) -> Vec<Self> {
+        let several = status.jails.len() > 1;
+        let hosts = status.jails.iter().flat_map(|jail| {
+            jail.refused.iter().map(move |it| Self::host(it, Some(jail.number), several))
+        });
+        hosts.chain(status.refused_secrets.iter().map(|it| Self::secret(it, &typed(it)))).collect()
+    }
+}
+
+/// What follows a grant that expires.
+pub fn expiry(until: Option<Timestamp>) -> String {
+    let left = |until: Timestamp| until.duration_since(Timestamp::now()).round(jiff::Unit::Second);
+    until.and_then(|until| left(until).ok()).map(|it| format!(", for {it:#}")).unwrap_or_default()
+}
+
+pub fn command(words: &[String]) -> String {
+    words.iter().map(|word| shell_word(crate::bytes::decode(word))).collect::<Vec<_>>().join(" ")
+}
+
+pub fn jail(out: &mut Out, JailStatus { number, pid, command: words, grants, .. }: &JailStatus) {
+    let whole = command(words);
+    let cut = if whole.chars().count() > COMMAND_SHOWN { "…" } else { "" };
+    let title = Line::default().column(Style::Bold, format_args!("run {number}"), 0);
+    let title = title.column(Style::Plain, format_args!("{whole:.COMMAND_SHOWN$}{cut}"), 0);
+    out.line(title.and(Style::Dim, format_args!("pid {pid}")));
+    if grants.is_empty() {
+        out.line(Line::styled(Style::Dim, "  nothing is granted"));
+    }
+    for grant in grants {
+        out.line(Line::from(format_args!("  {}{}", grant.target, expiry(grant.until))));
+    }
+}
+
+/// `ended`: the run is over, so it is the next one that needs the grant.
+pub fn refusals(out: &mut Out, refusals: &[Refusal], ended: bool) {
+    if refusals.is_empty() {
+        return;
+    }
+    out.blank();
+    out.line(Line::styled(Style::Bold, if ended { "refused in the last run" } else { "refused" }));
+    let column = refusals.iter().map(|it| width(&it.target)).filter(|&it| it <= 44).max();
+    for Refusal { target, why, grant, option, .. } in refusals {
+        let first = Line::from("  ").column(Style::Yellow, target, column.unwrap_or_default());
+        out.line(first.and(Style::Dim, why));
+        if ended {
+            out.line(Line::from(format_args!("    holdfs run {option} -- CMD")));
+        }
+        let when = if ended { "  # once it is running" } else { "" };
+        out.line(Line::from(format_args!("    {grant}")).and(Style::Dim, when));
+    }
+}

@@ -1,0 +1,55 @@
+//! What `grant` and `revoke` act on, from the words as typed.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use super::paths::Paths;
+use crate::daemon::Target;
+use crate::error::Result;
+use crate::jail::HostRule;
+use crate::mounts;
+use crate::project::Project;
+
+#[derive(clap::Args)]
+#[group(required = true, multiple = true)]
+pub struct Targets {
+    /// A host, or any under `*.domain`; ports 80 and 443 unless one is given; may be repeated
+    #[arg(long, value_name = "HOST[:PORT]")]
+    net: Vec<HostRule>,
+    /// A secret of the project, or a directory with the secrets in it; may be repeated
+    #[arg(long, visible_alias = "secret", value_name = "PATH")]
+    read: Vec<PathBuf>,
+    /// A path if it exists or starts with `.`, `/` or `~`, and otherwise a host
+    #[arg(value_name = "TARGET")]
+    bare: Vec<PathBuf>,
+}
+
+impl Targets {
+    pub fn resolve(self, project: &Project) -> Result<Vec<Target>> {
+        let paths = Paths::new(project)?;
+        let path = |typed: &Path| {
+            let home = typed.strip_prefix("~").ok().zip(std::env::home_dir());
+            let typed = home.map_or_else(|| typed.into(), |(rest, home)| home.join(rest));
+            paths.relative(&typed).map(Target::Secret).or_else(|_| {
+                mounts::resolve(&mounts::views()?, &paths.absolute(&typed)).map(Target::Read)
+            })
+        };
+        let bare = |typed: &PathBuf| match is_path(typed, &paths.absolute(typed)) {
+            true => path(typed),
+            false => typed.to_string_lossy().parse().map(Target::Host),
+        };
+        let hosts = self.net.into_iter().map(|rule| Ok(Target::Host(rule)));
+        let all =
+            hosts.chain(self.read.iter().map(|it| path(it))).chain(self.bare.iter().map(bare));
+        let mut targets = all.collect::<Result<Vec<_>>>()?;
+        targets.sort();
+        targets.dedup();
+        Ok(targets)
+    }
+}
+
+/// Whether a word that could be a path or a host is a path. `meant` is where it would lead.
+pub fn is_path(typed: &Path, meant: &Path) -> bool {
+    matches!(typed.as_os_str().as_bytes(), [b'.' | b'/' | b'~', ..])
+        || meant.symlink_metadata().is_ok()
+}
