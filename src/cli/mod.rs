@@ -39,10 +39,13 @@ struct Cli {
     command: Command,
 }
 
-const AFTER_HELP: &str = "Exit status: 0 done, 1 refused or check failed, 2 usage.";
+const AFTER_HELP: &str =
+    "Exit status: 0 done, 1 refused or check failed, 2 usage; `run` exits with its command's.";
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run a command in a jail, with the agent view at the project's own path
+    Run(commands::run::Args),
     /// Mount a view of the project and print its path
     Mount(commands::mount::Args),
     /// Seal the journal and unmount; also clears a dead mount
@@ -81,9 +84,11 @@ enum Command {
 /// How a command ended, when it has nothing more to say.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Exit {
-    Done = 0,
-    Refused = 1,
-    Usage = 2,
+    Done,
+    Refused,
+    Usage,
+    /// The status of the command that `run` ran.
+    Command(u8),
 }
 
 impl Exit {
@@ -104,7 +109,12 @@ pub fn main() -> ExitCode {
         output::error(&error);
         Exit::Refused
     });
-    ExitCode::from(exit as u8)
+    ExitCode::from(match exit {
+        Exit::Done => 0,
+        Exit::Refused => 1,
+        Exit::Usage => 2,
+        Exit::Command(status) => status,
+    })
 }
 
 fn run(Cli { dir, command }: Cli, out: &mut Out) -> Result<Exit> {
@@ -113,6 +123,7 @@ fn run(Cli { dir, command }: Cli, out: &mut Out) -> Result<Exit> {
     }
     let project = || Project::locate(dir.as_deref());
     match command {
+        Command::Run(args) => commands::run::run(&project()?, args),
         Command::Mount(args) => commands::mount::run(&project()?, args, out),
         Command::Unmount(args) => commands::unmount::run(dir.as_deref(), args),
         Command::Status(args) => commands::status::run(&project()?, args, out),

@@ -10,6 +10,7 @@ mod git;
 mod handles;
 mod host_edits;
 mod ide_view;
+mod jail_layout;
 mod journal;
 mod links;
 mod locks;

@@ -9,6 +9,7 @@ pub mod log;
 pub mod mount;
 pub mod reject;
 pub mod revoke;
+pub mod run;
 pub mod status;
 pub mod unmount;
 pub mod verify;

@@ -6,6 +6,7 @@ mod item;
 mod jails;
 mod lines;
 mod record;
+mod run;
 mod status;
 mod summary;
 #[cfg(test)]
@@ -16,5 +17,6 @@ pub use change::{Detail, change};
 pub use item::kind;
 pub use jails::{Refusal, expiry, jail, refusals};
 pub use record::record;
+pub use run::{closing, opening};
 pub use status::status;
 pub use words::{count, size, subject, verdict, when};

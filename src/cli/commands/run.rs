@@ -1,0 +1,99 @@
+//! `holdfs run`
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use clap::builder::PossibleValuesParser;
+
+use crate::cli::output::{self, Out};
+use crate::cli::paths::Paths;
+use crate::cli::policy_args::PolicyArgs;
+use crate::cli::render::Refusal;
+use crate::cli::{Exit, render};
+use crate::daemon::{Run, RunRequest};
+use crate::error::{Doing, Error, Result};
+use crate::jail::{self, Bounds, HostRule, Plan, Presets, Served, Wanted};
+use crate::project::Project;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Let the jail read this file or directory, or this secret in the project; may be repeated
+    #[arg(long, value_name = "PATH")]
+    read: Vec<PathBuf>,
+    /// Let the jail connect to this host, or to any under `*.domain`; may be repeated
+    #[arg(long, value_name = "HOST[:PORT]")]
+    net: Vec<HostRule>,
+    /// Pass this environment variable into the jail; may be repeated
+    #[arg(long, value_name = "NAME", value_parser = jail::variable_name)]
+    env: Vec<String>,
+    /// Grant what this agent or package registry needs; may be repeated [default: the command's]
+    #[arg(long, value_name = "NAME", value_parser = PossibleValuesParser::new(Presets::known()))]
+    preset: Vec<String>,
+    /// The program to run, and its arguments
+    #[arg(value_name = "CMD", required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+    #[command(flatten)]
+    policy: PolicyArgs,
+}
+
+/// Standard output is the command's alone.
+pub fn run(project: &Project, args: Args) -> Result<Exit> {
+    let Args { read, net, env, preset, command, policy } = args;
+    let bwrap = jail::find_bwrap(&project.root)?;
+    let is_set = |name: &str| std::env::var_os(name).is_some();
+    let presets = Presets::choose(&preset, &command[0], is_set);
+    let (mut variables, unset): (Vec<_>, _) = env.into_iter().partition(|name| is_set(name));
+    variables.extend(presets.variables.iter().map(|&name| name.into()));
+    for name in unset {
+        output::warning(&Error::new(format_args!("{name} is not set, so it is not passed")));
+    }
+
+    let (paths, bounds) = (Paths::new(project)?, Bounds::of(project)?);
+    let (mut secrets, mut reads) = (Vec::new(), Vec::new());
+    for path in read {
+        let path = std::path::absolute(path).doing("find this directory")?;
+        match paths.relative(&path) {
+            Ok(secret) => secrets.push(secret),
+            Err(_) => reads.push(bounds.readable(&path)?),
+        }
+    }
+    let request = RunRequest {
+        options: policy.options()?,
+        hosts: distinct(presets.hosts.iter().cloned().chain(net)),
+        reads: distinct(reads.iter().map(|read| read.path.clone())),
+        secrets: distinct(secrets),
+        command: command.clone(),
+        env_names: distinct(variables),
+    };
+    let here = paths.relative(Path::new("."))?;
+    let cwd: PathBuf = project.root.join(here.as_os_str()).components().collect();
+
+    let run = Run::begin(project, request.clone())?;
+    let wanted = Wanted {
+        command: &command,
+        cwd: &cwd,
+        presets: &presets,
+        variables: &request.env_names,
+        reads: &reads,
+        own_loopback: !request.hosts.iter().any(HostRule::is_loopback),
+    };
+    let served = Served { view: &run.view, reads: &run.reads };
+    let plan = Plan::new(bwrap, project, &bounds, &wanted, &served)?;
+    render::opening(&mut Out::stderr(), &project.root, &presets.names, &request);
+    let status = jail::launch(plan, |proxy, ask| run.attach(proxy, ask))?;
+    let summary = run.end(status)?;
+    let hosts = summary.refused_hosts.iter().map(|host| Refusal::host(host, None, false));
+    let secrets = summary.refused_secrets.iter().map(|it| Refusal::secret(it, &paths.typed(it)));
+    render::closing(&mut Out::stderr(), &summary, &hosts.chain(secrets).collect::<Vec<_>>());
+    Ok(Exit::Command(status))
+}
+
+fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut kept = Vec::new();
+    for item in items {
+        if !kept.contains(&item) {
+            kept.push(item);
+        }
+    }
+    kept
+}

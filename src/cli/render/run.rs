@@ -1,0 +1,68 @@
+//! The lines before and after a run.
+
+use std::fmt::Display;
+use std::path::Path;
+
+use super::Refusal;
+use super::words::{count, rows, subject};
+use crate::bytes::show;
+use crate::cli::output::{Line, Out, Style};
+use crate::daemon::{RunRequest, RunSummary};
+
+/// `status` has the rest.
+const SHOWN: usize = 5;
+
+/// A labelled list, or nothing if it is empty.
+fn field(out: &mut Out, mut label: &str, items: impl IntoIterator<Item = impl Display>) {
+    for row in rows(items.into_iter().map(|item| item.to_string())) {
+        out.line(Line::from("  ").column(Style::Dim, label, "network".len()).plain(row));
+        label = "";
+    }
+}
+
+/// The first few of `total` items, and a count of the others.
+fn some(items: impl IntoIterator<Item = impl Display>, total: usize) -> Vec<String> {
+    let mut shown: Vec<_> = items.into_iter().take(SHOWN).map(|item| item.to_string()).collect();
+    let more = total.saturating_sub(shown.len());
+    shown.extend((more > 0).then(|| format!("and {more} more")));
+    shown
+}
+
+pub fn opening(out: &mut Out, root: &Path, presets: &[&str], request: &RunRequest) {
+    out.line(Line::styled(Style::Bold, "holdfs: ").plain(format_args!("a jail in {}", show(root))));
+    let options = &request.options;
+    let project = match (options.read_only, options.hold_all) {
+        (true, _) => "read-only",
+        (_, true) => "every write is held",
+        _ => "ordinary edits land, and the rest is held",
+    };
+    field(out, "project", [project]);
+    field(out, "only", &options.allow);
+    field(out, "preset", presets);
+    let reads = request.reads.iter().map(|path| show(path).to_string());
+    field(out, "reads", ["the system and the toolchains on PATH".into()].into_iter().chain(reads));
+    field(out, "secrets", &request.secrets);
+    let hosts = request.hosts.iter().map(ToString::to_string);
+    field(out, "network", hosts.chain(request.hosts.is_empty().then(|| "none".into())));
+    field(out, "env", &request.env_names);
+}
+
+pub fn closing(out: &mut Out, summary: &RunSummary, refused: &[Refusal]) {
+    let RunSummary { landed_count, landed, held, .. } = summary;
+    let (paths, changes) = (count(*landed_count, "path"), count(held.len(), "change"));
+    let totals = format!("{paths} landed, {changes} held");
+    out.line(Line::styled(Style::Bold, "holdfs: ").plain(totals));
+    field(out, "landed", some(landed, *landed_count));
+    let queue = held.iter().map(|change| format!("{} ({})", subject(change), change.id));
+    field(out, "held", some(queue, held.len()));
+    field(out, "refused", some(refused.iter().map(|it| &it.target), refused.len()));
+    if let Some(Refusal { option, .. }) = refused.first() {
+        out.hint(format_args!("`holdfs run {option}` grants the first that was refused"));
+    }
+    if let Some(first) = held.first() {
+        let id = &first.id;
+        out.hint(format_args!(
+            "`holdfs diff {id}` shows the first that is held, and `holdfs approve {id}` lands it"
+        ));
+    }
+}
