@@ -1,8 +1,8 @@
 CARGO ?= cargo
-SCRIPTS := $(wildcard .ci/*) fixtures/demo.sh
+SCRIPTS := $(wildcard .ci/*) $(wildcard fixtures/*.sh)
 TEST := $(CARGO) test --locked --features real-tools --no-fail-fast
 
-.PHONY: build demo test lint packages
+.PHONY: build demo test bench lint packages
 
 build:
 	$(CARGO) build --locked
@@ -19,6 +19,10 @@ test: lint
 ifeq ($(shell id -u),0)
 	$(TEST) --tests --config 'target."cfg(unix)".runner = ".ci/as-user"'
 endif
+
+bench:
+	.ci/packages demo
+	$(CARGO) bench --locked --bench '*'
 
 lint: packages
 	$(CARGO) fmt --check

@@ -1,6 +1,8 @@
 //! Git in the views, and the hooks that it fires.
 
-use crate::harness::{Dir, NONE, Project, Snapshot, eventually};
+use rustix::process::{Signal, kill_process};
+
+use crate::harness::{Dir, NONE, Place, Project, Snapshot, Workplace, eventually, in_both_places};
 
 /// Whether a commit made in `dir` fired the hook.
 fn hook_fires(dir: &Dir) -> bool {
@@ -31,11 +33,11 @@ fn commit_of_a_source_edit_reaches_the_host_and_holds_nothing() {
     assert_eq!(project.real.sh("git log --format=%s; git status -s; git fsck"), "Edit\nStart");
 }
 
-#[test]
-fn commit_switch_stash_and_rebase_work_on_a_clone_of_this_project() {
+in_both_places!(commit_switch_stash_and_rebase_work_on_a_clone_of_this_project);
+fn commit_switch_stash_and_rebase_work_on_a_clone_of_this_project(place: Place) {
     let project = Project::clone_of_holdfs();
     let before = Snapshot::of(&project.real);
-    let agent = project.agent();
+    let agent = Workplace::new(&project, place, "");
     agent.sh("git switch -qc topic; echo '// topic' >> src/lib.rs; git commit -qam Topic");
     assert_eq!(project.held(), NONE);
     assert_eq!(project.real.sh("git branch --show-current; tail -1 src/lib.rs"), "topic\n// topic");
@@ -55,6 +57,29 @@ fn commit_switch_stash_and_rebase_work_on_a_clone_of_this_project() {
     changed
         .retain(|path| !path.starts_with(".git/") || gated.iter().any(|it| path.starts_with(it)));
     assert_eq!(changed, ["src/lib.rs", "src/main.rs"]);
+}
+
+#[test]
+fn run_killed_after_git_add_leaves_no_placeholder_in_either_tree() {
+    let project = Project::in_git("put src/a.rs one");
+    let before = Snapshot::of(&project.real);
+    let work = "echo new > src/b.rs; git add .; echo staged; sleep 600";
+    let run = project.real.spawn(&format!("exec holdfs run -- sh -euc '{work}' > ../said"));
+    eventually("git has staged", || {
+        project.scratch.has("said") && project.scratch.read("said") == "staged"
+    });
+    let state = "git --no-optional-locks status -s --ignored; ls -A; find .git -name '*.lock'";
+    let expected = "A  src/b.rs\n.git\nsrc";
+    assert_eq!(project.real.sh(state), expected);
+
+    kill_process(run.pid(), Signal::KILL).unwrap();
+    eventually("the daemon exits", || project.status().pid.is_none());
+    assert_eq!(project.real.sh(state), expected);
+    assert_eq!(Workplace::new(&project, Place::Jail, "").sh(state), expected);
+    assert_eq!(project.held(), NONE);
+    let mut changed = before.changed();
+    changed.retain(|path| !path.starts_with(".git/objects/"));
+    assert_eq!(changed, [".git/index", "src/b.rs"]);
 }
 
 #[test]

@@ -22,3 +22,4 @@ mod posix;
 #[cfg(feature = "real-tools")]
 mod real_tools;
 mod secrets;
+mod stored_state;

@@ -7,6 +7,7 @@ mod project;
 mod reports;
 mod shell;
 mod snapshot;
+mod workplace;
 
 use std::fmt::Debug;
 use std::time::{Duration, Instant};
@@ -16,6 +17,7 @@ pub use project::Project;
 use rustix::io::Errno;
 pub use shell::Dir;
 pub use snapshot::Snapshot;
+pub(crate) use workplace::{Place, Workplace, in_both_places};
 
 /// An empty list of paths, for comparisons.
 pub const NONE: [&str; 0] = [];

@@ -39,6 +39,7 @@ pub struct Record {
     pub rule: Option<String>,
     pub blake3: Option<String>,
     pub process: Option<Process>,
+    pub host: Option<String>,
 }
 
 #[derive(Debug, Deserialize)]

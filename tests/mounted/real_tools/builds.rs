@@ -1,45 +1,79 @@
 //! npm and cargo, whose trees stay private.
 
-use crate::harness::{NONE, Project, Snapshot};
+use super::server::Server;
+use crate::harness::{NONE, Place, Project, Snapshot, Workplace, in_both_places};
 
-#[test]
-fn npm_installs_and_upgrades_with_only_its_manifest_held() {
+const PUBLISH_TO_NPM: &str = r##"versions=
+    for v in 1 2; do
+        fields='"name": "dep", "version": "'$v'.0.0", "bin": {"dep": "cli.js"}'
+        put package/package.json "{$fields}"
+        put package/cli.js "#!/usr/bin/env node
+        console.log('version $v')"
+        put package/.vscode/settings.json {}
+        tar czf dep-$v.tgz package
+        dist='"dist": {"tarball": "'$url/dep-$v.tgz'"}'
+        versions="${versions:+$versions,} \"$v.0.0\": {$fields, $dist}"
+    done
+    put dep '{"name": "dep", "dist-tags": {"latest": "2.0.0"}, "versions": {'"$versions"'}}'"##;
+
+const PUBLISH_A_CRATE: &str = r#"put marker-1.0.0/src/lib.rs 'pub const WORD: &str = "marked";'
+    printf '[package]\nname = "marker"\nversion = "1.0.0"\n' > marker-1.0.0/Cargo.toml
+    tar czf marker.crate marker-1.0.0
+    sum=$(sha256sum marker.crate | cut -c-64)
+    put config.json '{"dl": "'$url'/{crate}.crate"}'
+    put ma/rk/marker '{"name": "marker", "vers": "1.0.0", "deps": [], "features": {}, "cksum": "'$sum'"}'"#;
+
+in_both_places!(npm_installs_and_upgrades_with_only_its_manifest_held);
+fn npm_installs_and_upgrades_with_only_its_manifest_held(place: Place) {
     let project = Project::clone_of_holdfs();
-    project.scratch.sh(r##"put real/package.json '{"name": "app", "version": "1.0.0"}'
-        put home/.npmrc 'offline=true
-        audit=false
-        fund=false
-        update-notifier=false'
-        for v in 1 2; do
-            put package/package.json '{"name": "dep", "version": "'$v'.0.0", "bin": "cli.js"}'
-            put package/cli.js "#!/usr/bin/env node
-            console.log('version $v')"
-            put package/.vscode/settings.json {}
-            tar czf dep-$v.tgz package
-        done"##);
+    project.real.sh(r#"put package.json '{"name": "app", "version": "1.0.0"}'"#);
+    let registry = Server::registry(&project, PUBLISH_TO_NPM);
     let before = Snapshot::of(&project.real);
-    let agent = project.agent();
+    let agent = registry.workplace(&project, place);
+    let settings = format!("registry={} audit=false update-notifier=false", registry.url());
+    agent.sh(&format!("printf '%s\n' {settings} > ~/.npmrc"));
     for version in [1, 2] {
-        agent.sh(&format!(r#"npm install "$SCRATCH/dep-{version}.tgz""#));
+        agent.sh(&format!("npm install dep@{version}"));
         assert_eq!(agent.sh("node_modules/.bin/dep"), format!("version {version}"));
     }
     assert_eq!(agent.sh("npm ci >&2; node_modules/.bin/dep"), "version 2");
     assert_eq!(project.held(), ["package-lock.json", "package.json"]);
     assert_eq!(project.status().private, ["node_modules"]);
     assert_eq!(before.changed(), NONE);
+    if place == Place::Jail {
+        registry.was_the_only_host(&project);
+    }
 }
 
-#[test]
-fn cargo_builds_and_rebuilds_with_nothing_held() {
+in_both_places!(cargo_builds_and_rebuilds_with_nothing_held);
+fn cargo_builds_and_rebuilds_with_nothing_held(place: Place) {
     let project = Project::clone_of_holdfs();
     let before = Snapshot::of(&project.real);
-    project.agent();
-    let sample = project.dir("agent/fixtures/sample");
-    assert_eq!(sample.sh("cargo build --offline; target/debug/greeter"), "Hello, world!");
-    sample.sh("cargo build --offline --verbose 2>&1 | grep Fresh");
-    sample.sh("sed -i s/Hello/Welcome/ src/main.rs");
-    assert_eq!(sample.sh("cargo run --offline"), "Welcome, world!");
+    let agent = Workplace::new(&project, place, "");
+    let in_sample = |script: &str| agent.sh(&format!("cd fixtures/sample; {script}"));
+    assert_eq!(in_sample("cargo build --offline; target/debug/greeter"), "Hello, world!");
+    in_sample("cargo build --offline --verbose 2>&1 | grep Fresh");
+    in_sample("sed -i s/Hello/Welcome/ src/main.rs");
+    assert_eq!(in_sample("cargo run --offline"), "Welcome, world!");
     assert_eq!(project.held(), NONE);
     assert_eq!(project.status().private, ["fixtures/sample/target"]);
     assert_eq!(before.changed(), ["fixtures/sample/src/main.rs"]);
+}
+
+in_both_places!(cargo_adds_a_dependency_with_only_its_manifest_held);
+fn cargo_adds_a_dependency_with_only_its_manifest_held(place: Place) {
+    let project = super::sample();
+    let registry = Server::registry(&project, PUBLISH_A_CRATE);
+    let before = Snapshot::of(&project.real);
+    let script = format!(
+        r#"export CARGO_REGISTRIES_OURS_INDEX=sparse+{}/
+        cargo add --registry ours marker; sed -i 's/"world"/marker::WORD/' src/main.rs; cargo run"#,
+        registry.url()
+    );
+    assert_eq!(registry.workplace(&project, place).sh(&script), "Hello, marked!");
+    assert_eq!(project.held(), ["Cargo.lock", "Cargo.toml"]);
+    assert_eq!(before.changed(), ["src/main.rs"]);
+    if place == Place::Jail {
+        registry.was_the_only_host(&project);
+    }
 }

@@ -1,6 +1,6 @@
-//! Saves by vim and `sed -i`, in both views.
+//! Saves by vim and `sed -i`, in both views and in the jail.
 
-use crate::harness::{NONE, Project, Snapshot};
+use crate::harness::{NONE, Place, Project, Snapshot, Workplace, in_both_places};
 
 /// Each adds a first line to `$file`. Vim skips its backup for paths that look temporary.
 const SAVES: [&str; 3] = [
@@ -9,24 +9,35 @@ const SAVES: [&str; 3] = [
     "vim -Nu NONE -es -c 'set backupskip= backupcopy=yes uc=1' -c \"e $file\" -c 'norm ggOadded' -c wq",
 ];
 
-#[test]
-fn save_lands_for_a_source_file_and_is_one_change_for_a_gated_one() {
-    for view in ["agent", "ide"] {
-        for save in SAVES {
-            println!("{view}: {save}");
-            let project = Project::clone_of_holdfs();
-            let before = Snapshot::of(&project.real);
-            let view = project.mount(view, "");
-            view.sh(&format!("file=src/lib.rs; {save}"));
-            assert_eq!(project.real.sh("head -1 src/lib.rs"), "added");
-            assert_eq!(project.held(), NONE);
-
-            view.sh(&format!("file=.ci/run; {save}"));
-            assert_eq!(project.only_change().paths, [".ci/run"]);
-            assert_eq!(project.status().private, NONE);
-            assert_eq!(before.changed(), ["src/lib.rs"]);
-            project.approve();
-            assert_eq!(project.real.sh("test -x .ci/run; head -2 .ci/run"), "added\n#!/bin/sh");
-        }
+in_both_places!(agents_save_lands_for_a_source_file_and_is_one_change_for_a_gated_one);
+fn agents_save_lands_for_a_source_file_and_is_one_change_for_a_gated_one(place: Place) {
+    for save in SAVES {
+        let project = Project::clone_of_holdfs();
+        let agent = Workplace::new(&project, place, "");
+        check(&project, save, |script| agent.sh(script));
     }
+}
+
+#[test]
+fn editors_save_lands_for_a_source_file_and_is_one_change_for_a_gated_one() {
+    for save in SAVES {
+        let project = Project::clone_of_holdfs();
+        let ide = project.ide();
+        check(&project, save, |script| ide.sh(script));
+    }
+}
+
+fn check(project: &Project, save: &str, sh: impl Fn(&str) -> String) {
+    println!("{save}");
+    let before = Snapshot::of(&project.real);
+    sh(&format!("file=src/lib.rs; {save}"));
+    assert_eq!(project.real.sh("head -1 src/lib.rs"), "added");
+    assert_eq!(project.held(), NONE);
+
+    sh(&format!("file=.ci/run; {save}"));
+    assert_eq!(project.only_change().paths, [".ci/run"]);
+    assert_eq!(project.status().private, NONE);
+    assert_eq!(before.changed(), ["src/lib.rs"]);
+    project.approve();
+    assert_eq!(project.real.sh("test -x .ci/run; head -2 .ci/run"), "added\n#!/bin/sh");
 }

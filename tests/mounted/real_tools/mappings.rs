@@ -1,6 +1,8 @@
 //! Shared writable mappings, through Python's `mmap` and SQLite's write-ahead log.
 
-use crate::harness::{Dir, NONE, Project, Snapshot, hash_of_line};
+use crate::harness::{
+    Dir, NONE, Place, Project, Snapshot, Workplace, hash_of_line, in_both_places,
+};
 
 /// Maps a file as `m`, closes its descriptor, and runs Python statements.
 #[track_caller]
@@ -52,10 +54,10 @@ m[:3] = b'two'; m.flush()";
     assert_eq!(agent.read(".envrc"), "two");
 }
 
-#[test]
-fn sqlite_in_wal_mode_serves_concurrent_writers() {
+in_both_places!(sqlite_in_wal_mode_serves_concurrent_writers);
+fn sqlite_in_wal_mode_serves_concurrent_writers(place: Place) {
     let project = Project::clone_of_holdfs();
-    let agent = project.agent();
+    let agent = Workplace::new(&project, place, "");
     agent.sh("mkdir data");
     let before = Snapshot::of(&project.real);
     for database in ["data/app.sqlite", ".cache.db"] {
@@ -72,6 +74,8 @@ fn sqlite_in_wal_mode_serves_concurrent_writers() {
     assert_eq!(before.changed(), ["data/app.sqlite"]);
     project.real.sh("holdfs reject --all --yes");
     assert_eq!(project.held(), NONE);
-    project.unmount();
+    if place == Place::Mount {
+        project.unmount();
+    }
     assert_eq!(project.real.sh("sqlite3 data/app.sqlite 'select count(*) from t'"), "80");
 }

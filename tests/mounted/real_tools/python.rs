@@ -1,28 +1,35 @@
 //! Virtual environments, whose interpreter an editor runs as soon as it opens the folder.
 
-use crate::harness::{NONE, Project, Snapshot};
+use super::server::Server;
+use crate::harness::{NONE, Place, Project, Snapshot, in_both_places};
 
-const BUILD_WHEEL: &str = r#"mkdir wheel; cd wheel; info=marker-1.0.dist-info
+const PUBLISH_A_WHEEL: &str = r#"wheel=marker-1.0-py3-none-any.whl; info=marker-1.0.dist-info
     put marker.py 'def main() -> None: print("marked")'
     put $info/RECORD marker.py,,
     printf 'Metadata-Version: 2.1\nName: marker\nVersion: 1.0\n' > $info/METADATA
     printf 'Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n' > $info/WHEEL
     printf '[console_scripts]\nmarker = marker:main\n' > $info/entry_points.txt
-    python3 -m zipfile -c ../marker-1.0-py3-none-any.whl marker.py $info"#;
+    python3 -m zipfile -c $wheel marker.py $info
+    put marker/index.html "<!DOCTYPE html><a href='/$wheel'>$wheel</a>""#;
 
-#[test]
-fn venv_with_a_pip_install_is_one_change() {
+in_both_places!(venv_with_a_pip_install_is_one_change);
+fn venv_with_a_pip_install_is_one_change(place: Place) {
     let project = Project::clone_of_holdfs();
-    project.scratch.sh(BUILD_WHEEL);
+    let registry = Server::registry(&project, PUBLISH_A_WHEEL);
     let before = Snapshot::of(&project.real);
-    let agent = project.agent();
+    let agent = registry.workplace(&project, place);
     agent.sh("python3 -m venv .venv");
-    agent.sh(r#".venv/bin/pip install --no-index --disable-pip-version-check "$SCRATCH"/*.whl"#);
+    // This keeps the machine's pip.conf from naming other registries.
+    let pip = "PIP_CONFIG_FILE=/dev/null .venv/bin/pip --disable-pip-version-check";
+    agent.sh(&format!("{pip} install --index-url {} marker", registry.url()));
     assert_eq!(agent.sh(".venv/bin/marker"), "marked");
     assert!(project.only_change().paths.contains(&".venv/bin/marker".into()));
     assert_eq!(before.changed(), NONE);
     project.approve();
     assert_eq!(project.real.sh(".venv/bin/python -c 'import marker; marker.main()'"), "marked");
+    if place == Place::Jail {
+        registry.was_the_only_host(&project);
+    }
 }
 
 #[test]

@@ -1,0 +1,89 @@
+//! A generated git repository, the same every time, with a home and holdfs state of its own.
+
+use std::ffi::OsStr;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::{env, fs};
+
+use tempfile::TempDir;
+
+const FILES_PER_DIRECTORY: usize = 20;
+const FILES_PER_PACKAGE: usize = 500;
+
+pub struct Repository {
+    pub root: PathBuf,
+    scratch: TempDir,
+}
+
+impl Repository {
+    /// `files` committed files: packages of a manifest and source of 0.3 to 7 KiB.
+    pub fn generate(files: usize) -> Self {
+        let scratch = tempfile::Builder::new().prefix("holdfs-bench-").tempdir().unwrap();
+        let repository = Self { root: scratch.path().join("project"), scratch };
+        for n in 0..files {
+            let (path, content) = file(n);
+            let path = repository.root.join(path);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, content).unwrap();
+        }
+        let home = repository.scratch.path().join("home");
+        fs::create_dir(&home).unwrap();
+        let config = "[user]\nname = Bench\nemail = bench@example.com
+            [gc]\nauto = 0\n[maintenance]\nauto = false\n";
+        fs::write(home.join(".gitconfig"), config).unwrap();
+        for step in ["init -b main", "add .", "commit -qm Start", "gc"] {
+            output(repository.command("git").args(step.split(' ')));
+        }
+        // Otherwise the first flush that is timed would pay for writing all of this out.
+        rustix::fs::syncfs(fs::File::open(&repository.root).unwrap()).unwrap();
+        repository
+    }
+
+    /// A command in the real tree. It keeps the caller's `PATH`, which a jail has to provide.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(&self.root).stdin(Stdio::null()).env_clear();
+        command.env("PATH", env::var_os("PATH").unwrap()).env("GIT_CONFIG_NOSYSTEM", "1");
+        command.env("HOME", self.scratch.path().join("home"));
+        command.env("XDG_RUNTIME_DIR", self.scratch.path());
+        command
+    }
+
+    /// Runs holdfs with arguments that are separated by spaces.
+    pub fn holdfs(&self, arguments: &str) -> Vec<u8> {
+        output(self.command(env!("CARGO_BIN_EXE_holdfs")).args(arguments.split(' ')))
+    }
+
+    pub fn has_daemon(&self) -> bool {
+        let status: serde_json::Value =
+            serde_json::from_slice(&self.holdfs("status --json")).unwrap();
+        !status["pid"].is_null()
+    }
+}
+
+impl Drop for Repository {
+    fn drop(&mut self) {
+        // Nothing need be mounted.
+        let _ = self.command(env!("CARGO_BIN_EXE_holdfs")).arg("unmount").output();
+    }
+}
+
+/// The standard output of a command that must succeed.
+pub fn output(command: &mut Command) -> Vec<u8> {
+    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    output.stdout
+}
+
+fn file(n: usize) -> (String, String) {
+    let package = format!("p{}", n / FILES_PER_PACKAGE);
+    if n.is_multiple_of(FILES_PER_PACKAGE) {
+        return (
+            format!("packages/{package}/package.json"),
+            format!("{{\"name\": \"{package}\"}}\n"),
+        );
+    }
+    let lines =
+        (0..10 + n * 37 % 190).map(|line| format!("export const value{line} = {};\n", n * line));
+    (format!("packages/{package}/src/d{}/m{n}.ts", n / FILES_PER_DIRECTORY), lines.collect())
+}

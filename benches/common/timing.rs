@@ -1,0 +1,42 @@
+//! Wall-clock samples, and the table that compares them.
+
+use std::time::{Duration, Instant};
+
+/// `cargo bench` passes `--bench`. `cargo test` does not, and gets a small trial.
+pub fn is_trial() -> bool {
+    !std::env::args().any(|argument| argument == "--bench")
+}
+
+pub struct Case {
+    name: &'static str,
+    samples: Vec<Duration>,
+}
+
+impl Case {
+    pub fn new(name: &'static str) -> Self {
+        Self { name, samples: Vec::new() }
+    }
+
+    pub fn time<T>(&mut self, work: impl FnOnce() -> T) {
+        let start = Instant::now();
+        work();
+        self.samples.push(start.elapsed());
+        self.samples.sort();
+    }
+
+    /// In milliseconds, by nearest rank.
+    fn percentile(&self, percent: usize) -> f64 {
+        self.samples[(self.samples.len() * percent).div_ceil(100) - 1].as_secs_f64() * 1e3
+    }
+}
+
+/// Prints a Markdown table, with each median as a multiple of the first case's.
+pub fn report(cases: &[Case]) {
+    println!("| Case | Samples | Median | 95th percentile | Ratio |\n|---|---|---|---|---|");
+    for case in cases {
+        let (median, tail) = (case.percentile(50), case.percentile(95));
+        let (name, samples) = (case.name, case.samples.len());
+        let ratio = median / cases[0].percentile(50);
+        println!("| {name} | {samples} | {median:.1} ms | {tail:.1} ms | {ratio:.1} |");
+    }
+}

@@ -1,0 +1,49 @@
+//! State that an earlier build stored, from `fixtures/state-v1`.
+
+use crate::harness::{NONE, Project};
+
+/// The sample's real tree, with its state where holdfs looks for this project's.
+fn project() -> Project {
+    let sample = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/state-v1");
+    let project = Project::with(&format!("cp -R '{sample}/project/.' ."));
+    project.real.sh(&format!(
+        r#"state='{}'; mkdir -p "$state"; cp -R '{sample}/state/.' "$state"
+        sed -i "s|\"root\":\"[^\"]*\"|\"root\":\"$REAL\"|" "$state/project.json""#,
+        project.status().state_dir.display()
+    ));
+    project
+}
+
+#[test]
+fn format_1_verifies_and_keeps_what_was_overwritten() {
+    let project = project();
+    project.real.sh("holdfs verify");
+    assert!(project.log("notes.md").iter().any(|record| record.op == "write"));
+    assert!(project.can_recover("first notes"));
+}
+
+#[test]
+fn format_1_is_served_to_a_new_run() {
+    let look =
+        "cat .envrc node_modules/dep/index.js new/Makefile latest; test ! -e old -a ! -e justfile";
+    let seen = project().real.sh(&format!("holdfs run -- sh -euc '{look}'"));
+    assert_eq!(seen, "echo marker\n// private\nall:\nsecond notes");
+}
+
+#[test]
+fn format_1_lists_its_changes_and_lands_them() {
+    let project = project();
+    let status = project.status();
+    assert_eq!(status.private, ["node_modules"]);
+    let mut changes: Vec<_> = status.held.iter().map(|change| change.paths.join(" ")).collect();
+    changes.sort();
+    assert_eq!(changes, [".envrc", "justfile", "latest", "new new/Makefile old old/Makefile"]);
+    for change in status.held {
+        project.real.sh(&format!("holdfs approve {}", change.id));
+    }
+    assert_eq!(project.held(), NONE);
+    assert_eq!(project.real.sh("ls -A | xargs"), ".envrc latest new notes.md package.json");
+    let landed = project.real.sh("cat .envrc new/Makefile; readlink latest");
+    assert_eq!(landed, "echo marker\nall:\nnotes.md");
+    project.real.sh("holdfs verify");
+}
