@@ -6,11 +6,11 @@ use crate::harness::{Project, in_namespace};
 
 /// `tool PATH TEXT` writes a script. `only_outside CHECK` shows that a check passes on the host,
 /// and then that it fails in a jail that did start.
-const TOOLS: &str = r#"
+const TOOLS: &str = r##"
 tool() { put "$1" "#!/bin/sh
 $2"; chmod +x "$1"; }
 only_outside() { sh -c "$1"; holdfs run -- sh -c "if $1; then echo reached; exit 1; fi"; }
-"#;
+"##;
 
 #[track_caller]
 fn sh(project: &Project, script: &str) -> String {
