@@ -16,6 +16,7 @@ use parking_lot::Mutex;
 
 use crate::fs::{Core, Host, ViewId};
 use crate::path::RelPath;
+use crate::tree::Layout;
 
 /// Events are gathered for this long, since a burst of writes needs only one look.
 const GATHER: Duration = Duration::from_millis(10);
@@ -28,6 +29,8 @@ pub type Bells = Arc<Mutex<HashMap<ViewId, Sender<()>>>>;
 
 pub struct DaemonHost {
     root: PathBuf,
+    /// Where `.git` is, if it is outside the project.
+    layout: Option<Layout>,
     /// Without one, the kernel's caches are short-lived instead.
     watcher: Option<RecommendedWatcher>,
     bells: Bells,
@@ -45,6 +48,12 @@ pub fn new(root: &Path, bells: Bells) -> (DaemonHost, Background) {
     let ((hint, hints), (defer, deferred)) = (bounded(16_384), bounded(1));
     let overflowed = Arc::new(AtomicBool::new(false));
     let (base, lost) = (root.to_owned(), overflowed.clone());
+    let layout = Layout::find(root);
+    let outside = layout.clone();
+    let name_of = move |path: &PathBuf| match path.strip_prefix(&base) {
+        Ok(inside) => RelPath::new(inside.as_os_str().as_bytes()).ok(),
+        Err(_) => outside.as_ref()?.name_of(path),
+    };
     // `watch` waits for the thread that calls this while the core is locked, so it must not block.
     let on_event = move |event: notify::Result<notify::Event>| {
         let Some(event) = event.ok().filter(|event| !event.need_rescan()) else {
@@ -55,8 +64,7 @@ pub fn new(root: &Path, bells: Bells) -> (DaemonHost, Background) {
             event.kind,
             EventKind::Access(_) | EventKind::Modify(ModifyKind::Data(_) | ModifyKind::Metadata(_))
         );
-        let inside = event.paths.iter().filter_map(|path| path.strip_prefix(&base).ok());
-        for path in inside.filter_map(|path| RelPath::new(path.as_os_str().as_bytes()).ok()) {
+        for path in event.paths.iter().filter_map(&name_of) {
             lost.fetch_or(hint.try_send((path, !in_place)).is_err(), Ordering::Relaxed);
         }
     };
@@ -66,7 +74,7 @@ pub fn new(root: &Path, bells: Bells) -> (DaemonHost, Background) {
     let watcher = RecommendedWatcher::new(on_event, config);
     let watcher = watcher.inspect_err(|error| log::warn!("cannot watch the project: {error}")).ok();
     (
-        DaemonHost { root: root.into(), watcher, bells, deferred: defer },
+        DaemonHost { root: root.into(), layout, watcher, bells, deferred: defer },
         Background { hints, overflowed, deferred },
     )
 }
@@ -74,7 +82,10 @@ pub fn new(root: &Path, bells: Bells) -> (DaemonHost, Background) {
 impl Host for DaemonHost {
     fn watch(&mut self, dir: &RelPath) -> bool {
         let path = if dir.is_root() { self.root.clone() } else { self.root.join(dir.as_os_str()) };
-        self.watcher.as_mut().is_some_and(|it| it.watch(&path, RecursiveMode::NonRecursive).is_ok())
+        let outside = self.layout.as_ref().and_then(|layout| layout.sources(dir));
+        let Some(watcher) = &mut self.watcher else { return false };
+        let mut paths = outside.unwrap_or_else(|| vec![path]).into_iter();
+        paths.all(|path| watcher.watch(&path, RecursiveMode::NonRecursive).is_ok())
     }
 
     fn notices_waiting(&mut self, view: ViewId) {

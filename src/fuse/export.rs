@@ -89,7 +89,7 @@ impl Export {
             file.map(|(_, name)| RelPath::new(name.as_bytes())).transpose().doing(&serving)?;
         let nodes = HashMap::from([(ROOT, (RelPath::root(), 1))]);
         let state = Arc::new(Mutex::new(State { nodes, last_number: ROOT, ..State::default() }));
-        let tree = Tree::new(base).doing(&serving)?;
+        let tree = Tree::plain(base).doing(&serving)?;
         let server = Server {
             tree,
             base: base.into(),

@@ -1,6 +1,8 @@
-//! The real tree. Every access starts at one root descriptor and follows no symlink, so no state
-//! of the project can lead it elsewhere. This file reads; changing anything takes a [`Permit`].
+//! The real tree. Every access starts at a descriptor opened at the start and follows no symlink,
+//! so no state of the project can lead it elsewhere. This file reads; changing anything takes a
+//! [`Permit`].
 
+mod graft;
 pub mod inode;
 mod permit;
 mod stat;
@@ -15,6 +17,8 @@ use std::path::Path;
 use rustix::fs::{Dir, FileType, Mode, OFlags, ResolveFlags, StatVfs};
 use rustix::io::Errno;
 
+use graft::Graft;
+pub use graft::Layout;
 pub use permit::Permit;
 pub use stat::{FileId, Owner, Stamp, Stat};
 pub use swap::{Swap, SwapError};
@@ -24,8 +28,11 @@ use crate::path::RelPath;
 use crate::store::hash_file;
 use crate::version::{Kind, Shape, Version};
 
+const TEMP_PREFIX: &str = ".holdfs-";
+
 pub struct Tree {
     root: File,
+    graft: Option<Graft>,
     user: Owner,
 }
 
@@ -54,15 +61,29 @@ fn open_beneath(dir: &File, path: &[u8], flags: OFlags) -> io::Result<File> {
     Ok(rustix::fs::openat2(dir, path, flags, Mode::empty(), resolve)?.into())
 }
 
+fn open_dir(path: &Path) -> io::Result<File> {
+    let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
+    Ok(rustix::fs::open(path, flags, Mode::empty())?.into())
+}
+
 impl Tree {
+    /// A project. If its `.git` leads to a git directory elsewhere, `.git` is that directory.
     pub fn new(root: &Path) -> io::Result<Self> {
-        let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
-        let root = rustix::fs::open(root, flags, Mode::empty())?.into();
-        Ok(Self { root, user: Owner::of_this_process() })
+        let tree = Self::plain(root)?;
+        let graft = Layout::find(root).map(|layout| Graft::new(&tree.root, layout)).transpose()?;
+        Ok(Self { graft, ..tree })
+    }
+
+    /// A directory just as it is, with nothing from outside it.
+    pub fn plain(root: &Path) -> io::Result<Self> {
+        Ok(Self { root: open_dir(root)?, graft: None, user: Owner::of_this_process() })
     }
 
     fn at(&self, path: &RelPath, flags: OFlags) -> io::Result<File> {
-        open_beneath(&self.root, path.as_bytes(), flags)
+        match &self.graft {
+            Some(graft) => graft.open(path, flags),
+            None => open_beneath(&self.root, path.as_bytes(), flags),
+        }
     }
 
     /// A descriptor that names the inode and gives no access to its content.
@@ -72,7 +93,8 @@ impl Tree {
 
     pub fn stat(&self, path: &RelPath) -> io::Result<Option<Stat>> {
         match self.peek(path) {
-            Ok(file) => Stat::of(&file).map(Some),
+            // What was found by name has a link, though a file in memory counts none.
+            Ok(file) => Stat::of(&file).map(|it| Some(Stat { nlink: it.nlink.max(1), ..it })),
             Err(error) if is_absence(&error) => Ok(None),
             Err(error) => Err(error),
         }
@@ -102,6 +124,11 @@ impl Tree {
 
     /// The entries of a directory, or none if there is no directory there.
     pub fn list(&self, path: &RelPath) -> io::Result<Vec<DirEntry>> {
+        if let Some(graft) = &self.graft
+            && let Some(names) = graft.candidates(path)?
+        {
+            return self.entries(path, names);
+        }
         let dir = match self.at(path, OFlags::RDONLY | OFlags::DIRECTORY) {
             Err(error) if is_absence(&error) => return Ok(Vec::new()),
             dir => Dir::new(dir?)?,
@@ -118,6 +145,10 @@ impl Tree {
             let listed =
                 |shape: Shape| DirEntry { name: name.into(), kind: shape.kind, ino: entry.ino() };
             entries.extend(shape.map(listed));
+        }
+        if self.is_grafted() && path.is_root() {
+            entries.retain(|entry| entry.name != b".git");
+            entries.extend(self.entries(path, vec![b".git".into()])?);
         }
         Ok(entries)
     }
@@ -139,7 +170,10 @@ impl Tree {
     pub fn locate(&self, file: &File) -> Option<RelPath> {
         let root = std::fs::read_link(inode::link_to(&self.root)).ok()?;
         let now = std::fs::read_link(inode::link_to(file)).ok()?;
-        let path = RelPath::new(now.strip_prefix(root).ok()?.as_os_str().as_bytes()).ok()?;
+        let path = match now.strip_prefix(root) {
+            Ok(inside) => RelPath::new(inside.as_os_str().as_bytes()).ok()?,
+            Err(_) => self.graft.as_ref()?.layout.name_of(&now)?,
+        };
         (self.stat(&path).ok()??.id == Stat::of(file).ok()?.id).then_some(path)
     }
 
@@ -147,8 +181,9 @@ impl Tree {
         Ok(rustix::fs::fstatvfs(&self.root)?)
     }
 
-    /// Flushes the whole file system that holds the project.
+    /// Flushes the whole file system that holds the project, and its git directory's.
     pub fn sync(&self) -> io::Result<()> {
+        self.graft.as_ref().map_or(Ok(()), Graft::sync)?;
         Ok(rustix::fs::syncfs(&self.root)?)
     }
 }

@@ -8,7 +8,7 @@ use rustix::fs::{AtFlags, FileType, Mode, OFlags, RenameFlags};
 use rustix::io::Errno;
 
 use super::inode::{self, When};
-use super::{Owner, Permit, Stat, Tree, open_beneath};
+use super::{Owner, Permit, Stat, TEMP_PREFIX, Tree, open_beneath};
 use crate::version::{Kind, Shape};
 
 /// Something to make.
@@ -33,7 +33,11 @@ impl Tree {
     /// The directory around the permitted path, and the last name.
     pub(super) fn beside<'a>(&self, permit: &'a Permit) -> io::Result<(File, &'a [u8])> {
         let (parent, name) = permit.path().split();
-        Ok((open_beneath(&self.root, parent, OFlags::PATH | OFlags::DIRECTORY)?, name))
+        let dir = match &self.graft {
+            Some(graft) => graft.around(permit.path()),
+            None => open_beneath(&self.root, parent, OFlags::PATH | OFlags::DIRECTORY),
+        };
+        Ok((dir?, name))
     }
 
     /// Makes something at a free name. A file comes back open for reading and writing.
@@ -92,11 +96,12 @@ impl Tree {
     pub fn temp_name() -> io::Result<String> {
         let mut random = [0; 8];
         rustix::rand::getrandom(&mut random, rustix::rand::GetRandomFlags::empty())?;
-        Ok(format!(".holdfs-{:016x}", u64::from_ne_bytes(random)))
+        Ok(format!("{TEMP_PREFIX}{:016x}", u64::from_ne_bytes(random)))
     }
 
     /// Opens an existing file for changing its content.
     pub fn open_to_write(&self, permit: &Permit) -> io::Result<File> {
+        self.check_real(permit)?;
         self.despite_mode(permit, 0o600, || self.at(permit.path(), OFlags::RDWR | OFlags::NONBLOCK))
     }
 
@@ -127,7 +132,12 @@ impl Tree {
 
     /// A descriptor for changing attributes with [`inode`]'s functions.
     pub fn handle(&self, permit: &Permit) -> io::Result<File> {
+        self.check_real(permit)?;
         self.peek(permit.path())
+    }
+
+    fn check_real(&self, permit: &Permit) -> io::Result<()> {
+        self.graft.as_ref().map_or(Ok(()), |graft| graft.check_real(permit.path()))
     }
 
     pub fn remove(&self, permit: &Permit, kind: Kind) -> io::Result<()> {
@@ -136,6 +146,9 @@ impl Tree {
     }
 
     pub fn rename(&self, from: &Permit, to: &Permit, flags: RenameFlags) -> io::Result<()> {
+        if let Some(graft) = &self.graft {
+            [from, to].iter().try_for_each(|end| graft.check_movable(end.path()))?;
+        }
         let ((from_dir, from_name), (to_dir, to_name)) = (self.beside(from)?, self.beside(to)?);
         Ok(rustix::fs::renameat_with(from_dir, from_name, to_dir, to_name, flags)?)
     }
