@@ -186,7 +186,7 @@ impl Core {
         let old = self.tree.read(path, Inspector::LIMIT)?;
         let new = self.holding.read(id, Inspector::LIMIT)?;
         let old_is_base = old.as_deref().map(blake3::hash) == base.map(|base| base.blake3);
-        Ok(old_is_base && new.is_some_and(|new| inspector.is_inert(old.as_deref(), &new)))
+        Ok(old_is_base && new.is_some_and(|new| inspector.is_inert(path, old.as_deref(), &new)))
     }
 
     /// Lands a held file whose verdict has become `pass`, or that an inspector has cleared. In a

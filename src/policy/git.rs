@@ -2,7 +2,7 @@
 
 use super::packs::PACKS;
 use super::subject::{Finding, Subject, child};
-use super::{Builtin, Verdict, fold};
+use super::{Builtin, Inspector, Verdict, fold};
 use crate::path::RelPath;
 
 type Found = Finding<'static>;
@@ -64,7 +64,10 @@ fn entry(subject: &Subject, base: usize) -> Found {
     let locked = by_name(&Subject { raw, keys, ..*subject }, base);
     if locked.verdict == Verdict::Pass || locked.tree.is_some() {
         locked
-    } else if PACKS.inspector(locked.rule).is_some() {
+    } else if matches!(
+        PACKS.inspector(locked.rule),
+        Some(Inspector::GitHead | Inspector::PackedRefs)
+    ) {
         // The host's git must see this lock, and the inspector runs when it is renamed into place.
         by_name(subject, base)
     } else {

@@ -8,7 +8,7 @@ mod fold;
 mod format;
 mod git;
 mod glob;
-mod inspector;
+mod inspect;
 mod layer;
 mod packs;
 mod subject;
@@ -24,7 +24,7 @@ use serde::{Deserialize, Serialize};
 pub use builtin::Builtin;
 pub use fold::is_ignorable;
 pub use format::RuleFile;
-pub use inspector::Inspector;
+pub use inspect::{Inspector, Merge};
 pub use verdict::{Context, Decision, RuleInfo, Trigger, Verdict};
 
 use self::allow::Allow;

@@ -58,7 +58,8 @@ impl Packs {
             "catalogue/shells"
         ]);
         let git_bookkeeping = layer(Style::Exact, embed!["git-bookkeeping"]);
-        let inspectors = (catalogue.infos().chain(git_bookkeeping.infos()))
+        let git_held = folded(embed!["git-held"]);
+        let inspectors = (catalogue.infos().chain(git_held.infos()).chain(git_bookkeeping.infos()))
             .filter_map(|info| Some((info.clone(), Inspector::for_rule(&info.id)?)))
             .collect();
         Self {
@@ -66,7 +67,7 @@ impl Packs {
             bytecode: folded(embed!["bytecode"]),
             swap: folded(embed!["swap"]),
             catalogue,
-            git_held: folded(embed!["git-held"]),
+            git_held,
             git_bookkeeping,
             generic: folded(embed!["generic"]),
             inert: folded(embed!["inert"]),

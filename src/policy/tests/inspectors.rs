@@ -12,7 +12,7 @@ fn inspector(policy: &Policy, path: &str) -> Option<Inspector> {
 fn only_a_valid_head_is_inert() {
     let head = inspector(&standard(), ".git/HEAD").unwrap();
     for good in ["ref: refs/heads/fix/ü\n", &format!("{ID}\n")] {
-        assert!(head.is_inert(None, good.as_bytes()), "{good:?}");
+        assert!(head.is_inert(&RelPath::root(), None, good.as_bytes()), "{good:?}");
     }
     let bad = [
         "",
@@ -23,7 +23,7 @@ fn only_a_valid_head_is_inert() {
         &ID[1..],
     ];
     for bad in bad {
-        assert!(!head.is_inert(None, bad.as_bytes()), "{bad:?}");
+        assert!(!head.is_inert(&RelPath::root(), None, bad.as_bytes()), "{bad:?}");
     }
 }
 
@@ -33,11 +33,11 @@ fn packed_refs_are_inert_unless_replacements_change() {
     let plain = format!("# pack-refs with: peeled sorted \n{ID} refs/tags/v1\n^{ID}\n");
     let replacing = format!("{plain}{ID} refs/replace/{ID}\n");
     let (plain, replacing) = (plain.as_bytes(), replacing.as_bytes());
-    assert!(packed.is_inert(None, plain));
-    assert!(packed.is_inert(Some(replacing), replacing));
-    assert!(!packed.is_inert(Some(plain), replacing));
-    assert!(!packed.is_inert(Some(replacing), plain));
-    assert!(!packed.is_inert(None, b"junk\n"));
+    assert!(packed.is_inert(&RelPath::root(), None, plain));
+    assert!(packed.is_inert(&RelPath::root(), Some(replacing), replacing));
+    assert!(!packed.is_inert(&RelPath::root(), Some(plain), replacing));
+    assert!(!packed.is_inert(&RelPath::root(), Some(replacing), plain));
+    assert!(!packed.is_inert(&RelPath::root(), None, b"junk\n"));
 }
 
 #[test]

@@ -1,42 +1,13 @@
-//! Parsers that can show an edit to a held file to be inert. Each accepts only what the tool
-//! itself writes, so that no difference between two parsers can be exploited.
+//! `HEAD` and `packed-refs`, accepted only as git itself writes them.
 
-use super::fold;
+use crate::policy::fold;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Inspector {
-    GitHead,
-    PackedRefs,
+/// Gaining, changing and losing a replacement all change what the host's git shows.
+pub fn keeps_replacements(old: &[u8], new: &[u8]) -> bool {
+    replacements(new).is_some_and(|new| replacements(old) == Some(new))
 }
 
-impl Inspector {
-    /// No larger file is inert.
-    pub const LIMIT: u64 = 16 * 1024 * 1024;
-
-    /// The inspector of an embedded rule.
-    pub(super) fn for_rule(id: &str) -> Option<Self> {
-        match id {
-            "git-head" => Some(Self::GitHead),
-            "git-packed-refs" => Some(Self::PackedRefs),
-            _ => None,
-        }
-    }
-
-    /// Whether `new` may replace `old`, the real tree's content if it has the file, unasked.
-    pub fn is_inert(self, old: Option<&[u8]>, new: &[u8]) -> bool {
-        if new.len().max(old.map_or(0, <[u8]>::len)) as u64 > Self::LIMIT {
-            return false;
-        }
-        match self {
-            Self::GitHead => is_head(new),
-            // Gaining, changing and losing a replacement all change what the host's git shows.
-            Self::PackedRefs => replacements(new)
-                .is_some_and(|new| replacements(old.unwrap_or_default()) == Some(new)),
-        }
-    }
-}
-
-fn is_head(text: &[u8]) -> bool {
+pub fn is_head(text: &[u8]) -> bool {
     let line = text.strip_suffix(b"\n").unwrap_or(text);
     match line.strip_prefix(b"ref: ") {
         // Through a symbolic HEAD, the host's next commit writes the ref that it names.
