@@ -49,6 +49,7 @@ impl Core {
                 self.refresh(view, path, true);
             }
         }
+        self.merge_at(path);
     }
 
     /// Tells every view but `origin`, whose kernel knows, that `path` has changed.

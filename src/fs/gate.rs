@@ -212,10 +212,14 @@ impl Core {
         let (side, path) = (self.views[caller.view].side, &ruling.path);
         let private = ruling.is(Verdict::Private);
         let before = self.holding.entry(side, path.as_bytes()).map(|(_, entry)| entry);
+        let merger = self.merger(caller.view, ruling);
         let base = match before.filter(|it| !it.terms.private && !it.is_mask()) {
             _ if private => None,
             Some(before) => before.terms.base,
-            None => self.tree.version(path)?,
+            None => match merger {
+                Some(inspector) => self.first_base(side, path, inspector)?,
+                None => self.tree.version(path)?,
+            },
         };
         let is_dir =
             object.is_some_and(|id| self.holding.object(id).is_ok_and(|it| it.shape.is_dir()));
@@ -230,6 +234,8 @@ impl Core {
             tree: ruling.decision.tree.as_ref().map(RelPath::depth),
             group: ruling.group.filter(|_| !private),
             process: (!private).then(|| caller.process.clone()),
+            merged: merger.is_some(),
+            guarded: object.and_then(|_| self.guarded(caller.view, ruling)),
             since: before.map_or_else(now, |it| it.terms.since),
         };
         let entry = Entry { object, rule: ruling.decision.rule.clone(), terms };

@@ -11,9 +11,11 @@ mod decisions;
 mod flush;
 mod gate;
 mod handles;
+mod inspect;
 mod io;
 mod locks;
 mod lookup;
+mod merge;
 mod nodes;
 mod record;
 mod remove;
@@ -120,6 +122,7 @@ impl Core {
             epoch: 0,
         };
         core.recover()?;
+        core.clear_own_locks();
         Ok(core)
     }
 

@@ -94,6 +94,8 @@ impl Core {
         let followed = moved.and_then(|()| self.follow_moved(caller, &items));
         self.changed(origin, &from);
         self.changed(origin, &to);
+        // A merge can put another file in this one's place, so the move has to be complete.
+        self.merge_at(&to);
         followed
     }
 
@@ -287,7 +289,9 @@ impl Core {
         }
         self.holding.commit(updates)?;
         // git's lock file must outlast the landing of the file that it guards.
-        if let [item] = items {
+        if let [item] = items
+            && !self.is_merged(side, &item.to.path)
+        {
             self.review(view, &item.to.path)?;
         }
         let ends: std::collections::HashSet<_> = items.iter().map(|item| &item.to.path).collect();

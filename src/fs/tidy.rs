@@ -1,4 +1,4 @@
-//! Takes out of the queue what needs no decision: edits that came to nothing, and inert ones.
+//! Takes out of the queue what needs no decision: edits that came to nothing.
 
 use std::io;
 
@@ -6,30 +6,17 @@ use super::nodes::{Backing, NodeId};
 use super::resolve::{Found, Place};
 use super::{Core, ViewId};
 use crate::holding::{Entry, ObjectId, Terms, Update};
-use crate::journal::{Event, Op};
 use crate::path::RelPath;
-use crate::policy::{Decision, Inspector, Verdict};
-use crate::tree::SwapError;
-use crate::version::{Kind, Shape, Side};
+use crate::policy::{Decision, Verdict};
+use crate::version::{Shape, Side};
 
 impl Core {
-    /// Looks at a held path whose writer has finished with it.
-    pub(super) fn review(&mut self, view: ViewId, path: &RelPath) -> io::Result<()> {
-        let Some(side) = self.views.get_mut(view).map(|it| it.side) else { return Ok(()) };
-        if self.holding.layer(side).get(path.as_bytes()).is_none_or(|it| it.terms.private) {
-            return Ok(());
-        }
-        if !self.drop_if_moot(side, path)? && self.is_inert(view, path)? {
-            self.land_unasked(view, path)?;
-        }
-        Ok(())
-    }
-
     /// Drops every held entry that the real tree has caught up with.
     pub(super) fn tidy(&mut self) -> io::Result<()> {
         for view in self.views.ids() {
             self.rejudge_trees(view)?;
         }
+        self.merge_all();
         for side in [Side::Agent, Side::Ide] {
             let held = self.holding.layer(side).iter().filter(|(_, entry)| !entry.terms.private);
             for path in held.map(|(path, _)| path.clone()).collect::<Vec<_>>().iter().rev() {
@@ -78,7 +65,7 @@ impl Core {
         self.holding.commit(updates)
     }
 
-    fn drop_if_moot(&mut self, side: Side, path: &RelPath) -> io::Result<bool> {
+    pub(super) fn drop_if_moot(&mut self, side: Side, path: &RelPath) -> io::Result<bool> {
         let Some(entry) = self.holding.layer(side).get(path.as_bytes()).cloned() else {
             return Ok(false);
         };
@@ -159,68 +146,5 @@ impl Core {
             }
         }
         Ok(())
-    }
-
-    fn is_inert(&mut self, view: ViewId, path: &RelPath) -> io::Result<bool> {
-        let side = self.views[view].side;
-        let Some(entry) = self.holding.layer(side).get(path.as_bytes()).cloned() else {
-            return Ok(false);
-        };
-        let (Some(id), None) = (entry.object, entry.binding()) else { return Ok(false) };
-        let (base, shape) = (entry.terms.base, self.holding.object(id)?.shape);
-        let policy = self.views[view].policy.clone();
-        if shape.kind != Kind::File || policy.inspect(&entry.rule).is_none() {
-            return Ok(false);
-        }
-        let ruling = self.rule(view, path, shape)?;
-        let inspector = policy.inspect(&ruling.decision.rule).filter(|_| ruling.is(Verdict::Hold));
-        // Only the permission bits that a umask takes away may differ.
-        let same_mode = base
-            .is_none_or(|base| base.kind == Kind::File && (base.mode ^ shape.mode) & !0o066 == 0);
-        let plain = shape.mode & !0o664 == 0 || base.is_some_and(|base| base.shape() == shape);
-        let Some(inspector) =
-            inspector.filter(|_| same_mode && plain && self.tree.is_dir(&path.parent()))
-        else {
-            return Ok(false);
-        };
-        let old = self.tree.read(path, Inspector::LIMIT)?;
-        let new = self.holding.read(id, Inspector::LIMIT)?;
-        let old_is_base = old.as_deref().map(blake3::hash) == base.map(|base| base.blake3);
-        Ok(old_is_base && new.is_some_and(|new| inspector.is_inert(path, old.as_deref(), &new)))
-    }
-
-    /// Lands a held file whose verdict has become `pass`, or that an inspector has cleared. In a
-    /// conflict it stays held.
-    pub(super) fn land_unasked(&mut self, view: ViewId, path: &RelPath) -> io::Result<()> {
-        let (side, run) = (self.views[view].side, self.views[view].run);
-        let Some(entry) = self.holding.layer(side).get(path.as_bytes()).cloned() else {
-            return Ok(());
-        };
-        let Some(id) = entry.object else { return Ok(()) };
-        let event = Event {
-            op: Op::Land,
-            path: Some(path.clone()),
-            verdict: Some(Verdict::Pass),
-            rule: Some(entry.rule.id.clone()),
-            mode: Some(self.holding.object(id)?.shape.mode),
-            old: entry.terms.base,
-            view: Some(side),
-            run: Some(run),
-            process: entry.terms.process,
-            ..Event::default()
-        };
-        let event = self.with_content(event, id)?;
-        let landed = self.recorded(&event, |core| {
-            match core.holding.land_unasked(&core.tree, path, entry.terms.base, id) {
-                Ok(()) => Ok(()),
-                Err(SwapError::Io(error)) => Err(error),
-                Err(other) => Err(io::Error::other(other)),
-            }
-        });
-        if let Err(error) = landed {
-            log::warn!("{path:?} stays held: {error}");
-            return Ok(());
-        }
-        self.let_go(side, std::slice::from_ref(path))
     }
 }

@@ -41,6 +41,12 @@ pub struct Terms {
     pub group: Option<Group>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub process: Option<Arc<Process>>,
+    /// An inspector merges it with the real file, and the store has the content of `base`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub merged: bool,
+    /// For the private lock of such a file: what the real tree had there when the lock was taken.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub guarded: Option<Box<Version>>,
     /// When it was made, in milliseconds since the epoch.
     pub since: u64,
 }

@@ -10,6 +10,7 @@ mod ids;
 mod index;
 pub mod landing;
 mod layer;
+mod lock;
 mod objects;
 mod private;
 mod queue;

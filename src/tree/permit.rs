@@ -13,7 +13,7 @@ impl Permit {
         (decision.verdict == Verdict::Pass).then(|| Self(path.clone()))
     }
 
-    /// For `holding::landing` alone, once the journal has the approval or the inspector's proof.
+    /// For landings in `holding` alone, once the journal has the approval or the inspector's proof.
     pub(crate) fn landing(path: &RelPath) -> Self {
         Self(path.clone())
     }

@@ -7,6 +7,7 @@ mod deciding;
 mod failures;
 mod gate;
 mod git;
+mod git_config;
 mod handles;
 mod host_edits;
 mod ide_view;

@@ -9,10 +9,12 @@ use crate::bytes::encode;
 use crate::cli::output::{Line, Out, Style};
 use crate::error::Result;
 use crate::holding::{Change, Edit};
+use crate::policy::Inspector;
 use crate::version::{Kind, Shape, Version};
 
 const SIZE_LIMIT: u64 = 1 << 20;
 const FULL_SIZE_LIMIT: u64 = 64 << 20;
+const MAX_REASONS: usize = 20;
 const MAX_WRITERS: usize = 3;
 
 #[derive(clap::Args, Clone, Copy, Default)]
@@ -129,6 +131,7 @@ fn shape(version: Version) -> String {
 fn content(out: &mut Out, item: &Item, detail: Detail, read: &Read) -> Result<()> {
     let edit = item.edit;
     let (old, new) = read(edit, if detail.full { FULL_SIZE_LIMIT } else { SIZE_LIMIT })?;
+    reasons(out, edit, old.as_deref(), new.as_deref());
     // In a conflict the real tree has something other than the version that the edit names.
     let now = match (&old, edit.conflict) {
         (Some(old), true) => Some(Version::of(Shape::FILE, old)),
@@ -146,6 +149,21 @@ fn content(out: &mut Out, item: &Item, detail: Detail, read: &Read) -> Result<()
         (old, new) => lines::diff(out, &old.unwrap_or_default(), &new.unwrap_or_default()),
     }
     Ok(())
+}
+
+/// Why the file's inspector, if it has one, does not find the edit inert.
+fn reasons(out: &mut Out, edit: &Edit, old: Option<&[u8]>, new: Option<&[u8]>) {
+    let file = edit.new.filter(|new| new.kind == Kind::File);
+    let Some((inspector, file)) = Inspector::of(&edit.rule).zip(file) else { return };
+    let too_large = inspector.too_large(file.size.max(edit.old.map_or(0, |old| old.size)));
+    let reasons = match new.filter(|_| old.is_some() || edit.old.is_none()) {
+        Some(new) => inspector.reasons(&edit.path, old, new),
+        None => Vec::from_iter(too_large),
+    };
+    let more = reasons.len().checked_sub(MAX_REASONS + 1).map(|n| format!("and {} more", n + 1));
+    for reason in reasons.into_iter().take(MAX_REASONS).chain(more) {
+        out.line(Line::styled(Style::Yellow, format_args!("why: {reason}")));
+    }
 }
 
 /// Returns one side's text, or describes the side if it has none to compare.
