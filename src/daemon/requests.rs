@@ -54,7 +54,7 @@ pub fn answer(
 
 /// For a caller that has the project's lock.
 pub fn answer_alone(project: &Project, request: &Request) -> Result<Value> {
-    let by = crate::fuse::process(std::process::id(), Owner::of_this_process().uid);
+    let by = Process::of(std::process::id(), Owner::of_this_process().uid);
     answer(project, &mut Core::open(project, Box::new(NoHost))?, request, &by, Status::default())
 }
 

@@ -87,7 +87,7 @@ pub fn serve(
         stop,
     });
     if let Some(first) = first {
-        let this = fuse::process(std::process::id(), Owner::of_this_process().uid);
+        let this = Process::of(std::process::id(), Owner::of_this_process().uid);
         ready(&daemon.mount(&first, &this).expect("it has only just started")?.at);
     } else {
         // The command that started the daemon waits for this pipe to close.
@@ -159,7 +159,7 @@ impl Daemon {
     fn converse(self: &Arc<Self>, stream: &UnixStream) {
         let peer = rustix::net::sockopt::socket_peercred(stream).ok();
         let Some(peer) = peer.filter(|peer| peer.uid == rustix::process::geteuid()) else { return };
-        let by = fuse::process(peer.pid.as_raw_pid() as u32, peer.uid.as_raw());
+        let by = Process::of(peer.pid.as_raw_pid() as u32, peer.uid.as_raw());
         let request = socket::receive(stream, REQUEST_LIMIT).doing("understand the request");
         if let Ok(Some(Request::Run(run))) = &request {
             return self.run(stream, run, &by);

@@ -5,10 +5,6 @@ use std::sync::Arc;
 
 use crate::journal::Process;
 
-pub fn process(thread: u32, uid: u32) -> Arc<Process> {
-    Process::of(thread, uid)
-}
-
 #[derive(Default)]
 pub struct Callers(HashMap<u32, Arc<Process>>);
 
@@ -23,7 +19,7 @@ impl Callers {
         if self.0.len() >= 256 {
             self.0.clear();
         }
-        let found = process(thread, uid);
+        let found = Process::of(thread, uid);
         self.0.insert(thread, found.clone());
         found
     }

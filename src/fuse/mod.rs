@@ -8,7 +8,6 @@ mod helper;
 mod mount;
 mod waits;
 
-pub use callers::process;
 pub use export::Export;
 pub use helper::{check_device, find_program, fusermount, pin_fusermount, unmount};
 pub use mount::{Invalidator, MountConfig, Session};
