@@ -18,6 +18,7 @@ use super::server::Daemon;
 use super::{Explained, JailStatus, socket};
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
+use crate::fs::ViewId;
 use crate::holding::Change;
 use crate::path::RelPath;
 use crate::policy::{Decision, RuleInfo};
@@ -70,11 +71,12 @@ pub fn ask<T: DeserializeOwned>(question: &Question) -> Result<T> {
 pub(super) struct Desk {
     daemon: Arc<Daemon>,
     jail: u64,
+    view: ViewId,
 }
 
 impl Desk {
-    pub fn new(daemon: Arc<Daemon>, jail: u64) -> Arc<Self> {
-        Arc::new(Self { daemon, jail })
+    pub fn new(daemon: Arc<Daemon>, jail: u64, view: ViewId) -> Arc<Self> {
+        Arc::new(Self { daemon, jail, view })
     }
 
     /// Takes a connection, and returns at once.
@@ -103,13 +105,13 @@ impl Desk {
     }
 
     fn overview(&self) -> Result<Overview> {
-        let jail = self.daemon.jails.lock().get(&self.jail).map(|jail| jail.status());
+        let jail = self.daemon.access.lock().jails.get(&self.jail).map(|jail| jail.status());
         let held = self.daemon.core.lock().held()?;
         let named = |change: &Change| (change.label().clone(), change.rule.clone());
         Ok(Overview {
             project: self.daemon.project.root.clone(),
             jail: jail.ok_or_else(over)?,
-            refused_secrets: self.daemon.refused_secrets(),
+            refused_secrets: self.daemon.refused_secrets(Some(self.view)),
             held: held.iter().take(HELD_LISTED).map(named).collect(),
             held_count: held.len(),
         })
@@ -119,14 +121,13 @@ impl Desk {
         let Ok(inside) = path.strip_prefix(&self.daemon.project.root) else { return Ok(None) };
         let path = RelPath::new(inside.as_os_str().as_bytes())
             .map_err(|invalid| Error::new(format_args!("{} is {invalid}", show(path))))?;
-        let granted = self.daemon.is_granted(&path);
         let mut core = self.daemon.core.lock();
         let policy = core.mounted_policy().ok_or_else(over)?;
         let mut edits = core.held()?.into_iter().flat_map(|change| change.edits);
         let held = edits.find(|edit| edit.path == path).map(|edit| edit.rule);
         let Decision { verdict, rule, tree } =
             core.explain(&policy, &path).doing(format_args!("look at {path}"))?;
-        let unreadable = !granted && core.is_secret(&policy, &path);
+        let unreadable = !core.is_granted(self.view, &path) && core.is_secret(&policy, &path);
         Ok(Some(AboutPath { explained: Explained { path, verdict, rule, tree }, held, unreadable }))
     }
 }

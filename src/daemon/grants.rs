@@ -1,76 +1,72 @@
-//! A running jail as the daemon knows it: what it is granted, and until when.
+//! What one jail or one mounted agent view is granted, and until when.
 
 use std::io;
 use std::os::fd::OwnedFd;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use rustix::time::{Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec};
 
-use super::{Grant, JailStatus, Target};
+use super::{Grant, Target};
 use crate::bytes::show;
 use crate::error::{Doing, Result};
-use crate::fs::Core;
-use crate::fuse::Export;
-use crate::jail::Proxy;
+use crate::fs::{Core, ViewId};
 use crate::journal::{Event, Op, Process};
 
-/// Writes one jail's records.
+/// Writes the records of one jail or mount.
 #[derive(Clone)]
 pub struct Recorder {
     pub core: Arc<Mutex<Core>>,
     pub run: u64,
-    /// The `seq` of its `start` record.
-    pub jail: u64,
+    /// The `seq` of a jail's `start` record.
+    pub jail: Option<u64>,
 }
 
 impl Recorder {
     pub fn record(&self, event: Event) -> io::Result<u64> {
-        self.core.lock().record(Event { run: Some(self.run), jail: Some(self.jail), ..event })
+        self.core.lock().record(Event { run: Some(self.run), jail: self.jail, ..event })
+    }
+
+    /// What `status` shows and `--run` takes.
+    pub fn number(&self) -> u64 {
+        self.jail.unwrap_or(self.run)
     }
 }
 
-pub struct Jail {
+pub struct Grants {
     pub recorder: Recorder,
-    pub proxy: Arc<Proxy>,
-    /// Readable once a grant is due to expire. It goes by the wall clock, so time asleep counts.
-    pub timer: Arc<OwnedFd>,
-    pub exports: Vec<(PathBuf, Export)>,
-    pid: u32,
-    command: Vec<String>,
-    grants: Vec<Grant>,
+    /// Where its secrets are read.
+    pub view: ViewId,
+    list: Vec<Grant>,
 }
 
-impl Jail {
+impl Grants {
     /// `targets` are on the record already.
-    pub fn new(
-        recorder: Recorder,
-        pid: u32,
-        command: Vec<String>,
-        targets: Vec<Target>,
-    ) -> Result<Self> {
-        let timer = rustix::time::timerfd_create(TimerfdClockId::Realtime, TimerfdFlags::CLOEXEC);
-        let (timer, for_proxy) = (Arc::new(timer.doing("make a timer")?), recorder.clone());
-        let proxy = Proxy::new(move |event| for_proxy.record(event));
-        let grants = targets.into_iter().map(|target| Grant { target, until: None }).collect();
-        let jail = Self { recorder, proxy, timer, exports: Vec::new(), pid, command, grants };
-        jail.enforce();
-        Ok(jail)
+    pub fn new(recorder: Recorder, view: ViewId, targets: Vec<Target>) -> Self {
+        let list = targets.into_iter().map(|target| Grant { target, until: None }).collect();
+        Self { recorder, view, list }
+    }
+
+    pub fn list(&self) -> &[Grant] {
+        &self.list
     }
 
     pub fn targets(&self) -> impl Iterator<Item = &Target> {
-        self.grants.iter().map(|grant| &grant.target)
+        self.list.iter().map(|grant| &grant.target)
+    }
+
+    /// A plain mount confines nobody, so it has only secrets to give.
+    pub fn can_have(&self, target: &Target) -> bool {
+        self.recorder.jail.is_some() || target.secret().is_some()
     }
 
     /// Replaces any grant of the same target. Nothing is granted without a record.
     pub fn grant(&mut self, grant: &Grant, by: &Arc<Process>) -> Result<()> {
         let event = Event { process: Some(by.clone()), ..event(Op::Grant, grant) };
         self.recorder.record(event).doing("write the journal")?;
-        self.grants.retain(|it| it.target != grant.target);
-        self.grants.push(grant.clone());
-        self.enforce();
+        self.list.retain(|it| it.target != grant.target);
+        self.list.push(grant.clone());
         Ok(())
     }
 
@@ -91,8 +87,7 @@ impl Jail {
         by: Option<&Arc<Process>>,
         which: impl Fn(&Grant) -> bool,
     ) -> Vec<Grant> {
-        let gone: Vec<_> = self.grants.extract_if(.., |grant| which(grant)).collect();
-        self.enforce();
+        let gone: Vec<_> = self.list.extract_if(.., |grant| which(grant)).collect();
         for grant in &gone {
             let event = Event { process: by.cloned(), until: None, ..event(op, grant) };
             if let Err(error) = self.recorder.record(event) {
@@ -100,42 +95,6 @@ impl Jail {
             }
         }
         gone
-    }
-
-    /// Ends every grant, for a run that is over.
-    pub fn close(&mut self) {
-        self.grants.clear();
-        self.enforce();
-        self.exports.clear();
-    }
-
-    /// Brings all but the secrets, which the jails share, into line with the grants.
-    fn enforce(&self) {
-        self.proxy.set_rules(self.targets().filter_map(Target::host).cloned().collect());
-        for (path, export) in &self.exports {
-            if !self.targets().any(|target| matches!(target, Target::Read(it) if it == path)) {
-                export.revoke();
-            }
-        }
-        let at = |time: Timestamp| Timespec {
-            tv_sec: time.as_second(),
-            tv_nsec: time.subsec_nanosecond().into(),
-        };
-        // The epoch disarms it. Setting it also takes back an expiry that it has announced.
-        let next = self.grants.iter().filter_map(|grant| grant.until).min().unwrap_or_default();
-        let setting = Itimerspec { it_interval: Timespec::default(), it_value: at(next) };
-        rustix::time::timerfd_settime(&self.timer, TimerfdTimerFlags::ABSTIME, &setting)
-            .expect("a timer takes any time since the epoch");
-    }
-
-    pub fn status(&self) -> JailStatus {
-        JailStatus {
-            number: self.recorder.jail,
-            pid: self.pid,
-            command: self.command.clone(),
-            grants: self.grants.clone(),
-            refused: self.proxy.refused(),
-        }
     }
 }
 
@@ -145,5 +104,29 @@ fn event(op: Op, Grant { target, until }: &Grant) -> Event {
         Target::Host(rule) => Event { host: Some(rule.to_string()), ..event },
         Target::Secret(path) => Event { path: Some(path.clone()), ..event },
         Target::Read(path) => Event { detail: Some(show(path).into()), ..event },
+    }
+}
+
+/// Rings when a grant is due to expire. It goes by the wall clock, so time asleep counts.
+pub struct Alarm(OwnedFd);
+
+impl Alarm {
+    pub fn new() -> Result<Self> {
+        let timer = rustix::time::timerfd_create(TimerfdClockId::Realtime, TimerfdFlags::CLOEXEC);
+        timer.map(Self).doing("make a timer")
+    }
+
+    pub fn set(&self, time: Option<Timestamp>) {
+        // The epoch disarms it.
+        let time = time.unwrap_or_default();
+        let at = Timespec { tv_sec: time.as_second(), tv_nsec: time.subsec_nanosecond().into() };
+        let setting = Itimerspec { it_interval: Timespec::default(), it_value: at };
+        rustix::time::timerfd_settime(&self.0, TimerfdTimerFlags::ABSTIME, &setting)
+            .expect("a timer takes any time since the epoch");
+    }
+
+    pub fn wait(&self) {
+        rustix::io::retry_on_intr(|| rustix::io::read(&self.0, &mut [0; 8]))
+            .expect("a timer can be read");
     }
 }

@@ -6,6 +6,7 @@ pub mod ask;
 mod client;
 mod grants;
 mod host;
+mod jailed;
 mod mountpoint;
 mod mounts;
 pub mod protocol;

@@ -26,6 +26,8 @@ const LINGER: Duration = Duration::from_secs(5);
 pub struct Mount {
     pub at: Mounted,
     pub view: ViewId,
+    /// The `seq` of its `mount` record.
+    pub run: u64,
     pub options: Options,
     pub invalidator: Arc<Invalidator>,
     /// It comes and goes with the runs that share it.
@@ -52,6 +54,7 @@ impl Mount {
             ..Event::default()
         };
         let view = core.lock().add_view(at.view, policy, first)?;
+        let run = core.lock().run_of(view);
         let config = MountConfig {
             project_root: &project.root,
             mountpoint: &at.mountpoint,
@@ -75,7 +78,8 @@ impl Mount {
             let _ = end.send(flushed);
         });
         let for_runs = at.mountpoint.starts_with(run_state::dir(project));
-        Ok(Self { at: at.clone(), view, options: options.clone(), invalidator, for_runs, ended })
+        let (at, options) = (at.clone(), options.clone());
+        Ok(Self { at, view, run, options, invalidator, for_runs, ended })
     }
 
     /// For the view of a run, whose jail may still be dying. If something else keeps the view, it

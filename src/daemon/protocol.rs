@@ -38,9 +38,9 @@ pub enum Request {
     Explain(Vec<RelPath>, Option<Options>),
     /// Replies with [`Begun`], and keeps the connection for the steps of [`super::Run`].
     Run(RunRequest),
-    /// Acts on one jail, or on all. Replies with their numbers, `Vec<u64>`.
+    /// Acts on one run, or on all. Replies with the grants made, `Vec<(u64, Grant)>`.
     Grant(Option<u64>, Vec<Grant>),
-    /// Acts on one jail, or on all. Replies with one [`Revoked`] for each target.
+    /// Acts on one run, or on all. Replies with one [`Revoked`] for each target.
     Revoke(Option<u64>, Vec<Target>),
 }
 
@@ -66,7 +66,9 @@ pub struct Status {
     pub mounts: Vec<Mounted>,
     pub queue: Queue,
     pub jails: Vec<JailStatus>,
-    /// Refused to the running jails, which share a view.
+    #[serde(default)]
+    pub mount_grants: Vec<MountGrants>,
+    /// Refused in any agent view.
     pub refused_secrets: Vec<RelPath>,
     /// Refused to the run that ended last, unless another has begun since.
     pub last_refused: Vec<RefusedHost>,
@@ -177,7 +179,7 @@ pub struct Grant {
     pub until: Option<Timestamp>,
 }
 
-/// What revoking one target did. Each grant comes with its jail's number.
+/// What revoking one target did. Each grant comes with its run's number.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Revoked {
     pub ended: Vec<(u64, Target)>,
@@ -194,4 +196,13 @@ pub struct JailStatus {
     pub command: Vec<String>,
     pub grants: Vec<Grant>,
     pub refused: Vec<RefusedHost>,
+}
+
+/// The secrets that an agent view from `holdfs mount` is granted.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct MountGrants {
+    /// The `seq` of its `mount` record.
+    pub number: u64,
+    pub at: Mounted,
+    pub grants: Vec<Grant>,
 }

@@ -10,13 +10,15 @@ use std::time::Duration;
 use rustix::event::{PollFd, PollFlags, poll};
 
 use super::ask::Desk;
-use super::grants::{Jail, Recorder};
+use super::grants::{Grants, Recorder};
+use super::jailed::Jail;
 use super::mounts::Mount;
 use super::server::Daemon;
 use super::socket::{self, Step};
 use super::{Begun, MountRequest, Mounted, RunRequest, RunSummary, Target, run_state};
 use crate::bytes::{encode, show};
 use crate::error::{Doing, Error, Result};
+use crate::fs::ViewId;
 use crate::fuse::Export;
 use crate::journal::{Event, Op, Process};
 use crate::policy::Options;
@@ -39,7 +41,8 @@ impl Daemon {
         // If `holdfs run` has gone, the next read says so.
         let _ = socket::send(control, &Ok::<_, Error>(begun));
         drop(answering);
-        let status = self.attend_jail(control, number).inspect_err(|error| log::warn!("{error}"));
+        let status = self.attend_jail(control, number, view.view);
+        let status = status.inspect_err(|error| log::warn!("{error}"));
         let _answering = self.answering.read();
         if let Some(summary) = self.end(number, &view, status.ok().flatten()) {
             let _ = socket::send(control, &summary);
@@ -71,7 +74,6 @@ impl Daemon {
         by: &Arc<Process>,
     ) -> Option<Result<Mount>> {
         let Some(view) = shared else {
-            self.core.lock().forget_refused_secrets();
             let mount = |mountpoint| {
                 let at = Mounted { mountpoint, view: Side::Agent };
                 let request = MountRequest { at, options: options.clone(), allow_other: false };
@@ -105,7 +107,7 @@ impl Daemon {
             text
         });
         let command: Vec<_> = command.collect();
-        let run = self.core.lock().run_of(view.view);
+        let run = view.run;
         let start = Event {
             op: Op::Start,
             run: Some(run),
@@ -116,12 +118,13 @@ impl Daemon {
             ..Event::default()
         };
         let number = self.core.lock().record(start).doing("write the journal")?;
-        let recorder = Recorder { core: self.core.clone(), run, jail: number };
-        let jail = Jail::new(recorder.clone(), by.pid, command, targets)
-            .and_then(|jail| self.export_reads(jail, request))
+        let recorder = Recorder { core: self.core.clone(), run, jail: Some(number) };
+        let grants = Grants::new(recorder.clone(), view.view, targets);
+        let jail = self
+            .export_reads(Jail::new(grants, by.pid, command), request)
             .inspect_err(|error| drop(record_end(&recorder, Err(&error.message))))?;
         let reads = jail.exports.iter().map(|(_, export)| export.path().to_owned()).collect();
-        self.with_jails(|jails| jails.insert(number, jail));
+        self.with_access(|access| access.jails.insert(number, jail));
         run_state::remember_refused(&self.project, &[]);
         Ok((number, Begun { view: view.at.mountpoint.clone(), reads }))
     }
@@ -129,8 +132,9 @@ impl Daemon {
     fn export_reads(&self, mut jail: Jail, request: &RunRequest) -> Result<Jail> {
         let (root, states) = (&self.project.root, self.project.state.with_file_name(""));
         for (index, source) in request.reads.iter().enumerate() {
-            let recorder = jail.recorder.clone();
-            let at = run_state::mountpoint(&self.project, &format!("{}-{index}", recorder.jail))?;
+            let recorder = jail.grants.recorder.clone();
+            let at =
+                run_state::mountpoint(&self.project, &format!("{}-{index}", recorder.number()))?;
             let hidden = vec![root.clone(), states.components().collect()];
             let export = Export::mount(root, source, &at, hidden, move |path, process| {
                 let (detail, process) = (Some(show(&path).into()), Some(process));
@@ -143,28 +147,29 @@ impl Daemon {
         Ok(jail)
     }
 
-    /// Sleeps until the jail connects, a grant expires or `holdfs run` speaks. Returns the exit
+    /// Sleeps until the jail connects or `holdfs run` speaks. Returns the exit
     /// status, or `None` if the connection closed without one.
-    fn attend_jail(self: &Arc<Self>, control: &UnixStream, number: u64) -> Result<Option<u8>> {
-        let parts = self.jails.lock().get(&number).map(|it| (it.proxy.clone(), it.timer.clone()));
-        let Some((proxy, timer)) = parts else { return Ok(None) };
-        let desk = Desk::new(self.clone(), number);
+    fn attend_jail(
+        self: &Arc<Self>,
+        control: &UnixStream,
+        number: u64,
+        view: ViewId,
+    ) -> Result<Option<u8>> {
+        let proxy = self.access.lock().jails.get(&number).map(|it| it.proxy.clone());
+        let Some(proxy) = proxy else { return Ok(None) };
+        let desk = Desk::new(self.clone(), number, view);
         let mut listeners = None::<(TcpListener, UnixListener)>;
         loop {
-            let mut fds =
-                vec![PollFd::new(control, PollFlags::IN), PollFd::new(&timer, PollFlags::IN)];
+            let mut fds = vec![PollFd::new(control, PollFlags::IN)];
             if let Some((web, ask)) = &listeners {
                 fds.extend([PollFd::new(web, PollFlags::IN), PollFd::new(ask, PollFlags::IN)]);
             }
             rustix::io::retry_on_intr(|| poll(&mut fds, None)).doing("wait for the jail")?;
             let ready: Vec<_> = fds.iter().map(|fd| !fd.revents().is_empty()).collect();
-            if ready[1] {
-                self.with_jails(|jails| jails.get_mut(&number).map(Jail::expire));
-            }
             if let Some((web, ask)) = &listeners {
                 let taken = [
-                    ready[2].then(|| web.accept().and_then(|(client, _)| proxy.serve(client))),
-                    ready[3].then(|| ask.accept().and_then(|(client, _)| desk.serve(client))),
+                    ready[1].then(|| web.accept().and_then(|(client, _)| proxy.serve(client))),
+                    ready[2].then(|| ask.accept().and_then(|(client, _)| desk.serve(client))),
                 ];
                 if let Some(error) = taken.into_iter().flatten().find_map(Result::err) {
                     // The listener stays readable while descriptors are short.
@@ -196,14 +201,14 @@ impl Daemon {
     /// `None` if the daemon is stopping, and has ended the run itself.
     fn end(&self, number: u64, view: &Mount, status: Option<u8>) -> Option<Result<RunSummary>> {
         let mut shared = self.run_view.lock();
-        let refused_secrets = self.refused_secrets();
-        let mut jail = self.with_jails(|jails| jails.remove(&number))?;
+        let refused_secrets = self.refused_secrets(Some(view.view));
+        let mut jail = self.with_access(|access| access.jails.remove(&number))?;
         jail.close();
         let refused_hosts = jail.proxy.refused();
         run_state::remember_refused(&self.project, &refused_hosts);
         let queue = self.core.lock().queue();
         let mut landed = self.core.lock().landed_since(view.view, number);
-        let recorded = record_end(&jail.recorder, status.ok_or("`holdfs run` was killed"));
+        let recorded = record_end(&jail.grants.recorder, status.ok_or("`holdfs run` was killed"));
         let released = self.release_view(&mut shared);
         let landed_count = landed.len();
         landed.truncate(LANDED_NAMED);
@@ -218,7 +223,7 @@ impl Daemon {
 
     /// Unmounts the shared view if no jail is left.
     fn release_view(&self, shared: &mut Option<Mount>) -> Result<()> {
-        let Some(view) = shared.take_if(|_| self.jails.lock().is_empty()) else {
+        let Some(view) = shared.take_if(|_| self.access.lock().jails.is_empty()) else {
             return self.core.lock().flush_journal();
         };
         view.detach(&self.project)?;
@@ -227,9 +232,10 @@ impl Daemon {
 
     /// For a daemon that must stop now.
     pub(super) fn abandon_jails(&self) {
-        for mut jail in std::mem::take(&mut *self.jails.lock()).into_values() {
+        let jails = std::mem::take(&mut self.access.lock().jails);
+        for mut jail in jails.into_values() {
             jail.close();
-            if let Err(error) = record_end(&jail.recorder, Err("the daemon was stopped")) {
+            if let Err(error) = record_end(&jail.grants.recorder, Err("the daemon was stopped")) {
                 log::warn!("{error}");
             }
         }

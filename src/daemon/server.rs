@@ -11,7 +11,8 @@ use rustix::process::{Resource, Rlimit};
 use serde_json::Value;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-use super::access::Jails;
+use super::access::Access;
+use super::grants::Alarm;
 use super::host::{self, Bells};
 use super::mounts::{self, Mount};
 use super::requests::{self, json};
@@ -41,7 +42,8 @@ pub(super) struct Daemon {
     pub mounts: Mutex<Option<Vec<Mount>>>,
     /// The view that runs share. It is locked while a run begins or ends.
     pub run_view: Mutex<Option<Mount>>,
-    pub jails: Mutex<Jails>,
+    pub access: Mutex<Access>,
+    pub alarm: Alarm,
     /// Read-locked for each request, so that the daemon's exit cuts no reply short.
     pub answering: RwLock<()>,
     stop: Sender<Stop>,
@@ -82,7 +84,8 @@ pub fn serve(
         bells,
         mounts,
         run_view: Mutex::default(),
-        jails: Mutex::default(),
+        access: Mutex::default(),
+        alarm: Alarm::new()?,
         answering,
         stop,
     });
@@ -94,7 +97,8 @@ pub fn serve(
         let null = std::fs::File::create("/dev/null").doing("open /dev/null")?;
         rustix::stdio::dup2_stdout(null).doing("close standard output")?;
     }
-    let accepting = daemon.clone();
+    let (accepting, expiring) = (daemon.clone(), daemon.clone());
+    thread::spawn(move || expiring.expire_grants());
     thread::spawn(move || accepting.accept(&listener));
 
     let why = stopped.recv_timeout(FIRST_REQUEST).or_else(|_| {
@@ -193,7 +197,8 @@ impl Daemon {
                     pid: Some(std::process::id()),
                     mounts: mounts.iter().map(|it| it.at.clone()).collect(),
                     jails: self.jail_statuses(),
-                    refused_secrets: self.refused_secrets(),
+                    mount_grants: self.mount_grants(),
+                    refused_secrets: self.refused_secrets(None),
                     ..Status::default()
                 };
                 let reply =
@@ -229,10 +234,14 @@ impl Daemon {
         let on_end = move |view| {
             let mut guard = daemon.mounts.lock();
             guard.iter_mut().for_each(|mounts| mounts.retain(|it| it.view != view));
+            daemon.access.lock().mounts.remove(&view);
             daemon.stop_if_idle(&mut guard);
         };
         let started = Mount::start(&self.project, &self.core, &self.bells, request, by, on_end);
-        let mounted = started.inspect(|mount| mounts.push(mount.clone()));
+        let mounted = started.inspect(|mount| {
+            self.admit(mount);
+            mounts.push(mount.clone());
+        });
         self.stop_if_idle(&mut guard);
         Some(mounted)
     }

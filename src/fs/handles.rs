@@ -227,7 +227,7 @@ impl Core {
     /// The file to read from, outside the lock.
     pub fn reader(&self, view: ViewId, handle: u64) -> io::Result<Arc<File>> {
         let (handle, open) = self.handle(view, handle)?;
-        if handle.secret.as_ref().is_some_and(|path| !self.secrets.is_granted(path)) {
+        if handle.secret.as_ref().is_some_and(|path| !self.views[view].secrets.is_granted(path)) {
             return Err(Errno::ACCESS.into());
         }
         match &handle.approved {

@@ -94,7 +94,6 @@ pub struct Core {
     /// Files written since their hash was last recorded.
     dirty: HashMap<nodes::Backing, seal::Dirty>,
     resumable: seal::Resumable,
-    secrets: secrets::Secrets,
     /// Old content saved since the last `fsync`.
     unflushed: Vec<crate::version::Hash>,
     /// Advances whenever a name changes, which ends every open file's leave to write.
@@ -117,7 +116,6 @@ impl Core {
             host,
             dirty: HashMap::new(),
             resumable: seal::Resumable::default(),
-            secrets: secrets::Secrets::default(),
             unflushed: Vec::new(),
             epoch: 0,
         };

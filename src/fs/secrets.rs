@@ -3,7 +3,7 @@
 //! A secret is known by its name, so it must keep it: whatever would copy it or give it another
 //! name is refused like a read. Replacing or deleting one reveals nothing, and is merely held.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::sync::Arc;
 
@@ -21,6 +21,7 @@ use crate::version::{Kind, Side};
 /// `status` lists no more refused secrets than this. The journal has them all.
 const MOST_REFUSED: usize = 100;
 
+/// One view's.
 #[derive(Default)]
 pub struct Secrets {
     granted: BTreeSet<RelPath>,
@@ -34,11 +35,11 @@ impl Secrets {
 }
 
 impl Core {
-    /// Replaces the grants. A directory covers its contents. Open files lose access too, once the
-    /// kernel has had the notices.
-    pub fn set_secret_grants(&mut self, granted: BTreeSet<RelPath>) {
-        self.secrets.granted = granted;
+    /// Replaces every view's grants. A directory covers its contents. Open files lose access too,
+    /// once the kernel has had the notices.
+    pub fn set_secret_grants(&mut self, mut granted: BTreeMap<ViewId, BTreeSet<RelPath>>) {
         for view in self.views.ids() {
+            self.views[view].secrets.granted = granted.remove(&view).unwrap_or_default();
             let on_secrets = self.views[view].handles.values().filter(|it| it.secret.is_some());
             for node in on_secrets.map(|it| it.node).collect::<Vec<_>>() {
                 self.notify(view, Notice::Inode(node));
@@ -46,14 +47,18 @@ impl Core {
         }
     }
 
-    /// The secrets that were asked for and are still not granted.
-    pub fn refused_secrets(&self) -> Vec<RelPath> {
-        self.secrets.refused.iter().filter(|path| !self.secrets.is_granted(path)).cloned().collect()
+    pub fn is_granted(&self, view: ViewId, path: &RelPath) -> bool {
+        self.views.ids().contains(&view) && self.views[view].secrets.is_granted(path)
     }
 
-    /// For a first jail, which has been refused nothing yet.
-    pub fn forget_refused_secrets(&mut self) {
-        self.secrets.refused.clear();
+    /// The secrets that one view, or any, asked for and is still not granted.
+    pub fn refused_secrets(&self, only: Option<ViewId>) -> BTreeSet<RelPath> {
+        let views = self.views.ids().into_iter().filter(|view| only.is_none_or(|it| it == *view));
+        let secrets = views.map(|view| &self.views[view].secrets);
+        secrets
+            .flat_map(|it| it.refused.iter().filter(|path| !it.is_granted(path)))
+            .cloned()
+            .collect()
     }
 
     pub fn is_secret(&self, policy: &Policy, path: &RelPath) -> bool {
@@ -109,7 +114,7 @@ impl Core {
         let secret =
             (side == Side::Agent).then(|| self.secret(&self.views[view].policy, path, found));
         let Some(rule) = secret.flatten() else { return Ok(false) };
-        let granted = self.secrets.is_granted(path);
+        let granted = self.views[view].secrets.is_granted(path);
         self.journal.append(&Event {
             op: Op::Read,
             path: Some(path.clone()),
@@ -120,8 +125,9 @@ impl Core {
             process: Some(process()),
             ..Event::default()
         })?;
-        if !granted && self.secrets.refused.len() < MOST_REFUSED {
-            self.secrets.refused.insert(path.clone());
+        let refused = &mut self.views[view].secrets.refused;
+        if !granted && refused.len() < MOST_REFUSED {
+            refused.insert(path.clone());
         }
         if granted { Ok(true) } else { Err(Errno::ACCESS.into()) }
     }

@@ -8,6 +8,7 @@ use std::time::SystemTime;
 use super::Notice;
 use super::handles::Handle;
 use super::nodes::Nodes;
+use super::secrets::Secrets;
 use crate::path::RelPath;
 use crate::policy::Policy;
 use crate::tree::{FileId, Stat};
@@ -24,6 +25,7 @@ pub struct View {
     pub wrote: bool,
     /// The paths that it has changed in the real tree, each with its latest record.
     pub landed: HashMap<RelPath, u64>,
+    pub secrets: Secrets,
     pub nodes: Nodes,
     pub handles: HashMap<u64, Handle>,
     pub next_handle: u64,
@@ -42,6 +44,7 @@ impl View {
             run,
             wrote: false,
             landed: HashMap::new(),
+            secrets: Secrets::default(),
             nodes: Nodes::new(root),
             handles: HashMap::new(),
             next_handle: 1,

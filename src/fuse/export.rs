@@ -128,7 +128,9 @@ impl Export {
     pub fn revoke(&self) {
         let nodes: Vec<u64> = {
             let mut state = self.state.lock();
-            state.revoked = true;
+            if std::mem::replace(&mut state.revoked, true) {
+                return;
+            }
             state.files.clear();
             state.nodes.keys().copied().collect()
         };

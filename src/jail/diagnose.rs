@@ -2,8 +2,10 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
+use super::identity::Account;
+use super::{PROGRAM, launch, plan};
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
 use crate::fuse;
@@ -15,21 +17,18 @@ pub fn find_bwrap(project_root: &Path) -> Result<PathBuf> {
         .ok_or_else(|| Error::new("cannot make the jail: bwrap is not installed").hint(INSTALL))
 }
 
-/// Tries the namespaces and mounts that a jail needs. Gives bubblewrap's name and version.
+/// Makes a jail with a run's namespaces, filter, terminal and sockets, and starts nothing in it.
+/// Gives bubblewrap's name and version.
 pub fn check(project_root: &Path) -> Result<String> {
     let bwrap = find_bwrap(project_root)?;
-    let tried = Command::new(&bwrap)
-        .args(["--unshare-user", "--unshare-all", "--ro-bind", "/", "/"])
-        .args(["--proc", "/proc", "--dev", "/dev"])
-        .args([bwrap.as_os_str(), "--version".as_ref()])
-        .current_dir("/")
-        .stdin(Stdio::null())
-        .output()
-        .doing(format_args!("run {}", show(&bwrap)))?;
-    match tried.status.success() {
-        true => Ok(String::from_utf8_lossy(&tried.stdout).trim().to_owned()),
-        false => Err(diagnose(&String::from_utf8_lossy(&tried.stderr))),
-    }
+    let mut args = plan::namespaces(&Account::of_user());
+    args.extend("--ro-bind / / --proc /proc --dev /dev --tmpfs /run".split(' ').map(Into::into));
+    let this = std::env::current_exe().doing("find this program")?;
+    args.extend(["--ro-bind".into(), this.into(), PROGRAM.into()]);
+    launch::rehearse(&bwrap, args)?;
+    let version = Command::new(&bwrap).arg("--version").output();
+    let version = version.doing(format_args!("run {}", show(&bwrap)))?;
+    Ok(String::from_utf8_lossy(&version.stdout).trim().to_owned())
 }
 
 /// `said` is what bubblewrap or `jail-init` wrote as it failed.

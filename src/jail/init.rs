@@ -16,7 +16,7 @@ use rustix::fs::{Mode, OFlags};
 use rustix::process::{self, DumpableBehavior, Pid, PidfdFlags, Signal, WaitOptions};
 use rustix::pty::OpenptFlags;
 
-use super::link::{self, Link, Order, Program, Report};
+use super::link::{self, Ending, Link, Order, Program, Report};
 use super::{ASK_SOCKET, PROXY_ADDRESS, seccomp};
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
@@ -84,7 +84,7 @@ fn serve(link: &Link, terminal: Option<OwnedFd>, complain: impl FnOnce(&Error)) 
             rustix::stdio::dup2_stderr(stderr)?;
             let (status, error) = not_started(Path::new(name), &cause);
             complain(&error);
-            return link.send(&Report::Exited(status), &[]);
+            return link.send(&Report::Ended(Ending::Exited(status)), &[]);
         }
     };
     drop((command, stderr));
@@ -110,9 +110,9 @@ fn serve(link: &Link, terminal: Option<OwnedFd>, complain: impl FnOnce(&Error)) 
             if let Some(signal) = status.stopping_signal() {
                 link.send(&Report::Stopped(signal), &[])?;
             }
-            let killed = status.terminating_signal().map(|signal| 128 + signal);
-            if let Some(code) = status.exit_status().or(killed) {
-                return link.send(&Report::Exited(code as u8), &[]);
+            let exited = status.exit_status().map(|code| Ending::Exited(code as u8));
+            if let Some(ending) = exited.or(status.terminating_signal().map(Ending::Killed)) {
+                return link.send(&Report::Ended(ending), &[]);
             }
         }
     }

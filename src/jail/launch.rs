@@ -1,15 +1,18 @@
 //! Starting bubblewrap, and waiting until nothing of the jail is left.
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::os::fd::{AsFd, OwnedFd};
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
 use rustix::event::{PollFd, PollFlags};
 use rustix::fs::MemfdFlags;
+use rustix::process::{self, DumpableBehavior, Signal};
 
 use super::diagnose::{INSTALL, diagnose};
-use super::link::{self, Link, Program, Report};
+use super::link::{self, Ending, Link, Program, Report};
 use super::streams::Streams;
 use super::supervise::Supervisor;
 use super::terminal::Terminal;
@@ -18,48 +21,66 @@ use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
 use crate::sys;
 
-/// Runs the plan's command and gives its exit status, once every process in the jail is gone.
+/// Runs the plan's command and says how it ended, once every process in the jail is gone.
 ///
 /// `attach` gets the listeners at [`super::PROXY_ADDRESS`] and [`super::ASK_SOCKET`], and the
 /// command starts only if it succeeds. Call this on the main thread. The signals that were passed
 /// on to the command have no effect on the caller afterwards.
-pub fn launch(plan: Plan, attach: impl FnOnce(OwnedFd, OwnedFd) -> Result<()>) -> Result<u8> {
+pub fn launch(plan: Plan, attach: impl FnOnce(OwnedFd, OwnedFd) -> Result<()>) -> Result<Ended> {
     let Plan { bwrap, args, env, command, fds } = plan;
     let program = write_program(&Program { command, env }).doing("prepare the command")?;
-    let (link, far) = Link::pair().doing("make a socket for the jail")?;
-    let said = memory_file().doing("make a file for bubblewrap's messages")?;
-
-    let mut bubblewrap = Command::new(&bwrap);
-    // Started by root, bubblewrap would leave the command able to undo the read-only mounts.
-    bubblewrap.args(["--cap-drop", "ALL"]).args(args);
-    bubblewrap.args(["--as-pid-1", "--die-with-parent", "--", PROGRAM, "jail-init"]);
-    bubblewrap.args(Terminal::is_needed().then_some("--terminal")).env_clear().current_dir("/");
-    bubblewrap.stdin(far).stdout(Stdio::null()).stderr(said.try_clone().doing("start the jail")?);
-    sys::process::start_detached(&mut bubblewrap, fds);
-    let started = bubblewrap.spawn().doing(format_args!("run {}", show(&bwrap)));
-    let bwrap = started.map_err(|error| error.hint(INSTALL))?;
-    drop(bubblewrap);
-    let mut jail = Jail { bwrap, link, init: None, said };
-
-    let Some((Report::Ready, fds)) = jail.link.receive().doing("hear from the jail")? else {
-        return Err(diagnose(&jail.last_words()));
-    };
-    let mut fds = fds.into_iter();
-    let (Some(proxy), Some(ask), Some(init)) = (fds.next(), fds.next(), fds.next()) else {
-        return Err(Error::new("too many files are open").hint("raise `ulimit -n`"));
-    };
-    jail.init = Some(init);
+    let (mut jail, Ready { proxy, ask, master }) =
+        Jail::start(&bwrap, args, fds, Terminal::is_needed())?;
     attach(proxy, ask)?;
 
-    let mut terminal = fds.next().map(Terminal::new).transpose().doing("use the terminal")?;
+    let mut terminal = master.map(Terminal::new).transpose().doing("use the terminal")?;
     let (streams, stdio) = Streams::open(terminal.as_ref())?;
-    let status = Supervisor::run(&jail.link, terminal.as_mut(), program, stdio);
+    let ending = Supervisor::run(&jail.link, terminal.as_mut(), program, stdio);
     jail.end();
-    drop(terminal);
+    let interrupted = terminal.is_some_and(|it| it.was_interrupted());
     streams.finish()?;
-    status.doing("watch over the jail")?.ok_or_else(|| {
+    let ending = ending.doing("watch over the jail")?.ok_or_else(|| {
         Error::new(format_args!("the jail ended before the command did: {}", jail.last_words()))
-    })
+    })?;
+    Ok(Ended { ending, interrupted })
+}
+
+/// Makes a jail from `args`, up to the moment when a command would start, and ends it.
+pub(super) fn rehearse(bwrap: &Path, args: Vec<OsString>) -> Result<()> {
+    Jail::start(bwrap, args, Vec::new(), true).map(drop)
+}
+
+pub struct Ended {
+    ending: Ending,
+    /// The launcher had the keyboard, and Ctrl-C was the last that was typed.
+    interrupted: bool,
+}
+
+impl Ended {
+    pub fn status(&self) -> u8 {
+        self.ending.status()
+    }
+
+    /// If a signal killed the command, the same one kills the caller: a shell goes on with a loop
+    /// after a program that merely exits with 130.
+    pub fn pass_on_signal(&self) {
+        let Ending::Killed(signal) = self.ending else { return };
+        // The terminal was raw, so the script that started the run has not had the user's Ctrl-C.
+        if signal == libc::SIGINT && self.interrupted {
+            let _ = process::kill_current_process_group(Signal::INT);
+        }
+        // A core would be of the wrong program, and could land in the real tree.
+        if process::set_dumpable_behavior(DumpableBehavior::NotDumpable).is_ok() {
+            let _ = signal_hook::low_level::emulate_default_handler(signal);
+        }
+    }
+}
+
+/// What `jail-init` made inside the jail.
+struct Ready {
+    proxy: OwnedFd,
+    ask: OwnedFd,
+    master: Option<OwnedFd>,
 }
 
 struct Jail {
@@ -72,6 +93,37 @@ struct Jail {
 }
 
 impl Jail {
+    fn start(
+        bwrap: &Path,
+        args: Vec<OsString>,
+        fds: Vec<OwnedFd>,
+        with_terminal: bool,
+    ) -> Result<(Self, Ready)> {
+        let (link, far) = Link::pair().doing("make a socket for the jail")?;
+        let said = memory_file().doing("make a file for bubblewrap's messages")?;
+        let mut command = Command::new(bwrap);
+        // Started by root, bubblewrap would leave the command able to undo the read-only mounts.
+        command.args(["--cap-drop", "ALL"]).args(args);
+        command.args(["--as-pid-1", "--die-with-parent", "--", PROGRAM, "jail-init"]);
+        command.args(with_terminal.then_some("--terminal")).env_clear().current_dir("/");
+        command.stdin(far).stdout(Stdio::null()).stderr(said.try_clone().doing("start the jail")?);
+        sys::process::start_detached(&mut command, fds);
+        let started = command.spawn().doing(format_args!("run {}", show(bwrap)));
+        let bwrap = started.map_err(|error| error.hint(INSTALL))?;
+        drop(command);
+        let mut jail = Self { bwrap, link, init: None, said };
+
+        let Some((Report::Ready, fds)) = jail.link.receive().doing("hear from the jail")? else {
+            return Err(diagnose(&jail.last_words()));
+        };
+        let mut fds = fds.into_iter();
+        let (Some(proxy), Some(ask), Some(init)) = (fds.next(), fds.next(), fds.next()) else {
+            return Err(Error::new("too many files are open").hint("raise `ulimit -n`"));
+        };
+        jail.init = Some(init);
+        Ok((jail, Ready { proxy, ask, master: fds.next() }))
+    }
+
     fn end(&mut self) {
         let _ = rustix::net::shutdown(&self.link, rustix::net::Shutdown::Both);
         let _ = self.bwrap.wait();

@@ -38,7 +38,24 @@ pub enum Report {
     /// `jail-init`, and the master side of the jail's terminal if there is one.
     Ready,
     Stopped(i32),
+    Ended(Ending),
+}
+
+/// How the command ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Ending {
     Exited(u8),
+    Killed(i32),
+}
+
+impl Ending {
+    /// As a shell reports it.
+    pub fn status(self) -> u8 {
+        match self {
+            Self::Exited(status) => status,
+            Self::Killed(signal) => 128 + signal as u8,
+        }
+    }
 }
 
 /// The command's environment does not pass through bubblewrap's or `jail-init`'s, where a

@@ -76,13 +76,15 @@ impl Plan {
         }
         layout.put(&project.root, Entry::Writable(served.view.into()));
 
-        // `--unshare-all` alone would go on without a user namespace.
-        let Account { uid, gid, .. } = account;
-        let confine =
-            format!("--unshare-all --unshare-user --cap-drop ALL --uid {uid} --gid {gid}");
-        let mut args: Vec<_> = confine.split(' ').map(OsString::from).collect();
+        let mut args = namespaces(&account);
         let fds = layout.arguments(&mut args).doing("write the jail's own files")?;
         args.extend(["--chdir".into(), wanted.cwd.into()]);
         Ok(Self { bwrap, args, env, command: wanted.command.into(), fds })
     }
+}
+
+pub(super) fn namespaces(Account { uid, gid, .. }: &Account) -> Vec<OsString> {
+    // `--unshare-all` alone would go on without a user namespace.
+    let confine = format!("--unshare-all --unshare-user --uid {uid} --gid {gid}");
+    confine.split(' ').map(OsString::from).collect()
 }

@@ -14,7 +14,7 @@ use libc::{
 use rustix::event::{PollFd, PollFlags};
 use rustix::process::Signal;
 
-use super::link::{self, Link, Order, Report, Signals};
+use super::link::{self, Ending, Link, Order, Report, Signals};
 use super::terminal::Terminal;
 use crate::sys;
 
@@ -30,13 +30,13 @@ pub struct Supervisor<'a> {
 }
 
 impl<'a> Supervisor<'a> {
-    /// Starts the command. Gives its exit status, or `None` if the jail ended without one.
+    /// Starts the command. Says how it ended, or `None` if the jail ended first.
     pub fn run(
         link: &'a Link,
         terminal: Option<&'a mut Terminal>,
         program: impl AsFd,
         stdio: [OwnedFd; 3],
-    ) -> io::Result<Option<u8>> {
+    ) -> io::Result<Option<Ending>> {
         // From here on, no signal that can be caught ends the launcher with the terminal raw.
         let mut this = Self { link, terminal, signals: link::catch(&CAUGHT)?, suspending: false };
         let foreground = this.terminal.as_mut().is_some_and(|it| it.claim_keyboard());
@@ -49,7 +49,7 @@ impl<'a> Supervisor<'a> {
             }
             match link.receive()? {
                 Some((Report::Stopped(signal), _)) => this.stopped(signal)?,
-                Some((Report::Exited(status), _)) => return Ok(Some(status)),
+                Some((Report::Ended(ending), _)) => return Ok(Some(ending)),
                 Some((Report::Ready, _)) | None => return Ok(None),
             }
         }

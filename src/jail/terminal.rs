@@ -11,7 +11,7 @@ use rustix::event::{PollFd, PollFlags};
 use rustix::fs::{FileType, Mode, OFlags};
 use rustix::io::Errno;
 use rustix::stdio::{stderr, stdin, stdout};
-use rustix::termios::{self, OptionalActions, OutputModes, Termios};
+use rustix::termios::{self, OptionalActions, OutputModes, SpecialCodeIndex, Termios};
 
 use super::replies::{self, Queries};
 use super::{init, link, streams};
@@ -35,6 +35,8 @@ pub struct Terminal {
     taken: Option<(Termios, Termios)>,
     /// Read from the keyboard, and not yet accepted by the jail's terminal.
     typed: Vec<u8>,
+    /// Whether the last keys typed included the one that interrupts.
+    interrupted: bool,
     queries: Queries,
 }
 
@@ -57,6 +59,7 @@ impl Terminal {
             wants_keyboard: stdin().is_terminal() && !feeds_a_pipeline(),
             taken: None,
             typed: Vec::new(),
+            interrupted: false,
             queries: Queries::default(),
         };
         terminal.resize();
@@ -65,6 +68,10 @@ impl Terminal {
 
     pub fn open_slave(&self) -> io::Result<OwnedFd> {
         init::open_slave(self.master.as_ref().ok_or(Errno::IO)?.as_fd())
+    }
+
+    pub fn was_interrupted(&self) -> bool {
+        self.interrupted
     }
 
     pub fn resize(&self) {
@@ -156,7 +163,11 @@ impl Terminal {
         if ready.get(1) == Some(&true) {
             let mut keys = [0; 4096];
             match rustix::io::read(&self.keyboard, &mut keys) {
-                Ok(length @ 1..) => self.typed.extend(&keys[..length]),
+                Ok(length @ 1..) => {
+                    let interrupt = self.given.special_codes[SpecialCodeIndex::VINTR];
+                    self.interrupted = keys[..length].contains(&interrupt);
+                    self.typed.extend(&keys[..length]);
+                }
                 Err(Errno::AGAIN | Errno::INTR) => {}
                 // Another program of the job may have set modes in which a read can be empty.
                 Ok(0) if self.keyboard.is_terminal() => {}

@@ -37,7 +37,7 @@ pub fn run(dash_c: Option<&Path>, out: &mut Out) -> Exit {
     report("/dev/fuse", Required, fuse::check_device().map(|()| "opens".into()));
     let need = if rustix::process::geteuid().is_root() { Advised } else { Required };
     report("fusermount3", need, fuse::fusermount(root).map(|path| show(&path).into()));
-    report("bubblewrap", Advised, jail::check(root).map(|it| format!("{it} can make a jail")));
+    report("jail", Advised, jail::check(root).map(|it| format!("{it} can make one")));
     match &project {
         Err(error) => {
             report(

@@ -18,7 +18,7 @@ pub struct Args {
     /// Expire after this long, such as 90s, 30m or 1h30m [default: when the run ends]
     #[arg(long = "for", value_name = "TIME", value_parser = duration)]
     duration: Option<SignedDuration>,
-    /// Only this run, by its number in `status` [default: every running jail]
+    /// Only this run, by its number in `status` [default: every jail and agent view]
     #[arg(long, value_name = "N")]
     run: Option<u64>,
 }
@@ -27,11 +27,10 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
     let until = args.duration.map(|duration| Timestamp::now() + duration);
     let targets = args.targets.resolve(project)?;
     let grants: Vec<_> = targets.into_iter().map(|target| Grant { target, until }).collect();
-    for number in daemon::call::<Vec<u64>>(project, &Request::Grant(args.run, grants.clone()))? {
-        for Grant { target, until } in &grants {
-            let what = format_args!("{target} to run {number}{}", render::expiry(*until));
-            out.line(Line::styled(Style::Green, "granted ").plain(what));
-        }
+    let made: Vec<(u64, Grant)> = daemon::call(project, &Request::Grant(args.run, grants))?;
+    for (number, Grant { target, until }) in made {
+        let what = format_args!("{target} to run {number}{}", render::expiry(until));
+        out.line(Line::styled(Style::Green, "granted ").plain(what));
     }
     Ok(Exit::Done)
 }

@@ -14,7 +14,7 @@ use crate::project::Project;
 pub struct Args {
     #[command(flatten)]
     targets: Targets,
-    /// Only this run, by its number in `status` [default: every running jail]
+    /// Only this run, by its number in `status` [default: every jail and agent view]
     #[arg(long, value_name = "N")]
     run: Option<u64>,
 }

@@ -53,7 +53,12 @@ pub fn run(project: &Project, args: Args) -> Result<Exit> {
     for path in read {
         let path = std::path::absolute(path).doing("find this directory")?;
         match paths.relative(&path) {
-            Ok(secret) => secrets.push(secret),
+            Ok(secret) => {
+                if project.root.join(secret.as_os_str()).symlink_metadata().is_err() {
+                    output::warning(&Error::new(format_args!("{secret} does not exist yet")));
+                }
+                secrets.push(secret);
+            }
             Err(_) => reads.push(bounds.readable(&path)?),
         }
     }
@@ -80,12 +85,13 @@ pub fn run(project: &Project, args: Args) -> Result<Exit> {
     let served = Served { view: &run.view, reads: &run.reads };
     let plan = Plan::new(bwrap, project, &bounds, &wanted, &served)?;
     render::opening(&mut Out::stderr(), &project.root, &presets.names, &request);
-    let status = jail::launch(plan, |proxy, ask| run.attach(proxy, ask))?;
-    let summary = run.end(status)?;
+    let ended = jail::launch(plan, |proxy, ask| run.attach(proxy, ask))?;
+    let summary = run.end(ended.status())?;
     let hosts = summary.refused_hosts.iter().map(|host| Refusal::host(host, None, false));
     let secrets = summary.refused_secrets.iter().map(|it| Refusal::secret(it, &paths.typed(it)));
     render::closing(&mut Out::stderr(), &summary, &hosts.chain(secrets).collect::<Vec<_>>());
-    Ok(Exit::Command(status))
+    ended.pass_on_signal();
+    Ok(Exit::Command(ended.status()))
 }
 
 fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {

@@ -7,7 +7,7 @@ use crate::cli::output::Out;
 use crate::cli::paths::Paths;
 use crate::cli::render::Refusal;
 use crate::cli::{Exit, render};
-use crate::daemon::{self, JailStatus, Request, Status};
+use crate::daemon::{self, JailStatus, MountGrants, Request, Status};
 use crate::error::Result;
 use crate::holding::{Change, Private};
 use crate::project::Project;
@@ -38,6 +38,7 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
             "mounts": status.mounts,
             "dead_mounts": dead.iter().map(|at| show(at)).collect::<Value>(),
             "runs": status.jails.iter().map(jail_json).collect::<Value>(),
+            "mount_grants": status.mount_grants.iter().map(mount_json).collect::<Value>(),
             "refused": refused,
             "last_refused": last,
             "held": status.queue.held.iter().map(change_json).collect::<Value>(),
@@ -54,6 +55,10 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
 
 pub fn jail_json(JailStatus { number, pid, command, grants, .. }: &JailStatus) -> Value {
     json!({"run": number, "pid": pid, "command": command, "grants": grants})
+}
+
+fn mount_json(MountGrants { number, at, grants }: &MountGrants) -> Value {
+    json!({"run": number, "mountpoint": show(&at.mountpoint), "grants": grants})
 }
 
 fn change_json(change: &Change) -> Value {

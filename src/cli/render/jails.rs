@@ -6,8 +6,9 @@ use std::path::Path;
 use jiff::Timestamp;
 use serde::Serialize;
 
+use crate::bytes::show;
 use crate::cli::output::{Line, Out, Style, width};
-use crate::daemon::{JailStatus, Status};
+use crate::daemon::{Grant, JailStatus, MountGrants, Status};
 use crate::jail::{RefusedHost, shell_word};
 use crate::path::RelPath;
 
@@ -86,6 +87,20 @@ pub fn jail(out: &mut Out, JailStatus { number, pid, command: words, grants, .. 
     if grants.is_empty() {
         out.line(Line::styled(Style::Dim, "  nothing is granted"));
     }
+    list(out, grants);
+}
+
+/// A mount is listed only while it is granted something.
+pub fn mount_grants(out: &mut Out, mounts: &[MountGrants]) {
+    for MountGrants { number, at, grants } in mounts.iter().filter(|it| !it.grants.is_empty()) {
+        out.blank();
+        let title = Line::default().column(Style::Bold, format_args!("run {number}"), 0);
+        out.line(title.plain(format_args!("the agent view at {}", show(&at.mountpoint))));
+        list(out, grants);
+    }
+}
+
+fn list(out: &mut Out, grants: &[Grant]) {
     for grant in grants {
         out.line(Line::from(format_args!("  {}{}", grant.target, expiry(grant.until))));
     }

@@ -15,7 +15,7 @@ mod words;
 
 pub use change::{Detail, change};
 pub use item::kind;
-pub use jails::{Refusal, expiry, jail, refusals};
+pub use jails::{Refusal, expiry, jail, mount_grants, refusals};
 pub use record::record;
 pub use run::{closing, opening};
 pub use status::status;

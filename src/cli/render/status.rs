@@ -26,6 +26,7 @@ pub fn status(out: &mut Out, root: &Path, status: &Status, dead: &[PathBuf]) {
         let line = field("dead view").column(Style::Red, show(mountpoint), 0);
         out.line(line.plain("clear it with `holdfs unmount`"));
     }
+    super::mount_grants(out, &status.mount_grants);
     for jail in &status.jails {
         out.blank();
         super::jail(out, jail);
