@@ -124,6 +124,7 @@ impl RuleFile {
     }
 
     pub(super) fn parse(&self) -> Result<Vec<Source<'_>>> {
+        self.check_unseen()?;
         let ron = ron::Options::default().with_default_extension(Extensions::IMPLICIT_SOME);
         let Document { rules, .. } = ron.from_str(&self.text).map_err(|error| {
             self.error((error.span.start.line, error.span.start.col), error.code)
@@ -136,6 +137,23 @@ impl RuleFile {
             }
         }
         Ok(rules)
+    }
+
+    /// Refuses a file for what printing it does not show.
+    fn check_unseen(&self) -> Result<()> {
+        let text = &self.text;
+        // RON ends a comment only at LF, so after a lone CR it would swallow the next rule.
+        let lone_cr = text.match_indices('\r').find(|(at, _)| !text[*at..].starts_with("\r\n"));
+        let (offset, fault, fix) = if text.trim().is_empty() {
+            (0, "is empty", "for no rules, write (version: 1, rules: [])")
+        } else if let Some(offset) = text.find("\x1b[") {
+            (offset, "has terminal colour codes", "save it again as plain text, without colour")
+        } else if let Some((offset, _)) = lone_cr {
+            (offset, "has CR-only line ends", "save it again with LF or CRLF line ends")
+        } else {
+            return Ok(());
+        };
+        Err(self.error(end_of(&text[..offset]), format_args!("the file {fault}")).hint(fix))
     }
 
     /// An error in a rule that [`Self::parse`] gave. `fault` completes "the rule ...".

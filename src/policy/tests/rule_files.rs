@@ -109,6 +109,22 @@ fn a_broken_file_names_the_place_and_the_cause() {
 }
 
 #[test]
+fn a_fault_that_cannot_be_seen_is_named() {
+    let cases = [
+        ("", "1:1: the file is empty"),
+        ("\u{feff} \r\n", "1:1: the file is empty"),
+        ("// Mine\r(version: 1, rules: [])\r", "1:8: the file has CR-only line ends"),
+        ("(version: 1, rules: [\n// Mine\r(lost)\n])", "2:8: the file has CR-only line ends"),
+        ("(\n\x1b[32mversion\x1b[0m: 1, rules: [])", "2:1: the file has terminal colour codes"),
+    ];
+    for (text, message) in cases {
+        assert_eq!(user(file(text).unwrap()).err().unwrap().message, format!("my.ron:{message}"));
+    }
+    let typo = user(file("(version: 1, rulez: [])\r\n").unwrap()).err().unwrap();
+    assert!(typo.message.contains("rulez"), "{typo}");
+}
+
+#[test]
 fn other_encodings_and_huge_files_are_refused() {
     assert_eq!(file(b"(\n \xff").unwrap_err().message, "my.ron:2:2: the file is not UTF-8");
     assert!(RuleFile::read(Path::new("/dev/zero")).unwrap_err().message.contains("at most"));
