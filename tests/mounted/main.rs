@@ -3,6 +3,7 @@
 mod harness;
 
 mod command_line;
+mod container;
 mod deciding;
 mod failures;
 mod gate;
@@ -22,5 +23,6 @@ mod persistence;
 mod posix;
 #[cfg(feature = "real-tools")]
 mod real_tools;
+mod runs_at_once;
 mod secrets;
 mod stored_state;

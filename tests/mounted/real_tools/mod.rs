@@ -4,6 +4,7 @@
 mod builds;
 mod codex;
 mod editors;
+mod hooks;
 mod mappings;
 mod python;
 mod server;

@@ -1,7 +1,7 @@
 //! Virtual environments, whose interpreter an editor runs as soon as it opens the folder.
 
 use super::server::Server;
-use crate::harness::{NONE, Place, Project, Snapshot, in_both_places};
+use crate::harness::{NONE, Place, Project, Snapshot, Workplace, in_both_places};
 
 const PUBLISH_A_WHEEL: &str = r#"wheel=marker-1.0-py3-none-any.whl; info=marker-1.0.dist-info
     put marker.py 'def main() -> None: print("marked")'
@@ -48,10 +48,10 @@ fn venv_under_any_name_is_one_change_whichever_file_comes_first() {
     }
 }
 
-#[test]
-fn replaced_interpreter_runs_for_the_agent_at_once_and_for_others_after_approval() {
+in_both_places!(replaced_interpreter_runs_for_the_agent_at_once_and_for_others_after_approval);
+fn replaced_interpreter_runs_for_the_agent_at_once_and_for_others_after_approval(place: Place) {
     let project = Project::with("python3 -m venv --without-pip .venv");
-    let (agent, ide) = (project.agent(), project.ide());
+    let (agent, ide) = (Workplace::new(&project, place, ""), project.ide());
     agent.sh(
         "cd .venv/bin; rm python; printf '#!/bin/sh\necho replaced\n' > python; chmod +x python",
     );
