@@ -26,17 +26,21 @@ impl Case {
 
     /// In milliseconds, by nearest rank.
     fn percentile(&self, percent: usize) -> f64 {
-        self.samples[(self.samples.len() * percent).div_ceil(100) - 1].as_secs_f64() * 1e3
+        let rank = (self.samples.len() * percent).div_ceil(100).max(1);
+        self.samples[rank - 1].as_secs_f64() * 1e3
     }
 }
 
 /// Prints a Markdown table, with each median as a multiple of the first case's.
 pub fn report(cases: &[Case]) {
-    println!("| Case | Samples | Median | 95th percentile | Ratio |\n|---|---|---|---|---|");
+    println!("| Case | Samples | Fastest | Median | 95th percentile | Ratio |");
+    println!("|---|---|---|---|---|---|");
     for case in cases {
-        let (median, tail) = (case.percentile(50), case.percentile(95));
+        let [best, median, tail] = [0, 50, 95].map(|percent| case.percentile(percent));
         let (name, samples) = (case.name, case.samples.len());
         let ratio = median / cases[0].percentile(50);
-        println!("| {name} | {samples} | {median:.1} ms | {tail:.1} ms | {ratio:.1} |");
+        println!(
+            "| {name} | {samples} | {best:.1} ms | {median:.1} ms | {tail:.1} ms | {ratio:.1} |"
+        );
     }
 }
