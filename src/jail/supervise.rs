@@ -96,16 +96,14 @@ impl<'a> Supervisor<'a> {
     fn stopped(&mut self, signal: i32) -> io::Result<()> {
         let suspending = std::mem::take(&mut self.suspending);
         let for_keyboard = matches!(signal, SIGTTIN | SIGTTOU);
+        if for_keyboard && self.terminal.as_mut().is_some_and(|it| it.ask_for_keyboard()) {
+            return self.resume();
+        }
         match &mut self.terminal {
-            Some(terminal) if for_keyboard => {
-                if terminal.ask_for_keyboard() {
-                    return self.resume();
-                }
-            }
-            Some(terminal) => terminal.release(),
+            Some(terminal) if !for_keyboard => terminal.release(),
             // The caller's process group is not the command's to stop.
             None if !suspending => return Ok(()),
-            None => {}
+            _ => {}
         }
         let signal = Signal::from_named_raw(signal).filter(|_| for_keyboard);
         sys::process::stop_job(signal.unwrap_or(Signal::TSTP))?;
