@@ -9,6 +9,7 @@ mod failures;
 mod gate;
 mod git;
 mod git_config;
+mod git_outside;
 mod handles;
 mod host_edits;
 mod ide_view;

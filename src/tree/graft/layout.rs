@@ -12,6 +12,9 @@ use crate::tree::inode;
 /// Git's own limit on a pointer file.
 pub(super) const POINTER_LIMIT: u64 = 1 << 20;
 
+/// The kernel's limit on symlinks in one path.
+const MAX_LINKS: u32 = 40;
+
 /// What git shares between work trees (`common_list` in its `path.c`), and git-lfs's store.
 const SHARED: &[&str] = &[
     "branches",
@@ -99,11 +102,7 @@ impl Layout {
     pub fn find(root: &Path) -> Option<Self> {
         let root = root.canonicalize().ok()?;
         let dot_git = root.join(".git");
-        // A step inside the project is one that the agent could redirect.
-        let step = |to: PathBuf| {
-            let real = to.canonicalize().ok()?;
-            (!real.starts_with(&root) && !normalize(&to).starts_with(&root)).then_some(real)
-        };
+        let step = |to: PathBuf| resolve_outside(&root, &to, &mut 0).filter(|it| *it != root);
         let target = match dot_git.read_link() {
             Ok(target) => step(root.join(target))?,
             Err(_) if dot_git.is_dir() => return None,
@@ -145,6 +144,28 @@ impl Layout {
         let dirs = homes.map(|(dir, _)| normalize(&dir.join(OsStr::from_bytes(rest))));
         Some(dirs.filter(|dir| dir.is_dir()).collect())
     }
+}
+
+/// The canonical form of an absolute path, unless the way there uses a name inside the project,
+/// which the agent could redirect.
+fn resolve_outside(root: &Path, path: &Path, links: &mut u32) -> Option<PathBuf> {
+    let mut real = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::ParentDir => drop(real.pop()),
+            _ if real == root => return None,
+            part => {
+                let next = real.join(part);
+                if !next.symlink_metadata().ok()?.is_symlink() {
+                    real = next;
+                    continue;
+                }
+                *links = Some(*links + 1).filter(|it| *it <= MAX_LINKS)?;
+                real = resolve_outside(root, &real.join(next.read_link().ok()?), links)?;
+            }
+        }
+    }
+    Some(real)
 }
 
 fn read_small(path: &Path) -> Option<Vec<u8>> {
