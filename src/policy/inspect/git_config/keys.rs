@@ -76,7 +76,7 @@ impl<'a> Key<'a> {
     fn plain_subsection(&self) -> Option<&'a str> {
         let Some(name) = self.subsection else { return Some("") };
         str::from_utf8(name).ok().filter(|name| match self.section {
-            _ if name.len() > 255 => false,
+            _ if name.len() > 255 || name.contains(']') => false,
             b"remote" => values::is_remote_name(name),
             b"submodule" => values::is_submodule_name(name),
             _ => values::is_ref(name),

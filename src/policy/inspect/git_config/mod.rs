@@ -106,17 +106,21 @@ fn first_moved<'a>(path: &RelPath, old: &'a Config, new: &'a Config) -> Option<&
     order(old).zip(order(new)).find(|(was, is)| was != is).map(|(_, is)| is)
 }
 
-/// Git renames and removes sections line by line, with no regard for continuations. So the host's
-/// `git branch -d` could turn the rest of a value into a section of its own.
+/// Git renames and removes sections line by line, with no regard for continuations or quotes. So
+/// the host's `git branch -m` could turn the rest of a value or of a header into settings.
 fn fragile_line(old: &Config, new: &Config) -> Option<String> {
     let known: HashSet<&[u8]> = old.lines.iter().map(|line| line.text.trim_ascii_end()).collect();
     let (mut number, mut column) = (1, 0);
     for line in &new.lines {
-        let text = line.text.trim_ascii_end();
         column += line.text.len();
-        let is_new = !known.contains(text);
-        if is_new && text.contains(&b'\n') {
+        let is_new = !known.contains(line.text.trim_ascii_end());
+        let has_inside = |text: &[u8], byte| text[..text.len() - 1].contains(&byte);
+        if is_new && has_inside(&line.text, b'\n') {
             return Some(format!("continues line {number} on the next, which git can misread"));
+        }
+        let header = line.header.filter(|_| is_new && line.is_header);
+        if header.is_some_and(|at| has_inside(&new.headers[at].text, b']')) {
+            return Some(format!("puts `]` in a name on line {number}, which git can misread"));
         }
         if is_new && column >= LONG_LINE {
             return Some(format!("makes line {number} so long that older gits misread it"));

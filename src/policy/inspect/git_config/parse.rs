@@ -78,8 +78,12 @@ impl Config {
         if at != text.len() {
             return Err(fault(at, "is not written as git would write it"));
         }
-        if reader.line.text.ends_with(b"\\") && reader.continued {
-            return Err(fault(at, "is continued past the end of the file"));
+        // Whatever git appended would become part of the value.
+        if reader.line.text.trim_ascii_end().ends_with(b"\\") && reader.continued {
+            return Err(fault(
+                text.trim_ascii_end().len(),
+                "is continued past the end of the file",
+            ));
         }
         reader.end_line();
         Ok(Self { has_bom: text.len() < whole.len(), ..reader.config })

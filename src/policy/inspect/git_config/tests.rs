@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::Write;
-use std::process::Command;
+use std::process::{Command, Output};
 
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -64,7 +64,11 @@ fn what_waits_says_why() {
         ("[branch \"a\"]\ndescription = a\\\n[core] pager = mark", "continues line 12"),
         ("[branch \"a\"] [core]", "line 11 has a section header after other text"),
         ("[user]\nname = a\rb", "line 12 has the control character 0x0d"),
-        ("[user]\nname = a\\", "past the end"),
+        ("[user]\nname = a\\", "line 12 is continued past the end"),
+        ("[user]\nname = a\\\n", "line 12 is continued past the end"),
+        ("[user]\nname = a\\\n\n", "continues line 12"),
+        ("[branch \"a][core]pager=mark #\"]", "`]` in a name on line 11"),
+        ("[branch \"a]mergeOptions=mark#\"]\nremote = .", "not a plain name"),
         ("[user", "line 11 is not valid"),
         (&long, "line 11 so long"),
     ] {
@@ -128,12 +132,18 @@ fn a_key_that_both_changed_stays_in_conflict_while_others_land() {
 
 type Listing = Vec<(Vec<u8>, parse::Value)>;
 
-fn listed_by_git(text: &[u8]) -> Option<Listing> {
+/// Runs `git config` on a file of this text, and also returns what is then in the file.
+fn git_config(text: &[u8], args: &[&str]) -> (Output, Vec<u8>) {
     let mut file = tempfile::NamedTempFile::new().unwrap();
     file.write_all(text).unwrap();
     let mut git = Command::new("git");
-    git.args(["config", "--list", "-z", "--file"]).arg(file.path()).current_dir("/");
+    git.args(["config", "--file"]).arg(file.path()).args(args).current_dir("/");
     let output = git.env("GIT_CONFIG_GLOBAL", "/dev/null").output().unwrap();
+    (output, std::fs::read(file.path()).unwrap())
+}
+
+fn listed_by_git(text: &[u8]) -> Option<Listing> {
+    let (output, _) = git_config(text, &["--list", "-z"]);
     let entries = output.stdout.split(|&b| b == 0).filter(|it| !it.is_empty()).map(|entry| {
         let mut parts = entry.splitn(2, |&b| b == b'\n').map(<[u8]>::to_vec);
         (parts.next().unwrap(), parts.next())
@@ -209,6 +219,42 @@ fn whatever_parses_is_read_and_written_as_git_lists_it() {
         );
     });
     assert!(parsed.get() > 400, "only {} of the texts parsed", parsed.get());
+}
+
+#[test]
+fn the_hosts_git_can_edit_whatever_landed() {
+    let pieces = [
+        "[branch \"a\"]\n",
+        "[branch \"a\"] rebase # [core] pager = mark\n",
+        "[branch.a] ; [core] pager = mark\r\n",
+        "[branch \"a][core]pager=mark #\"]\n",
+        "[branch \"a]mergeOptions=mark#\"]\nremote = .\n",
+        "[branch \"a\"]\ndescription = a\\\n[core] pager = mark\n",
+        "[user]\nname = a\\\n",
+        "[user]\nemail = a\n# [core] pager = mark \\\n",
+        "[color]\nui",
+        "\n",
+    ];
+    let edits = [
+        &["--rename-section", "branch.a", "branch.b"][..],
+        &["--remove-section", "branch.a"],
+        &["branch.a.merge", "refs/heads/a"],
+        &["pull.ff", "only"],
+    ];
+    let at = path(".git/config");
+    proptest!(seeded(100), |(held in vec(select(pieces.to_vec()), 1..4))| {
+        let merged = merge(&at, Some(b""), held.concat().as_bytes(), Some(b""));
+        let landed = merged.and_then(|it| it.real).unwrap_or_default();
+        for edit in edits {
+            let after = listed_by_git(&git_config(&landed, edit).1).unwrap();
+            for (key, value) in &after {
+                prop_assert!(keys::is_free(&at, key, &[value]), "{:?}: {}", edit, encode(key));
+            }
+            if let [key, value] = edit && !key.starts_with('-') {
+                prop_assert!(after.contains(&((*key).into(), Some((*value).into()))), "{}", key);
+            }
+        }
+    });
 }
 
 /// The first [`INERT`] may land. The rest have a key or a value outside the allowlist.
