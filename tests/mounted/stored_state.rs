@@ -37,7 +37,7 @@ fn format_1_lists_its_changes_and_lands_them() {
     assert_eq!(status.private, ["node_modules"]);
     let mut changes: Vec<_> = status.held.iter().map(|change| change.paths.join(" ")).collect();
     changes.sort();
-    assert_eq!(changes, [".envrc", "justfile", "latest", "new new/Makefile old old/Makefile"]);
+    assert_eq!(changes, [".envrc", "justfile", "latest", "new/Makefile old old/Makefile"]);
     for change in status.held {
         project.real.sh(&format!("holdfs approve {}", change.id));
     }
