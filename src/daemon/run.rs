@@ -33,6 +33,11 @@ impl Run {
         self.step(Step::Attach, &[proxy.as_fd(), ask.as_fd()])
     }
 
+    /// The daemon only ever replies, so between steps this is readable only if it has gone.
+    pub fn connection(&self) -> BorrowedFd<'_> {
+        self.control.as_fd()
+    }
+
     /// Call it once the jail has gone.
     pub fn end(self, status: u8) -> Result<RunSummary> {
         self.step(Step::End(status), &[])

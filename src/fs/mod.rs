@@ -16,6 +16,7 @@ mod io;
 mod locks;
 mod lookup;
 mod merge;
+mod nested;
 mod nodes;
 mod record;
 mod remove;

@@ -12,7 +12,7 @@ use rustix::io::Errno;
 use super::lookup::Located;
 use super::nodes::{Backing, NodeId};
 use super::resolve::{Found, Place};
-use super::{Core, Notice, ViewId};
+use super::{Core, Notice, ViewId, nested};
 use crate::journal::{Event, Op, Process};
 use crate::path::RelPath;
 use crate::policy::{Policy, RuleInfo, Verdict};
@@ -70,7 +70,10 @@ impl Core {
     fn secret(&self, policy: &Policy, path: &RelPath, found: Found) -> Option<Arc<RuleInfo>> {
         let theirs = found.stat.shape.kind == Kind::File
             && !matches!(found.place, Place::Held(_, Side::Agent));
-        theirs.then(|| policy.secret(path, &self.surroundings(None).doubting_the_index())).flatten()
+        let surroundings = self.surroundings(None).doubting_the_index();
+        let rule = theirs.then(|| policy.secret(path, &surroundings)).flatten()?;
+        let public = matches!(found.place, Place::Real) && nested::is_checked_in(&self.tree, path);
+        (!public).then_some(rule)
     }
 
     /// As [`Self::reveal`], for opening a node. Returns the path of a secret.

@@ -2,6 +2,8 @@
 
 use std::cell::RefCell;
 
+use gix_index::entry::Flags;
+
 use crate::path::RelPath;
 use crate::tree::{FileId, Stamp, Tree};
 
@@ -32,7 +34,7 @@ impl Tracked {
     }
 }
 
-fn read(tree: &Tree, index: &RelPath) -> Paths {
+pub fn decode(tree: &Tree, index: &RelPath) -> Option<gix_index::State> {
     let bytes = tree.read(index, LIMIT).ok()??;
     let options = gix_index::decode::Options {
         thread_limit: Some(1),
@@ -42,9 +44,13 @@ fn read(tree: &Tree, index: &RelPath) -> Paths {
     let decode = |hash| {
         gix_index::State::from_bytes(&bytes, std::time::UNIX_EPOCH.into(), hash, options).ok()
     };
-    let (state, _) = [gix_hash::Kind::Sha1, gix_hash::Kind::Sha256].into_iter().find_map(decode)?;
-    let mut paths: Vec<Box<[u8]>> =
-        state.entries().iter().map(|entry| (**entry.path(&state)).into()).collect();
+    Some([gix_hash::Kind::Sha1, gix_hash::Kind::Sha256].into_iter().find_map(decode)?.0)
+}
+
+fn read(tree: &Tree, index: &RelPath) -> Paths {
+    let state = decode(tree, index)?;
+    let added = state.entries().iter().filter(|it| !it.flags.contains(Flags::INTENT_TO_ADD));
+    let mut paths: Vec<Box<[u8]>> = added.map(|entry| (**entry.path(&state)).into()).collect();
     paths.sort_unstable();
     Some(paths)
 }

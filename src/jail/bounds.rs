@@ -51,14 +51,23 @@ impl Bounds {
         })
     }
 
-    /// Follows an absolute path. It stops on entering a place where the agent writes, so that no
-    /// symlink of the agent's decides what a later jail gets.
+    /// Follows an absolute path, which may leave a place where the agent writes but not end in one.
+    /// No symlink is read there, so that none of the agent's decides what a later jail gets.
     pub(super) fn trace(&self, path: &Path) -> Result<Traced, Stop> {
         if !path.is_absolute() {
             return Err(Stop::Missing);
         }
         let mut traced = Traced { path: PathBuf::new(), links: Vec::new() };
-        self.follow(&mut traced, path).map(|()| traced)
+        self.follow(&mut traced, path)?;
+        self.stop_at(&traced.path).map_or(Ok(traced), Err)
+    }
+
+    fn stop_at(&self, path: &Path) -> Option<Stop> {
+        match path {
+            at if at.starts_with(&self.project) => Some(Stop::Project),
+            at if at.starts_with(&self.states) => Some(Stop::State),
+            at => self.aliases.iter().any(|alias| at.starts_with(alias)).then_some(Stop::Alias),
+        }
     }
 
     fn follow(&self, traced: &mut Traced, path: &Path) -> Result<(), Stop> {
@@ -68,11 +77,8 @@ impl Bounds {
                 continue;
             }
             traced.path.push(component);
-            match &traced.path {
-                at if *at == self.project => return Err(Stop::Project),
-                at if *at == self.states => return Err(Stop::State),
-                at if self.aliases.contains(at) => return Err(Stop::Alias),
-                _ => {}
+            if self.stop_at(&traced.path).is_some() {
+                continue;
             }
             if traced.path.symlink_metadata().map_err(|_| Stop::Missing)?.is_symlink() {
                 let target = traced.path.read_link().map_err(|_| Stop::Missing)?;
@@ -109,7 +115,7 @@ impl Bounds {
                 "`holdfs log` and `holdfs diff` show what is there; save a copy elsewhere",
             ),
             Err(Stop::Project | Stop::Alias) => refuse(
-                "it leads through a project, a view or another mount of the state directory",
+                "it leads into a project, a view or another mount of the state directory",
                 "name the file by its own path",
             ),
         }

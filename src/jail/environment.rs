@@ -5,6 +5,7 @@ use std::env;
 use std::ffi::OsString;
 use std::path::Path;
 
+use super::hosts::OWN_LOOPBACK;
 use super::identity::{Account, GIT_CONFIG};
 use super::layout::Layout;
 use super::plan::Wanted;
@@ -63,8 +64,9 @@ pub fn build(
     }
     set("PWD", wanted.cwd.into());
     let proxies = PROXIES.map(|name| (name, format!("http://{PROXY_ADDRESS}")));
-    let direct = wanted.own_loopback.then(|| ("NO_PROXY", "localhost,127.0.0.1,::1".into()));
-    for (name, value) in proxies.into_iter().chain(direct) {
+    let is_own = |name: &&str| wanted.hosts.iter().all(|host| host.loopback() != Some(name));
+    let own = OWN_LOOPBACK.into_iter().filter(is_own).collect::<Vec<_>>().join(",");
+    for (name, value) in proxies.into_iter().chain([("NO_PROXY", own)]) {
         set(name, (&value).into());
         set(&name.to_lowercase(), value.into());
     }

@@ -12,6 +12,9 @@ use crate::error::{Error, Result};
 /// What a grant without a port covers.
 const WEB_PORTS: [u16; 2] = [80, 443];
 
+/// Where the agent's own servers are, as `NO_PROXY` spells it. The host has the same names.
+pub const OWN_LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "::1"];
+
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Host {
     Name(String),
@@ -40,9 +43,10 @@ impl HostRule {
         self.covers(&to.clone().into())
     }
 
-    /// Whether it is an address of the host's own loopback.
-    pub fn is_loopback(&self) -> bool {
-        matches!(self.host, Host::Address(address) if address.to_canonical().is_loopback())
+    /// The entry of [`OWN_LOOPBACK`] that it names.
+    pub fn loopback(&self) -> Option<&'static str> {
+        let host = self.host.to_string();
+        OWN_LOOPBACK.into_iter().find(|own| !self.wildcard && *own == host.trim_matches(['[', ']']))
     }
 
     /// Whether this allows everything that `other` does.

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Seek, Write};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
@@ -24,9 +24,15 @@ use crate::sys;
 /// Runs the plan's command and says how it ended, once every process in the jail is gone.
 ///
 /// `attach` gets the listeners at [`super::PROXY_ADDRESS`] and [`super::ASK_SOCKET`], and the
-/// command starts only if it succeeds. Call this on the main thread. The signals that were passed
-/// on to the command have no effect on the caller afterwards.
-pub fn launch(plan: Plan, attach: impl FnOnce(OwnedFd, OwnedFd) -> Result<()>) -> Result<Ended> {
+/// command starts only if it succeeds. It is ended if `daemon` then becomes readable.
+///
+/// Call this on the main thread. The signals that were passed on to the command have no effect on
+/// the caller afterwards.
+pub fn launch(
+    plan: Plan,
+    daemon: BorrowedFd,
+    attach: impl FnOnce(OwnedFd, OwnedFd) -> Result<()>,
+) -> Result<Ended> {
     let Plan { bwrap, args, env, command, fds } = plan;
     let program = write_program(&Program { command, env }).doing("prepare the command")?;
     let (mut jail, Ready { proxy, ask, master }) =
@@ -35,7 +41,7 @@ pub fn launch(plan: Plan, attach: impl FnOnce(OwnedFd, OwnedFd) -> Result<()>) -
 
     let mut terminal = master.map(Terminal::new).transpose().doing("use the terminal")?;
     let (streams, stdio) = Streams::open(terminal.as_ref())?;
-    let ending = Supervisor::run(&jail.link, terminal.as_mut(), program, stdio);
+    let ending = Supervisor::run(&jail.link, daemon, terminal.as_mut(), program, stdio);
     jail.end();
     let interrupted = terminal.is_some_and(|it| it.was_interrupted());
     streams.finish()?;

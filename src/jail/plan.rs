@@ -8,7 +8,7 @@ use super::bounds::{Bounds, Traced};
 use super::identity::{self, Account};
 use super::layout::{Entry, Layout};
 use super::toolchains::Toolchains;
-use super::{HOME, PROGRAM, Presets, environment, system};
+use super::{HOME, HostRule, PROGRAM, Presets, environment, system};
 use crate::error::{Doing, Result};
 use crate::project::Project;
 
@@ -33,8 +33,7 @@ pub struct Wanted<'a> {
     pub variables: &'a [String],
     /// The `--read` grants outside the project, as the user named them.
     pub reads: &'a [Traced],
-    /// Whether clients should reach loopback addresses without the proxy.
-    pub own_loopback: bool,
+    pub hosts: &'a [HostRule],
 }
 
 /// What the daemon serves to one jail.

@@ -5,14 +5,15 @@
 //! then takes the keyboard, or stops for it as any background job does.
 
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use libc::{
-    SIGALRM, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGTTIN, SIGTTOU, SIGUSR1,
-    SIGUSR2, SIGWINCH,
+    SIGALRM, SIGCONT, SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM, SIGTSTP, SIGTTIN, SIGTTOU,
+    SIGUSR1, SIGUSR2, SIGWINCH,
 };
 use rustix::event::{PollFd, PollFlags};
 use rustix::process::Signal;
+use rustix::time::{self, Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec};
 
 use super::link::{self, Ending, Link, Order, Report, Signals};
 use super::terminal::Terminal;
@@ -21,8 +22,14 @@ use crate::sys;
 const CAUGHT: [i32; 10] =
     [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGTSTP, SIGCONT, SIGWINCH];
 
+/// How long a command has, once the daemon is gone, to save its state and restore the screen.
+const GRACE: Timespec = Timespec { tv_sec: 2, tv_nsec: 0 };
+
 pub struct Supervisor<'a> {
     link: &'a Link,
+    daemon: BorrowedFd<'a>,
+    /// A timer, which is watched in the daemon's place once that is gone.
+    grace: Option<OwnedFd>,
     terminal: Option<&'a mut Terminal>,
     signals: Signals,
     /// Whether a SIGTSTP was passed on, and the command has not stopped since.
@@ -33,12 +40,14 @@ impl<'a> Supervisor<'a> {
     /// Starts the command. Says how it ended, or `None` if the jail ended first.
     pub fn run(
         link: &'a Link,
+        daemon: BorrowedFd<'a>,
         terminal: Option<&'a mut Terminal>,
         program: impl AsFd,
         stdio: [OwnedFd; 3],
     ) -> io::Result<Option<Ending>> {
         // From here on, no signal that can be caught ends the launcher with the terminal raw.
-        let mut this = Self { link, terminal, signals: link::catch(&CAUGHT)?, suspending: false };
+        let signals = link::catch(&CAUGHT)?;
+        let mut this = Self { link, daemon, grace: None, terminal, signals, suspending: false };
         let foreground = this.terminal.as_mut().is_some_and(|it| it.claim_keyboard());
         let fds = [program.as_fd(), stdio[0].as_fd(), stdio[1].as_fd(), stdio[2].as_fd()];
         link.send(&Order::Start { foreground }, &fds)?;
@@ -57,9 +66,11 @@ impl<'a> Supervisor<'a> {
 
     /// Waits for something to happen. Says whether a report has come.
     fn relay(&mut self) -> io::Result<bool> {
+        let watched = self.grace.as_ref().map_or(self.daemon, AsFd::as_fd);
         let mut fds = vec![
             PollFd::new(self.link, PollFlags::IN),
             PollFd::new(self.signals.get_read(), PollFlags::IN),
+            PollFd::from_borrowed_fd(watched, PollFlags::IN),
         ];
         fds.extend(self.terminal.iter().flat_map(|terminal| terminal.interests()));
         link::wait(&mut fds)?;
@@ -71,12 +82,24 @@ impl<'a> Supervisor<'a> {
             }
             return Ok(false);
         }
+        if ready[2] {
+            self.end_command()?;
+        }
         if let Some(terminal) = &mut self.terminal
-            && !terminal.relay(&ready[2..])
+            && !terminal.relay(&ready[3..])
         {
             self.link.send(&Order::Signal(SIGHUP), &[])?;
         }
         Ok(ready[0])
+    }
+
+    /// Without the daemon the project fails every request, so the command is hung up, then killed.
+    fn end_command(&mut self) -> io::Result<()> {
+        let timer = time::timerfd_create(TimerfdClockId::Monotonic, TimerfdFlags::CLOEXEC)?;
+        let once = Itimerspec { it_interval: Timespec::default(), it_value: GRACE };
+        time::timerfd_settime(&timer, TimerfdTimerFlags::empty(), &once)?;
+        let signal = if self.grace.replace(timer).is_none() { SIGHUP } else { SIGKILL };
+        self.link.send(&Order::Signal(signal), &[])
     }
 
     /// Says whether the launcher was continued.

@@ -120,16 +120,28 @@ fn cargo_builds_in_the_jail() {
 
 #[test]
 fn the_system_is_read_only_and_has_no_credentials() {
-    let project = Project::with("");
-    sh(
-        &project,
-        r#"for path in /etc/shadow /var/lib /sys/fs; do only_outside "test -e $path"; done
-        holdfs run -- sh -ec 'for path in /usr/bin /etc / /proc/sys/kernel/core_pattern; do
-                if test -w $path; then exit 1; fi
-            done
-            grep -q "^CapEff:.0*$" /proc/self/status'
-        test "$(ls /etc/ssl/certs/)" = "$(holdfs run -- ls /etc/ssl/certs/)""#,
-    );
+    in_namespace(|| {
+        sh(
+            &Project::with("put ../system/token marker"),
+            r#"mount --bind ../system/token /etc/shadow
+            mount --bind ../system /var/lib; mount --bind ../system /usr/share
+            only_outside "grep -q marker /etc/shadow"
+            only_outside "grep -q marker /var/lib/token"
+            holdfs run -- grep -q marker /usr/share/token
+            only_outside "touch /usr/share/token"
+            holdfs run -- sh -ec 'for path in /usr/bin /etc / /proc/sys/kernel/core_pattern; do
+                    if test -w $path; then exit 1; fi
+                done
+                grep -q "^CapEff:.0*$" /proc/self/status'"#,
+        );
+    });
+}
+
+#[test]
+fn the_jail_has_the_systems_certificates() {
+    Project::with("")
+        .real
+        .sh(r#"test "$(ls /etc/ssl/certs/)" = "$(holdfs run -- ls /etc/ssl/certs/)""#);
 }
 
 #[test]
@@ -140,7 +152,7 @@ fn the_environment_has_only_what_was_asked_for() {
         r#"export TOKEN=marker OPENAI_API_KEY=key
         only_outside "printenv TOKEN"
         only_outside "printenv OPENAI_API_KEY"
-        only_outside 'grep -qs TOKEN=[m]arker /proc/[0-9]*/environ'
+        only_outside 'grep -qs TOKEN=[m]arker /proc/self/environ /proc/$PPID/environ'
         test "$(holdfs run --env TOKEN -- printenv TOKEN)" = marker
         tool ../bin/codex 'printenv OPENAI_API_KEY'; PATH=$SCRATCH/bin:$PATH
         test "$(holdfs run -- codex)" = key"#,
@@ -174,7 +186,7 @@ fn the_agent_has_an_account_and_only_the_name_and_email_of_the_users_git_configu
         git config --global github.token marker
         git config --global "includeIf.gitdir:$REAL/.path" work
         git config --file "$HOME/work" user.email work@example.com
-        only_outside "git config github.token"
+        only_outside "git config github.token > /dev/null"
         USER=me holdfs run -- sh -ec 'id -un; git config user.name; git config user.email'"#,
     );
     assert_eq!(output, "me\nA \"B\" C\nwork@example.com");
@@ -190,11 +202,14 @@ fn a_read_grant_is_read_only_under_the_name_given_and_never_reaches_the_state() 
         only_outside "cat .env"
         holdfs run --read .env -- cat .env
         ls ../state/holdfs/*; holdfs run --read ../state -- sh -c '! ls ../state/holdfs/*'
-        ln -s state/holdfs ../states"#,
+        (cd /; holdfs -C "$REAL" run --read .env --read ../docs -- cat .env ../docs/a.txt)
+        ln -s ../docs link; holdfs run --read link -- sh -c '! cat link/a.txt'
+        ln -s real/link ../through; ln -s state/holdfs ../states"#,
     );
     for (path, why) in [
         ("../state/holdfs", "state directory"),
         ("../states", "state directory"),
+        ("../through", "leads into a project"),
         ("../absent", "does not exist"),
         ("/", "its own"),
         ("..", "contains the project"),

@@ -1,6 +1,6 @@
 //! Secrets of the project cannot be read in the agent view, under any name.
 
-use crate::harness::{NONE, Project};
+use crate::harness::{Jail, NONE, Project};
 
 fn project() -> Project {
     let project = Project::in_git("put .env.example KEY=; put tracked/.env public; put src/a.rs a");
@@ -56,4 +56,58 @@ fn spoiled_index_reveals_nothing() {
     let project = project();
     project.real.sh("put .git/index junk");
     project.agent().sh("not cat .env");
+}
+
+#[test]
+fn no_other_name_reveals_a_secret_in_a_jail() {
+    let project = project();
+    let mut jail = Jail::start(&project, "");
+    for command in [
+        "mv .env a.txt",
+        "ln .env b.txt",
+        "ln -s .env c.txt && cat c.txt",
+        "mv deploy node_modules",
+        "unshare -Urm sh -c 'touch /tmp/d && mount --bind .env /tmp/d && cat /tmp/d'",
+    ] {
+        jail.fails(command, "Permission denied");
+    }
+    assert_eq!(jail.sh("cat tracked/.env"), "public");
+}
+
+#[test]
+fn a_secret_that_the_agent_intends_to_add_stays_secret() {
+    let project = project();
+    project.real.sh("holdfs run -- sh -c 'git add --intent-to-add .env; ! cat .env'");
+    project.real.exits(1, "holdfs run -- cat .env").says("permission denied");
+}
+
+#[test]
+fn files_that_a_repository_inside_the_project_tracks_are_not_secret() {
+    let project = project();
+    project.real.sh(
+        r#"git init -q ../lib; put ../lib/test.pem public; git -C ../lib add .; git -C ../lib commit -qm A
+        git clone -q ../lib clone; git -c protocol.file.allow=always submodule add -q "$SCRATCH/lib" module
+        put clone/.env marker; put module/.env marker"#,
+    );
+    project.agent().sh(r#"for repository in clone module; do
+            cat $repository/test.pem; not cat $repository/.env
+            git -C $repository add --intent-to-add .env; not cat $repository/.env
+        done"#);
+}
+
+#[test]
+fn a_mounted_agent_view_can_be_granted_secrets_and_nothing_else() {
+    let project = project();
+    let agent = project.agent();
+    agent.sh("not cat .env");
+    assert!(project.real.sh("holdfs status").contains("holdfs grant --read .env"));
+    project.real.sh("holdfs grant --read .env");
+    assert!(project.real.sh("holdfs status").contains("secret .env"));
+    agent.sh("grep marker .env; not cat deploy/server.key");
+    // A jail has a view of its own.
+    project.real.sh("holdfs revoke .env; holdfs grant deploy; not holdfs run -- cat deploy/*.key");
+    agent.sh("not cat .env; grep marker deploy/server.key");
+    project.real.exits(1, "holdfs grant --net a.test").says("no jail");
+    project.unmount();
+    project.agent().sh("not cat deploy/server.key");
 }

@@ -2,11 +2,11 @@
 
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 
-use crate::cli::output::{Line, Out, Style};
+use crate::cli::output::{self, Line, Out, Style};
 use crate::cli::targets::Targets;
 use crate::cli::{Exit, render};
 use crate::daemon::{self, Grant, Request};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::project::Project;
 
 const LONGEST: SignedDuration = SignedDuration::from_hours(365 * 24);
@@ -26,11 +26,19 @@ pub struct Args {
 pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
     let until = args.duration.map(|duration| Timestamp::now() + duration);
     let targets = args.targets.resolve(project)?;
+    let loopback = targets.iter().find_map(|target| target.host()?.loopback());
     let grants: Vec<_> = targets.into_iter().map(|target| Grant { target, until }).collect();
     let made: Vec<(u64, Grant)> = daemon::call(project, &Request::Grant(args.run, grants))?;
     for (number, Grant { target, until }) in made {
         let what = format_args!("{target} to run {number}{}", render::expiry(until));
         out.line(Line::styled(Style::Green, "granted ").plain(what));
+    }
+    if let Some(name) = loopback {
+        out.flush();
+        let warning = format_args!("clients in the jail skip the proxy while NO_PROXY has {name}");
+        output::warning(&Error::new(warning).hint(
+            "unset NO_PROXY and no_proxy there, or grant the address from the start with `run --net`",
+        ));
     }
     Ok(Exit::Done)
 }

@@ -11,7 +11,7 @@ use crate::cli::policy_args::PolicyArgs;
 use crate::cli::render::Refusal;
 use crate::cli::{Exit, render};
 use crate::daemon::{Run, RunRequest};
-use crate::error::{Doing, Error, Result};
+use crate::error::{Error, Result};
 use crate::jail::{self, Bounds, HostRule, Plan, Presets, Served, Wanted};
 use crate::project::Project;
 
@@ -51,7 +51,7 @@ pub fn run(project: &Project, args: Args) -> Result<Exit> {
     let (paths, bounds) = (Paths::new(project)?, Bounds::of(project)?);
     let (mut secrets, mut reads) = (Vec::new(), Vec::new());
     for path in read {
-        let path = std::path::absolute(path).doing("find this directory")?;
+        let path = paths.absolute(&path);
         match paths.relative(&path) {
             Ok(secret) => {
                 if project.root.join(secret.as_os_str()).symlink_metadata().is_err() {
@@ -80,12 +80,12 @@ pub fn run(project: &Project, args: Args) -> Result<Exit> {
         presets: &presets,
         variables: &request.env_names,
         reads: &reads,
-        own_loopback: !request.hosts.iter().any(HostRule::is_loopback),
+        hosts: &request.hosts,
     };
     let served = Served { view: &run.view, reads: &run.reads };
     let plan = Plan::new(bwrap, project, &bounds, &wanted, &served)?;
     render::opening(&mut Out::stderr(), &project.root, &presets.names, &request);
-    let ended = jail::launch(plan, |proxy, ask| run.attach(proxy, ask))?;
+    let ended = jail::launch(plan, run.connection(), |proxy, ask| run.attach(proxy, ask))?;
     let summary = run.end(ended.status())?;
     let hosts = summary.refused_hosts.iter().map(|host| Refusal::host(host, None, false));
     let secrets = summary.refused_secrets.iter().map(|it| Refusal::secret(it, &paths.typed(it)));

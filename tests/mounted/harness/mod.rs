@@ -3,20 +3,26 @@
 //!
 //! Tests act mostly through [`Dir::sh`], so that they read like a terminal session.
 
+mod host;
+mod jail;
 mod project;
 mod reports;
 mod shell;
 mod snapshot;
+mod terminal;
 mod workplace;
 
 use std::fmt::Debug;
 use std::time::{Duration, Instant};
 use std::{env, io, thread};
 
+pub use host::Host;
+pub use jail::Jail;
 pub use project::Project;
 use rustix::io::Errno;
 pub use shell::Dir;
 pub use snapshot::Snapshot;
+pub use terminal::{PROMPT, Terminal};
 pub(crate) use workplace::{Place, Workplace, in_both_places};
 
 /// An empty list of paths, for comparisons.

@@ -160,6 +160,14 @@ impl Project {
         json_lines(&self.real.sh(&format!("holdfs log --json {arguments}")))
     }
 
+    /// The journal's records of these kinds, each as its `op` and its host, path or detail.
+    #[track_caller]
+    pub fn records(&self, ops: &str) -> Vec<String> {
+        let wanted = self.log("").into_iter().filter(|it| ops.split(' ').any(|op| op == it.op));
+        let words = wanted.map(|it| [Some(it.op), it.host.or(it.path).or(it.detail)]);
+        words.map(|words| words.into_iter().flatten().collect::<Vec<_>>().join(" ")).collect()
+    }
+
     /// Whether the store has a file with this line in it, named by its hash.
     #[track_caller]
     pub fn can_recover(&self, line: &str) -> bool {

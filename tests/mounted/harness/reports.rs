@@ -40,6 +40,7 @@ pub struct Record {
     pub blake3: Option<String>,
     pub process: Option<Process>,
     pub host: Option<String>,
+    pub detail: Option<String>,
 }
 
 #[derive(Debug, Deserialize)]
