@@ -181,6 +181,18 @@ fn nothing_lands_under_hold_all() {
 }
 
 #[test]
+fn exclusions_saved_by_another_editor_land_if_the_patterns_are_the_same() {
+    let project = project();
+    project.real.sh(r"printf '%s\n' '*.log' 'a\ ' > .git/info/exclude");
+    let agent = project.agent();
+    agent.sh(r"printf '\357\273\277*.log  \r\na\\ \r\n' > .git/info/exclude");
+    assert_eq!(project.held(), NONE);
+    assert_eq!(project.real.sh("git check-ignore 'a ' a.log"), "a \na.log");
+    agent.sh(r"printf '%s\n' '*.log' 'a\' > .git/info/exclude");
+    assert_eq!(project.held(), [".git/info/exclude"]);
+}
+
+#[test]
 fn comment_in_the_exclusions_lands_and_a_pattern_waits() {
     let project = project();
     let agent = project.agent();

@@ -27,5 +27,11 @@ pub fn reasons(path: &RelPath, old: &[u8], new: &[u8]) -> Vec<String> {
 fn patterns(text: &[u8]) -> Vec<&[u8]> {
     let lines = text.strip_prefix(BOM).unwrap_or(text).split(|&b| b == b'\n');
     let lines = lines.map(|line| line.strip_suffix(b"\r").unwrap_or(line));
-    lines.filter(|line| !line.starts_with(b"#") && line.iter().any(|&b| b != b' ')).collect()
+    lines.map(trim).filter(|line| !line.starts_with(b"#") && !line.is_empty()).collect()
+}
+
+/// Git drops spaces from the end of a pattern, unless a backslash is before them.
+fn trim(line: &[u8]) -> &[u8] {
+    let bare = &line[..line.iter().rposition(|&b| b != b' ').map_or(0, |at| at + 1)];
+    if bare.ends_with(b"\\") { line } else { bare }
 }
