@@ -58,7 +58,7 @@ impl Tree {
         if current != swap.from {
             return Err(SwapError::Conflict);
         }
-        let (dir, name) = self.beside(&swap.permit)?;
+        let (dir, name) = self.beside_swap(swap)?;
         let temp = swap.temp.as_bytes();
         let rename = |from, to, flags| rustix::fs::renameat_with(&dir, from, &dir, to, flags);
         let Some(to) = swap.to else {
@@ -70,6 +70,14 @@ impl Tree {
             .and_then(|()| Ok(rename(temp, name, flags)?))
             .inspect_err(|_| drop(remove_in(&dir, temp, Kind::File)))?;
         current.map_or(Ok(()), |_| self.check_displaced(swap, &dir))
+    }
+
+    fn beside_swap<'a>(&self, swap: &'a Swap) -> io::Result<(File, &'a [u8])> {
+        let path = swap.permit.path();
+        match &self.graft {
+            Some(graft) => Ok((graft.around_swap(path)?, path.name())),
+            None => self.beside(&swap.permit),
+        }
     }
 
     /// Makes the new file under the temporary name, and proves that it is `to`.
@@ -91,6 +99,7 @@ impl Tree {
             if hash_file(&file)?.0 != to.blake3 {
                 return Err(SwapError::Damaged);
             }
+            self.graft.iter().try_for_each(|it| it.localize(swap.permit.path(), &file))?;
             if swap.sync {
                 file.sync_all()?;
             }
@@ -102,7 +111,10 @@ impl Tree {
     fn check_displaced(&self, swap: &Swap, dir: &File) -> Result<(), SwapError> {
         let (name, temp) = (swap.permit.path().name(), swap.temp.as_bytes());
         let temp_path = swap.permit.path().parent().join(temp).map_err(io::Error::from)?;
-        if self.version(&temp_path).is_ok_and(|displaced| displaced == swap.from) {
+        let stand_in =
+            self.graft.as_ref().and_then(|it| it.displaced(swap.permit.path(), &temp_path));
+        let displaced = stand_in.map_or_else(|| self.version(&temp_path), |it| Ok(Some(it)));
+        if displaced.is_ok_and(|it| it == swap.from) {
             return Ok(remove_in(dir, temp, Kind::File)?);
         }
         let flags = if swap.to.is_some() { RenameFlags::EXCHANGE } else { RenameFlags::NOREPLACE };
@@ -119,7 +131,7 @@ impl Tree {
         if self.stat(&temp)?.is_none() {
             return Ok(());
         }
-        let (dir, _) = self.beside(&swap.permit)?;
+        let (dir, _) = self.beside_swap(swap)?;
         let exchanged = swap.from.is_some() && self.version(swap.permit.path())? == swap.to;
         match exchanged {
             true => self.check_displaced(swap, &dir),

@@ -23,6 +23,10 @@ const SYMLINK: &str = "git clone -q ../main .; mv .git ../store; ln -s ../store 
 const SUBMODULE: &str = r#"cd ..; rmdir real; git init -q; git submodule -q add "$SCRATCH/main" real
 git submodule -q update --init --recursive; cd real"#;
 
+/// Gives `../main` a submodule.
+const NEST: &str = r#"git clone -q ../main ../lib
+git -C ../main submodule -q add "$SCRATCH/lib" deps/lib; git -C ../main commit -qm Lib"#;
+
 fn project(setup: &str) -> Project {
     Project::with(&format!("{MAIN}{setup}"))
 }
@@ -103,16 +107,49 @@ fn configuration_for_each_work_tree_works() {
 
 in_both_places!(submodules_of_the_project_work);
 fn submodules_of_the_project_work(place: Place) {
-    let nest = r#"git clone -q ../main ../lib
-        git -C ../main submodule -q add "$SCRATCH/lib" deps/lib; git -C ../main commit -qm Lib"#;
     for setup in [SUBMODULE, LINKED] {
-        let project = project(&format!("{nest}; {setup}; git submodule -q update --init"));
+        let project = project(&format!("{NEST}; {setup}; git submodule -q update --init"));
         let agent = Workplace::new(&project, place, "");
         assert_eq!(agent.sh("git submodule update; git status -s"), "");
         assert_eq!(project.held(), NONE);
         let edited = agent.sh("echo two > deps/lib/a.txt; git -C deps/lib diff --name-only");
         assert_eq!(edited, "a.txt");
+
+        agent.sh("cd deps/lib; git config pull.ff only; git config core.pager marker");
+        assert_eq!(project.held(), [".git/modules/deps/lib/config"]);
+        project.real.sh("cd deps/lib; git config pull.ff; not git config core.pager");
+        project.approve();
+        let state = project.real.sh("cd deps/lib; git config core.pager; git diff --name-only");
+        assert_eq!(state, "marker\na.txt");
     }
+}
+
+#[test]
+fn submodule_initialised_in_a_view_works_on_the_host() {
+    for (setup, umask) in [(LINKED, "022"), (SEPARATE, "002")] {
+        let project = project(&format!("{NEST}; {setup}"));
+        let agent = project.agent();
+        agent.sh(&format!("umask {umask}; git submodule -q update --init"));
+        let ties = "cd deps/lib; cat .git; git config core.worktree; stat -c %a .git";
+        let shown = agent.sh(ties);
+        project.real.sh("holdfs approve --all --yes");
+        assert_eq!(agent.sh(ties), shown);
+        assert_eq!(project.real.sh("git status -s; git -C deps/lib log --format=%s"), "Start");
+        let landed = project.real.sh(ties);
+        assert_eq!(project.real.sh(&format!("git submodule -q absorbgitdirs; {ties}")), landed);
+
+        agent.sh("rm -r deps/lib");
+        project.real.sh("holdfs approve --all --yes; test ! -e deps/lib");
+    }
+}
+
+#[test]
+fn pointer_that_would_lead_nowhere_on_the_host_is_not_landed() {
+    let project = project(LINKED);
+    project.agent().sh(r#"put sub/.git "gitdir: $REAL/.git/worktrees/sub""#);
+    let approve = format!("holdfs approve {}", project.only_change().id);
+    project.real.exits(1, &approve).says("change it on the host");
+    assert_eq!(project.real.sh("ls -A sub"), "");
 }
 
 #[test]

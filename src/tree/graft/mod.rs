@@ -3,6 +3,7 @@
 
 mod layout;
 mod stand_in;
+mod submodule;
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -15,16 +16,18 @@ use rustix::io::Errno;
 
 pub use layout::Layout;
 use layout::{Home, POINTER_LIMIT, is_merged, within};
+use submodule::Tie;
 
 use super::{DirEntry, Stat, TEMP_PREFIX, Tree, inode, is_absence, open_beneath, open_dir};
 use crate::path::RelPath;
+use crate::version::Version;
 
 pub(super) struct Graft {
     pub layout: Layout,
     root: File,
     own: File,
     common: File,
-    stand_ins: Mutex<HashMap<RelPath, (Vec<u8>, File)>>,
+    stand_ins: Mutex<HashMap<RelPath, (Version, File)>>,
 }
 
 const DIRECTORY: OFlags = OFlags::PATH.union(OFlags::DIRECTORY);
@@ -93,6 +96,15 @@ impl Graft {
     /// The directory in which the name `path` is made or removed.
     pub fn around(&self, path: &RelPath) -> io::Result<File> {
         self.check_real(path)?;
+        self.around_unchecked(path)
+    }
+
+    /// As [`Self::around`], for a swap, which can translate a submodule's stand-ins.
+    pub fn around_swap(&self, path: &RelPath) -> io::Result<File> {
+        if Tie::at(path).is_some() { self.around_unchecked(path) } else { self.around(path) }
+    }
+
+    fn around_unchecked(&self, path: &RelPath) -> io::Result<File> {
         if path.as_bytes().eq_ignore_ascii_case(b".git") {
             return Err(refusal());
         }

@@ -1,19 +1,18 @@
 //! Read-only files served in place of those that tie a git directory to its work tree. The real
 //! ones give paths that hold only where the git directory really is.
 
-use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Write};
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::os::unix::fs::FileExt;
 
 use gix_config::file::Metadata;
 use rustix::fs::{MemfdFlags, OFlags, SealFlags};
 
-use super::layout::{POINTER_LIMIT, normalize, pointer_target};
+use super::submodule::Tie;
 use super::{Graft, Home, read_beneath};
 use crate::path::RelPath;
-use crate::tree::inode;
+use crate::tree::{Stat, inode, open_beneath};
+use crate::version::{Shape, Version};
 
 /// The stand-ins that may have no real file behind them, all directly in `.git`.
 pub(super) const ADDED: [&str; 2] = ["commondir", "config.worktree"];
@@ -23,16 +22,45 @@ const CONFIG_LIMIT: u64 = 16 << 20;
 impl Graft {
     /// The content that `path` has instead of the real one.
     pub(super) fn stand_in(&self, path: &RelPath) -> Option<Vec<u8>> {
-        match (path.as_bytes(), path.split()) {
+        match path.as_bytes() {
             // With this file, git ignores `core.bare` and `core.worktree`.
-            (b".git/commondir", _) => Some(b".\n".into()),
-            (b".git/config.worktree", _) => self.worktree_config(),
-            (_, ([_, ..], b".git")) => self.submodule_pointer(path),
-            (whole, (_, b"config" | b"config.worktree")) if whole.starts_with(b".git/modules/") => {
-                self.submodule_config(path)
+            b".git/commondir" => Some(b".\n".into()),
+            b".git/config.worktree" => self.worktree_config(),
+            _ => {
+                let tie = Tie::at(path)?;
+                let (dir, rest) = self.place_of(tie, path);
+                self.layout.for_view(tie, path, &read_beneath(dir, rest, CONFIG_LIMIT)?)
             }
-            _ => None,
         }
+    }
+
+    fn place_of<'a>(&self, tie: Tie, path: &'a RelPath) -> (&File, &'a [u8]) {
+        match tie {
+            Tie::Pointer => (&self.root, path.as_bytes()),
+            Tie::Config => (&self.own, &path.as_bytes()[b".git/".len()..]),
+        }
+    }
+
+    /// Gives `staged`, which is about to land at `path`, the paths that hold on the host.
+    pub fn localize(&self, path: &RelPath, staged: &File) -> io::Result<()> {
+        let Some(tie) = Tie::at(path) else { return Ok(()) };
+        let text = inode::read_up_to(staged, CONFIG_LIMIT)?.unwrap_or_default();
+        let Some(real) = self.layout.for_host(tie, path, &text)? else { return Ok(()) };
+        staged.write_all_at(&real, 0)?;
+        staged.set_len(real.len() as u64)
+    }
+
+    /// The version that `path` had when it was the file that is now at `temp`, if it had a stand-in.
+    pub fn displaced(&self, path: &RelPath, temp: &RelPath) -> Option<Version> {
+        let tie = Tie::at(path)?;
+        let (dir, rest) = self.place_of(tie, temp);
+        let text = self.layout.for_view(tie, path, &read_beneath(dir, rest, CONFIG_LIMIT)?)?;
+        Some(Version::of(self.shape_of(tie, temp)?, &text))
+    }
+
+    fn shape_of(&self, tie: Tie, path: &RelPath) -> Option<Shape> {
+        let (dir, rest) = self.place_of(tie, path);
+        Some(Stat::of(&open_beneath(dir, rest, OFlags::PATH).ok()?).ok()?.shape)
     }
 
     /// `extensions.worktreeConfig` makes git heed `core.worktree` again, this file's last.
@@ -46,27 +74,6 @@ impl Graft {
         Some(text)
     }
 
-    fn submodule_pointer(&self, path: &RelPath) -> Option<Vec<u8>> {
-        let text = read_beneath(&self.root, path.as_bytes(), POINTER_LIMIT)?;
-        let dir = path.parent();
-        let target = self.layout.root.join(dir.as_os_str()).join(pointer_target(&text)?);
-        let name = self.layout.name_of(&normalize(&target))?;
-        let is_module = name.as_bytes().starts_with(b".git/modules/");
-        is_module.then(|| [b"gitdir: ", &from(&dir, name.as_bytes())[..], b"\n"].concat())
-    }
-
-    /// The value is the one that `git submodule update` writes, so that it changes nothing.
-    fn submodule_config(&self, path: &RelPath) -> Option<Vec<u8>> {
-        let rest = path.as_bytes().strip_prefix(b".git/")?;
-        let mut config = self.config(Home::Own, rest)?;
-        let git_dir = self.layout.own.join(Path::new(OsStr::from_bytes(rest)).parent()?);
-        let real = normalize(&git_dir.join(OsStr::from_bytes(&config.string("core.worktree")?)));
-        let work_tree = real.strip_prefix(&self.layout.root).ok()?.as_os_str().as_bytes();
-        let value = from(&path.parent(), work_tree);
-        config.set_existing_raw_value("core.worktree", &value[..]).ok()?;
-        Some(config.to_bstring().into())
-    }
-
     pub(super) fn is_bare(&self) -> bool {
         let bare = |name: &[u8]| flag(&self.config(Home::Common, name)?, "core.bare");
         bare(b"config.worktree").or_else(|| bare(b"config")).unwrap_or(false)
@@ -76,38 +83,33 @@ impl Graft {
         parse(&read_beneath(self.dir(home), rest, CONFIG_LIMIT)?)
     }
 
-    /// A stand-in keeps its inode for as long as it keeps its content.
+    /// A stand-in keeps its inode for as long as it keeps its content and mode.
     pub(super) fn open_stand_in(
         &self,
         path: &RelPath,
         content: Vec<u8>,
         flags: OFlags,
     ) -> io::Result<File> {
+        let shape = Tie::at(path).and_then(|tie| self.shape_of(tie, path)).unwrap_or(Shape::FILE);
+        let version = Version::of(shape, &content);
         let mut files = self.stand_ins.lock();
-        if files.get(path).is_none_or(|(known, _)| *known != content) {
-            let file = sealed(&content)?;
-            files.insert(path.clone(), (content, file));
+        if files.get(path).is_none_or(|(known, _)| *known != version) {
+            files.insert(path.clone(), (version, sealed(&content, shape.mode)?));
         }
         inode::reopen(&files[path].1, flags)
     }
 }
 
-fn sealed(content: &[u8]) -> io::Result<File> {
+fn sealed(content: &[u8], mode: u32) -> io::Result<File> {
     let flags = MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING;
     let mut file = File::from(rustix::fs::memfd_create("holdfs-git", flags)?);
     file.write_all(content)?;
-    // Git rewrites a submodule's pointer in place. That write is held, and must not fail.
-    inode::chmod(&file, 0o644)?;
+    inode::chmod(&file, mode)?;
     rustix::fs::fcntl_add_seals(&file, SealFlags::WRITE | SealFlags::GROW | SealFlags::SHRINK)?;
     Ok(file)
 }
 
-/// The way from `dir` up to the project's root and down to `to`.
-fn from(dir: &RelPath, to: &[u8]) -> Vec<u8> {
-    [&b"../".repeat(dir.depth()), to].concat()
-}
-
-fn parse(text: &[u8]) -> Option<gix_config::File> {
+pub(super) fn parse(text: &[u8]) -> Option<gix_config::File> {
     gix_config::File::from_bytes_no_includes(text, Metadata::api(), Default::default()).ok()
 }
 
