@@ -6,11 +6,11 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use super::hosts::OWN_LOOPBACK;
-use super::identity::{Account, GIT_CONFIG};
+use super::identity::Account;
 use super::layout::Layout;
 use super::plan::Wanted;
 use super::toolchains::Toolchains;
-use super::{HOME, PROGRAM, PROXY_ADDRESS};
+use super::{HOME, PROGRAM, PROXY_ADDRESS, git_config};
 use crate::error::{Error, Result};
 
 /// Passed if set, as are `LC_*`: the terminal, the language and the choice of a toolchain.
@@ -56,7 +56,7 @@ pub fn build(
         ("USER", &account.name),
         ("LOGNAME", &account.name),
         ("SHELL", "/bin/sh"),
-        ("GIT_CONFIG_SYSTEM", GIT_CONFIG),
+        ("GIT_CONFIG_SYSTEM", git_config::PATH),
         // Without it, Node's own `fetch` ignores the proxy.
         ("NODE_USE_ENV_PROXY", "1"),
     ] {

@@ -1,6 +1,6 @@
-//! Who the agent is in the jail: its account, its private home and its name in git.
+//! Who the agent is in the jail: its account and its private home.
 //!
-//! All of it goes in the jail's own `/etc`. The private home is the agent's, and holdfs neither
+//! The account goes in the jail's own `/etc`. The private home is the agent's, and holdfs neither
 //! reads nor writes anything in it.
 
 use std::env;
@@ -8,16 +8,11 @@ use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 
-use gix_config::file::{Metadata, includes, init};
-use gix_config::path::interpolate;
-
 use super::HOME;
 use super::layout::{Entry, Layout};
 use crate::bytes::show;
-use crate::error::{Doing, Error, Result};
-use crate::project::{self, Project};
-
-pub const GIT_CONFIG: &str = "/etc/gitconfig";
+use crate::error::{Doing, Result};
+use crate::project::Project;
 
 /// Root's id in the jail. Without capabilities, id 0 could not make a nested user namespace.
 const ROOT_INSIDE: u32 = 1000;
@@ -42,13 +37,15 @@ impl Account {
         }
     }
 
-    pub fn add(&self, layout: &mut Layout) {
+    /// Agents take the shell for their commands from the passwd entry.
+    pub fn add(&self, layout: &mut Layout, shell: Option<&str>) {
+        let shell = shell.filter(|it| !it.contains([':', '\n'])).unwrap_or("/bin/sh");
         let Self { name, uid, gid } = self;
         let system = rustix::system::uname();
         let host = system.nodename().to_string_lossy();
         // What other users own belongs to 65534 in the jail.
         let passwd = format!(
-            "{name}:x:{uid}:{gid}:{name}:{HOME}:/bin/sh\nroot:x:0:0:root:/:/bin/false\n\
+            "{name}:x:{uid}:{gid}:{name}:{HOME}:{shell}\nroot:x:0:0:root:/:/bin/false\n\
              nobody:x:65534:65534:nobody:/:/bin/false\n"
         );
         for (file, text) in [
@@ -67,43 +64,4 @@ pub fn private_home(project: &Project, preset: Option<&str>) -> Result<PathBuf> 
     let home = project.homes_dir().join(preset.unwrap_or("default"));
     let made = DirBuilder::new().recursive(true).mode(0o700).create(&home);
     made.doing(format_args!("create the private home {}", show(&home))).map(|()| home)
-}
-
-/// A git configuration with the user's name and email, and nothing else of theirs.
-pub fn git_config(project: &Project) -> Result<Vec<u8>> {
-    let home = project::home();
-    let files = match env::var_os("GIT_CONFIG_GLOBAL") {
-        Some(file) => vec![Some(file.into())],
-        None => vec![
-            project::xdg("XDG_CONFIG_HOME", ".config").map(|dir| dir.join("git/config")),
-            home.as_ref().map(|home| home.join(".gitconfig")),
-        ],
-    };
-    let files = files.into_iter().flatten().filter(|file: &PathBuf| file.is_file());
-    let files = files.map(|file| Metadata::from(gix_config::Source::User).at(file));
-    // Only the name of the git directory is used, to match `includeIf "gitdir:..."`.
-    let git_dir = project.root.join(".git");
-    let includes = includes::Options::follow(
-        interpolate::Context { home_dir: home.as_deref(), ..Default::default() },
-        includes::conditional::Context { git_dir: Some(&git_dir), branch_name: None },
-    );
-    let options = init::Options { includes, ..Default::default() };
-    let config = gix_config::File::from_paths_metadata(files, options).map_err(|error| {
-        Error::new(format_args!("cannot read your git configuration: {error}"))
-            .hint("`git config --global --includes --list` shows where it is wrong")
-    })?;
-    let mut text = b"[user]\n".to_vec();
-    for key in ["name", "email"] {
-        if let Some(value) = config.as_ref().and_then(|it| it.string(&*format!("user.{key}"))) {
-            text.extend(format!("\t{key} = \"").bytes());
-            text.extend(value.iter().flat_map(|byte| match byte {
-                b'"' => b"\\\"",
-                b'\\' => b"\\\\",
-                b'\n' => b"\\n",
-                other => std::slice::from_ref(other),
-            }));
-            text.extend(b"\"\n");
-        }
-    }
-    Ok(text)
 }

@@ -4,6 +4,7 @@ mod address;
 mod bounds;
 mod diagnose;
 mod environment;
+mod git_config;
 mod hosts;
 mod http;
 mod identity;

@@ -8,7 +8,7 @@ use super::bounds::{Bounds, Traced};
 use super::identity::{self, Account};
 use super::layout::{Entry, Layout};
 use super::toolchains::Toolchains;
-use super::{HOME, HostRule, PROGRAM, Presets, environment, system};
+use super::{HOME, HostRule, PROGRAM, Presets, environment, git_config, system};
 use crate::error::{Doing, Result};
 use crate::project::Project;
 
@@ -61,12 +61,13 @@ impl Plan {
         let toolchains = Toolchains::add(&mut layout, &program);
         let account = Account::of_user();
         let env = environment::build(&mut layout, wanted, &account, toolchains)?;
+        git_config::add(&mut layout)?;
         system::hide_sockets(&mut layout)?;
         layout.put(&bounds.states, Entry::Hidden);
         bounds.aliases.iter().for_each(|alias| layout.put(alias, Entry::Barred));
 
-        account.add(&mut layout);
-        layout.put(identity::GIT_CONFIG, Entry::Text(identity::git_config(project)?));
+        let shell = env.iter().find(|(name, _)| name == "SHELL");
+        account.add(&mut layout, shell.and_then(|(_, value)| value.to_str()));
         layout.put(HOME, Entry::Writable(identity::private_home(project, wanted.presets.agent)?));
         layout.put(PROGRAM, Entry::ReadOnly(std::env::current_exe().doing("find this program")?));
         wanted.reads.iter().for_each(|read| layout.link(read));

@@ -193,6 +193,34 @@ fn the_agent_has_an_account_and_only_the_name_and_email_of_the_users_git_configu
 }
 
 #[test]
+fn the_account_has_the_users_shell_if_the_jail_has_it() {
+    let project = Project::with("put ../absent/sh text");
+    for (shell, expected) in [("/bin/bash", "/bin/bash"), ("$SCRATCH/absent/sh", "/bin/sh")] {
+        let script =
+            format!("SHELL={shell} holdfs run -- awk -F: 'NR == 1 {{print $7}}' /etc/passwd");
+        assert_eq!(project.real.sh(&script), expected);
+    }
+}
+
+#[test]
+fn git_ignores_in_the_jail_what_it_ignores_for_the_user() {
+    let project = Project::in_git("put a.txt a");
+    project.real.sh("put .env marker; put notes.md notes");
+    let untracked = |setup| project.real.sh(&format!("{setup}; holdfs run -- git status -s"));
+    assert_eq!(untracked(r#"put "$XDG_CONFIG_HOME/git/ignore" .env"#), "?? notes.md");
+    let named = r#"put ~/ignore '*.md'; git config --global core.excludesFile '~/ignore'"#;
+    assert_eq!(untracked(named), "?? .env");
+}
+
+#[test]
+fn a_preset_grants_its_hosts_and_the_opening_lines_say_so() {
+    let project = Project::with("");
+    let outcome = project.real.exits(0, "holdfs run --preset pypi -- holdfs status");
+    outcome.says("preset   pypi").says("network  pypi.org:443");
+    assert!(outcome.stdout.contains("host pypi.org:443"), "{outcome}");
+}
+
+#[test]
 fn a_read_grant_is_read_only_under_the_name_given_and_never_reaches_the_state() {
     let project = Project::with("put ../docs/a.txt text; ln -s docs ../link; put .env marker");
     sh(

@@ -61,10 +61,10 @@ fn ctrl_z_gives_the_users_shell_back_and_fg_resumes() {
 fn a_shell_in_the_jail_has_job_control_of_its_own() {
     let project = Project::with("");
     let mut terminal = Terminal::open(&project);
-    terminal.enter("PS1=jail%\\  holdfs run --env PS1 -- bash --norc --noediting").shows("jail% ");
-    terminal.enter(ECHO).shows("ready-1").keys("\x1a").shows("Stopped").shows("jail% ");
+    terminal.enter("holdfs run -- bash --noediting").shows("(holdfs) ");
+    terminal.enter(ECHO).shows("ready-1").keys("\x1a").shows("Stopped").shows("(holdfs) ");
     terminal.enter("fg").shows("done'\r\n").enter("a").shows("got-a");
-    terminal.keys("\x03").shows("jail% ").enter("exit 9").shows(PROMPT);
+    terminal.keys("\x03").shows("(holdfs) ").enter("exit 9").shows(PROMPT);
     assert_eq!(terminal.sh("echo $?"), "9\r\n");
 }
 

@@ -1,6 +1,9 @@
 //! Secrets of the project cannot be read in the agent view, under any name.
 
-use crate::harness::{Jail, NONE, Project};
+use rustix::fs::{CWD, RenameFlags, renameat_with};
+use rustix::io::Errno;
+
+use crate::harness::{Jail, NONE, Project, errno};
 
 fn project() -> Project {
     let project = Project::in_git("put .env.example KEY=; put tracked/.env public; put src/a.rs a");
@@ -34,6 +37,23 @@ fn no_other_name_reveals_a_secret() {
         put deploy/pyvenv.cfg home; not cat deploy/server.key; rm deploy/pyvenv.cfg
         not grep -rqs marker ."#);
     assert_eq!(project.held(), NONE);
+}
+
+#[test]
+fn a_secret_cannot_be_exchanged_for_another_name() {
+    let project = project();
+    let agent = project.agent();
+    for (from, to) in [(".env", "src/a.rs"), ("src/a.rs", ".env"), ("src", "deploy")] {
+        let (from, to) = (agent.path(from), agent.path(to));
+        assert_eq!(errno(renameat_with(CWD, from, CWD, to, RenameFlags::EXCHANGE)), Errno::ACCESS);
+    }
+}
+
+#[test]
+fn a_tracked_file_is_no_secret_after_an_edit_either() {
+    let project = project();
+    project.real.sh("put tracked/.env edited");
+    assert_eq!(project.real.sh("holdfs run -- cat tracked/.env"), "edited");
 }
 
 #[test]

@@ -59,10 +59,7 @@ pub fn closing(out: &mut Out, summary: &RunSummary, refused: &[Refusal]) {
     if let Some(Refusal { option, .. }) = refused.first() {
         out.hint(format_args!("`holdfs run {option}` grants the first that was refused"));
     }
-    if let Some(first) = held.first() {
-        let id = &first.id;
-        out.hint(format_args!(
-            "`holdfs diff {id}` shows the first that is held, and `holdfs approve {id}` lands it"
-        ));
+    if !held.is_empty() {
+        out.hint("`holdfs diff` shows what is held, and `holdfs approve ID` lands it");
     }
 }
