@@ -15,6 +15,7 @@ demo:
 # Root and an ordinary user mount in different ways and meet different permission checks, so a
 # run as root does both.
 test: lint
+	.ci/namespaces
 	$(TEST)
 ifeq ($(shell id -u),0)
 	$(TEST) --tests --config 'target."cfg(unix)".runner = ".ci/as-user"'
