@@ -7,6 +7,7 @@ pub mod daemon;
 pub mod error;
 pub mod fs;
 pub mod fuse;
+pub mod git;
 pub mod holding;
 pub mod jail;
 pub mod journal;

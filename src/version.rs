@@ -43,6 +43,10 @@ impl Shape {
     pub fn is_dir(self) -> bool {
         self.kind == Kind::Dir
     }
+
+    pub fn is_world_writable(self) -> bool {
+        self.kind == Kind::File && self.mode & 0o002 != 0
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,5 +1,6 @@
 //! The threads that work for the core in the background: they hear of the host's edits, pass
-//! notices to the kernel and hash files that have gone quiet. All sleep when there is nothing to do.
+//! notices to the kernel, hash files and sync git once they have gone quiet.
+//! All sleep when there is nothing to do.
 
 use std::collections::HashMap;
 use std::os::unix::ffi::OsStrExt;
@@ -35,6 +36,7 @@ pub struct DaemonHost {
     watcher: Option<RecommendedWatcher>,
     bells: Bells,
     deferred: Sender<()>,
+    git: Sender<()>,
 }
 
 pub struct Background {
@@ -42,10 +44,12 @@ pub struct Background {
     /// Hints were dropped, so everything must be looked at.
     overflowed: Arc<AtomicBool>,
     deferred: Receiver<()>,
+    git: Receiver<()>,
 }
 
 pub fn new(root: &Path, bells: Bells) -> (DaemonHost, Background) {
     let ((hint, hints), (defer, deferred)) = (bounded(16_384), bounded(1));
+    let (ring_git, git) = bounded(1);
     let overflowed = Arc::new(AtomicBool::new(false));
     let (base, lost) = (root.to_owned(), overflowed.clone());
     let layout = Layout::find(root);
@@ -74,8 +78,8 @@ pub fn new(root: &Path, bells: Bells) -> (DaemonHost, Background) {
     let watcher = RecommendedWatcher::new(on_event, config);
     let watcher = watcher.inspect_err(|error| log::warn!("cannot watch the project: {error}")).ok();
     (
-        DaemonHost { root: root.into(), layout, watcher, bells, deferred: defer },
-        Background { hints, overflowed, deferred },
+        DaemonHost { root: root.into(), layout, watcher, bells, deferred: defer, git: ring_git },
+        Background { hints, overflowed, deferred, git },
     )
 }
 
@@ -98,12 +102,17 @@ impl Host for DaemonHost {
     fn seal_deferred(&mut self) {
         let _ = self.deferred.try_send(());
     }
+
+    fn git_due(&mut self) {
+        let _ = self.git.try_send(());
+    }
 }
 
 impl Background {
     pub fn start(self, core: &Arc<Mutex<Core>>) {
-        let Self { hints, overflowed, deferred } = self;
-        let (for_hints, for_hashes) = (core.clone(), core.clone());
+        let Self { hints, overflowed, deferred, git } = self;
+        let (for_hints, for_hashes, for_git) = (core.clone(), core.clone(), core.clone());
+        thread::spawn(move || sync_quiet_git(&for_git, &git));
         thread::spawn(move || pass_on_hints(&for_hints, &hints, &overflowed));
         thread::spawn(move || hash_quiet_files(&for_hashes, &deferred));
     }
@@ -137,6 +146,16 @@ fn hash_quiet_files(core: &Mutex<Core>, deferred: &Receiver<()>) {
                     core.lock().seal_quiet(quiet);
                 }
             }
+        }
+    }
+}
+
+fn sync_quiet_git(core: &Mutex<Core>, bell: &Receiver<()>) {
+    while bell.recv().is_ok() {
+        loop {
+            let Some(due) = core.lock().sync_git_when_quiet() else { break };
+            // Rung or not, the core knows what is due.
+            let _ = bell.recv_deadline(due);
         }
     }
 }

@@ -55,7 +55,14 @@ pub fn answer(
 /// For a caller that has the project's lock.
 pub fn answer_alone(project: &Project, request: &Request) -> Result<Value> {
     let by = Process::of(std::process::id(), Owner::of_this_process().uid);
-    answer(project, &mut Core::open(project, Box::new(NoHost))?, request, &by, Status::default())
+    let mut core = Core::open(project, Box::new(NoHost))?;
+    // With a broken rule file the queue still opens, and says that no commit lands.
+    if let Some(Ok(policy)) =
+        core.git_needs_policy().then(|| rules::load(project, &Default::default()))
+    {
+        core.judge_commits_by(policy);
+    }
+    answer(project, &mut core, request, &by, Status::default())
 }
 
 /// A project that was never mounted holds nothing, and looking at it must not give it state.

@@ -149,9 +149,13 @@ impl Core {
         let verdicts = self.rule_node(caller, id, Op::Utimes, None)?;
         let (ruling, stat) = (verdicts.rulings.first(), verdicts.found.stat);
         let uncopied = verdicts.found.own_object(self.views[view].side).is_none();
-        // `touch Makefile` is no change to decide on, so the view alone remembers it.
+        // `touch Makefile` is no change to decide on, so the view alone remembers it. Git touches
+        // the packs that it uses, which must not copy them.
         if let Some(ruling) = ruling.filter(|it| {
-            uncopied && (it.is(Verdict::Hold) || stat.is_dir() && !it.is(Verdict::Pass))
+            uncopied
+                && (it.is(Verdict::Hold)
+                    || it.is_git_state()
+                    || stat.is_dir() && !it.is(Verdict::Pass))
         }) {
             self.journal.append(&self.event(caller, Op::Utimes, ruling))?;
             let shown = self.getattr(view, id)?.stat;

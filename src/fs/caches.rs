@@ -50,6 +50,7 @@ impl Core {
             }
         }
         self.merge_at(path);
+        self.git_host_changed(path);
     }
 
     /// Tells every view but `origin`, whose kernel knows, that `path` has changed.

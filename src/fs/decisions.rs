@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::Core;
 use crate::error::{Doing, Error, Result};
 use crate::holding::landing::{self, Plan};
-use crate::holding::{Change, Edit, Pending, Queue};
+use crate::holding::{Change, Pending, Queue};
 use crate::journal::{Event, Op, Process};
 use crate::path::RelPath;
 use crate::policy::Verdict;
@@ -16,17 +16,21 @@ use crate::version::Side;
 impl Core {
     fn pending(&mut self) -> Result<Vec<Pending>> {
         // The queue must open on a full disk too: rejecting is one way to free it.
-        if let Err(error) = self.settle().and_then(|()| self.tidy().doing("tidy the queue")) {
+        let settled = self.settle().inspect(|()| self.sync_git());
+        if let Err(error) = settled.and_then(|()| self.tidy().doing("tidy the queue")) {
             log::warn!("{error}");
         }
-        self.holding.pending(&self.tree, &self.ids).doing("read the holding area")
+        let riders = self.riders().doing("read a git directory")?;
+        self.holding.pending(&self.tree, &self.ids, riders).doing("read the holding area")
     }
 
     pub fn queue(&mut self) -> Result<Queue> {
         let pending = self.pending()?;
         self.ids.note_shown(&pending);
         let held = pending.into_iter().map(|it| it.change).collect();
-        Ok(Queue { held, private: self.holding.private(&self.tree) })
+        let mut private = self.holding.private(&self.tree);
+        private.extend(self.private_repositories());
+        Ok(Queue { held, private, notes: self.git_notes() })
     }
 
     /// The held changes, for a reader who is not shown their ids.
@@ -54,6 +58,7 @@ impl Core {
         let results =
             selected.into_iter().map(|it| self.land(&it, by).map(|()| it.change)).collect();
         self.tidy().doing("tidy the queue")?;
+        self.sync_git();
         Ok(results)
     }
 
@@ -64,14 +69,21 @@ impl Core {
         }
         let plan = self
             .holding
-            .plan(&self.tree, pending)
+            .plan(&self.tree, id, pending.side, &pending.parts)
             .doing(format_args!("save what {id} replaces"))?;
         self.record_decision(Op::Approve, pending, by).doing("write the journal")?;
-        if let Err(error) = self.holding.begin(&plan).doing(format_args!("prepare to land {id}")) {
+        self.run_plan(&plan)?;
+        self.git_approved(pending).doing("note the approval for git")
+    }
+
+    /// The journal has its approval or its proof.
+    pub(super) fn run_plan(&mut self, plan: &Plan) -> Result<()> {
+        let begun = self.holding.begin(plan).doing(format_args!("prepare to land {}", plan.change));
+        if let Err(error) = begun {
             let _ = self.holding.end();
-            return Err(self.record_failure(&plan, error));
+            return Err(self.record_failure(plan, error));
         }
-        self.finish(&plan)
+        self.finish(plan)
     }
 
     fn finish(&mut self, plan: &Plan) -> Result<()> {
@@ -82,10 +94,14 @@ impl Core {
         self.holding.end().doing("finish landing")?;
         landed?;
         // A removed directory that still has the host's private files stays hidden in the view.
-        let is_gone = |path: &RelPath| {
-            self.holding.layer(plan.side).get(path.as_bytes()).is_some_and(|it| it.is_gone())
+        // So does a repository that the view has made in the place of a removed one.
+        let stays = |path: &RelPath| {
+            let entry = self.holding.layer(plan.side).get(path.as_bytes());
+            entry.is_some_and(
+                |it| if it.is_gone() { self.tree.is_dir(path) } else { it.terms.private },
+            )
         };
-        let settled = plan.paths.iter().filter(|path| !(is_gone(path) && self.tree.is_dir(path)));
+        let settled = plan.paths.iter().filter(|path| !stays(path));
         self.let_go(plan.side, &settled.cloned().collect::<Vec<_>>())
             .doing("update the holding area")
     }
@@ -99,20 +115,26 @@ impl Core {
     }
 
     fn record_decision(&mut self, op: Op, pending: &Pending, by: &Arc<Process>) -> io::Result<()> {
-        for Edit { path, old, new, rule, .. } in &pending.parts {
+        let Change { id, edits, commits, .. } = &pending.change;
+        let versions = pending.parts.iter().chain(edits.iter().filter(|it| it.commit.is_some()));
+        let versions = versions.map(|it| Event {
+            old: it.old.filter(|_| op == Op::Approve && it.commit.is_none()),
+            ..it.event()
+        });
+        let refs = commits.iter().map(|it| Event {
+            path: Some(it.repository.append(&it.name)),
+            view: Some(pending.side),
+            detail: Some(it.tip.clone()),
+            ..Event::default()
+        });
+        for event in versions.chain(refs) {
+            let (change, process) = (Some(id.clone()), Some(by.clone()));
             self.journal.append(&Event {
                 op,
-                path: Some(path.clone()),
                 verdict: Some(Verdict::Hold),
-                rule: Some(rule.id.clone()),
-                blake3: new.filter(|new| !new.is_dir()).map(|new| new.blake3.to_string()),
-                size: new.map(|new| new.size),
-                mode: new.map(|new| new.mode),
-                old: old.filter(|_| op == Op::Approve),
-                view: Some(pending.side),
-                change: Some(pending.change.id.clone()),
-                process: Some(by.clone()),
-                ..Event::default()
+                change,
+                process,
+                ..event
             })?;
         }
         self.journal.seal()
@@ -129,7 +151,9 @@ impl Core {
         let selected = self.select(ids)?;
         let reject = |pending: Pending| {
             self.record_decision(Op::Reject, &pending, by).doing("write the journal")?;
-            self.drop_change(&pending).doing("update the holding area")?;
+            self.git_rejected(&pending)
+                .and_then(|()| self.drop_change(&pending))
+                .doing("update the holding area")?;
             Ok(pending.change)
         };
         Ok(selected.into_iter().map(reject).collect())
@@ -172,12 +196,7 @@ impl Core {
         self.settle()?;
         let mut count = 0;
         for side in [Side::Agent, Side::Ide] {
-            let layer = self.holding.layer(side);
-            let within = layer
-                .get(top.as_bytes())
-                .map(|entry| (top, entry))
-                .into_iter()
-                .chain(layer.beneath(top));
+            let within = self.holding.layer(side).within(top);
             let paths: BTreeSet<_> =
                 within.filter(|(_, it)| it.terms.private).map(|(path, _)| path.clone()).collect();
             if paths.is_empty() {
@@ -196,6 +215,7 @@ impl Core {
             self.recorded(&event, |core| core.drop_entries(side, paths))
                 .doing(format_args!("discard {top}"))?;
         }
+        self.sync_git();
         Ok(count)
     }
 }

@@ -1,7 +1,6 @@
 //! The gate: the policy's verdict on a path, made stricter by what is there and what is held.
 
 use std::io;
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use rustix::io::Errno;
 
@@ -30,6 +29,10 @@ impl Ruling {
         self.decision.verdict == verdict
     }
 
+    pub fn is_git_state(&self) -> bool {
+        self.is(Verdict::Private) && self.decision.rule.is_git_state()
+    }
+
     /// The ruling that `path` gets for lying at or beneath an entry.
     pub fn like(path: &RelPath, entry: &Entry) -> Self {
         let verdict = if entry.terms.private { Verdict::Private } else { Verdict::Hold };
@@ -54,7 +57,11 @@ pub struct Surroundings<'a> {
     tracked_if_unsure: bool,
 }
 
-impl Surroundings<'_> {
+impl<'a> Surroundings<'a> {
+    pub fn new(tree: &'a Tree, holding: Option<&'a Holding>, tracked: &'a Tracked) -> Self {
+        Self { tree, holding, tracked, moving: None, tracked_if_unsure: true }
+    }
+
     /// For secrets, where "untracked" is the strict answer.
     pub fn doubting_the_index(self) -> Self {
         Self { tracked_if_unsure: false, ..self }
@@ -92,17 +99,7 @@ pub fn explain_unheld<'a>(
     let tracked = Tracked::default();
     move |path| {
         let shape = tree.stat(path)?.map_or(Shape::FILE, |it| removable(it.shape));
-        Ok(policy.judge(
-            path,
-            shape,
-            &Surroundings {
-                tree,
-                holding: None,
-                tracked: &tracked,
-                moving: None,
-                tracked_if_unsure: true,
-            },
-        ))
+        Ok(policy.judge(path, shape, &Surroundings::new(tree, None, &tracked)))
     }
 }
 
@@ -111,13 +108,7 @@ impl Core {
         &'a self,
         moving: Option<(&'a RelPath, &'a RelPath)>,
     ) -> Surroundings<'a> {
-        Surroundings {
-            tree: &self.tree,
-            holding: Some(&self.holding),
-            tracked: &self.tracked,
-            moving,
-            tracked_if_unsure: true,
-        }
+        Surroundings { moving, ..Surroundings::new(&self.tree, Some(&self.holding), &self.tracked) }
     }
 
     /// The verdict that a write to `path` would get, as it stands in the agent view.
@@ -189,6 +180,7 @@ impl Core {
             (Verdict::Deny, "read-only") => Errno::ROFS,
             (Verdict::Deny, "allow") => Errno::ACCESS,
             (Verdict::Deny, _) => Errno::PERM,
+            _ if ruling.is_git_state() => return self.git_written(caller.view, ruling),
             (Verdict::Private, _)
                 if self.views[caller.view].side == Side::Ide && !rule.per_view =>
             {
@@ -223,30 +215,40 @@ impl Core {
         };
         let is_dir =
             object.is_some_and(|id| self.holding.object(id).is_ok_and(|it| it.shape.is_dir()));
-        let now =
-            || SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64;
+
         let terms = Terms {
             base,
             private,
             // A private tree that the view has made is all its own, whatever the host builds there.
             opaque: before.is_some_and(|it| it.terms.opaque)
-                || private && is_dir && self.resolve(side, path)?.is_none(),
+                || private
+                    && is_dir
+                    && !ruling.is_git_state()
+                    && self.resolve(side, path)?.is_none(),
             tree: ruling.decision.tree.as_ref().map(RelPath::depth),
             group: ruling.group.filter(|_| !private),
             process: (!private).then(|| caller.process.clone()),
             merged: merger.is_some(),
             guarded: object.and_then(|_| self.guarded(caller.view, ruling)),
-            since: before.map_or_else(now, |it| it.terms.since),
+            since: before.map_or_else(Terms::now, |it| it.terms.since),
         };
         let entry = Entry { object, rule: ruling.decision.rule.clone(), terms };
-        Ok([Update::Set(side, path.clone(), entry)]
-            .into_iter()
-            .chain(self.supersede(side, path))
-            .collect())
+        // A view's entry of its own would hide the shared one.
+        let (home, others) = match entry.is_shared() {
+            true => (
+                Side::Agent,
+                self.unhold(Side::Ide, path)
+                    .into_iter()
+                    .find(|it| matches!(it, Update::Unset(Side::Ide, _))),
+            ),
+            false => (side, self.supersede(side, path)),
+        };
+        Ok([Update::Set(home, path.clone(), entry)].into_iter().chain(others).collect())
     }
 
     /// The updates that leave a view with what the real tree has at `path`.
     pub(super) fn unhold(&self, side: Side, path: &RelPath) -> Vec<Update> {
+        let side = self.holding.home(side, path);
         let own = self
             .holding
             .layer(side)

@@ -10,6 +10,7 @@ mod cross;
 mod decisions;
 mod flush;
 mod gate;
+mod git;
 mod handles;
 mod inspect;
 mod io;
@@ -62,6 +63,8 @@ pub trait Host: Send {
     fn notices_waiting(&mut self, view: ViewId);
     /// [`Core::next_quiet`] has something.
     fn seal_deferred(&mut self);
+    /// [`Core::sync_git_when_quiet`] has something, or has it sooner.
+    fn git_due(&mut self);
 }
 
 /// For a core with no kernel above it.
@@ -73,6 +76,7 @@ impl Host for NoHost {
     }
     fn notices_waiting(&mut self, _: ViewId) {}
     fn seal_deferred(&mut self) {}
+    fn git_due(&mut self) {}
 }
 
 /// Who asks for a change, and through which view.
@@ -90,6 +94,7 @@ pub struct Core {
     journal: Journal,
     store: Store,
     tracked: tracked::Tracked,
+    git: git::Git,
     views: Views,
     host: Box<dyn Host>,
     /// Files written since their hash was last recorded.
@@ -113,6 +118,7 @@ impl Core {
             journal: Journal::open(&project.journal_dir())?,
             store,
             tracked: tracked::Tracked::default(),
+            git: git::Git::open(&project.holding_dir())?,
             views: Views::default(),
             host,
             dirty: HashMap::new(),
@@ -122,6 +128,8 @@ impl Core {
         };
         core.recover()?;
         core.clear_own_locks();
+        core.clear_view_locks()
+            .unwrap_or_else(|error| log::warn!("cannot clear git's locks: {error}"));
         Ok(core)
     }
 
@@ -134,8 +142,12 @@ impl Core {
         let run = self.journal.next_seq();
         let mount = Event { op: Op::Mount, view: Some(side), run: Some(run), ..mount };
         self.journal.append(&mount).doing("write the journal")?;
+        if self.git_needs_policy() {
+            self.judge_commits_by(policy.clone());
+        }
         let view = self.views.add(View::new(side, policy, run, root.stat));
         self.watch(view, ROOT);
+        self.sync_git();
         Ok(view)
     }
 
@@ -148,7 +160,14 @@ impl Core {
             self.release(view, handle);
         }
         let settled = self.settle().and_then(|()| self.rejudge_trees(view).doing("tidy the queue"));
+        // While the view is there, what lands is on the record as its run's.
+        self.sync_git();
         let View { side, run, wrote, .. } = self.views.remove(view);
+        if self.views.ids().is_empty() {
+            self.clear_view_locks()
+                .unwrap_or_else(|error| log::warn!("cannot clear git's locks: {error}"));
+            self.sync_git();
+        }
         if wrote {
             self.holding.compact_beyond(1000);
             self.holding.sync().doing("flush the holding area")?;
@@ -165,6 +184,7 @@ impl Core {
     /// Records every write so far, and flushes the journal.
     pub fn flush_journal(&mut self) -> Result<()> {
         self.settle()?;
+        self.sync_git();
         self.journal.sync_handle().sync_data().doing("flush the journal")
     }
 

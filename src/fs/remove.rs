@@ -144,6 +144,7 @@ impl Core {
         };
         // One opaque deletion stands for a whole private tree, whatever the host adds to it.
         let whole = ruling.is(Verdict::Private) && ruling.decision.tree.is_some();
+        let side = self.holding.home(side, path);
         let inside = self.holding.layer(side).beneath(path);
         let inside: Vec<_> =
             inside.filter(|(_, it)| it.terms.private && (whole || !real_stays)).collect();

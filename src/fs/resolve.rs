@@ -50,14 +50,9 @@ pub fn present<T>(found: Option<T>) -> io::Result<T> {
 }
 
 impl Core {
-    /// Whether an entry at `dir` keeps the real tree's contents of it out of the view.
-    fn hides(&self, side: Side, dir: &[u8]) -> bool {
-        self.holding.entry(side, dir).is_some_and(|(_, entry)| entry.terms.opaque)
-    }
-
     /// The real file at `path`, even under an entry of its own, unless a private tree hides it.
     pub(super) fn real(&self, side: Side, path: &RelPath) -> io::Result<Option<Stat>> {
-        match path.ancestor_bytes().any(|dir| self.hides(side, dir)) {
+        match path.ancestor_bytes().any(|dir| self.holding.hides(side, dir)) {
             true => Ok(None),
             false => self.tree.stat(path),
         }
@@ -102,19 +97,20 @@ impl Core {
         Ok(found)
     }
 
-    /// Whether `side` must not see this content. The IDE view reads only its own swap files.
+    /// Whether `side` must not see this content. The IDE view reads only its own swap files, and git's data.
     pub(super) fn is_veiled(&self, side: Side, backing: Backing) -> bool {
         let (Side::Ide, Backing::Held(id)) = (side, backing) else { return false };
         let is_swap = |(writer, path): &(Side, RelPath)| {
-            *writer == side
-                && self.holding.entry(side, path.as_bytes()).is_some_and(|(_, it)| it.terms.private)
+            let entry = self.holding.layer(*writer).get(path.as_bytes());
+            entry.is_some_and(|it| it.is_shared() || *writer == side && it.terms.private)
         };
         !self.holding.object(id).is_ok_and(|object| object.names.iter().all(is_swap))
     }
 
     /// The entries of a directory, by name.
     pub(super) fn list(&self, side: Side, dir: &RelPath) -> io::Result<Vec<DirEntry>> {
-        let hidden = dir.ancestor_bytes().chain([dir.as_bytes()]).any(|dir| self.hides(side, dir));
+        let hidden =
+            dir.ancestor_bytes().chain([dir.as_bytes()]).any(|dir| self.holding.hides(side, dir));
         let real = if hidden { Vec::new() } else { self.tree.list(dir)? };
         let held =
             [Side::Agent, Side::Ide].map(|side| self.holding.layer(side).children(dir)).concat();

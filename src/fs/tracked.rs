@@ -19,6 +19,14 @@ pub struct Tracked(RefCell<Option<((FileId, Stamp), Paths)>>);
 impl Tracked {
     /// `None` if the index cannot be read.
     pub fn has(&self, tree: &Tree, path: &RelPath) -> Option<bool> {
+        self.find(tree, path, true)
+    }
+
+    pub fn has_beneath(&self, tree: &Tree, dir: &RelPath) -> Option<bool> {
+        self.find(tree, dir, false)
+    }
+
+    fn find(&self, tree: &Tree, path: &RelPath, or_itself: bool) -> Option<bool> {
         let index = RelPath::new(".git/index").expect("a valid path");
         let Ok(Some(stat)) = tree.stat(&index) else { return Some(false) };
         let mut cache = self.0.borrow_mut();
@@ -29,7 +37,7 @@ impl Tracked {
         let first_inside = paths.get(paths.partition_point(|it| **it < *inside));
         Some(
             first_inside.is_some_and(|it| it.starts_with(&inside))
-                || paths.binary_search_by(|it| (**it).cmp(path.as_bytes())).is_ok(),
+                || or_itself && paths.binary_search_by(|it| (**it).cmp(path.as_bytes())).is_ok(),
         )
     }
 }

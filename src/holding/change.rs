@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::journal::Process;
+use crate::journal::{Event, Process};
 use crate::path::RelPath;
 use crate::policy::RuleInfo;
 use crate::version::{Side, Version};
@@ -14,6 +14,30 @@ pub struct Queue {
     /// The most urgent trigger first.
     pub held: Vec<Change>,
     pub private: Vec<Private>,
+    #[serde(default)]
+    pub notes: Vec<Note>,
+}
+
+/// Why something of git's does not land, where no decision would change that.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Note {
+    pub repository: RelPath,
+    pub text: String,
+}
+
+/// The new commits under one ref, which wait for the gated versions that they carry.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Commits {
+    /// The git directory.
+    pub repository: RelPath,
+    pub name: RelPath,
+    pub tip: String,
+    pub count: usize,
+    /// Ids and subjects. None if the ref only moves to a commit that the host has.
+    pub newest: Vec<(String, String)>,
+    pub carries: Vec<RelPath>,
+    /// Another name for the ref, because the host's has moved.
+    pub lands_as: Option<RelPath>,
 }
 
 /// The net effect on paths that are decided together.
@@ -28,6 +52,8 @@ pub struct Change {
     pub edits: Vec<Edit>,
     /// The ids of the other view's changes to the same paths.
     pub alternatives: Vec<String>,
+    #[serde(default)]
+    pub commits: Vec<Commits>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -45,11 +71,56 @@ pub struct Edit {
     /// The file of the holding area with `new`'s content. It can change at any time, so a reader
     /// checks what it read against the hash.
     pub object: Option<u64>,
+    /// The commit that has `new`, if it is in no file. The store has its content.
+    #[serde(default)]
+    pub commit: Option<String>,
+}
+
+impl Edit {
+    pub fn new(
+        view: Side,
+        path: &RelPath,
+        old: Option<Version>,
+        new: Option<Version>,
+        rule: Arc<RuleInfo>,
+    ) -> Self {
+        let path = path.clone();
+        Self {
+            path,
+            old,
+            new,
+            rule,
+            conflict: false,
+            view,
+            process: None,
+            object: None,
+            commit: None,
+        }
+    }
+
+    /// What a record says of the edit itself.
+    pub fn event(&self) -> Event {
+        Event {
+            path: Some(self.path.clone()),
+            rule: Some(self.rule.id.clone()),
+            blake3: self.new.filter(|new| !new.is_dir()).map(|new| new.blake3.to_string()),
+            size: self.new.map(|new| new.size),
+            mode: self.new.map(|new| new.mode),
+            view: Some(self.view),
+            detail: self.commit.as_ref().map(|id| format!("in commit {id}")),
+            ..Event::default()
+        }
+    }
 }
 
 impl Change {
     pub fn conflict(&self) -> bool {
         self.edits.iter().any(|edit| edit.conflict)
+    }
+
+    /// Each path once, though commits may have several versions of it.
+    pub fn paths(&self) -> impl Iterator<Item = &RelPath> {
+        self.edits.chunk_by(|a, b| a.path == b.path).map(|same| &same[0].path)
     }
 
     /// The path that names the change in a message.

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::sync::{Arc, Weak};
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
@@ -59,7 +60,22 @@ pub struct Group {
     pub binding: bool,
 }
 
+impl Terms {
+    /// For [`Self::since`].
+    pub fn now() -> u64 {
+        SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64
+    }
+}
+
 impl Entry {
+    pub fn is_shared(&self) -> bool {
+        self.terms.private && self.rule.is_shared()
+    }
+
+    pub fn is_git_state(&self) -> bool {
+        self.terms.private && self.rule.is_git_state()
+    }
+
     pub fn is_gone(&self) -> bool {
         self.object.is_none()
     }

@@ -9,7 +9,7 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::{Edit, Pending};
+use super::{Commits, Edit, Pending};
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
 use crate::path::RelPath;
@@ -56,6 +56,20 @@ impl Ids {
                 .expect("a hasher takes any bytes");
         }
         hasher.finalize().to_hex()[..DIGITS].to_owned()
+    }
+
+    /// The id of a change that covers versions in commits, and the refs that would move.
+    pub(super) fn with_commits(
+        &self,
+        parts: &[Edit],
+        shown: &[Edit],
+        commits: &[Commits],
+    ) -> String {
+        let refs: Vec<_> =
+            commits.iter().map(|it| (&it.repository, &it.name, &it.tip, &it.lands_as)).collect();
+        let all = (self.of(Side::Agent, parts), self.of(Side::Agent, shown), refs);
+        let json = serde_json::to_vec(&all).expect("it has no map");
+        blake3::keyed_hash(&self.key, &json).to_hex()[..DIGITS].to_owned()
     }
 
     pub fn note_shown(&mut self, queue: &[Pending]) {

@@ -20,7 +20,7 @@ use crate::version::{Shape, Side};
 const HEADER: &[u8] = b"{\"format\":\"holdfs-holding\",\"version\":1}\n";
 
 /// One part of a transaction.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Update<R = Arc<RuleInfo>> {
     /// Gives a rule the next number.

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Edit, Holding, ObjectId, Pending};
+use super::{Edit, Holding, ObjectId};
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
 use crate::path::RelPath;
@@ -61,17 +61,16 @@ impl Holding {
     }
 
     /// Orders the swaps, and saves what they will displace.
-    pub fn plan(&self, tree: &Tree, pending: &Pending) -> io::Result<Plan> {
+    pub fn plan(&self, tree: &Tree, change: &str, side: Side, edits: &[Edit]) -> io::Result<Plan> {
         let mut parts: BTreeMap<RelPath, Step> = BTreeMap::new();
-        for Edit { path, old, new, object, .. } in &pending.parts {
+        for Edit { path, old, new, object, .. } in edits {
             // What the host has done already is not ours to roll back.
             if has(tree, path, *old, *new) {
                 continue;
             }
             for dir in path.ancestors().filter(|_| new.is_some()) {
                 if !parts.contains_key(&dir) && !tree.is_dir(&dir) {
-                    let held =
-                        self.entry(pending.side, dir.as_bytes()).and_then(|(_, it)| it.object);
+                    let held = self.entry(side, dir.as_bytes()).and_then(|(_, it)| it.object);
                     let mode =
                         held.map_or(Ok(0o755), |id| self.object(id).map(|it| it.shape.mode))?;
                     parts.insert(dir.clone(), self.step(&dir, None, Some(new_dir(mode)), *object)?);
@@ -105,9 +104,9 @@ impl Holding {
         }
         Ok(Plan {
             version: VERSION,
-            change: pending.change.id.clone(),
-            side: pending.side,
-            paths: pending.parts.iter().map(|part| part.path.clone()).collect(),
+            change: change.into(),
+            side,
+            paths: edits.iter().map(|part| part.path.clone()).collect(),
             temp: Tree::temp_name()?,
             steps: removals
                 .into_iter()

@@ -26,6 +26,14 @@ impl Layer {
         self.0.range::<[u8], _>(dir.beneath().bounds())
     }
 
+    /// As [`Self::beneath`], with the entry at `top` itself.
+    pub fn within<'a>(
+        &'a self,
+        top: &RelPath,
+    ) -> impl Iterator<Item = (&'a RelPath, &'a Entry)> + use<'a> {
+        self.0.get_key_value(top).into_iter().chain(self.beneath(top))
+    }
+
     /// The children of `dir` that have an entry or lead to one. It skips over deeper entries, so
     /// it costs what the directory has, not what the tree has.
     pub fn children(&self, dir: &RelPath) -> Vec<RelPath> {

@@ -14,6 +14,7 @@ mod lock;
 mod objects;
 mod private;
 mod queue;
+mod riders;
 
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
@@ -21,13 +22,14 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use change::{Change, Edit, Private, Queue};
+pub use change::{Change, Commits, Edit, Note, Private, Queue};
 pub use entry::{Entry, Group, Object, ObjectId, Terms};
 pub use ids::Ids;
 pub use index::Update;
 pub use layer::Layer;
 pub use objects::read_edit;
 pub use queue::Pending;
+pub use riders::Rider;
 
 use crate::bytes::show;
 use crate::error::{Doing, Result};
@@ -128,15 +130,37 @@ impl Holding {
     }
 
     /// The entry that decides what `side` has at `path`, and who wrote it. The agent view also
-    /// shows what the IDE view has held.
+    /// shows what the IDE view has held. Git's shared data is in the agent's layer, and each view's own.
     pub fn entry(&self, side: Side, path: &[u8]) -> Option<(Side, &Entry)> {
         let own = self.layer(side).get(path).map(|entry| (side, entry));
         own.or_else(|| {
+            if side == Side::Ide {
+                return self
+                    .layer(Side::Agent)
+                    .get(path)
+                    .filter(|it| it.is_shared())
+                    .map(|it| (side, it));
+            }
             let (path, ide) = self.layer(Side::Ide).0.get_key_value(path)?;
             // The editor's removal of a directory must not hide what the agent holds in it.
             let hides_own = ide.is_gone() && self.layer(side).holds_within(path);
             (!ide.terms.private && !ide.is_mask() && !hides_own).then_some((Side::Ide, ide))
         })
+    }
+
+    /// Whether an entry at `dir` keeps the real tree's contents of it out of the view.
+    pub fn hides(&self, side: Side, dir: &[u8]) -> bool {
+        self.entry(side, dir).is_some_and(|(_, entry)| entry.terms.opaque)
+    }
+
+    /// The layer that has the entry of `side` at `path`, or would.
+    pub fn home(&self, side: Side, path: &RelPath) -> Side {
+        let is_shared = self.layer(Side::Agent).get(path.as_bytes()).is_some_and(Entry::is_shared);
+        if is_shared && self.layer(side).get(path.as_bytes()).is_none() {
+            Side::Agent
+        } else {
+            side
+        }
     }
 
     pub fn new_group(&mut self, binding: bool) -> Group {

@@ -11,7 +11,7 @@ use rustix::io::Errno;
 use super::{Edit, Holding, Object, ObjectId, Update};
 use crate::error::{Doing, Error, Result};
 use crate::project::Project;
-use crate::store::hash_file;
+use crate::store::{Store, hash_file};
 use crate::tree::inode::{self, When};
 use crate::tree::{Blueprint, FileId, Owner, Stat, Tree};
 use crate::version::{Hash, Kind, Shape, Version};
@@ -65,8 +65,12 @@ impl Holding {
         Ok(file)
     }
 
+    pub fn open_to_read(&self, id: ObjectId) -> io::Result<File> {
+        self.open_object(id, OFlags::RDONLY)
+    }
+
     pub fn read(&self, id: ObjectId, limit: u64) -> io::Result<Option<Vec<u8>>> {
-        inode::read_up_to(&self.open_object(id, OFlags::RDONLY)?, limit)
+        inode::read_up_to(&self.open_to_read(id)?, limit)
     }
 
     pub fn stat(&self, id: ObjectId) -> io::Result<Stat> {
@@ -89,11 +93,17 @@ impl Holding {
     }
 
     pub fn version(&mut self, id: ObjectId) -> io::Result<Version> {
+        let version = self.version_now(id)?;
+        self.set_digest(id, Some((version.blake3, version.size)));
+        Ok(version)
+    }
+
+    /// As [`Self::version`], without remembering the hash.
+    pub fn version_now(&self, id: ObjectId) -> io::Result<Version> {
         let (hash, size) = match self.object(id)?.digest {
             Some(digest) => digest,
-            None => hash_file(&*self.file(id)?)?,
+            None => hash_file(&self.open_to_read(id)?)?,
         };
-        self.set_digest(id, Some((hash, size)));
         Ok(Version::new(self.object(id)?.shape, size, hash))
     }
 
@@ -171,10 +181,14 @@ pub fn read_edit(project: &Project, edit: &Edit, limit: u64) -> Result<(Content,
         Tree::new(&project.root).and_then(|tree| tree.read(&edit.path, limit)).doing(&reading)?;
     let has_content =
         |new: &Version| matches!(new.kind, Kind::File | Kind::Symlink) && new.size <= limit;
-    let Some((id, new)) = edit.object.zip(edit.new.filter(has_content)) else {
-        return Ok((real, None));
+    let (new, file) = match (edit.new.filter(has_content), edit.object) {
+        (Some(new), Some(id)) => (new, project.holding_dir().join(format!("objects/{id}"))),
+        (Some(new), None) if edit.commit.is_some() => {
+            (new, Store::open(&project.store_dir())?.path(&new.blake3))
+        }
+        _ => return Ok((real, None)),
     };
-    let held = match File::open(project.holding_dir().join(format!("objects/{id}"))) {
+    let held = match File::open(file) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => None,
         file => file.and_then(|file| inode::read_up_to(&file, limit)).doing(&reading)?,
     };

@@ -12,7 +12,9 @@ impl Holding {
     pub fn private(&self, tree: &Tree) -> Vec<Private> {
         let mut roots = BTreeMap::new();
         let entries = [Side::Agent, Side::Ide].into_iter().flat_map(|side| self.layer(side).iter());
-        for (path, entry) in entries.filter(|(_, entry)| entry.terms.private) {
+        for (path, entry) in
+            entries.filter(|(_, entry)| entry.terms.private && !entry.is_git_state())
+        {
             let root = entry.terms.tree.map_or_else(|| path.clone(), |depth| path.prefix(depth));
             let (_, since) = roots.entry(root).or_insert((&entry.rule, u64::MAX));
             *since = entry.terms.since.min(*since);

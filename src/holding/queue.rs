@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io;
 
-use super::{Change, Edit, Entry, Holding, Ids};
+use super::{Change, Edit, Entry, Holding, Ids, Rider, riders};
 use crate::path::RelPath;
 use crate::tree::Tree;
 use crate::version::{Side, Version};
@@ -66,9 +66,15 @@ fn has_more(tree: &Tree, dir: &RelPath, known: &HashSet<RelPath>) -> bool {
 
 impl Holding {
     /// The queue, the most urgent trigger first.
-    pub fn pending(&mut self, tree: &Tree, ids: &Ids) -> io::Result<Vec<Pending>> {
+    pub fn pending(
+        &mut self,
+        tree: &Tree,
+        ids: &Ids,
+        riders: Vec<Rider>,
+    ) -> io::Result<Vec<Pending>> {
         let mut all = self.pending_of(Side::Agent, tree, ids)?;
         all.extend(self.pending_of(Side::Ide, tree, ids)?);
+        let mut all = riders::attach(all, riders, ids);
         all.sort_by(|a, b| {
             let key = |it: &Pending| (it.change.rule.trigger, it.change.label().clone(), it.side);
             key(a).cmp(&key(b))
@@ -76,7 +82,8 @@ impl Holding {
         let mut by_path: HashMap<RelPath, usize> = HashMap::new();
         let mut rivals = HashSet::new();
         for (at, pending) in all.iter().enumerate() {
-            let paths = pending.change.edits.iter().map(|edit| edit.path.clone());
+            let held = pending.change.edits.iter().filter(|edit| edit.commit.is_none());
+            let paths = held.map(|edit| edit.path.clone());
             rivals.extend(paths.filter_map(|path| Some((by_path.insert(path, at)?, at))));
         }
         for (a, b) in rivals.into_iter().flat_map(|(a, b)| [(a, b), (b, a)]) {
@@ -101,8 +108,11 @@ impl Holding {
             if terms.base.is_some() && is_dir(terms.base) != is_dir(new) {
                 roots.insert(path.clone());
             }
-            let (old, process) = (terms.base, terms.process);
-            let edit = Edit { path, old, new, rule, conflict: false, view: side, process, object };
+            let edit = Edit {
+                process: terms.process,
+                object,
+                ..Edit::new(side, &path, terms.base, new, rule)
+            };
             edits.push((edit, terms.group));
         }
 
@@ -168,6 +178,7 @@ fn describe(
         tree: covering.filter(|_| edits.len() > 1).cloned(),
         edits,
         alternatives: Vec::new(),
+        commits: Vec::new(),
     };
     Some(Pending { change, side, parts, roots })
 }

@@ -49,6 +49,14 @@ builtins! {
         "It belongs to a git directory and is not known to be inert.";
     GitLock: "git-lock", Private, "git", Routine,
         "The lock of a held file would block the host's git and show it unapproved content.";
+    GitState: "git-state", Private, "git", Routine,
+        "The views have their own refs and index, and holdfs lands the commits that it has checked.";
+    GitWorkTree: "git-new-work-tree", Private, "git", Open,
+        "The host gets a new work tree's ties from holdfs, which writes them itself.";
+    Gitlink: "git-submodule-link", Hold, "git", Open,
+        "A gitlink makes git treat a directory as a repository, and check out the commit that it names.";
+    Waited: "git-waited", Hold, "git", Routine,
+        "This version was gated when it was committed.";
     OwnRules: "holdfs-rules", Hold, "holdfs", Open,
         "It holds the project's own rules for holdfs.";
     Directory: "directory", Pass, "none", Explicit,
@@ -70,7 +78,7 @@ fn info(id: &str, tool: &str, trigger: Trigger, reason: &str) -> Arc<RuleInfo> {
         trigger,
         reason: reason.into(),
         rebuild: None,
-        per_view: id == "git-lock",
+        per_view: matches!(id, "git-lock" | "git-new-work-tree"),
     })
 }
 

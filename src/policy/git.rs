@@ -2,33 +2,54 @@
 
 use super::packs::PACKS;
 use super::subject::{Finding, Subject, child};
-use super::{Builtin, Inspector, Verdict, fold};
+use super::{Builtin, Verdict, fold};
 use crate::path::RelPath;
 
 type Found = Finding<'static>;
+
+/// What git first makes in a git directory, before `HEAD`.
+const FIRST: [&[u8]; 10] = [
+    b"HEAD",
+    b"HEAD.lock",
+    b"branches",
+    b"config",
+    b"config.lock",
+    b"description",
+    b"hooks",
+    b"info",
+    b"objects",
+    b"refs",
+];
 
 /// The verdict on `subject`, if `dir`, its ancestor at `depth` or itself, is a git directory.
 pub fn judge(subject: &Subject, dir: &RelPath, depth: usize) -> Option<Found> {
     let exists = |name| subject.context.exists(&child(dir, name));
     let is_real = |name| subject.context.exists_real(&child(dir, name));
-    let known = if subject.raw[depth - 1] == b".git" {
-        is_real("HEAD")
-    } else if subject.keys[depth - 1].ends_with(b".git")
-        || exists("HEAD") && (exists("objects") || exists("commondir"))
-    {
-        is_real("HEAD") && (is_real("objects") && is_real("refs") || is_real("commondir"))
-    } else {
-        return None;
-    };
-    Some(if known { inside(subject, dir.clone(), depth) } else { new_directory(depth) })
+    if subject.raw[depth - 1] == b".git" {
+        let found = inside(subject, dir.clone(), depth);
+        return Some(if is_real("HEAD") { found } else { young(found, depth) });
+    }
+    let is_one = subject.keys[depth - 1].ends_with(b".git")
+        || exists("HEAD") && (exists("objects") || exists("commondir"));
+    let is_known =
+        || is_real("HEAD") && (is_real("objects") && is_real("refs") || is_real("commondir"));
+    is_one.then(
+        || if is_known() { inside(subject, dir.clone(), depth) } else { new_directory(depth) },
+    )
 }
 
 fn new_directory(depth: usize) -> Found {
     Finding::from(Builtin::NewGitDirectory).rooted(depth)
 }
 
-/// Descends from a known git directory to the innermost submodule's or linked worktree's.
+/// All that is held of a git directory that the host has not is one change.
+fn young(found: Found, depth: usize) -> Found {
+    if found.verdict == Verdict::Private { found } else { new_directory(depth) }
+}
+
+/// Descends from a git directory to the innermost submodule's or linked work tree's.
 fn inside(subject: &Subject, mut dir: RelPath, mut base: usize) -> Found {
+    let mut guess = None;
     for depth in (base + 1..=subject.depth()).take_while(|&depth| subject.is_dir(depth)) {
         let area = subject.raw[base];
         if area != b"modules" && area != b"worktrees" {
@@ -41,38 +62,50 @@ fn inside(subject: &Subject, mut dir: RelPath, mut base: usize) -> Found {
         // A submodule's name may have slashes in it, so only its HEAD shows where the name ends.
         let head = child(&dir, "HEAD");
         if subject.context.exists_real(&head) {
-            base = depth;
-        } else if area == b"worktrees" || subject.context.exists(&head) {
-            return new_directory(depth);
+            (base, guess) = (depth, None);
+        } else if area == b"worktrees" {
+            return new_work_tree(subject, depth);
+        } else if subject.context.exists(&head) {
+            return young(inside(subject, dir, depth), depth);
+        } else if subject.raw.get(depth).is_some_and(|next| FIRST.contains(next)) {
+            guess = guess.or(Some(depth));
         }
     }
-    if base == subject.depth() { Builtin::GitDirectory.into() } else { entry(subject, base) }
+    match guess {
+        Some(depth) => young(entry(subject, depth), depth),
+        None if base == subject.depth() => Builtin::GitDirectory.into(),
+        None => entry(subject, base),
+    }
 }
 
+/// Nothing of it lands as it is.
+fn new_work_tree(subject: &Subject, depth: usize) -> Found {
+    let found = (depth < subject.depth()).then(|| entry(subject, depth));
+    let otherwise = if found.is_some() { Builtin::GitWorkTree } else { Builtin::GitState };
+    found.filter(Finding::is_git_state).unwrap_or(Finding::from(otherwise).rooted(depth))
+}
+
+/// Git's data is one tree, whose root is the git directory.
 fn entry(subject: &Subject, base: usize) -> Found {
     let last = subject.depth() - 1;
     let target = |names: &[&'_ [u8]]| names[last].strip_suffix(b".lock").map(<[u8]>::to_vec);
-    let (Some(raw), Some(key), false) =
-        (target(subject.raw), target(subject.keys), subject.shape.is_dir())
-    else {
-        let found = by_name(subject, base);
-        let swap = || PACKS.swap.leaf(subject, base).filter(|_| found.verdict != Verdict::Pass);
-        return swap().unwrap_or(found);
+    let found = match (target(subject.raw), target(subject.keys), subject.shape.is_dir()) {
+        (Some(raw), Some(key), false) => {
+            let raw = &[&subject.raw[..last], &[&raw[..]]].concat();
+            let keys = &[&subject.keys[..last], &[&key[..]]].concat();
+            let locked = by_name(&Subject { raw, keys, ..*subject }, base);
+            if locked.is_git_state() {
+                locked
+            } else {
+                Finding::from(Builtin::GitLock).rooted(subject.depth())
+            }
+        }
+        _ => {
+            let found = by_name(subject, base);
+            PACKS.swap.leaf(subject, base).filter(|_| !found.is_git_state()).unwrap_or(found)
+        }
     };
-    let raw = &[&subject.raw[..last], &[&raw[..]]].concat();
-    let keys = &[&subject.keys[..last], &[&key[..]]].concat();
-    let locked = by_name(&Subject { raw, keys, ..*subject }, base);
-    if locked.verdict == Verdict::Pass || locked.tree.is_some() {
-        locked
-    } else if matches!(
-        PACKS.inspector(locked.rule),
-        Some(Inspector::GitHead | Inspector::PackedRefs)
-    ) {
-        // The host's git must see this lock, and the inspector runs when it is renamed into place.
-        by_name(subject, base)
-    } else {
-        Finding::from(Builtin::GitLock).rooted(subject.depth())
-    }
+    if found.is_git_state() { found.rooted(base) } else { found }
 }
 
 fn by_name(subject: &Subject, base: usize) -> Found {

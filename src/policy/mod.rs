@@ -92,6 +92,21 @@ impl Policy {
         }
     }
 
+    /// The verdict on a path of a commit. What one view may not write, the host may have.
+    pub fn judge_committed(&self, path: &RelPath, shape: Shape, context: &dyn Context) -> Decision {
+        let found = Subject::with(path, shape, context, |subject| {
+            match self.under_both_spellings(subject) {
+                found if found.verdict == Verdict::Pass && self.hold_all => Builtin::HoldAll.into(),
+                found => found,
+            }
+        });
+        Decision { verdict: found.verdict, rule: found.rule.clone(), tree: None }
+    }
+
+    pub fn holds_all(&self) -> bool {
+        self.hold_all
+    }
+
     /// The rule that makes the file at `path` a secret.
     pub fn secret(&self, path: &RelPath, context: &dyn Context) -> Option<Arc<RuleInfo>> {
         Subject::with(path, Shape::FILE, context, |subject| {
@@ -136,7 +151,8 @@ impl Policy {
     }
 
     fn by_rules(&self, subject: &Subject) -> Finding<'_> {
-        let mut found = user::overrule(&self.user, subject, defaults::judge(subject));
+        let default = defaults::judge(subject);
+        let mut found = user::overrule(&self.user, subject, default);
         let tightened = user::overrule(&self.in_project, subject, found);
         // A hold that an inspector can lift is looser than one that it cannot.
         let rank = |found: &Finding| (found.verdict, PACKS.inspector(found.rule).is_none());
@@ -144,6 +160,8 @@ impl Policy {
             found = tightened;
         }
         match subject.keys {
+            // Git's data stays in one piece, or what passed would name what did not.
+            _ if default.is_git_state() && found.verdict != Verdict::Deny => default,
             [name] if *name == Self::IN_PROJECT.as_bytes() && found.verdict != Verdict::Deny => {
                 Builtin::OwnRules.into()
             }

@@ -59,7 +59,7 @@ impl Packs {
         ]);
         let git_bookkeeping = layer(Style::Exact, embed!["git-bookkeeping"]);
         let git_held = folded(embed!["git-held"]);
-        let inspectors = (catalogue.infos().chain(git_held.infos()).chain(git_bookkeeping.infos()))
+        let inspectors = (catalogue.infos().chain(git_held.infos()))
             .filter_map(|info| Some((info.clone(), Inspector::for_rule(&info.id)?)))
             .collect();
         Self {

@@ -69,6 +69,10 @@ impl Finding<'_> {
         Self { tree: Some(depth), ..self }
     }
 
+    pub fn is_git_state(&self) -> bool {
+        self.verdict == Verdict::Private && self.rule.is_git_state()
+    }
+
     pub fn is(&self, builtin: Builtin) -> bool {
         Arc::ptr_eq(self.rule, Finding::from(builtin).rule)
     }

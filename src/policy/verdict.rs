@@ -79,6 +79,24 @@ pub struct RuleInfo {
     pub per_view: bool,
 }
 
+impl RuleInfo {
+    /// Whether what it makes private is git's own data, of which both views have one copy.
+    pub fn is_shared(&self) -> bool {
+        let kind = self.id.strip_prefix("git-").unwrap_or_default();
+        matches!(
+            kind,
+            "state" | "objects" | "refs" | "index" | "bookkeeping" | "head" | "packed-refs"
+        )
+    }
+
+    /// As [`Self::is_shared`], or git's data that could run, of which each view has its own.
+    pub fn is_git_state(&self) -> bool {
+        let kind = self.id.strip_prefix("git-").unwrap_or_default();
+        self.is_shared()
+            || matches!(kind, "sequencer" | "sample-hooks" | "resolutions" | "new-work-tree")
+    }
+}
+
 #[must_use]
 #[derive(Debug, Clone)]
 pub struct Decision {

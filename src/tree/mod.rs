@@ -166,9 +166,14 @@ impl Tree {
         }))
     }
 
+    /// Where the project is now.
+    pub fn path(&self) -> io::Result<std::path::PathBuf> {
+        std::fs::read_link(inode::link_to(&self.root))
+    }
+
     /// The name that an open file has in the project now, after the host has moved it.
     pub fn locate(&self, file: &File) -> Option<RelPath> {
-        let root = std::fs::read_link(inode::link_to(&self.root)).ok()?;
+        let root = self.path().ok()?;
         let now = std::fs::read_link(inode::link_to(file)).ok()?;
         let path = match now.strip_prefix(root) {
             Ok(inside) => RelPath::new(inside.as_os_str().as_bytes()).ok()?,

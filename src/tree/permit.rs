@@ -13,7 +13,7 @@ impl Permit {
         (decision.verdict == Verdict::Pass).then(|| Self(path.clone()))
     }
 
-    /// For landings in `holding` alone, once the journal has the approval or the inspector's proof.
+    /// For `holding` and `git` alone, once the journal has the approval or the proof of a landing.
     pub(crate) fn landing(path: &RelPath) -> Self {
         Self(path.clone())
     }

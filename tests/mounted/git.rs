@@ -69,17 +69,15 @@ fn run_killed_after_git_add_leaves_no_placeholder_in_either_tree() {
         project.scratch.has("said") && project.scratch.read("said") == "staged"
     });
     let state = "git --no-optional-locks status -s --ignored; ls -A; find .git -name '*.lock'";
-    let expected = "A  src/b.rs\n.git\nsrc";
+    let expected = "?? src/b.rs\n.git\nsrc";
     assert_eq!(project.real.sh(state), expected);
 
     kill_process(run.pid(), Signal::KILL).unwrap();
     eventually("the daemon exits", || project.status().pid.is_none());
     assert_eq!(project.real.sh(state), expected);
-    assert_eq!(Workplace::new(&project, Place::Jail, "").sh(state), expected);
+    assert_eq!(Workplace::new(&project, Place::Jail, "").sh(state), "A  src/b.rs\n.git\nsrc");
     assert_eq!(project.held(), NONE);
-    let mut changed = before.changed();
-    changed.retain(|path| !path.starts_with(".git/objects/"));
-    assert_eq!(changed, [".git/index", "src/b.rs"]);
+    assert_eq!(before.changed(), ["src/b.rs"]);
 }
 
 #[test]
@@ -115,9 +113,11 @@ fn deleting_the_git_directory_leaves_the_hosts_head_config_and_hooks() {
 }
 
 #[test]
-fn new_git_directory_is_one_change() {
+fn new_repository_whose_configuration_waits_is_one_change() {
     let project = Project::with("put lib/a.rs text");
-    project.agent().sh("cd lib; git init -q; git add .; git commit -qm First");
+    project
+        .agent()
+        .sh("cd lib; git init -q; git config alias.a b; git add .; git commit -qm First");
     assert!(!project.real.has("lib/.git"));
     project.approve();
     assert_eq!(project.real.sh("cd lib; git log --format=%s; git fsck"), "First");

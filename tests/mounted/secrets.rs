@@ -102,6 +102,16 @@ fn a_secret_that_the_agent_intends_to_add_stays_secret() {
 }
 
 #[test]
+fn a_secret_whose_name_the_agent_stages_or_commits_stays_secret() {
+    let project = project();
+    project.agent().sh(
+        "git update-index --add --cacheinfo 100644,$(git rev-parse :src/a.rs),.env; not cat .env
+        git commit -qm Name; holdfs approve --all --yes; not cat .env",
+    );
+    assert_eq!(project.real.sh("git log -1 --format=%s; git ls-files .env"), "Name");
+}
+
+#[test]
 fn files_that_a_repository_inside_the_project_tracks_are_not_secret() {
     let project = project();
     project.real.sh(

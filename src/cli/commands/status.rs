@@ -9,7 +9,7 @@ use crate::cli::render::Refusal;
 use crate::cli::{Exit, render};
 use crate::daemon::{self, JailStatus, MountGrants, Request, Status};
 use crate::error::Result;
-use crate::holding::{Change, Private};
+use crate::holding::{Change, Commits, Private};
 use crate::project::Project;
 
 #[derive(clap::Args)]
@@ -42,6 +42,7 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
             "refused": refused,
             "last_refused": last,
             "held": status.queue.held.iter().map(change_json).collect::<Value>(),
+            "git_notes": status.queue.notes,
             "private": private.iter().map(|tree| tree.path.to_string()).collect::<Value>(),
             "private_details": private.iter().map(private_json).collect::<Value>(),
         }));
@@ -64,7 +65,7 @@ fn mount_json(MountGrants { number, at, grants }: &MountGrants) -> Value {
 fn change_json(change: &Change) -> Value {
     json!({
         "id": change.id,
-        "paths": change.edits.iter().map(|edit| edit.path.to_string()).collect::<Value>(),
+        "paths": change.paths().map(ToString::to_string).collect::<Value>(),
         "tree": change.tree,
         "kind": render::kind(change),
         "rule": change.rule.id,
@@ -74,6 +75,20 @@ fn change_json(change: &Change) -> Value {
         "view": change.edits[0].view,
         "conflict": change.conflict(),
         "alternatives": change.alternatives,
+        "commits": change.commits.iter().map(commits_json).collect::<Value>(),
+    })
+}
+
+fn commits_json(commits: &Commits) -> Value {
+    let newest = commits.newest.iter().map(|(id, subject)| json!({"id": id, "subject": subject}));
+    json!({
+        "repository": commits.repository,
+        "ref": commits.name,
+        "tip": commits.tip,
+        "count": commits.count,
+        "newest": newest.collect::<Value>(),
+        "carries": commits.carries,
+        "lands_as": commits.lands_as,
     })
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::item::{Action, Item, items};
 use super::words::{self, count, size, subject, trigger_style, when};
-use super::{lines, summary};
+use super::{commits, lines, summary};
 use crate::bytes::encode;
 use crate::cli::output::{Line, Out, Style};
 use crate::error::Result;
@@ -39,6 +39,11 @@ pub fn change(
     read: &Read,
 ) -> Result<()> {
     header(out, change, edits);
+    for waiting in &change.commits {
+        let field = |name| Line::from("  ").column(Style::Dim, name, 8);
+        out.line(field("git").plain(commits::waiting(waiting)));
+        commits::list(out, &|| field(""), waiting, usize::MAX);
+    }
     let mut items = items(edits);
     if !detail.full {
         items = summary::summarise(out, change, items);
@@ -113,6 +118,14 @@ fn title(item: &Item) -> Line {
     Line::default()
         .column(Style::Bold, format_args!("{} {paths}", item.action().name()), 0)
         .plain(format_args!("({shapes})"))
+        .and(
+            Style::Yellow,
+            item.edit
+                .commit
+                .iter()
+                .map(|id| format!(" in commit {}", &id[..10]))
+                .collect::<String>(),
+        )
 }
 
 fn shape(version: Version) -> String {

@@ -65,17 +65,24 @@ pub fn items<'a>(edits: &[&'a Edit]) -> Vec<Item<'a>> {
             version.filter(usable).map(|v| (v.kind, v.blake3, by_name.then(|| edit.path.name())))
         };
         let mut removed: HashMap<_, Vec<&Edit>> = HashMap::new();
-        for &edit in edits.iter().rev().filter(|e| e.new.is_none() && !sources.contains(&e.path)) {
+        for &edit in edits
+            .iter()
+            .rev()
+            .filter(|e| e.new.is_none() && e.commit.is_none() && !sources.contains(&e.path))
+        {
             if let Some(key) = key(edit, edit.old) {
                 removed.entry(key).or_default().push(edit);
             }
         }
-        for item in items.iter_mut().filter(|item| item.action() == Action::Added) {
+        for item in items
+            .iter_mut()
+            .filter(|item| item.action() == Action::Added && item.edit.commit.is_none())
+        {
             item.from = key(item.edit, item.edit.new).and_then(|key| removed.get_mut(&key)?.pop());
             sources.extend(item.from.map(|from| &from.path));
         }
     }
-    items.retain(|item| !sources.contains(&item.edit.path));
+    items.retain(|item| item.edit.commit.is_some() || !sources.contains(&item.edit.path));
     items
 }
 

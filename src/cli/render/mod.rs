@@ -2,6 +2,7 @@
 //! so their tests need no project.
 
 mod change;
+mod commits;
 mod item;
 mod jails;
 mod lines;

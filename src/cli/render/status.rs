@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use super::commits;
 use super::item::kind;
 use super::words::{count, subject, trigger_style};
 use crate::bytes::show;
@@ -15,6 +16,7 @@ use crate::version::Side;
 const PATH_COLUMN: usize = 44;
 /// More private paths than this under one rule share a row.
 const PRIVATE_ROWS: usize = 3;
+const COMMIT_ROWS: usize = 3;
 
 pub fn status(out: &mut Out, root: &Path, status: &Status, dead: &[PathBuf]) {
     let field = |name: &str| Line::default().column(Style::Dim, name, "agent view".len());
@@ -33,6 +35,10 @@ pub fn status(out: &mut Out, root: &Path, status: &Status, dead: &[PathBuf]) {
     }
     out.blank();
     held(out, &status.queue.held);
+    if !status.queue.notes.is_empty() {
+        out.blank();
+        commits::notes(out, &status.queue.notes);
+    }
     if !status.queue.private.is_empty() {
         out.blank();
         private(out, &status.queue.private);
@@ -83,6 +89,10 @@ fn held(out: &mut Out, changes: &[Change]) {
                 .and(Style::Dim, format_args!("{} ({})", rule.tool, rule.id)),
         );
         let below = || Line::from("  ").column(Style::Plain, "", change.id.len());
+        for waiting in &change.commits {
+            out.line(below().plain(commits::waiting(waiting)));
+            commits::list(out, &below, waiting, COMMIT_ROWS);
+        }
         if change.conflict() {
             let conflict = "conflict: the host has changed it since, so it cannot land";
             out.line(below().and(Style::Red, conflict));

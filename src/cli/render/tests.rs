@@ -55,8 +55,7 @@ impl Draft {
             Some(Version::of(shape, content))
         });
         let (rule, view, process) = (rule("task", None), Side::Agent, writer());
-        let edit =
-            Edit { path: path(at), old, new, rule, conflict: false, view, process, object: None };
+        let edit = Edit { process, ..Edit::new(view, &path(at), old, new, rule) };
         self.edits.push(edit);
         self
     }
@@ -65,7 +64,14 @@ impl Draft {
         let mut edits = self.edits.clone();
         edits.sort_by(|a, b| a.path.cmp(&b.path));
         let rule = rule("task", None);
-        Change { id: id.into(), rule, tree: tree.map(path), edits, alternatives: Vec::new() }
+        Change {
+            id: id.into(),
+            rule,
+            tree: tree.map(path),
+            edits,
+            alternatives: Vec::new(),
+            commits: Vec::new(),
+        }
     }
 
     fn shown(&self, tree: Option<&str>, detail: Detail) -> String {
@@ -183,8 +189,12 @@ fn the_queue_has_a_row_per_change_and_folds_caches() {
     let caches = (0..9).map(|n| tree(&format!("p{n}/__pycache__"), rule("cache", None), false));
     let private = caches.chain([tree("node_modules", rule("npm", Some("npm ci")), true)]).collect();
     let mounts = vec![Mounted { mountpoint: "/views/app".into(), view: Side::Ide }];
-    let state =
-        Status { pid: Some(1), mounts, queue: Queue { held, private }, ..Status::default() };
+    let state = Status {
+        pid: Some(1),
+        mounts,
+        queue: Queue { held, private, notes: Vec::new() },
+        ..Status::default()
+    };
     assert_snapshot!(capture(|out| status(out, Path::new("/app"), &state, &["/views/old".into()])));
 }
 

@@ -20,7 +20,7 @@ pub fn size(bytes: u64) -> String {
 
 /// What a change is to: a path, or a tree with a count.
 pub fn subject(change: &Change) -> String {
-    let (label, paths) = (change.label(), change.edits.len());
+    let (label, paths) = (change.label(), change.paths().count());
     match &change.tree {
         Some(_) => format!("{label}/ ({})", count(paths, "path")),
         None if paths > 1 => format!("{label} and {} more", paths - 1),

@@ -3,7 +3,6 @@
 
 mod git_config;
 mod git_exclude;
-mod git_refs;
 
 use super::RuleInfo;
 use super::packs::PACKS;
@@ -13,8 +12,6 @@ use crate::path::RelPath;
 pub enum Inspector {
     GitConfig,
     GitExclude,
-    GitHead,
-    PackedRefs,
 }
 
 /// A held file's three contents, once its inert edits have landed and the host's have reached it.
@@ -37,8 +34,6 @@ impl Inspector {
         match id {
             "git-config" => Some(Self::GitConfig),
             "git-exclusions" => Some(Self::GitExclude),
-            "git-head" => Some(Self::GitHead),
-            "git-packed-refs" => Some(Self::PackedRefs),
             _ => None,
         }
     }
@@ -60,15 +55,9 @@ impl Inspector {
         if let Some(reason) = self.too_large(new.len().max(old.map_or(0, <[u8]>::len)) as u64) {
             return vec![reason];
         }
-        let unless = |inert: bool, reason: &str| Vec::from_iter((!inert).then(|| reason.into()));
         match self {
             Self::GitConfig => git_config::reasons(path, old, new),
             Self::GitExclude => git_exclude::reasons(path, old.unwrap_or_default(), new),
-            Self::GitHead => unless(git_refs::is_head(new), "names no branch or commit"),
-            Self::PackedRefs => unless(
-                git_refs::keeps_replacements(old.unwrap_or_default(), new),
-                "is malformed, or changes a ref under `refs/replace`",
-            ),
         }
     }
 

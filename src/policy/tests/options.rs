@@ -10,8 +10,11 @@ fn allowing(globs: &[&str]) -> Result<Policy> {
 #[test]
 fn hold_all_holds_what_would_pass() {
     let policy = with_options(Options { hold_all: true, ..Options::default() });
-    let cases =
-        [("a.rs", "hold"), (".git/index", "hold"), ("node_modules/a", "private node_modules")];
+    let cases = [
+        ("a.rs", "hold"),
+        (".git/index", "private .git"),
+        ("node_modules/a", "private node_modules"),
+    ];
     expect(&policy, &project(), &cases);
 }
 

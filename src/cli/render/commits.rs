@@ -1,0 +1,55 @@
+//! The commits that wait in a change.
+
+use super::words::count;
+use crate::cli::output::{Line, Out, Style};
+use crate::holding::{Commits, Note};
+use crate::path::RelPath;
+
+fn short(name: &RelPath) -> String {
+    let name = name.to_string();
+    let kinds = [("refs/heads/", "branch "), ("refs/tags/", "tag "), ("refs/", "the ")];
+    let named =
+        kinds.iter().find_map(|(start, kind)| Some(format!("{kind}{}", name.strip_prefix(start)?)));
+    named.unwrap_or(name)
+}
+
+/// Which ref waits, and why.
+pub fn waiting(commits: &Commits) -> String {
+    let Commits { repository, name, carries, lands_as, .. } = commits;
+    let mut text = short(name);
+    if repository.as_bytes() != b".git" {
+        text += &format!(" of {repository}");
+    }
+    let more = carries.len().saturating_sub(1);
+    let paths = carries
+        .iter()
+        .take(1)
+        .map(ToString::to_string)
+        .chain((more > 0).then(|| format!(" and {more} more")));
+    let paths: String = paths.collect();
+    text += &match commits.count {
+        0 => format!(" waits: it would bring in {paths}"),
+        n => format!(" waits with {}, for {paths}", count(n, "commit")),
+    };
+    if let Some(other) = lands_as {
+        text += &format!("; the host's has moved, so it lands as {}", short(other));
+    }
+    text
+}
+
+/// One line for each of the `most` newest commits.
+pub fn list(out: &mut Out, indent: &dyn Fn() -> Line, commits: &Commits, most: usize) {
+    for (id, subject) in commits.newest.iter().take(most) {
+        out.line(indent().plain("  ").column(Style::Dim, &id[..10], 0).plain(subject));
+    }
+    let more = commits.count - commits.newest.len().min(most);
+    if more > 0 {
+        out.line(indent().and(Style::Dim, format_args!("  and {more} more")));
+    }
+}
+
+pub fn notes(out: &mut Out, notes: &[Note]) {
+    for Note { repository, text } in notes {
+        out.line(Line::styled(Style::Yellow, format_args!("{repository}: {text}")));
+    }
+}

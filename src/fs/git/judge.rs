@@ -1,0 +1,88 @@
+//! The gate, for the paths of a commit.
+
+use std::sync::Arc;
+
+use super::overlay::Overlay;
+use crate::fs::gate::Surroundings;
+use crate::fs::tracked::Tracked;
+use crate::git::{Approval, Gate};
+use crate::path::RelPath;
+use crate::policy::{Context, Policy, RuleInfo, Verdict};
+use crate::version::{Shape, Side, Version};
+
+pub struct Judge<'a> {
+    pub overlay: Overlay<'a>,
+    pub tracked: &'a Tracked,
+    pub policies: Vec<&'a Policy>,
+}
+
+/// The project as it is, and as a checkout of the commit would add to it.
+struct CheckedOut<'a> {
+    now: Surroundings<'a>,
+    committed: &'a dyn Fn(&RelPath) -> bool,
+}
+
+impl Context for CheckedOut<'_> {
+    fn exists(&self, path: &RelPath) -> bool {
+        (self.committed)(path) || self.now.exists(path)
+    }
+
+    fn exists_real(&self, path: &RelPath) -> bool {
+        self.now.exists_real(path)
+    }
+
+    fn tracked(&self, _: &RelPath) -> bool {
+        true
+    }
+}
+
+impl Judge<'_> {
+    fn now(&self) -> Surroundings<'_> {
+        Surroundings::new(self.overlay.tree, Some(self.overlay.holding), self.tracked)
+    }
+}
+
+impl Gate for Judge<'_> {
+    fn rule(
+        &self,
+        path: &RelPath,
+        shape: Shape,
+        committed: &dyn Fn(&RelPath) -> bool,
+    ) -> Option<Arc<RuleInfo>> {
+        let context = CheckedOut { now: self.now(), committed };
+        let mut decisions =
+            self.policies.iter().map(|it| it.judge_committed(path, shape, &context));
+        decisions.find(|it| it.verdict != Verdict::Pass).map(|it| it.rule)
+    }
+
+    fn is_inert(&self, rule: &RuleInfo, path: &RelPath, old: Option<&[u8]>, new: &[u8]) -> bool {
+        self.policies
+            .iter()
+            .all(|it| it.inspect(rule).is_some_and(|it| it.is_inert(path, old, new)))
+    }
+
+    fn holds(
+        &self,
+        path: &RelPath,
+        version: &dyn Fn() -> Option<Version>,
+    ) -> Option<Arc<RuleInfo>> {
+        let holding = self.overlay.holding;
+        let entries = [Side::Agent, Side::Ide].map(|side| holding.layer(side).get(path.as_bytes()));
+        let mut held =
+            entries.into_iter().flatten().filter(|it| !it.terms.private && !it.is_mask());
+        let found = held.find(|it| {
+            let own = it.object.map(|id| holding.version_now(id)).transpose();
+            own.map_or(true, |own| Approval::is_same(own, version()))
+        });
+        found.map(|it| it.rule.clone())
+    }
+
+    fn is_secret(&self, path: &RelPath) -> bool {
+        let now = self.now().doubting_the_index();
+        self.policies.iter().any(|it| it.secret(path, &now).is_some())
+    }
+
+    fn lands_unasked(&self) -> bool {
+        self.policies.iter().all(|it| !it.holds_all())
+    }
+}

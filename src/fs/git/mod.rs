@@ -1,0 +1,259 @@
+//! Gives the views their own refs and index, and decides when to sync them with the host's.
+
+mod adopt;
+mod fork;
+mod judge;
+mod overlay;
+mod removal;
+mod riders;
+mod unasked;
+
+use std::collections::{BTreeMap, HashMap};
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::gate::Ruling;
+use super::{Core, ViewId};
+use crate::error::Result;
+use crate::git::{self, Draft, Fault, Files, Memo, Report, Repository, Sides, State, at};
+use crate::journal::{Event, Op};
+use crate::path::RelPath;
+use crate::policy::{Policy, Verdict};
+use crate::version::{Kind, Side};
+use judge::Judge;
+use overlay::Overlay;
+
+/// How long the views' git must have rested before its work is looked at.
+const QUIET: Duration = Duration::from_millis(100);
+/// The same for a new repository, which tools often make only to remove it again.
+const YOUNG: Duration = Duration::from_millis(500);
+/// The same for the host's git.
+const HOST_QUIET: Duration = Duration::from_millis(15);
+const RETRY: Duration = Duration::from_millis(250);
+
+pub struct Git {
+    state: State,
+    key: String,
+    memos: HashMap<RelPath, Memo>,
+    /// What the last sync of each repository found.
+    reports: BTreeMap<RelPath, Report>,
+    /// Commits must pass the policy of each mounted view that has used git, or else of the last.
+    writers: Vec<(Option<ViewId>, Arc<Policy>)>,
+    due: Option<Instant>,
+    last_write: Option<Instant>,
+    /// Syncs in a row that a lock was in the way of.
+    retries: u32,
+}
+
+impl Git {
+    pub fn open(dir: &Path) -> Result<Self> {
+        Ok(Self {
+            state: State::open(dir)?,
+            key: blake3::hash(dir.as_os_str().as_encoded_bytes()).to_hex()[..8].into(),
+            memos: HashMap::new(),
+            reports: BTreeMap::new(),
+            writers: Vec::new(),
+            due: None,
+            last_write: None,
+            retries: 0,
+        })
+    }
+
+    fn has_rested(&self, time: Duration) -> bool {
+        self.last_write.is_none_or(|last| last.elapsed() >= time)
+    }
+}
+
+impl Core {
+    /// Whether commits wait to be judged, and no view has been mounted to say by which policy.
+    pub fn git_needs_policy(&self) -> bool {
+        self.git.writers.is_empty() && !self.git.state.forks.is_empty()
+    }
+
+    pub fn judge_commits_by(&mut self, policy: Arc<Policy>) {
+        self.git.writers = vec![(None, policy)];
+    }
+
+    /// A view is about to change git's own data at the ruling's path.
+    pub(super) fn git_written(&mut self, view: ViewId, ruling: &Ruling) -> io::Result<()> {
+        let Some(dir) = ruling.decision.tree.as_ref().map(Repository::common) else {
+            return Ok(());
+        };
+        let Git { writers, memos, .. } = &mut self.git;
+        if writers.iter().all(|(id, _)| *id != Some(view)) {
+            let mounted = self.views.ids();
+            writers.retain(|(id, _)| id.is_some_and(|id| mounted.contains(&id)));
+            writers.push((Some(view), self.views[view].policy.clone()));
+        }
+        match ruling.decision.rule.id.as_str() {
+            // Editors refresh it all the time, and it never lands by itself.
+            "git-index" => {}
+            id => {
+                memos
+                    .get_mut(&dir)
+                    .filter(|_| id == "git-objects")
+                    .into_iter()
+                    .for_each(Memo::forget_refusals);
+                (self.git.last_write, self.git.retries) = (Some(Instant::now()), 0);
+                self.sync_git_in(QUIET);
+            }
+        }
+        if self.git.state.forks.contains_key(&dir) { Ok(()) } else { self.fork(&dir) }
+    }
+
+    pub(super) fn git_host_changed(&mut self, path: &RelPath) {
+        let concerns = |dir: &RelPath| {
+            dir.starts_with(path) || path.starts_with(dir) && !path.starts_with(&at(dir, "objects"))
+        };
+        if self.git.state.forks.keys().any(concerns) {
+            self.sync_git_in(HOST_QUIET);
+        }
+    }
+
+    fn sync_git_in(&mut self, wait: Duration) {
+        let due = Instant::now() + wait;
+        if self.git.due.is_none_or(|old| due < old) {
+            self.git.due = Some(due);
+            self.host.git_due();
+        }
+    }
+
+    /// Syncs if it is time. Returns when to call again.
+    pub fn sync_git_when_quiet(&mut self) -> Option<Instant> {
+        let rested = self.git.last_write.map(|last| last + QUIET);
+        if self.git.due.map(|due| due.max(rested.unwrap_or(due)))? <= Instant::now() {
+            self.sync_repositories(self.git.has_rested(YOUNG));
+        }
+        self.git.due.map(|due| due.max(rested.unwrap_or(due)))
+    }
+
+    /// Lands what can land, and brings the host's work into the views.
+    pub(super) fn sync_git(&mut self) {
+        self.sync_repositories(true);
+    }
+
+    fn sync_repositories(&mut self, adopts: bool) {
+        (self.git.due, self.git.reports) = (None, BTreeMap::new());
+        // A submodule's commits land before the commit that names them.
+        let mut dirs: Vec<_> = self.git.state.forks.keys().cloned().collect();
+        dirs.sort_by_key(|dir| std::cmp::Reverse(dir.depth()));
+        for dir in dirs {
+            let mut report = self.sync_repository(&dir, adopts).unwrap_or_else(|fault| {
+                let is_final = matches!(fault, Fault::Refused(_));
+                let ahead = !is_final || self.has_own_history(&dir);
+                let note = format!("holdfs cannot check it, so no commit lands: {fault}");
+                Report {
+                    notes: Vec::from_iter(ahead.then_some(note)),
+                    ahead,
+                    retry: !is_final,
+                    ..Report::default()
+                }
+            });
+            if let Err(error) = self.end_fork_if_level(&dir, &report) {
+                report.notes.push(format!("cannot tidy the view's copy: {error}"));
+            }
+            self.git.reports.insert(dir, report);
+        }
+        if let Err(error) = self.git.state.save() {
+            log::warn!("cannot save the state of git: {error}");
+        }
+        self.git.retries = match self.git.reports.values().any(|it| it.retry) {
+            true => {
+                self.sync_git_in(RETRY * (1 << self.git.retries.min(6)));
+                self.git.retries + 1
+            }
+            false => 0,
+        };
+    }
+
+    fn sync_repository(
+        &mut self,
+        dir: &RelPath,
+        adopts: bool,
+    ) -> std::result::Result<Report, Fault> {
+        if !self.check_fork(dir)? {
+            return Ok(Report { ahead: true, ..Report::default() });
+        }
+        if self.git.writers.is_empty() {
+            return Err(io::Error::other("the rules cannot be loaded").into());
+        }
+        if self.is_young(dir) && !adopts {
+            self.sync_git_in(QUIET);
+            return Ok(Report { ahead: true, ..Report::default() });
+        }
+        self.adopt(dir)?;
+        self.watch_git(dir);
+        let mut repository = self.repository(dir);
+        let removed = repository.work_trees.extract_if(1.., |it| self.is_removed(&it.dir));
+        repository.elsewhere.extend(removed.map(|it| it.dir).collect::<Vec<_>>());
+
+        let Self { tree, holding, tracked, journal, store, git, views, .. } = self;
+        let overlay = Overlay { tree, holding, side: Side::Agent };
+        let draft = Draft::new(&overlay);
+        let gate =
+            Judge { overlay, tracked, policies: git.writers.iter().map(|it| &*it.1).collect() };
+        let view =
+            git.writers.last().and_then(|it| views.get_mut(it.0?)).map(|it| (it.side, it.run));
+        let record = &mut |path: &RelPath, detail| {
+            let event = Event {
+                op: Op::Land,
+                path: Some(path.clone()),
+                verdict: Some(Verdict::Pass),
+                rule: Some("git-checked".into()),
+                view: view.map(|it| it.0),
+                run: view.map(|it| it.1),
+                detail: Some(detail),
+                ..Event::default()
+            };
+            journal.append(&event).map(drop)
+        };
+        let (approved, key) = (&git.state.approved, &git.key[..]);
+        let sides = Sides { tree, view: &draft, gate: &gate, approved, store, key, record };
+        let mut fork = git.state.forks[dir].clone();
+        let report =
+            git::sync(sides, &repository, &mut fork, git.memos.entry(dir.clone()).or_default())?;
+
+        let changes = draft.into_changes();
+        self.write_views(dir, changes)?;
+        self.git.state.forks.insert(dir.clone(), fork);
+        report.gone.iter().try_for_each(|dir| self.drop_git_state(dir))?;
+        self.land_checkouts(&report.checkouts);
+        self.remove_work_trees(dir);
+        if self.git.has_rested(QUIET) {
+            self.uncover_objects(dir)?;
+        }
+        Ok(report)
+    }
+
+    fn overlay(&self, side: Side) -> Overlay<'_> {
+        Overlay { tree: &self.tree, holding: &self.holding, side }
+    }
+
+    fn repository(&self, dir: &RelPath) -> Repository {
+        let view = self.overlay(Side::Agent);
+        Repository::find(&self.tree, if self.is_young(dir) { &view } else { &self.tree }, dir)
+    }
+
+    /// Only the views have it.
+    fn is_young(&self, dir: &RelPath) -> bool {
+        !self.tree.has(&at(dir, "HEAD"))
+    }
+
+    /// The views have their own `refs`, so no lookup asks for these watches.
+    fn watch_git(&mut self, dir: &RelPath) {
+        let mut todo =
+            vec![(dir.clone(), 0), (at(dir, "refs"), usize::MAX), (at(dir, "worktrees"), 1)];
+        todo.push((at(dir, "logs/refs"), 0));
+        while let Some((next, depth)) = todo.pop() {
+            if !self.tree.is_dir(&next) {
+                continue;
+            }
+            self.host.watch(&next);
+            let children = self.tree.children(&next).ok().filter(|_| depth > 0).unwrap_or_default();
+            let dirs = children.into_iter().filter(|(_, kind)| *kind == Kind::Dir);
+            todo.extend(dirs.map(|(path, _)| (path, depth - 1)));
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! Which repository formats can be checked. See `gitrepository-layout(5)`.
+
+use gix_config::file::Metadata;
+use gix_hash::Kind;
+
+use super::OBJECT_LIMIT;
+use super::fault::{Result, refuse};
+use super::files::{Files, at};
+use crate::path::RelPath;
+
+/// Extensions that change nothing in how objects and refs are stored.
+const HARMLESS: [&str; 6] =
+    ["noop", "noop-v1", "partialclone", "preciousobjects", "relativeworktrees", "worktreeconfig"];
+
+pub fn config(files: &dyn Files, dir: &RelPath) -> Result<gix_config::File> {
+    let path = at(dir, "config");
+    let text = files.content(&path, OBJECT_LIMIT)?.unwrap_or_default();
+    gix_config::File::from_bytes_no_includes(&text, Metadata::api(), Default::default())
+        .map_err(|_| refuse(format_args!("{path} cannot be parsed")))
+}
+
+/// The repository's hash function.
+pub fn check(files: &dyn Files, dir: &RelPath) -> Result<Kind> {
+    let config = config(files, dir)?;
+    let unknown = |key: &str, value: &[u8]| {
+        refuse(format_args!("its format has {key} = {}", crate::bytes::encode(value)))
+    };
+    match config.string("core.repositoryFormatVersion") {
+        Some(version) if !matches!(&version[..], b"0" | b"1") => {
+            return Err(unknown("core.repositoryFormatVersion", &version));
+        }
+        _ => {}
+    }
+    let mut hash = Kind::Sha1;
+    for section in config.sections_by_name("extensions").into_iter().flatten() {
+        for name in section.value_names().map(|name| name.to_string().to_ascii_lowercase()) {
+            let key = format!("extensions.{name}");
+            let value = config.string(&key).unwrap_or_default();
+            match (name.as_str(), &value[..]) {
+                ("objectformat", b"sha256") => hash = Kind::Sha256,
+                ("objectformat", b"sha1") | ("refstorage", b"files") => {}
+                (name, _) if HARMLESS.contains(&name) => {}
+                _ => return Err(unknown(&key, &value)),
+            }
+        }
+    }
+    Ok(hash)
+}

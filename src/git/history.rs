@@ -1,0 +1,99 @@
+//! Walks the commit graph.
+
+use std::collections::{BinaryHeap, HashSet};
+
+use gix_hash::ObjectId;
+
+use super::COMMIT_LIMIT;
+use super::fault::{Result, refuse};
+use super::objects::{Commit, Objects};
+
+/// How much older than its parent a commit may claim to be, and still lead to it.
+const SKEW: i64 = 24 * 3600;
+
+/// The commits that some tips lead to, found newest first and only as far as is asked. A clock that
+/// was far off can hide a commit, which then counts as new and is checked again.
+pub struct Reach<'a> {
+    objects: &'a Objects<'a>,
+    seen: HashSet<ObjectId>,
+    unread: Vec<ObjectId>,
+    frontier: BinaryHeap<(i64, Vec<ObjectId>)>,
+}
+
+impl<'a> Reach<'a> {
+    pub fn new(objects: &'a Objects<'a>, tips: impl IntoIterator<Item = ObjectId>) -> Self {
+        let mut reach =
+            Self { objects, seen: HashSet::new(), unread: Vec::new(), frontier: BinaryHeap::new() };
+        tips.into_iter().for_each(|tip| reach.add(tip));
+        reach
+    }
+
+    pub fn add(&mut self, tip: ObjectId) {
+        if self.seen.insert(tip) {
+            self.unread.push(tip);
+        }
+    }
+
+    /// Whether the tips lead to `id`, a commit that was made at `time`.
+    pub fn contains(&mut self, id: &ObjectId, time: i64) -> bool {
+        while !self.seen.contains(id) {
+            for commit in self.unread.drain(..).filter_map(|id| self.objects.commit(&id).ok()) {
+                self.frontier.push((commit.time, commit.parents));
+            }
+            if self.frontier.peek().is_none_or(|(newest, _)| *newest < time.saturating_sub(SKEW)) {
+                return false;
+            }
+            let (_, parents) = self.frontier.pop().expect("it has one");
+            parents.into_iter().for_each(|parent| self.add(parent));
+        }
+        true
+    }
+}
+
+/// Whether `tip` leads to `ancestor`, whatever the dates say.
+pub fn leads_to(objects: &Objects, tip: ObjectId, ancestor: ObjectId) -> bool {
+    objects.restart_count();
+    Reach::new(objects, [tip]).contains(&ancestor, i64::MIN)
+}
+
+#[derive(Default)]
+pub struct Stretch {
+    /// A commit comes after one of its children.
+    pub commits: Vec<(ObjectId, Commit)>,
+}
+
+/// The commits that `tips` lead to, up to those that `is_known` accepts. At most `most`.
+pub fn stretch(
+    objects: &Objects,
+    tips: &[ObjectId],
+    most: usize,
+    mut is_known: impl FnMut(&ObjectId, &Commit) -> bool,
+) -> Result<Stretch> {
+    let mut found = Stretch::default();
+    let (mut todo, mut seen) = (std::collections::VecDeque::from(tips.to_vec()), HashSet::new());
+    while let Some(id) = todo.pop_front().filter(|_| found.commits.len() < most) {
+        if !seen.insert(id) {
+            continue;
+        }
+        let commit = objects.commit(&id)?;
+        if !is_known(&id, &commit) {
+            todo.extend(&commit.parents);
+            found.commits.push((id, commit));
+        }
+    }
+    Ok(found)
+}
+
+/// All of the stretch from `tip`, or a refusal.
+pub fn new_commits(
+    objects: &Objects,
+    tip: ObjectId,
+    is_known: impl FnMut(&ObjectId, &Commit) -> bool,
+) -> Result<Stretch> {
+    match stretch(objects, &[tip], COMMIT_LIMIT + 1, is_known)? {
+        found if found.commits.len() > COMMIT_LIMIT => {
+            Err(refuse(format_args!("it has more than {COMMIT_LIMIT} new commits")))
+        }
+        found => Ok(found),
+    }
+}

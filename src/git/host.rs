@@ -1,0 +1,152 @@
+//! Writes into a git directory of the real tree. Nothing here copies bytes that the agent chose:
+//! objects are packed anew from their checked content, and refs are written from parsed values.
+
+use std::fs::File;
+use std::io::{self, Seek, SeekFrom, Write};
+
+use gix_hash::oid;
+use gix_object::Kind as ObjectKind;
+use gix_zlib::Compression;
+use gix_zlib::stream::deflate;
+use rustix::fs::RenameFlags;
+
+use super::fault::{Fault, Result};
+use super::files::{Files, Locks, at, lock_of};
+use super::objects::loose_path;
+use super::refs::Value;
+use crate::path::RelPath;
+use crate::tree::{Blueprint, Owner, Permit, Tree};
+use crate::version::{Kind, Shape};
+
+pub struct Host<'a> {
+    tree: &'a Tree,
+    dir: RelPath,
+    /// New files take after the git directory, which keeps a shared repository shared.
+    mode: u32,
+    owner: Owner,
+}
+
+impl<'a> Host<'a> {
+    pub fn new(tree: &'a Tree, dir: &RelPath) -> io::Result<Self> {
+        let stat = tree.stat(dir)?;
+        let (mode, owner) =
+            stat.map_or((0o755, Owner::of_this_process()), |it| (it.shape.mode, it.owner));
+        Ok(Self { tree, dir: dir.clone(), mode, owner })
+    }
+
+    fn make_dirs(&self, dir: &RelPath) -> io::Result<()> {
+        if self.tree.is_dir(dir) || !dir.starts_with(&self.dir) {
+            return Ok(());
+        }
+        self.make_dirs(&dir.parent())?;
+        let what = Blueprint::empty(Shape { kind: Kind::Dir, mode: self.mode }, self.owner);
+        match self.tree.make(&Permit::landing(dir), what) {
+            Err(_) if self.tree.is_dir(dir) => Ok(()),
+            made => made.map(drop),
+        }
+    }
+
+    fn create(&self, path: &RelPath, bits: u32) -> io::Result<File> {
+        self.make_dirs(&path.parent())?;
+        let shape = Shape { kind: Kind::File, mode: self.mode & bits };
+        self.tree.make(&Permit::landing(path), Blueprint::empty(shape, self.owner))
+    }
+
+    fn remove(&self, path: &RelPath, kind: Kind) -> io::Result<()> {
+        match self.tree.remove(&Permit::landing(path), kind) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            removed => removed,
+        }
+    }
+
+    /// Deleted refs leave empty directories, which must make way for a ref of their name.
+    fn clear(&self, path: &RelPath) -> io::Result<()> {
+        if self.tree.is_dir(path) {
+            self.tree.children(path)?.iter().try_for_each(|(child, _)| self.clear(child))?;
+            self.remove(path, Kind::Dir)?;
+        }
+        Ok(())
+    }
+
+    pub fn add_object(&self, id: &oid, kind: ObjectKind, content: &[u8]) -> io::Result<()> {
+        let path = loose_path(&at(&self.dir, "objects"), id);
+        // `git prune` sweeps up what a crash leaves under this name.
+        let temp = path.parent().join(format!("tmp_obj_{}", Tree::temp_name()?))?;
+        let mut packer = deflate::Write::new(self.create(&temp, 0o444)?, Compression::BEST_SPEED);
+        let (from, to) = (Permit::landing(&temp), Permit::landing(&path));
+        let added = packer
+            .write_all(&gix_object::encode::loose_header(kind, content.len() as u64))
+            .and_then(|()| packer.write_all(content))
+            .and_then(|()| packer.flush())
+            .and_then(|()| self.tree.rename(&from, &to, RenameFlags::NOREPLACE));
+        match added.inspect_err(|_| drop(self.remove(&temp, Kind::File))) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
+            added => added,
+        }
+    }
+
+    /// Adds a line to a reflog.
+    pub fn log(&self, log: &RelPath, old: &oid, new: &oid, message: &str) -> io::Result<()> {
+        self.clear(log)?;
+        let mut file = match self.tree.has(log) {
+            true => self.tree.open_to_write(&Permit::landing(log))?,
+            false => self.create(log, 0o666)?,
+        };
+        let now = jiff::Timestamp::now().as_second();
+        file.seek(SeekFrom::End(0))?;
+        file.write_all(format!("{old} {new} holdfs <holdfs> {now} +0000\t{message}\n").as_bytes())
+    }
+
+    pub fn remove_log(&self, log: &RelPath) -> io::Result<()> {
+        if self.tree.file(log)?.is_some() { self.remove(log, Kind::File) } else { Ok(()) }
+    }
+}
+
+impl Locks for Host<'_> {
+    fn files(&self) -> &dyn Files {
+        self.tree
+    }
+
+    fn take(&self, path: &RelPath) -> Result<()> {
+        let lock = lock_of(path);
+        match self.create(&lock, 0o666) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Err(Fault::Busy(lock)),
+            made => Ok(made.map(drop)?),
+        }
+    }
+
+    fn replace(&self, path: &RelPath, content: Option<&[u8]>) -> Result<()> {
+        self.clear(path)?;
+        let Some(content) = content else {
+            self.remove(path, Kind::File)?;
+            self.release(path);
+            return Ok(());
+        };
+        let lock = Permit::landing(&lock_of(path));
+        self.tree.open_to_write(&lock)?.write_all(content)?;
+        Ok(self.tree.rename(&lock, &Permit::landing(path), RenameFlags::empty())?)
+    }
+
+    fn release(&self, path: &RelPath) {
+        if let Err(error) = self.remove(&lock_of(path), Kind::File) {
+            log::warn!("cannot unlock {path:?}: {error}");
+        }
+    }
+}
+
+/// Completes a git directory whose held files have landed. `files` are written as given, and `HEAD`
+/// last, since that is what makes it a git directory.
+pub fn make_skeleton(
+    tree: &Tree,
+    dir: &RelPath,
+    dirs: &[&str],
+    files: &[(&str, &[u8])],
+    head: &Value,
+) -> Result<()> {
+    let host = Host::new(tree, dir)?;
+    dirs.iter().try_for_each(|name| host.make_dirs(&at(dir, name)))?;
+    for (name, content) in files.iter().chain([&("HEAD", &head.text()[..])]) {
+        super::files::Lock::take(&host, at(dir, name))?.replace(Some(content))?;
+    }
+    Ok(())
+}

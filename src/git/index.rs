@@ -1,0 +1,153 @@
+//! Moves an index from one commit to another, entry by entry, as `git read-tree -m` would.
+
+use std::collections::HashSet;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use gix_hash::ObjectId;
+use gix_index::entry::{Flags, Mode, Stage, stat};
+use gix_index::{Entry, State};
+use gix_object::tree::{EntryKind, EntryMode};
+
+use super::FILE_LIMIT;
+use super::diff::{Differ, Difference, Item};
+use super::fault::{Result, refuse};
+use super::files::{Files, at};
+use super::objects::Objects;
+use crate::path::RelPath;
+use crate::tree::Stat;
+use crate::version::Hash;
+
+pub struct Index {
+    state: State,
+    written: SystemTime,
+}
+
+fn item(entry: &Entry) -> Item {
+    let kind = entry.mode.to_tree_entry_mode().map_or(EntryKind::Blob, |it| it.kind());
+    Item { kind, id: entry.id }
+}
+
+fn time(at: SystemTime) -> stat::Time {
+    let since = at.duration_since(UNIX_EPOCH).unwrap_or_default();
+    stat::Time { secs: since.as_secs() as u32, nsecs: since.subsec_nanos() }
+}
+
+/// Git keeps the low 32 bits of each field.
+fn cached(file: Stat) -> gix_index::entry::Stat {
+    gix_index::entry::Stat {
+        mtime: time(file.mtime),
+        ctime: time(file.ctime),
+        dev: file.id.dev as u32,
+        ino: file.id.ino as u32,
+        uid: file.owner.uid,
+        gid: file.owner.gid,
+        size: file.size as u32,
+    }
+}
+
+/// What the work tree has at a path whose entry changes.
+pub enum Present {
+    /// The entry's content, so git need not read the file again.
+    Same(Stat),
+    Other,
+    /// A file that must stay untracked.
+    Secret,
+}
+
+impl Index {
+    /// The index of the git directory `dir`. A missing one is empty.
+    pub fn read(files: &dyn Files, dir: &RelPath, hash: gix_hash::Kind) -> Result<Self> {
+        let path = at(dir, "index");
+        let Some(file) = files.file(&path)? else {
+            return Ok(Self { state: State::new(hash), written: UNIX_EPOCH });
+        };
+        let unreadable = || refuse(format_args!("{path} cannot be read"));
+        let written = Stat::of(&file)?.mtime;
+        let bytes = crate::tree::inode::read_up_to(&file, FILE_LIMIT)?.ok_or_else(unreadable)?;
+        let options = gix_index::decode::Options {
+            thread_limit: Some(1),
+            alloc_limit_bytes: Some(FILE_LIMIT as usize),
+            ..Default::default()
+        };
+        let (state, _) =
+            State::from_bytes(&bytes, written.into(), hash, options).map_err(|_| unreadable())?;
+        if state.link().is_some() || state.is_sparse() {
+            return Err(refuse(format_args!(
+                "{path} is split or sparse; set core.splitIndex and index.sparse to false"
+            )));
+        }
+        Ok(Self { state, written })
+    }
+
+    /// Of what is staged, and not of the times that git notes.
+    pub fn digest(&self) -> Hash {
+        let mut hasher = blake3::Hasher::new();
+        for entry in self.state.entries() {
+            hasher.update(entry.path(&self.state)).update(&[0, entry.stage_raw() as u8]);
+            hasher.update(&entry.mode.bits().to_le_bytes()).update(entry.id.as_bytes());
+        }
+        hasher.finalize()
+    }
+
+    /// Whether nothing is staged on top of `commit`.
+    pub fn matches(&self, objects: &Objects, commit: Option<ObjectId>) -> Result<bool> {
+        let tree = commit.map(|id| objects.commit(&id)).transpose()?.map(|it| it.tree);
+        let files = Differ::new(objects).compare(None, tree)?;
+        let entries = self.state.entries();
+        Ok(files.len() == entries.len()
+            && files.iter().zip(entries).all(|(file, entry)| {
+                **entry.path(&self.state) == *file.path.as_bytes() && file.new == Some(item(entry))
+            }))
+    }
+
+    /// An entry that is not at a difference's old version has been staged, and stays.
+    pub fn apply(
+        &mut self,
+        differences: &[Difference],
+        present: impl Fn(&RelPath, Item) -> Present,
+    ) {
+        let state = &mut self.state;
+        let (mut removed, mut added) = (HashSet::new(), Vec::new());
+        for Difference { path, old, new } in differences {
+            let now =
+                state.entry_range(path.as_bytes().into()).map(|at| &state.entries()[at.start]);
+            if now.map(item) != *old || now.is_some_and(|it| it.stage() != Stage::Unconflicted) {
+                continue;
+            }
+            removed.insert(path.as_bytes());
+            let kept = Flags::SKIP_WORKTREE | Flags::EXTENDED | Flags::ASSUME_VALID;
+            added.extend(new.map(|new| (path, new, now.map(|it| it.flags & kept))));
+        }
+        state.remove_entries(|_, path, _| removed.contains(&**path));
+        added.retain(|(path, ..)| {
+            let inside = [path.as_bytes(), b"/"].concat();
+            let is_file = |dir: &[u8]| state.entry_range(dir.into()).is_some();
+            !path.ancestor_bytes().any(is_file)
+                && state.prefixed_entries(inside[..].into()).is_none()
+        });
+        for (path, new, flags) in added {
+            let stat = match present(path, new) {
+                Present::Same(file) => cached(file),
+                Present::Secret if flags.is_none() => continue,
+                _ => Default::default(),
+            };
+            let (flags, mode) =
+                (flags.unwrap_or(Flags::empty()), Mode::from(EntryMode::from(new.kind)));
+            state.dangerously_push_entry(stat, new.id, flags, mode, path.as_bytes().into());
+        }
+        state.sort_entries();
+        state.remove_tree();
+    }
+
+    pub fn into_bytes(mut self) -> Result<Vec<u8>> {
+        // Git rereads a file that is as new as the index. The new index is newer, so those entries
+        // lose their size, which git takes for the same request.
+        let racy = time(self.written).secs;
+        let entries = self.state.entries_mut().iter_mut();
+        entries.filter(|it| it.stat.mtime.secs >= racy).for_each(|it| it.stat.size = 0);
+        let mut bytes = Vec::new();
+        let file = gix_index::File::from_state(self.state, "");
+        file.write_to(&mut bytes, Default::default()).map_err(refuse)?;
+        Ok(bytes)
+    }
+}

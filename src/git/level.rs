@@ -1,0 +1,65 @@
+//! Whether something can go because the host's commits have all of it.
+
+use gix_object::Kind;
+
+use super::diff::Finder;
+use super::fault::Result;
+use super::files::{Files, at};
+use super::history::Reach;
+use super::index::Index;
+use super::objects::Objects;
+use super::refs::{Area, Refs, read_head};
+use super::{FILE_LIMIT, format};
+use crate::path::RelPath;
+use crate::version::Version;
+
+/// Whether the views' index in `dir` has nothing that the host's or the commit has not.
+pub fn is_all_committed(
+    host: &dyn Files,
+    view: &dyn Files,
+    common: &RelPath,
+    dir: &RelPath,
+) -> bool {
+    let check = || -> Result<bool> {
+        let path = at(dir, "index");
+        if host.content(&path, FILE_LIMIT)? == view.content(&path, FILE_LIMIT)? {
+            return Ok(true);
+        }
+        let hash = format::check(host, common)?;
+        let index = Index::read(view, dir, hash)?;
+        if index.digest() == Index::read(host, dir, hash)?.digest() {
+            return Ok(true);
+        }
+        let refs = Refs::read(host, common, &Refs::default())?;
+        let commit = read_head(host, dir).and_then(|head| refs.resolve(&head));
+        index.matches(&Objects::open(host, host, common, hash)?, commit)
+    };
+    check().unwrap_or(false)
+}
+
+/// What the linked work tree with the git directory `own` has committed at each of `paths`. `None`
+/// if it has anything staged, or a commit that no branch has.
+pub fn spent(
+    host: &dyn Files,
+    common: &RelPath,
+    own: &RelPath,
+    paths: &[RelPath],
+) -> Option<Vec<Option<Version>>> {
+    let hash = format::check(host, common).ok()?;
+    let (objects, refs) = (
+        Objects::open(host, host, common, hash).ok()?,
+        Refs::read(host, common, &Refs::default()).ok()?,
+    );
+    let id = refs.resolve(&read_head(host, own)?)?;
+    let commit = objects.commit(&id).ok()?;
+    let is_kept = Reach::new(&objects, refs.tips(Area::Branch)).contains(&id, commit.time);
+    if !is_kept || !Index::read(host, own, hash).ok()?.matches(&objects, Some(id)).ok()? {
+        return None;
+    }
+    let finder = Finder::new(&objects);
+    let version = |path| {
+        let Some(item) = finder.leaf(&commit.tree, path).ok()? else { return Some(None) };
+        Some(Some(Version::of(item.shape(), &objects.read(&item.id, Kind::Blob).ok()?)))
+    };
+    paths.iter().map(version).collect()
+}

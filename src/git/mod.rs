@@ -1,0 +1,47 @@
+//! Git without git: what the views' commits would carry, and landing those that carry nothing.
+//!
+//! The views have their own `HEAD`, refs, index and new objects. [`sync`] compares those with the
+//! host's and with what both had last time. `docs/git.md` gives the rules.
+
+mod check;
+mod diff;
+mod draft;
+mod fault;
+mod files;
+mod format;
+mod history;
+mod host;
+mod index;
+mod level;
+mod objects;
+mod refs;
+mod repository;
+mod state;
+mod sync;
+mod validate;
+
+pub use check::{Carried, Gate};
+pub use draft::Draft;
+pub use fault::Fault;
+pub use files::{Files, at};
+pub use host::make_skeleton;
+pub use level::{is_all_committed, spent};
+pub use refs::{STASH_LOG, Value, is_own_ref, read_head};
+pub use repository::{Repository, WorkTree};
+pub use state::{Approval, Fork, State};
+pub use sync::{Checkout, Memo, Report, Sides, Waiting, sync, under_way};
+
+/// The largest file in a commit.
+const BLOB_LIMIT: u64 = 256 << 20;
+/// The largest commit, tree or tag.
+const OBJECT_LIMIT: u64 = 16 << 20;
+/// The largest index, `packed-refs` or reflog.
+const FILE_LIMIT: u64 = 256 << 20;
+/// The most new commits under one ref.
+const COMMIT_LIMIT: usize = 100_000;
+/// The most paths and directories that those commits change, summed.
+const CHANGE_LIMIT: usize = 1_000_000;
+/// The most bytes that are unpacked to check one ref.
+const READ_LIMIT: u64 = 4 << 30;
+/// The deepest directory in a commit, or under `refs`.
+const DEPTH_LIMIT: usize = 512;

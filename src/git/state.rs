@@ -1,0 +1,135 @@
+//! What is remembered of each repository from one sync to the next.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use serde::{Deserialize, Serialize};
+
+use super::index::Index;
+use super::refs::{Refs, Value, read_head, read_stashes};
+use super::{Files, Repository, format};
+use crate::bytes::show;
+use crate::error::{Doing, Error, Result};
+use crate::path::RelPath;
+use crate::version::{Kind, Version};
+
+const VERSION: u32 = 1;
+
+/// A version of a path, as far as git tells versions apart.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Approval(RelPath, String);
+
+impl Approval {
+    pub fn new(path: &RelPath, version: Option<Version>) -> Self {
+        Self(path.clone(), Self::describe(version))
+    }
+
+    fn describe(version: Option<Version>) -> String {
+        match version {
+            Some(it) if it.kind == Kind::Symlink => format!("symlink {}", it.blake3),
+            Some(it) if it.kind != Kind::File => "none".into(),
+            Some(it) if it.mode & 0o100 != 0 => format!("executable {}", it.blake3),
+            Some(it) => format!("file {}", it.blake3),
+            None => "none".into(),
+        }
+    }
+
+    /// Whether git would commit the same for both.
+    pub fn is_same(a: Option<Version>, b: Option<Version>) -> bool {
+        Self::describe(a) == Self::describe(b)
+    }
+}
+
+/// A repository in which the views have their own refs and index.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Fork {
+    /// The object of the holding area that is the views' directory `refs`. If that is another one,
+    /// the views' repository is no longer a copy of the host's.
+    pub anchor: u64,
+    /// What both sides had when they last agreed.
+    pub refs: Refs,
+    /// The same for `HEAD`, by git directory.
+    pub heads: BTreeMap<RelPath, Value>,
+    pub stashes: Vec<Value>,
+    /// The digest of the host's index when it was last looked at, by git directory.
+    pub indexes: BTreeMap<RelPath, String>,
+    /// Versions that have waited. They stay gated under a later run's looser options.
+    pub gated: BTreeSet<Approval>,
+    /// Refs with the tips that a person has rejected.
+    pub rejected: BTreeSet<(RelPath, String)>,
+    /// The paths that commits from the views have changed.
+    pub written: BTreeSet<RelPath>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct State {
+    version: u32,
+    pub forks: BTreeMap<RelPath, Fork>,
+    /// What has been approved since the oldest fork began.
+    pub approved: BTreeSet<Approval>,
+    #[serde(skip)]
+    file: PathBuf,
+    #[serde(skip)]
+    saved: Vec<u8>,
+}
+
+impl State {
+    pub fn open(dir: &Path) -> Result<Self> {
+        let file = dir.join("git.json");
+        let saved = match fs::read(&file) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+            saved => saved.doing(format_args!("read {}", show(&file)))?,
+        };
+        // A power loss can leave it empty. With nothing remembered, a sync deletes nothing.
+        if saved.is_empty() {
+            return Ok(Self { version: VERSION, file, ..Self::default() });
+        }
+        match serde_json::from_slice::<Self>(&saved) {
+            Ok(state) if state.version == VERSION => Ok(Self { file, saved, ..state }),
+            _ => Err(Error::new(format_args!("{} has an unknown format", show(&file)))
+                .hint("a later holdfs may have written it; upgrade holdfs")),
+        }
+    }
+
+    /// Writes the file if it is out of date.
+    pub fn save(&mut self) -> io::Result<()> {
+        if self.forks.is_empty() {
+            self.approved.clear();
+        }
+        let json = serde_json::to_vec(self)?;
+        if json != self.saved && !(self.saved.is_empty() && self.forks.is_empty()) {
+            let temp = self.file.with_extension("new");
+            fs::write(&temp, &json).and_then(|()| fs::rename(temp, &self.file))?;
+            self.saved = json;
+        }
+        Ok(())
+    }
+}
+
+impl Fork {
+    /// What two sides agree on when `view` has just been copied from the host.
+    pub fn begin(view: &dyn Files, repository: &Repository) -> Fork {
+        let dir = &repository.dir;
+        let stashes = read_stashes(view, dir).unwrap_or_default();
+        let mut fork = Fork {
+            refs: Refs::read(view, dir, &Refs::default()).unwrap_or_default(),
+            stashes: stashes.into_iter().map(|it| Value::Id(it.id)).collect(),
+            ..Fork::default()
+        };
+        let hash = format::check(view, dir).ok();
+        for dir in repository.work_trees.iter().map(|it| &it.dir) {
+            fork.heads.extend(read_head(view, dir).map(|head| (dir.clone(), head)));
+            let index = hash.and_then(|hash| Index::read(view, dir, hash).ok());
+            fork.indexes.extend(index.map(|it| (dir.clone(), it.digest().to_string())));
+        }
+        fork
+    }
+
+    /// Whether any version of `path` has waited.
+    pub fn has_gated(&self, path: &RelPath) -> bool {
+        let first = self.gated.range(Approval(path.clone(), String::new())..).next();
+        first.is_some_and(|it| it.0 == *path)
+    }
+}

@@ -1,0 +1,34 @@
+//! What a sync need not work out again. It is kept in memory only.
+
+use std::collections::HashMap;
+
+use gix_hash::ObjectId;
+
+use crate::git::files::at;
+use crate::path::RelPath;
+use crate::tree::{FileId, Stamp, Tree};
+
+#[derive(Default)]
+pub struct Memo {
+    /// Each of the host's indexes as it was at the last look.
+    indexes: HashMap<RelPath, Option<(FileId, Stamp)>>,
+    /// Fetched refs that stay in the views, and whether the host had their tips.
+    pub(super) fetched: HashMap<ObjectId, bool>,
+    /// Tips that cannot be checked, and why.
+    pub(super) refused: HashMap<ObjectId, String>,
+    /// Objects have landed that may not be on the disk yet.
+    pub unflushed: bool,
+}
+
+impl Memo {
+    /// Whether the host's index in `dir` has been written since the last call.
+    pub(super) fn index_moved(&mut self, tree: &Tree, dir: &RelPath) -> bool {
+        let now = tree.stat(&at(dir, "index")).ok().flatten().map(|it| (it.id, it.stamp()));
+        self.indexes.insert(dir.clone(), now) != Some(now)
+    }
+
+    /// The views have new objects, which may be the missing ones.
+    pub fn forget_refusals(&mut self) {
+        self.refused.clear();
+    }
+}
