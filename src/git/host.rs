@@ -14,6 +14,7 @@ use super::fault::{Fault, Result};
 use super::files::{Files, Locks, at, lock_of};
 use super::objects::loose_path;
 use super::refs::Value;
+use super::repository::Repository;
 use crate::path::RelPath;
 use crate::tree::{Blueprint, Owner, Permit, Tree};
 use crate::version::{Kind, Shape};
@@ -143,7 +144,7 @@ pub fn make_skeleton(
     files: &[(&str, &[u8])],
     head: &Value,
 ) -> Result<()> {
-    let host = Host::new(tree, dir)?;
+    let host = Host::new(tree, &Repository::common(dir))?;
     dirs.iter().try_for_each(|name| host.make_dirs(&at(dir, name)))?;
     for (name, content) in files.iter().chain([&("HEAD", &head.text()[..])]) {
         super::files::Lock::take(&host, at(dir, name))?.replace(Some(content))?;

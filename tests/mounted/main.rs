@@ -10,6 +10,7 @@ mod gate;
 mod git;
 mod git_config;
 mod git_outside;
+mod git_repositories;
 mod handles;
 mod host_edits;
 mod ide_view;

@@ -209,7 +209,7 @@ impl Core {
         let back = self.tree.path()?.join(at(&root, ".git").as_os_str());
         let back = [back.as_os_str().as_bytes(), b"\n"].concat();
         let head = Value::unborn();
-        self.make_skeleton(own, &[""], &[("commondir", b"../..\n"), ("gitdir", &back)], &head)?;
+        self.make_skeleton(own, &[], &[("commondir", b"../..\n"), ("gitdir", &back)], &head)?;
         self.git.state.forks.entry(dir.clone()).or_default().heads.insert(own.clone(), head);
         Ok(())
     }

@@ -184,6 +184,7 @@ impl Core {
             return Ok(Report { ahead: true, ..Report::default() });
         }
         self.adopt(dir)?;
+        self.remove_work_trees(dir);
         self.watch_git(dir);
         let mut repository = self.repository(dir);
         let removed = repository.work_trees.extract_if(1.., |it| self.is_removed(&it.dir));
@@ -220,7 +221,6 @@ impl Core {
         self.git.state.forks.insert(dir.clone(), fork);
         report.gone.iter().try_for_each(|dir| self.drop_git_state(dir))?;
         self.land_checkouts(&report.checkouts);
-        self.remove_work_trees(dir);
         if self.git.has_rested(QUIET) {
             self.uncover_objects(dir)?;
         }
