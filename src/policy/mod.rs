@@ -8,7 +8,7 @@ mod fold;
 mod format;
 mod git;
 mod glob;
-mod inspect;
+pub mod inspect;
 mod layer;
 mod packs;
 mod subject;

@@ -1,6 +1,7 @@
 //! Parsers that can show an edit to a held file to be inert. Whatever two parsers could read
 //! differently is not.
 
+pub mod document;
 mod git_config;
 mod git_exclude;
 
