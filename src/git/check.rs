@@ -1,6 +1,7 @@
 //! Finds the gated versions that commits would carry to the host.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use gix_hash::ObjectId;
@@ -10,7 +11,8 @@ use super::diff::{Differ, Difference, Finder, Item};
 use super::fault::Result;
 use super::files::Files;
 use super::history::{self, Reach, Stretch};
-use super::objects::Objects;
+use super::objects::{Commit, Objects};
+use super::precedent::Precedents;
 use super::refs::{Area, Refs, read_head};
 use super::repository::Repository;
 use super::state::{Approval, Fork};
@@ -19,9 +21,6 @@ use crate::path::RelPath;
 use crate::policy::{Builtin, RuleInfo};
 use crate::tree::Tree;
 use crate::version::{Shape, Version};
-
-/// How many of the host's commits are searched for a version that a rebase or cherry-pick repeats.
-const REPEATED: usize = 1000;
 
 /// The gate's word on paths of the project.
 pub trait Gate {
@@ -115,8 +114,13 @@ impl Checker<'_> {
         objects.restart_count();
         let (tip, tags) = objects.peel(tip)?;
         let mut reach = Reach::new(objects, known.branches.iter().chain(known.also).copied());
+        // Applying a stash writes out its parts, even one that is an old commit of the host's.
+        let mut parts = Vec::new();
+        if is_stash {
+            parts.extend(objects.commit(&tip)?.parents.into_iter().skip(1).chain([tip]));
+        }
         let stretch = history::new_commits(objects, tip, |id, commit| {
-            objects.host_has(id) && reach.contains(id, commit.time)
+            !parts.contains(id) && objects.host_has(id) && reach.contains(id, commit.time)
         })?;
         let untracked =
             stretch.commits.first().filter(|_| is_stash).and_then(|it| it.1.parents.get(2));
@@ -136,12 +140,13 @@ impl Checker<'_> {
             }
             let mut differences = differ.compare(parents.first().copied(), Some(commit.tree))?;
             for blob in differences.iter().filter_map(|it| it.new).filter(|it| !it.is_gitlink()) {
-                if seen.insert(blob.id) {
+                if seen.insert((Kind::Blob, blob.id)) {
                     objects.expect(&blob.id, Kind::Blob)?;
                     found.missing.push(blob.id);
                 }
             }
-            found.missing.extend(differ.trees.drain(..).rev().filter(|it| seen.insert(*it)));
+            let trees = differ.trees.drain(..).rev();
+            found.missing.extend(trees.filter(|it| seen.insert((Kind::Tree, *it))));
             found.missing.push(*id);
             if parents.is_empty()
                 && untracked != Some(id)
@@ -149,28 +154,70 @@ impl Checker<'_> {
             {
                 // A switch to a new root removes all that it lacks.
                 let head = objects.commit(&head)?.tree;
-                differences = Differ::new(objects).compare(Some(head), Some(commit.tree))?;
+                differences = differ.compare(Some(head), Some(commit.tree))?;
             }
-            for difference in differences {
-                let has_it = |tree: &ObjectId| {
-                    self.finder.leaf(tree, &difference.path).is_ok_and(|it| it == difference.new)
-                };
-                if !parents.iter().skip(1).any(has_it) {
-                    found.paths.insert(difference.path.clone());
-                    let carried = self.carried(&difference, id, &commit.tree, fork)?;
-                    suspects.extend(carried.map(|it| (difference.path, it)));
+            let mut sides = vec![differences];
+            for parent in parents.iter().skip(1) {
+                sides.push(differ.compare(Some(*parent), Some(commit.tree))?);
+            }
+            differ.trees.clear();
+            let mut bases = HashMap::new();
+            for (side, differences) in sides.iter().enumerate() {
+                for difference in differences {
+                    objects.within_limits()?;
+                    let path = &difference.path;
+                    let has_it =
+                        |it: &Vec<Difference>| it.binary_search_by(|it| it.path.cmp(path)).is_err();
+                    let source = sides.iter().position(has_it);
+                    found.paths.extend(source.is_none().then(|| path.clone()));
+                    if let Some(carried) = self.carried(difference, id, &commit.tree, fork)?
+                        && !self.is_merged(difference, commit, side, source, &mut bases)?
+                    {
+                        suspects.push((difference.clone(), carried));
+                    }
                 }
             }
         }
-        let mut vouched = match suspects.is_empty() {
-            true => HashSet::new(),
-            false => self.introduced(known.branches, tip),
-        };
-        suspects.retain(|(path, it)| vouched.insert((path.clone(), it.item)));
-        found.carried = suspects.into_iter().map(|(_, it)| it).collect();
+        // Past a limit, a lookup for the gate may have failed and so said that a path is not there.
+        objects.within_limits()?;
+        if !suspects.is_empty() {
+            let precedents = Precedents::find(objects, known.branches, tip);
+            let mut listed = HashSet::new();
+            suspects.retain(|(it, _)| {
+                !precedents.cover(it) && listed.insert((it.path.clone(), it.new))
+            });
+            found.carried = suspects.into_iter().map(|(_, it)| it).collect();
+        }
         found.missing.extend(tags.into_iter().rev());
         found.missing.retain(|id| !objects.host_has(id));
         Ok(Examined { stretch, ..found })
+    }
+
+    /// Whether a merge differs from its parent at `side` only by taking what the one at `source` has
+    /// changed. Otherwise it undoes or overrules what `side` did, and that is an edit of its own.
+    fn is_merged(
+        &self,
+        difference: &Difference,
+        merge: &Commit,
+        side: usize,
+        source: Option<usize>,
+        bases: &mut HashMap<[ObjectId; 2], Vec<ObjectId>>,
+    ) -> Result<bool> {
+        let Some(source) = source else { return Ok(false) };
+        let pair = [merge.parents[side], merge.parents[source]];
+        let trees = match bases.entry(pair) {
+            Entry::Occupied(it) => it.into_mut(),
+            Entry::Vacant(it) => {
+                let commits = history::merge_bases(self.objects, pair)?;
+                let trees = commits.iter().map(|id| Ok(self.objects.commit(id)?.tree));
+                it.insert(trees.collect::<Result<_>>()?)
+            }
+        };
+        let before = trees.iter().map(|tree| self.finder.leaf(tree, &difference.path));
+        Ok(match &before.collect::<Result<Vec<_>>>()?[..] {
+            [] => difference.old.is_none(),
+            before => before.iter().all(|it| *it == difference.old),
+        })
     }
 
     /// The rule that gates a difference, which leads to the commit's `tree`.
@@ -222,7 +269,11 @@ impl Checker<'_> {
                 (Some(old), None) if old.is_gitlink() => false,
                 (_, None) => places.first().is_some_and(|place| self.is_real(place, None)),
                 (old, Some(new)) => {
-                    places.iter().any(|place| self.is_real(place, version))
+                    // In another work tree the same path may pass, and then nobody has seen it.
+                    let counts = |place: &&RelPath| {
+                        **place == main || self.gate.rule(place, new.shape(), &|_| false).is_some()
+                    };
+                    places.iter().filter(counts).any(|place| self.is_real(place, version))
                         || self.is_inert(&rule, &main, old, new)?
                 }
             };
@@ -263,21 +314,6 @@ impl Checker<'_> {
             Some(Reach::new(&objects, refs.tips(Area::Branch).chain(head)).contains(&commit, time))
         };
         check().unwrap_or(false)
-    }
-
-    /// The versions that the host's branches brought in, in commits that `tip` does not build on.
-    fn introduced(&self, branches: &[ObjectId], tip: ObjectId) -> HashSet<(RelPath, Option<Item>)> {
-        let objects = self.objects;
-        let mut below = Reach::new(objects, [tip]);
-        let apart =
-            history::stretch(objects, branches, REPEATED, |id, it| below.contains(id, it.time));
-        let (mut differ, mut found) = (Differ::new(objects), HashSet::new());
-        for (_, commit) in apart.unwrap_or_default().commits {
-            let parent = commit.parents.first().and_then(|it| objects.commit(it).ok());
-            let differences = differ.compare(parent.map(|it| it.tree), Some(commit.tree));
-            found.extend(differences.unwrap_or_default().into_iter().map(|it| (it.path, it.new)));
-        }
-        found
     }
 
     /// Whether a gated file of the commit's `tree`, checked out at `root`, names a file of the real

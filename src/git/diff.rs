@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use gix_hash::{ObjectId, oid};
+use gix_object::Kind;
 use gix_object::tree::EntryKind;
-use gix_object::{Kind, TreeRef};
 
-use super::fault::{Result, refuse};
+use super::fault::{Fault, Result, refuse};
 use super::objects::Objects;
-use super::{CHANGE_LIMIT, DEPTH_LIMIT};
+use super::{CHANGE_LIMIT, DEPTH_LIMIT, NAME_LIMIT, validate};
 use crate::path::RelPath;
 use crate::version::Shape;
 
@@ -36,6 +36,7 @@ impl Item {
 }
 
 /// Neither side is a tree.
+#[derive(Clone)]
 pub struct Difference {
     pub path: RelPath,
     pub old: Option<Item>,
@@ -48,11 +49,12 @@ pub struct Differ<'a> {
     pub trees: Vec<ObjectId>,
     /// Over all comparisons: a few small trees that name each other can stand for billions of paths.
     visited: usize,
+    name_bytes: usize,
 }
 
 impl<'a> Differ<'a> {
     pub fn new(objects: &'a Objects<'a>) -> Self {
-        Self { objects, trees: Vec::new(), visited: 0 }
+        Self { objects, trees: Vec::new(), visited: 0, name_bytes: 0 }
     }
 
     pub fn compare(
@@ -76,7 +78,9 @@ impl<'a> Differ<'a> {
             let mut names: BTreeMap<&[u8], [Option<Item>; 2]> = BTreeMap::new();
             for (side, content) in contents.iter().enumerate() {
                 for (name, item) in entries(content, self.objects.hash)? {
-                    names.entry(name).or_default()[side] = Some(item);
+                    if names.entry(name).or_default()[side].replace(item).is_some() {
+                        return Err(malformed("a name occurs twice"));
+                    }
                 }
             }
             for (name, items) in names.into_iter().filter(|(_, [old, new])| old != new) {
@@ -85,6 +89,11 @@ impl<'a> Differ<'a> {
                     return Err(refuse(format_args!("it changes more than {CHANGE_LIMIT} paths")));
                 }
                 let path = dir.join(name)?;
+                self.name_bytes += path.as_bytes().len();
+                if self.name_bytes > NAME_LIMIT {
+                    let limit = NAME_LIMIT >> 20;
+                    return Err(refuse(format_args!("its paths have more than {limit} MiB")));
+                }
                 let is_tree = |item: &Item| item.kind == EntryKind::Tree;
                 let [old, new] = items.map(|it| it.filter(is_tree).map(|it| it.id));
                 todo.push((path.clone(), old, new));
@@ -97,9 +106,12 @@ impl<'a> Differ<'a> {
     }
 }
 
+fn malformed(why: &str) -> Fault {
+    refuse(format_args!("a tree in it is malformed: {why}"))
+}
+
 fn entries(content: &[u8], hash: gix_hash::Kind) -> Result<impl Iterator<Item = (&[u8], Item)>> {
-    let tree = TreeRef::from_bytes(content, hash).map_err(|_| refuse("a tree in it is damaged"))?;
-    let entries = tree.entries.into_iter();
+    let entries = validate::entries(content, hash).map_err(malformed)?.into_iter();
     Ok(entries.map(|it| (&**it.filename, Item { kind: it.mode.kind(), id: it.oid.into() })))
 }
 

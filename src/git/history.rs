@@ -1,6 +1,6 @@
 //! Walks the commit graph.
 
-use std::collections::{BinaryHeap, HashSet};
+use std::collections::{BinaryHeap, HashMap, HashSet};
 
 use gix_hash::ObjectId;
 
@@ -54,6 +54,39 @@ impl<'a> Reach<'a> {
 pub fn leads_to(objects: &Objects, tip: ObjectId, ancestor: ObjectId) -> bool {
     objects.restart_count();
     Reach::new(objects, [tip]).contains(&ancestor, i64::MIN)
+}
+
+/// The newest commits that both lead to. Wrong dates can add older ones, but hide none.
+pub fn merge_bases(objects: &Objects, pair: [ObjectId; 2]) -> Result<Vec<ObjectId>> {
+    const BOTH: u8 = 1 | 2;
+    const BELOW_BASE: u8 = 4;
+    let (mut marks, mut queue) = (HashMap::<_, u8>::new(), BinaryHeap::new());
+    let (mut next, mut found) = (vec![(pair[0], 1), (pair[1], 2)], HashMap::new());
+    // How many in the queue could still lead to a base.
+    let mut open = 0;
+    loop {
+        for (id, more) in next.drain(..) {
+            let mark = marks.entry(id).or_default();
+            if *mark | more != *mark {
+                *mark |= more;
+                let commit = objects.commit(&id)?;
+                queue.push((commit.time, id, *mark < BELOW_BASE, commit.parents));
+                open += usize::from(*mark < BELOW_BASE);
+            }
+        }
+        let Some((time, id, is_open, parents)) = queue.pop().filter(|_| open > 0) else { break };
+        open -= usize::from(is_open);
+        let mut mark = marks[&id];
+        if mark == BOTH {
+            found.insert(id, (time, parents.clone()));
+            mark |= BELOW_BASE;
+        }
+        next.extend(parents.into_iter().map(|parent| (parent, mark)));
+    }
+    let mut below = Reach::new(objects, found.values().flat_map(|it| it.1.clone()));
+    let is_alone = found.len() == 1;
+    found.retain(|id, (time, _)| is_alone || !below.contains(id, *time));
+    Ok(found.into_keys().collect())
 }
 
 #[derive(Default)]

@@ -64,19 +64,7 @@ impl Index {
         let unreadable = || refuse(format_args!("{path} cannot be read"));
         let written = Stat::of(&file)?.mtime;
         let bytes = crate::tree::inode::read_up_to(&file, FILE_LIMIT)?.ok_or_else(unreadable)?;
-        let options = gix_index::decode::Options {
-            thread_limit: Some(1),
-            alloc_limit_bytes: Some(FILE_LIMIT as usize),
-            ..Default::default()
-        };
-        let (state, _) =
-            State::from_bytes(&bytes, written.into(), hash, options).map_err(|_| unreadable())?;
-        if state.link().is_some() || state.is_sparse() {
-            return Err(refuse(format_args!(
-                "{path} is split or sparse; set core.splitIndex and index.sparse to false"
-            )));
-        }
-        Ok(Self { state, written })
+        Ok(Self { state: super::index_file::decode(&path, bytes, written, hash)?, written })
     }
 
     /// Of what is staged, and not of the times that git notes.

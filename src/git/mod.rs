@@ -12,8 +12,11 @@ mod format;
 mod history;
 mod host;
 mod index;
+mod index_file;
 mod level;
 mod objects;
+mod pack;
+mod precedent;
 mod refs;
 mod repository;
 mod state;
@@ -41,6 +44,10 @@ const FILE_LIMIT: u64 = 256 << 20;
 const COMMIT_LIMIT: usize = 100_000;
 /// The most paths and directories that those commits change, summed.
 const CHANGE_LIMIT: usize = 1_000_000;
+/// The most bytes in the names of those.
+const NAME_LIMIT: usize = 128 << 20;
+/// The longest that the views wait for one ref to be checked.
+const TIME_LIMIT: std::time::Duration = std::time::Duration::from_secs(60);
 /// The most bytes that are unpacked to check one ref.
 const READ_LIMIT: u64 = 4 << 30;
 /// The deepest directory in a commit, or under `refs`.

@@ -2,20 +2,21 @@
 //! views have must hash to its name. Alternates, grafts and replacements are never followed.
 
 use std::cell::{Cell, OnceCell, RefCell};
+use std::io::Read;
+use std::time::Instant;
 
 use gix_hash::{ObjectId, oid};
 use gix_object::{CommitRef, Kind};
-use gix_pack::data::decode::{entry, header};
 use gix_zlib::Inflate;
 
 use super::fault::{Fault, Result, refuse};
 use super::files::{Files, at};
-use super::{BLOB_LIMIT, FILE_LIMIT, OBJECT_LIMIT, READ_LIMIT, validate};
+use super::pack::{Measure, Pack};
+use super::{BLOB_LIMIT, FILE_LIMIT, OBJECT_LIMIT, READ_LIMIT, TIME_LIMIT, validate};
 use crate::path::RelPath;
-use crate::tree::inode;
 
-/// For the bases of deltas, per pack that is read.
-const CACHE: usize = 16 << 20;
+/// So much of a loose file is read for the object's kind and size.
+const START: u64 = 4096;
 
 pub fn loose_path(objects: &RelPath, id: &oid) -> RelPath {
     let hex = id.to_string();
@@ -39,81 +40,49 @@ fn damaged(id: &oid) -> Fault {
     refuse(format_args!("object {id} is damaged"))
 }
 
-struct Pack {
-    index: gix_pack::index::File,
-    data: gix_pack::data::File,
-    cache: RefCell<gix_pack::cache::lru::MemoryCappedHashmap>,
-}
-
-impl Pack {
-    fn entry(&self, id: &oid) -> Option<gix_pack::data::Entry> {
-        self.data.entry(self.index.pack_offset_at_index(self.index.lookup(id)?)).ok()
-    }
-
-    fn header(&self, id: &oid) -> Option<(Kind, u64)> {
-        let base = |id: &oid| Ok(self.entry(id).map(header::ResolvedBase::InPack));
-        let found =
-            self.data.decode_header(self.entry(id)?, &mut Inflate::default(), &base).ok()?;
-        Some((found.kind, found.object_size))
-    }
-
-    fn content(&self, id: &oid) -> Option<Vec<u8>> {
-        let base = |id: &oid, _: &mut Vec<u8>| Ok(self.entry(id).map(entry::ResolvedBase::InPack));
-        let (mut content, cache) = (Vec::new(), &mut *self.cache.borrow_mut());
-        let entry = self.entry(id)?;
-        self.data.decode_entry(entry, &mut content, &mut Inflate::default(), &base, cache).ok()?;
-        Some(content)
-    }
-}
-
 /// One side's object directory.
 struct Source<'a> {
     files: &'a dyn Files,
     dir: RelPath,
     hash: gix_hash::Kind,
-    packs: OnceCell<Vec<Pack>>,
+    packs: RefCell<OnceCell<Vec<Pack>>>,
 }
 
 impl Source<'_> {
-    /// The packs are mapped. The views' cannot shrink meanwhile, since a sync has the core's lock.
-    fn open_pack(&self, index: &RelPath) -> Option<Pack> {
-        let stem = index.as_bytes().strip_suffix(b".idx")?;
-        let data = self.files.file(&RelPath::new([stem, b".pack"].concat()).ok()?).ok()??;
-        let index = self.files.file(index).ok()??;
-        let data = gix_pack::data::File::at(inode::link_to(&data), self.hash).ok()?;
-        Some(Pack {
-            index: gix_pack::index::File::at(inode::link_to(&index), self.hash).ok()?,
-            // A delta needs room for its base, its result and itself.
-            data: data.with_alloc_limit_bytes(Some(3 * BLOB_LIMIT as usize)),
-            cache: RefCell::new(gix_pack::cache::lru::MemoryCappedHashmap::new(CACHE)),
-        })
-    }
-
-    fn pack(&self, id: &oid) -> Option<&Pack> {
-        let packs = self.packs.get_or_init(|| {
+    fn in_pack<T>(&self, id: &oid, read: impl FnOnce(&Pack) -> T) -> Option<T> {
+        let packs = self.packs.borrow();
+        let packs = packs.get_or_init(|| {
             let files = self.files.children(&at(&self.dir, "pack")).unwrap_or_default();
-            files.iter().filter_map(|(path, _)| self.open_pack(path)).collect()
+            files.iter().filter_map(|(path, _)| Pack::open(self.files, path, self.hash)).collect()
         });
-        packs.iter().find(|pack| pack.index.lookup(id).is_some())
+        packs.iter().find(|pack| pack.has(id)).map(read)
     }
 
     fn has(&self, id: &oid) -> bool {
-        self.pack(id).is_some() || self.files.has(&loose_path(&self.dir, id))
+        self.in_pack(id, |_| ()).is_some() || self.files.has(&loose_path(&self.dir, id))
     }
 
     /// With `whole` unset, only the kind is read.
     fn read(&self, id: &oid, whole: bool) -> Result<Option<(Kind, Vec<u8>)>> {
-        if let Some(pack) = self.pack(id) {
-            let (kind, size) = pack.header(id).ok_or_else(|| damaged(id))?;
+        let packed = self.in_pack(id, |pack| {
+            let Measure { kind, size, work } = pack.measure(id).ok_or_else(|| damaged(id))?;
             if !whole {
                 return Ok(Some((kind, Vec::new())));
             }
             check_size(id, kind, size)?;
-            return Ok(Some((kind, pack.content(id).ok_or_else(|| damaged(id))?)));
-        }
-        let Some(packed) = self.files.content(&loose_path(&self.dir, id), 2 * BLOB_LIMIT)? else {
-            return Ok(None);
-        };
+            if work > READ_LIMIT {
+                let limit = READ_LIMIT >> 30;
+                return Err(refuse(format_args!("the deltas of {id} make more than {limit} GiB")));
+            }
+            Ok(Some((kind, pack.content(id).ok_or_else(|| damaged(id))?)))
+        });
+        packed.unwrap_or_else(|| self.read_loose(id, whole))
+    }
+
+    fn read_loose(&self, id: &oid, whole: bool) -> Result<Option<(Kind, Vec<u8>)>> {
+        let Some(file) = self.files.file(&loose_path(&self.dir, id))? else { return Ok(None) };
+        let mut packed = Vec::with_capacity(START as usize);
+        (&file).take(START).read_to_end(&mut packed)?;
         let (mut inflate, mut start) = (Inflate::default(), [0; 64]);
         let (_, used, len) = inflate.prefix(&packed, &mut start).map_err(|_| damaged(id))?;
         let (kind, size, skip) =
@@ -121,6 +90,8 @@ impl Source<'_> {
         let mut content = Vec::new();
         if whole {
             check_size(id, kind, size)?;
+            // Nothing grows so much by being compressed.
+            file.take(2 * size).read_to_end(&mut packed)?;
             let size = size as usize;
             let fits = len - skip <= size;
             let rest = || inflate.rest(&packed[used..], &start[..len], skip, &mut content, size);
@@ -145,6 +116,7 @@ pub struct Objects<'a> {
     /// Commits at which the host's history is cut off.
     shallow: Vec<ObjectId>,
     unpacked: Cell<u64>,
+    started: Cell<Instant>,
 }
 
 impl<'a> Objects<'a> {
@@ -155,18 +127,40 @@ impl<'a> Objects<'a> {
         hash: gix_hash::Kind,
     ) -> Result<Self> {
         let source =
-            |files| Source { files, dir: at(dir, "objects"), hash, packs: OnceCell::new() };
-        let lines = host.content(&at(dir, "shallow"), FILE_LIMIT)?.unwrap_or_default();
+            |files| Source { files, dir: at(dir, "objects"), hash, packs: RefCell::default() };
+        // Nothing lands in a repository that only the views have, until its cuts have too.
+        let cut_by = if host.has(&at(dir, "HEAD")) { host } else { private };
+        let lines = cut_by.content(&at(dir, "shallow"), FILE_LIMIT)?.unwrap_or_default();
         let shallow = lines.split(|&b| b == b'\n').filter_map(|it| ObjectId::from_hex(it).ok());
         let mut shallow: Vec<_> = shallow.collect();
         shallow.sort();
-        let unpacked = Cell::new(0);
-        Ok(Self { hash, host: source(host), private: source(private), shallow, unpacked })
+        let (unpacked, started) = (Cell::new(0), Cell::new(Instant::now()));
+        Ok(Self { hash, host: source(host), private: source(private), shallow, unpacked, started })
     }
 
-    /// Starts the count towards the limit on what one ref may need unpacked.
+    /// Starts the count towards the limits on the bytes and the time that one ref may take.
     pub fn restart_count(&self) {
         self.unpacked.set(0);
+        self.started.set(Instant::now());
+    }
+
+    pub fn within_limits(&self) -> Result<()> {
+        if self.unpacked.get() > READ_LIMIT {
+            Err(refuse(format_args!("it has more than {} GiB", READ_LIMIT >> 30)))
+        } else if self.started.get().elapsed() > TIME_LIMIT {
+            Err(refuse(format_args!("it takes more than {} s to check", TIME_LIMIT.as_secs())))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn missing(&self, id: &oid) -> Fault {
+        match self.host.files.has(&at(&self.host.dir, "info/alternates")) {
+            true => refuse(format_args!(
+                "object {id} is missing or borrowed; `git repack -a` on the host copies borrowed ones"
+            )),
+            false => refuse(format_args!("object {id} is missing")),
+        }
     }
 
     pub fn host_has(&self, id: &oid) -> bool {
@@ -174,19 +168,21 @@ impl<'a> Objects<'a> {
     }
 
     fn find(&self, id: &oid, whole: bool) -> Result<(Kind, Vec<u8>)> {
-        let missing = || refuse(format_args!("object {id} is missing"));
+        self.within_limits()?;
         if id.kind() != self.hash {
-            return Err(missing());
+            return Err(self.missing(id));
         }
-        let (found, is_private) = match self.host.read(id, whole)? {
-            Some(found) => (found, false),
-            None => (self.private.read(id, true)?.ok_or_else(missing)?, true),
+        let (found, is_private) = if let Some(found) = self.host.read(id, whole)? {
+            (found, false)
+        } else if let Some(found) = self.private.read(id, true)? {
+            (found, true)
+        } else {
+            // The host's `git gc` may have just packed it.
+            self.host.packs.take();
+            (self.host.read(id, whole)?.ok_or_else(|| self.missing(id))?, false)
         };
         let (kind, content) = &found;
         self.unpacked.set(self.unpacked.get() + content.len() as u64);
-        if self.unpacked.get() > READ_LIMIT {
-            return Err(refuse(format_args!("it has more than {} GiB", READ_LIMIT >> 30)));
-        }
         if is_private {
             if !gix_object::compute_hash(self.hash, *kind, content).is_ok_and(|it| *it == *id) {
                 return Err(refuse(format_args!("object {id} does not match its hash")));

@@ -3,12 +3,19 @@
 
 use std::collections::HashSet;
 
+use gix_object::tree::EntryRef;
 use gix_object::{CommitRef, Kind, TagRef, TreeRef};
 use gix_validate::path::component::{Mode, Options};
 
 type Checked = Result<(), &'static str>;
 
 const UNREADABLE: &str = "it cannot be parsed";
+/// Both are kept in memory for each new commit.
+const PARENT_LIMIT: usize = 256;
+const PERSON_LIMIT: usize = 4096;
+/// As written, since gix takes some other modes for a directory, and git for a gitlink.
+const MODES: [&[u8]; 7] =
+    [b"100644 ", b"40000 ", b"100755 ", b"120000 ", b"160000 ", b"100664 ", b"040000 "];
 
 fn unless(sound: bool, why: &'static str) -> Checked {
     if sound { Ok(()) } else { Err(why) }
@@ -21,6 +28,7 @@ pub fn object(kind: Kind, content: &[u8], hash: gix_hash::Kind) -> Checked {
         Kind::Commit => {
             let commit = CommitRef::from_bytes(content, hash).map_err(|_| UNREADABLE)?;
             unless(!content.contains(&0), "it contains a NUL")?;
+            unless(commit.parents.len() <= PARENT_LIMIT, "it has too many parents")?;
             person(commit.author).and(person(commit.committer))
         }
         Kind::Tag => {
@@ -46,17 +54,29 @@ fn person(line: &[u8]) -> Checked {
         }
         _ => false,
     };
-    unless(sound, "a name, address or date in it is not well formed")
+    unless(sound && line.len() <= PERSON_LIMIT, "a name, address or date in it is not well formed")
+}
+
+/// The entries of a tree that git and gix read alike. The host may have fetched one that they do not.
+pub fn entries(
+    mut content: &[u8],
+    hash: gix_hash::Kind,
+) -> Result<Vec<EntryRef<'_>>, &'static str> {
+    let TreeRef { entries } = TreeRef::from_bytes(content, hash).map_err(|_| UNREADABLE)?;
+    for entry in &entries {
+        let rest = MODES.iter().find_map(|mode| content.strip_prefix(*mode));
+        let rest = rest.ok_or("an entry has an unknown mode")?;
+        content = rest.get(entry.filename.len() + 1 + hash.len_in_bytes()..).ok_or(UNREADABLE)?;
+    }
+    Ok(entries)
 }
 
 fn tree(content: &[u8], hash: gix_hash::Kind) -> Checked {
-    let TreeRef { entries } = TreeRef::from_bytes(content, hash).map_err(|_| UNREADABLE)?;
+    let entries = entries(content, hash)?;
     unless(entries.is_sorted(), "its entries are out of order")?;
     let options = Options { protect_windows: false, protect_hfs: true, protect_ntfs: true };
     let mut names = HashSet::new();
     for entry in &entries {
-        let modes = [0o40000, 0o100644, 0o100664, 0o100755, 0o120000, 0o160000];
-        unless(modes.contains(&entry.mode.value()), "an entry has an unknown mode")?;
         unless(!entry.oid.is_null(), "an entry names no object")?;
         unless(names.insert(entry.filename), "a name occurs twice")?;
         let mode = entry.mode.is_link().then_some(Mode::Symlink);
@@ -84,7 +104,9 @@ mod tests {
             assert!(check_tree(&[("40000", name)]).is_err(), "{name}");
         }
         assert!(check_tree(&[("120000", ".gitmodules")]).is_err());
-        assert!(check_tree(&[("104755", "a")]).is_err());
+        for mode in ["104755", "140000", "1040000", "300644", "0100644"] {
+            assert!(check_tree(&[(mode, "a")]).is_err(), "{mode}");
+        }
     }
 
     #[test]

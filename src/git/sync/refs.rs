@@ -93,6 +93,10 @@ impl Sync<'_, '_> {
             self.report.ahead = true;
             return Ok(false);
         }
+        if area == Area::Branch {
+            self.objects.restart_count();
+            self.objects.expect(&tip, gix_object::Kind::Commit)?;
+        }
         let old = self.host.refs.get(name).and_then(Value::id).filter(|_| area == Area::Remote);
         let examined = self.examine(tip, false, old.as_slice())?;
         // What a fetch brought is nobody's work, and waits for no decision.
