@@ -138,6 +138,15 @@ impl<'a> Objects<'a> {
         Ok(Self { hash, host: source(host), private: source(private), shallow, unpacked, started })
     }
 
+    pub fn cuts(&self) -> &[ObjectId] {
+        &self.shallow
+    }
+
+    /// With the parents that the commits at the cuts name.
+    pub fn uncut(self) -> Self {
+        Self { shallow: Vec::new(), ..self }
+    }
+
     /// Starts the count towards the limits on the bytes and the time that one ref may take.
     pub fn restart_count(&self) {
         self.unpacked.set(0);
@@ -161,6 +170,10 @@ impl<'a> Objects<'a> {
             )),
             false => refuse(format_args!("object {id} is missing")),
         }
+    }
+
+    pub fn has(&self, id: &oid) -> bool {
+        self.host.has(id) || self.private.has(id)
     }
 
     pub fn host_has(&self, id: &oid) -> bool {

@@ -16,6 +16,8 @@ pub struct Memo {
     pub(super) fetched: HashMap<ObjectId, bool>,
     /// Tips that cannot be checked, and why.
     pub(super) refused: HashMap<ObjectId, String>,
+    /// How the last import from below a shallow repository's cuts ended.
+    pub(super) deepened: Option<Result<(), String>>,
     /// Objects have landed that may not be on the disk yet.
     pub unflushed: bool,
 }
@@ -30,5 +32,6 @@ impl Memo {
     /// The views have new objects, which may be the missing ones.
     pub fn forget_refusals(&mut self) {
         self.refused.clear();
+        self.deepened = None;
     }
 }

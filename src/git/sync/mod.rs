@@ -1,6 +1,7 @@
 //! One comparison of a repository's two sides. Whatever only one side has changed since they last
 //! agreed goes to the other: from the host as it is, from the views once it has been checked.
 
+mod deepen;
 mod heads;
 mod memo;
 mod outgoing;
@@ -159,6 +160,8 @@ pub fn sync(
         sync.report = Report { checkouts, ..Report::default() };
         sync.round();
     }
+    let deepened = sync.deepen();
+    sync.settle("the deeper history", deepened);
     let stashed = sync.stash();
     sync.settle("the stash", stashed);
     sync.refresh_indexes();

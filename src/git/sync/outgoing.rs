@@ -49,20 +49,8 @@ impl Sync<'_, '_> {
         if let Some(work_tree) = work_tree.filter(|_| examined.carried.is_empty()) {
             examined.carried = self.check_out(work_tree, tip)?;
         }
-        if let Some(writer) = self.writer.as_ref().filter(|_| examined.carried.is_empty()) {
-            if !examined.missing.is_empty() {
-                let what = format!("{} objects for {name}", examined.missing.len());
-                (self.sides.record)(&at(&self.repository.dir, "objects"), what)?;
-                self.memo.unflushed = true;
-            }
-            self.objects.restart_count();
-            for id in &examined.missing {
-                let (kind, content) = match id.is_empty_tree() {
-                    true => (Kind::Tree, Vec::new()),
-                    false => self.objects.any(id)?,
-                };
-                writer.add_object(id, kind, &content)?;
-            }
+        if self.writer.is_some() && examined.carried.is_empty() {
+            self.import(&examined.missing, name)?;
             self.fork.written.extend(examined.paths);
             return Ok(Verdict::Lands);
         }
@@ -91,6 +79,22 @@ impl Sync<'_, '_> {
             self.report.waiting.push(Waiting { name, tip, commits, carried, aside });
         }
         Ok(Verdict::Stays)
+    }
+
+    pub(super) fn import(&mut self, ids: &[ObjectId], what: impl std::fmt::Display) -> Result<()> {
+        let Some(writer) = self.writer.as_ref().filter(|_| !ids.is_empty()) else { return Ok(()) };
+        let what = format!("{} objects for {what}", ids.len());
+        (self.sides.record)(&at(&self.repository.dir, "objects"), what)?;
+        self.memo.unflushed = true;
+        self.objects.restart_count();
+        for id in ids {
+            let (kind, content) = match id.is_empty_tree() {
+                true => (Kind::Tree, Vec::new()),
+                false => self.objects.any(id)?,
+            };
+            writer.add_object(id, kind, &content)?;
+        }
+        Ok(())
     }
 
     /// Records and swaps a ref of the host. `work_tree` is one whose `HEAD` thereby moves to `to`.
@@ -127,6 +131,7 @@ impl Sync<'_, '_> {
 
     /// Notes in a reflog what `name` is about to lose, which also keeps it from the host's `gc`.
     pub(super) fn keep(&mut self, lost: ObjectId, name: &RelPath) -> Result<()> {
+        self.objects.restart_count();
         // A tag of something else is not put in a reflog, which is for commits.
         let Ok((commit, _)) = self.objects.peel(lost) else { return Ok(()) };
         let own = at(&RelPath::root(), &format!("{OWN}/lost"));

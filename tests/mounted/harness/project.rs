@@ -135,6 +135,12 @@ impl Project {
         paths
     }
 
+    /// Why something of git's stays in the views, one reason to a line.
+    #[track_caller]
+    pub fn git_notes(&self) -> String {
+        self.status().git_notes.into_iter().map(|it| it.text + "\n").collect()
+    }
+
     /// The queue's change, of which there must be exactly one.
     #[track_caller]
     pub fn only_change(&self) -> Change {

@@ -11,6 +11,12 @@ pub struct Status {
     pub pid: Option<i32>,
     pub private: Vec<String>,
     pub held: Vec<Change>,
+    pub git_notes: Vec<Note>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Note {
+    pub text: String,
 }
 
 #[derive(Debug, PartialEq, Deserialize)]
