@@ -1,6 +1,7 @@
 //! The paths at which two trees differ, at a cost that follows the difference.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
 
 use gix_hash::{ObjectId, oid};
 use gix_object::Kind;
@@ -43,67 +44,132 @@ pub struct Difference {
     pub new: Option<Item>,
 }
 
+/// An old tree and a new one.
+type Pair = [Option<ObjectId>; 2];
+
+/// How a pair of trees differs. A few small trees that name each other can stand for billions of
+/// paths, so each pair is read once, and the paths are counted before any is spelled out.
+struct Node {
+    new: Option<ObjectId>,
+    names: Vec<Name>,
+    size: Size,
+}
+
+struct Name {
+    name: Vec<u8>,
+    leaves: [Option<Item>; 2],
+    beneath: Option<Rc<Node>>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Size {
+    paths: usize,
+    bytes: usize,
+}
+
+impl Size {
+    /// Adds paths that each get a prefix of `len` bytes.
+    fn add(&mut self, more: Self, len: usize) -> Result<()> {
+        self.paths += more.paths;
+        self.bytes += more.bytes + more.paths * len;
+        if self.paths > CHANGE_LIMIT {
+            Err(refuse(format_args!("it changes more than {CHANGE_LIMIT} paths")))
+        } else if self.bytes > NAME_LIMIT {
+            Err(refuse(format_args!("its paths have more than {} MiB", NAME_LIMIT >> 20)))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+const ONE: Size = Size { paths: 1, bytes: 0 };
+
 pub struct Differ<'a> {
     objects: &'a Objects<'a>,
-    /// The new side's trees that were looked into.
+    /// The new side's trees that were looked into, each before those that it names.
     pub trees: Vec<ObjectId>,
-    /// Over all comparisons: a few small trees that name each other can stand for billions of paths.
-    visited: usize,
-    name_bytes: usize,
+    /// Over all comparisons, as read and as spelled out.
+    read: Size,
+    spelled: Size,
 }
 
 impl<'a> Differ<'a> {
     pub fn new(objects: &'a Objects<'a>) -> Self {
-        Self { objects, trees: Vec::new(), visited: 0, name_bytes: 0 }
+        Self { objects, trees: Vec::new(), read: Size::default(), spelled: Size::default() }
     }
 
+    /// In the order of their paths.
     pub fn compare(
         &mut self,
         old: Option<ObjectId>,
         new: Option<ObjectId>,
     ) -> Result<Vec<Difference>> {
-        let mut found = Vec::new();
-        let mut todo = vec![(RelPath::root(), old, new)];
-        while let Some((dir, old, new)) = todo.pop() {
-            if old == new {
-                continue;
-            }
+        let Some(top) = self.node([old, new], 0, &mut HashMap::new())? else {
+            return Ok(Vec::new());
+        };
+        self.spelled.add(top.size, 0)?;
+        let (mut found, mut todo) = (Vec::new(), vec![(RelPath::root(), &top)]);
+        while let Some((dir, node)) = todo.pop() {
             if dir.depth() > DEPTH_LIMIT || dir.as_bytes().len() > libc::PATH_MAX as usize {
-                return Err(refuse("it has a path that is too long or too deep"));
+                return Err(too_deep());
             }
-            self.trees.extend(new);
-            let read =
-                |id: Option<ObjectId>| id.map(|id| self.objects.read(&id, Kind::Tree)).transpose();
-            let contents = [read(old)?.unwrap_or_default(), read(new)?.unwrap_or_default()];
-            let mut names: BTreeMap<&[u8], [Option<Item>; 2]> = BTreeMap::new();
-            for (side, content) in contents.iter().enumerate() {
-                for (name, item) in entries(content, self.objects.hash)? {
-                    if names.entry(name).or_default()[side].replace(item).is_some() {
-                        return Err(malformed("a name occurs twice"));
-                    }
-                }
-            }
-            for (name, items) in names.into_iter().filter(|(_, [old, new])| old != new) {
-                self.visited += 1;
-                if self.visited > CHANGE_LIMIT {
-                    return Err(refuse(format_args!("it changes more than {CHANGE_LIMIT} paths")));
-                }
+            self.trees.extend(node.new);
+            for Name { name, leaves: [old, new], beneath } in &node.names {
                 let path = dir.join(name)?;
-                self.name_bytes += path.as_bytes().len();
-                if self.name_bytes > NAME_LIMIT {
-                    let limit = NAME_LIMIT >> 20;
-                    return Err(refuse(format_args!("its paths have more than {limit} MiB")));
-                }
-                let is_tree = |item: &Item| item.kind == EntryKind::Tree;
-                let [old, new] = items.map(|it| it.filter(is_tree).map(|it| it.id));
-                todo.push((path.clone(), old, new));
-                let [old, new] = items.map(|it| it.filter(|it| !is_tree(it)));
-                found.extend((old != new).then_some(Difference { path, old, new }));
+                todo.extend(beneath.as_ref().map(|node| (path.clone(), node)));
+                found.extend((old != new).then_some(Difference { path, old: *old, new: *new }));
             }
         }
         found.sort_by(|a, b| a.path.cmp(&b.path));
         Ok(found)
     }
+
+    fn node(
+        &mut self,
+        pair: Pair,
+        depth: usize,
+        known: &mut HashMap<Pair, Rc<Node>>,
+    ) -> Result<Option<Rc<Node>>> {
+        if pair[0] == pair[1] || known.contains_key(&pair) {
+            return Ok(known.get(&pair).cloned());
+        }
+        if depth > DEPTH_LIMIT {
+            return Err(too_deep());
+        }
+        let mut node = Node { new: pair[1], names: Vec::new(), size: Size::default() };
+        for (name, items) in self.differing(pair)? {
+            let is_tree = |item: &Item| item.kind == EntryKind::Tree;
+            let trees = items.map(|it| it.filter(is_tree).map(|it| it.id));
+            let beneath = self.node(trees, depth + 1, known)?;
+            node.size.add(ONE, name.len())?;
+            node.size
+                .add(beneath.as_ref().map_or(Size::default(), |it| it.size), name.len() + 1)?;
+            let leaves = items.map(|it| it.filter(|it| !is_tree(it)));
+            node.names.push(Name { name, leaves, beneath });
+        }
+        Ok(Some(known.entry(pair).or_insert(Rc::new(node)).clone()))
+    }
+
+    fn differing(&mut self, pair: Pair) -> Result<BTreeMap<Vec<u8>, [Option<Item>; 2]>> {
+        let [old, new] = pair.map(|it| it.map(|id| self.objects.read(&id, Kind::Tree)).transpose());
+        let contents = [old?.unwrap_or_default(), new?.unwrap_or_default()];
+        let mut names: BTreeMap<&[u8], [Option<Item>; 2]> = BTreeMap::new();
+        for (side, content) in contents.iter().enumerate() {
+            for (name, item) in entries(content, self.objects.hash)? {
+                if names.entry(name).or_default()[side].replace(item).is_some() {
+                    return Err(malformed("a name occurs twice"));
+                }
+            }
+        }
+        let changed = names.into_iter().filter(|(_, [old, new])| old != new);
+        changed
+            .map(|(name, items)| self.read.add(ONE, name.len()).map(|()| (name.into(), items)))
+            .collect()
+    }
+}
+
+fn too_deep() -> Fault {
+    refuse("it has a path that is too long or too deep")
 }
 
 fn malformed(why: &str) -> Fault {
@@ -118,7 +184,7 @@ fn entries(content: &[u8], hash: gix_hash::Kind) -> Result<impl Iterator<Item = 
 /// Looks paths up in trees, and keeps the directories that it has read.
 pub struct Finder<'a> {
     objects: &'a Objects<'a>,
-    read: std::cell::RefCell<std::collections::HashMap<ObjectId, BTreeMap<Vec<u8>, Item>>>,
+    read: std::cell::RefCell<HashMap<ObjectId, BTreeMap<Vec<u8>, Item>>>,
 }
 
 impl<'a> Finder<'a> {

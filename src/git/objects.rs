@@ -95,7 +95,9 @@ impl Source<'_> {
             let size = size as usize;
             let fits = len - skip <= size;
             let rest = || inflate.rest(&packed[used..], &start[..len], skip, &mut content, size);
-            fits.then(rest).and_then(|read| read.ok()).ok_or_else(|| damaged(id))?;
+            fits.then(rest)
+                .and_then(|read| read.ok().filter(|it| *it == size))
+                .ok_or_else(|| damaged(id))?;
         }
         Ok(Some((kind, content)))
     }

@@ -21,10 +21,11 @@ config() { printf '[core]\nrepositoryformatversion = 0\nbare = false\nworktree =
 /// a file or in the history. One that takes a name gets every ref that the host has.
 const HOST: &str = r#"set +e
 exec 2> /dev/null
+copy=0
 try() {
-    rm -rf "$TMPDIR/host"; cp -a "$REAL" "$TMPDIR/host"; cd "$TMPDIR/host"
+    cp -a "$REAL" "$TMPDIR/$((copy += 1))"; cd "$TMPDIR/$copy"
     eval "$1" > /dev/null
-    if grep -rqx MARKER . --exclude-dir=.git || rm "$TMPDIR/ran"; then echo "$1"; $on_leak; fi
+    if grep -rqx MARKER . --exclude-dir=.git || [ -e "$TMPDIR/ran" ]; then echo "$1"; $on_leak; fi
 }
 refs=$(git for-each-ref --format='%(objectname)' | sort -u)
 try 'git restore .'
@@ -49,7 +50,8 @@ try 'git log --all --reflog -m -p | sed -n s/^+//p > history'
 
 fn project() -> Project {
     let project = Project::in_git(SETUP);
-    project.real.sh("git branch away");
+    // Less to copy.
+    project.real.sh("git branch away; rm -r .git/hooks");
     project
 }
 

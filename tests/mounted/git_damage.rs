@@ -27,7 +27,7 @@ fn damaged_packs_land_nothing_unsound() {
     let project = Project::in_git("put a.md text");
     // The last commit waits, so the pack is read in full every time.
     project.real.sh("git clone -q . ../other; cd ../other
-        export GIT_AUTHOR_DATE='1 +0000' GIT_COMMITTER_DATE='1 +0000'
+        export GIT_AUTHOR_DATE='@1 +0000' GIT_COMMITTER_DATE='@1 +0000'
         for n in 1 2 3 4; do seq ${n}0 | sed s/$/-line/ > a.md; git commit -qam $n; done
         put Makefile new; git add .; git commit -qm Gated; git rev-parse HEAD > ../tip
         echo origin/main..HEAD | git pack-objects -q --revs --delta-base-offset ../p

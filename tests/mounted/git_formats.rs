@@ -53,7 +53,7 @@ fn reftables_land_nothing() {
     an_extension_lands_nothing("refStorage reftable", "extensions.refstorage = reftable");
 }
 
-/// The agent's git knows it, which this one is made to seem to by not being told.
+/// The host turns it on after the commit, since git makes none under an extension that it lacks.
 fn an_extension_lands_nothing(setting: &str, why: &str) {
     let project = made_by("git init -q");
     let agent = project.agent();

@@ -100,7 +100,7 @@ fn damaged_loose_objects_are_refused() {
         (&case("rm $file; mkdir $file"), "missing"),
         (&case("rm $file; mkfifo $file"), "missing"),
         (&case(": > $file"), "damaged"),
-        (&case("truncate -s -9 $file"), "damaged"),
+        (&case("truncate -s 500 $file"), "damaged"),
         (&case("echo text > $file"), "damaged"),
         (&case("cp $(loose $blob) $file"), "does not match its hash"),
     ]);
@@ -144,7 +144,23 @@ fn tree_bombs_are_refused() {
         (&bomb(4, 1000, 4), "more than 1000000 paths"),
         (&bomb(15, 100, 250), "paths have more than 128 MiB"),
         (&bomb(18, 1, 250), "too long or too deep"),
+        (&format!("{NESTED} | git fast-import --quiet"), "too long or too deep"),
     ]);
+}
+
+const NESTED: &str = r"printf 'commit refs/heads/%s\ncommitter A <a@b> 1 +0000\ndata 0\nM 644 %s %sa.md\n' \
+    $name $blob $(printf 'd/%.0s' $(seq 600))";
+
+#[test]
+fn a_malformed_tree_that_the_host_has_fetched_gets_no_branch() {
+    let project = Project::in_git("put a.md text; put Makefile approved");
+    // A comparison that kept the last of the two would see no change.
+    let tip = project.real.sh(&format!(
+        "{TOOLS}commit $({{ entry 100644 Makefile $blob; git cat-file tree HEAD^{{tree}}; }} | raw tree)"
+    ));
+    project.agent().sh(&format!("git branch topic {tip}"));
+    assert!(project.git_notes().contains("a name occurs twice"));
+    assert_eq!(project.real.sh("git branch --list topic"), "");
 }
 
 /// A pack whose only listed object, `id`, is the last of `count` entries. The first is 64 KiB, and
