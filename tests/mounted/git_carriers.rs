@@ -62,7 +62,7 @@ fn carry(dir: &Dir, carrier: &str) {
 /// `waits` is what the queue then has.
 fn stays_off_the_host(carrier: &str, waits: &[&str]) {
     let project = project();
-    let state = "git for-each-ref refs/heads refs/tags refs/stash refs/replace; git ls-files -s";
+    let state = "git rev-list --all; git tag; git replace -l; git ls-files -s";
     let before = project.real.sh(state);
     carry(&project.agent(), carrier);
     assert_eq!(project.held(), waits);
