@@ -16,18 +16,19 @@ fn main() {
     let run = || repository.holdfs("run -- true");
     let [mut bare, mut first, mut cold, mut warm] =
         ["Bare bubblewrap", "First run, no state", "No daemon", "Daemon up"].map(Case::new);
-    first.time(run);
     // The cases take turns, so that a busy spell slows them all.
     for _ in 0..rounds {
-        wait_for_the_daemon_to_exit(&repository);
         bare.time(|| output(repository.command("bwrap").args(BARE.split(' '))));
+        first.time(run);
+        wait_for_the_daemon_to_exit(&repository);
         cold.time(run);
         wait_for_the_daemon_to_exit(&repository);
         repository.holdfs("mount");
         warm.time(run);
         repository.holdfs("unmount");
+        wait_for_the_daemon_to_exit(&repository);
+        repository.remove_state();
     }
-    wait_for_the_daemon_to_exit(&repository);
     println!("`holdfs run -- true` in a repository of {files} files\n");
     report(&[bare, first, cold, warm]);
 }

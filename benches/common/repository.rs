@@ -54,6 +54,11 @@ impl Repository {
         output(self.command(env!("CARGO_BIN_EXE_holdfs")).args(arguments.split(' ')))
     }
 
+    /// Makes the project new to holdfs again. No daemon may be up.
+    pub fn remove_state(&self) {
+        fs::remove_dir_all(self.scratch.path().join("home/.local/state")).unwrap();
+    }
+
     pub fn has_daemon(&self) -> bool {
         let status: serde_json::Value =
             serde_json::from_slice(&self.holdfs("status --json")).unwrap();
