@@ -202,19 +202,27 @@ fn seeded(cases: u32) -> ProptestConfig {
 
 #[test]
 fn whatever_parses_is_read_and_written_as_git_lists_it() {
+    // Older versions of git, 2.39 among them, read an unquoted tab within a value as a space.
+    let keeps_tabs = listed_by_git(b"[a]\nk=x\ty").unwrap()[0].1.as_deref() == Some(b"x\ty");
+    let comparable = |mut listing: Listing| {
+        let bytes = listing.iter_mut().flat_map(|(_, value)| value.iter_mut().flatten());
+        bytes.filter(|byte| **byte == b'\t' && !keeps_tabs).for_each(|byte| *byte = b' ');
+        listing
+    };
+    let listed = |text: &[u8]| listed_by_git(text).map(comparable);
     let parsed = std::cell::Cell::new(0);
     proptest!(seeded(800), |(text in any_text(), other in any_text())| {
         let Ok(config) = Config::parse(text.as_bytes()) else { return Ok(()) };
         parsed.set(parsed.get() + 1);
         let ours = config.settings().map(|it| (it.key.clone(), it.value.clone())).collect();
-        prop_assert_eq!(listed_by_git(text.as_bytes()), Some(ours));
+        prop_assert_eq!(listed(text.as_bytes()), Some(comparable(ours)));
 
         let Ok(other) = Config::parse(other.as_bytes()) else { return Ok(()) };
         let carried = carry(&changed(&other, &config), &config, &other);
         let by_key = |mut listing: Listing| { listing.sort_by(|a, b| a.0.cmp(&b.0)); listing };
         prop_assert_eq!(
-            listed_by_git(&carried).map(by_key),
-            listed_by_git(text.as_bytes()).map(by_key),
+            listed(&carried).map(by_key),
+            listed(text.as_bytes()).map(by_key),
             "{:?}", encode(&carried)
         );
     });
