@@ -1,5 +1,5 @@
 CARGO ?= cargo
-SCRIPTS := $(wildcard .ci/*) $(wildcard fixtures/*.sh)
+SCRIPTS := $(wildcard .ci/*) $(wildcard fixtures/*.sh benches/*.sh)
 TEST := $(CARGO) test --locked --features real-tools --no-fail-fast
 
 .PHONY: build demo test bench lint packages

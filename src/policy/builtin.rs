@@ -61,6 +61,8 @@ builtins! {
         "It holds the project's own rules for holdfs.";
     Directory: "directory", Pass, "none", Explicit,
         "A plain directory runs nothing.";
+    Template: "template-of-held", Hold, "build and setup steps", Routine,
+        "It is the template of a held file, which a build or a person makes from it.";
     Unknown: "unknown", Hold, "unknown", Explicit,
         "No rule knows this kind of file.";
     HoldAll: "hold-all", Hold, "any tool", Explicit,

@@ -1,26 +1,32 @@
 //! The verdict of the embedded rules: trees from the outside in, then the path's own kind.
 
+use super::layer::Layer;
 use super::packs::PACKS;
 use super::subject::{Finding, Subject, child};
 use super::{Builtin, Verdict, fold, git};
 
 type Found = Finding<'static>;
 
+/// A template is as harmless as the file that is made from it.
+const TEMPLATES: [&str; 6] = [".in", ".template", ".example", ".sample", ".dist", ".default"];
+/// These must be wherever their database is.
+const SQLITE_SIDE_FILES: [&str; 3] = ["-wal", "-shm", "-journal"];
+
 pub fn judge(subject: &Subject) -> Found {
     let base = project_root(subject);
     let found = walk(subject, base);
-    if found.is(Builtin::Unknown)
-        && let Some((name, parents)) = subject.keys.split_last()
-        && let Some(database) = sqlite_database(name)
-    {
-        return walk(&Subject { keys: &[parents, &[database]].concat(), ..*subject }, base);
+    let unknown = subject.keys.split_last().filter(|_| found.is(Builtin::Unknown));
+    let Some((name, parents)) = unknown else { return found };
+    let without = |suffixes: &[&str]| {
+        let stem = suffixes.iter().find_map(|suffix| name.strip_suffix(suffix.as_bytes()))?;
+        Some(walk(&Subject { keys: &[parents, &[stem]].concat(), ..*subject }, base))
+    };
+    match without(&TEMPLATES) {
+        Some(made) if made.verdict == Verdict::Pass || made.is(Builtin::Unknown) => made,
+        // Not the other file's own rule, whose inspector would not know the template's syntax.
+        Some(_) => Builtin::Template.into(),
+        None => without(&SQLITE_SIDE_FILES).unwrap_or(found),
     }
-    found
-}
-
-/// SQLite's side files must be wherever their database is.
-fn sqlite_database(name: &[u8]) -> Option<&[u8]> {
-    ["-wal", "-shm", "-journal"].iter().find_map(|suffix| name.strip_suffix(suffix.as_bytes()))
 }
 
 /// The depth at which the innermost project starts: `.claude/worktrees/NAME` is one of its own.
@@ -88,7 +94,9 @@ fn by_kind(subject: &Subject, base: usize) -> Found {
         PACKS.inert.leaf(subject, base).unwrap_or(Builtin::Directory.into())
     } else {
         let inert = PACKS.inert.leaf(subject, base);
-        inert.or_else(|| PACKS.known.nearest(subject, base)).unwrap_or(Builtin::Unknown.into())
+        let by = |layer: &'static Layer| layer.nearest(subject, base);
+        let known = inert.or_else(|| by(&PACKS.known)).or_else(|| by(&PACKS.fallback));
+        known.unwrap_or(Builtin::Unknown.into())
     }
 }
 

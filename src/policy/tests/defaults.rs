@@ -13,6 +13,21 @@ fn what_no_rule_knows_is_held() {
 }
 
 #[test]
+fn a_template_passes_only_if_the_file_made_from_it_would() {
+    for (path, id) in [
+        ("src/config.h.in", "source"),
+        ("src/app.yml.example", "data"),
+        ("app.yml.example", "template-of-held"),
+        ("setup.py.in", "template-of-held"),
+        ("web/package.json.in", "template-of-held"),
+        ("src/a.pyc.in", "template-of-held"),
+        ("src/a.xyz.in", "unknown"),
+    ] {
+        assert_eq!(judge(&standard(), &project(), path).rule.id, id, "{path}");
+    }
+}
+
+#[test]
 fn shapes_decide_whatever_the_name() {
     let verdict = |path, kind, mode| {
         standard().judge(&RelPath::new(path).unwrap(), Shape { kind, mode }, &project()).verdict
