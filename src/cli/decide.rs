@@ -51,19 +51,9 @@ impl Args {
         more: Vec<Line>,
         out: &mut Out,
     ) -> Result<()> {
-        let unseen: Vec<_> = changes.iter().filter(|chosen| !chosen.by_id).collect();
-        if self.yes || (unseen.is_empty() && more.is_empty()) {
-            unseen.iter().filter_map(|chosen| larger(chosen)).for_each(output::note);
+        self.show(project, changes, out)?;
+        if self.yes || (changes.iter().all(|chosen| chosen.by_id) && more.is_empty()) {
             return Ok(());
-        }
-        for chosen in &unseen {
-            let edits: Vec<_> = chosen.change.edits.iter().collect();
-            let read = |edit: &_, limit| holding::read_edit(project, edit, limit);
-            render::change(out, &chosen.change, &edits, Detail::default(), &read)?;
-            if let Some(larger) = larger(chosen) {
-                out.line(Line::styled(Style::Yellow, larger));
-            }
-            out.blank();
         }
         let what = match (changes.len(), more.len()) {
             (changes, 0) => count(changes, "change"),
@@ -73,15 +63,40 @@ impl Args {
             }
         };
         more.into_iter().for_each(|line| out.line(line));
-        out.flush();
-        if out.is_closed() || !io::stdin().is_terminal() {
-            let by_id = if changes.is_empty() { "" } else { "name the changes by id, or " };
-            return Err(Error::new(format_args!(
-                "cannot ask whether to {verb} {what}: no terminal"
-            ))
-            .hint(format_args!("{by_id}add --yes")));
+        let by_id = if changes.is_empty() { "" } else { "name the changes by id, or " };
+        self.ask(&format!("{verb} {what}"), &format!("{by_id}add --yes"), out)
+    }
+
+    /// Shows the changes that were not named by id, unless `--yes` was given.
+    pub fn show(&self, project: &Project, changes: &[Chosen], out: &mut Out) -> Result<()> {
+        let unseen = changes.iter().filter(|chosen| !chosen.by_id);
+        if self.yes {
+            unseen.filter_map(larger).for_each(output::note);
+            return Ok(());
         }
-        Out::stderr().prompt(Line::styled(Style::Bold, format_args!("{verb} {what}? [y/N] ")));
+        for chosen in unseen {
+            let edits: Vec<_> = chosen.change.edits.iter().collect();
+            let read = |edit: &_, limit| holding::read_edit(project, edit, limit);
+            render::change(out, &chosen.change, &edits, Detail::default(), &read)?;
+            if let Some(larger) = larger(chosen) {
+                out.line(Line::styled(Style::Yellow, larger));
+            }
+            out.blank();
+        }
+        Ok(())
+    }
+
+    /// Returns once the person has agreed to `action`. `hint` is for where there is no terminal.
+    pub fn ask(&self, action: &str, hint: &str, out: &mut Out) -> Result<()> {
+        out.flush();
+        if self.yes {
+            return Ok(());
+        }
+        if out.is_closed() || !io::stdin().is_terminal() {
+            let error = Error::new(format_args!("cannot ask whether to {action}: no terminal"));
+            return Err(error.hint(hint));
+        }
+        Out::stderr().prompt(Line::styled(Style::Bold, format_args!("{action}? [y/N] ")));
         match ask().doing("read the answer")? {
             true => Ok(()),
             false => Err(Error::new("nothing was decided")),
@@ -112,7 +127,7 @@ pub fn send(
     done: &str,
     changes: &[Chosen],
     out: &mut Out,
-) -> Result<usize> {
+) -> Result<Vec<Change>> {
     let ids = changes.iter().map(|chosen| chosen.change.id.clone()).collect();
     let results: Vec<Result<Change>> = daemon::call(project, &request(ids))?;
     for result in &results {
@@ -126,5 +141,5 @@ pub fn send(
         }
         out.flush();
     }
-    Ok(results.iter().flatten().count())
+    Ok(results.into_iter().flatten().collect())
 }

@@ -5,6 +5,7 @@
 
 #![deny(clippy::print_stdout, clippy::print_stderr)]
 
+mod always;
 mod commands;
 mod decide;
 mod escape;
@@ -55,7 +56,7 @@ enum Command {
     /// Show what would land, which tool would run it, and when
     Diff(commands::diff::Args),
     /// Land held changes in the real tree
-    Approve(decide::Args),
+    Approve(commands::approve::Args),
     /// Drop held changes, or a private tree, from the views
     Reject(decide::Args),
     /// Let the running jails reach a host or read a secret
@@ -64,6 +65,8 @@ enum Command {
     Revoke(commands::revoke::Args),
     /// Show the verdict that a write to a path would get, and its rule
     Explain(commands::explain::Args),
+    /// Have the mounted views and running jails read the rule files again
+    Reload,
     /// Print the journal
     Log(commands::log::Args),
     /// Check the journal's chain and the stored content
@@ -133,6 +136,7 @@ fn run(Cli { dir, command }: Cli, out: &mut Out) -> Result<Exit> {
         Command::Grant(args) => commands::grant::run(&project()?, args, out),
         Command::Revoke(args) => commands::revoke::run(&project()?, args, out),
         Command::Explain(args) => commands::explain::run(&project()?, args, out),
+        Command::Reload => commands::reload::run(&project()?),
         Command::Log(args) => commands::log::run(&project()?, args, out),
         Command::Verify => commands::verify::run(&project()?, out),
         Command::Doctor => Ok(commands::doctor::run(dir.as_deref(), out)),

@@ -2,6 +2,7 @@
 //! With no daemon up, a command takes the project's lock and does the same work itself.
 
 mod access;
+mod always;
 pub mod ask;
 mod client;
 mod grants;

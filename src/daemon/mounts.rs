@@ -47,13 +47,16 @@ impl Mount {
         on_end: impl FnOnce(ViewId) + Send + 'static,
     ) -> Result<Self> {
         let MountRequest { at, options, allow_other } = request;
-        let policy = rules::load(project, options)?;
         let first = Event {
             process: Some(by.clone()),
             detail: Some(show(&at.mountpoint).into()),
             ..Event::default()
         };
-        let view = core.lock().add_view(at.view, policy, first)?;
+        let view = {
+            // No reload may come between reading the rules and adding the view.
+            let mut core = core.lock();
+            core.add_view(at.view, rules::load(project, options)?, first)?
+        };
         let run = core.lock().run_of(view);
         let config = MountConfig {
             project_root: &project.root,

@@ -4,6 +4,7 @@
 use std::ffi::OsString;
 use std::fmt::{self, Display};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -12,7 +13,7 @@ use crate::bytes::show;
 use crate::holding::{Change, Queue};
 use crate::jail::{HostRule, RefusedHost};
 use crate::path::RelPath;
-use crate::policy::Options;
+use crate::policy::{Options, RuleInfo, StandingRule};
 use crate::version::Side;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -30,6 +31,12 @@ pub enum Request {
     Resolve(Vec<String>),
     /// Lands the changes with these ids or id prefixes. Replies with `Vec<Result<Change>>`.
     Approve(Vec<String>),
+    /// Replies with the [`Proposal`] that would make later edits like these changes land unasked.
+    ProposeRules(Vec<String>),
+    /// As `Approve`, and saves the proposed rules of the changes that land.
+    ApproveAlways(Vec<String>),
+    /// Has every view read the rule files again. Replies with the number of views, `usize`.
+    Reload,
     /// Drops the changes with these ids or id prefixes. Replies with `Vec<Result<Change>>`.
     Reject(Vec<String>),
     /// Drops everything private at or beneath a path. Replies with the number of paths, `usize`.
@@ -78,8 +85,24 @@ pub struct Status {
 pub struct Explained {
     pub path: RelPath,
     pub verdict: crate::policy::Verdict,
-    pub rule: std::sync::Arc<crate::policy::RuleInfo>,
+    pub rule: Arc<RuleInfo>,
     pub tree: Option<RelPath>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Proposal {
+    /// Where the rules would be saved.
+    #[serde(with = "crate::bytes")]
+    pub file: PathBuf,
+    pub rules: Vec<Proposed>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Proposed {
+    /// The id of the change that has the file.
+    pub change: String,
+    pub rule: StandingRule,
+    pub held_by: Arc<RuleInfo>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Explained, Mounted, Request, Status, access, rules, run_state};
+use super::{Explained, Mounted, Request, Status, access, always, rules, run_state};
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
 use crate::fs::{Core, NoHost, explain_unheld};
@@ -36,6 +36,9 @@ pub fn answer(
         }
         Request::Resolve(ids) => json(core.changes(ids)?),
         Request::Approve(ids) => json(core.approve(ids, by)?),
+        Request::ProposeRules(ids) => json(always::propose(project, core, ids)?),
+        Request::ApproveAlways(ids) => json(always::approve(project, core, ids, by)?),
+        Request::Reload => json(rules::reload(project, core, by)?),
         Request::Reject(ids) => json(core.reject(ids, by)?),
         Request::Discard(path) => json(core.discard(path, by)?),
         Request::Explain(paths, options) => {
@@ -72,6 +75,7 @@ pub fn answer_without_state(project: &Project, request: &Request) -> Result<Valu
         Request::Status => json(Status::default()),
         Request::Grant(..) | Request::Revoke(..) => return Err(access::no_jail()),
         Request::Discard(_) => json(0),
+        Request::Reload => rules::load(project, &Default::default()).map(|_| json(0))?,
         Request::Explain(paths, options) => {
             let policy = rules::load(project, &options.clone().unwrap_or_default())?;
             let tree =

@@ -1,10 +1,17 @@
-//! Gathers a project's rule files.
+//! A project's rule files: reading them, and adding to its own.
 
+use std::fs::{self, File};
+use std::io::{self, Write};
 use std::path::Path;
 use std::sync::Arc;
 
+use tempfile::NamedTempFile;
+
+use super::Proposed;
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
+use crate::fs::Core;
+use crate::journal::{Event, Op, Process};
 use crate::path::RelPath;
 use crate::policy::{Options, Policy, RuleFile};
 use crate::project::Project;
@@ -12,11 +19,67 @@ use crate::tree::Tree;
 use crate::version::Kind;
 
 pub fn load(project: &Project, options: &Options) -> Result<Arc<Policy>> {
-    // A dangling symlink is an error, not an absence: the user meant rules to be there.
-    let present = project.rule_files().into_iter().filter(|path| path.symlink_metadata().is_ok());
-    let user = present.map(|path| RuleFile::read(&path)).collect::<Result<Vec<_>>>()?;
-    let in_project = read_in_project(&project.root)?;
-    Policy::new(options, &user, in_project.as_ref()).map(Arc::new)
+    Files::read(project)?.policy(options)
+}
+
+/// Returns how many views there are. If a file is broken, they all keep the rules that they had.
+pub fn reload(project: &Project, core: &mut Core, by: &Arc<Process>) -> Result<usize> {
+    let (files, views) = (Files::read(project)?, core.mounted_options().len());
+    files.policy(&Options::default())?;
+    if views > 0 {
+        let event = Event { op: Op::Reload, process: Some(by.clone()), ..Event::default() };
+        core.replace_policy(|options| files.policy(options), &[event], || Ok(()))?;
+    }
+    Ok(views)
+}
+
+#[derive(Clone)]
+pub struct Files {
+    everywhere: RuleFile,
+    /// The user's, in the project's state directory.
+    pub own: RuleFile,
+    in_project: Option<RuleFile>,
+}
+
+impl Files {
+    pub fn read(project: &Project) -> Result<Self> {
+        // A dangling symlink is an error, not an absence: the user meant rules to be there.
+        let [everywhere, own] = project.rule_files().map(|path| match path.symlink_metadata() {
+            Ok(_) => RuleFile::read(&path),
+            Err(_) => RuleFile::without_rules(&path),
+        });
+        Ok(Self { everywhere: everywhere?, own: own?, in_project: read_in_project(&project.root)? })
+    }
+
+    pub fn policy(&self, options: &Options) -> Result<Arc<Policy>> {
+        let user = [self.everywhere.clone(), self.own.clone()];
+        Policy::new(options, &user, self.in_project.as_ref()).map(Arc::new)
+    }
+
+    pub fn with_rules(&self, rules: &[Proposed]) -> Result<Self> {
+        Ok(Self { own: self.own.with_rules(rules.iter().map(|it| &it.rule))?, ..self.clone() })
+    }
+
+    /// Writes [`Self::own`] in one step. Its mode stays, and so does a symlink that leads to it.
+    pub fn save(&self, project: &Project) -> Result<()> {
+        let [_, path] = project.rule_files();
+        let path = path.canonicalize().unwrap_or(path);
+        let dir = path.parent().expect("the path is absolute");
+        let write = || -> io::Result<()> {
+            let mut file = NamedTempFile::new_in(dir)?;
+            file.write_all(self.own.text.as_bytes())?;
+            if let Ok(old) = fs::metadata(&path) {
+                file.as_file().set_permissions(old.permissions())?;
+            }
+            file.as_file().sync_all()?;
+            file.persist(&path)?;
+            // The rule is there now, so the views must get it whatever comes of this.
+            let flushed = File::open(dir).and_then(|dir| dir.sync_all());
+            flushed.unwrap_or_else(|error| log::warn!("cannot flush {dir:?}: {error}"));
+            Ok(())
+        };
+        write().doing(format_args!("write {}", show(&path)))
+    }
 }
 
 fn read_in_project(root: &Path) -> Result<Option<RuleFile>> {

@@ -20,6 +20,7 @@ mod merge;
 mod nested;
 mod nodes;
 mod record;
+mod reload;
 mod remove;
 mod rename;
 mod resolve;

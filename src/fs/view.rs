@@ -80,6 +80,10 @@ impl Views {
         self.all.values_mut().find(|view| view.run == run)
     }
 
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut View> {
+        self.all.values_mut()
+    }
+
     pub fn ids(&self) -> Vec<ViewId> {
         self.all.keys().copied().collect()
     }

@@ -39,6 +39,10 @@ pub enum Op {
     Approve,
     /// One per path of a rejected change or per discarded private tree.
     Reject,
+    /// `approve --always` is about to save the rule in `detail`.
+    Rule,
+    /// The views read the rule files again.
+    Reload,
     /// A held path reached the real tree with no approval, because its verdict became `pass` or
     /// an inspector showed the edit to be inert.
     Land,

@@ -55,7 +55,14 @@ impl TryFrom<u32> for Version {
 pub struct Source<'a> {
     /// Borrowed from the file's text, which gives the rule's position.
     pub id: &'a str,
+    #[serde(default)]
     pub globs: Vec<Glob>,
+    /// Regular files, by their exact paths.
+    #[serde(default)]
+    pub files: Vec<RelPath>,
+    /// Whether `files` may be executable.
+    #[serde(default)]
+    pub executable: bool,
     pub verdict: Verdict,
     pub reason: String,
     pub tool: Option<String>,
@@ -80,10 +87,18 @@ pub struct Source<'a> {
 impl Source<'_> {
     fn fault(&self) -> Option<&'static str> {
         let is_word = |b: u8| b.is_ascii_alphanumeric() || b"-_.".contains(&b);
+        let by_pattern =
+            self.globs.len() + self.except.len() + self.beside.len() > 0 || self.untracked;
         if self.id.is_empty() || !self.id.bytes().all(is_word) {
             Some("needs an id made of letters, digits, -, _ and .")
-        } else if self.globs.is_empty() {
+        } else if self.globs.is_empty() && self.files.is_empty() {
             Some("has no globs")
+        } else if !self.files.is_empty() && (self.verdict != Verdict::Pass || by_pattern) {
+            Some(
+                "has `files`, which needs `pass` and no `globs`, `except`, `beside` or `untracked`",
+            )
+        } else if self.executable && self.files.is_empty() {
+            Some("has `executable`, which needs `files`")
         } else if self.verdict != Verdict::Private && (self.per_view || self.rebuild.is_some()) {
             Some("has `per_view` or `rebuild`, which need the verdict `private`")
         } else if self.tree && self.verdict != Verdict::Hold {

@@ -9,6 +9,7 @@ use super::glob::{self, Glob, Key, Pattern};
 use super::subject::{Finding, Subject};
 use super::{RuleInfo, Trigger, Verdict, fold};
 use crate::path::RelPath;
+use crate::version::Kind;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Style {
@@ -28,6 +29,7 @@ struct Rule {
     beside: Vec<RelPath>,
     untracked: bool,
     tree: bool,
+    executable: bool,
 }
 
 struct Entry {
@@ -40,6 +42,8 @@ type Table = HashMap<Box<[u8]>, Vec<Entry>>;
 pub struct Layer {
     style: Style,
     rules: Vec<Rule>,
+    /// The rules that name a file exactly, in order.
+    by_path: HashMap<RelPath, Vec<usize>>,
     by_name: Table,
     by_extension: Table,
     by_initial: Table,
@@ -63,6 +67,7 @@ impl Layer {
         let mut layer = Self {
             style,
             rules: Vec::new(),
+            by_path: HashMap::new(),
             by_name: Table::new(),
             by_extension: Table::new(),
             by_initial: Table::new(),
@@ -82,6 +87,9 @@ impl Layer {
             };
             list.push(Entry { pattern, rule: self.rules.len() });
         }
+        for path in &source.files {
+            self.by_path.entry(path.clone()).or_default().push(self.rules.len());
+        }
         self.rules.push(Rule {
             info: Arc::new(RuleInfo {
                 id: source.id.into(),
@@ -96,6 +104,7 @@ impl Layer {
             beside: source.beside.clone(),
             untracked: source.untracked,
             tree: source.tree || source.verdict == Verdict::Private,
+            executable: source.executable,
         });
     }
 
@@ -123,6 +132,21 @@ impl Layer {
 
     /// The winning rule for the entry at `depth`, with globs anchored at the depth `base`.
     pub fn at(&self, subject: &Subject, base: usize, depth: usize) -> Option<Hit<'_>> {
+        let hits = [self.exactly(subject, depth), self.by_glob(subject, base, depth)];
+        hits.into_iter().flatten().max_by_key(|hit| hit.order)
+    }
+
+    fn exactly(&self, subject: &Subject, depth: usize) -> Option<Hit<'_>> {
+        let is_file = depth == subject.depth() && subject.shape.kind == Kind::File;
+        let rules = is_file.then(|| self.by_path.get(subject.path))??;
+        let fits = |rule: &&usize| self.rules[**rule].executable || subject.shape.mode & 0o111 == 0;
+        let order = *rules.iter().rfind(fits)?;
+        let Rule { info, verdict, .. } = &self.rules[order];
+        let finding = Finding { verdict: *verdict, rule: info, tree: None };
+        Some(Hit { finding, order, depth, span: depth })
+    }
+
+    fn by_glob(&self, subject: &Subject, base: usize, depth: usize) -> Option<Hit<'_>> {
         let names = if self.style == Style::Exact { subject.raw } else { subject.keys };
         let name = names[depth - 1];
         let lists = [

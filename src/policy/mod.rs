@@ -11,6 +11,7 @@ mod glob;
 pub mod inspect;
 mod layer;
 mod packs;
+mod standing;
 mod subject;
 #[cfg(test)]
 mod tests;
@@ -25,6 +26,7 @@ pub use builtin::Builtin;
 pub use fold::is_ignorable;
 pub use format::RuleFile;
 pub use inspect::{Inspector, Merge};
+pub use standing::StandingRule;
 pub use verdict::{Context, Decision, RuleInfo, Trigger, Verdict};
 
 use self::allow::Allow;
@@ -53,8 +55,7 @@ pub struct Policy {
     user: Layer,
     in_project: Layer,
     allow: Option<Allow>,
-    hold_all: bool,
-    read_only: bool,
+    options: Options,
 }
 
 impl Policy {
@@ -72,8 +73,7 @@ impl Policy {
             user: user::trusted(user.iter().chain(&options.rules))?,
             in_project: user::tightening(in_project)?,
             allow: Allow::new(&options.allow)?,
-            hold_all: options.hold_all,
-            read_only: options.read_only,
+            options: options.clone(),
         })
     }
 
@@ -96,15 +96,21 @@ impl Policy {
     pub fn judge_committed(&self, path: &RelPath, shape: Shape, context: &dyn Context) -> Decision {
         let found = Subject::with(path, shape, context, |subject| {
             match self.under_both_spellings(subject) {
-                found if found.verdict == Verdict::Pass && self.hold_all => Builtin::HoldAll.into(),
+                found if found.verdict == Verdict::Pass && self.options.hold_all => {
+                    Builtin::HoldAll.into()
+                }
                 found => found,
             }
         });
         Decision { verdict: found.verdict, rule: found.rule.clone(), tree: None }
     }
 
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
     pub fn holds_all(&self) -> bool {
-        self.hold_all
+        self.options.hold_all
     }
 
     /// The rule that makes the file at `path` a secret.
@@ -118,13 +124,13 @@ impl Policy {
 
     /// What can prove an edit inert, for a path that `rule` holds.
     pub fn inspect(&self, rule: &RuleInfo) -> Option<Inspector> {
-        PACKS.inspector(rule).filter(|_| !self.hold_all)
+        PACKS.inspector(rule).filter(|_| !self.options.hold_all)
     }
 
     /// The denials that no rule can lift.
     fn refusal(&self, shape: Shape) -> Option<Builtin> {
         match shape.kind {
-            _ if self.read_only => Some(Builtin::ReadOnly),
+            _ if self.options.read_only => Some(Builtin::ReadOnly),
             Kind::Device => Some(Builtin::Device),
             Kind::File if shape.mode & (libc::S_ISUID | libc::S_ISGID) != 0 => {
                 Some(Builtin::Setuid)
@@ -177,7 +183,7 @@ impl Policy {
             (Verdict::Pass | Verdict::Hold, Kind::Fifo | Kind::Socket, _) => {
                 Finding::from(Builtin::Special).rooted(subject.depth())
             }
-            (Verdict::Pass, ..) if self.hold_all => Builtin::HoldAll.into(),
+            (Verdict::Pass, ..) if self.options.hold_all => Builtin::HoldAll.into(),
             _ => found,
         }
     }

@@ -2,6 +2,7 @@
 
 mod harness;
 
+mod always;
 mod command_line;
 mod container;
 mod deciding;

@@ -1,13 +1,22 @@
 //! `holdfs approve`
 
-use crate::cli::Exit;
-use crate::cli::decide::{self, Args};
 use crate::cli::output::{self, Out};
+use crate::cli::{Exit, always, decide};
 use crate::daemon::Request;
 use crate::error::{Error, Result};
 use crate::project::Project;
 
-pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Args {
+    #[command(flatten)]
+    which: decide::Args,
+    /// Also save a rule that lets later edits to exactly these files land unasked; shows it and asks
+    #[arg(long)]
+    always: bool,
+}
+
+pub fn run(project: &Project, Args { which: args, always }: Args, out: &mut Out) -> Result<Exit> {
     let chosen = args.select(project)?.held_only()?;
     let wanted = chosen.len();
     let (changes, undecided): (Vec<_>, Vec<_>) =
@@ -25,7 +34,10 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
     if changes.is_empty() {
         return Ok(Exit::refused_if(wanted > 0));
     }
+    if always {
+        return always::approve(project, &args, &changes, wanted, out);
+    }
     args.confirm(project, "approve", &changes, Vec::new(), out)?;
     let landed = decide::send(project, Request::Approve, "approved", &changes, out)?;
-    Ok(Exit::refused_if(landed < wanted))
+    Ok(Exit::refused_if(landed.len() < wanted))
 }

@@ -8,6 +8,7 @@ pub mod grant;
 pub mod log;
 pub mod mount;
 pub mod reject;
+pub mod reload;
 pub mod revoke;
 pub mod run;
 pub mod status;

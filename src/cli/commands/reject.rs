@@ -25,7 +25,7 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
     });
     args.confirm(project, "reject", &changes, discards.collect(), out)?;
 
-    let rejected = decide::send(project, Request::Reject, "rejected", &changes, out)?;
+    let rejected = decide::send(project, Request::Reject, "rejected", &changes, out)?.len();
     let edits = changes.iter().flat_map(|chosen| &chosen.change.edits);
     let kept: Vec<_> = edits.filter_map(|edit| edit.new).filter(|new| !new.is_dir()).collect();
     match kept[..] {

@@ -61,6 +61,10 @@ impl Git {
         })
     }
 
+    pub fn policies(&mut self) -> impl Iterator<Item = &mut Arc<Policy>> {
+        self.writers.iter_mut().map(|(_, policy)| policy)
+    }
+
     fn has_rested(&self, time: Duration) -> bool {
         self.last_write.is_none_or(|last| last.elapsed() >= time)
     }

@@ -5,6 +5,7 @@ mod examples;
 mod inspectors;
 mod options;
 mod rule_files;
+mod standing;
 
 use std::cell::Cell;
 
