@@ -15,6 +15,7 @@ pub mod mounts;
 pub mod path;
 pub mod policy;
 pub mod project;
+pub mod references;
 pub mod store;
 pub mod sys;
 pub mod tree;

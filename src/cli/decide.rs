@@ -10,7 +10,7 @@ use super::render::{self, Detail, count};
 use super::select::{Chosen, Fallback, Selection};
 use crate::daemon::{self, Request};
 use crate::error::{Doing, Error, Result};
-use crate::holding::{self, Change};
+use crate::holding::Change;
 use crate::project::Project;
 
 #[derive(clap::Args)]
@@ -76,8 +76,7 @@ impl Args {
         }
         for chosen in unseen {
             let edits: Vec<_> = chosen.change.edits.iter().collect();
-            let read = |edit: &_, limit| holding::read_edit(project, edit, limit);
-            render::change(out, &chosen.change, &edits, Detail::default(), &read)?;
+            super::show::change(out, project, &chosen.change, &edits, Detail::default())?;
             if let Some(larger) = larger(chosen) {
                 out.line(Line::styled(Style::Yellow, larger));
             }

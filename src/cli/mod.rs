@@ -16,6 +16,7 @@ mod paths;
 mod policy_args;
 mod render;
 mod select;
+mod show;
 mod targets;
 
 use std::path::PathBuf;
@@ -67,6 +68,8 @@ enum Command {
     Explain(commands::explain::Args),
     /// Have the mounted views and running jails read the rule files again
     Reload,
+    /// List what in the project already runs by itself, and in which tool
+    Scan(commands::scan::Args),
     /// Print the journal
     Log(commands::log::Args),
     /// Check the journal's chain and the stored content
@@ -137,6 +140,7 @@ fn run(Cli { dir, command }: Cli, out: &mut Out) -> Result<Exit> {
         Command::Revoke(args) => commands::revoke::run(&project()?, args, out),
         Command::Explain(args) => commands::explain::run(&project()?, args, out),
         Command::Reload => commands::reload::run(&project()?),
+        Command::Scan(args) => commands::scan::run(&project()?, args, out),
         Command::Log(args) => commands::log::run(&project()?, args, out),
         Command::Verify => commands::verify::run(&project()?, out),
         Command::Doctor => Ok(commands::doctor::run(dir.as_deref(), out)),

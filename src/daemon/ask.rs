@@ -21,7 +21,7 @@ use crate::error::{Doing, Error, Result};
 use crate::fs::ViewId;
 use crate::holding::Change;
 use crate::path::RelPath;
-use crate::policy::{Decision, RuleInfo};
+use crate::policy::RuleInfo;
 
 const QUESTION_LIMIT: u64 = 32 << 10;
 const AT_ONCE: usize = 16;
@@ -125,10 +125,9 @@ impl Desk {
         let policy = core.mounted_policy().ok_or_else(over)?;
         let mut edits = core.held()?.into_iter().flat_map(|change| change.edits);
         let held = edits.find(|edit| edit.path == path).map(|edit| edit.rule);
-        let Decision { verdict, rule, tree } =
-            core.explain(&policy, &path).doing(format_args!("look at {path}"))?;
+        let explanation = core.explain(&policy, &path).doing(format_args!("look at {path}"))?;
         let unreadable = !core.is_granted(self.view, &path) && core.is_secret(&policy, &path);
-        Ok(Some(AboutPath { explained: Explained { path, verdict, rule, tree }, held, unreadable }))
+        Ok(Some(AboutPath { explained: Explained::new(&path, explanation), held, unreadable }))
     }
 }
 

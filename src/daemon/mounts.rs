@@ -46,7 +46,8 @@ impl Mount {
         by: &Arc<Process>,
         on_end: impl FnOnce(ViewId) + Send + 'static,
     ) -> Result<Self> {
-        let MountRequest { at, options, allow_other } = request;
+        let MountRequest { at, options, outside, allow_other } = request;
+        core.lock().look_outside(outside.clone());
         let first = Event {
             process: Some(by.clone()),
             detail: Some(show(&at.mountpoint).into()),

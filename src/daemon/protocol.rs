@@ -10,10 +10,12 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::bytes::show;
+use crate::fs::Explanation;
 use crate::holding::{Change, Queue};
 use crate::jail::{HostRule, RefusedHost};
 use crate::path::RelPath;
-use crate::policy::{Options, RuleInfo, StandingRule};
+use crate::policy::{Decision, Options, RuleInfo, StandingRule};
+use crate::references::{Outside, Step};
 use crate::version::Side;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -55,6 +57,7 @@ pub enum Request {
 pub struct MountRequest {
     pub at: Mounted,
     pub options: Options,
+    pub outside: Outside,
     pub allow_other: bool,
 }
 
@@ -87,6 +90,15 @@ pub struct Explained {
     pub verdict: crate::policy::Verdict,
     pub rule: Arc<RuleInfo>,
     pub tree: Option<RelPath>,
+    /// The approved files that lead to it.
+    #[serde(default)]
+    pub chain: Vec<Step>,
+}
+
+impl Explained {
+    pub fn new(path: &RelPath, (Decision { verdict, rule, tree }, chain): Explanation) -> Self {
+        Self { path: path.clone(), verdict, rule, tree, chain }
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -108,6 +120,7 @@ pub struct Proposed {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct RunRequest {
     pub options: Options,
+    pub outside: Outside,
     pub hosts: Vec<HostRule>,
     /// Outside the project, and with no symlink in them.
     #[serde(with = "crate::bytes::list")]

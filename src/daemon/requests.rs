@@ -8,12 +8,12 @@ use serde_json::Value;
 use super::{Explained, Mounted, Request, Status, access, always, rules, run_state};
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
-use crate::fs::{Core, NoHost, explain_unheld};
+use crate::fs::{Core, Explanation, NoHost, explain_unheld};
 use crate::holding::Change;
 use crate::journal::Process;
 use crate::path::RelPath;
-use crate::policy::Decision;
 use crate::project::Project;
+use crate::references::{self, Outside, Sources};
 use crate::tree::{Owner, Tree};
 
 pub fn json(reply: impl Serialize) -> Value {
@@ -59,6 +59,7 @@ pub fn answer(
 pub fn answer_alone(project: &Project, request: &Request) -> Result<Value> {
     let by = Process::of(std::process::id(), Owner::of_this_process().uid);
     let mut core = Core::open(project, Box::new(NoHost))?;
+    core.look_outside(Outside::of_this_process());
     // With a broken rule file the queue still opens, and says that no commit lands.
     if let Some(Ok(policy)) =
         core.git_needs_policy().then(|| rules::load(project, &Default::default()))
@@ -80,7 +81,9 @@ pub fn answer_without_state(project: &Project, request: &Request) -> Result<Valu
             let policy = rules::load(project, &options.clone().unwrap_or_default())?;
             let tree =
                 Tree::new(&project.root).doing(format_args!("open {}", show(&project.root)))?;
-            explain(paths, explain_unheld(&tree, &policy))?
+            let named =
+                references::follow_all(&tree, &Sources::find(&tree), &[Outside::of_this_process()]);
+            explain(paths, explain_unheld(&tree, &policy, &named))?
         }
         Request::Resolve(ids) | Request::Approve(ids) | Request::Reject(ids) if ids.is_empty() => {
             json([] as [Change; 0])
@@ -95,11 +98,10 @@ pub fn answer_without_state(project: &Project, request: &Request) -> Result<Valu
 
 fn explain(
     paths: &[RelPath],
-    judge: impl Fn(&RelPath) -> std::io::Result<Decision>,
+    mut judge: impl FnMut(&RelPath) -> std::io::Result<Explanation>,
 ) -> Result<Value> {
     let one = |path: &RelPath| {
-        let Decision { verdict, rule, tree } = judge(path).doing(format_args!("look at {path}"))?;
-        Ok(Explained { path: path.clone(), verdict, rule, tree })
+        Ok(Explained::new(path, judge(path).doing(format_args!("look at {path}"))?))
     };
     paths.iter().map(one).collect::<Result<Vec<_>>>().map(json)
 }

@@ -21,7 +21,6 @@ use crate::error::{Doing, Error, Result};
 use crate::fs::ViewId;
 use crate::fuse::Export;
 use crate::journal::{Event, Op, Process};
-use crate::policy::Options;
 use crate::version::Side;
 
 /// How much of a command is recorded. A whole prompt may be an argument.
@@ -56,7 +55,7 @@ impl Daemon {
         by: &Arc<Process>,
     ) -> Option<Result<(u64, Mount, Begun)>> {
         let mut shared = self.run_view.lock();
-        let view = match self.share_view(shared.as_ref(), &request.options, by)? {
+        let view = match self.share_view(shared.as_ref(), request, by)? {
             Ok(view) => shared.insert(view).clone(),
             Err(error) => return Some(Err(error)),
         };
@@ -70,13 +69,20 @@ impl Daemon {
     fn share_view(
         self: &Arc<Self>,
         shared: Option<&Mount>,
-        options: &Options,
+        request: &RunRequest,
         by: &Arc<Process>,
     ) -> Option<Result<Mount>> {
+        let options = &request.options;
+        self.core.lock().look_outside(request.outside.clone());
         let Some(view) = shared else {
             let mount = |mountpoint| {
                 let at = Mounted { mountpoint, view: Side::Agent };
-                let request = MountRequest { at, options: options.clone(), allow_other: false };
+                let request = MountRequest {
+                    at,
+                    options: options.clone(),
+                    outside: request.outside.clone(),
+                    allow_other: false,
+                };
                 self.mount(&request, by)
             };
             return run_state::prepare(&self.project).map(mount).unwrap_or_else(|it| Some(Err(it)));

@@ -82,6 +82,7 @@ impl Core {
         shape: Shape,
     ) -> io::Result<Ruling> {
         let path = self.child(caller.view, parent, name)?;
+        self.follow_names_for(&path);
         if self.resolve(self.views[caller.view].side, &path)?.is_some() {
             return Err(Errno::EXIST.into());
         }

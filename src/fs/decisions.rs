@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::Core;
 use crate::error::{Doing, Error, Result};
 use crate::holding::landing::{self, Plan};
-use crate::holding::{Change, Pending, Queue};
+use crate::holding::{self, Change, Pending, Queue};
 use crate::journal::{Event, Op, Process};
 use crate::path::RelPath;
 use crate::policy::Verdict;
@@ -20,8 +20,16 @@ impl Core {
         if let Err(error) = settled.and_then(|()| self.tidy().doing("tidy the queue")) {
             log::warn!("{error}");
         }
-        let riders = self.riders().doing("read a git directory")?;
-        self.holding.pending(&self.tree, &self.ids, riders).doing("read the holding area")
+        let mut riders = self.riders().doing("read a git directory")?;
+        let alone = self.holding.pending(&self.tree, &self.ids).doing("read the holding area")?;
+        if !alone.is_empty() {
+            self.follow_names();
+        }
+        let (ties, newly) = self.newly_named(&alone);
+        riders.extend(ties);
+        let mut all = holding::attach(alone, riders, &self.ids);
+        self.show_named(&mut all, &newly);
+        Ok(holding::rank(all))
     }
 
     pub fn queue(&mut self) -> Result<Queue> {
@@ -90,6 +98,7 @@ impl Core {
         self.epoch += 1;
         let landed = self.holding.execute(&self.tree, plan);
         let landed = landed.map_err(|error| self.record_failure(plan, error));
+        plan.paths.iter().for_each(|path| self.names_may_differ(path, true));
         // If the entries outlive this, they match the real tree, and the next look drops them.
         self.holding.end().doing("finish landing")?;
         landed?;

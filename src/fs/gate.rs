@@ -1,6 +1,7 @@
 //! The gate: the policy's verdict on a path, made stricter by what is there and what is held.
 
 use std::io;
+use std::sync::Arc;
 
 use rustix::io::Errno;
 
@@ -10,6 +11,7 @@ use crate::holding::{Entry, Group, Holding, ObjectId, Terms, Update};
 use crate::journal::Op;
 use crate::path::RelPath;
 use crate::policy::{Builtin, Context, Decision, Policy, RuleInfo, Verdict};
+use crate::references::{References, Step};
 use crate::tree::{Permit, Tree};
 use crate::version::{Kind, Shape, Side};
 
@@ -52,14 +54,20 @@ pub struct Surroundings<'a> {
     tree: &'a Tree,
     holding: Option<&'a Holding>,
     tracked: &'a Tracked,
+    references: &'a References,
     moving: Option<(&'a RelPath, &'a RelPath)>,
     /// The strict answer when git's index cannot be read: a tracked tree is held, not private.
     tracked_if_unsure: bool,
 }
 
 impl<'a> Surroundings<'a> {
-    pub fn new(tree: &'a Tree, holding: Option<&'a Holding>, tracked: &'a Tracked) -> Self {
-        Self { tree, holding, tracked, moving: None, tracked_if_unsure: true }
+    pub fn new(
+        tree: &'a Tree,
+        holding: Option<&'a Holding>,
+        tracked: &'a Tracked,
+        references: &'a References,
+    ) -> Self {
+        Self { tree, holding, tracked, references, moving: None, tracked_if_unsure: true }
     }
 
     /// For secrets, where "untracked" is the strict answer.
@@ -89,17 +97,27 @@ impl Context for Surroundings<'_> {
     fn tracked(&self, path: &RelPath) -> bool {
         self.tracked.has(self.tree, path).unwrap_or(self.tracked_if_unsure)
     }
+
+    fn named(&self, path: &RelPath) -> Option<&Arc<RuleInfo>> {
+        self.references.target(path).map(|it| &it.rule)
+    }
 }
+
+/// A decision, and the chain of approved files that name the path.
+pub type Explanation = (Decision, Vec<Step>);
 
 /// As [`Core::explain`], for a project in which nothing has ever been held.
 pub fn explain_unheld<'a>(
     tree: &'a Tree,
     policy: &'a Policy,
-) -> impl Fn(&RelPath) -> io::Result<Decision> + 'a {
+    references: &'a References,
+) -> impl Fn(&RelPath) -> io::Result<Explanation> + 'a {
     let tracked = Tracked::default();
     move |path| {
         let shape = tree.stat(path)?.map_or(Shape::FILE, |it| removable(it.shape));
-        Ok(policy.judge(path, shape, &Surroundings::new(tree, None, &tracked)))
+        let decision =
+            policy.judge(path, shape, &Surroundings::new(tree, None, &tracked, references));
+        Ok((decision, references.chain(path)))
     }
 }
 
@@ -108,14 +126,24 @@ impl Core {
         &'a self,
         moving: Option<(&'a RelPath, &'a RelPath)>,
     ) -> Surroundings<'a> {
-        Surroundings { moving, ..Surroundings::new(&self.tree, Some(&self.holding), &self.tracked) }
+        Surroundings {
+            moving,
+            ..Surroundings::new(
+                &self.tree,
+                Some(&self.holding),
+                &self.tracked,
+                &self.naming.references,
+            )
+        }
     }
 
     /// The verdict that a write to `path` would get, as it stands in the agent view.
-    pub fn explain(&self, policy: &Policy, path: &RelPath) -> io::Result<Decision> {
+    pub fn explain(&mut self, policy: &Policy, path: &RelPath) -> io::Result<Explanation> {
+        self.follow_names();
         let shape = self.resolve(Side::Agent, path)?.map_or(Shape::FILE, |it| it.stat.shape);
         let around = self.surroundings(None);
-        Ok(self.judge_by(policy, Side::Agent, path, removable(shape), &around)?.decision)
+        let ruling = self.judge_by(policy, Side::Agent, path, removable(shape), &around)?;
+        Ok((ruling.decision, self.naming.references.chain(path)))
     }
 
     /// The ruling on leaving something of `shape` at `path`, or on taking it away.

@@ -79,6 +79,7 @@ impl Core {
     ) -> io::Result<Opened> {
         let view = caller.view;
         let (file, (path, stat)) = self.open_backing(view, id, thread, false)?;
+        path.iter().for_each(|path| self.follow_names_for(path));
         let secret = match flags & libc::O_TRUNC {
             0 => self.reveal_node(view, id, (path.clone(), stat), || caller.process.clone())?,
             _ => None,

@@ -17,6 +17,7 @@ mod io;
 mod locks;
 mod lookup;
 mod merge;
+mod named;
 mod nested;
 mod nodes;
 mod record;
@@ -37,7 +38,7 @@ use std::sync::Arc;
 
 pub use attrs::Changes;
 pub use caches::Notice;
-pub use gate::explain_unheld;
+pub use gate::{Explanation, explain_unheld};
 pub use handles::Opened;
 pub use locks::LockOwner;
 pub use lookup::{Attr, Listed};
@@ -96,6 +97,7 @@ pub struct Core {
     store: Store,
     tracked: tracked::Tracked,
     git: git::Git,
+    naming: named::Naming,
     views: Views,
     host: Box<dyn Host>,
     /// Files written since their hash was last recorded.
@@ -120,6 +122,7 @@ impl Core {
             store,
             tracked: tracked::Tracked::default(),
             git: git::Git::open(&project.holding_dir())?,
+            naming: named::Naming::default(),
             views: Views::default(),
             host,
             dirty: HashMap::new(),

@@ -32,6 +32,7 @@ impl Core {
     ) -> io::Result<()> {
         let (view, side) = (caller.view, self.views[caller.view].side);
         let path = self.child(view, parent, name)?;
+        self.follow_names_for(&path);
         let found = present(self.resolve(side, &path)?)?;
         self.check_removable(side, &path, found, dir)?;
         let ruling = self.rule_leaving(caller, &path, found)?;

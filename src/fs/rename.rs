@@ -39,6 +39,7 @@ impl Core {
     ) -> io::Result<()> {
         let (view, side) = (caller.view, self.views[caller.view].side);
         let (from, to) = (self.child(view, from.0, from.1)?, self.child(view, to.0, to.1)?);
+        [&from, &to].into_iter().for_each(|path| self.follow_names_for(path));
         let exchange = flags == RenameFlags::EXCHANGE;
         let (source, target) = (present(self.resolve(side, &from)?)?, self.resolve(side, &to)?);
         if !(flags.is_empty() || exchange || flags == RenameFlags::NOREPLACE) {

@@ -42,6 +42,7 @@ impl Core {
     ) -> io::Result<Verdicts> {
         let (view, side) = (caller.view, self.views[caller.view].side);
         let (path, stat) = self.locate(view, id)?;
+        path.iter().for_each(|path| self.follow_names_for(path));
         let node = self.views[view].nodes.get(id)?;
         let Some(path) = path else {
             let place = match node.backing {

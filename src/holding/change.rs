@@ -54,6 +54,22 @@ pub struct Change {
     pub alternatives: Vec<String>,
     #[serde(default)]
     pub commits: Vec<Commits>,
+    /// The files that it would have the host run, and does not change.
+    #[serde(default)]
+    pub named: Vec<Named>,
+    /// Where the search for those stopped.
+    #[serde(default)]
+    pub unfollowed: Vec<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Named {
+    pub path: RelPath,
+    /// What the real tree has.
+    pub version: Option<Version>,
+    /// The files that lead to it, from the held one.
+    pub chain: Vec<String>,
+    pub is_secret: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

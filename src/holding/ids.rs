@@ -9,7 +9,7 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::{Commits, Edit, Pending};
+use super::{Commits, Edit, Named, Pending};
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
 use crate::path::RelPath;
@@ -69,6 +69,13 @@ impl Ids {
             commits.iter().map(|it| (&it.repository, &it.name, &it.tip, &it.lands_as)).collect();
         let all = (self.of(Side::Agent, parts), self.of(Side::Agent, shown), refs);
         let json = serde_json::to_vec(&all).expect("it has no map");
+        blake3::keyed_hash(&self.key, &json).to_hex()[..DIGITS].to_owned()
+    }
+
+    /// The id of a change whose review also shows these files.
+    pub fn with_named(&self, id: &str, named: &[Named]) -> String {
+        let versions: Vec<_> = named.iter().map(|it| (&it.path, it.version)).collect();
+        let json = serde_json::to_vec(&(id, versions)).expect("it has no map");
         blake3::keyed_hash(&self.key, &json).to_hex()[..DIGITS].to_owned()
     }
 

@@ -22,14 +22,14 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use change::{Change, Commits, Edit, Note, Private, Queue};
+pub use change::{Change, Commits, Edit, Named, Note, Private, Queue};
 pub use entry::{Entry, Group, Object, ObjectId, Terms};
 pub use ids::Ids;
 pub use index::Update;
 pub use layer::Layer;
 pub use objects::read_edit;
-pub use queue::Pending;
-pub use riders::Rider;
+pub use queue::{Pending, rank};
+pub use riders::{Rider, attach};
 
 use crate::bytes::show;
 use crate::error::{Doing, Result};

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io;
 
-use super::{Change, Edit, Entry, Holding, Ids, Rider, riders};
+use super::{Change, Edit, Entry, Holding, Ids};
 use crate::path::RelPath;
 use crate::tree::Tree;
 use crate::version::{Side, Version};
@@ -64,33 +64,32 @@ fn has_more(tree: &Tree, dir: &RelPath, known: &HashSet<RelPath>) -> bool {
     })
 }
 
+/// The queue: the most urgent trigger first, and each change with its alternatives.
+pub fn rank(mut all: Vec<Pending>) -> Vec<Pending> {
+    all.sort_by(|a, b| {
+        let key = |it: &Pending| (it.change.rule.trigger, it.change.label().clone(), it.side);
+        key(a).cmp(&key(b))
+    });
+    let mut by_path: HashMap<RelPath, usize> = HashMap::new();
+    let mut rivals = HashSet::new();
+    for (at, pending) in all.iter().enumerate() {
+        let held = pending.change.edits.iter().filter(|edit| edit.commit.is_none());
+        let paths = held.map(|edit| edit.path.clone());
+        rivals.extend(paths.filter_map(|path| Some((by_path.insert(path, at)?, at))));
+    }
+    for (a, b) in rivals.into_iter().flat_map(|(a, b)| [(a, b), (b, a)]) {
+        let id = all[b].change.id.clone();
+        all[a].change.alternatives.push(id);
+        all[a].change.alternatives.sort();
+    }
+    all
+}
+
 impl Holding {
-    /// The queue, the most urgent trigger first.
-    pub fn pending(
-        &mut self,
-        tree: &Tree,
-        ids: &Ids,
-        riders: Vec<Rider>,
-    ) -> io::Result<Vec<Pending>> {
+    /// The changes that the entries make by themselves.
+    pub fn pending(&mut self, tree: &Tree, ids: &Ids) -> io::Result<Vec<Pending>> {
         let mut all = self.pending_of(Side::Agent, tree, ids)?;
         all.extend(self.pending_of(Side::Ide, tree, ids)?);
-        let mut all = riders::attach(all, riders, ids);
-        all.sort_by(|a, b| {
-            let key = |it: &Pending| (it.change.rule.trigger, it.change.label().clone(), it.side);
-            key(a).cmp(&key(b))
-        });
-        let mut by_path: HashMap<RelPath, usize> = HashMap::new();
-        let mut rivals = HashSet::new();
-        for (at, pending) in all.iter().enumerate() {
-            let held = pending.change.edits.iter().filter(|edit| edit.commit.is_none());
-            let paths = held.map(|edit| edit.path.clone());
-            rivals.extend(paths.filter_map(|path| Some((by_path.insert(path, at)?, at))));
-        }
-        for (a, b) in rivals.into_iter().flat_map(|(a, b)| [(a, b), (b, a)]) {
-            let id = all[b].change.id.clone();
-            all[a].change.alternatives.push(id);
-            all[a].change.alternatives.sort();
-        }
         Ok(all)
     }
 
@@ -179,6 +178,8 @@ fn describe(
         edits,
         alternatives: Vec::new(),
         commits: Vec::new(),
+        named: Vec::new(),
+        unfollowed: Vec::new(),
     };
     Some(Pending { change, side, parts, roots })
 }

@@ -104,6 +104,8 @@ fn describe(Joined { changes, riders, .. }: Joined, ids: &Ids) -> Option<Pending
         edits,
         alternatives: Vec::new(),
         commits,
+        named: Vec::new(),
+        unfollowed: Vec::new(),
     };
     Some(Pending { change, side: Side::Agent, parts, roots })
 }

@@ -57,6 +57,8 @@ builtins! {
         "A gitlink makes git treat a directory as a repository, and check out the commit that it names.";
     Waited: "git-waited", Hold, "git", Routine,
         "This version was gated when it was committed.";
+    Named: "named", Hold, "any tool", Routine,
+        "An approved file names it.";
     OwnRules: "holdfs-rules", Hold, "holdfs", Open,
         "It holds the project's own rules for holdfs.";
     Directory: "directory", Pass, "none", Explicit,

@@ -1,9 +1,13 @@
 //! The verdict of the embedded rules: trees from the outside in, then the path's own kind.
 
+use std::sync::Arc;
+
 use super::layer::Layer;
 use super::packs::PACKS;
 use super::subject::{Finding, Subject, child};
-use super::{Builtin, Verdict, fold, git};
+use super::{Builtin, Context, RuleInfo, Verdict, fold, git};
+use crate::path::RelPath;
+use crate::version::Shape;
 
 type Found = Finding<'static>;
 
@@ -27,6 +31,40 @@ pub fn judge(subject: &Subject) -> Found {
         Some(_) => Builtin::Template.into(),
         None => without(&SQLITE_SIDE_FILES).unwrap_or(found),
     }
+}
+
+/// What an approved file names is held, at least as urgently as that file acts.
+pub fn or_named(subject: &Subject, found: Found) -> Found {
+    let is_weaker = |named: &&Arc<RuleInfo>| match found.verdict {
+        Verdict::Pass => true,
+        Verdict::Hold => {
+            let is_plain = found.tree.is_none() && PACKS.inspector(found.rule).is_none();
+            is_plain && (named.trigger < found.rule.trigger || found.is(Builtin::Unknown))
+        }
+        _ => false,
+    };
+    let named = subject.context.named(subject.path).filter(|_| !subject.shape.is_dir());
+    named.filter(is_weaker).map_or(found, |_| Builtin::Named.into())
+}
+
+/// Whether Python would import `path`, from a directory on its search path, for a standard module.
+pub fn is_python_shadow(path: &RelPath) -> bool {
+    struct Empty;
+    impl Context for Empty {
+        fn exists(&self, _: &RelPath) -> bool {
+            false
+        }
+        fn exists_real(&self, _: &RelPath) -> bool {
+            false
+        }
+        fn tracked(&self, _: &RelPath) -> bool {
+            false
+        }
+    }
+    let is_shadow = |subject: &Subject| {
+        PACKS.catalogue.leaf(subject, 0).is_some_and(|it| it.rule.id == "python-shadow")
+    };
+    !path.is_root() && Subject::with(path, Shape::FILE, &Empty, is_shadow)
 }
 
 /// The depth at which the innermost project starts: `.claude/worktrees/NAME` is one of its own.

@@ -23,6 +23,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use builtin::Builtin;
+pub use defaults::is_python_shadow;
 pub use fold::is_ignorable;
 pub use format::RuleFile;
 pub use inspect::{Inspector, Merge};
@@ -85,11 +86,7 @@ impl Policy {
                 self.apply_options(subject, self.under_both_spellings(subject))
             }),
         };
-        Decision {
-            verdict: found.verdict,
-            rule: found.rule.clone(),
-            tree: found.tree.map(|depth| path.prefix(depth)),
-        }
+        found.decision(path, context)
     }
 
     /// The verdict on a path of a commit. What one view may not write, the host may have.
@@ -102,7 +99,7 @@ impl Policy {
                 found => found,
             }
         });
-        Decision { verdict: found.verdict, rule: found.rule.clone(), tree: None }
+        found.decision(path, context)
     }
 
     pub fn options(&self) -> &Options {
@@ -157,7 +154,7 @@ impl Policy {
     }
 
     fn by_rules(&self, subject: &Subject) -> Finding<'_> {
-        let default = defaults::judge(subject);
+        let default = defaults::or_named(subject, defaults::judge(subject));
         let mut found = user::overrule(&self.user, subject, default);
         let tightened = user::overrule(&self.in_project, subject, found);
         // A hold that an inspector can lift is looser than one that it cannot.

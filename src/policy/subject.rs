@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use super::{Builtin, Context, RuleInfo, Verdict};
+use super::{Builtin, Context, Decision, RuleInfo, Verdict};
 use crate::path::RelPath;
 use crate::version::{Kind, Shape};
 
@@ -71,6 +71,13 @@ impl Finding<'_> {
 
     pub fn is_git_state(&self) -> bool {
         self.verdict == Verdict::Private && self.rule.is_git_state()
+    }
+
+    pub fn decision(&self, path: &RelPath, context: &dyn Context) -> Decision {
+        let named = self.is(Builtin::Named).then(|| context.named(path)).flatten();
+        let (rule, tree) =
+            (named.unwrap_or(self.rule).clone(), self.tree.map(|depth| path.prefix(depth)));
+        Decision { verdict: self.verdict, rule, tree }
     }
 
     pub fn is(&self, builtin: Builtin) -> bool {

@@ -115,4 +115,8 @@ pub trait Context {
     fn exists_real(&self, path: &RelPath) -> bool;
     /// Whether the project's git index lists anything at or beneath `path`.
     fn tracked(&self, path: &RelPath) -> bool;
+    /// The rule for a file that approved content names.
+    fn named(&self, _: &RelPath) -> Option<&Arc<RuleInfo>> {
+        None
+    }
 }

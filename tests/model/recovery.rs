@@ -42,7 +42,7 @@ fn crash(rig: Rig) -> (Disk, String) {
     let disk = rig.kill();
     let (dir, tree) = (disk.project.holding_dir(), Tree::new(&disk.project.root).unwrap());
     let mut holding = Holding::open(&dir, disk.store()).unwrap();
-    let pending = holding.pending(&tree, &Ids::open(&dir).unwrap(), Vec::new()).unwrap();
+    let pending = holding.pending(&tree, &Ids::open(&dir).unwrap()).unwrap();
     assert_eq!(pending.len(), 1);
     let plan =
         holding.plan(&tree, &pending[0].change.id, pending[0].side, &pending[0].parts).unwrap();

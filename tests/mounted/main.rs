@@ -31,6 +31,7 @@ mod journal;
 mod links;
 mod locks;
 mod moves;
+mod named;
 mod names;
 mod options;
 mod persistence;

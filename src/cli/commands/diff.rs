@@ -2,12 +2,11 @@
 
 use std::ffi::OsString;
 
-use crate::cli::Exit;
 use crate::cli::output::{self, Out};
-use crate::cli::render::{self, Detail};
+use crate::cli::render::Detail;
 use crate::cli::select::{Fallback, Selection};
+use crate::cli::{Exit, show};
 use crate::error::Result;
-use crate::holding;
 use crate::project::Project;
 
 #[derive(clap::Args)]
@@ -36,9 +35,8 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
         if nth > 0 {
             out.blank();
         }
-        let read = |edit: &_, limit| holding::read_edit(project, edit, limit);
         // One file that the agent is still writing must not hide the changes after it.
-        if let Err(error) = render::change(out, &chosen.change, &chosen.edits(), args.detail, &read)
+        if let Err(error) = show::change(out, project, &chosen.change, &chosen.edits(), args.detail)
         {
             out.flush();
             output::error(&error);

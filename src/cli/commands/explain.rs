@@ -87,7 +87,7 @@ fn lines(mut input: impl BufRead) -> impl Iterator<Item = Result<PathBuf>> {
     std::iter::from_fn(move || next().transpose())
 }
 
-pub fn json(Explained { path, verdict, rule, tree }: &Explained) -> Value {
+pub fn json(Explained { path, verdict, rule, tree, chain }: &Explained) -> Value {
     json!({
         "path": path,
         "verdict": verdict,
@@ -96,6 +96,7 @@ pub fn json(Explained { path, verdict, rule, tree }: &Explained) -> Value {
         "trigger": rule.trigger,
         "reason": rule.reason,
         "tree": tree,
+        "chain": chain,
     })
 }
 
@@ -104,12 +105,15 @@ pub fn detail(out: &mut Out, text: impl std::fmt::Display) {
     out.line(render::verdict(Line::default(), None).plain(text));
 }
 
-pub fn show_text(out: &mut Out, Explained { path, verdict, rule, tree }: &Explained) {
+pub fn show_text(out: &mut Out, Explained { path, verdict, rule, tree, chain }: &Explained) {
     let line = render::verdict(Line::default(), Some(*verdict));
     out.line(line.column(Style::Bold, path, 0).and(Style::Dim, format_args!("rule {}", rule.id)));
     detail(out, &rule.reason);
     if *verdict == Verdict::Hold {
         detail(out, format!("tool {}, trigger {}", rule.tool, render::when(rule.trigger)));
+    }
+    for (nth, step) in chain.iter().enumerate() {
+        detail(out, format!("{} {step}", if nth == 0 { "from   " } else { "through" }));
     }
     if let Some(tree) = tree {
         detail(out, format!("Decided with all of {tree}."));

@@ -11,6 +11,7 @@ pub mod reject;
 pub mod reload;
 pub mod revoke;
 pub mod run;
+pub mod scan;
 pub mod status;
 pub mod unmount;
 pub mod verify;

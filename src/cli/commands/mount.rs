@@ -9,6 +9,7 @@ use crate::cli::policy_args::PolicyArgs;
 use crate::daemon::{self, MountRequest, Mounted, Request};
 use crate::error::{Error, Result};
 use crate::project::Project;
+use crate::references::Outside;
 use crate::version::Side;
 
 #[derive(clap::Args)]
@@ -44,7 +45,12 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
     let options = args.policy.options()?;
     let mountpoint = daemon::mountpoint(project, args.mountpoint.as_deref(), view)?;
     let at = Mounted { mountpoint, view };
-    let request = MountRequest { at, options, allow_other: args.allow_other };
+    let request = MountRequest {
+        at,
+        options,
+        outside: Outside::of_this_process(),
+        allow_other: args.allow_other,
+    };
     let mut ready = |mounted: &Mounted| announce(project, mounted, out);
     match args.foreground {
         true => daemon::serve(project, Some(request), ready)?,

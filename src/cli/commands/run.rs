@@ -14,6 +14,7 @@ use crate::daemon::{Run, RunRequest};
 use crate::error::{Error, Result};
 use crate::jail::{self, Bounds, HostRule, Plan, Presets, Served, Wanted};
 use crate::project::Project;
+use crate::references::Outside;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -64,6 +65,7 @@ pub fn run(project: &Project, args: Args) -> Result<Exit> {
     }
     let request = RunRequest {
         options: policy.options()?,
+        outside: Outside::of_this_process(),
         hosts: distinct(presets.hosts.iter().cloned().chain(net)),
         reads: distinct(reads.iter().map(|read| read.path.clone())),
         secrets: distinct(secrets),

@@ -75,6 +75,8 @@ fn change_json(change: &Change) -> Value {
         "view": change.edits[0].view,
         "conflict": change.conflict(),
         "alternatives": change.alternatives,
+        "names": change.named.iter().map(|it| it.path.to_string()).collect::<Value>(),
+        "unfollowed": change.unfollowed,
         "commits": change.commits.iter().map(commits_json).collect::<Value>(),
     })
 }

@@ -27,6 +27,13 @@ pub struct Detail {
     pub text: bool,
 }
 
+impl Detail {
+    /// The largest file that is shown.
+    pub fn limit(self) -> u64 {
+        if self.full { FULL_SIZE_LIMIT } else { SIZE_LIMIT }
+    }
+}
+
 /// The real tree's content and the held content of an edit, each unless it is over the limit.
 pub type Read<'a> = dyn Fn(&Edit, u64) -> Result<(Option<Vec<u8>>, Option<Vec<u8>>)> + 'a;
 
@@ -143,7 +150,7 @@ fn shape(version: Version) -> String {
 
 fn content(out: &mut Out, item: &Item, detail: Detail, read: &Read) -> Result<()> {
     let edit = item.edit;
-    let (old, new) = read(edit, if detail.full { FULL_SIZE_LIMIT } else { SIZE_LIMIT })?;
+    let (old, new) = read(edit, detail.limit())?;
     reasons(out, edit, old.as_deref(), new.as_deref());
     // In a conflict the real tree has something other than the version that the edit names.
     let now = match (&old, edit.conflict) {
@@ -180,7 +187,7 @@ fn reasons(out: &mut Out, edit: &Edit, old: Option<&[u8]>, new: Option<&[u8]>) {
 }
 
 /// Returns one side's text, or describes the side if it has none to compare.
-fn side(
+pub(super) fn side(
     out: &mut Out,
     style: Style,
     name: &str,

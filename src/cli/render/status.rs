@@ -93,6 +93,7 @@ fn held(out: &mut Out, changes: &[Change]) {
             out.line(below().plain(commits::waiting(waiting)));
             commits::list(out, &below, waiting, COMMIT_ROWS);
         }
+        super::named::brief(change).into_iter().for_each(|text| out.line(below().plain(text)));
         if change.conflict() {
             let conflict = "conflict: the host has changed it since, so it cannot land";
             out.line(below().and(Style::Red, conflict));

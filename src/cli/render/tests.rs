@@ -71,6 +71,8 @@ impl Draft {
             edits,
             alternatives: Vec::new(),
             commits: Vec::new(),
+            named: Vec::new(),
+            unfollowed: Vec::new(),
         }
     }
 

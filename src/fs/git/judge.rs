@@ -8,11 +8,13 @@ use crate::fs::tracked::Tracked;
 use crate::git::{Approval, Gate};
 use crate::path::RelPath;
 use crate::policy::{Context, Policy, RuleInfo, Verdict};
+use crate::references::References;
 use crate::version::{Shape, Side, Version};
 
 pub struct Judge<'a> {
     pub overlay: Overlay<'a>,
     pub tracked: &'a Tracked,
+    pub references: &'a References,
     pub policies: Vec<&'a Policy>,
 }
 
@@ -34,11 +36,20 @@ impl Context for CheckedOut<'_> {
     fn tracked(&self, _: &RelPath) -> bool {
         true
     }
+
+    fn named(&self, path: &RelPath) -> Option<&Arc<RuleInfo>> {
+        self.now.named(path)
+    }
 }
 
 impl Judge<'_> {
     fn now(&self) -> Surroundings<'_> {
-        Surroundings::new(self.overlay.tree, Some(self.overlay.holding), self.tracked)
+        Surroundings::new(
+            self.overlay.tree,
+            Some(self.overlay.holding),
+            self.tracked,
+            self.references,
+        )
     }
 }
 

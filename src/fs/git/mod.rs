@@ -187,6 +187,7 @@ impl Core {
             self.sync_git_in(QUIET);
             return Ok(Report { ahead: true, ..Report::default() });
         }
+        self.follow_names();
         self.adopt(dir)?;
         self.remove_work_trees(dir);
         self.watch_git(dir);
@@ -194,11 +195,15 @@ impl Core {
         let removed = repository.work_trees.extract_if(1.., |it| self.is_removed(&it.dir));
         repository.elsewhere.extend(removed.map(|it| it.dir).collect::<Vec<_>>());
 
-        let Self { tree, holding, tracked, journal, store, git, views, .. } = self;
+        let Self { tree, holding, tracked, naming, journal, store, git, views, .. } = self;
         let overlay = Overlay { tree, holding, side: Side::Agent };
         let draft = Draft::new(&overlay);
-        let gate =
-            Judge { overlay, tracked, policies: git.writers.iter().map(|it| &*it.1).collect() };
+        let gate = Judge {
+            overlay,
+            tracked,
+            references: &naming.references,
+            policies: git.writers.iter().map(|it| &*it.1).collect(),
+        };
         let view =
             git.writers.last().and_then(|it| views.get_mut(it.0?)).map(|it| (it.side, it.run));
         let record = &mut |path: &RelPath, detail| {

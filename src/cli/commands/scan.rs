@@ -1,0 +1,56 @@
+//! `holdfs scan`
+
+use serde_json::{Value, json};
+
+use crate::bytes::show;
+use crate::cli::output::Out;
+use crate::cli::{Exit, render};
+use crate::error::{Doing, Result};
+use crate::project::Project;
+use crate::references::{self, Command, Outside, Sources, Target};
+use crate::tree::Tree;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
+    let tree = Tree::new(&project.root).doing(format_args!("open {}", show(&project.root)))?;
+    let mut found =
+        references::follow_all(&tree, &Sources::find(&tree), &[Outside::of_this_process()]);
+    let key =
+        |it: &Command| (it.rule.trigger, it.rule.tool.clone(), it.at.clone(), it.command.clone());
+    found.commands.sort_by_cached_key(key);
+    found.commands.dedup_by_key(|it| (it.at.clone(), it.command.clone()));
+    // The other names that an import could answer to would bury the list.
+    let named: Vec<_> = found.targets().filter(|it| it.is_spelled_out).collect();
+    if args.json {
+        out.json(&json!({
+            "project": show(&project.root),
+            "runs": found.commands.iter().map(command_json).collect::<Value>(),
+            "named": named.iter().map(|it| target_json(it)).collect::<Value>(),
+            "unfollowed": found.unfollowed,
+        }));
+    } else {
+        render::scan(out, &found, &named);
+    }
+    Ok(Exit::Done)
+}
+
+fn command_json(Command { rule, at, command }: &Command) -> Value {
+    json!({
+        "path": at.file,
+        "part": at.part,
+        "command": command,
+        "rule": rule.id,
+        "tool": rule.tool,
+        "trigger": rule.trigger,
+    })
+}
+
+fn target_json(Target { path, extent, rule, chain, .. }: &Target) -> Value {
+    json!({"path": path, "extent": extent, "tool": rule.tool, "trigger": rule.trigger, "chain": chain})
+}

@@ -1,0 +1,50 @@
+//! What already runs by itself.
+
+use super::words::{trigger_style, when};
+use crate::cli::output::{Line, Out, Style};
+use crate::references::{Extent, References, Target, Unfollowed};
+
+pub fn scan(out: &mut Out, found: &References, named: &[&Target]) {
+    if found.commands.is_empty() {
+        out.line(Line::from("nothing that holdfs knows of runs by itself here"));
+    }
+    for (nth, same) in found.commands.chunk_by(|a, b| a.rule.trigger == b.rule.trigger).enumerate()
+    {
+        if nth > 0 {
+            out.blank();
+        }
+        out.line(Line::styled(trigger_style(same[0].rule.trigger), when(same[0].rule.trigger)));
+        for by_tool in same.chunk_by(|a, b| a.rule.tool == b.rule.tool) {
+            out.line(Line::from("  ").and(Style::Bold, &by_tool[0].rule.tool));
+            for one in by_tool {
+                out.line(Line::from("    ").plain(&one.at));
+                if one.command != one.at.file {
+                    one.command
+                        .lines()
+                        .for_each(|it| out.line(Line::from("      ").and(Style::Cyan, it)));
+                }
+            }
+        }
+    }
+    if !named.is_empty() {
+        out.blank();
+        out.line(Line::styled(Style::Bold, "gated because an approved file names it"));
+    }
+    for Target { path, extent, chain, .. } in named {
+        let what = match extent {
+            Extent::File => path.to_string(),
+            Extent::Tree => format!("{path}, with all in it"),
+            Extent::Programs => format!("{path}/*"),
+            Extent::PythonPath => format!("{path}/, for names of Python's own modules"),
+        };
+        let by = chain.last().map(ToString::to_string).unwrap_or_default();
+        out.line(Line::from("  ").column(Style::Plain, what, 36).and(Style::Dim, by));
+    }
+    if !found.unfollowed.is_empty() {
+        out.blank();
+        out.line(Line::styled(Style::Bold, "not followed"));
+    }
+    for Unfollowed { file, why } in &found.unfollowed {
+        out.line(Line::from(format_args!("  {file}: {why}")));
+    }
+}

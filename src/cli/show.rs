@@ -1,0 +1,59 @@
+//! Reads what a change edits and names, and shows it.
+
+use std::collections::HashMap;
+
+use super::output::Out;
+use super::render::{self, Detail, Shown};
+use crate::bytes::show;
+use crate::error::{Doing, Error, Result};
+use crate::holding::{self, Change, Edit, Named};
+use crate::journal::{Reader, Record};
+use crate::policy::Verdict;
+use crate::project::Project;
+use crate::tree::Tree;
+
+/// Shows `edits`, which are all or some of the change's, and then what it names.
+pub fn change(
+    out: &mut Out,
+    project: &Project,
+    change: &Change,
+    edits: &[&Edit],
+    detail: Detail,
+) -> Result<()> {
+    let read_edit = |edit: &_, limit| holding::read_edit(project, edit, limit);
+    render::change(out, change, edits, detail, &read_edit)?;
+    render::named(out, change, read(project, change, detail.limit())?, detail);
+    Ok(())
+}
+
+fn read<'a>(project: &Project, change: &'a Change, limit: u64) -> Result<Vec<Shown<'a>>> {
+    if change.named.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut writes: HashMap<_, Option<Record>> =
+        change.named.iter().map(|it| (&it.path, None)).collect();
+    let mut journal = Reader::new(&project.journal_dir());
+    while let Some(record) = journal.next_record(drop)? {
+        let event = &record.event;
+        let is_write = event.verdict == Some(Verdict::Pass)
+            && (event.blake3.is_some() || event.from.is_some());
+        if let Some(last) =
+            event.path.as_ref().filter(|_| is_write).and_then(|it| writes.get_mut(it))
+        {
+            *last = Some(record);
+        }
+    }
+    let tree = Tree::new(&project.root).doing(format_args!("open {}", show(&project.root)))?;
+    let one = |named: &'a Named| {
+        let Named { path, version, is_secret, .. } = named;
+        let written = writes.remove(path).flatten();
+        let content = tree.read(path, limit).doing(format_args!("read {path}"))?;
+        if content.as_ref().is_some_and(|it| Some(blake3::hash(it)) != version.map(|it| it.blake3))
+        {
+            return Err(Error::new(format_args!("{path} changed while it was being read"))
+                .hint("run the command again"));
+        }
+        Ok(Shown { named, content: content.filter(|_| !is_secret || written.is_some()), written })
+    };
+    change.named.iter().map(one).collect()
+}

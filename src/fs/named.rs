@@ -1,0 +1,216 @@
+//! Keeps what approved files name up to date, and finds what a held change would add to it.
+
+use std::collections::BTreeMap;
+
+use super::Core;
+use super::resolve::Place;
+use crate::holding::{Named, Pending, Rider};
+use crate::path::RelPath;
+use crate::references::{self, Content, Extent, Outside, References, Sources, Target};
+use crate::version::{Kind, Side};
+
+/// The most files that are shown for what one change names.
+const MOST_SHOWN: usize = 200;
+/// Beyond this many paths to look at again, the whole project is walked.
+const MOST_HINTS: usize = 10_000;
+
+/// It is worked out when a verdict first needs it, so a run that writes nothing does not wait for it.
+#[derive(Default)]
+pub struct Naming {
+    pub references: References,
+    sources: Option<Sources>,
+    outside: Vec<Outside>,
+    /// Where the real tree may have changed, and whether all beneath may have.
+    hints: BTreeMap<RelPath, bool>,
+    is_stale: bool,
+}
+
+/// The files of a view.
+struct InView<'a>(&'a Core, Side);
+
+impl Content for InView<'_> {
+    fn kind(&self, path: &RelPath) -> Option<Kind> {
+        Some(self.0.resolve(self.1, path).ok()??.stat.shape.kind)
+    }
+
+    fn bytes(&self, path: &RelPath, limit: u64) -> Option<Vec<u8>> {
+        match self.0.resolve(self.1, path).ok()?? {
+            found if found.stat.is_dir() => None,
+            super::resolve::Found { place: Place::Held(id, _), .. } => {
+                self.0.holding.read(id, limit).ok()?
+            }
+            _ => self.0.tree.bytes(path, limit),
+        }
+    }
+
+    fn names(&self, dir: &RelPath) -> Vec<(RelPath, Kind)> {
+        let entries = self.0.list(self.1, dir).unwrap_or_default().into_iter();
+        entries.filter_map(|it| Some((dir.join(it.name).ok()?, it.kind))).collect()
+    }
+}
+
+/// The files that `content` has of a target.
+fn files(content: &dyn Content, target: &Target, all: &References) -> Vec<RelPath> {
+    let (mut todo, mut found) = (
+        Vec::from_iter(content.kind(&target.path).map(|it| (target.path.clone(), it))),
+        Vec::new(),
+    );
+    while let Some((path, kind)) = todo.pop().filter(|_| found.len() <= MOST_SHOWN) {
+        let is_searched =
+            target.extent == Extent::Tree || target.extent != Extent::File && path == target.path;
+        match kind {
+            Kind::Dir if is_searched && references::can_name(&path) => {
+                todo.extend(content.names(&path))
+            }
+            Kind::Dir => {}
+            _ => found.extend(all.target(&path).map(|_| path)),
+        }
+    }
+    found
+}
+
+impl Core {
+    /// Takes in the set-up of whoever starts a view or asks a question.
+    pub fn look_outside(&mut self, outside: Outside) {
+        self.naming.outside.retain(|it| *it != outside);
+        self.naming.outside.insert(0, outside);
+        self.naming.is_stale = true;
+    }
+
+    /// The real tree has changed at `path`, or beneath it if `deeply`.
+    pub(super) fn names_may_differ(&mut self, path: &RelPath, deeply: bool) {
+        let naming = &mut self.naming;
+        if naming.sources.is_none() {
+            return;
+        }
+        if naming.references.depends_on(path) {
+            naming.is_stale = true;
+            self.epoch += 1;
+        }
+        if deeply {
+            naming.hints.insert(path.clone(), true);
+        }
+        naming.sources.take_if(|_| naming.hints.len() > MOST_HINTS);
+    }
+
+    /// A directory that had no watch may have gained a file since the walk.
+    pub(super) fn now_watched(&mut self, dir: &RelPath) {
+        if self.naming.sources.is_some() {
+            self.naming.hints.entry(dir.clone()).or_default();
+        }
+    }
+
+    /// Comes before every verdict. Nothing in a git directory passes, so git's own writes do not wait.
+    pub(super) fn follow_names_for(&mut self, path: &RelPath) {
+        if path.names().all(|name| name != b".git") {
+            self.follow_names();
+        }
+    }
+
+    pub(super) fn follow_names(&mut self) {
+        let naming = &mut self.naming;
+        let hints = std::mem::take(&mut naming.hints);
+        match &mut naming.sources {
+            Some(sources) => {
+                for (path, deeply) in hints {
+                    naming.is_stale |= sources.update(&self.tree, &path, deeply);
+                }
+            }
+            None => (naming.sources, naming.is_stale) = (Some(Sources::find(&self.tree)), true),
+        }
+        let Some(sources) = naming.sources.as_ref().filter(|_| naming.is_stale) else { return };
+        let found = references::follow_all(&self.tree, sources, &naming.outside);
+        let before = std::mem::replace(&mut naming.references, found);
+        naming.is_stale = false;
+        self.epoch += 1;
+        for dir in naming.references.directories().difference(&before.directories()) {
+            self.host.watch(dir);
+        }
+    }
+
+    /// What each held file names that its real version does not. Held files among those are decided
+    /// with it. The others are listed in the returned changes, for [`Self::show_named`].
+    pub(super) fn newly_named(
+        &self,
+        all: &[Pending],
+    ) -> (Vec<Rider>, BTreeMap<(Side, RelPath), Newly>) {
+        let (project, now) = (self.tree.path().unwrap_or_default(), &self.naming.references);
+        let (mut riders, mut newly) = (Vec::new(), BTreeMap::new());
+        for edit in all.iter().flat_map(|it| &it.change.edits) {
+            if edit.object.is_none()
+                || edit.new.is_none_or(|it| it.is_dir())
+                || !references::can_name(&edit.path)
+            {
+                continue;
+            }
+            let view = InView(self, edit.view);
+            let after = references::follow_one(&view, &project, &edit.path, now);
+            let before = edit
+                .old
+                .map(|_| references::follow_one(&self.tree, &project, &edit.path, now))
+                .unwrap_or_default();
+            let (mut joins, mut found) = (vec![edit.path.clone()], Newly::default());
+            for target in after.targets().filter(|it| !before.has(it)) {
+                let paths = files(&view, target, &after);
+                // What a tool would look for, and not find, is not worth a line.
+                let is_missing =
+                    paths.is_empty() && target.extent == Extent::File && target.is_spelled_out;
+                for path in paths.into_iter().chain(is_missing.then(|| target.path.clone())) {
+                    match self.holding.entry(edit.view, path.as_bytes()) {
+                        Some((_, entry)) if entry.terms.private => {}
+                        Some(_) => joins.push(path),
+                        None => found.files.push((path, target.clone())),
+                    }
+                }
+            }
+            found.unfollowed = after
+                .unfollowed
+                .difference(&before.unfollowed)
+                .map(|it| format!("{}: {}", it.file, it.why))
+                .collect();
+            riders.extend(
+                (joins.len() > 1 && edit.view == Side::Agent)
+                    .then(|| Rider { joins, ..Rider::default() }),
+            );
+            newly.insert((edit.view, edit.path.clone()), found);
+        }
+        (riders, newly)
+    }
+
+    /// The id covers what is shown, so a later edit to a named file makes it stale.
+    pub(super) fn show_named(&self, all: &mut [Pending], newly: &BTreeMap<(Side, RelPath), Newly>) {
+        for Pending { change, .. } in all {
+            let found: Vec<_> = change
+                .edits
+                .iter()
+                .filter_map(|it| newly.get(&(it.view, it.path.clone())))
+                .collect();
+            let files: BTreeMap<_, _> =
+                found.iter().flat_map(|it| &it.files).map(|(path, it)| (path, it)).collect();
+            change.unfollowed = found.iter().flat_map(|it| it.unfollowed.clone()).collect();
+            change.unfollowed.sort();
+            change.unfollowed.dedup();
+            if files.len() > MOST_SHOWN {
+                change.unfollowed.push(format!(
+                    "it names more than {MOST_SHOWN} files, and the rest are not shown"
+                ));
+            }
+            let named = |(path, target): (&RelPath, &Target)| Named {
+                path: path.clone(),
+                version: self.tree.version(path).ok().flatten(),
+                chain: target.chain.iter().map(ToString::to_string).collect(),
+                is_secret: references::is_secret(&self.tree, path),
+            };
+            change.named = files.into_iter().take(MOST_SHOWN).map(named).collect();
+            if !change.named.is_empty() {
+                change.id = self.ids.with_named(&change.id, &change.named);
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Newly {
+    files: Vec<(RelPath, Target)>,
+    unfollowed: Vec<String>,
+}

@@ -1,0 +1,340 @@
+//! The walk from file to file.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::found::{Command, Extent, References, Step, Target, Unfollowed};
+use super::table::{self, Format};
+use super::{Content, FILE_LIMIT, Outside, judge, place};
+use crate::bytes::encode;
+use crate::path::RelPath;
+use crate::policy::{RuleInfo, Trigger, Verdict};
+use crate::version::{Kind, Shape};
+
+/// The longest chain.
+const DEPTH: usize = 12;
+/// The most files that are read, and the most that are named.
+const FILES: usize = 50_000;
+
+/// How a file's content is understood.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum As {
+    /// By the table's entry for this name.
+    Source(RelPath),
+    /// By its first line or its name.
+    Program,
+    Shell,
+    Dotenv,
+    Python,
+    JavaScript,
+    Ruby,
+    Editor,
+    Instructions,
+    /// A Rust file whose modules are beside it.
+    RustRoot,
+    RustModule,
+    /// A manifest whose whole crate runs at build time.
+    Crate,
+    GitConfig,
+    /// A manifest, for one script with its `pre` and `post` ones.
+    Script(String),
+    /// A makefile, for these targets.
+    Make(Vec<Vec<u8>>),
+}
+
+/// Where the walk is, and how it got there.
+#[derive(Clone)]
+pub struct At {
+    pub rule: Arc<RuleInfo>,
+    /// It ends with `file`.
+    pub chain: Vec<Step>,
+    pub file: RelPath,
+    pub cwd: RelPath,
+    /// The first of the programs that import each other up to `file`.
+    pub entry: Option<RelPath>,
+}
+
+impl At {
+    pub fn new(rule: Arc<RuleInfo>, name: String, file: &RelPath, cwd: RelPath) -> Self {
+        let chain = vec![Step { file: name, part: String::new() }];
+        Self { rule, chain, file: file.clone(), cwd, entry: None }
+    }
+
+    pub fn part(&self, part: impl std::fmt::Display) -> Self {
+        let mut at = self.clone();
+        at.chain.last_mut().expect("a chain has a start").part = part.to_string();
+        at
+    }
+
+    pub fn in_dir(&self, cwd: RelPath) -> Self {
+        Self { cwd, ..self.clone() }
+    }
+
+    pub fn on(mut self, trigger: Trigger) -> Self {
+        self.rule = Arc::new(RuleInfo { trigger, ..(*self.rule).clone() });
+        self
+    }
+
+    pub fn is_start(&self) -> bool {
+        self.chain.len() == 1
+    }
+
+    fn name(&self) -> &str {
+        &self.chain.last().expect("a chain has a start").file
+    }
+}
+
+pub struct Follower<'a> {
+    pub content: &'a dyn Content,
+    pub project: &'a Path,
+    pub home: Option<&'a Path>,
+    /// Whether git's includes are followed out of the project. Only approved content may lead there.
+    pub reads_outside: bool,
+    found: References,
+    count: usize,
+    todo: VecDeque<(At, As)>,
+    seen: HashSet<(RelPath, As, RelPath, Trigger)>,
+    /// The existing files that each entry imports.
+    pub imported: HashMap<RelPath, HashSet<RelPath>>,
+}
+
+impl<'a> Follower<'a> {
+    pub fn new(content: &'a dyn Content, project: &'a Path, outside: Option<&'a Outside>) -> Self {
+        Self {
+            content,
+            project,
+            home: outside.and_then(Outside::home),
+            reads_outside: false,
+            found: References::default(),
+            count: 0,
+            todo: VecDeque::new(),
+            seen: HashSet::new(),
+            imported: Default::default(),
+        }
+    }
+
+    pub fn finish(mut self) -> References {
+        while let Some((at, how)) = self.todo.pop_front() {
+            if !self.seen.insert((at.file.clone(), how.clone(), at.cwd.clone(), at.rule.trigger)) {
+                continue;
+            }
+            if self.seen.len() > FILES {
+                self.unfollowed(at.name(), format!("more than {FILES} files are involved"));
+                break;
+            }
+            if let Some(text) = self.text(&at.file) {
+                self.read(&at, &how, &text);
+            } else if self.content.kind(&at.file) == Some(Kind::File) && how != As::Program {
+                self.note(
+                    &at,
+                    format!("it is unreadable, or larger than {} MiB", FILE_LIMIT >> 20),
+                );
+            }
+        }
+        self.found
+    }
+
+    /// A regular file's content, without a byte order mark.
+    pub fn text(&mut self, path: &RelPath) -> Option<Vec<u8>> {
+        let path = self.resolve(&RelPath::root(), path.as_bytes())?;
+        let text = self.content.bytes(&path, FILE_LIMIT)?;
+        Some(text.strip_prefix("\u{feff}".as_bytes()).map(Vec::from).unwrap_or(text))
+    }
+
+    pub fn is(&mut self, path: &RelPath, kind: Kind) -> bool {
+        self.resolve(&RelPath::root(), path.as_bytes())
+            .is_some_and(|it| self.content.kind(&it) == Some(kind))
+    }
+
+    pub fn resolve(&mut self, cwd: &RelPath, text: &[u8]) -> Option<RelPath> {
+        let expanded = text
+            .strip_prefix(b"~/")
+            .zip(self.home)
+            .map(|(rest, home)| home.join(place::path_of(rest)));
+        let text = expanded.as_ref().map_or(text, |it| it.as_os_str().as_bytes());
+        let is_path =
+            !text.is_empty() && text.len() < 4096 && !text.starts_with(b"~") && !text.contains(&0);
+        let found = is_path
+            .then(|| place::resolve(self.content, self.project, cwd, text))
+            .unwrap_or_default();
+        self.found.looked_at.extend(found.way);
+        found.path
+    }
+
+    pub fn absolute(&self, path: &RelPath) -> Vec<u8> {
+        let project = self.project.as_os_str().as_bytes();
+        if path.is_root() { project.into() } else { [project, b"/", path.as_bytes()].concat() }
+    }
+
+    pub fn unfollowed(&mut self, file: &str, why: String) {
+        self.found.unfollowed.insert(Unfollowed { file: file.into(), why });
+    }
+
+    pub fn note(&mut self, at: &At, why: String) {
+        self.unfollowed(at.name(), why);
+    }
+
+    /// Lists a command that stands in a file from which references start.
+    pub fn runs(&mut self, at: &At, command: &[u8]) {
+        if at.is_start() && at.rule.trigger < Trigger::Explicit {
+            let (rule, at, command) =
+                (at.rule.clone(), at.chain[0].clone(), encode(command).into());
+            self.found.commands.push(Command { rule, at, command });
+        }
+    }
+
+    pub fn gate(&mut self, at: &At, path: &RelPath, extent: Extent) {
+        self.add(at, path, extent, extent != Extent::PythonPath);
+    }
+
+    /// Gates a file that is not there, but that a name would lead to if it were.
+    pub fn gate_guess(&mut self, at: &At, path: &RelPath) {
+        self.add(at, path, Extent::File, false);
+    }
+
+    /// The names in `dir` matter.
+    pub fn lists(&mut self, dir: &RelPath) {
+        self.found.listed.insert(dir.clone());
+    }
+
+    fn add(&mut self, at: &At, path: &RelPath, extent: Extent, is_spelled_out: bool) {
+        self.count += 1;
+        if path.is_root() && extent != Extent::PythonPath {
+            self.note(
+                at,
+                "it names the project's top directory, which is not gated as a whole".into(),
+            );
+        } else if self.count <= 10 * FILES {
+            let At { rule, chain, cwd, .. } = at.clone();
+            self.found.add(Target { path: path.clone(), extent, rule, chain, cwd, is_spelled_out });
+        } else {
+            self.note(at, "too many files are named".into());
+        }
+    }
+
+    /// Reads `path` in its turn.
+    pub fn enter(&mut self, at: &At, path: &RelPath, how: As) {
+        if at.chain.len() >= DEPTH {
+            return self.note(at, format!("{path} is more than {DEPTH} files away from the start"));
+        }
+        let mut next = At { file: path.clone(), ..at.clone() };
+        next.chain.push(Step { file: path.to_string(), part: String::new() });
+        self.todo.push_back((next, how));
+    }
+
+    /// Gates the file that `text` names, and reads it in its turn.
+    pub fn file(&mut self, at: &At, text: &[u8], how: Option<As>) {
+        let Some(path) = self.resolve(&at.cwd, text) else { return };
+        if self.content.kind(&path) != Some(Kind::Dir) {
+            self.gate(at, &path, Extent::File);
+            how.into_iter()
+                .for_each(|how| self.enter(&At { entry: None, ..at.clone() }, &path, how));
+        }
+    }
+
+    pub fn dir(&mut self, at: &At, text: &[u8], extent: Extent) -> Option<RelPath> {
+        let path = self.resolve(&at.cwd, text)?;
+        self.gate(at, &path, extent);
+        Some(path)
+    }
+
+    /// A setting's value, which may be a file, a directory or a program that `PATH` has.
+    pub fn setting(&mut self, at: &At, text: &[u8]) {
+        let Some(path) = self.resolve(&at.cwd, text).filter(|it| !it.is_root()) else { return };
+        match self.content.kind(&path) {
+            Some(Kind::Dir) => self.gate(at, &path, Extent::Tree),
+            Some(_) => self.file(at, text, Some(As::Program)),
+            None if text.contains(&b'/') || text.contains(&b'.') => {
+                self.gate(at, &path, Extent::Tree)
+            }
+            None => {}
+        }
+        // An interpreter loads the libraries of its environment.
+        if path.name().starts_with(b"python") && path.parent().name() == b"bin" && path.depth() > 2
+        {
+            self.gate(at, &path.parent().parent(), Extent::Tree);
+        }
+    }
+
+    fn start(&mut self, path: &RelPath, cwd: RelPath, how: As) {
+        let rule = judge(self.content, path, Shape::FILE).rule;
+        self.todo.push_back((At::new(rule, path.to_string(), path, cwd), how));
+    }
+
+    pub fn start_file(&mut self, path: &RelPath) {
+        if let Some(source) = table::source(path) {
+            let cwd = (0..source.up).fold(path.parent(), |dir, _| dir.parent());
+            let how = if source.format == Format::Program {
+                As::Program
+            } else {
+                As::Source(path.clone())
+            };
+            self.start(path, cwd, how);
+        }
+    }
+
+    /// Starts the walk with a job that has no file of the project to begin from.
+    pub fn start_at(&mut self, at: At, how: As) {
+        self.todo.push_back((at, how));
+    }
+
+    /// What a symlink with a gated name leads to stands in for that name.
+    pub fn start_link(&mut self, link: &RelPath) {
+        let Some(target) = self.resolve(&RelPath::root(), link.as_bytes()) else { return };
+        let kind = self.content.kind(&target);
+        let shapes = [(Shape::FILE, Extent::File), (Shape::DIR, Extent::Tree)];
+        for (shape, extent) in
+            shapes.into_iter().filter(|it| kind.is_none_or(|kind| kind == it.0.kind))
+        {
+            let decision = judge(self.content, link, shape);
+            if decision.verdict == Verdict::Hold && decision.rule.id != "unknown" {
+                let at =
+                    At::new(decision.rule, link.to_string(), link, link.parent()).part("a symlink");
+                self.gate(&at, &target, extent);
+                self.lists(&target);
+                let inside =
+                    self.content.names(&target).into_iter().filter(|_| extent == Extent::Tree);
+                for path in
+                    inside.filter_map(|(path, _)| path.rebase(&target, link)).chain([link.clone()])
+                {
+                    self.start_file(&path);
+                }
+            }
+        }
+    }
+
+    pub fn start_environment(&mut self, root: &RelPath) {
+        let python = root.append(&RelPath::new("bin/python").expect("a valid path"));
+        let at = At::new(
+            judge(self.content, &python, Shape::FILE).rule,
+            root.to_string(),
+            root,
+            root.parent(),
+        );
+        self.runs(&at.part("the interpreter, which editors probe"), python.as_bytes());
+    }
+
+    /// For a review: any file, in the role that it has or else as a program.
+    pub fn start_any(&mut self, path: &RelPath, role: Option<&Target>) {
+        let git_dir = path.ancestors().rfind(|it| it.name() == b".git");
+        match (self.content.kind(path), git_dir) {
+            (Some(Kind::Symlink), _) => self.start_link(path),
+            (_, Some(dir)) if path.name().starts_with(b"config") => {
+                self.start(path, dir.parent(), As::GitConfig)
+            }
+            (_, Some(dir)) => self.start(path, dir.parent(), As::Program),
+            _ if table::source(path).is_some() => self.start_file(path),
+            _ if path.name() == b"build.rs" => self.start(path, path.parent(), As::RustRoot),
+            _ => {
+                let rule = role.map_or_else(
+                    || judge(self.content, path, Shape::FILE).rule,
+                    |it| it.rule.clone(),
+                );
+                let cwd = role.map(|it| it.cwd.clone()).unwrap_or_default();
+                self.start_at(At::new(rule, path.to_string(), path, cwd), As::Program);
+            }
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! Python's imports, and the code that `pyproject.toml` names.
+
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+
+use super::documents::texts;
+use super::imports::{captures, pattern};
+use crate::path::RelPath;
+use crate::references::follow::{As, At, Follower};
+use crate::references::found::Extent;
+use crate::references::table::Format;
+use crate::version::Kind;
+
+static IMPORT: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?:^|[;:])[ \t]*import[ \t]+([\w., \t]+)"));
+static FROM: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?:^|[;:])[ \t]*from[ \t]+([\w.]+)[ \t]+import[ \t]*(\([^)]*\)|[\w, \t]*)")
+});
+static SEARCH_PATH: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"\bsys\.path\.(?:insert|append)|\bimport_module\(|\bexec\("));
+
+/// The names of `a as b, c`.
+fn listed(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let words = |item| {
+        <[u8]>::split(item, |b| !(b.is_ascii_alphanumeric() || b"_.".contains(b)))
+            .find(|it| !it.is_empty())
+    };
+    text.split(|&b| b == b',').filter_map(words)
+}
+
+impl Follower<'_> {
+    /// The files that importing `module` from `dir` runs. The first name counts even if it is not
+    /// there, since a new file would come before any library of that name.
+    fn module_files(&mut self, mut dir: RelPath, module: &[u8]) -> Vec<RelPath> {
+        let mut files = Vec::new();
+        for name in module.split(|&b| b == b'.').filter(|it| !it.is_empty()) {
+            files.extend(self.candidates(&dir, name, &["/__init__.py", ".py"]));
+            match self.resolve(&dir, name).filter(|it| self.content.kind(it) == Some(Kind::Dir)) {
+                Some(package) => dir = package,
+                None => break,
+            }
+        }
+        files
+    }
+
+    pub(super) fn python(&mut self, at: &At, text: &[u8]) {
+        let top = at.entry.as_ref().unwrap_or(&at.file).parent();
+        if at.entry.is_none() && !top.is_root() {
+            self.gate(at, &top, Extent::PythonPath);
+        }
+        let mut modules: Vec<_> = captures(&IMPORT, text).flat_map(listed).map(Vec::from).collect();
+        for found in FROM.captures_iter(text) {
+            modules.push(found[1].into());
+            let dot: &[u8] = if found[1].ends_with(b".") { b"" } else { b"." };
+            modules.extend(listed(&found[2]).map(|name| [&found[1], dot, name].concat()));
+        }
+        for module in modules {
+            let dots = module.iter().take_while(|&&b| b == b'.').count();
+            let dir = if dots == 0 {
+                top.clone()
+            } else {
+                (0..dots).fold(at.file.clone(), |it, _| it.parent())
+            };
+            let mut files = self.module_files(dir, &module);
+            // Under `-m`, or with the project installed, its own packages are found too.
+            let from_cwd = self.module_files(at.cwd.clone(), &module).into_iter();
+            files.extend(from_cwd.filter(|it| dots == 0 && self.content.kind(it).is_some()));
+            files.iter().for_each(|it| self.import(at, it, As::Python));
+        }
+        if SEARCH_PATH.is_match(text) {
+            self.note(at, "it loads code from places that it works out as it runs".into());
+        }
+    }
+
+    pub fn python_main(&mut self, at: &At, module: &[u8]) {
+        for path in self.module_files(at.cwd.clone(), &[module, b".__main__"].concat()) {
+            self.main(at, &path, As::Python);
+        }
+    }
+
+    pub(super) fn pyproject(&mut self, at: &At, text: &[u8]) {
+        let Some(file) = self.parse(at, Format::Toml, text) else { return };
+        let (system, tool) = (&file["build-system"], &file["tool"]);
+        let module = |text: &str| Vec::from(text.split(':').next().unwrap_or_default());
+        for dir in texts(&system["backend-path"]) {
+            let at = at.part("the build backend");
+            let (Some(dir), Some(backend)) =
+                (self.resolve(&at.cwd, dir.as_bytes()), system["build-backend"].as_str())
+            else {
+                continue;
+            };
+            self.runs(&at, backend.as_bytes());
+            self.python_main(&at.in_dir(dir), &module(backend));
+        }
+        let classes = tool["setuptools"]["cmdclass"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter_map(|it| it.1.as_str());
+        classes
+            .for_each(|it| self.python_main(&at.part("tool.setuptools.cmdclass"), it.as_bytes()));
+        for plugin in texts(&tool["mypy"]["plugins"]).into_iter().map(module) {
+            match plugin.ends_with(b".py") {
+                true => self.file(&at.part("tool.mypy.plugins"), &plugin, Some(As::Python)),
+                false => self.python_main(&at.part("tool.mypy.plugins"), &plugin),
+            }
+        }
+        let hatch = ["build", "metadata", "build/targets/wheel", "build/targets/sdist"]
+            .map(|it| format!("/hatch/{it}/hooks/custom/path"));
+        let others =
+            ["/poetry/build", "/poetry/build/script", "/pdm/build/custom-hook"].map(String::from);
+        for pointer in hatch.iter().chain(&others) {
+            let (at, path) =
+                (at.part(format_args!("tool{}", pointer.replace('/', "."))), tool.pointer(pointer));
+            if let Some(path) = path.and_then(|it| it.as_str()) {
+                self.runs(&at, path.as_bytes());
+                self.file(&at, path.as_bytes(), Some(As::Python));
+            }
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! Splits shell text into simple commands and their words. It is no shell: every branch counts as
+//! taken, and a value that only running would give is [`UNKNOWN`].
+
+use std::collections::HashMap;
+
+/// Stands in a word for what is not known. No path has it.
+pub const UNKNOWN: u8 = 0;
+const NESTING: usize = 16;
+const WORD_LIMIT: usize = 4096;
+
+pub type Word = Vec<u8>;
+
+/// The one who gives meaning to commands.
+pub trait Machine {
+    fn variables(&mut self) -> &mut HashMap<Word, Word>;
+
+    /// Returns what the command prints, if that is known.
+    fn run(&mut self, words: &[Word]) -> Option<Word>;
+
+    /// Runs `work` in a subshell, whose directory is its own.
+    fn apart(&mut self, work: &mut dyn FnMut(&mut dyn Machine) -> Option<Word>) -> Option<Word>;
+}
+
+pub fn interpret(text: &[u8], machine: &mut dyn Machine) {
+    let mut lexer = Lexer { text, at: 0, depth: 0, documents: Vec::new() };
+    while lexer.at < text.len() {
+        lexer.list(machine, None);
+    }
+}
+
+struct Lexer<'a> {
+    text: &'a [u8],
+    at: usize,
+    depth: usize,
+    /// The ends of the here-documents that begin on the next line.
+    documents: Vec<Word>,
+}
+
+fn is_name(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || byte == b'_'
+}
+
+impl Lexer<'_> {
+    fn peek(&self) -> Option<u8> {
+        self.text.get(self.at).copied()
+    }
+
+    fn next(&mut self) -> Option<u8> {
+        self.peek().inspect(|_| self.at += 1)
+    }
+
+    fn take_while(&mut self, wanted: impl Fn(u8) -> bool) -> &[u8] {
+        let start = self.at;
+        self.at += self.text[start..].iter().take_while(|&&b| wanted(b)).count();
+        &self.text[start..self.at]
+    }
+
+    /// Commands up to `end`. Returns what the last one prints.
+    fn list(&mut self, machine: &mut dyn Machine, end: Option<u8>) -> Option<Word> {
+        let (mut words, mut printed) = (Vec::new(), None);
+        loop {
+            self.take_while(|b| matches!(b, b' ' | b'\t' | b'\r'));
+            let byte = self.peek();
+            match byte {
+                Some(b'#') => drop(self.take_while(|b| b != b'\n')),
+                Some(b'\\') if matches!(self.text.get(self.at + 1), Some(b'\n' | b'\r')) => {
+                    self.take_while(|b| b != b'\n');
+                    self.next();
+                }
+                Some(b'<' | b'>') => self.redirection(machine, &mut words, end),
+                None | Some(b'\n' | b';' | b'&' | b'|' | b'(' | b')') | Some(b'`')
+                    if byte != Some(b'`') || end == byte =>
+                {
+                    self.next();
+                    if !words.is_empty() {
+                        printed = machine.run(&std::mem::take(&mut words));
+                    }
+                    match byte {
+                        _ if byte == end || byte.is_none() => return printed,
+                        Some(b'(') => printed = self.nested(machine, b')'),
+                        Some(b'\n') => self.skip_documents(),
+                        _ => {}
+                    }
+                }
+                _ => words.push(self.word(machine, end)),
+            }
+        }
+    }
+
+    fn nested(&mut self, machine: &mut dyn Machine, end: u8) -> Option<Word> {
+        if self.depth == NESTING {
+            return None;
+        }
+        self.depth += 1;
+        let printed = machine.apart(&mut |machine| self.list(machine, Some(end)));
+        self.depth -= 1;
+        printed
+    }
+
+    fn redirection(&mut self, machine: &mut dyn Machine, words: &mut Vec<Word>, end: Option<u8>) {
+        let is_numbered = self.at > 0 && self.text[self.at - 1].is_ascii_digit();
+        words.pop_if(|last| is_numbered && last.iter().all(u8::is_ascii_digit));
+        let operator = self.take_while(|b| b"<>&-".contains(&b)).to_vec();
+        self.take_while(|b| b == b' ' || b == b'\t');
+        let word = self.word(machine, end);
+        match &operator[..] {
+            b"<<" | b"<<-" => self.documents.push(word),
+            // `sh < script` runs it as `sh script` does.
+            b"<" => words.push(word),
+            _ => {}
+        }
+    }
+
+    fn skip_documents(&mut self) {
+        for end in std::mem::take(&mut self.documents) {
+            while self.peek().is_some() {
+                let is_last = self.take_while(|b| b != b'\n').trim_ascii() == end;
+                self.next();
+                if is_last {
+                    break;
+                }
+            }
+        }
+    }
+
+    fn word(&mut self, machine: &mut dyn Machine, end: Option<u8>) -> Word {
+        let (mut word, mut quoted) = (Vec::new(), false);
+        while let Some(byte) = self.peek() {
+            if !quoted && (b" \t\r\n;&|()<>".contains(&byte) || Some(byte) == end) {
+                break;
+            }
+            self.at += 1;
+            match byte {
+                b'"' => quoted = !quoted,
+                b'\'' if !quoted => {
+                    word.extend(self.take_while(|b| b != b'\''));
+                    self.next();
+                }
+                b'\\' => word.extend(self.next().filter(|b| *b != b'\n')),
+                b'`' => word.extend(self.nested(machine, b'`').unwrap_or(vec![UNKNOWN])),
+                b'$' => word.extend(self.expansion(machine).unwrap_or(vec![UNKNOWN])),
+                byte => word.push(byte),
+            }
+            if word.len() > WORD_LIMIT {
+                word = vec![UNKNOWN];
+            }
+        }
+        word
+    }
+
+    fn expansion(&mut self, machine: &mut dyn Machine) -> Option<Word> {
+        match self.peek()? {
+            b'(' => self.next().and_then(|_| self.nested(machine, b')')),
+            b'{' => {
+                self.next();
+                let inside = self.take_while(|b| b != b'}').to_vec();
+                self.next();
+                let (name, rest) =
+                    inside.split_at(inside.iter().take_while(|&&b| is_name(b)).count());
+                let value = machine.variables().get(name).cloned();
+                match rest.strip_prefix(b"[0]").unwrap_or(rest) {
+                    b"" => value,
+                    b"%/*" => value.map(|it| dirname(&it)),
+                    [b':', b'-' | b'=', default @ ..] | [b'-', default @ ..] => {
+                        value.or_else(|| (!default.contains(&b'$')).then(|| default.into()))
+                    }
+                    _ => None,
+                }
+            }
+            byte if is_name(byte) => {
+                let name = self.take_while(is_name).to_vec();
+                machine.variables().get(&name).cloned()
+            }
+            b'@' | b'*' | b'?' | b'#' | b'!' | b'$' => self.next().and(None),
+            _ => Some(b"$".into()),
+        }
+    }
+}
+
+pub fn dirname(path: &[u8]) -> Word {
+    path.iter().rposition(|&b| b == b'/').map_or(b".".into(), |at| path[..at.max(1)].into())
+}

@@ -1,0 +1,305 @@
+//! Each case is a small project, with the paths that are gated and those that are not.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+
+use super::*;
+
+struct Files(BTreeMap<RelPath, (Kind, Vec<u8>)>);
+
+fn path(text: &str) -> RelPath {
+    RelPath::new(text).unwrap()
+}
+
+impl Files {
+    fn new(files: &[(&str, &str)]) -> Self {
+        let mut all = BTreeMap::from([(RelPath::root(), (Kind::Dir, Vec::new()))]);
+        for (name, text) in files {
+            all.extend(path(name).ancestors().map(|dir| (dir, (Kind::Dir, Vec::new()))));
+            let entry =
+                text.strip_prefix("-> ").map_or((Kind::File, *text), |it| (Kind::Symlink, it));
+            all.insert(path(name), (entry.0, entry.1.into()));
+        }
+        Self(all)
+    }
+
+    fn follow(&self) -> References {
+        let mut follower = Follower::new(self, Path::new("/project"), None);
+        Sources::find(self).start(&mut follower);
+        follower.finish()
+    }
+}
+
+impl Content for Files {
+    fn kind(&self, path: &RelPath) -> Option<Kind> {
+        Some(self.0.get(path)?.0)
+    }
+
+    fn bytes(&self, path: &RelPath, _: u64) -> Option<Vec<u8>> {
+        self.0.get(path).filter(|it| it.0 != Kind::Dir).map(|it| it.1.clone())
+    }
+
+    fn names(&self, dir: &RelPath) -> Vec<(RelPath, Kind)> {
+        let inside = self.0.iter().filter(|(it, _)| !it.is_root() && it.parent() == *dir);
+        inside.map(|(path, it)| (path.clone(), it.0)).collect()
+    }
+}
+
+/// The same holds for the files as Windows saves them.
+#[track_caller]
+fn check(files: &[(&str, &str)], gated: &str, free: &str) -> References {
+    let saved = |text: &str| match text.starts_with("-> ") {
+        true => text.into(),
+        false => format!("\u{feff}{}", text.replace('\n', "\r\n")),
+    };
+    let windows: Vec<_> = files.iter().map(|(name, text)| (*name, saved(text))).collect();
+    let windows: Vec<_> = windows.iter().map(|(name, text)| (*name, text.as_str())).collect();
+    let [_, found] = [&windows, files].map(|files| Files::new(files).follow()).map(|found| {
+        let all: Vec<_> = found.targets().map(|it| &it.path).collect();
+        for name in gated.split_whitespace() {
+            assert!(
+                found.target(&path(name)).is_some(),
+                "{name} is not among {all:?}; {:?}",
+                found.unfollowed
+            );
+        }
+        for name in free.split_whitespace() {
+            assert!(found.target(&path(name)).is_none(), "{name} is among {all:?}");
+        }
+        found
+    });
+    found
+}
+
+#[track_caller]
+fn hook(script: &str, gated: &str, free: &str) -> References {
+    check(
+        &[
+            (".git/HEAD", ""),
+            (".git/hooks/pre-commit", script),
+            ("src/a.py", ""),
+            ("sub/b.txt", ""),
+        ],
+        gated,
+        free,
+    )
+}
+
+#[test]
+fn a_command_names_its_program_and_an_interpreters_script() {
+    hook(
+        "./tools/run --x\nFOO=1 env -i python3.12 -u tools/a.py src/a.py",
+        "tools/run tools/a.py",
+        "src/a.py",
+    );
+    hook("if true; then node --require ./pre.js 'a b/c.js' > out.js; fi", "pre.js", "out.js");
+    hook("uv run --with x python a.py && npx tsx b.ts | sh setup", "a.py b.ts setup", "x");
+    hook(
+        "bash -ec \"ruby 'r.rb'\"; sh < s.txt; unknown-tool u.lua notes.md",
+        "r.rb s.txt u.lua",
+        "notes.md",
+    );
+    hook("python -m tools.gen; node scripts/x", "tools.py scripts/x.js", "src/a.py");
+    hook(
+        "cat <<END\npython no.py\nEND\n# python nor.py\nperl \\\n yes.pl",
+        "yes.pl",
+        "no.py nor.py",
+    );
+}
+
+#[test]
+fn tests_and_linters_gate_no_source() {
+    let script = "pytest src tests/test_a.py; eslint . src/b.js --config lint/c.js; ruff check src/a.py
+        python -m pytest src; cargo test; go vet ./...; npx prettier --write src/b.js; node --test src/b.js";
+    hook(script, "lint/c.js", "src/a.py src/b.js tests/test_a.py src/new.py");
+}
+
+#[test]
+fn the_usual_ways_to_find_a_scripts_own_directory_are_understood() {
+    let script = r#"root=$(git rev-parse --show-toplevel); "$root/a.py"
+        here="$(cd "$(dirname "$0")/../.." && pwd)"; python3 ${here}/b.py
+        . "${BASH_SOURCE[0]%/*}/../../c.txt"; (cd sub; python d.py); python e.py; `pwd`/f.py"#;
+    hook(script, "a.py b.py c.txt sub/d.py e.py f.py", "sub/e.py d.py");
+}
+
+#[test]
+fn what_only_running_would_tell_is_said() {
+    let found = hook("python \"tools/$NAME.py\"; sh /elsewhere/x.sh", "", "tools/NAME.py x.sh");
+    let why: Vec<_> = found.unfollowed.iter().map(|it| it.why.as_str()).collect();
+    assert_eq!(why, ["it runs `tools/$….py`, which only running it would spell out"]);
+}
+
+#[test]
+fn tasks_pass_their_trigger_on() {
+    let tasks = r#"{"tasks": [ // Comments and trailing commas are allowed.
+        {"label": "start", "dependsOn": ["gen"], "runOptions": {"runOn": "folderOpen"}},
+        {"label": "gen", "command": "python3", "args": ["${workspaceFolder}/tools/gen.py"]},
+        {"label": "other", "linux": {"command": "node x.js"}, "options": {"cwd": "${workspaceFolder}/web"}},
+        {"type": "npm", "script": "build"},]}"#;
+    let manifest = r#"{"scripts": {"prebuild": "node pre.js", "dev": "node src/main.js"}}"#;
+    let files = [
+        (".vscode/tasks.json", tasks),
+        ("package.json", manifest),
+        ("tools/gen.py", "import helper, os"),
+    ];
+    let found = check(
+        &files,
+        "TOOLS/Gen.py tools/helper.py tools/re.py web/x.js pre.js",
+        "src/main.js tools/other.py",
+    );
+    let trigger = |name| found.target(&path(name)).unwrap().rule.trigger.name();
+    assert_eq!(["tools/helper.py", "web/x.js"].map(trigger), ["open", "explicit"]);
+    let chain: Vec<_> =
+        found.chain(&path("tools/helper.py")).iter().map(ToString::to_string).collect();
+    assert_eq!(chain, [".vscode/tasks.json (task `gen`)", "tools/gen.py"]);
+    assert_eq!(found.commands.len(), 1);
+}
+
+#[test]
+fn agents_name_hooks_servers_and_instructions() {
+    let hooks = r#"{"hooks": {"Stop": [{"hooks": [{"command": "python3 \"$CLAUDE_PROJECT_DIR\"/tools/stop.py"}]}]}}"#;
+    let files = [
+        (".claude/settings.local.json", hooks),
+        (".mcp.json", r#"{"mcpServers": {"a": {"command": "node", "args": ["mcp/server.js"]}}}"#),
+        ("mcp/server.js", "import {a} from './lib/a.js'; const b = require('../src/b')"),
+        ("mcp/lib/a.ts", "import './deep'"),
+        ("src/b.js", "require('./c')"),
+        (".codex/config.toml", "notify = ['python3', 'tools/notify.py']"),
+        ("CLAUDE.md", "See @docs/rules.md, not `@docs/code.md` or a@b.c."),
+        ("docs/rules.md", "@more.md"),
+    ];
+    let gated = "tools/stop.py mcp/server.js mcp/lib/a.js mcp/lib/a.ts mcp/lib/deep.js src/b.js tools/notify.py docs/more.md";
+    check(&files, gated, "src/c.js docs/code.md b.c");
+}
+
+#[test]
+fn git_config_names_hooks_includes_and_commands() {
+    let config = "[core]\nhooksPath = tools/hooks\nfsmonitor = python3 tools/watch.py\n[includeIf \"onbranch:x\"]\npath = ../conf/git.txt\n";
+    let files = [
+        (".git/HEAD", ""),
+        (".git/config", config),
+        ("conf/git.txt", "[include]\npath = next.txt\n[alias]\nx = !ruby x.rb\ny = log y.rb"),
+        ("tools/hooks/pre-push", "#!/usr/bin/env python3\nimport checks"),
+        (".git/hooks/post-merge", "-> ../../scripts/merge.py"),
+    ];
+    check(
+        &files,
+        "tools/hooks/new.md tools/watch.py conf/git.txt conf/next.txt x.rb scripts/merge.py",
+        "y.rb tools/a.py",
+    );
+}
+
+#[test]
+fn hook_managers_lead_through_scripts_and_makefiles() {
+    let config = "x: &local {language: system, entry: python tools/a.py}\nrepos:\n- hooks:\n  - <<: *local\n  - entry: make lint\n";
+    let makefile = "PY = python3\n-include rules.txt\nV := $(shell sh version.txt)\nlint: first\n\t@$(PY) tools/b.py\n\nfirst:\n\tnpm test\nrun:\n\t$(PY) src/main.py\n";
+    let manifest = r#"{"scripts": {"test": "node tools/c.js", "postinstall": "husky"}, "lint-staged": {"*.js": ["node d.js"]}}"#;
+    let files = [
+        (".pre-commit-config.yaml", config),
+        ("Makefile", makefile),
+        ("package.json", manifest),
+        (".husky/pre-push", "node e.js"),
+    ];
+    check(
+        &files,
+        "tools/a.py tools/b.py tools/c.js d.js e.js rules.txt version.txt",
+        "src/main.py",
+    );
+}
+
+#[test]
+fn shells_name_sourced_files_and_search_paths() {
+    let envrc = "source conf/env.txt\nsource_env sub\nPATH_add tools\nexport PYTHONPATH=$PWD/src:$PYTHONPATH\ndotenv conf/vars.txt\nPATH=.:$PATH";
+    let files = [
+        (".envrc", envrc),
+        ("sub/.envrc", ". local.txt"),
+        ("conf/vars.txt", "BASH_ENV=start.txt\npython no.py"),
+    ];
+    check(
+        &files,
+        "conf/env.txt sub/local.txt tools/a.py src/json.py start.txt",
+        "tools/deep/a.py src/app.py no.py README.md",
+    );
+}
+
+#[test]
+fn cargo_runs_build_scripts_and_macro_crates() {
+    let files = [
+        (
+            "Cargo.toml",
+            "[package]\nbuild = 'gen/main.rs'\n[build-dependencies]\nhelp.workspace = true\n[dependencies]\nplain = {path = 'plain'}\n[workspace.dependencies]\nhelp = {path = 'help'}",
+        ),
+        ("gen/main.rs", "mod a; #[path = \"../src/cli.rs\"] mod cli;"),
+        ("gen/a.rs", "pub mod b;"),
+        ("help/Cargo.toml", "[dependencies]\ndeep = {path = '../deep'}"),
+        ("deep/Cargo.toml", "[package]"),
+        ("plain/Cargo.toml", "[package]"),
+        ("derive/Cargo.toml", "[lib]\nproc-macro = true"),
+    ];
+    let gated = "gen/main.rs gen/a.rs gen/a/b.rs src/cli.rs help/src/x.rs deep/src/lib.rs derive/src/new/x.rs";
+    check(&files, gated, "src/main.rs plain/src/lib.rs derive/tests/a.rs derive/README.md");
+}
+
+#[test]
+fn settings_name_interpreters_and_plugins() {
+    let settings = r#"{"python.defaultInterpreterPath": "${workspaceFolder}/tools/env/bin/python", "typescript.tsdk": "sdk/lib", "git.path": "git", "java.sourcePath": "."}"#;
+    let files = [
+        (".vscode/settings.json", settings),
+        (".vscode/launch.json", r#"{"configurations": [{"program": "src/main.py"}]}"#),
+        (
+            "pyproject.toml",
+            "[build-system]\nbuild-backend = 'back'\nbackend-path = ['build_support']\n[tool.mypy]\nplugins = ['lint/plugin.py']",
+        ),
+        (".yarnrc.yml", "yarnPath: tools/yarn.cjs"),
+        ("eslint.config.js", "import rules from './lint/rules.js'"),
+        (".nvim.lua", "dofile('tools/editor.lua')"),
+    ];
+    let gated = "tools/env/lib/a.py sdk/lib/tsserver.js build_support/back.py lint/plugin.py tools/yarn.cjs lint/rules.js tools/editor.lua";
+    check(&files, gated, "src/main.py git README.md");
+}
+
+#[test]
+fn a_link_with_a_gated_name_gates_where_it_leads() {
+    let files = [
+        ("CLAUDE.md", "-> docs/hop.md"),
+        ("docs/hop.md", "-> agents.txt"),
+        (".vscode", "-> conf/code"),
+        ("conf/code/tasks.json", r#"{"tasks": [{"command": "python t.py"}]}"#),
+        ("latest.md", "-> docs/v2.md"),
+        ("AGENTS.md", "-> AGENTS.md"),
+    ];
+    check(&files, "docs/agents.txt conf/code/new.json t.py", "docs/v2.md");
+}
+
+#[test]
+fn dependencies_are_not_searched() {
+    let script = r#"{"scripts": {"install": "node ../../src/a.js"}}"#;
+    check(&[("package.json", "{}"), ("node_modules/x/package.json", script)], "", "src/a.js");
+}
+
+#[test]
+fn a_yaml_bomb_is_not_followed() {
+    let mut text = String::from("a0: &a0 [x, x]\n");
+    (1..60).for_each(|n| text += &format!("a{n}: &a{n} [*a{0}, *a{0}]\n", n - 1));
+    let found = Files::new(&[("lefthook.yml", &text)]).follow();
+    assert_eq!(found.unfollowed.first().unwrap().why, "it cannot be parsed");
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 200, rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn no_shell_text_hides_a_later_command_of_another_file_or_hangs(
+        words in prop::collection::vec(prop::sample::select(vec![
+            "$(", ")", "(", "`", "\"", "'", "\\", "\n", "<<", "${", "}", "$x", "x=$x$x", " ", ";", "eval ", "sh -c ",
+            "cd ..", ". .envrc", "uv run ", "npm run a", "make ", "path_add", "2>&1", "NODE_OPTIONS=$x",
+        ]), 0..60),
+    ) {
+        let text = words.concat();
+        let found = Files::new(&[(".envrc", &text), ("sub/.envrc", "python a.py")]).follow();
+        prop_assert!(found.target(&path("sub/a.py")).is_some());
+    }
+}
