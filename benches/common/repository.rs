@@ -80,7 +80,8 @@ pub fn output(command: &mut Command) -> Vec<u8> {
     output.stdout
 }
 
-fn file(n: usize) -> (String, String) {
+/// The path and content of the `n`th file.
+pub fn file(n: usize) -> (String, String) {
     let package = format!("p{}", n / FILES_PER_PACKAGE);
     if n.is_multiple_of(FILES_PER_PACKAGE) {
         return (

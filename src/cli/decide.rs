@@ -8,7 +8,7 @@ use clap::builder::{OsStringValueParser, TypedValueParser};
 use super::output::{self, Line, Out, Style};
 use super::render::{self, Detail, count};
 use super::select::{Chosen, Fallback, Selection};
-use crate::daemon::{self, Request};
+use crate::daemon::{self, Request, Status};
 use crate::error::{Doing, Error, Result};
 use crate::holding::Change;
 use crate::project::Project;
@@ -119,7 +119,7 @@ fn larger(chosen: &Chosen) -> Option<String> {
 }
 
 /// Sends exactly the ids that were chosen, so that anything written since is refused, and reports
-/// on each. Returns how many were decided.
+/// on each. Returns those that were decided.
 pub fn send(
     project: &Project,
     request: fn(Vec<String>) -> Request,
@@ -128,7 +128,8 @@ pub fn send(
     out: &mut Out,
 ) -> Result<Vec<Change>> {
     let ids = changes.iter().map(|chosen| chosen.change.id.clone()).collect();
-    let results: Vec<Result<Change>> = daemon::call(project, &request(ids))?;
+    let request = request(ids);
+    let results: Vec<Result<Change>> = daemon::call(project, &request)?;
     for result in &results {
         match result {
             Ok(change) => out.line(
@@ -140,5 +141,11 @@ pub fn send(
         }
         out.flush();
     }
-    Ok(results.into_iter().flatten().collect())
+    let decided: Vec<_> = results.into_iter().flatten().collect();
+    let commits: Vec<_> = decided.iter().flat_map(|it| &it.commits).collect();
+    if matches!(request, Request::Approve(_)) && !commits.is_empty() {
+        let status: Status = daemon::call(project, &Request::Status)?;
+        render::approved_commits(out, commits.into_iter(), &status.queue.notes);
+    }
+    Ok(decided)
 }

@@ -129,8 +129,9 @@ impl Core {
         node.last = stat;
         stat.id.ino = node.borrowed_ino.unwrap_or(stat.id.ino);
         if let Some(times) = &node.times {
-            (stat.atime, stat.mtime, stat.ctime) =
-                (times.atime, times.mtime, times.ctime.max(stat.ctime));
+            // Only a directory's outlast a change.
+            let ctime = if stat.is_dir() { times.ctime.max(stat.ctime) } else { times.ctime };
+            (stat.atime, stat.mtime, stat.ctime) = (times.atime, times.mtime, ctime);
         }
         // A write through a name outside the project raises no event here.
         let linked = matches!(node.backing, Backing::Real(_)) && stat.nlink > 1;

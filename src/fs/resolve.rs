@@ -7,6 +7,7 @@ use rustix::io::Errno;
 
 use super::Core;
 use super::nodes::Backing;
+use crate::git::is_own_lock;
 use crate::holding::{Holding, ObjectId};
 use crate::path::RelPath;
 use crate::tree::{DirEntry, FileId, Stat};
@@ -50,9 +51,10 @@ pub fn present<T>(found: Option<T>) -> io::Result<T> {
 }
 
 impl Core {
-    /// The real file at `path`, even under an entry of its own, unless a private tree hides it.
+    /// The real file at `path`, even under an entry of its own, unless a private tree hides it or
+    /// it is a lock that concerns the host's git alone.
     pub(super) fn real(&self, side: Side, path: &RelPath) -> io::Result<Option<Stat>> {
-        match path.ancestor_bytes().any(|dir| self.holding.hides(side, dir)) {
+        match is_own_lock(path) || path.ancestor_bytes().any(|dir| self.holding.hides(side, dir)) {
             true => Ok(None),
             false => self.tree.stat(path),
         }
@@ -111,7 +113,10 @@ impl Core {
     pub(super) fn list(&self, side: Side, dir: &RelPath) -> io::Result<Vec<DirEntry>> {
         let hidden =
             dir.ancestor_bytes().chain([dir.as_bytes()]).any(|dir| self.holding.hides(side, dir));
-        let real = if hidden { Vec::new() } else { self.tree.list(dir)? };
+        let mut real = if hidden { Vec::new() } else { self.tree.list(dir)? };
+        real.retain(|it| {
+            !(it.name.ends_with(b".lock") && dir.join(&it.name).is_ok_and(|it| is_own_lock(&it)))
+        });
         let held =
             [Side::Agent, Side::Ide].map(|side| self.holding.layer(side).children(dir)).concat();
         if held.is_empty() {

@@ -2,12 +2,13 @@
 
 use std::io;
 
-use super::nodes::{Backing, NodeId};
+use super::nodes::{Backing, NodeId, Times};
 use super::resolve::{Found, Place};
 use super::{Core, ViewId};
 use crate::holding::{Entry, ObjectId, Terms, Update};
 use crate::path::RelPath;
 use crate::policy::{Decision, Verdict};
+use crate::tree::Stat;
 use crate::version::{Shape, Side};
 
 impl Core {
@@ -111,20 +112,30 @@ impl Core {
 
     /// Drops entries whose paths the real tree now has as the view had them. Open files follow.
     pub(super) fn let_go(&mut self, side: Side, paths: &[RelPath]) -> io::Result<()> {
-        let object = |path: &RelPath| self.holding.layer(side).get(path.as_bytes())?.object;
-        let objects: Vec<Option<ObjectId>> = paths.iter().map(object).collect();
+        let object = |path: &RelPath| {
+            let id = self.holding.layer(side).get(path.as_bytes())?.object?;
+            Some((id, self.holding.stat(id).ok()))
+        };
+        let objects: Vec<_> = paths.iter().map(object).collect();
         self.holding.unset(paths.iter().map(|path| (side, path.clone())))?;
         self.epoch += 1;
         for (path, object) in paths.iter().zip(objects) {
-            if let Some((object, stat)) = object.zip(self.tree.stat(path)?) {
-                self.follow_object(object, path, Found { stat, place: Place::Real })?;
+            if let Some(((object, was), stat)) = object.zip(self.tree.stat(path)?) {
+                self.follow_object(object, was, path, Found { stat, place: Place::Real })?;
             }
-            self.changed(None, path);
         }
+        // Only now: news of a directory would part the files in it from their nodes.
+        paths.iter().for_each(|path| self.changed(None, path));
         Ok(())
     }
 
-    fn follow_object(&mut self, object: ObjectId, path: &RelPath, to: Found) -> io::Result<()> {
+    fn follow_object(
+        &mut self,
+        object: ObjectId,
+        was: Option<Stat>,
+        path: &RelPath,
+        to: Found,
+    ) -> io::Result<()> {
         let held = Backing::Held(object);
         for view in self.views.ids() {
             let (side, nodes) = (self.views[view].side, &self.views[view].nodes);
@@ -138,10 +149,21 @@ impl Core {
                 if self.resolve(side, path)?.is_none_or(|now| now.place != Place::Real) {
                     break;
                 }
-                let open = self.views[view].nodes.get(id)?.open.as_ref();
+                let is_gated =
+                    side == Side::Agent && self.rule(view, path, to.stat.shape)?.is(Verdict::Hold);
+                let node = self.views[view].nodes.get(id)?;
+                let (open, ino) = (node.open.as_ref(), node.borrowed_ino);
                 // If the approved mode shuts us out, whoever has it open keeps the copy.
                 if let Ok(file) = open.map(|_| self.tree.open(path)).transpose() {
                     self.follow(view, id, to, file.map(Into::into))?;
+                    // Git has noted these, and stops a rebase if they change under it.
+                    if let Some(Stat { id: file, atime, mtime, ctime, .. }) =
+                        was.filter(|_| is_gated)
+                    {
+                        let node = self.views[view].nodes.get_mut(id)?;
+                        node.borrowed_ino = ino.or(Some(file.ino));
+                        node.times = Some(Box::new(Times { atime, mtime, ctime }));
+                    }
                 }
             }
         }

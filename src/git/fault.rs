@@ -14,6 +14,9 @@ pub enum Fault {
     /// Somebody's git is at work, so it is tried again.
     #[error("{0} is in use")]
     Busy(RelPath),
+    /// A person has yet to finish it.
+    #[error("the host's {0} is under way")]
+    Unfinished(&'static str),
     #[error(transparent)]
     Io(#[from] io::Error),
 }

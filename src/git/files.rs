@@ -62,6 +62,14 @@ pub fn lock_of(path: &RelPath) -> RelPath {
     RelPath::new([path.as_bytes(), b".lock"].concat()).expect("a longer name is valid too")
 }
 
+/// Whether `path` locks a file of which each side has its own, so that the other must not see it.
+pub fn is_own_lock(path: &RelPath) -> bool {
+    let is_own = |it: &[u8]| {
+        it.ends_with(b"HEAD") || matches!(it, b"index" | b"packed-refs" | b"AUTO_MERGE")
+    };
+    path.name().strip_suffix(b".lock").is_some_and(is_own) && path.names().any(|it| it == b".git")
+}
+
 pub struct Lock<'a> {
     side: &'a dyn Locks,
     path: RelPath,

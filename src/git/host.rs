@@ -98,8 +98,14 @@ impl<'a> Host<'a> {
         file.write_all(format!("{old} {new} holdfs <holdfs> {now} +0000\t{message}\n").as_bytes())
     }
 
-    pub fn remove_log(&self, log: &RelPath) -> io::Result<()> {
-        if self.tree.file(log)?.is_some() { self.remove(log, Kind::File) } else { Ok(()) }
+    pub fn remove_file(&self, path: &RelPath) -> io::Result<()> {
+        if self.tree.file(path)?.is_some() { self.remove(path, Kind::File) } else { Ok(()) }
+    }
+
+    /// Tells a lock that a killed daemon has left from git's, and from another project's.
+    fn lock_text(&self) -> io::Result<Vec<u8>> {
+        let project = blake3::hash(self.tree.path()?.as_os_str().as_encoded_bytes());
+        Ok(format!("# holdfs {project}\n").into())
     }
 }
 
@@ -109,10 +115,13 @@ impl Locks for Host<'_> {
     }
 
     fn take(&self, path: &RelPath) -> Result<()> {
-        let lock = lock_of(path);
+        let (lock, text) = (lock_of(path), self.lock_text()?);
         match self.create(&lock, 0o666) {
-            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Err(Fault::Busy(lock)),
-            made => Ok(made.map(drop)?),
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+                let found = self.tree.content(&lock, text.len() as u64).ok().flatten();
+                if found == Some(text) { Ok(()) } else { Err(Fault::Busy(lock)) }
+            }
+            made => Ok(made?.write_all(&text).inspect_err(|_| self.release(path))?),
         }
     }
 
@@ -124,7 +133,8 @@ impl Locks for Host<'_> {
             return Ok(());
         };
         let lock = Permit::landing(&lock_of(path));
-        self.tree.open_to_write(&lock)?.write_all(content)?;
+        let mut file = self.tree.open_to_write(&lock)?;
+        file.write_all(content).and_then(|()| file.set_len(content.len() as u64))?;
         Ok(self.tree.rename(&lock, &Permit::landing(path), RenameFlags::empty())?)
     }
 
@@ -150,4 +160,24 @@ pub fn make_skeleton(
         super::files::Lock::take(&host, at(dir, name))?.replace(Some(content))?;
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::git::files::Lock;
+
+    #[test]
+    fn lock_of_a_killed_daemon_is_taken_over_and_no_other() {
+        let dir = tempfile::tempdir().unwrap();
+        let tree = Tree::new(dir.path()).unwrap();
+        let host = Host::new(&tree, &RelPath::root()).unwrap();
+        let index = RelPath::new("index").unwrap();
+        std::mem::forget(Lock::take(&host, index.clone()).unwrap());
+        Lock::take(&host, index.clone()).unwrap().replace(Some(b"new")).unwrap();
+        assert_eq!(std::fs::read(dir.path().join("index")).unwrap(), b"new");
+
+        std::fs::write(dir.path().join("index.lock"), "").unwrap();
+        assert!(matches!(Lock::take(&host, index), Err(Fault::Busy(_))));
+    }
 }

@@ -1,6 +1,6 @@
 //! Moves an index from one commit to another, entry by entry, as `git read-tree -m` would.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use gix_hash::ObjectId;
@@ -20,6 +20,8 @@ use crate::version::Hash;
 pub struct Index {
     state: State,
     written: SystemTime,
+    /// Entries whose files have just been read.
+    fresh: HashSet<Vec<u8>>,
 }
 
 fn item(entry: &Entry) -> Item {
@@ -59,12 +61,17 @@ impl Index {
     pub fn read(files: &dyn Files, dir: &RelPath, hash: gix_hash::Kind) -> Result<Self> {
         let path = at(dir, "index");
         let Some(file) = files.file(&path)? else {
-            return Ok(Self { state: State::new(hash), written: UNIX_EPOCH });
+            return Ok(Self {
+                state: State::new(hash),
+                written: UNIX_EPOCH,
+                fresh: HashSet::new(),
+            });
         };
         let unreadable = || refuse(format_args!("{path} cannot be read"));
         let written = Stat::of(&file)?.mtime;
         let bytes = crate::tree::inode::read_up_to(&file, FILE_LIMIT)?.ok_or_else(unreadable)?;
-        Ok(Self { state: super::index_file::decode(&path, bytes, written, hash)?, written })
+        let state = super::index_file::decode(&path, bytes, written, hash)?;
+        Ok(Self { state, written, fresh: HashSet::new() })
     }
 
     /// Of what is staged, and not of the times that git notes.
@@ -88,20 +95,41 @@ impl Index {
             }))
     }
 
-    /// An entry that is not at a difference's old version has been staged, and stays.
+    /// Drops the conflicts, and returns what else it takes to have just `files`.
+    pub fn resolve(&mut self, files: Vec<Difference>) -> Vec<Difference> {
+        self.state.remove_entries(|_, _, entry| entry.stage() != Stage::Unconflicted);
+        let mut all: BTreeMap<_, _> =
+            files.into_iter().map(|it| (it.path, (None, it.new))).collect();
+        for entry in self.state.entries() {
+            if let Ok(path) = RelPath::new(entry.path(&self.state)) {
+                all.entry(path).or_default().0 = Some(item(entry));
+            }
+        }
+        let differing = all.into_iter().filter(|(_, (old, new))| old != new);
+        differing.map(|(path, (old, new))| Difference { path, old, new }).collect()
+    }
+
+    /// An entry that is not at a difference's old version has been staged. It stays, unless the work
+    /// tree has moved on to the new version too: a commit of it would then undo that one.
+    /// Returns the staged blobs that have so made way.
     pub fn apply(
         &mut self,
         differences: &[Difference],
+        is_current: impl Fn(&Difference) -> bool,
         present: impl Fn(&RelPath, Item) -> Present,
-    ) {
+    ) -> Vec<(RelPath, ObjectId)> {
         let state = &mut self.state;
-        let (mut removed, mut added) = (HashSet::new(), Vec::new());
-        for Difference { path, old, new } in differences {
+        let (mut removed, mut added, mut outdated) = (HashSet::new(), Vec::new(), Vec::new());
+        for difference @ Difference { path, old, new } in differences {
             let now =
                 state.entry_range(path.as_bytes().into()).map(|at| &state.entries()[at.start]);
-            if now.map(item) != *old || now.is_some_and(|it| it.stage() != Stage::Unconflicted) {
+            let is_staged = now.map(item) != *old;
+            if now.is_some_and(|it| it.stage() != Stage::Unconflicted)
+                || is_staged && (now.map(item) == *new || !is_current(difference))
+            {
                 continue;
             }
+            outdated.extend(now.filter(|_| is_staged).map(|it| (path.clone(), it.id)));
             removed.insert(path.as_bytes());
             let kept = Flags::SKIP_WORKTREE | Flags::EXTENDED | Flags::ASSUME_VALID;
             added.extend(new.map(|new| (path, new, now.map(|it| it.flags & kept))));
@@ -115,7 +143,10 @@ impl Index {
         });
         for (path, new, flags) in added {
             let stat = match present(path, new) {
-                Present::Same(file) => cached(file),
+                Present::Same(file) => {
+                    self.fresh.insert(path.as_bytes().into());
+                    cached(file)
+                }
                 Present::Secret if flags.is_none() => continue,
                 _ => Default::default(),
             };
@@ -125,14 +156,22 @@ impl Index {
         }
         state.sort_entries();
         state.remove_tree();
+        outdated
     }
 
-    pub fn into_bytes(mut self) -> Result<Vec<u8>> {
-        // Git rereads a file that is as new as the index. The new index is newer, so those entries
-        // lose their size, which git takes for the same request.
+    /// `is_current`: the work tree has the item at the path.
+    pub fn into_bytes(mut self, is_current: impl Fn(&RelPath, Item) -> bool) -> Result<Vec<u8>> {
+        // Git rereads a file that is as new as the index. The new index is newer, so such an entry
+        // loses its size if the file differs, which git takes for the same request.
         let racy = time(self.written).secs;
-        let entries = self.state.entries_mut().iter_mut();
-        entries.filter(|it| it.stat.mtime.secs >= racy).for_each(|it| it.stat.size = 0);
+        for (entry, path) in self.state.entries_mut_with_paths() {
+            if entry.stat.mtime.secs >= racy
+                && !self.fresh.contains(&**path)
+                && !RelPath::new(path).is_ok_and(|path| is_current(&path, item(entry)))
+            {
+                entry.stat.size = 0;
+            }
+        }
         let mut bytes = Vec::new();
         let file = gix_index::File::from_state(self.state, "");
         file.write_to(&mut bytes, Default::default()).map_err(refuse)?;

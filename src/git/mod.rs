@@ -17,6 +17,7 @@ mod level;
 mod objects;
 mod pack;
 mod precedent;
+mod progress;
 mod refs;
 mod repository;
 mod state;
@@ -26,13 +27,14 @@ mod validate;
 pub use check::{Carried, Gate};
 pub use draft::Draft;
 pub use fault::Fault;
-pub use files::{Files, at};
+pub use files::{Files, at, is_own_lock};
 pub use host::make_skeleton;
 pub use level::{is_all_committed, spent};
-pub use refs::{STASH_LOG, Value, is_own_ref, read_head};
+pub use progress::{progress_files, under_way};
+pub use refs::{STASH_LOG, Value, describe_ref, is_own_ref, read_head};
 pub use repository::{Repository, WorkTree};
 pub use state::{Approval, Fork, State};
-pub use sync::{Checkout, Memo, Report, Sides, Waiting, sync, under_way};
+pub use sync::{Checkout, Memo, Report, Sides, Waiting, sync};
 
 /// The largest file in a commit.
 const BLOB_LIMIT: u64 = 256 << 20;

@@ -79,6 +79,20 @@ pub fn is_own_ref(name: &RelPath) -> bool {
     name.starts_with(&at(&RelPath::root(), OWN))
 }
 
+/// The ref as a message names it.
+pub fn describe_ref(name: &RelPath) -> String {
+    let name = name.to_string();
+    let kinds = [
+        ("refs/heads/", "branch "),
+        ("refs/tags/", "tag "),
+        ("refs/remotes/", "remote branch "),
+        (STASH, "the stash"),
+    ];
+    let named =
+        kinds.iter().find_map(|(start, kind)| Some(format!("{kind}{}", name.strip_prefix(start)?)));
+    named.unwrap_or(name)
+}
+
 /// The kinds of ref that land. Replacements, notes and the rest stay in the views.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Area {

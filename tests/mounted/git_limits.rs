@@ -91,8 +91,9 @@ fn objects_of_the_wrong_kind_or_form_are_refused() {
 fn damaged_loose_objects_are_refused() {
     let case = |damage| {
         format!(
-            "id=$(seq 999 | sed s/^/$name/ | raw blob); offer $name $(with 100644 b.md $id)
-                 file=$(loose $id); chmod u+w $file; {damage}"
+            "id=$(seq 999 | sed s/^/$name/ | raw blob); tree=$(with 100644 b.md $id)
+                 file=$(loose $id); chmod u+w $file; {damage}
+                 offer $name $tree"
         )
     };
     check(&[

@@ -2,21 +2,13 @@
 
 use super::words::count;
 use crate::cli::output::{Line, Out, Style};
+use crate::git::describe_ref;
 use crate::holding::{Commits, Note};
-use crate::path::RelPath;
-
-fn short(name: &RelPath) -> String {
-    let name = name.to_string();
-    let kinds = [("refs/heads/", "branch "), ("refs/tags/", "tag "), ("refs/", "the ")];
-    let named =
-        kinds.iter().find_map(|(start, kind)| Some(format!("{kind}{}", name.strip_prefix(start)?)));
-    named.unwrap_or(name)
-}
 
 /// Which ref waits, and why.
 pub fn waiting(commits: &Commits) -> String {
     let Commits { repository, name, carries, lands_as, .. } = commits;
-    let mut text = short(name);
+    let mut text = describe_ref(name);
     if repository.as_bytes() != b".git" {
         text += &format!(" of {repository}");
     }
@@ -32,7 +24,7 @@ pub fn waiting(commits: &Commits) -> String {
         n => format!(" waits with {}, for {paths}", count(n, "commit")),
     };
     if let Some(other) = lands_as {
-        text += &format!("; the host's has moved, so it lands as {}", short(other));
+        text += &format!("; the host keeps its own, so it lands as {}", describe_ref(other));
     }
     text
 }
@@ -46,6 +38,17 @@ pub fn list(out: &mut Out, indent: &dyn Fn() -> Line, commits: &Commits, most: u
     if more > 0 {
         out.line(indent().and(Style::Dim, format_args!("  and {more} more")));
     }
+}
+
+/// What became of approved commits, where that is not simply their own ref.
+pub fn approved<'a>(out: &mut Out, all: impl Iterator<Item = &'a Commits>, stuck: &[Note]) {
+    for Commits { name, lands_as, .. } in all {
+        if let Some(other) = lands_as {
+            let [name, other] = [name, other].map(describe_ref);
+            out.hint(format_args!("{name} stays yours; the commits are on {other}, to merge"));
+        }
+    }
+    notes(out, stuck);
 }
 
 pub fn notes(out: &mut Out, notes: &[Note]) {

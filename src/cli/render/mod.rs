@@ -17,6 +17,7 @@ mod tests;
 mod words;
 
 pub use change::{Detail, change};
+pub use commits::approved as approved_commits;
 pub use item::kind;
 pub use jails::{Refusal, expiry, jail, mount_grants, refusals};
 pub use named::{Shown, named};

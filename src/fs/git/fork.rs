@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
 use super::Core;
-use crate::git::{self, Files, Fork, Report, STASH_LOG, at, is_own_ref};
+use crate::git::{self, Files, Fork, Report, Repository, STASH_LOG, at, is_own_ref};
 use crate::holding::{Entry, ObjectId, Terms, Update};
 use crate::path::RelPath;
 use crate::policy::{Builtin, RuleInfo};
@@ -195,6 +195,23 @@ impl Core {
                     updates.push(Update::Unset(Side::Agent, path.clone()));
                 } else if entry.is_git_state() && entry.terms.opaque {
                     updates.push(set(dir, path, entry.object));
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// A view's end to one of the host's merges must not hide the next.
+    pub(super) fn uncover_progress(&mut self, repository: &Repository) -> io::Result<()> {
+        self.commit_git(|core, updates| {
+            let files = repository.work_trees.iter().flat_map(|it| git::progress_files(&it.dir));
+            for (path, side) in files.flat_map(|it| [(it.clone(), Side::Agent), (it, Side::Ide)]) {
+                let layer = core.holding.layer(side);
+                let entry = layer.get(path.as_bytes());
+                if entry.is_some_and(|it| it.is_git_state() && it.is_gone())
+                    && !core.tree.has(&path)
+                {
+                    updates.extend(layer.within(&path).map(|it| Update::Unset(side, it.0.clone())));
                 }
             }
             Ok(())

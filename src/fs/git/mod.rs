@@ -29,8 +29,11 @@ use overlay::Overlay;
 const QUIET: Duration = Duration::from_millis(100);
 /// The same for a new repository, which tools often make only to remove it again.
 const YOUNG: Duration = Duration::from_millis(500);
-/// The same for the host's git.
-const HOST_QUIET: Duration = Duration::from_millis(15);
+/// The same for the host's git, and for the views' index. Between its locks, a `git reset` would
+/// undo what a sync does.
+const STILL: Duration = Duration::from_millis(40);
+/// How long those two can put a sync off.
+const PATIENCE: Duration = Duration::from_millis(500);
 const RETRY: Duration = Duration::from_millis(250);
 
 pub struct Git {
@@ -43,6 +46,7 @@ pub struct Git {
     writers: Vec<(Option<ViewId>, Arc<Policy>)>,
     due: Option<Instant>,
     last_write: Option<Instant>,
+    last_stir: Option<Instant>,
     /// Syncs in a row that a lock was in the way of.
     retries: u32,
 }
@@ -57,12 +61,18 @@ impl Git {
             writers: Vec::new(),
             due: None,
             last_write: None,
+            last_stir: None,
             retries: 0,
         })
     }
 
     pub fn policies(&mut self) -> impl Iterator<Item = &mut Arc<Policy>> {
         self.writers.iter_mut().map(|(_, policy)| policy)
+    }
+
+    fn next_sync(&self) -> Option<Instant> {
+        let due = self.due?.max(self.last_write.map_or(self.due?, |last| last + QUIET));
+        Some(self.last_stir.map_or(due, |last| (last + STILL).clamp(due, due + PATIENCE)))
     }
 
     fn has_rested(&self, time: Duration) -> bool {
@@ -93,7 +103,7 @@ impl Core {
         }
         match ruling.decision.rule.id.as_str() {
             // Editors refresh it all the time, and it never lands by itself.
-            "git-index" => {}
+            "git-index" => self.git.last_stir = Some(Instant::now()),
             id => {
                 memos
                     .get_mut(&dir)
@@ -112,7 +122,8 @@ impl Core {
             dir.starts_with(path) || path.starts_with(dir) && !path.starts_with(&at(dir, "objects"))
         };
         if self.git.state.forks.keys().any(concerns) {
-            self.sync_git_in(HOST_QUIET);
+            self.git.last_stir = Some(Instant::now());
+            self.sync_git_in(STILL);
         }
     }
 
@@ -126,11 +137,10 @@ impl Core {
 
     /// Syncs if it is time. Returns when to call again.
     pub fn sync_git_when_quiet(&mut self) -> Option<Instant> {
-        let rested = self.git.last_write.map(|last| last + QUIET);
-        if self.git.due.map(|due| due.max(rested.unwrap_or(due)))? <= Instant::now() {
+        if self.git.next_sync()? <= Instant::now() {
             self.sync_repositories(self.git.has_rested(YOUNG));
         }
-        self.git.due.map(|due| due.max(rested.unwrap_or(due)))
+        self.git.next_sync()
     }
 
     /// Lands what can land, and brings the host's work into the views.
@@ -230,8 +240,10 @@ impl Core {
         self.git.state.forks.insert(dir.clone(), fork);
         report.gone.iter().try_for_each(|dir| self.drop_git_state(dir))?;
         self.land_checkouts(&report.checkouts);
-        if self.git.has_rested(QUIET) {
-            self.uncover_objects(dir)?;
+        self.uncover_progress(&repository)?;
+        match self.git.has_rested(QUIET) {
+            true => self.uncover_objects(dir)?,
+            false => self.sync_git_in(QUIET),
         }
         Ok(report)
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
 
-use crate::git::Files;
+use crate::git::{Files, is_own_lock};
 use crate::holding::{Entry, Holding};
 use crate::path::RelPath;
 use crate::tree::Tree;
@@ -22,18 +22,24 @@ impl Overlay<'_> {
         self.holding.entry(self.side, path.as_bytes()).map(|(_, entry)| entry)
     }
 
+    /// A rebase in the IDE view counts too, though only that view can read its commands.
+    fn ide_git_state(&self, path: &RelPath) -> Option<&Entry> {
+        let entry = self.holding.layer(Side::Ide).get(path.as_bytes());
+        entry.filter(|it| it.is_git_state() && !it.is_gone())
+    }
+
     fn kind(&self, entry: &Entry) -> Option<Kind> {
         Some(self.holding.object(entry.object?).ok()?.shape.kind)
     }
 
     fn shows_real(&self, path: &RelPath) -> bool {
-        !path.ancestor_bytes().any(|dir| self.holding.hides(self.side, dir))
+        !is_own_lock(path) && !path.ancestor_bytes().any(|dir| self.holding.hides(self.side, dir))
     }
 }
 
 impl Files for Overlay<'_> {
     fn file(&self, path: &RelPath) -> io::Result<Option<File>> {
-        match self.entry(path) {
+        match self.entry(path).or_else(|| self.ide_git_state(path)) {
             Some(entry) => {
                 let id = entry.object.filter(|_| self.kind(entry) == Some(Kind::File));
                 id.map(|id| self.holding.open_to_read(id)).transpose()
@@ -58,10 +64,8 @@ impl Files for Overlay<'_> {
         Ok(found.into_iter().collect())
     }
 
-    /// A rebase in the IDE view counts too, though only that view can read its commands.
     fn has(&self, path: &RelPath) -> bool {
-        let in_ide = self.holding.layer(Side::Ide).get(path.as_bytes());
-        in_ide.is_some_and(|it| it.is_git_state() && !it.is_gone())
+        self.ide_git_state(path).is_some()
             || match self.entry(path) {
                 Some(entry) => !entry.is_gone(),
                 None => self.shows_real(path) && self.tree.has(path),

@@ -29,6 +29,10 @@ impl Memo {
         self.indexes.insert(dir.clone(), now) != Some(now)
     }
 
+    pub(super) fn forget_index(&mut self, dir: &RelPath) {
+        self.indexes.remove(dir);
+    }
+
     /// The views have new objects, which may be the missing ones.
     pub fn forget_refusals(&mut self) {
         self.refused.clear();

@@ -3,6 +3,7 @@
 
 mod deepen;
 mod heads;
+mod indexes;
 mod memo;
 mod outgoing;
 mod refs;
@@ -13,7 +14,6 @@ use std::io;
 
 use gix_hash::ObjectId;
 
-pub use heads::under_way;
 pub use memo::Memo;
 
 use super::check::{Carried, Checker, Gate};
@@ -24,7 +24,7 @@ use super::files::{Files, at};
 use super::format;
 use super::host::Host;
 use super::objects::Objects;
-use super::refs::{Refs, Value, read_head};
+use super::refs::{Refs, Value, describe_ref, read_head};
 use super::repository::Repository;
 use super::state::{Approval, Fork};
 use crate::path::RelPath;
@@ -165,7 +165,7 @@ pub fn sync(
     let stashed = sync.stash();
     sync.settle("the stash", stashed);
     sync.refresh_indexes();
-    let pinned = sync.pin();
+    let pinned = sync.pin().and_then(|()| sync.hide_own_refs());
     sync.settle("a pin", pinned);
     if !sync.report.retry {
         sync.fork.rejected = sync.rejected;
@@ -180,15 +180,15 @@ impl Sync<'_, '_> {
         let mut again = false;
         for name in updates {
             let set_aside = self.reconcile(&name);
-            again |= self.settle(&name, set_aside);
+            again |= self.settle(describe_ref(&name), set_aside);
         }
         for work_tree in 0..self.repository.work_trees.len() {
             let moved = self.reconcile_head(work_tree);
-            self.settle(self.head_name(work_tree), moved);
+            again |= self.settle(self.head_name(work_tree), moved);
         }
         for name in deletions {
             let deleted = self.reconcile(&name).map(|_| true);
-            again |= self.settle(&name, deleted);
+            again |= self.settle(describe_ref(&name), deleted);
         }
         again
     }

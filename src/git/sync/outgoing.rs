@@ -7,7 +7,7 @@ use super::{Sync, Waiting};
 use crate::git::check::{Examined, Known};
 use crate::git::fault::{Fault, Result, refuse};
 use crate::git::files::at;
-use crate::git::refs::{self, Area, OWN, Value};
+use crate::git::refs::{self, Area, OWN, Value, describe_ref, is_own_ref};
 use crate::git::state::Approval;
 use crate::path::RelPath;
 
@@ -61,6 +61,7 @@ impl Sync<'_, '_> {
         self.pins.extend(below.filter(|id| self.objects.host_has(id)));
         let key = (name.clone(), tip.to_string());
         if self.fork.rejected.contains(&key) {
+            let name = describe_ref(name);
             self.report.notes.push(format!("{name} stays in the view: its commits were rejected"));
             self.report.rejected = true;
             self.rejected.insert(key);
@@ -112,7 +113,12 @@ impl Sync<'_, '_> {
         }
     }
 
-    fn swap_ref(&mut self, name: &RelPath, old: Option<&Value>, new: Option<&Value>) -> Result<()> {
+    pub(super) fn swap_ref(
+        &mut self,
+        name: &RelPath,
+        old: Option<&Value>,
+        new: Option<&Value>,
+    ) -> Result<()> {
         let Some(writer) = &self.writer else { return Ok(()) };
         let dir = &self.repository.dir;
         let [from, to] = [old, new].map(|it| it.map_or("nothing".into(), Value::to_string));
@@ -140,6 +146,13 @@ impl Sync<'_, '_> {
         let log = at(&self.repository.dir, "logs").append(&own);
         let message = format!("{name} had {lost}");
         Ok(self.writer.iter().try_for_each(|it| it.log(&log, &before, &commit, &message))?)
+    }
+
+    /// They come along in `packed-refs`, and would dangle there after the host's next `gc`.
+    pub(super) fn hide_own_refs(&self) -> Result<()> {
+        let (view, dir) = (self.sides.view, &self.repository.dir);
+        let mut own = self.view.refs.0.iter().filter(|(name, _)| is_own_ref(name));
+        own.try_for_each(|(name, value)| refs::swap(view, dir, name, Some(value), None))
     }
 
     /// Keeps the host's `gc` from what unlanded commits build on.

@@ -6,10 +6,11 @@ use gix_hash::ObjectId;
 
 use super::Sync;
 use super::outgoing::Verdict;
-use crate::git::fault::{Result, refuse};
-use crate::git::files::at;
+use crate::git::fault::{Fault, Result, refuse};
+use crate::git::files::{Files, Locks, at};
 use crate::git::history::{Reach, leads_to};
-use crate::git::refs::{self, Area, Value, is_own_ref, read_head};
+use crate::git::progress::rebases;
+use crate::git::refs::{self, Area, Value, describe_ref, is_own_ref, read_head};
 use crate::path::RelPath;
 
 impl Sync<'_, '_> {
@@ -35,6 +36,10 @@ impl Sync<'_, '_> {
 
     /// Returns whether the views' commits have landed under another name.
     pub(super) fn reconcile(&mut self, name: &RelPath) -> Result<bool> {
+        if self.is_rebased(self.sides.view, name) && !self.is_rebased(self.sides.tree, name) {
+            self.report.ahead = true;
+            return Ok(false);
+        }
         let [host, view, base] =
             [&self.host.refs, &self.view.refs, &self.fork.refs].map(|it| it.get(name).cloned());
         let Some(area) = Area::of(name).filter(|_| view != base) else {
@@ -45,10 +50,7 @@ impl Sync<'_, '_> {
             (host.as_ref().and_then(Value::id), self.is_checked_out_elsewhere(name));
         match view {
             None if host != base || is_foreign => self.take(name)?,
-            None if self.host.checked_out(name).is_some() => {
-                return Err(refuse("it is deleted, but the host has it checked out"));
-            }
-            None => self.give(name, None)?,
+            None => self.delete(name)?,
             Some(Value::Symbolic(target)) => {
                 let is_default = name.name() == b"HEAD" && target.parent() == name.parent();
                 match is_default && self.host.refs.get(&target).is_some() {
@@ -62,20 +64,47 @@ impl Sync<'_, '_> {
                     area != Area::Tag
                         && from.zip(to).is_some_and(|(a, b)| leads_to(self.objects, a, b))
                 };
-                let diverged = both_moved && !leads(Some(tip), old);
+                // What the host has taken off its branch must not come back with the views' commits.
+                let has_grown = || base.is_none() || leads(old, base.as_ref().and_then(Value::id));
+                let diverged = both_moved && !(leads(Some(tip), old) && has_grown());
                 if diverged && (area == Area::Remote || leads(old, Some(tip))) {
                     return self.take(name).map(|()| false);
                 }
                 // Through a symbolic ref, the host's git would write another one.
                 let apart = diverged || is_foreign || host.is_some() && old.is_none();
-                let blocked = self.host.refs.in_the_way(name).is_some();
-                return self.offer(name, area, tip, apart || blocked && area != Area::Remote);
+                if let Some(other) =
+                    self.host.refs.in_the_way(name).filter(|_| area != Area::Remote)
+                {
+                    let other = describe_ref(&other);
+                    return Err(refuse(format_args!(
+                        "the host's {other} is in its way; rename one"
+                    )));
+                }
+                return self.offer(name, area, tip, apart);
             }
         }
         Ok(false)
     }
 
-    fn is_checked_out_elsewhere(&self, name: &RelPath) -> bool {
+    fn delete(&mut self, name: &RelPath) -> Result<()> {
+        if let Some(work_tree) = self.host.checked_out(name) {
+            // After `git branch -m a a/b`, the old name has to go before the new one can come.
+            let is_renamed = matches!(&self.view.heads[work_tree], Some(Value::Symbolic(new))
+                if self.view.refs.in_the_way(name).as_ref() == Some(new));
+            match self.host.commit(work_tree).filter(|_| is_renamed) {
+                Some(commit) => self.detach(work_tree, Value::Id(commit))?,
+                None => return Err(refuse("it is deleted, but the host has it checked out")),
+            }
+        }
+        self.give(name, None)
+    }
+
+    fn is_rebased(&self, files: &dyn Files, name: &RelPath) -> bool {
+        let dirs = self.repository.work_trees.iter().map(|it| &it.dir);
+        dirs.chain(&self.repository.elsewhere).any(|dir| rebases(files, dir, name))
+    }
+
+    pub(super) fn is_checked_out_elsewhere(&self, name: &RelPath) -> bool {
         let (tree, head) = (self.sides.tree, Value::Symbolic(name.clone()));
         tree.foreign_heads().contains(&head.text())
             || self
@@ -116,6 +145,13 @@ impl Sync<'_, '_> {
         if let Some(aside) = aside {
             // It is the host's own ref from now on, and comes to the views as such.
             self.fork.refs.set(&aside, None);
+            self.take(&aside)?;
+            // The host's `HEAD` cannot follow to a branch that another work tree has.
+            if let Some(work_tree) = self.view.checked_out(name)
+                && self.is_checked_out_elsewhere(name)
+            {
+                self.redirect(work_tree, aside)?;
+            }
             self.take(name)?;
         }
         Ok(apart)
@@ -147,6 +183,7 @@ impl Sync<'_, '_> {
     fn take(&mut self, name: &RelPath) -> Result<()> {
         let (old, new) = (self.view.refs.get(name).cloned(), self.host.refs.get(name).cloned());
         if let Some(other) = self.view.refs.in_the_way(name).filter(|_| new.is_some()) {
+            let other = describe_ref(&other);
             return Err(refuse(format_args!("the host has it, and {other} is in its way")));
         }
         let (view, dir) = (self.sides.view, &self.repository.dir);
@@ -156,6 +193,10 @@ impl Sync<'_, '_> {
             // The host has renamed or left it, and its `HEAD` has gone there first.
             None => swap(),
         }?;
+        let log = at(dir, "logs").append(name);
+        if new.is_none() && view.file(&log)?.is_some() {
+            view.replace(&log, None)?;
+        }
         self.view.refs.set(name, new.as_ref());
         self.fork.refs.set(name, new.as_ref());
         Ok(())
@@ -167,6 +208,9 @@ impl Sync<'_, '_> {
         let [from, to] = [&old, &new].map(|it| it.as_ref().and_then(Value::id));
         if old == new || self.writer.is_none() {
             return Ok(());
+        }
+        if self.is_rebased(self.sides.tree, name) {
+            return Err(Fault::Unfinished("rebase"));
         }
         // A branch's own reflog has what it loses, until the branch goes.
         if let Some(lost) = from.filter(|_| match Area::of(name) {
@@ -181,7 +225,7 @@ impl Sync<'_, '_> {
         self.fork.refs.set(name, new.as_ref());
         let (writer, dir) = (self.writer.as_ref().expect("checked above"), &self.repository.dir);
         let log = at(dir, "logs").append(name);
-        let Some(to) = to else { return Ok(writer.remove_log(&log)?) };
+        let Some(to) = to else { return Ok(writer.remove_file(&log)?) };
         let head_log = work_tree.map(|it| at(&self.repository.work_trees[it].dir, "logs/HEAD"));
         for log in [log].into_iter().filter(|_| Area::of(name) != Some(Area::Tag)).chain(head_log) {
             writer.log(&log, &from.unwrap_or(to.kind().null()), &to, "holdfs: landed")?;

@@ -35,7 +35,7 @@ impl Sync<'_, '_> {
             host.iter().cloned().partition(|it| stays(&view, it));
         for entry in view.iter().filter(|it| is_new(&host, it)) {
             let offered = self.offer_stash(&name, entry.id, &host);
-            for_host.extend(self.settle(&name, offered).filter(|it| !has(&for_host, it.id)));
+            for_host.extend(self.settle("the stash", offered).filter(|it| !has(&for_host, it.id)));
         }
         if for_host == host {
             return Ok(());

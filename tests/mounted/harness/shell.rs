@@ -63,6 +63,15 @@ impl Dir {
         self.spawn(script).wait().succeeded()
     }
 
+    /// Repeats a script until it succeeds and prints `expected`.
+    #[track_caller]
+    pub fn comes_to(&self, script: &str, expected: &str) {
+        let matches = |it: Outcome| it.code == Some(0) && it.stdout == expected;
+        if !comes_true(|| matches(self.spawn(script).wait())) {
+            assert_eq!(self.sh(script), expected, "gave up waiting in {:?}", self.root);
+        }
+    }
+
     /// Runs a script that must exit with `code`.
     #[track_caller]
     pub fn exits(&self, code: i32, script: &str) -> Outcome {

@@ -1,0 +1,115 @@
+//! What it costs to land one commit, in a large repository and a small one. See docs/performance.md.
+
+mod common;
+
+use std::io::{BufWriter, Write};
+use std::path::Path;
+use std::process::Stdio;
+use std::time::{Duration, Instant};
+use std::{fs, thread};
+
+use common::repository::{Repository, file, output};
+use common::timing::{Case, is_trial, report};
+
+/// Longer than the daemon's quiet period, so that no case pays for the one before.
+const REST: Duration = Duration::from_millis(150);
+
+struct Subject {
+    title: String,
+    repository: Repository,
+    cases: [Case; 5],
+    edits: usize,
+}
+
+fn main() {
+    let (large, rounds) = if is_trial() { ((200, 100), 2) } else { ((20_000, 10_000), 30) };
+    let mut subjects = [large, (100, 50)].map(Subject::new);
+    // The repositories take turns, so that a busy spell slows them both.
+    for _ in 0..rounds {
+        subjects.iter_mut().for_each(Subject::round);
+    }
+    for Subject { title, repository, cases, .. } in &subjects {
+        assert_eq!(output(repository.command("git").args(["status", "-s"])), b"");
+        println!("\n{title}\n");
+        report(cases);
+    }
+}
+
+impl Subject {
+    fn new((files, commits): (usize, usize)) -> Self {
+        let repository = Repository::generate(files);
+        add_history(&repository, files, commits - 1);
+        repository.holdfs("mount ../view --view agent");
+        let cases = [
+            "`git commit` on the host",
+            "`git commit` in the view",
+            "`holdfs status`, nothing to land",
+            "`holdfs status` that lands the commit",
+            "Until it has landed by itself",
+        ];
+        let title = format!("{files} files, {commits} commits");
+        Self { title, repository, cases: cases.map(Case::new), edits: 0 }
+    }
+
+    fn round(&mut self) {
+        let Self { repository, cases: [plain, in_view, idle, landing, by_itself], edits, .. } =
+            self;
+        let (real, view) = (&repository.root, &repository.root.with_file_name("view"));
+        let git = |dir: &Path, arguments: &[&str]| {
+            output(repository.command("git").arg("-C").arg(dir).args(arguments))
+        };
+        let mut stage = |dir: &Path| {
+            *edits += 1;
+            let (path, content) = file(1);
+            fs::write(dir.join(&path), format!("{content}// Edit {edits}\n")).unwrap();
+            git(dir, &["add", &path]);
+            thread::sleep(REST);
+        };
+        let commit = |dir| git(dir, &["commit", "-qm", "Edit"]);
+        let tip = || fs::read(real.join(".git/refs/heads/main")).unwrap();
+
+        stage(real);
+        plain.time(|| commit(real));
+        thread::sleep(REST);
+        idle.time(|| repository.holdfs("status"));
+
+        stage(view);
+        in_view.time(|| commit(view));
+        landing.time(|| repository.holdfs("status"));
+        assert_eq!(tip(), git(view, &["rev-parse", "HEAD"]));
+
+        stage(view);
+        let before = tip();
+        commit(view);
+        by_itself.time(|| {
+            let start = Instant::now();
+            while tip() == before || real.join(".git/index.lock").exists() {
+                assert!(start.elapsed() < Duration::from_secs(60), "the commit did not land");
+                thread::sleep(Duration::from_millis(1));
+            }
+        });
+    }
+}
+
+/// Each commit edits one file.
+fn add_history(repository: &Repository, files: usize, commits: usize) {
+    let mut import = repository.command("git");
+    import.args(["fast-import", "--quiet", "--date-format=now"]);
+    let mut import = import.stdin(Stdio::piped()).spawn().unwrap();
+    let mut stream = BufWriter::new(import.stdin.take().unwrap());
+    writeln!(stream, "reset refs/heads/main\nfrom refs/heads/main^0").unwrap();
+    for n in 0..commits {
+        let (path, content) = file(n * 7 % files);
+        let content = format!("{content}// Commit {n}\n");
+        writeln!(stream, "commit refs/heads/main\ncommitter Bench <bench@example.com> now")
+            .unwrap();
+        writeln!(stream, "data 4\nEdit\nM 644 inline {path}\ndata {}\n{content}", content.len())
+            .unwrap();
+    }
+    drop(stream);
+    assert!(import.wait().unwrap().success());
+    for step in ["reset -q --hard", "gc -q"] {
+        output(repository.command("git").args(step.split(' ')));
+    }
+    rustix::fs::syncfs(fs::File::open(&repository.root).unwrap()).unwrap();
+}
