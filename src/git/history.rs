@@ -95,6 +95,15 @@ pub struct Stretch {
     pub commits: Vec<(ObjectId, Commit)>,
 }
 
+impl Stretch {
+    /// A known commit that it builds on.
+    pub fn base(&self) -> Option<ObjectId> {
+        let own: HashSet<_> = self.commits.iter().map(|(id, _)| id).collect();
+        let mut parents = self.commits.iter().flat_map(|(_, commit)| &commit.parents);
+        parents.find(|id| !own.contains(id)).copied()
+    }
+}
+
 /// The commits that `tips` lead to, up to those that `is_known` accepts. At most `most`.
 pub fn stretch(
     objects: &Objects,

@@ -108,15 +108,22 @@ fn a_work_tree_is_added_used_and_removed_with_no_prompt(place: Place) {
 
 #[test]
 fn a_gated_commit_in_a_work_tree_waits_with_that_trees_file() {
-    let project = Project::in_git(&format!("{WITH_SETTINGS}; put .gitignore wt"));
-    let agent = project.agent();
-    agent.sh("git worktree add -q wt; cd wt; put .envrc marker; git add .; git commit -qm Env");
-    assert_eq!(project.held(), ["wt/.envrc"]);
-    project.real.sh("git worktree prune; not git cat-file -e wt:.envrc");
-    project.approve();
-    assert_eq!(project.held(), NONE);
-    assert_eq!(project.real.sh(&format!("cd wt; {STATE}")), "Env\nStart\n## wt");
-    assert!(!project.real.has(".envrc"));
+    // The second never has the branch at a commit that can land, however slow the machine is.
+    for work in [
+        "git worktree add -q wt; cd wt; put .envrc marker; git add .; git commit -qm Env",
+        r"blob=$(echo marker | git hash-object -w --stdin)
+        tree=$({ git ls-tree HEAD; printf '100644 blob %s\t.envrc\n' $blob; } | git mktree)
+        git worktree add -q -b wt wt $(git commit-tree -p HEAD -m Env $tree)",
+    ] {
+        let project = Project::in_git(&format!("{WITH_SETTINGS}; put .gitignore wt"));
+        project.agent().sh(work);
+        assert_eq!(project.held(), ["wt/.envrc"]);
+        project.real.sh("git worktree prune; not git cat-file -e wt:.envrc");
+        project.approve();
+        assert_eq!(project.held(), NONE);
+        assert_eq!(project.real.sh(&format!("cd wt; {STATE}")), "Env\nStart\n## wt");
+        assert!(!project.real.has(".envrc"));
+    }
 }
 
 #[test]

@@ -136,6 +136,14 @@ impl Sync<'_, '_> {
             self.report.ahead = true;
             return Ok(false);
         }
+        // A new work tree's files land with the commit that they came from, even if git has gone
+        // on from it without a pause.
+        let starts_work_tree = self.view.checked_out(name).is_some_and(|it| it > 0)
+            && [&self.host.refs, &self.fork.refs].iter().all(|it| it.get(name).is_none());
+        let waits = area == Area::Branch && !apart && !examined.carried.is_empty();
+        if let Some(base) = examined.stretch.base().filter(|_| starts_work_tree && waits) {
+            self.offer(name, area, base, false)?;
+        }
         let aside = apart.then(|| self.aside(name, tip));
         let work_tree = self.host.checked_out(name).filter(|_| !apart);
         let Verdict::Lands = self.decide(name, tip, examined, work_tree, aside.clone())? else {
