@@ -12,6 +12,7 @@ pub mod holding;
 pub mod jail;
 pub mod journal;
 pub mod mounts;
+pub mod origins;
 pub mod path;
 pub mod policy;
 pub mod project;

@@ -14,6 +14,9 @@ pub struct PolicyArgs {
     /// Hold every write that would pass
     #[arg(long)]
     hold_all: bool,
+    /// Switch to --hold-all once text is read that looks like planted instructions
+    #[arg(long)]
+    hold_on_hint: bool,
     /// Refuse every write
     #[arg(long)]
     read_only: bool,
@@ -29,6 +32,12 @@ impl PolicyArgs {
 
     pub fn options(self) -> Result<Options> {
         let rules = self.rules.iter().map(|path| RuleFile::read(path)).collect::<Result<_>>()?;
-        Ok(Options { allow: self.allow, hold_all: self.hold_all, read_only: self.read_only, rules })
+        Ok(Options {
+            allow: self.allow,
+            hold_all: self.hold_all,
+            hold_on_hint: self.hold_on_hint,
+            read_only: self.read_only,
+            rules,
+        })
     }
 }

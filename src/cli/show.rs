@@ -1,6 +1,10 @@
 //! Reads what a change edits and names, and shows it.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
+use std::path::PathBuf;
+
+use parking_lot::Mutex;
 
 use super::output::Out;
 use super::render::{self, Detail, Shown};
@@ -8,11 +12,19 @@ use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
 use crate::holding::{self, Change, Edit, Named};
 use crate::journal::{Reader, Record};
+use crate::origins::{self, Trail};
 use crate::policy::Verdict;
 use crate::project::Project;
 use crate::tree::Tree;
 
-/// Shows `edits`, which are all or some of the change's, and then what it names.
+/// How many of a change's commands and URLs are looked for.
+const MOST_QUOTES: usize = 200;
+
+/// By the project's state directory, so that each change does not read everything again.
+static TRAIL: Mutex<Option<(PathBuf, Trail)>> = Mutex::new(None);
+
+/// Shows `edits`, which are all or some of the change's, where their words were read, and then
+/// what the change names.
 pub fn change(
     out: &mut Out,
     project: &Project,
@@ -20,9 +32,35 @@ pub fn change(
     edits: &[&Edit],
     detail: Detail,
 ) -> Result<()> {
-    let read_edit = |edit: &_, limit| holding::read_edit(project, edit, limit);
+    // Only what is shown is quoted, and nothing of the files that it is found in.
+    let quotes = RefCell::new(Vec::new());
+    let read_edit = |edit: &Edit, limit: u64| {
+        holding::read_edit(project, edit, limit).inspect(|(old, new)| {
+            let [old, new] = [old, new].map(|it| it.as_deref().unwrap_or_default());
+            let room = MOST_QUOTES - quotes.borrow().len();
+            quotes.borrow_mut().extend(origins::quotes(old, new, room));
+        })
+    };
     render::change(out, change, edits, detail, &read_edit)?;
+    show_origins(out, project, change, &quotes.take())?;
     render::named(out, change, read(project, change, detail.limit())?, detail);
+    Ok(())
+}
+
+fn show_origins(
+    out: &mut Out,
+    project: &Project,
+    change: &Change,
+    quotes: &[String],
+) -> Result<()> {
+    if quotes.is_empty() {
+        return Ok(());
+    }
+    let mut kept = TRAIL.lock();
+    kept.take_if(|it| it.0 != project.state);
+    let (_, trail) = kept.get_or_insert_with(|| (project.state.clone(), Trail::new(project)));
+    let (found, unsearched) = trail.find(change, quotes)?;
+    render::origins(out, &found, unsearched);
     Ok(())
 }
 

@@ -1,5 +1,5 @@
 //! The threads that work for the core in the background: they hear of the host's edits, pass
-//! notices to the kernel, hash files and sync git once they have gone quiet.
+//! notices to the kernel, hash files and sync git once they have gone quiet, and scan what was read.
 //! All sleep when there is nothing to do.
 
 use std::collections::HashMap;
@@ -37,6 +37,7 @@ pub struct DaemonHost {
     bells: Bells,
     deferred: Sender<()>,
     git: Sender<()>,
+    scans: Sender<()>,
 }
 
 pub struct Background {
@@ -45,11 +46,13 @@ pub struct Background {
     overflowed: Arc<AtomicBool>,
     deferred: Receiver<()>,
     git: Receiver<()>,
+    scans: Receiver<()>,
 }
 
 pub fn new(root: &Path, bells: Bells) -> (DaemonHost, Background) {
     let ((hint, hints), (defer, deferred)) = (bounded(16_384), bounded(1));
     let (ring_git, git) = bounded(1);
+    let (ring_scans, scans) = bounded(1);
     let overflowed = Arc::new(AtomicBool::new(false));
     let (base, lost) = (root.to_owned(), overflowed.clone());
     let layout = Layout::find(root);
@@ -78,8 +81,16 @@ pub fn new(root: &Path, bells: Bells) -> (DaemonHost, Background) {
     let watcher = RecommendedWatcher::new(on_event, config);
     let watcher = watcher.inspect_err(|error| log::warn!("cannot watch the project: {error}")).ok();
     (
-        DaemonHost { root: root.into(), layout, watcher, bells, deferred: defer, git: ring_git },
-        Background { hints, overflowed, deferred, git },
+        DaemonHost {
+            root: root.into(),
+            layout,
+            watcher,
+            bells,
+            deferred: defer,
+            git: ring_git,
+            scans: ring_scans,
+        },
+        Background { hints, overflowed, deferred, git, scans },
     )
 }
 
@@ -106,11 +117,17 @@ impl Host for DaemonHost {
     fn git_due(&mut self) {
         let _ = self.git.try_send(());
     }
+
+    fn scans_waiting(&mut self) {
+        let _ = self.scans.try_send(());
+    }
 }
 
 impl Background {
     pub fn start(self, core: &Arc<Mutex<Core>>) {
-        let Self { hints, overflowed, deferred, git } = self;
+        let Self { hints, overflowed, deferred, git, scans } = self;
+        let for_scans = core.clone();
+        thread::spawn(move || scan_what_was_read(&for_scans, &scans));
         let (for_hints, for_hashes, for_git) = (core.clone(), core.clone(), core.clone());
         thread::spawn(move || sync_quiet_git(&for_git, &git));
         thread::spawn(move || pass_on_hints(&for_hints, &hints, &overflowed));
@@ -146,6 +163,20 @@ fn hash_quiet_files(core: &Mutex<Core>, deferred: &Receiver<()>) {
                     core.lock().seal_quiet(quiet);
                 }
             }
+        }
+    }
+}
+
+fn scan_what_was_read(core: &Mutex<Core>, bell: &Receiver<()>) {
+    while bell.recv().is_ok() {
+        // A search opens many files, and should not have to share the lock for each.
+        thread::sleep(GATHER);
+        let mut scans = core.lock().next_scans();
+        while !scans.is_empty() {
+            scans.iter_mut().for_each(|scan| scan.run());
+            let mut locked = core.lock();
+            scans.into_iter().for_each(|scan| locked.scanned(scan));
+            scans = locked.next_scans();
         }
     }
 }

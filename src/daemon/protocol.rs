@@ -13,6 +13,7 @@ use crate::bytes::show;
 use crate::fs::Explanation;
 use crate::holding::{Change, Queue};
 use crate::jail::{HostRule, RefusedHost};
+use crate::origins::Hint;
 use crate::path::RelPath;
 use crate::policy::{Decision, Options, RuleInfo, StandingRule};
 use crate::references::{Outside, Step};
@@ -82,6 +83,8 @@ pub struct Status {
     pub refused_secrets: Vec<RelPath>,
     /// Refused to the run that ended last, unless another has begun since.
     pub last_refused: Vec<RefusedHost>,
+    #[serde(default)]
+    pub hints: Vec<Hint>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -158,6 +161,8 @@ pub struct RunSummary {
     pub landed: Vec<RelPath>,
     pub held: Vec<Change>,
     pub refused_hosts: Vec<RefusedHost>,
+    #[serde(default)]
+    pub hints: Vec<Hint>,
     pub refused_secrets: Vec<RelPath>,
 }
 

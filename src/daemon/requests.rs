@@ -32,7 +32,8 @@ pub fn answer(
         Request::Settle => json(core.flush_journal()?),
         Request::Status => {
             let last_refused = run_state::last_refused(project);
-            json(Status { queue: core.queue()?, last_refused, ..status })
+            let queue = core.queue()?;
+            json(Status { queue, last_refused, hints: core.hints().to_vec(), ..status })
         }
         Request::Resolve(ids) => json(core.changes(ids)?),
         Request::Approve(ids) => json(core.approve(ids, by)?),

@@ -213,6 +213,8 @@ impl Daemon {
         let refused_hosts = jail.proxy.refused();
         run_state::remember_refused(&self.project, &refused_hosts);
         let queue = self.core.lock().queue();
+        let mut hints = self.core.lock().hints().to_vec();
+        hints.retain(|it| it.run == view.run);
         let mut landed = self.core.lock().landed_since(view.view, number);
         let recorded = record_end(&jail.grants.recorder, status.ok_or("`holdfs run` was killed"));
         let released = self.release_view(&mut shared);
@@ -223,6 +225,7 @@ impl Daemon {
             landed,
             held: queue.held,
             refused_hosts,
+            hints,
             refused_secrets,
         }))
     }

@@ -59,8 +59,12 @@ fn writes(flags: i32) -> bool {
 impl Core {
     pub fn open_to_read(&mut self, view: ViewId, id: NodeId, thread: u32) -> io::Result<Opened> {
         let (file, named) = self.open_backing(view, id, thread, true)?;
+        let path = named.0.clone();
         let secret = self
             .reveal_node(view, id, named, || Process::of(thread, Owner::of_this_process().uid))?;
+        if let Some(path) = path.filter(|_| secret.is_none()) {
+            self.note_read(view, id, &path, &file)?;
+        }
         self.register(
             view,
             id,
@@ -84,6 +88,10 @@ impl Core {
             0 => self.reveal_node(view, id, (path.clone(), stat), || caller.process.clone())?,
             _ => None,
         };
+        let reads = flags & (libc::O_ACCMODE | libc::O_TRUNC) == libc::O_RDWR;
+        if let Some(path) = path.as_ref().filter(|_| reads && secret.is_none()) {
+            self.note_read(view, id, path, &file)?;
+        }
         let ruling = path.map(|path| self.rule(view, &path, removable(stat.shape))).transpose()?;
         if let Some(ruling) = &ruling {
             self.admit(caller, Op::Open, ruling)?;

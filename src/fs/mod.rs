@@ -12,6 +12,7 @@ mod flush;
 mod gate;
 mod git;
 mod handles;
+mod hints;
 mod inspect;
 mod io;
 mod locks;
@@ -20,6 +21,7 @@ mod merge;
 mod named;
 mod nested;
 mod nodes;
+mod reads;
 mod record;
 mod reload;
 mod remove;
@@ -67,6 +69,8 @@ pub trait Host: Send {
     fn seal_deferred(&mut self);
     /// [`Core::sync_git_when_quiet`] has something, or has it sooner.
     fn git_due(&mut self);
+    /// [`Core::next_scans`] has something.
+    fn scans_waiting(&mut self);
 }
 
 /// For a core with no kernel above it.
@@ -79,6 +83,7 @@ impl Host for NoHost {
     fn notices_waiting(&mut self, _: ViewId) {}
     fn seal_deferred(&mut self) {}
     fn git_due(&mut self) {}
+    fn scans_waiting(&mut self) {}
 }
 
 /// Who asks for a change, and through which view.
@@ -98,6 +103,7 @@ pub struct Core {
     tracked: tracked::Tracked,
     git: git::Git,
     naming: named::Naming,
+    hints: hints::Hints,
     views: Views,
     host: Box<dyn Host>,
     /// Files written since their hash was last recorded.
@@ -123,6 +129,7 @@ impl Core {
             tracked: tracked::Tracked::default(),
             git: git::Git::open(&project.holding_dir())?,
             naming: named::Naming::default(),
+            hints: hints::Hints::open(&project.state),
             views: Views::default(),
             host,
             dirty: HashMap::new(),
@@ -151,6 +158,7 @@ impl Core {
         }
         let view = self.views.add(View::new(side, policy, run, root.stat));
         self.watch(view, ROOT);
+        self.drop_old_hints();
         self.sync_git();
         Ok(view)
     }

@@ -159,9 +159,11 @@ impl Core {
             .try_for_each(|it| self.seal(it))
     }
 
-    /// Records every write so far. It does not wait for writers to close, since a close reaches us
+    /// Records every write and hint so far. It does not wait for writers to close, since a close reaches us
     /// only some time after it has returned.
     pub fn settle(&mut self) -> Result<()> {
+        self.scan_within(&RelPath::root());
+        self.hints.save();
         self.seal_within(&RelPath::root()).doing("write the journal")
     }
 

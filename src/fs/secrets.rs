@@ -67,7 +67,12 @@ impl Core {
     }
 
     /// What the agent wrote itself is no secret from it.
-    fn secret(&self, policy: &Policy, path: &RelPath, found: Found) -> Option<Arc<RuleInfo>> {
+    pub(super) fn secret(
+        &self,
+        policy: &Policy,
+        path: &RelPath,
+        found: Found,
+    ) -> Option<Arc<RuleInfo>> {
         let theirs = found.stat.shape.kind == Kind::File
             && !matches!(found.place, Place::Held(_, Side::Agent));
         let surroundings = self.surroundings(None).doubting_the_index();

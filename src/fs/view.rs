@@ -8,6 +8,7 @@ use std::time::SystemTime;
 use super::Notice;
 use super::handles::Handle;
 use super::nodes::Nodes;
+use super::reads::Reads;
 use super::secrets::Secrets;
 use crate::path::RelPath;
 use crate::policy::Policy;
@@ -26,6 +27,7 @@ pub struct View {
     /// The paths that it has changed in the real tree, each with its latest record.
     pub landed: HashMap<RelPath, u64>,
     pub secrets: Secrets,
+    pub reads: Reads,
     pub nodes: Nodes,
     pub handles: HashMap<u64, Handle>,
     pub next_handle: u64,
@@ -45,6 +47,7 @@ impl View {
             wrote: false,
             landed: HashMap::new(),
             secrets: Secrets::default(),
+            reads: Reads::default(),
             nodes: Nodes::new(root),
             handles: HashMap::new(),
             next_handle: 1,

@@ -27,7 +27,7 @@ pub use entry::{Entry, Group, Object, ObjectId, Terms};
 pub use ids::Ids;
 pub use index::Update;
 pub use layer::Layer;
-pub use objects::read_edit;
+pub use objects::{object_path, read_edit};
 pub use queue::{Pending, rank};
 pub use riders::{Rider, attach};
 

@@ -171,6 +171,11 @@ impl Holding {
     }
 }
 
+/// For a reader that has no daemon to ask. The file can change at any time.
+pub fn object_path(project: &Project, id: ObjectId) -> std::path::PathBuf {
+    project.holding_dir().join(format!("objects/{id}"))
+}
+
 type Content = Option<Vec<u8>>;
 
 /// What the real tree has at the edit's path now, and what the edit would put there. Either is
@@ -182,7 +187,7 @@ pub fn read_edit(project: &Project, edit: &Edit, limit: u64) -> Result<(Content,
     let has_content =
         |new: &Version| matches!(new.kind, Kind::File | Kind::Symlink) && new.size <= limit;
     let (new, file) = match (edit.new.filter(has_content), edit.object) {
-        (Some(new), Some(id)) => (new, project.holding_dir().join(format!("objects/{id}"))),
+        (Some(new), Some(id)) => (new, object_path(project, id)),
         (Some(new), None) if edit.commit.is_some() => {
             (new, Store::open(&project.store_dir())?.path(&new.blake3))
         }

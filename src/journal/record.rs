@@ -33,6 +33,12 @@ pub enum Op {
     Xattr,
     /// A secret was opened or refused, or a file granted with `--read` was first opened.
     Read,
+    /// A view first opened this version of a file to read it.
+    Seen,
+    /// Such a file has text that looks like planted instructions.
+    Hint,
+    /// That hint switched the view to `--hold-all`.
+    Tighten,
     /// The intent announced by an earlier record came to nothing.
     Failed,
     /// One per path of an approved change, before it lands.
@@ -91,6 +97,15 @@ pub struct Event {
     pub size: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mode: Option<u32>,
+    /// With `size`, the version that was read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mtime: Option<jiff::Timestamp>,
+    /// The file of the holding area that was read, if it was not the real one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub object: Option<u64>,
+    /// Of a hint, from 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<u64>,
     /// What was overwritten or removed. The store has its content.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub old: Option<Version>,

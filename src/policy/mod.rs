@@ -48,14 +48,17 @@ const SHIPPED: [&[u8]; 5] =
 pub struct Options {
     pub allow: Vec<String>,
     pub hold_all: bool,
+    #[serde(default)]
+    pub hold_on_hint: bool,
     pub read_only: bool,
     pub rules: Vec<RuleFile>,
 }
 
+#[derive(Clone)]
 pub struct Policy {
-    user: Layer,
-    in_project: Layer,
-    allow: Option<Allow>,
+    user: Arc<Layer>,
+    in_project: Arc<Layer>,
+    allow: Option<Arc<Allow>>,
     options: Options,
 }
 
@@ -71,9 +74,9 @@ impl Policy {
         in_project: Option<&RuleFile>,
     ) -> Result<Self> {
         Ok(Self {
-            user: user::trusted(user.iter().chain(&options.rules))?,
-            in_project: user::tightening(in_project)?,
-            allow: Allow::new(&options.allow)?,
+            user: user::trusted(user.iter().chain(&options.rules)).map(Arc::new)?,
+            in_project: user::tightening(in_project).map(Arc::new)?,
+            allow: Allow::new(&options.allow)?.map(Arc::new),
             options: options.clone(),
         })
     }
@@ -108,6 +111,16 @@ impl Policy {
 
     pub fn holds_all(&self) -> bool {
         self.options.hold_all
+    }
+
+    /// Whether a hint would switch the view to [`Self::holding_all`].
+    pub fn awaits_hint(&self) -> bool {
+        self.options.hold_on_hint && !self.options.hold_all
+    }
+
+    /// The same rules, under `--hold-all`.
+    pub fn holding_all(&self) -> Self {
+        Self { options: Options { hold_all: true, ..self.options.clone() }, ..self.clone() }
     }
 
     /// The rule that makes the file at `path` a secret.

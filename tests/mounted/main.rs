@@ -37,6 +37,7 @@ mod moves;
 mod named;
 mod names;
 mod options;
+mod origins;
 mod persistence;
 mod posix;
 #[cfg(feature = "real-tools")]

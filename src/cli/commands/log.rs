@@ -11,7 +11,7 @@ use crate::cli::output::{self, Out};
 use crate::cli::paths::Paths;
 use crate::cli::{Exit, render};
 use crate::error::Result;
-use crate::journal::{Event, Reader, Record};
+use crate::journal::{Event, Op, Reader, Record};
 use crate::path::RelPath;
 use crate::project::Project;
 
@@ -27,6 +27,9 @@ pub struct Args {
     /// Keep printing records as they are written
     #[arg(short, long)]
     follow: bool,
+    /// Also list the files that were read, as --json and a PATH do
+    #[arg(long)]
+    reads: bool,
 }
 
 pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
@@ -46,6 +49,7 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
         match reader.next_record(malformed)? {
             Some(record) if within.as_ref().is_some_and(|dir| !touches(&record.event, dir)) => {}
             Some(record) if args.json => out.json(&Json::of(&record)),
+            Some(record) if record.event.op == Op::Seen && !args.reads && within.is_none() => {}
             Some(record) => out.line(render::record(&record)),
             None if args.follow && wait(out) => {}
             None => break,

@@ -43,6 +43,7 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
             "last_refused": last,
             "held": status.queue.held.iter().map(change_json).collect::<Value>(),
             "git_notes": status.queue.notes,
+            "hints": status.hints,
             "private": private.iter().map(|tree| tree.path.to_string()).collect::<Value>(),
             "private_details": private.iter().map(private_json).collect::<Value>(),
         }));

@@ -31,6 +31,7 @@ pub fn record(Record { seq, time, event, .. }: &Record) -> Line {
     let jail = event.jail.or((event.op == Op::Start).then_some(*seq));
     let gated = event.verdict != Some(Verdict::Pass);
     let facts = [
+        event.line.map(|line| format!("line {line}")),
         event.detail.clone(),
         event.status.map(|status| format!("exit status {status}")),
         event.until.map(|until| format!("until {until:.0}")),

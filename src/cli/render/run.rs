@@ -34,6 +34,9 @@ pub fn opening(out: &mut Out, root: &Path, presets: &[&str], request: &RunReques
     let project = match (options.read_only, options.hold_all) {
         (true, _) => "read-only",
         (_, true) => "every write is held",
+        _ if options.hold_on_hint => {
+            "ordinary edits land until flagged text is read; the rest is held"
+        }
         _ => "ordinary edits land, and the rest is held",
     };
     field(out, "project", [project]);
@@ -56,6 +59,7 @@ pub fn closing(out: &mut Out, summary: &RunSummary, refused: &[Refusal]) {
     let queue = held.iter().map(|change| format!("{} ({})", subject(change), change.id));
     field(out, "held", some(queue, held.len()));
     field(out, "refused", some(refused.iter().map(|it| &it.target), refused.len()));
+    super::origins::hints(out, &summary.hints);
     if let Some(Refusal { option, .. }) = refused.first() {
         out.hint(format_args!("`holdfs run {option}` grants the first that was refused"));
     }

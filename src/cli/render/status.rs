@@ -43,6 +43,10 @@ pub fn status(out: &mut Out, root: &Path, status: &Status, dead: &[PathBuf]) {
         out.blank();
         private(out, &status.queue.private);
     }
+    if !status.hints.is_empty() {
+        out.blank();
+        super::origins::hints(out, &status.hints);
+    }
 
     let mut hints = Vec::new();
     if let Some(Change { id, .. }) = status.queue.held.first() {

@@ -75,6 +75,12 @@ impl Git {
         Some(self.last_stir.map_or(due, |last| (last + STILL).clamp(due, due + PATIENCE)))
     }
 
+    pub fn replace_policy_of(&mut self, view: ViewId, policy: &Arc<Policy>) {
+        for (_, old) in self.writers.iter_mut().filter(|it| it.0 == Some(view)) {
+            *old = policy.clone();
+        }
+    }
+
     fn has_rested(&self, time: Duration) -> bool {
         self.last_write.is_none_or(|last| last.elapsed() >= time)
     }
