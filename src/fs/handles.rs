@@ -88,7 +88,8 @@ impl Core {
             0 => self.reveal_node(view, id, (path.clone(), stat), || caller.process.clone())?,
             _ => None,
         };
-        let reads = flags & (libc::O_ACCMODE | libc::O_TRUNC) == libc::O_RDWR;
+        let reads = flags & (libc::O_ACCMODE | libc::O_TRUNC) == libc::O_RDWR
+            && !self.is_own_version(view, id, &stat);
         if let Some(path) = path.as_ref().filter(|_| reads && secret.is_none()) {
             self.note_read(view, id, path, &file)?;
         }

@@ -92,6 +92,16 @@ impl Core {
         Ok(())
     }
 
+    /// A writer that comes back to its own file reads no news, and must not pay for a scan each time.
+    pub(super) fn is_own_version(&self, view: ViewId, id: NodeId, stat: &Stat) -> bool {
+        let this = &self.views[view];
+        this.nodes.get(id).is_ok_and(|node| {
+            matches!(node.backing, Backing::Held(_))
+                || self.dirty.get(&node.backing).is_some_and(|it| it.view == view)
+                || this.written.get(&stat.id) == Some(&(stat.size, stat.mtime))
+        })
+    }
+
     pub(super) fn read_event(&self, view: ViewId, path: &RelPath, stat: &Stat) -> Event {
         Event {
             path: Some(path.clone()),

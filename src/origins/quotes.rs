@@ -8,6 +8,10 @@ use regex_lite::Regex;
 
 /// Anything shorter stands in too many files.
 const LENGTH: RangeInclusive<usize> = 8..=500;
+/// Only so many new lines of a file, and so many characters of each, are looked at: a line of
+/// unclosed strings costs the square of its length.
+const MOST_LINES: usize = 2000;
+const MOST_COLUMNS: usize = 1000;
 /// How far to look into strings within strings.
 const DEPTH: usize = 3;
 
@@ -40,6 +44,8 @@ pub fn quotes(old: &[u8], new: &[u8], most: usize) -> Vec<String> {
     let added = new.lines().map(str::trim).filter(|it| !kept.contains(it) && !it.contains('\0'));
     let mut seen = HashSet::new();
     added
+        .take(MOST_LINES)
+        .map(|line| line.char_indices().nth(MOST_COLUMNS).map_or(line, |(end, _)| &line[..end]))
         .flat_map(in_line)
         .filter(|it| LENGTH.contains(&it.len()) && seen.insert(it.clone()))
         .take(most.saturating_mul(8))
