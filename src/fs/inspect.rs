@@ -2,12 +2,14 @@
 
 use std::io;
 
+use super::nodes::Backing;
 use super::{Core, ViewId};
 use crate::journal::{Event, Op};
 use crate::path::RelPath;
+use crate::policy::inspect::lock::is_lock;
 use crate::policy::{Inspector, Verdict};
 use crate::tree::SwapError;
-use crate::version::Kind;
+use crate::version::{Kind, Side};
 
 impl Core {
     /// Looks at a held path whose writer has finished with it.
@@ -19,10 +21,54 @@ impl Core {
         if self.is_merged(side, path) {
             return self.merge(side, path);
         }
-        if !self.drop_if_moot(side, path)? && self.is_inert(view, path)? {
-            self.land_unasked(view, path)?;
+        if self.drop_if_moot(side, path)? {
+            return self.review_locks(view, path);
+        }
+        self.land_if_inert(view, path)
+    }
+
+    /// Looks at files that were sealed before their close had reached us, and so get no review then.
+    pub(super) fn review_sealed(&mut self, sealed: Vec<(ViewId, RelPath)>) {
+        for (view, path) in sealed {
+            if let Err(error) = self.land_if_inert(view, &path) {
+                log::warn!("cannot review {path:?}: {error}");
+            }
+        }
+    }
+
+    fn land_if_inert(&mut self, view: ViewId, path: &RelPath) -> io::Result<()> {
+        if !self.is_inert(view, path)? {
+            return Ok(());
+        }
+        if !self.tree.is_dir(&path.parent()) {
+            self.land_unasked(view, &path.parent())?;
+        }
+        self.land_unasked(view, path)?;
+        self.review_locks(view, path)
+    }
+
+    /// A lock file may have waited only for its manifest.
+    fn review_locks(&mut self, view: ViewId, manifest: &RelPath) -> io::Result<()> {
+        let side = self.views[view].side;
+        for lock in self.holding.held_locks(side, &self.tree, manifest) {
+            let object = self.holding.layer(side).get(lock.as_bytes()).and_then(|it| it.object);
+            if object.is_some_and(|id| !self.dirty.contains_key(&Backing::Held(id))) {
+                self.land_if_inert(view, &lock)?;
+            }
         }
         Ok(())
+    }
+
+    /// Whether the view has merely made `dir`, in a directory that the real tree has.
+    fn is_new_directory(&self, side: Side, dir: &RelPath) -> io::Result<bool> {
+        let Some(entry) = self.holding.layer(side).get(dir.as_bytes()) else { return Ok(false) };
+        let (Some(id), terms) = (entry.object, &entry.terms) else { return Ok(false) };
+        let shape = self.holding.object(id)?.shape;
+        Ok(shape.is_dir()
+            && shape.mode & !0o2775 == 0
+            && !terms.private
+            && (terms.base, terms.tree, terms.group) == (None, None, None)
+            && self.tree.is_dir(&dir.parent()))
     }
 
     fn is_inert(&mut self, view: ViewId, path: &RelPath) -> io::Result<bool> {
@@ -33,7 +79,11 @@ impl Core {
         let (Some(id), None) = (entry.object, entry.binding()) else { return Ok(false) };
         let (base, shape) = (entry.terms.base, self.holding.object(id)?.shape);
         let policy = self.views[view].policy.clone();
-        if shape.kind != Kind::File || policy.inspect(&entry.rule).is_none_or(Inspector::merges) {
+        let lands_whole = |it: Inspector| !it.merges() && it.reads(path);
+        if shape.kind != Kind::File
+            || entry.terms.private
+            || !policy.inspect(&entry.rule).is_some_and(lands_whole)
+        {
             return Ok(false);
         }
         let ruling = self.rule(view, path, shape)?;
@@ -42,11 +92,15 @@ impl Core {
         let same_mode = base
             .is_none_or(|base| base.kind == Kind::File && (base.mode ^ shape.mode) & !0o066 == 0);
         let plain = shape.mode & !0o664 == 0 || base.is_some_and(|base| base.shape() == shape);
-        let Some(inspector) =
-            inspector.filter(|_| same_mode && plain && self.tree.is_dir(&path.parent()))
-        else {
+        let Some(inspector) = inspector.filter(|_| same_mode && plain) else { return Ok(false) };
+        let has_place = self.tree.is_dir(&path.parent())
+            || inspector.makes_directory(path) && self.is_new_directory(side, &path.parent())?;
+        // Alone, it would not match the manifest that the host has.
+        let waits_for_manifest = is_lock(path)
+            && self.holding.companions(side, &self.tree).iter().any(|(_, lock)| lock == path);
+        if !has_place || waits_for_manifest {
             return Ok(false);
-        };
+        }
         let old = self.tree.read(path, Inspector::LIMIT)?;
         let new = self.holding.read(id, Inspector::LIMIT)?;
         let old_is_base = old.as_deref().map(blake3::hash) == base.map(|base| base.blake3);

@@ -53,7 +53,9 @@ impl Core {
 
     fn save_base(&self, path: &RelPath, inspector: Inspector) -> io::Result<Option<Version>> {
         match self.tree.stat(path)? {
-            Some(it) if it.shape.kind == Kind::File && inspector.too_large(it.size).is_none() => {
+            Some(it)
+                if it.shape.kind == Kind::File && inspector.too_large(path, it.size).is_none() =>
+            {
                 let (hash, size) = self.store.put(&self.tree.open(path)?)?;
                 Ok(Some(Version::new(it.shape, size, hash)))
             }

@@ -164,7 +164,14 @@ impl Core {
     pub fn settle(&mut self) -> Result<()> {
         self.scan_within(&RelPath::root());
         self.hints.save();
-        self.seal_within(&RelPath::root()).doing("write the journal")
+        // An empty file is most likely in the middle of a save.
+        let held = self.dirty.iter().filter(|(backing, it)| {
+            matches!(backing, Backing::Held(_)) && it.file.metadata().is_ok_and(|it| it.len() > 0)
+        });
+        let held = held.filter_map(|(_, it)| Some((it.view, it.record.path.clone()?))).collect();
+        self.seal_within(&RelPath::root()).doing("write the journal")?;
+        self.review_sealed(held);
+        Ok(())
     }
 
     /// The closed file whose hash has been owed for longest.

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::journal::{Event, Process};
 use crate::path::RelPath;
-use crate::policy::RuleInfo;
+use crate::policy::inspect::lock::is_lock;
+use crate::policy::{RuleInfo, Trigger};
 use crate::version::{Side, Version};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -114,6 +115,11 @@ impl Edit {
         }
     }
 
+    /// The least of a change's edits gives the change its rule.
+    pub(super) fn urgency(&self) -> (Trigger, bool, bool) {
+        (self.rule.trigger, self.new.is_none(), is_lock(&self.path))
+    }
+
     /// What a record says of the edit itself.
     pub fn event(&self) -> Event {
         Event {
@@ -141,7 +147,8 @@ impl Change {
 
     /// The path that names the change in a message.
     pub fn label(&self) -> &RelPath {
-        self.tree.as_ref().unwrap_or(&self.edits[0].path)
+        let first = self.paths().find(|path| !is_lock(path));
+        self.tree.as_ref().or(first).unwrap_or(&self.edits[0].path)
     }
 }
 

@@ -5,6 +5,7 @@
 //! depth fit, and nothing depends on the state directory's file system being the project's.
 
 mod change;
+mod companions;
 mod entry;
 mod ids;
 mod index;

@@ -124,6 +124,9 @@ impl Holding {
                 unions.unite(Key::Tree(root_of(&edit.path)), Key::Group(group.id));
             }
         }
+        for (manifest, lock) in self.companions(side, tree) {
+            unions.unite(Key::Tree(root_of(&manifest)), Key::Tree(root_of(&lock)));
+        }
         let mut changes: BTreeMap<Key, (Vec<Edit>, Vec<RelPath>)> = BTreeMap::new();
         for (edit, _) in edits {
             let root = root_of(&edit.path);
@@ -168,8 +171,7 @@ fn describe(
         (Some(only), None) | (None, Some(only)) => !only.is_dir(),
         _ => true,
     };
-    let urgency = |edit: &&Edit| (edit.rule.trigger, edit.new.is_none());
-    let lead = edits.iter().filter(has_substance).min_by_key(urgency)?;
+    let lead = edits.iter().filter(has_substance).min_by_key(|it| it.urgency())?;
     let covering = roots.iter().find(|root| lead.path.starts_with(root));
     let change = Change {
         id: ids.of(side, &parts),

@@ -94,7 +94,7 @@ fn describe(Joined { changes, riders, .. }: Joined, ids: &Ids) -> Option<Pending
     parts.sort_by(|a, b| a.path.cmp(&b.path));
     // Of one path, the versions in commits come oldest first, and then the held one.
     edits.sort_by_key(|it| (it.path.clone(), it.commit.is_none()));
-    let lead = edits.iter().min_by_key(|it| (it.rule.trigger, it.new.is_none()))?;
+    let lead = edits.iter().min_by_key(|it| it.urgency())?;
     let covers =
         |root: &&RelPath| edits.len() > 1 && edits.iter().all(|it| it.path.starts_with(root));
     let change = Change {

@@ -23,6 +23,7 @@ mod git_waiting;
 mod handles;
 mod host_edits;
 mod ide_view;
+mod inspectors;
 mod jail_grants;
 mod jail_inside;
 mod jail_layout;

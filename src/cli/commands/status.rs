@@ -5,11 +5,11 @@ use serde_json::{Value, json};
 use crate::bytes::show;
 use crate::cli::output::Out;
 use crate::cli::paths::Paths;
-use crate::cli::render::Refusal;
+use crate::cli::render::{Effect, Refusal};
 use crate::cli::{Exit, render};
 use crate::daemon::{self, JailStatus, MountGrants, Request, Status};
 use crate::error::Result;
-use crate::holding::{Change, Commits, Private};
+use crate::holding::{self, Change, Commits, Private};
 use crate::project::Project;
 
 #[derive(clap::Args)]
@@ -29,7 +29,9 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
     let refused = Refusal::of_running(&status, |secret| paths.typed(secret));
     let last: Vec<_> =
         status.last_refused.iter().map(|it| Refusal::host(it, None, false)).collect();
+    let read = |edit: &_, limit| holding::read_edit(project, edit, limit);
     if args.json {
+        let held = status.queue.held.iter().map(|it| change_json(it, &render::effects(it, &read)));
         let private = &status.queue.private;
         out.json(&json!({
             "project": show(&project.root),
@@ -41,14 +43,14 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
             "mount_grants": status.mount_grants.iter().map(mount_json).collect::<Value>(),
             "refused": refused,
             "last_refused": last,
-            "held": status.queue.held.iter().map(change_json).collect::<Value>(),
+            "held": held.collect::<Value>(),
             "git_notes": status.queue.notes,
             "hints": status.hints,
             "private": private.iter().map(|tree| tree.path.to_string()).collect::<Value>(),
             "private_details": private.iter().map(private_json).collect::<Value>(),
         }));
     } else {
-        render::status(out, &project.root, &status, &dead);
+        render::status(out, &project.root, &status, &dead, &read);
         render::refusals(out, &refused, false);
         render::refusals(out, &last, true);
     }
@@ -63,7 +65,7 @@ fn mount_json(MountGrants { number, at, grants }: &MountGrants) -> Value {
     json!({"run": number, "mountpoint": show(&at.mountpoint), "grants": grants})
 }
 
-fn change_json(change: &Change) -> Value {
+fn change_json(change: &Change, effects: &[Effect]) -> Value {
     json!({
         "id": change.id,
         "paths": change.paths().map(ToString::to_string).collect::<Value>(),
@@ -73,6 +75,7 @@ fn change_json(change: &Change) -> Value {
         "trigger": change.rule.trigger,
         "tool": change.rule.tool,
         "reason": change.rule.reason,
+        "effects": effects,
         "view": change.edits[0].view,
         "conflict": change.conflict(),
         "alternatives": change.alternatives,

@@ -4,22 +4,21 @@ use std::collections::BTreeSet;
 
 use super::item::{Action, Item, items};
 use super::words::{self, count, size, subject, trigger_style, when};
-use super::{commits, lines, summary};
+use super::{commits, dependencies, effects, lines, summary};
 use crate::bytes::encode;
 use crate::cli::output::{Line, Out, Style};
 use crate::error::Result;
 use crate::holding::{Change, Edit};
-use crate::policy::Inspector;
+use crate::policy::inspect::lock::is_lock;
 use crate::version::{Kind, Shape, Version};
 
 const SIZE_LIMIT: u64 = 1 << 20;
 const FULL_SIZE_LIMIT: u64 = 64 << 20;
-const MAX_REASONS: usize = 20;
 const MAX_WRITERS: usize = 3;
 
 #[derive(clap::Args, Clone, Copy, Default)]
 pub struct Detail {
-    /// Show every file of a large change, and files of up to 64 MiB instead of 1 MiB
+    /// Show every file of a large change, the lines of lock files, and files of up to 64 MiB instead of 1 MiB
     #[arg(long)]
     pub full: bool,
     /// Show binary files as escaped text
@@ -55,6 +54,7 @@ pub fn change(
     if !detail.full {
         items = summary::summarise(out, change, items);
     }
+    items.sort_by_key(|item| is_lock(&item.edit.path));
     for item in &items {
         if out.is_closed() {
             break;
@@ -150,8 +150,11 @@ fn shape(version: Version) -> String {
 
 fn content(out: &mut Out, item: &Item, detail: Detail, read: &Read) -> Result<()> {
     let edit = item.edit;
+    if !detail.full && dependencies::list(out, edit, read)? {
+        return Ok(());
+    }
     let (old, new) = read(edit, detail.limit())?;
-    reasons(out, edit, old.as_deref(), new.as_deref());
+    effects::reasons(out, edit, old.as_deref(), new.as_deref(), detail.full);
     // In a conflict the real tree has something other than the version that the edit names.
     let now = match (&old, edit.conflict) {
         (Some(old), true) => Some(Version::of(Shape::FILE, old)),
@@ -169,21 +172,6 @@ fn content(out: &mut Out, item: &Item, detail: Detail, read: &Read) -> Result<()
         (old, new) => lines::diff(out, &old.unwrap_or_default(), &new.unwrap_or_default()),
     }
     Ok(())
-}
-
-/// Why the file's inspector, if it has one, does not find the edit inert.
-fn reasons(out: &mut Out, edit: &Edit, old: Option<&[u8]>, new: Option<&[u8]>) {
-    let file = edit.new.filter(|new| new.kind == Kind::File);
-    let Some((inspector, file)) = Inspector::of(&edit.rule).zip(file) else { return };
-    let too_large = inspector.too_large(file.size.max(edit.old.map_or(0, |old| old.size)));
-    let reasons = match new.filter(|_| old.is_some() || edit.old.is_none()) {
-        Some(new) => inspector.reasons(&edit.path, old, new),
-        None => Vec::from_iter(too_large),
-    };
-    let more = reasons.len().checked_sub(MAX_REASONS + 1).map(|n| format!("and {} more", n + 1));
-    for reason in reasons.into_iter().take(MAX_REASONS).chain(more) {
-        out.line(Line::styled(Style::Yellow, format_args!("why: {reason}")));
-    }
 }
 
 /// Returns one side's text, or describes the side if it has none to compare.

@@ -3,6 +3,8 @@
 
 mod change;
 mod commits;
+mod dependencies;
+mod effects;
 mod item;
 mod jails;
 mod lines;
@@ -19,6 +21,7 @@ mod words;
 
 pub use change::{Detail, change};
 pub use commits::approved as approved_commits;
+pub use effects::{Effect, effects};
 pub use item::kind;
 pub use jails::{Refusal, expiry, jail, mount_grants, refusals};
 pub use named::{Shown, named};

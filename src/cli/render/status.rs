@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::commits;
+use super::change::Read;
 use super::item::kind;
 use super::words::{count, subject, trigger_style};
+use super::{commits, effects};
 use crate::bytes::show;
 use crate::cli::output::{Line, Out, Style, width};
 use crate::daemon::Status;
@@ -18,7 +19,7 @@ const PATH_COLUMN: usize = 44;
 const PRIVATE_ROWS: usize = 3;
 const COMMIT_ROWS: usize = 3;
 
-pub fn status(out: &mut Out, root: &Path, status: &Status, dead: &[PathBuf]) {
+pub fn status(out: &mut Out, root: &Path, status: &Status, dead: &[PathBuf], read: &Read) {
     let field = |name: &str| Line::default().column(Style::Dim, name, "agent view".len());
     out.line(field("project").plain(show(root)));
     for mount in &status.mounts {
@@ -34,7 +35,7 @@ pub fn status(out: &mut Out, root: &Path, status: &Status, dead: &[PathBuf]) {
         super::jail(out, jail);
     }
     out.blank();
-    held(out, &status.queue.held);
+    held(out, &status.queue.held, read);
     if !status.queue.notes.is_empty() {
         out.blank();
         commits::notes(out, &status.queue.notes);
@@ -74,7 +75,7 @@ fn path_column<'a>(paths: impl Iterator<Item = &'a String>) -> usize {
     paths.map(width).filter(|&width| width <= PATH_COLUMN).max().unwrap_or_default()
 }
 
-fn held(out: &mut Out, changes: &[Change]) {
+fn held(out: &mut Out, changes: &[Change], read: &Read) {
     if changes.is_empty() {
         return out.line(Line::from("nothing is held"));
     }
@@ -93,6 +94,9 @@ fn held(out: &mut Out, changes: &[Change]) {
                 .and(Style::Dim, format_args!("{} ({})", rule.tool, rule.id)),
         );
         let below = || Line::from("  ").column(Style::Plain, "", change.id.len());
+        for text in effects::brief(change, effects::effects(change, read)) {
+            out.line(below().plain(text));
+        }
         for waiting in &change.commits {
             out.line(below().plain(commits::waiting(waiting)));
             commits::list(out, &below, waiting, COMMIT_ROWS);

@@ -197,7 +197,13 @@ fn the_queue_has_a_row_per_change_and_folds_caches() {
         queue: Queue { held, private, notes: Vec::new() },
         ..Status::default()
     };
-    assert_snapshot!(capture(|out| status(out, Path::new("/app"), &state, &["/views/old".into()])));
+    assert_snapshot!(capture(|out| status(
+        out,
+        Path::new("/app"),
+        &state,
+        &["/views/old".into()],
+        &|_, _| Ok((None, None))
+    )));
 }
 
 #[test]

@@ -2,9 +2,13 @@
 //! differently is not.
 
 pub mod document;
+mod files;
 mod git_config;
 mod git_exclude;
+pub mod lock;
+mod sources;
 
+use self::files::{SPECS, Spec};
 use super::RuleInfo;
 use super::packs::PACKS;
 use crate::path::RelPath;
@@ -13,6 +17,8 @@ use crate::path::RelPath;
 pub enum Inspector {
     GitConfig,
     GitExclude,
+    /// The files that `rules/inspect/` describes under this rule's id.
+    Files(&'static str),
 }
 
 /// A held file's three contents, once its inert edits have landed and the host's have reached it.
@@ -35,8 +41,23 @@ impl Inspector {
         match id {
             "git-config" => Some(Self::GitConfig),
             "git-exclusions" => Some(Self::GitExclude),
-            _ => None,
+            _ => SPECS.iter().find(|it| it.rule == id).map(|it| Self::Files(&it.rule)),
         }
+    }
+
+    fn spec(self, path: &RelPath) -> Option<&'static Spec> {
+        Spec::of(path).filter(|it| self == Self::Files(&it.rule))
+    }
+
+    /// A rule may hold more kinds of file than its inspector reads.
+    pub fn reads(self, path: &RelPath) -> bool {
+        !matches!(self, Self::Files(_)) || self.spec(path).is_some()
+    }
+
+    /// Whether the directory of `path` is one that may be made for it unasked.
+    pub fn makes_directory(self, path: &RelPath) -> bool {
+        let name = self.spec(path).and_then(|it| it.directory.as_ref());
+        name.is_some_and(|it| it.as_bytes() == path.parent().name())
     }
 
     /// The inspector that understands what `rule` holds. Whether it may land anything is for
@@ -47,24 +68,34 @@ impl Inspector {
 
     /// Whether `new` may replace `old`, the real tree's content if it has the file, unasked.
     pub fn is_inert(self, path: &RelPath, old: Option<&[u8]>, new: &[u8]) -> bool {
-        self.reasons(path, old, new).is_empty()
+        match self.spec(path) {
+            Some(spec) => {
+                self.too_large(path, larger(old, new)).is_none() && spec.is_inert(path, old, new)
+            }
+            None => self.reasons(path, old, new).is_empty(),
+        }
     }
 
     /// Why the edit is not inert, in sentences whose subject is the edit. They quote the file, so
     /// they need escaping.
     pub fn reasons(self, path: &RelPath, old: Option<&[u8]>, new: &[u8]) -> Vec<String> {
-        if let Some(reason) = self.too_large(new.len().max(old.map_or(0, <[u8]>::len)) as u64) {
+        if let Some(reason) = self.too_large(path, larger(old, new)) {
             return vec![reason];
         }
         match self {
             Self::GitConfig => git_config::reasons(path, old, new),
             Self::GitExclude => git_exclude::reasons(path, old.unwrap_or_default(), new),
+            Self::Files(_) => match self.spec(path) {
+                Some(spec) => spec.reasons(path, old, new),
+                None => vec!["is to a kind of file that no inspector reads".into()],
+            },
         }
     }
 
     /// The reason that no file of this size is inert, if it is past the limit.
-    pub fn too_large(self, size: u64) -> Option<String> {
-        let limit = if self == Self::GitConfig { 1 << 20 } else { Self::LIMIT };
+    pub fn too_large(self, path: &RelPath, size: u64) -> Option<String> {
+        let may_be_long = self == Self::GitExclude || lock::is_lock(path);
+        let limit = if may_be_long { Self::LIMIT } else { 1 << 20 };
         (size > limit)
             .then(|| format!("is not inspected: the file is larger than {} MiB", limit >> 20))
     }
@@ -83,7 +114,7 @@ impl Inspector {
         real: Option<&[u8]>,
     ) -> Option<Merge> {
         let mut texts = [base, Some(held), real].into_iter().flatten();
-        let fits = texts.all(|text| self.too_large(text.len() as u64).is_none());
+        let fits = texts.all(|text| self.too_large(path, text.len() as u64).is_none());
         match self {
             Self::GitConfig if fits => git_config::merge(path, base, held, real),
             _ => None,
@@ -95,6 +126,18 @@ impl Inspector {
         let lock = RelPath::new([path.as_bytes(), b".lock"].concat());
         lock.ok().filter(|_| self == Self::GitConfig)
     }
+}
+
+fn larger(old: Option<&[u8]>, new: &[u8]) -> u64 {
+    new.len().max(old.map_or(0, <[u8]>::len)) as u64
+}
+
+fn unreadable(why: String) -> String {
+    format!("cannot be read: {why}")
+}
+
+fn replaces_unreadable(why: String) -> String {
+    format!("replaces a file that cannot be read: {why}")
 }
 
 const BOM: &[u8] = b"\xef\xbb\xbf";

@@ -26,6 +26,13 @@ pub struct Change {
     pub rule: String,
     pub trigger: String,
     pub conflict: bool,
+    pub effects: Vec<Effect>,
+}
+
+#[derive(Debug, PartialEq, Deserialize)]
+pub struct Effect {
+    pub path: String,
+    pub text: String,
 }
 
 #[derive(Debug, Deserialize)]

@@ -37,7 +37,9 @@ fn npm_installs_and_upgrades_with_only_its_manifest_held(place: Place) {
         assert_eq!(agent.sh("node_modules/.bin/dep"), format!("version {version}"));
     }
     assert_eq!(agent.sh("npm ci >&2; node_modules/.bin/dep"), "version 2");
-    assert_eq!(project.held(), ["package-lock.json", "package.json"]);
+    assert_eq!(project.only_change().paths, ["package-lock.json", "package.json"]);
+    let diff = project.real.sh("holdfs diff");
+    assert!(diff.contains("dep 2.0.0") && diff.contains("! from a URL: http://"), "{diff}");
     assert_eq!(project.status().private, ["node_modules"]);
     assert_eq!(before.changed(), NONE);
     if place == Place::Jail {
@@ -71,9 +73,24 @@ fn cargo_adds_a_dependency_with_only_its_manifest_held(place: Place) {
         registry.url()
     );
     assert_eq!(registry.workplace(&project, place).sh(&script), "Hello, marked!");
-    assert_eq!(project.held(), ["Cargo.lock", "Cargo.toml"]);
+    assert_eq!(project.only_change().paths, ["Cargo.lock", "Cargo.toml"]);
+    let diff = project.real.sh("holdfs diff");
+    assert!(diff.contains("marker 1.0.0") && diff.contains("! from another registry"), "{diff}");
     assert_eq!(before.changed(), ["src/main.rs"]);
     if place == Place::Jail {
         registry.was_the_only_host(&project);
     }
+}
+
+#[test]
+fn version_bumps_by_npm_and_cargo_land_with_their_lock_files() {
+    let project = super::sample();
+    project.real.sh(r#"put package.json '{"name": "app", "version": "1.0.0"}'
+        npm install --offline; git add .; git commit -qm Node"#);
+    let agent = Workplace::new(&project, Place::Mount, "");
+    agent.sh("npm version minor --offline");
+    agent.sh(r#"sed -i 's/^version = .*/version = "9.9.9"/' Cargo.toml; cargo build --offline"#);
+    assert_eq!(project.held(), NONE);
+    assert_eq!(project.real.sh("git describe; grep -c 1.1.0 package-lock.json"), "v1.1.0\n2");
+    project.real.sh("grep 9.9.9 Cargo.lock; cargo metadata --locked --offline");
 }

@@ -1,0 +1,75 @@
+//! What an edit does, in its inspector's words.
+
+use std::collections::HashSet;
+
+use super::change::Read;
+use crate::cli::output::{Line, Out, Style};
+use crate::holding::{Change, Edit};
+use crate::path::RelPath;
+use crate::policy::Inspector;
+use crate::policy::inspect::lock::is_lock;
+use crate::version::Kind;
+
+const IN_DIFF: usize = 20;
+const IN_STATUS: usize = 3;
+
+#[derive(Clone, PartialEq, Eq, Hash, serde::Serialize)]
+pub struct Effect {
+    pub path: RelPath,
+    pub text: String,
+}
+
+/// Of all its edits, a manifest's before its lock file's.
+pub fn effects(change: &Change, read: &Read) -> Vec<Effect> {
+    let mut edits: Vec<_> = change.edits.iter().filter(|it| inspector(it).is_some()).collect();
+    edits.sort_by_key(|it| is_lock(&it.path));
+    let all = edits.into_iter().flat_map(|edit| {
+        let texts = match read(edit, Inspector::LIMIT) {
+            Ok((old, new)) => of_edit(edit, old.as_deref(), new.as_deref()),
+            // The agent may be writing it, which must not hide the queue.
+            Err(error) => vec![format!("is not described: {}", error.message)],
+        };
+        texts.into_iter().map(|text| Effect { path: edit.path.clone(), text })
+    });
+    let mut seen = HashSet::new();
+    all.filter(|it| seen.insert(it.clone())).collect()
+}
+
+fn inspector(edit: &Edit) -> Option<Inspector> {
+    let is_file = edit.new.is_some_and(|new| new.kind == Kind::File);
+    Inspector::of(&edit.rule).filter(|it| is_file && it.reads(&edit.path))
+}
+
+/// Why the file's inspector, if it has one, does not find the edit inert.
+fn of_edit(edit: &Edit, old: Option<&[u8]>, new: Option<&[u8]>) -> Vec<String> {
+    let Some(inspector) = inspector(edit) else { return Vec::new() };
+    let size = edit.old.iter().chain(&edit.new).map(|it| it.size).max().unwrap_or_default();
+    match new.filter(|_| old.is_some() || edit.old.is_none()) {
+        Some(new) => inspector.reasons(&edit.path, old, new),
+        None => Vec::from_iter(inspector.too_large(&edit.path, size)),
+    }
+}
+
+/// Above the lines of a diff.
+pub fn reasons(out: &mut Out, edit: &Edit, old: Option<&[u8]>, new: Option<&[u8]>, all: bool) {
+    for reason in first(of_edit(edit, old, new), if all { usize::MAX } else { IN_DIFF }) {
+        out.line(Line::styled(Style::Yellow, format_args!("why: {reason}")));
+    }
+}
+
+/// Below a row of the queue.
+pub fn brief(change: &Change, effects: Vec<Effect>) -> Vec<String> {
+    let text = |Effect { path, text }| match path == *change.label() {
+        true => text,
+        false => format!("{path} {text}"),
+    };
+    first(effects.into_iter().map(text).collect(), IN_STATUS)
+}
+
+fn first(mut texts: Vec<String>, limit: usize) -> Vec<String> {
+    if let more @ 2.. = texts.len().saturating_sub(limit) {
+        texts.truncate(limit);
+        texts.push(format!("and {more} more"));
+    }
+    texts
+}

@@ -1,0 +1,114 @@
+//! What `rules/inspect/` says about each kind of file.
+
+use std::sync::LazyLock;
+
+use ron::extensions::Extensions;
+use serde::Deserialize;
+
+use super::pattern::{Keys, Scalar, Step};
+use crate::path::RelPath;
+use crate::policy::inspect::document::Value;
+use crate::policy::inspect::lock::Manager;
+use crate::policy::inspect::sources::Notation;
+
+pub static SPECS: LazyLock<Vec<Spec>> = LazyLock::new(|| {
+    let options = ron::Options::default().with_default_extension(Extensions::IMPLICIT_SOME);
+    let parse = |text| options.from_str::<Vec<Spec>>(text).expect("embedded allowlists are valid");
+    let texts = [
+        include_str!("../../../../rules/inspect/lines.ron"),
+        include_str!("../../../../rules/inspect/node.ron"),
+        include_str!("../../../../rules/inspect/python.ron"),
+        include_str!("../../../../rules/inspect/rust.ron"),
+        include_str!("../../../../rules/inspect/vscode.ron"),
+    ];
+    texts.into_iter().flat_map(parse).collect()
+});
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Format {
+    Json,
+    Jsonc,
+    Toml,
+    /// TOML, or one line with a channel.
+    Toolchain,
+    Lines,
+    Lock(Manager),
+}
+
+/// `docs/inspectors.md` describes the fields.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Spec {
+    pub rule: String,
+    pub names: Vec<String>,
+    pub format: Format,
+    pub new_file: Option<String>,
+    pub directory: Option<String>,
+    #[serde(default)]
+    pub manifests: Vec<String>,
+    #[serde(default)]
+    inert: Vec<(Keys, Scalar)>,
+    #[serde(default)]
+    fixed: Vec<Keys>,
+    #[serde(default)]
+    sortable: Vec<Keys>,
+    #[serde(default)]
+    pub effects: Vec<Effect>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Effect {
+    pub keys: Keys,
+    pub says: String,
+    pub dependency: Option<Notation>,
+    #[serde(default)]
+    pub around: bool,
+}
+
+impl Spec {
+    /// By the exact name: a tool that folds case may not be the one that we know.
+    pub fn of(path: &RelPath) -> Option<&'static Self> {
+        SPECS.iter().find(|it| it.names.iter().any(|name| name.as_bytes() == path.name()))
+    }
+
+    /// Whether all of `value` is on the allowlist.
+    pub fn allows(&self, at: &[Step], value: &Value) -> bool {
+        let within = |step, value| self.allows(&[at, &[step]].concat(), value);
+        match value {
+            Value::Table(_) => {
+                self.allows_table(at) && value.entries().all(|(key, it)| within(Step::Key(key), it))
+            }
+            Value::List(items) => {
+                self.inert.iter().any(|(keys, _)| keys.enters_list(at))
+                    && items.iter().all(|it| within(Step::Item, it))
+            }
+            _ => self.inert.iter().any(|(keys, scalar)| keys.matches(at) && scalar.matches(value)),
+        }
+    }
+
+    /// Whether a table may come and go here.
+    pub fn allows_table(&self, at: &[Step]) -> bool {
+        !self.is_fixed(at) && self.inert.iter().any(|(keys, _)| keys.enters_table(at))
+    }
+
+    /// Whether some value would be allowed here.
+    pub fn knows(&self, at: &[Step]) -> bool {
+        self.inert.iter().any(|(keys, _)| keys.matches(at) || keys.enters_list(at))
+    }
+
+    /// Whether it has anything to say about the keys of a table here.
+    pub fn looks_into(&self, at: &[Step]) -> bool {
+        let inert = self.inert.iter().map(|(keys, _)| keys);
+        inert.chain(self.effects.iter().map(|it| &it.keys)).any(|it| it.enters_table(at))
+    }
+
+    pub fn is_fixed(&self, at: &[Step]) -> bool {
+        self.fixed.iter().any(|it| it.matches(at))
+    }
+
+    pub fn is_sortable(&self, at: &[Step]) -> bool {
+        self.sortable.iter().any(|it| it.matches(at))
+    }
+}
