@@ -12,21 +12,24 @@ use crate::version::Shape;
 type Found = Finding<'static>;
 
 /// A template is as harmless as the file that is made from it.
-const TEMPLATES: [&str; 6] = [".in", ".template", ".example", ".sample", ".dist", ".default"];
+const TEMPLATES: [&str; 7] =
+    [".in", ".prebuilt", ".template", ".example", ".sample", ".dist", ".default"];
 /// These must be wherever their database is.
 const SQLITE_SIDE_FILES: [&str; 3] = ["-wal", "-shm", "-journal"];
 
 pub fn judge(subject: &Subject) -> Found {
     let base = project_root(subject);
     let found = walk(subject, base);
-    let unknown = subject.keys.split_last().filter(|_| found.is(Builtin::Unknown));
-    let Some((name, parents)) = unknown else { return found };
+    let kind_is_unknown = found.is(Builtin::Unknown) || found.rule.id == "test-input";
+    let Some((name, parents)) = subject.keys.split_last().filter(|_| kind_is_unknown) else {
+        return found;
+    };
     let without = |suffixes: &[&str]| {
         let stem = suffixes.iter().find_map(|suffix| name.strip_suffix(suffix.as_bytes()))?;
         Some(walk(&Subject { keys: &[parents, &[stem]].concat(), ..*subject }, base))
     };
-    match without(&TEMPLATES) {
-        Some(made) if made.verdict == Verdict::Pass || made.is(Builtin::Unknown) => made,
+    match without(&TEMPLATES).filter(|made| !made.is(Builtin::Unknown)) {
+        Some(made) if made.verdict == Verdict::Pass => made,
         // Not the other file's own rule, whose inspector would not know the template's syntax.
         Some(_) => Builtin::Template.into(),
         None => without(&SQLITE_SIDE_FILES).unwrap_or(found),

@@ -46,3 +46,4 @@ mod real_tools;
 mod runs_at_once;
 mod secrets;
 mod stored_state;
+mod unknown_share;
