@@ -28,8 +28,9 @@ lines() {
     tr '\n\0' '?\n'
 }
 
-# A verdict depends on a file's mode, its neighbours and whether git tracks it, never on its content.
-# So paths are judged in a repository of placeholders, and nothing of the project's is checked out.
+# A file's rule depends on its mode, its neighbours and whether git tracks it. So paths are judged in
+# a repository of placeholders, and nothing of the project's is checked out. What one file names in
+# another is lost that way, which can only count more files as unknown.
 stand_in() {
     GIT_CONFIG_GLOBAL=/dev/null GIT_CONFIG_NOSYSTEM=1 git -C "$work/tree" "$@"
 }

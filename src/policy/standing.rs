@@ -22,9 +22,9 @@ pub struct StandingRule {
 impl StandingRule {
     /// The rule for a file, or why it should have none.
     pub fn new(path: &RelPath, shape: Shape, context: &dyn Context) -> Result<Self> {
-        // The user's rules are left out, since they would hide what the path is.
+        // The user's rules and what other files name are left out: they would hide what the path is.
         let embedded = Policy::new(&Options::default(), &[], None)?;
-        let decision = embedded.judge(path, shape, context);
+        let decision = embedded.judge(path, shape, &Unnamed(context));
         let is = |builtin| decision.rule == RuleInfo::builtin(builtin);
         let git = decision.rule.id.strip_prefix("git-");
         let objection = if git.is_some_and(|it| !matches!(it, "attributes" | "user-config")) {
@@ -55,6 +55,23 @@ impl StandingRule {
     pub fn id(&self) -> String {
         let kind = if self.executable { "-x" } else { "" };
         format!("always-{:.8}{kind}", blake3::hash(self.path.as_bytes()).to_hex())
+    }
+}
+
+/// The same project, in which no file names another.
+struct Unnamed<'a>(&'a dyn Context);
+
+impl Context for Unnamed<'_> {
+    fn exists(&self, path: &RelPath) -> bool {
+        self.0.exists(path)
+    }
+
+    fn exists_real(&self, path: &RelPath) -> bool {
+        self.0.exists_real(path)
+    }
+
+    fn tracked(&self, path: &RelPath) -> bool {
+        self.0.tracked(path)
     }
 }
 

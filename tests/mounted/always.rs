@@ -60,6 +60,16 @@ fn the_rule_covers_no_other_name_mode_or_type() {
 }
 
 #[test]
+fn a_file_that_an_approved_one_names_can_have_a_rule() {
+    let project = Project::with("put .envrc 'source notes.txt'");
+    let agent = project.agent();
+    agent.sh("put notes.txt first");
+    project.real.sh("holdfs approve --always --yes notes.txt");
+    agent.sh("put notes.txt second");
+    assert_eq!(project.real.read("notes.txt"), "second");
+}
+
+#[test]
 fn any_name_can_have_a_rule_with_no_daemon_up() {
     let project = Project::with("");
     let write = |text| {
@@ -90,6 +100,7 @@ fn it_shows_the_rule_and_asks_even_for_an_id() {
 fn an_unsound_rule_is_refused_and_nothing_is_decided() {
     for (setup, edit, why) in [
         ("", "put .git/hooks/pre-commit a", "git's own"),
+        ("put .envrc 'source .git/hooks/a'", "put .git/hooks/a a", "git's own"),
         ("", "git config core.pager marker", "git's own"),
         ("", "put sub/.git 'gitdir: ../other'", "git's own"),
         ("", "put .holdfs.ron '(version: 1, rules: [])'", "own rules"),
