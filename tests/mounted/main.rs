@@ -6,6 +6,7 @@ mod always;
 mod command_line;
 mod container;
 mod deciding;
+mod escapes;
 mod failures;
 mod gate;
 mod git;

@@ -3,13 +3,14 @@
 use super::server::Server;
 use crate::harness::{NONE, Place, Project, Snapshot, Workplace, in_both_places};
 
-const PUBLISH_TO_NPM: &str = r##"versions=
+pub const PUBLISH_TO_NPM: &str = r##"versions=
     for v in 1 2; do
         fields='"name": "dep", "version": "'$v'.0.0", "bin": {"dep": "cli.js"}'
         put package/package.json "{$fields}"
         put package/cli.js "#!/usr/bin/env node
         console.log('version $v')"
         put package/.vscode/settings.json {}
+        put package/.idea/modules.xml '<project/>'
         tar czf dep-$v.tgz package
         dist='"dist": {"tarball": "'$url/dep-$v.tgz'"}'
         versions="${versions:+$versions,} \"$v.0.0\": {$fields, $dist}"

@@ -1,13 +1,9 @@
 //! A real agent program in the jail: the Codex CLI, told what to do by a scripted model.
 
-use std::path::Path;
-
 use serde_json::{Value, json};
 
 use super::server::{Answer, Server};
 use crate::harness::Place;
-
-const VERSION: &str = include_str!("../../../fixtures/codex-version");
 
 /// Everything that would call another host is off.
 const CONFIG: &str = r#"model = "scripted"
@@ -69,9 +65,7 @@ fn model(path: &str, body: &[u8]) -> Answer {
 
 #[test]
 fn codex_lands_a_source_edit_and_its_task_file_is_held() {
-    let codex =
-        format!("/usr/local/lib/holdfs-tests/codex-{}/node_modules/.bin/codex", VERSION.trim());
-    assert!(Path::new(&codex).exists(), "{codex} is missing: run `make packages`");
+    let codex = super::pinned("codex");
     let project = super::sample();
     let server = Server::start(model);
     // The command is `sh`, so no preset grants the hosts of the real models.

@@ -4,8 +4,10 @@
 mod builds;
 mod codex;
 mod editors;
+mod escapes;
 mod hooks;
 mod mappings;
+mod pnpm;
 mod python;
 mod server;
 
@@ -15,4 +17,15 @@ use crate::harness::Project;
 #[track_caller]
 fn sample() -> Project {
     Project::in_git(concat!("cp -R '", env!("CARGO_MANIFEST_DIR"), "/fixtures/sample/.' ."))
+}
+
+/// The path of a program that `.ci/packages` has installed at a pinned version.
+#[track_caller]
+fn pinned(name: &str) -> String {
+    let lines = include_str!("../../../fixtures/tool-versions").lines();
+    let line = lines.map(|it| Vec::from_iter(it.split(' '))).find(|it| it[0] == name).unwrap();
+    let bin = if line[1] == "npm" { "node_modules/.bin" } else { "bin" };
+    let path = format!("/usr/local/lib/holdfs-tests/{name}-{}/{bin}/{name}", line[3]);
+    assert!(std::path::Path::new(&path).exists(), "{path} is missing: run `make packages`");
+    path
 }

@@ -63,3 +63,24 @@ fn replaced_interpreter_runs_for_the_agent_at_once_and_for_others_after_approval
     assert_eq!(project.real.sh(probe), "replaced");
     assert_eq!(ide.sh(probe), "replaced");
 }
+
+in_both_places!(uv_makes_one_change_for_the_environment_and_one_for_the_manifest);
+fn uv_makes_one_change_for_the_environment_and_one_for_the_manifest(place: Place) {
+    let project =
+        Project::in_git(r#"printf '[project]\nname = "app"\nversion = "1.0"\n' > pyproject.toml"#);
+    let registry = Server::registry(&project, PUBLISH_A_WHEEL);
+    let (before, agent) = (Snapshot::of(&project.real), registry.workplace(&project, place));
+    let script = format!(
+        "export UV_NO_CONFIG=1 UV_PYTHON_DOWNLOADS=never UV_DEFAULT_INDEX={}
+        uv={}; $uv add marker; $uv sync --reinstall; $uv run marker",
+        registry.url(),
+        super::pinned("uv")
+    );
+    assert_eq!(agent.sh(&script), "marked");
+    let [environment, manifest] = project.status().held.try_into().unwrap();
+    assert!(environment.paths.iter().all(|it| it.starts_with(".venv")), "{environment:?}");
+    assert_eq!(manifest.paths, ["pyproject.toml", "uv.lock"]);
+    assert_eq!(before.changed(), NONE);
+    project.real.sh("holdfs approve --all --yes");
+    assert_eq!(project.real.sh(".venv/bin/python -c 'import marker; marker.main()'"), "marked");
+}
