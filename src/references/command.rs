@@ -19,7 +19,13 @@ const RUNNERS: &str = "uv poetry pipenv pdm hatch pixi rye bundle mise conda den
 const READERS: &str = "[ [[ test echo printf cat cp mv rm ln mkdir touch chmod ls grep rg sed tee git head \
     tail wc diff find for case cmp sort tar zip eslint prettier biome stylelint oxlint tsc esbuild swc babel \
     rollup tsup vite webpack jest vitest mocha ava playwright pytest py.test unittest ruff black isort flake8 \
-    pylint mypy pyright rubocop rspec shellcheck shfmt gofmt rustfmt cargo rustc watch_file code rimraf";
+    pylint mypy pyright rubocop rspec shellcheck shfmt gofmt rustfmt cargo rustc watch_file code rimraf \
+    oxfmt dprint xo standard tap tsd rolldown tsdown typedoc cypress ty bandit pyupgrade autoflake yapf \
+    pycodestyle pydocstyle codespell typos cspell goimports golangci-lint luacheck stylua phpunit phpstan";
+/// The readers that other programs wrap. No other tool has a subcommand of such a name.
+const TESTERS: &str = "pytest unittest jest vitest mocha ava tap rspec eslint prettier tsc";
+/// Task runners whose recipes are not read.
+const UNREAD: &str = "just task rake tox nox invoke gradle gradlew mvn mvnw composer turbo nx";
 const SCRIPTS: &str = "py pyw js mjs cjs jsx ts mts cts tsx rb pl php lua r go sh bash zsh fish awk tcl \
     exs jl groovy kts swift ps1 jar";
 /// Options whose value is loaded, whatever the program.
@@ -280,19 +286,39 @@ impl Session<'_, '_> {
                 self.after(args)
             }
             _ if among(READERS, name) => {}
+            // `go vet a.go`, `deno lint a.ts`
+            (_, Some(verb)) if among(RUNNERS, name) && !is_script(verb) => {}
+            (_, Some(recipe)) if among(UNREAD, name) => {
+                let (name, recipe) = (encode(name), encode(recipe));
+                self.follower
+                    .note(&self.at, format!("what `{name} {recipe}` runs is not looked for"));
+            }
             _ => match language(name) {
                 Some(how) => self.interpreter(how, args),
-                None => {
-                    let program = Some(program).filter(|it| !it.contains(&b'/'));
-                    let scripts = operands
-                        .into_iter()
-                        .chain(program)
-                        .filter(|it| is_script(it) && !it.contains(&b' '));
-                    scripts.for_each(|it| self.file(it, Some(As::Program)));
-                }
+                None => self.unknown(program, args),
             },
         }
         None
+    }
+
+    /// It may run any script that it is given, or be a wrapper such as `coverage run -m pytest`.
+    fn unknown(&mut self, program: &[u8], args: &[Word]) {
+        let is_known = |it: &Word| among(TESTERS, it) || language(it).is_some() && !is_script(it);
+        let (own, wrapped) = args.split_at(args.iter().position(is_known).unwrap_or(args.len()));
+        for word in
+            own.iter().filter(|it| !it.starts_with(b"-") && is_script(it) && !it.contains(&b' '))
+        {
+            self.file(word, Some(As::Program));
+        }
+        if !wrapped.is_empty() {
+            self.again(|it| drop(it.run(wrapped)));
+        }
+        // A shell looks a bare name up in `PATH`, but a hook manager may take it for a file.
+        let bare = Some(program).filter(|it| !it.contains(&b'/') && is_script(it));
+        let path = bare.and_then(|it| self.follower.resolve(&self.at.cwd, it));
+        if path.is_some_and(|it| self.follower.is(&it, Kind::File)) {
+            self.file(program, Some(As::Program));
+        }
     }
 
     fn loaded(&mut self, args: &[Word]) {
@@ -337,8 +363,10 @@ impl Session<'_, '_> {
                         }))
                     });
                 }
-                (As::Python, b"-m", Some(module)) if among(READERS, module) => return,
                 (As::Python, b"-m", Some(module)) => {
+                    return self.follower.python_main(&self.at, module);
+                }
+                (As::Python, [b'-', b'm', module @ ..], _) => {
                     return self.follower.python_main(&self.at, module);
                 }
                 (As::Python, b"-c", Some(text))

@@ -263,8 +263,23 @@ impl<'a> Follower<'a> {
         self.todo.push_back((At::new(rule, path.to_string(), path, cwd), how));
     }
 
+    /// Whether `path` lies among what its package ships, as against the package's tools.
+    pub fn is_shipped(&mut self, path: &RelPath) -> bool {
+        for dir in path.ancestors().rev().filter(|it| !it.is_root()) {
+            let mut has = |name| dir.join(name).is_ok_and(|it| self.is(&it, Kind::File));
+            if has("package.json") || has("pyproject.toml") {
+                return false;
+            }
+            if matches!(dir.name(), b"src" | b"app" | b"lib") || has("__init__.py") {
+                return true;
+            }
+        }
+        false
+    }
+
     pub fn start_file(&mut self, path: &RelPath) {
-        if let Some(source) = table::source(path) {
+        let source = table::source(path).filter(|it| !(it.unless_shipped && self.is_shipped(path)));
+        if let Some(source) = source {
             let cwd = (0..source.up).fold(path.parent(), |dir, _| dir.parent());
             let how = if source.format == Format::Program {
                 As::Program

@@ -10,6 +10,7 @@ mod outside;
 mod place;
 mod read;
 mod shell;
+mod survey;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -19,6 +20,7 @@ use std::sync::LazyLock;
 pub use discover::Sources;
 pub use found::{Command, Extent, References, Step, Target, Unfollowed};
 pub use outside::Outside;
+pub use survey::trusted;
 
 use crate::path::RelPath;
 use crate::policy::{Context, Decision, Options, Policy};

@@ -55,10 +55,19 @@ pub struct Source {
     pub format: Format,
     #[serde(default)]
     pub up: usize,
+    /// Among a package's own source, such a name is chance.
+    #[serde(default)]
+    pub unless_shipped: bool,
     #[serde(default)]
     pub commands: Keys,
     #[serde(default)]
     pub files: Keys,
+    #[serde(default)]
+    pub trees: Keys,
+    #[serde(default)]
+    pub modules: Keys,
+    #[serde(default)]
+    pub listed: Keys,
     /// Tables whose keys are files.
     #[serde(default)]
     pub keys: Keys,

@@ -118,6 +118,66 @@ fn tests_and_linters_gate_no_source() {
 }
 
 #[test]
+fn wrapped_test_runners_and_a_toolchains_checks_gate_no_source() {
+    let script = "coverage run -m pytest src/a.py; c8 mocha test/b.js; go vet c.go; deno lint d.ts
+        dotenv -e x -- node e.js src/f.js; go run g.go; deno h.ts; helper.sh get; python3 -mpytest src/a.py";
+    hook(script, "e.js g.go h.ts pytest.py", "src/a.py test/b.js c.go d.ts src/f.js helper.sh");
+    let found = hook("just lint", "", "");
+    assert_eq!(found.unfollowed.first().unwrap().why, "what `just lint` runs is not looked for");
+}
+
+#[test]
+fn source_with_a_configurations_name_starts_nothing() {
+    let files = [
+        ("src/app/app.config.ts", "import './app.routes'"),
+        ("src/vitest.config.ts", "import './plugin'"),
+        ("lib/web/package.json", "{}"),
+        ("lib/web/next.config.js", "require('./headers')"),
+        ("shop/__init__.py", ""),
+        ("shop/setup.py", "from . import models"),
+    ];
+    check(&files, "src/plugin.ts lib/web/headers.js", "src/app/app.routes.ts shop/models.py");
+}
+
+#[test]
+fn a_task_that_you_start_gates_its_script_but_not_the_application() {
+    let tasks =
+        r#"{"tasks": [{"command": "node src/main.js"}, {"command": "python tools/gen.py"}]}"#;
+    let mut files = vec![
+        (".vscode/tasks.json", tasks),
+        ("src/main.js", "require('./routes')"),
+        ("tools/__init__.py", ""),
+        ("tools/gen.py", "import helper, shop.models"),
+        ("shop/__init__.py", ""),
+        ("shop/models.py", ""),
+    ];
+    check(&files, "src/main.js tools/helper.py", "src/routes.js shop/models.py");
+    files.push((".mcp.json", r#"{"mcpServers": {"a": {"command": "node src/main.js"}}}"#));
+    check(&files, "src/routes.js", "shop/models.py");
+}
+
+#[test]
+fn a_source_directory_in_a_setting_or_named_like_a_plugin_is_not_gated() {
+    let files = [
+        (".vscode/settings.json", r#"{"C_Cpp.default.includePath": ["${workspaceFolder}/src"]}"#),
+        (".eslintrc.json", r#"{"plugins": ["react"], "extends": ["next/core", "./lint/base"]}"#),
+        ("Cargo.toml", "[package]"),
+        ("build.rs", r#"fn main() { let path = "src/b.rs"; }"#),
+        ("src/a.c", ""),
+        ("react/a.js", ""),
+    ];
+    check(&files, "lint/base.js", "src/a.c src/b.rs react/a.js next/core");
+}
+
+#[test]
+fn hooks_from_other_repositories_are_listed() {
+    let config = "repos:\n- repo: https://example.com/hooks\n- repo: local\n";
+    let found = check(&[(".pre-commit-config.yaml", config)], "", "");
+    let commands: Vec<_> = found.commands.iter().map(|it| it.command.as_str()).collect();
+    assert_eq!(commands, ["the hooks of https://example.com/hooks"]);
+}
+
+#[test]
 fn the_usual_ways_to_find_a_scripts_own_directory_are_understood() {
     let script = r#"root=$(git rev-parse --show-toplevel); "$root/a.py"
         here="$(cd "$(dirname "$0")/../.." && pwd)"; python3 ${here}/b.py

@@ -97,7 +97,8 @@ fn stays_from_the_editor(path: &str, content: &str) {
 
 #[test]
 fn an_agents_stop_hook_reaches_no_editor() {
-    let hooks = r#"{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "touch ran"}]}]}}"#;
+    let hooks =
+        r#"{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "touch ran"}]}]}}"#;
     stays_from_the_editor(".claude/settings.local.json", hooks);
 }
 

@@ -140,6 +140,7 @@ fn scan_lists_what_runs_by_itself_and_leaves_no_state() {
     let project = Project::in_git(&format!(
         r#"{TASK}; put package.json '{{"scripts": {{"postinstall": "node \u001b[2Jsetup.js", "dev": "vite"}}}}'"#
     ));
+    project.real.sh("put tests/conftest.py ''; put src/a.py ''; put node_modules/x/conftest.py ''");
     let scan: Value = serde_json::from_str(&project.real.sh("holdfs scan --json")).unwrap();
     let runs = scan["runs"].as_array().unwrap().iter();
     let runs: Vec<_> = runs
@@ -150,6 +151,8 @@ fn scan_lists_what_runs_by_itself_and_leaves_no_state() {
         ["routine", "package.json", "node \x1b[2Jsetup.js"],
     ];
     assert_eq!(runs, expected);
+    let trusted = scan["trusted"].as_array().unwrap().iter();
+    assert_eq!(Vec::from_iter(trusted.map(|it| &it["path"])), ["tests/conftest.py"]);
     let text = project.real.sh("holdfs scan");
     assert!(
         text.contains("VS Code") && text.contains("tools/gen.py") && !text.contains('\x1b'),

@@ -1,13 +1,18 @@
 //! `holdfs scan`
 
+use std::collections::HashSet;
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 
 use crate::bytes::show;
 use crate::cli::output::Out;
 use crate::cli::{Exit, render};
 use crate::error::{Doing, Result};
+use crate::path::RelPath;
+use crate::policy::RuleInfo;
 use crate::project::Project;
-use crate::references::{self, Command, Outside, Sources, Target};
+use crate::references::{self, Command, Extent, Outside, Sources, Target};
 use crate::tree::Tree;
 
 #[derive(clap::Args)]
@@ -26,16 +31,24 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
     found.commands.sort_by_cached_key(key);
     found.commands.dedup_by_key(|it| (it.at.clone(), it.command.clone()));
     // The other names that an import could answer to would bury the list.
-    let named: Vec<_> = found.targets().filter(|it| it.is_spelled_out).collect();
+    let mut named: Vec<_> = found.targets().filter(|it| it.is_spelled_out).collect();
+    let trees: Vec<_> =
+        named.iter().filter(|it| it.extent == Extent::Tree).map(|it| it.path.clone()).collect();
+    named.retain(|it| !trees.iter().any(|tree| it.path.parent().starts_with(tree)));
+    let listed: HashSet<_> =
+        found.commands.iter().flat_map(|it| [&it.at.file, &it.command]).collect();
+    let mut trusted = references::trusted(&tree);
+    trusted.retain(|(_, path)| !listed.contains(&path.to_string()));
     if args.json {
         out.json(&json!({
             "project": show(&project.root),
             "runs": found.commands.iter().map(command_json).collect::<Value>(),
+            "trusted": trusted.iter().map(trusted_json).collect::<Value>(),
             "named": named.iter().map(|it| target_json(it)).collect::<Value>(),
             "unfollowed": found.unfollowed,
         }));
     } else {
-        render::scan(out, &found, &named);
+        render::scan(out, &found, &trusted, &named);
     }
     Ok(Exit::Done)
 }
@@ -49,6 +62,10 @@ fn command_json(Command { rule, at, command }: &Command) -> Value {
         "tool": rule.tool,
         "trigger": rule.trigger,
     })
+}
+
+fn trusted_json((rule, path): &(Arc<RuleInfo>, RelPath)) -> Value {
+    json!({"path": path, "rule": rule.id, "tool": rule.tool, "trigger": rule.trigger})
 }
 
 fn target_json(Target { path, extent, rule, chain, .. }: &Target) -> Value {

@@ -1,12 +1,24 @@
 //! What already runs by itself.
 
+use std::sync::Arc;
+
 use super::words::{trigger_style, when};
 use crate::cli::output::{Line, Out, Style};
+use crate::path::RelPath;
+use crate::policy::RuleInfo;
 use crate::references::{Extent, References, Target, Unfollowed};
 
-pub fn scan(out: &mut Out, found: &References, named: &[&Target]) {
+/// Of the files that one tool loads, the rest are counted.
+const MOST_TRUSTED: usize = 3;
+
+pub fn scan(
+    out: &mut Out,
+    found: &References,
+    trusted: &[(Arc<RuleInfo>, RelPath)],
+    named: &[&Target],
+) {
     if found.commands.is_empty() {
-        out.line(Line::from("nothing that holdfs knows of runs by itself here"));
+        out.line(Line::from("holdfs finds no command that runs by itself here"));
     }
     for (nth, same) in found.commands.chunk_by(|a, b| a.rule.trigger == b.rule.trigger).enumerate()
     {
@@ -25,6 +37,19 @@ pub fn scan(out: &mut Out, found: &References, named: &[&Target]) {
                 }
             }
         }
+    }
+    if !trusted.is_empty() {
+        out.blank();
+        out.line(Line::styled(Style::Bold, "also loaded or run by a tool (--json has them all)"));
+    }
+    for same in trusted.chunk_by(|a, b| (a.0.trigger, &a.0.tool) == (b.0.trigger, &b.0.tool)) {
+        let mut paths: Vec<_> = same.iter().take(MOST_TRUSTED).map(|it| it.1.to_string()).collect();
+        paths.extend(
+            (same.len() > MOST_TRUSTED).then(|| format!("{} more", same.len() - MOST_TRUSTED)),
+        );
+        let RuleInfo { trigger, tool, .. } = &*same[0].0;
+        let line = Line::from("  ").column(trigger_style(*trigger), trigger.name(), 7);
+        out.line(line.column(Style::Bold, tool, 28).plain(paths.join(", ")));
     }
     if !named.is_empty() {
         out.blank();

@@ -16,7 +16,7 @@ use crate::version::Kind;
 static MODULE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bmod\s+(?:r#)?(\w+)\s*;"));
 static INLINE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bmod\s+(?:r#)?(\w+)\s*\{"));
 static INCLUDED: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"(?:\bpath\s*=|\binclude!\s*\()\s*"([^"\n]+\.\w+)""#));
+    LazyLock::new(|| pattern(r#"(?:[\[,]\s*path\s*=|\binclude!\s*\()\s*"([^"\n]+\.\w+)""#));
 
 impl Follower<'_> {
     /// `is_run`: something that runs at build time depends on this crate.

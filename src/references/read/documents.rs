@@ -5,6 +5,7 @@ use serde_json::Value;
 use crate::references::command::quote;
 use crate::references::follow::{At, Follower};
 use crate::references::table::{Format, Source};
+use crate::version::Kind;
 
 /// A text, or the texts in a list.
 pub fn texts(value: &Value) -> Vec<&str> {
@@ -75,11 +76,25 @@ impl Follower<'_> {
                 }
             }
         }
-        let mut files = if source.files.has(key) { texts(value) } else { Vec::new() };
+        for text in texts(value).into_iter().filter(|_| source.listed.has(key)) {
+            if text.contains(':') {
+                self.runs(at, format!("the hooks of {text}").as_bytes());
+            }
+        }
+        // Any other name is a package's.
+        let is_module =
+            |it: &&str| source.modules.has(key) && (it.starts_with('.') || it.ends_with("js"));
+        texts(value).into_iter().filter(is_module).for_each(|it| self.node_main(at, it.as_bytes()));
+        let is_tree = source.trees.has(key) || source.keys.has(key);
+        let mut files = if is_tree || source.files.has(key) { texts(value) } else { Vec::new() };
         let table = value.as_object().into_iter().flatten();
         files.extend(table.clone().filter(|_| source.keys.has(key)).map(|it| it.0.as_str()));
         for text in files.into_iter().filter(|it| !it.starts_with('@') && !it.contains(':')) {
-            self.setting(at, &self.expand(at, text));
+            let text = self.expand(at, text);
+            let path = self.resolve(&at.cwd, &text);
+            if is_tree || !path.is_some_and(|it| self.is(&it, Kind::Dir)) {
+                self.setting(at, &text);
+            }
         }
         for text in texts(value).into_iter().filter(|_| source.searched.has(key)) {
             self.variable(at, b"PATH", &self.expand(at, text));

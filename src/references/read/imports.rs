@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::bytes::{Regex, RegexBuilder};
 
 use crate::path::RelPath;
+use crate::policy::Trigger;
 use crate::references::follow::{As, At, Follower};
 use crate::references::found::Extent;
 use crate::version::Kind;
@@ -42,6 +43,10 @@ static LUA_MODULE: LazyLock<Regex> =
 static MENTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:^|\s)@([\w.~/-]*[./][\w./-]*\w)"));
 static CODE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s)```.*?```|`[^`\n]*`"));
 
+fn is_tooling(name: &[u8]) -> bool {
+    name.starts_with(b".") || TOOLING.split(' ').any(|it| it.as_bytes() == name)
+}
+
 pub fn pattern(text: &str) -> Regex {
     RegexBuilder::new(text).unicode(false).multi_line(true).build().expect("a valid pattern")
 }
@@ -55,6 +60,12 @@ impl Follower<'_> {
     /// tools: a build that reads a version number from the source must not gate all the source.
     pub(super) fn import(&mut self, at: &At, path: &RelPath, how: As) {
         let entry = at.entry.clone().unwrap_or(at.file.clone());
+        // Starting the application by a task is no different from starting it in a terminal.
+        let is_tool = path.names().next().is_some_and(is_tooling);
+        if at.rule.trigger == Trigger::Explicit && !is_tool && self.is_shipped(path) {
+            let why = "what it imports from the project's source passes".into();
+            return self.unfollowed(&entry.to_string(), why);
+        }
         if self.content.kind(path).is_none() {
             return self.gate_guess(at, path);
         }
@@ -66,9 +77,6 @@ impl Follower<'_> {
             );
         }
         self.gate(at, path, Extent::File);
-        let is_tooling = |name: &[u8]| {
-            name.starts_with(b".") || TOOLING.split(' ').any(|it| it.as_bytes() == name)
-        };
         let home = entry.parent();
         let own =
             path.parent().strip_prefix(&home).is_some_and(|it| it.is_root() || home != at.cwd);

@@ -12,6 +12,8 @@ use crate::references::found::Extent;
 use crate::references::table::Format;
 use crate::version::Kind;
 
+const PRE_COMMIT_IMPORTS: [&str; 5] = ["cfgv", "identify", "nodeenv", "virtualenv", "yaml"];
+
 static IMPORT: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?:^|[;:])[ \t]*import[ \t]+([\w., \t]+)"));
 static FROM: LazyLock<Regex> = LazyLock::new(|| {
@@ -76,6 +78,12 @@ impl Follower<'_> {
     pub fn python_main(&mut self, at: &At, module: &[u8]) {
         for path in self.module_files(at.cwd.clone(), &[module, b".__main__"].concat()) {
             self.main(at, &path, As::Python);
+        }
+        // `-m` puts the current directory first, also for what the module imports.
+        for name in PRE_COMMIT_IMPORTS.iter().filter(|_| module == b"pre_commit") {
+            for path in self.module_files(at.cwd.clone(), name.as_bytes()) {
+                self.main(at, &path, As::Python);
+            }
         }
     }
 

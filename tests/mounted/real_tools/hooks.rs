@@ -34,9 +34,11 @@ fn husky_init_is_one_change_and_leaves_the_users_hooks_on_until_then() {
 
 #[test]
 fn pre_commit_install_is_one_change_and_its_commits_hold_nothing() {
-    let project = Project::in_git("put a.txt one; put b.txt one; put tools/check.py 'print(6 * 7)'");
+    let project =
+        Project::in_git("put a.txt one; put b.txt one; put tools/check.py 'print(6 * 7)'");
     let agent = Workplace::new(&project, Place::Jail, "");
-    let hook = "{id: check, name: Check, language: system, entry: python3 tools/check.py, verbose: true}";
+    let hook =
+        "{id: check, name: Check, language: system, entry: python3 tools/check.py, verbose: true}";
     agent.sh(&format!(
         "echo 'repos: [{{repo: local, hooks: [{hook}]}}]' > .pre-commit-config.yaml; pre-commit install"
     ));
