@@ -347,7 +347,10 @@ impl Session<'_, '_> {
             .iter()
             .position(is_known)
             .or_else(|| rest.iter().position(|it| !it.starts_with(b"-")));
-        self.again(|it| drop(it.run(&rest[start.unwrap_or(rest.len())..])));
+        match &rest[start.unwrap_or(rest.len())..] {
+            [script, ..] if is_script(script) => self.file(script, Some(As::Program)),
+            words => self.again(|it| drop(it.run(words))),
+        }
     }
 
     fn interpreter(&mut self, how: As, args: &[Word]) {

@@ -189,9 +189,12 @@ impl<'a> Follower<'a> {
         self.add(at, path, extent, extent != Extent::PythonPath);
     }
 
-    /// Gates a file that is not there, but that a name would lead to if it were.
+    /// Gates a file that is not there, but that a name would lead to if it were. A directory in its
+    /// place changes nothing, since anyone may make one and then exchange it for a file.
     pub fn gate_guess(&mut self, at: &At, path: &RelPath) {
-        self.add(at, path, Extent::File, false);
+        if !path.is_root() {
+            self.add(at, path, Extent::File, false);
+        }
     }
 
     /// The names in `dir` matter.
@@ -227,11 +230,24 @@ impl<'a> Follower<'a> {
     /// Gates the file that `text` names, and reads it in its turn.
     pub fn file(&mut self, at: &At, text: &[u8], how: Option<As>) {
         let Some(path) = self.resolve(&at.cwd, text) else { return };
-        if self.content.kind(&path) != Some(Kind::Dir) {
-            self.gate(at, &path, Extent::File);
-            how.into_iter()
-                .for_each(|how| self.enter(&At { entry: None, ..at.clone() }, &path, how));
+        let kind = self.content.kind(&path);
+        // For a script that is no file, an interpreter tries these.
+        let endings: &[&str] = match how.as_ref().filter(|_| kind != Some(Kind::File)) {
+            Some(As::Python) => &["/__main__.py"],
+            Some(As::JavaScript) => &[".js", "/index.js"],
+            _ => &[],
+        };
+        let top = RelPath::root();
+        for (other, how) in
+            self.candidates(&top, &self.absolute(&path), endings).iter().zip(how.iter().cycle())
+        {
+            self.main(at, other, how.clone());
         }
+        if kind == Some(Kind::Dir) {
+            return self.gate_guess(at, &path);
+        }
+        self.gate(at, &path, Extent::File);
+        how.into_iter().for_each(|how| self.enter(&At { entry: None, ..at.clone() }, &path, how));
     }
 
     pub fn dir(&mut self, at: &At, text: &[u8], extent: Extent) -> Option<RelPath> {
@@ -264,29 +280,33 @@ impl<'a> Follower<'a> {
     }
 
     /// Whether `path` lies among what its package ships, as against the package's tools.
-    pub fn is_shipped(&mut self, path: &RelPath) -> bool {
+    pub fn is_shipped(&mut self, at: &At, path: &RelPath) -> bool {
+        let mut marks = Vec::new();
         for dir in path.ancestors().rev().filter(|it| !it.is_root()) {
-            let mut has = |name| dir.join(name).is_ok_and(|it| self.is(&it, Kind::File));
-            if has("package.json") || has("pyproject.toml") {
-                return false;
+            let within = |name| dir.join(name).expect("a valid name");
+            if ["package.json", "pyproject.toml"].iter().any(|it| self.is(&within(*it), Kind::File))
+            {
+                break;
             }
-            if matches!(dir.name(), b"src" | b"app" | b"lib") || has("__init__.py") {
+            marks.extend(path.name().ends_with(b".py").then(|| within("__init__.py")));
+            let is_package = marks.last().is_some_and(|it| self.is(it, Kind::File));
+            if is_package || matches!(dir.name(), b"src" | b"app" | b"lib") {
                 return true;
             }
         }
+        // A new one would change the answer, and so must not pass.
+        marks.iter().for_each(|it| self.gate_guess(at, it));
         false
     }
 
     pub fn start_file(&mut self, path: &RelPath) {
-        let source = table::source(path).filter(|it| !(it.unless_shipped && self.is_shipped(path)));
-        if let Some(source) = source {
-            let cwd = (0..source.up).fold(path.parent(), |dir, _| dir.parent());
-            let how = if source.format == Format::Program {
-                As::Program
-            } else {
-                As::Source(path.clone())
-            };
-            self.start(path, cwd, how);
+        let Some(source) = table::source(path) else { return };
+        let cwd = (0..source.up).fold(path.parent(), |dir, _| dir.parent());
+        let at = At::new(judge(self.content, path, Shape::FILE).rule, path.to_string(), path, cwd);
+        match source.format {
+            _ if source.unless_shipped && self.is_shipped(&at, path) => {}
+            Format::Program => self.start_at(at, As::Program),
+            _ => self.start_at(at, As::Source(path.clone())),
         }
     }
 

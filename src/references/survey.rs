@@ -7,6 +7,9 @@ use crate::path::RelPath;
 use crate::policy::{RuleInfo, Trigger, Verdict};
 use crate::version::{Kind, Shape};
 
+/// The tool of the rules that hold a file for its kind alone.
+const ANY_TOOL: &str = "any tool";
+
 /// By trigger and tool, the shallowest first. A Python environment is listed once.
 pub fn trusted(content: &dyn Content) -> Vec<(Arc<RuleInfo>, RelPath)> {
     let (mut todo, mut found) = (content.names(&RelPath::root()), Vec::new());
@@ -21,7 +24,7 @@ pub fn trusted(content: &dyn Content) -> Vec<(Arc<RuleInfo>, RelPath)> {
             todo.extend(content.names(&path));
         } else if decision.verdict == Verdict::Hold
             && decision.rule.trigger < Trigger::Explicit
-            && decision.rule.id != "unknown"
+            && decision.rule.tool != ANY_TOOL
         {
             found.push((decision.rule, path));
         }

@@ -178,6 +178,16 @@ fn hooks_from_other_repositories_are_listed() {
 }
 
 #[test]
+fn nothing_that_passes_can_free_a_named_file() {
+    let tasks = r#"{"tasks": [{"command": "python a.py; node b.js; python gen/run.py"}]}"#;
+    let mut files = vec![(".vscode/tasks.json", tasks), ("gen/run.py", "import helper")];
+    let gated = "a.py a.py/__main__.py b.js b.js.js b.js/index.js gen/helper.py gen/__init__.py";
+    check(&files, gated, "gen/other.py");
+    files.extend([("a.py/x.txt", ""), ("b.js/x.txt", ""), ("gen/helper.py/x.txt", "")]);
+    check(&files, gated, "a.py/x.txt");
+}
+
+#[test]
 fn the_usual_ways_to_find_a_scripts_own_directory_are_understood() {
     let script = r#"root=$(git rev-parse --show-toplevel); "$root/a.py"
         here="$(cd "$(dirname "$0")/../.." && pwd)"; python3 ${here}/b.py

@@ -91,9 +91,9 @@ impl Follower<'_> {
         files.extend(table.clone().filter(|_| source.keys.has(key)).map(|it| it.0.as_str()));
         for text in files.into_iter().filter(|it| !it.starts_with('@') && !it.contains(':')) {
             let text = self.expand(at, text);
-            let path = self.resolve(&at.cwd, &text);
-            if is_tree || !path.is_some_and(|it| self.is(&it, Kind::Dir)) {
-                self.setting(at, &text);
+            match self.resolve(&at.cwd, &text) {
+                Some(path) if !is_tree && self.is(&path, Kind::Dir) => self.gate_guess(at, &path),
+                _ => self.setting(at, &text),
             }
         }
         for text in texts(value).into_iter().filter(|_| source.searched.has(key)) {

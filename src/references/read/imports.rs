@@ -62,11 +62,11 @@ impl Follower<'_> {
         let entry = at.entry.clone().unwrap_or(at.file.clone());
         // Starting the application by a task is no different from starting it in a terminal.
         let is_tool = path.names().next().is_some_and(is_tooling);
-        if at.rule.trigger == Trigger::Explicit && !is_tool && self.is_shipped(path) {
+        if at.rule.trigger == Trigger::Explicit && !is_tool && self.is_shipped(at, path) {
             let why = "what it imports from the project's source passes".into();
             return self.unfollowed(&entry.to_string(), why);
         }
-        if self.content.kind(path).is_none() {
+        if self.content.kind(path).is_none_or(|it| it == Kind::Dir) {
             return self.gate_guess(at, path);
         }
         let all = self.imported.entry(entry.clone()).or_default();
@@ -88,21 +88,15 @@ impl Follower<'_> {
     }
 
     /// The files that could answer to a name: those that are tried up to the one that is there.
-    pub(super) fn candidates(
-        &mut self,
-        dir: &RelPath,
-        name: &[u8],
-        endings: &[&str],
-    ) -> Vec<RelPath> {
+    pub fn candidates(&mut self, dir: &RelPath, name: &[u8], endings: &[&str]) -> Vec<RelPath> {
         let mut found = Vec::new();
         for ending in endings {
             let Some(path) = self.resolve(dir, &[name, ending.as_bytes()].concat()) else {
                 continue;
             };
             match self.content.kind(&path) {
-                Some(Kind::Dir) => {}
+                None | Some(Kind::Dir) => found.push(path),
                 Some(_) => return found.into_iter().chain([path]).collect(),
-                None => found.push(path),
             }
         }
         found
@@ -111,7 +105,9 @@ impl Follower<'_> {
     fn modules(&mut self, dir: &RelPath, name: &[u8]) -> Vec<RelPath> {
         // TypeScript takes `a.js` to mean `a.ts`.
         match name.strip_suffix(b".js") {
-            Some(stem) => self.candidates(dir, stem, &[".js", ".ts", ".tsx"]),
+            Some(stem) => {
+                self.candidates(dir, stem, &[".js", ".ts", ".tsx", ".js.js", ".js/index.js"])
+            }
             None if [".mjs", ".cjs", ".json", ".ts"]
                 .iter()
                 .any(|it| name.ends_with(it.as_bytes())) =>
@@ -131,10 +127,10 @@ impl Follower<'_> {
     }
 
     /// One of the files that a command's module could be.
-    pub(super) fn main(&mut self, at: &At, path: &RelPath, how: As) {
+    pub fn main(&mut self, at: &At, path: &RelPath, how: As) {
         match self.content.kind(path) {
+            None | Some(Kind::Dir) => self.gate_guess(at, path),
             Some(_) => self.file(at, &self.absolute(path), Some(how)),
-            None => self.gate_guess(at, path),
         }
     }
 
