@@ -156,9 +156,7 @@ impl<'a> Follower<'a> {
         let text = expanded.as_ref().map_or(text, |it| it.as_os_str().as_bytes());
         let is_path =
             !text.is_empty() && text.len() < 4096 && !text.starts_with(b"~") && !text.contains(&0);
-        let found = is_path
-            .then(|| place::resolve(self.content, self.project, cwd, text))
-            .unwrap_or_default();
+        let found = is_path.then(|| place::resolve(self.content, self.project, cwd, text))?;
         self.found.looked_at.extend(found.way);
         found.path
     }
