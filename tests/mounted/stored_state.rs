@@ -1,17 +1,31 @@
-//! State that an earlier build stored, from `fixtures/state-v1`.
+//! State that an earlier build stored, from `fixtures/state-v1*`.
 
 use crate::harness::{NONE, Project};
 
 /// The sample's real tree, with its state where holdfs looks for this project's.
-fn project() -> Project {
-    let sample = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/state-v1");
-    let project = Project::with(&format!("cp -R '{sample}/project/.' ."));
+fn restored(name: &str, setup: &str) -> Project {
+    let sample = format!("{}/fixtures/{name}", env!("CARGO_MANIFEST_DIR"));
+    let project = Project::with(&format!("sample='{sample}'; {setup}"));
     project.real.sh(&format!(
         r#"state='{}'; mkdir -p "$state"; cp -R '{sample}/state/.' "$state"
         sed -i "s|\"root\":\"[^\"]*\"|\"root\":\"$REAL\"|" "$state/project.json""#,
         project.status().state_dir.display()
     ));
     project
+}
+
+fn project() -> Project {
+    restored("state-v1", r#"cp -R "$sample/project/." ."#)
+}
+
+#[test]
+fn format_1_lands_a_commit_that_waited() {
+    let setup = r#"git init -q -b main; git pull -q "$sample/project.bundle" main"#;
+    let project = restored("state-v1-git", setup);
+    assert_eq!(project.held(), [".envrc"]);
+    assert_eq!(project.real.sh("git log --format=%s"), "Start");
+    project.approve();
+    assert_eq!(project.real.sh("git log --format=%s; git status -s; git fsck"), "Waiting\nStart");
 }
 
 #[test]
