@@ -27,9 +27,10 @@ fn container_sees_its_own_writes_and_the_host_only_those_that_pass() {
 #[test]
 fn container_cannot_write_once_the_daemon_dies_and_the_next_has_what_was_held() {
     let project = Project::with("");
+    // It waits by writing, because the kernel may answer reads from its cache.
     let container = project.real.spawn(&in_container(
-        "echo marker > .envrc; touch ready.md || true
-        while ls > /dev/null; do sleep 0.02; done; touch late.md || echo refused",
+        "echo marker > .envrc
+        while touch ready.md; do sleep 0.02; done; touch late.md || echo refused",
     ));
     eventually("the container is ready", || project.real.has("ready.md"));
     project.kill_daemon();
