@@ -11,19 +11,20 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender, bounded};
-use notify::event::{EventKind, EventKindMask, ModifyKind};
+use indexmap::IndexMap;
+use notify::event::{EventKind, EventKindMask, ModifyKind, RenameMode};
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 use parking_lot::Mutex;
 
-use crate::fs::{Core, Host, ViewId};
+use crate::fs::{Core, Hint, Host, ViewId};
 use crate::path::RelPath;
 use crate::tree::Layout;
 
 /// Events are gathered for this long, since a burst of writes needs only one look.
 const GATHER: Duration = Duration::from_millis(10);
 
-/// A path that may have changed, and whether its name came or went.
-type Hint = (RelPath, bool);
+/// A path that may have changed, and how.
+type Report = (RelPath, Hint);
 
 /// Wakes each view's notice thread.
 pub type Bells = Arc<Mutex<HashMap<ViewId, Sender<()>>>>;
@@ -38,10 +39,11 @@ pub struct DaemonHost {
     deferred: Sender<()>,
     git: Sender<()>,
     scans: Sender<()>,
+    held: Sender<()>,
 }
 
 pub struct Background {
-    hints: Receiver<Hint>,
+    hints: Receiver<Report>,
     /// Hints were dropped, so everything must be looked at.
     overflowed: Arc<AtomicBool>,
     deferred: Receiver<()>,
@@ -49,7 +51,8 @@ pub struct Background {
     scans: Receiver<()>,
 }
 
-pub fn new(root: &Path, bells: Bells) -> (DaemonHost, Background) {
+/// `held` is rung when a path is newly held.
+pub fn new(root: &Path, bells: Bells, held: Sender<()>) -> (DaemonHost, Background) {
     let ((hint, hints), (defer, deferred)) = (bounded(16_384), bounded(1));
     let (ring_git, git) = bounded(1);
     let (ring_scans, scans) = bounded(1);
@@ -65,14 +68,20 @@ pub fn new(root: &Path, bells: Bells) -> (DaemonHost, Background) {
     let on_event = move |event: notify::Result<notify::Event>| {
         let Some(event) = event.ok().filter(|event| !event.need_rescan()) else {
             lost.store(true, Ordering::Relaxed);
-            return drop(hint.try_send((RelPath::root(), true)));
+            return drop(hint.try_send((RelPath::root(), Hint::Came)));
         };
-        let in_place = matches!(
-            event.kind,
-            EventKind::Access(_) | EventKind::Modify(ModifyKind::Data(_) | ModifyKind::Metadata(_))
-        );
+        let what = match event.kind {
+            // Each end has had an event of its own.
+            EventKind::Modify(ModifyKind::Name(RenameMode::Both)) => return,
+            EventKind::Access(_)
+            | EventKind::Modify(ModifyKind::Data(_) | ModifyKind::Metadata(_)) => Hint::Written,
+            EventKind::Create(_) | EventKind::Modify(ModifyKind::Name(RenameMode::To)) => {
+                Hint::Came
+            }
+            _ => Hint::Went,
+        };
         for path in event.paths.iter().filter_map(&name_of) {
-            lost.fetch_or(hint.try_send((path, !in_place)).is_err(), Ordering::Relaxed);
+            lost.fetch_or(hint.try_send((path, what)).is_err(), Ordering::Relaxed);
         }
     };
     // Closing is the only sign of a write through a mapping.
@@ -88,6 +97,7 @@ pub fn new(root: &Path, bells: Bells) -> (DaemonHost, Background) {
             bells,
             deferred: defer,
             git: ring_git,
+            held,
             scans: ring_scans,
         },
         Background { hints, overflowed, deferred, git, scans },
@@ -121,6 +131,10 @@ impl Host for DaemonHost {
     fn scans_waiting(&mut self) {
         let _ = self.scans.try_send(());
     }
+
+    fn newly_held(&mut self) {
+        let _ = self.held.try_send(());
+    }
 }
 
 impl Background {
@@ -135,19 +149,23 @@ impl Background {
     }
 }
 
-fn pass_on_hints(core: &Mutex<Core>, hints: &Receiver<Hint>, overflowed: &AtomicBool) {
+fn pass_on_hints(core: &Mutex<Core>, hints: &Receiver<Report>, overflowed: &AtomicBool) {
     while let Ok(first) = hints.recv() {
         thread::sleep(GATHER);
-        let mut batch: HashMap<RelPath, bool> = HashMap::new();
+        let mut batch: IndexMap<RelPath, Hint> = IndexMap::new();
         let waiting = hints.try_iter().take(hints.len());
-        for (path, renamed) in [first].into_iter().chain(waiting) {
-            *batch.entry(path).or_default() |= renamed;
+        for (path, hint) in [first].into_iter().chain(waiting) {
+            // The first coming or going tells whether the name was there before.
+            let known = batch.entry(path).or_insert(hint);
+            if *known == Hint::Written {
+                *known = hint;
+            }
         }
         if overflowed.swap(false, Ordering::Relaxed) {
-            batch.insert(RelPath::root(), true);
+            batch.insert(RelPath::root(), Hint::Came);
         }
-        for (path, renamed) in batch {
-            core.lock().host_changed(&path, renamed);
+        for (path, hint) in batch {
+            core.lock().host_reported(&path, hint);
         }
     }
 }

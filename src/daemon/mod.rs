@@ -5,6 +5,7 @@ mod access;
 mod always;
 pub mod ask;
 mod client;
+mod desktop;
 mod grants;
 mod host;
 mod jailed;
@@ -20,6 +21,7 @@ mod server;
 mod socket;
 
 pub use client::call;
+pub use desktop::Desktop;
 pub use mountpoint::mountpoint;
 pub use protocol::*;
 pub use run::Run;

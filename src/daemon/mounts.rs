@@ -46,7 +46,7 @@ impl Mount {
         by: &Arc<Process>,
         on_end: impl FnOnce(ViewId) + Send + 'static,
     ) -> Result<Self> {
-        let MountRequest { at, options, outside, allow_other } = request;
+        let MountRequest { at, options, outside, allow_other, .. } = request;
         core.lock().look_outside(outside.clone());
         let first = Event {
             process: Some(by.clone()),
@@ -72,7 +72,7 @@ impl Mount {
         let _ = bell.try_send(());
         bells.lock().insert(view, bell);
         let (invalidator, notices) = (session.invalidator.clone(), session.invalidator.clone());
-        thread::spawn(move || rung.iter().for_each(|()| notices.flush()));
+        thread::spawn(move || notices.attend(&rung));
         let (core, bells) = (core.clone(), bells.clone());
         thread::spawn(move || {
             session.serve();
@@ -96,7 +96,9 @@ impl Mount {
     }
 
     pub fn unmount(&self, project: &Project) -> Result<()> {
+        let paused = self.invalidator.pause();
         fuse::unmount(&project.root, &self.at.mountpoint, false)?;
+        drop(paused);
         match self.ended.recv_timeout(DRAIN) {
             Ok(flushed) => flushed,
             Err(error) if error.is_disconnected() => Ok(()),

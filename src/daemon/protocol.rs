@@ -9,6 +9,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::Desktop;
 use crate::bytes::show;
 use crate::fs::Explanation;
 use crate::holding::{Change, Queue};
@@ -60,6 +61,8 @@ pub struct MountRequest {
     pub options: Options,
     pub outside: Outside,
     pub allow_other: bool,
+    #[serde(default)]
+    pub notify: Option<Desktop>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -132,6 +135,8 @@ pub struct RunRequest {
     #[serde(with = "crate::bytes::list")]
     pub command: Vec<OsString>,
     pub env_names: Vec<String>,
+    #[serde(default)]
+    pub notify: Option<Desktop>,
 }
 
 impl RunRequest {

@@ -10,6 +10,7 @@ use std::time::Duration;
 use rustix::event::{PollFd, PollFlags, poll};
 
 use super::ask::Desk;
+use super::desktop::Listener;
 use super::grants::{Grants, Recorder};
 use super::jailed::Jail;
 use super::mounts::Mount;
@@ -37,10 +38,12 @@ impl Daemon {
             Some(Err(error)) => return drop(socket::send(control, &Err::<(), _>(error))),
             None => return,
         };
+        self.start_notifying(Listener::Run(number), run.notify.as_ref());
         // If `holdfs run` has gone, the next read says so.
         let _ = socket::send(control, &Ok::<_, Error>(begun));
         drop(answering);
         let status = self.attend_jail(control, number, view.view);
+        self.stop_notifying(Listener::Run(number));
         let status = status.inspect_err(|error| log::warn!("{error}"));
         let _answering = self.answering.read();
         if let Some(summary) = self.end(number, &view, status.ok().flatten()) {
@@ -82,6 +85,7 @@ impl Daemon {
                     options: options.clone(),
                     outside: request.outside.clone(),
                     allow_other: false,
+                    notify: None,
                 };
                 self.mount(&request, by)
             };

@@ -12,6 +12,7 @@ use serde_json::Value;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::access::Access;
+use super::desktop::{Desktop, Listener};
 use super::grants::Alarm;
 use super::host::{self, Bells};
 use super::mounts::{self, Mount};
@@ -44,6 +45,8 @@ pub(super) struct Daemon {
     pub run_view: Mutex<Option<Mount>>,
     pub access: Mutex<Access>,
     pub alarm: Alarm,
+    /// The last one is notified.
+    pub desktops: Mutex<Vec<(Listener, Desktop)>>,
     /// Read-locked for each request, so that the daemon's exit cuts no reply short.
     pub answering: RwLock<()>,
     stop: Sender<Stop>,
@@ -73,7 +76,8 @@ pub fn serve(
         return first.map_or(Ok(()), |first| attend(project, first, ready, &stopped));
     };
     let bells = Bells::default();
-    let (host, background) = host::new(&project.root, bells.clone());
+    let (ring_held, held) = bounded(1);
+    let (host, background) = host::new(&project.root, bells.clone(), ring_held);
     let core = Arc::new(Mutex::new(Core::open(project, Box::new(host))?));
     background.start(&core);
     let listener = socket::listen(project, &lock)?;
@@ -86,6 +90,7 @@ pub fn serve(
         run_view: Mutex::default(),
         access: Mutex::default(),
         alarm: Alarm::new()?,
+        desktops: Mutex::default(),
         answering,
         stop,
     });
@@ -98,6 +103,8 @@ pub fn serve(
         rustix::stdio::dup2_stdout(null).doing("close standard output")?;
     }
     let (accepting, expiring) = (daemon.clone(), daemon.clone());
+    let notifying = daemon.clone();
+    thread::spawn(move || notifying.notify_desktops(&held));
     thread::spawn(move || expiring.expire_grants());
     thread::spawn(move || accepting.accept(&listener));
 
@@ -228,6 +235,7 @@ impl Daemon {
         }
         // The view of an earlier run may be listed still, though it has left its mount point.
         if let Some(mount) = mounts.iter().find(|it| it.at == *at && !it.for_runs) {
+            self.start_notifying(Listener::Mount(mount.view), request.notify.as_ref());
             return Some(Ok(mount.clone()));
         }
         let daemon = self.clone();
@@ -235,11 +243,13 @@ impl Daemon {
             let mut guard = daemon.mounts.lock();
             guard.iter_mut().for_each(|mounts| mounts.retain(|it| it.view != view));
             daemon.access.lock().mounts.remove(&view);
+            daemon.stop_notifying(Listener::Mount(view));
             daemon.stop_if_idle(&mut guard);
         };
         let started = Mount::start(&self.project, &self.core, &self.bells, request, by, on_end);
         let mounted = started.inspect(|mount| {
             self.admit(mount);
+            self.start_notifying(Listener::Mount(mount.view), request.notify.as_ref());
             mounts.push(mount.clone());
         });
         self.stop_if_idle(&mut guard);

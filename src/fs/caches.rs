@@ -57,6 +57,8 @@ impl Core {
 
     /// Tells every view but `origin`, whose kernel knows, that `path` has changed.
     pub(super) fn changed(&mut self, origin: Option<ViewId>, path: &RelPath) {
+        self.echo_change(origin, path);
+        self.report_newly_held();
         for view in self.views.ids().into_iter().filter(|view| Some(*view) != origin) {
             self.refresh_name(view, path);
             // A held path can bring directories with it, or take them away.

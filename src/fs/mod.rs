@@ -8,6 +8,7 @@ mod caches;
 mod create;
 mod cross;
 mod decisions;
+mod echoes;
 mod flush;
 mod gate;
 mod git;
@@ -20,6 +21,7 @@ mod lookup;
 mod merge;
 mod named;
 mod nested;
+mod newly_held;
 mod nodes;
 mod reads;
 mod record;
@@ -40,6 +42,7 @@ use std::sync::Arc;
 
 pub use attrs::Changes;
 pub use caches::Notice;
+pub use echoes::{Echo, Gone, Hint};
 pub use gate::{Explanation, explain_unheld};
 pub use handles::Opened;
 pub use locks::LockOwner;
@@ -61,9 +64,9 @@ use view::{View, Views};
 
 /// What the core asks of the daemon. It is called under the lock, so it must not wait for it.
 pub trait Host: Send {
-    /// Starts reporting changes in a real directory to [`Core::host_changed`]. False if it cannot.
+    /// Starts reporting changes in a real directory to [`Core::host_reported`]. False if it cannot.
     fn watch(&mut self, dir: &RelPath) -> bool;
-    /// [`Core::take_notices`] has something.
+    /// [`Core::take_notices`] or [`Core::take_echoes`] has something.
     fn notices_waiting(&mut self, view: ViewId);
     /// [`Core::next_quiet`] has something.
     fn seal_deferred(&mut self);
@@ -71,6 +74,8 @@ pub trait Host: Send {
     fn git_due(&mut self);
     /// [`Core::next_scans`] has something.
     fn scans_waiting(&mut self);
+    /// [`Core::take_newly_held`] has something.
+    fn newly_held(&mut self);
 }
 
 /// For a core with no kernel above it.
@@ -84,6 +89,7 @@ impl Host for NoHost {
     fn seal_deferred(&mut self) {}
     fn git_due(&mut self) {}
     fn scans_waiting(&mut self) {}
+    fn newly_held(&mut self) {}
 }
 
 /// Who asks for a change, and through which view.

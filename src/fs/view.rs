@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::Notice;
+use super::echoes::Echoes;
 use super::handles::Handle;
 use super::nodes::Nodes;
 use super::reads::Reads;
@@ -32,6 +33,7 @@ pub struct View {
     pub handles: HashMap<u64, Handle>,
     pub next_handle: u64,
     pub notices: HashSet<Notice>,
+    pub echoes: Echoes,
     /// Real files as this run left them: what they had before it is saved already.
     pub written: HashMap<FileId, (u64, SystemTime)>,
     /// Threads whose last open was sent back to look the name up again. The kernel retries once.
@@ -52,6 +54,7 @@ impl View {
             handles: HashMap::new(),
             next_handle: 1,
             notices: HashSet::new(),
+            echoes: Echoes::default(),
             written: HashMap::new(),
             sent_back: VecDeque::new(),
         }

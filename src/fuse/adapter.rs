@@ -16,6 +16,7 @@ use rustix::fs::FlockOperation;
 
 use super::callers::Callers;
 use super::convert::{self, errno};
+use super::mime::Script;
 use super::waits::{self, Waits};
 use crate::fs::{self, Caller, Changes, Core, ViewId};
 use crate::sys::RangeLock;
@@ -28,18 +29,20 @@ pub struct Adapter {
     callers: Mutex<Callers>,
     buffer: Mutex<Vec<u8>>,
     waits: Waits,
+    script: Arc<Script>,
     /// The kernel can list a directory without opening it.
     no_opendir: bool,
 }
 
 impl Adapter {
-    pub fn new(core: Arc<Mutex<Core>>, view: ViewId) -> Self {
+    pub fn new(core: Arc<Mutex<Core>>, view: ViewId, script: Arc<Script>) -> Self {
         Self {
             core,
             view,
             callers: Mutex::default(),
             buffer: Mutex::default(),
             waits: Waits::default(),
+            script,
             no_opendir: false,
         }
     }
@@ -65,6 +68,15 @@ impl Adapter {
 
     fn core<T>(&self, call: impl FnOnce(&mut Core, ViewId) -> T) -> T {
         call(&mut self.core.lock(), self.view)
+    }
+
+    /// Whether the request is only an echo of a change, which must not be made again.
+    fn is_mime(&self, request: &Request) -> bool {
+        self.script.is_mime(request.pid())
+    }
+
+    fn mime_make(&self, parent: INodeNo, name: &OsStr, reply: ReplyEntry) {
+        convert::entry(reply, self.core(|core, view| core.lookup(view, parent.0, name.as_bytes())));
     }
 
     fn sync(&self, node: INodeNo, reply: ReplyEmpty) {
@@ -108,8 +120,12 @@ impl Filesystem for Adapter {
         Ok(())
     }
 
-    fn lookup(&self, _: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEntry) {
-        convert::entry(reply, self.core(|core, view| core.lookup(view, parent.0, name.as_bytes())));
+    fn lookup(&self, request: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEntry) {
+        let found = self.core(|core, view| match self.is_mime(request) {
+            true => self.script.lookup(core, view, parent.0, name.as_bytes()),
+            false => core.lookup(view, parent.0, name.as_bytes()),
+        });
+        convert::entry(reply, found);
     }
 
     fn forget(&self, _: &Request, node: INodeNo, count: u64) {
@@ -139,6 +155,9 @@ impl Filesystem for Adapter {
         _: bool,
         reply: ReplyAttr,
     ) {
+        if self.is_mime(request) {
+            return self.getattr(request, node, None, reply);
+        }
         let changes = Changes {
             mode,
             uid,
@@ -168,6 +187,9 @@ impl Filesystem for Adapter {
         _: Owner,
         reply: ReplyEntry,
     ) {
+        if self.is_mime(request) {
+            return self.mime_make(parent, name, reply);
+        }
         let shape = Shape::from_raw(mode);
         convert::entry(
             reply,
@@ -187,6 +209,9 @@ impl Filesystem for Adapter {
         _: Owner,
         reply: ReplyEntry,
     ) {
+        if self.is_mime(request) {
+            return self.mime_make(parent, name, reply);
+        }
         let shape = Shape { kind: Kind::Dir, mode: mode & 0o7777 };
         convert::entry(
             reply,
@@ -205,6 +230,9 @@ impl Filesystem for Adapter {
         _: Owner,
         reply: ReplyEntry,
     ) {
+        if self.is_mime(request) {
+            return self.mime_make(parent, name, reply);
+        }
         let (name, target) = (name.as_bytes(), target.as_os_str().as_bytes());
         convert::entry(
             reply,
@@ -215,6 +243,9 @@ impl Filesystem for Adapter {
     }
 
     fn unlink(&self, request: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEmpty) {
+        if self.is_mime(request) {
+            return convert::empty(reply, self.script.remove());
+        }
         convert::empty(
             reply,
             self.change(request, |core, caller| core.unlink(caller, parent.0, name.as_bytes())),
@@ -222,6 +253,9 @@ impl Filesystem for Adapter {
     }
 
     fn rmdir(&self, request: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEmpty) {
+        if self.is_mime(request) {
+            return convert::empty(reply, self.script.remove());
+        }
         convert::empty(
             reply,
             self.change(request, |core, caller| core.rmdir(caller, parent.0, name.as_bytes())),
@@ -307,6 +341,11 @@ impl Filesystem for Adapter {
         _: bool,
         reply: ReplyOpen,
     ) {
+        if self.is_mime(request) {
+            // No file has the handle 0, so its release does nothing.
+            let flags = FopenFlags::FOPEN_KEEP_CACHE | FopenFlags::FOPEN_NOFLUSH;
+            return reply.opened(FileHandle(0), flags);
+        }
         let read_only = flags & (libc::O_ACCMODE | libc::O_TRUNC) == libc::O_RDONLY;
         let opened = match read_only {
             true => self.core(|core, view| core.open_to_read(view, node.0, request.pid())),
@@ -456,7 +495,10 @@ impl Filesystem for Adapter {
         reply.error(Errno::ENOTTY);
     }
 
-    fn statfs(&self, _: &Request, _: INodeNo, reply: ReplyStatfs) {
+    fn statfs(&self, request: &Request, _: INodeNo, reply: ReplyStatfs) {
+        if self.is_mime(request) {
+            self.script.answer_knock();
+        }
         match self.core(|core, _| core.tree().statfs()) {
             Ok(it) => reply.statfs(
                 it.f_blocks,

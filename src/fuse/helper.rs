@@ -49,6 +49,12 @@ pub fn find_program(name: &str, project_root: &Path) -> Result<Option<PathBuf>> 
     first_trusted(dirs.map(|dir| dir.join(name)), project_root)
 }
 
+/// As [`find_program`], for one that the person may have replaced with their own.
+pub fn find_on_path(name: &str, project_root: &Path) -> Result<Option<PathBuf>> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    first_trusted(env::split_paths(&path).map(|dir| dir.join(name)), project_root)
+}
+
 fn first_trusted(
     candidates: impl IntoIterator<Item = PathBuf>,
     project_root: &Path,

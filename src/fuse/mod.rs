@@ -5,9 +5,10 @@ mod callers;
 mod convert;
 mod export;
 mod helper;
+mod mime;
 mod mount;
 mod waits;
 
 pub use export::Export;
-pub use helper::{check_device, find_program, fusermount, pin_fusermount, unmount};
+pub use helper::{check_device, find_on_path, find_program, fusermount, pin_fusermount, unmount};
 pub use mount::{Invalidator, MountConfig, Session};

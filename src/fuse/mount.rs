@@ -1,17 +1,26 @@
-//! Mounting a view, and telling its kernel what to forget.
+//! Mounting a view, and telling its kernel what to forget and what its watchers have missed.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
+use crossbeam_channel::Receiver;
 use fuser::{Config, INodeNo, MountOption, Notifier, SessionACL};
 use parking_lot::{Mutex, MutexGuard};
 
 use super::adapter::Adapter;
+use super::mime::{Mime, Script};
 use crate::bytes::show;
 use crate::error::{Error, Result};
 use crate::fs::{Core, Notice, ViewId};
+
+/// How many echoes may keep a notice waiting.
+const BATCH: usize = 64;
+/// After a batch, echoes rest for twice as long as it took, within these bounds.
+const LEAST_REST: Duration = Duration::from_millis(10);
+const MOST_REST: Duration = Duration::from_millis(100);
 
 pub struct MountConfig<'a> {
     pub project_root: &'a Path,
@@ -40,8 +49,9 @@ impl Session {
             MountOption::NoSuid,
             if how.read_only { MountOption::RO } else { MountOption::RW },
         ];
-        let session =
-            fuser::Session::new(Adapter::new(core.clone(), view), how.mountpoint, &config);
+        let script = Arc::new(Script::default());
+        let adapter = Adapter::new(core.clone(), view, script.clone());
+        let session = fuser::Session::new(adapter, how.mountpoint, &config);
         let session = session.map_err(|cause| {
             let said = cause.to_string();
             let error = Error::new(format_args!(
@@ -57,8 +67,13 @@ impl Session {
                 _ => error.hint("`holdfs doctor` checks this machine"),
             }
         })?;
-        let invalidator =
-            Invalidator { core: core.clone(), view, notifier: Mutex::new(session.notifier()) };
+        // The kernel refuses an echo on a read-only mount.
+        let mime = (!how.read_only).then(|| {
+            core.lock().start_echoes(view);
+            Mime::start(script, how.mountpoint.into())
+        });
+        let notifier = Mutex::new(session.notifier());
+        let invalidator = Invalidator { core: core.clone(), view, notifier, mime };
         Ok(Self { session, invalidator: Arc::new(invalidator) })
     }
 
@@ -74,6 +89,7 @@ pub struct Invalidator {
     core: Arc<Mutex<Core>>,
     view: ViewId,
     notifier: Mutex<Notifier>,
+    mime: Option<Mime>,
 }
 
 impl Invalidator {
@@ -81,7 +97,33 @@ impl Invalidator {
     /// takes locks that a request may hold, so the caller must not have the core's lock, and no
     /// request may wait for the caller.
     pub fn flush(&self) {
+        self.send_notices(&self.notifier.lock());
+    }
+
+    /// Sends notices and echoes whenever `bell` rings, until it closes.
+    pub fn attend(&self, bell: &Receiver<()>) {
+        while bell.recv().is_ok() {
+            while let Some(took) = self.send_batch() {
+                let rested = Instant::now() + (2 * took).clamp(LEAST_REST, MOST_REST);
+                while Instant::now() < rested && bell.recv_deadline(rested).is_ok() {
+                    self.flush();
+                }
+            }
+        }
+    }
+
+    /// Returns how long the echoes took, if there were any.
+    fn send_batch(&self) -> Option<Duration> {
         let notifier = self.notifier.lock();
+        let echoes = self.core.lock().take_echoes(self.view, BATCH);
+        // Whoever hears an echo must find the change.
+        self.send_notices(&notifier);
+        let (mime, start) = (self.mime.as_ref().filter(|_| !echoes.is_empty())?, Instant::now());
+        mime.perform(echoes);
+        Some(start.elapsed())
+    }
+
+    fn send_notices(&self, notifier: &Notifier) {
         let notices = self.core.lock().take_notices(self.view);
         for notice in notices {
             // An error means that the kernel has forgotten it already, or that the view has gone.
@@ -101,8 +143,8 @@ impl Invalidator {
         }
     }
 
-    /// Keeps any notice from being sent. A process cannot exit while the kernel has one waiting
-    /// on a request that will get no answer.
+    /// Keeps any notice or echo from being sent. A process cannot exit while the kernel has a notice
+    /// waiting on a request that will get no answer, and an echo keeps the mount busy.
     pub fn pause(&self) -> MutexGuard<'_, impl Sized> {
         self.notifier.lock()
     }

@@ -46,6 +46,8 @@ pub struct Holding {
     state: State,
     next_id: u64,
     store: Store,
+    /// The paths that have come to be held since this was last emptied, if anybody wants them.
+    pub newly_held: Option<HashSet<RelPath>>,
 }
 
 #[derive(Default)]
@@ -91,7 +93,15 @@ impl Holding {
         let objects_dir = Arc::new(File::open(dir.join("objects")).doing(&opening)?);
         let mut state = State::default();
         let index = Index::open(&dir.join("index.jsonl"), |update| drop(state.apply(update)))?;
-        let mut holding = Self { dir: dir.into(), objects_dir, index, state, next_id: 1, store };
+        let mut holding = Self {
+            dir: dir.into(),
+            objects_dir,
+            index,
+            state,
+            next_id: 1,
+            store,
+            newly_held: None,
+        };
         holding.reconcile().doing(&opening)?;
         Ok(holding)
     }
@@ -188,6 +198,17 @@ impl Holding {
         });
         updates.splice(0..0, new.collect::<Vec<_>>());
         self.index.append(&updates)?;
+        if let Some(newly_held) = &mut self.newly_held {
+            let waits = |entry: &Entry| !entry.terms.private && !entry.is_mask();
+            for update in &updates {
+                if let Update::Set(side, path, entry) = update
+                    && waits(entry)
+                    && !self.state.layers[*side as usize].get(path.as_bytes()).is_some_and(waits)
+                {
+                    newly_held.insert(path.clone());
+                }
+            }
+        }
         let displaced: Vec<_> =
             updates.into_iter().filter_map(|update| self.state.apply(update)).collect();
         for entry in displaced {

@@ -57,3 +57,20 @@ pub fn set_env_alone(name: &str, value: &Path) {
     // SAFETY: no other thread exists that could be reading the environment.
     unsafe { std::env::set_var(name, value) }
 }
+
+/// Runs `work` on a thread that has a descriptor table of its own, with only the standard streams
+/// in it. `work` must neither use nor drop a descriptor that it did not open, nor hand one out.
+/// Before Linux 5.9 it does not run.
+pub fn spawn_without_descriptors(work: impl FnOnce() + Send + 'static) {
+    std::thread::spawn(move || {
+        // SAFETY: the call takes no pointer. It closes only this new thread's copies of the
+        // descriptors, so their owners on other threads keep theirs.
+        let failed = unsafe {
+            libc::syscall(libc::SYS_close_range, 3_u32, u32::MAX, libc::CLOSE_RANGE_UNSHARE) != 0
+        };
+        match failed {
+            true => log::warn!("cannot start a thread: {}", std::io::Error::last_os_error()),
+            false => work(),
+        }
+    });
+}

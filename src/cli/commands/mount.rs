@@ -6,7 +6,7 @@ use crate::bytes::show;
 use crate::cli::Exit;
 use crate::cli::output::{self, Line, Out};
 use crate::cli::policy_args::PolicyArgs;
-use crate::daemon::{self, MountRequest, Mounted, Request};
+use crate::daemon::{self, Desktop, MountRequest, Mounted, Request};
 use crate::error::{Error, Result};
 use crate::project::Project;
 use crate::references::Outside;
@@ -25,6 +25,9 @@ pub struct Args {
     /// Let other users, such as a container's, into the view
     #[arg(long)]
     allow_other: bool,
+    /// Say on the desktop when something is held, with notify-send
+    #[arg(long)]
+    notify: bool,
     #[command(flatten)]
     policy: PolicyArgs,
 }
@@ -43,6 +46,7 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
         View::Agent => Side::Agent,
     };
     let options = args.policy.options()?;
+    let notify = args.notify.then(|| Desktop::of_this_process(&project.root)).transpose()?;
     let mountpoint = daemon::mountpoint(project, args.mountpoint.as_deref(), view)?;
     let at = Mounted { mountpoint, view };
     let request = MountRequest {
@@ -50,6 +54,7 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
         options,
         outside: Outside::of_this_process(),
         allow_other: args.allow_other,
+        notify,
     };
     let mut ready = |mounted: &Mounted| announce(project, mounted, out);
     match args.foreground {

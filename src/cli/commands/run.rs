@@ -10,7 +10,7 @@ use crate::cli::paths::Paths;
 use crate::cli::policy_args::PolicyArgs;
 use crate::cli::render::Refusal;
 use crate::cli::{Exit, render};
-use crate::daemon::{Run, RunRequest};
+use crate::daemon::{Desktop, Run, RunRequest};
 use crate::error::{Error, Result};
 use crate::jail::{self, Bounds, HostRule, Plan, Presets, Served, Wanted};
 use crate::project::Project;
@@ -30,6 +30,9 @@ pub struct Args {
     /// Grant what this agent or package registry needs; may be repeated [default: the command's]
     #[arg(long, value_name = "NAME", value_parser = PossibleValuesParser::new(Presets::known()))]
     preset: Vec<String>,
+    /// Say on the desktop when something is held, with notify-send
+    #[arg(long)]
+    notify: bool,
     /// The program to run, and its arguments
     #[arg(value_name = "CMD", required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -39,7 +42,7 @@ pub struct Args {
 
 /// Standard output is the command's alone.
 pub fn run(project: &Project, args: Args) -> Result<Exit> {
-    let Args { read, net, env, preset, command, policy } = args;
+    let Args { read, net, env, preset, notify, command, policy } = args;
     let bwrap = jail::find_bwrap(&project.root)?;
     let is_set = |name: &str| std::env::var_os(name).is_some();
     let presets = Presets::choose(&preset, &command[0], is_set);
@@ -71,6 +74,7 @@ pub fn run(project: &Project, args: Args) -> Result<Exit> {
         secrets: distinct(secrets),
         command: command.clone(),
         env_names: distinct(variables),
+        notify: notify.then(|| Desktop::of_this_process(&project.root)).transpose()?,
     };
     let here = paths.relative(Path::new("."))?;
     let cwd: PathBuf = project.root.join(here.as_os_str()).components().collect();

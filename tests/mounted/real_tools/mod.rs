@@ -10,6 +10,7 @@ mod mappings;
 mod pnpm;
 mod python;
 mod server;
+mod watchers;
 
 use crate::harness::Project;
 

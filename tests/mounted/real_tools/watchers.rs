@@ -1,0 +1,59 @@
+//! Neovim and Node's file watcher on the IDE view.
+
+use crate::harness::{Project, eventually};
+
+/// Saves `notes.md`, then reports the first lines of both buffers whenever an event reloads one.
+/// The watcher is the one in docs/editors.md.
+const NEOVIM: &str = r#"
+vim.cmd('edit .envrc | split notes.md')
+vim.fn.setline(1, 'saved')
+vim.cmd('write')
+local function report()
+  local lines = { vim.fn.getbufline('notes.md', 1)[1], vim.fn.getbufline('.envrc', 1)[1] }
+  vim.fn.writefile({ table.concat(lines, ' ') }, vim.env.SCRATCH .. '/seen')
+end
+vim.api.nvim_create_autocmd('FileChangedShellPost', { callback = vim.schedule_wrap(report) })
+local watcher = (vim.uv or vim.loop).new_fs_event()
+watcher:start('.', {}, vim.schedule_wrap(function() vim.cmd('checktime') end))
+report()
+"#;
+
+const NODE: &str = r#"
+const fs = require('fs');
+const read = (name) => { try { return fs.readFileSync(name, 'utf8').trim(); } catch { return '?'; } };
+const report = () =>
+  fs.writeFileSync(process.env.SCRATCH + '/seen', `${read('notes.md')} ${read('.envrc')}`);
+fs.writeFileSync('notes.md', 'saved\n');
+fs.watch('.', report);
+report();
+"#;
+
+#[test]
+fn neovim_saves_reloads_and_sees_an_approval() {
+    check("watch.lua", NEOVIM, "nvim --headless --clean -n -c 'luafile ../watch.lua'");
+}
+
+#[test]
+fn node_saves_reloads_and_sees_an_approval() {
+    check("watch.js", NODE, "node ../watch.js");
+}
+
+fn check(name: &str, script: &str, command: &str) {
+    let project = Project::with("put notes.md one; put .envrc old; touch ../seen");
+    std::fs::write(project.scratch.path(name), script).unwrap();
+    let (agent, ide) = (project.agent(), project.ide());
+    let mut tool = ide.spawn(&format!("exec {command}"));
+    let sees = |text: &str| {
+        eventually(&format!("it sees {text:?}"), || project.scratch.read("seen") == text);
+    };
+    sees("saved old");
+    assert_eq!(project.real.read("notes.md"), "saved");
+    project.real.sh("put notes.md host");
+    sees("host old");
+    agent.sh("put .envrc approved; put notes.md the-agent");
+    sees("the-agent old");
+    project.approve();
+    sees("the-agent approved");
+    rustix::process::kill_process(tool.pid(), rustix::process::Signal::KILL).unwrap();
+    eventually("it ends", || !tool.is_running());
+}
