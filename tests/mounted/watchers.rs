@@ -163,16 +163,16 @@ fn own_writes_are_heard_once() {
 }
 
 #[test]
-fn watcher_in_a_jail_hears_the_host() {
+fn view_of_a_run_hears_the_host_and_the_editor() {
     let project = Project::with("put notes.md one");
-    let mut jail = Jail::start(&project, "");
-    // With inotify, and so long an interval, only an event wakes it.
-    jail.sh("tail -f -s 1000 notes.md > /tmp/seen & true");
-    jail.sh("until grep -qs '^inotify' /proc/$!/fdinfo/*; do sleep 0.02; done");
-    for line in ["two", "three"] {
-        project.real.sh(&format!("echo {line} >> notes.md"));
-        eventually("tail prints the line", || jail.sh("cat /tmp/seen").ends_with(line));
-    }
+    let jail = Jail::start(&project, "");
+    let status: serde_json::Value =
+        serde_json::from_str(&project.real.sh("holdfs status --json")).unwrap();
+    let watcher = Watcher::on(status["mounts"][0]["mountpoint"].as_str().unwrap().as_ref());
+    project.real.sh("echo two >> notes.md");
+    watcher.hears("modify notes.md");
+    project.ide().sh("put a.rs new");
+    watcher.hears("create a.rs");
     jail.end().succeeded();
 }
 

@@ -1,6 +1,6 @@
-//! Neovim and Node's file watcher on the IDE view.
+//! Neovim and Node's file watcher on the IDE view, and Node's in the jail.
 
-use crate::harness::{Project, eventually};
+use crate::harness::{Jail, Project, eventually};
 
 /// Saves `notes.md`, then reports the first lines of both buffers whenever an event reloads one.
 /// The watcher is the one in docs/editors.md.
@@ -36,6 +36,18 @@ fn neovim_saves_reloads_and_sees_an_approval() {
 #[test]
 fn node_saves_reloads_and_sees_an_approval() {
     check("watch.js", NODE, "node ../watch.js");
+}
+
+#[test]
+fn node_in_a_jail_hears_the_host() {
+    let project = Project::with("put notes.md one");
+    let mut jail = Jail::start(&project, "");
+    let script = "fs.watch('.', (_, name) => console.log(name)); console.log('ready')";
+    jail.sh(&format!(r#"touch /tmp/seen; node -e "{script}" >> /tmp/seen & true"#));
+    eventually("it watches", || jail.sh("cat /tmp/seen") == "ready");
+    project.real.sh("put new.md host");
+    eventually("it hears", || jail.sh("cat /tmp/seen").contains("new.md"));
+    jail.end().succeeded();
 }
 
 fn check(name: &str, script: &str, command: &str) {
