@@ -27,7 +27,7 @@ mod validate;
 pub use check::{Carried, Gate};
 pub use draft::Draft;
 pub use fault::Fault;
-pub use files::{Files, at, is_own_lock};
+pub use files::{Files, at, is_own_lock, lock_of};
 pub use host::make_skeleton;
 pub use level::{is_all_committed, spent};
 pub use progress::{progress_files, under_way};

@@ -117,7 +117,7 @@ fn new_repository_whose_configuration_waits_is_one_change() {
     let project = Project::with("put lib/a.rs text");
     project
         .agent()
-        .sh("cd lib; git init -q; git config alias.a b; git add .; git commit -qm First");
+        .sh("cd lib; mkdir .git; git config -f .git/config alias.a b; git init -q; git add .; git commit -qm First");
     assert!(!project.real.has("lib/.git"));
     project.approve();
     assert_eq!(project.real.sh("cd lib; git log --format=%s; git fsck"), "First");

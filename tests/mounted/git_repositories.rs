@@ -77,7 +77,8 @@ fn a_repository_over_tracked_files_waits_since_it_would_take_them_from_the_hooks
 fn a_rejected_repository_goes_from_the_view() {
     let project = Project::with("put lib/a.rs one");
     let agent = project.agent();
-    agent.sh("cd lib; git init -q; git config core.pager marker; git add .; git commit -qm First");
+    agent.sh("cd lib; mkdir .git; git config -f .git/config core.pager marker; git init -q
+        git add .; git commit -qm First");
     project.real.sh("holdfs reject --all --yes");
     eventually("it goes", || !agent.has("lib/.git"));
     assert!(!project.real.has("lib/.git") && project.held().is_empty());
@@ -232,6 +233,15 @@ fn a_repository_made_in_place_of_the_hosts_lands_only_with_the_removal() {
     assert_eq!(project.held(), NONE);
     assert_eq!(project.real.sh(STATE), "Anew\n## fresh");
     assert_eq!(agent.sh(STATE), "Anew\n## fresh");
+}
+
+#[test]
+fn a_removal_that_stalls_after_the_refs_deletes_no_branch() {
+    let project = Project::in_git("put src/a.rs one");
+    project.real.sh("git branch other");
+    project.agent().sh("rm .git/refs/heads/other; sleep 0.5; rm -rf .git");
+    project.only_change();
+    assert_eq!(project.real.sh("git branch"), "* main\n  other");
 }
 
 #[test]

@@ -34,6 +34,9 @@ const YOUNG: Duration = Duration::from_millis(500);
 const STILL: Duration = Duration::from_millis(40);
 /// How long those two can put a sync off.
 const PATIENCE: Duration = Duration::from_millis(500);
+/// The same as [`QUIET`], once a ref has gone without git's lock. That may be the start of an
+/// `rm -rf .git`, of which no part must pass for the deletion of a branch.
+const TORN: Duration = Duration::from_secs(10);
 const RETRY: Duration = Duration::from_millis(250);
 
 pub struct Git {
@@ -47,6 +50,8 @@ pub struct Git {
     due: Option<Instant>,
     last_write: Option<Instant>,
     last_stir: Option<Instant>,
+    /// [`QUIET`] or [`TORN`].
+    rest: Duration,
     /// Syncs in a row that a lock was in the way of.
     retries: u32,
 }
@@ -62,6 +67,7 @@ impl Git {
             due: None,
             last_write: None,
             last_stir: None,
+            rest: QUIET,
             retries: 0,
         })
     }
@@ -71,7 +77,7 @@ impl Git {
     }
 
     fn next_sync(&self) -> Option<Instant> {
-        let due = self.due?.max(self.last_write.map_or(self.due?, |last| last + QUIET));
+        let due = self.due?.max(self.last_write.map_or(self.due?, |last| last + self.rest));
         Some(self.last_stir.map_or(due, |last| (last + STILL).clamp(due, due + PATIENCE)))
     }
 
@@ -97,10 +103,13 @@ impl Core {
     }
 
     /// A view is about to change git's own data at the ruling's path.
-    pub(super) fn git_written(&mut self, view: ViewId, ruling: &Ruling) -> io::Result<()> {
+    pub(super) fn git_written(&mut self, view: ViewId, op: Op, ruling: &Ruling) -> io::Result<()> {
         let Some(dir) = ruling.decision.tree.as_ref().map(Repository::common) else {
             return Ok(());
         };
+        if op == Op::Unlink && self.is_unlocked_ref(&dir, &ruling.path) {
+            self.git.rest = TORN;
+        }
         let Git { writers, memos, .. } = &mut self.git;
         if writers.iter().all(|(id, _)| *id != Some(view)) {
             let mounted = self.views.ids();
@@ -121,6 +130,14 @@ impl Core {
             }
         }
         if self.git.state.forks.contains_key(&dir) { Ok(()) } else { self.fork(&dir) }
+    }
+
+    fn is_unlocked_ref(&self, dir: &RelPath, path: &RelPath) -> bool {
+        let name =
+            if *path == at(dir, git::STASH_LOG) { at(dir, "refs/stash") } else { path.clone() };
+        (name.starts_with(&at(dir, "refs")) || name == at(dir, "packed-refs"))
+            && !name.name().ends_with(b".lock")
+            && !self.overlay(Side::Agent).has(&git::lock_of(&name))
     }
 
     pub(super) fn git_host_changed(&mut self, path: &RelPath) {
@@ -155,7 +172,7 @@ impl Core {
     }
 
     fn sync_repositories(&mut self, adopts: bool) {
-        (self.git.due, self.git.reports) = (None, BTreeMap::new());
+        (self.git.due, self.git.rest, self.git.reports) = (None, QUIET, BTreeMap::new());
         // A submodule's commits land before the commit that names them.
         let mut dirs: Vec<_> = self.git.state.forks.keys().cloned().collect();
         dirs.sort_by_key(|dir| std::cmp::Reverse(dir.depth()));
