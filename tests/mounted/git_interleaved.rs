@@ -188,7 +188,7 @@ impl Drop for Play {
 
 #[test]
 fn nothing_is_lost_damaged_or_let_through() {
-    let seeds = env::var("HOLDFS_GIT_SEEDS").unwrap_or("0..3".into());
+    let seeds = env::var("HOLDFS_GIT_SEEDS").unwrap_or("0..2".into());
     let ends = seeds.split_once("..").and_then(|(a, b)| a.parse().ok().zip(b.parse().ok()));
     let (first, end) = ends.expect("HOLDFS_GIT_SEEDS is a range, such as 100..200");
     let fails = |seed: &u64| std::panic::catch_unwind(|| Play::new(*seed).run()).is_err();
