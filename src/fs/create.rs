@@ -179,7 +179,9 @@ impl Core {
     ) -> io::Result<Attr> {
         let (view, side) = (caller.view, self.views[caller.view].side);
         let (from, stat) = self.locate(view, id)?;
-        let shape = removable(stat.shape);
+        // The IDE view shows the approved file's mode, but a copy gets the held one's.
+        let found = from.as_ref().map(|from| self.resolve(side, from)).transpose()?.flatten();
+        let shape = removable(found.map_or(stat, |it| it.stat).shape);
         let ruling = self.claim(
             caller,
             Op::Link,

@@ -141,3 +141,12 @@ fn nameless_file_gets_the_verdict_of_the_name_it_is_linked_to() {
     project.approve();
     assert_eq!(project.real.read(".envrc"), "before after");
 }
+
+#[test]
+fn an_editors_link_to_a_file_whose_mode_is_held_is_held_too() {
+    let project = Project::with("put a.md text");
+    let before = Snapshot::of(&project.real);
+    project.ide().sh("chmod +x a.md; ln a.md b.md");
+    assert_eq!(before.changed(), NONE);
+    assert_eq!(project.held(), ["a.md", "b.md"]);
+}
