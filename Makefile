@@ -1,6 +1,8 @@
 CARGO ?= cargo
 SCRIPTS := $(wildcard .ci/*) $(wildcard fixtures/*.sh benches/*.sh)
 TEST := $(CARGO) test --locked --features real-tools --no-fail-fast
+# Long suites about what content means, which does not depend on who runs them.
+SAME_FOR_ALL := git_carriers git_damage git_formats git_interleaved git_limits git_verdicts git_waiting
 
 .PHONY: build demo test bench lint packages
 
@@ -18,7 +20,8 @@ test: lint
 	.ci/namespaces
 	$(TEST)
 ifeq ($(shell id -u),0)
-	$(TEST) --tests --config 'target."cfg(unix)".runner = ".ci/as-user"'
+	$(TEST) --test model --test mounted --config 'target."cfg(unix)".runner = ".ci/as-user"' \
+		-- $(addprefix --skip ,$(SAME_FOR_ALL))
 endif
 
 bench:
