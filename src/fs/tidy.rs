@@ -5,7 +5,7 @@ use std::io;
 use super::nodes::{Backing, NodeId, Times};
 use super::resolve::{Found, Place};
 use super::{Core, ViewId};
-use crate::holding::{Entry, ObjectId, Terms, Update};
+use crate::holding::{Entry, Holding, ObjectId, Terms, Update};
 use crate::path::RelPath;
 use crate::policy::{Decision, Verdict};
 use crate::tree::Stat;
@@ -161,7 +161,9 @@ impl Core {
                         was.filter(|_| is_gated)
                     {
                         let node = self.views[view].nodes.get_mut(id)?;
-                        node.borrowed_ino = ino.or(Some(file.ino));
+                        // The number of a real file that has been replaced is free for the next one.
+                        let is_safe = |it: &u64| *it >= Holding::ino(0);
+                        node.borrowed_ino = ino.or(Some(file.ino)).filter(is_safe);
                         node.times = Some(Box::new(Times { atime, mtime, ctime }));
                     }
                 }

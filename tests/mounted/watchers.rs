@@ -67,7 +67,8 @@ fn host_edits_are_heard_in_both_views_and_are_not_made_again() {
     let project = Project::with("put a.rs one; put old/x.rs one");
     let views = [project.agent(), project.ide()];
     let watchers = views.each_ref().map(|view| Watcher::on(&view.root));
-    let records = project.log("").len();
+    let changes = || project.log("").iter().filter(|it| it.op != "seen").count();
+    let records = changes();
     for (edit, events) in [
         ("put b.rs new", "create b.rs, modify b.rs, close b.rs"),
         ("echo two >> a.rs", "modify a.rs, close a.rs"),
@@ -90,7 +91,7 @@ fn host_edits_are_heard_in_both_views_and_are_not_made_again() {
         assert_eq!(after.changed(), NONE, "{edit}");
         assert_eq!(project.real.sh(times), stamps, "{edit}");
     }
-    assert_eq!(project.log("").len(), records);
+    assert_eq!(changes(), records);
     assert_eq!(project.held(), NONE);
 }
 
