@@ -5,7 +5,8 @@ use std::sync::Arc;
 use super::layer::Layer;
 use super::packs::PACKS;
 use super::subject::{Finding, Subject, child};
-use super::{Builtin, Context, RuleInfo, Verdict, fold, git};
+use super::verdict::Empty;
+use super::{Builtin, RuleInfo, Verdict, fold, git};
 use crate::path::RelPath;
 use crate::version::Shape;
 
@@ -52,18 +53,6 @@ pub fn or_named(subject: &Subject, found: Found) -> Found {
 
 /// Whether Python would import `path`, from a directory on its search path, for a standard module.
 pub fn is_python_shadow(path: &RelPath) -> bool {
-    struct Empty;
-    impl Context for Empty {
-        fn exists(&self, _: &RelPath) -> bool {
-            false
-        }
-        fn exists_real(&self, _: &RelPath) -> bool {
-            false
-        }
-        fn tracked(&self, _: &RelPath) -> bool {
-            false
-        }
-    }
     let is_shadow = |subject: &Subject| {
         PACKS.catalogue.leaf(subject, 0).is_some_and(|it| it.rule.id == "python-shadow")
     };

@@ -120,3 +120,20 @@ pub trait Context {
         None
     }
 }
+
+/// A project with nothing in it.
+pub struct Empty;
+
+impl Context for Empty {
+    fn exists(&self, _: &RelPath) -> bool {
+        false
+    }
+
+    fn exists_real(&self, _: &RelPath) -> bool {
+        false
+    }
+
+    fn tracked(&self, _: &RelPath) -> bool {
+        false
+    }
+}

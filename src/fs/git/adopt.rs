@@ -34,7 +34,7 @@ impl Core {
         Ok(())
     }
 
-    fn may_land_unasked(&self) -> bool {
+    pub(super) fn may_land_unasked(&self) -> bool {
         self.git.writers.iter().all(|(_, policy)| !policy.holds_all())
     }
 

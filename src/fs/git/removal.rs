@@ -81,9 +81,8 @@ impl Core {
         let committed =
             git::spent(&self.tree, dir, own, &paths.into_iter().collect::<Option<Vec<_>>>()?)?;
         let is_committed = committed.into_iter().zip(olds).all(|(a, b)| Approval::is_same(a, b));
-        let may_land = self.git.writers.iter().all(|(_, policy)| !policy.holds_all());
         parts.extend(self.private_deletions(own).ok()?);
-        (may_land && is_committed && parts.iter().all(|it| it.new.is_none()))
+        (self.may_land_unasked() && is_committed && parts.iter().all(|it| it.new.is_none()))
             .then_some((side, parts))
     }
 }

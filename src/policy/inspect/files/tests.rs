@@ -1,23 +1,8 @@
 use super::SPECS;
 use crate::path::RelPath;
-use crate::policy::{Context, Inspector, Options, Policy};
+use crate::policy::verdict::Empty;
+use crate::policy::{Inspector, Options, Policy};
 use crate::version::Shape;
-
-struct Empty;
-
-impl Context for Empty {
-    fn exists(&self, _: &RelPath) -> bool {
-        false
-    }
-
-    fn exists_real(&self, _: &RelPath) -> bool {
-        false
-    }
-
-    fn tracked(&self, _: &RelPath) -> bool {
-        false
-    }
-}
 
 /// The inspector that the gate would use.
 pub fn inspector(path: &RelPath) -> Inspector {
