@@ -103,7 +103,7 @@ impl Args {
     }
 }
 
-fn ask() -> io::Result<bool> {
+pub fn ask() -> io::Result<bool> {
     let mut answer = String::new();
     io::stdin().read_line(&mut answer)?;
     Ok(["y", "yes"].iter().any(|yes| answer.trim().eq_ignore_ascii_case(yes)))

@@ -15,6 +15,7 @@ mod output;
 mod paths;
 mod policy_args;
 mod render;
+mod review;
 mod select;
 mod show;
 mod targets;
@@ -60,6 +61,8 @@ enum Command {
     Approve(commands::approve::Args),
     /// Drop held changes, or a private tree, from the views
     Reject(decide::Args),
+    /// Work the queue on a full screen, while the agent works
+    Review,
     /// Let the running jails reach a host or read a secret
     Grant(commands::grant::Args),
     /// Take a grant away from the running jails
@@ -136,6 +139,7 @@ fn run(Cli { dir, command }: Cli, out: &mut Out) -> Result<Exit> {
         Command::Diff(args) => commands::diff::run(&project()?, args, out),
         Command::Approve(args) => commands::approve::run(&project()?, args, out),
         Command::Reject(args) => commands::reject::run(&project()?, args, out),
+        Command::Review => review::run(&project()?),
         Command::Grant(args) => commands::grant::run(&project()?, args, out),
         Command::Revoke(args) => commands::revoke::run(&project()?, args, out),
         Command::Explain(args) => commands::explain::run(&project()?, args, out),

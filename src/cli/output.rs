@@ -71,6 +71,22 @@ impl Line {
         self.0.push(Piece::Tab);
         self
     }
+
+    /// The escaped text for a full screen, in runs that are escapes or not.
+    pub fn runs(&self) -> Vec<(Style, bool, String)> {
+        let mut runs = Vec::new();
+        for piece in &self.0 {
+            let Piece::Text(style, text) = piece else {
+                runs.push((Style::Plain, false, "    ".into()));
+                continue;
+            };
+            for part in text.split_inclusive(escape::is_hidden) {
+                let (shown, hidden) = part.split_at(part.trim_end_matches(escape::is_hidden).len());
+                runs.extend([(*style, false, shown.into()), (*style, true, escape::plain(hidden))]);
+            }
+        }
+        runs
+    }
 }
 
 impl<T: Display> From<T> for Line {
@@ -88,6 +104,8 @@ pub struct Out<'a> {
     sink: BufWriter<Box<dyn Write + 'a>>,
     colour: bool,
     failure: Option<io::Error>,
+    /// The lines, if they are kept and not written.
+    kept: Option<Vec<Line>>,
 }
 
 impl<'a> Out<'a> {
@@ -100,10 +118,13 @@ impl<'a> Out<'a> {
     }
 
     fn new(sink: impl Write + 'a, colour: bool) -> Self {
-        Self { sink: BufWriter::new(Box::new(sink)), colour, failure: None }
+        Self { sink: BufWriter::new(Box::new(sink)), colour, failure: None, kept: None }
     }
 
     pub fn line(&mut self, line: Line) {
+        if let Some(kept) = &mut self.kept {
+            return kept.push(line);
+        }
         let text = self.render(line) + "\n";
         self.attempt(|sink| sink.write_all(text.as_bytes()));
     }
@@ -177,6 +198,19 @@ impl<'a> Out<'a> {
 fn wants_colour(stream: &impl IsTerminal) -> bool {
     let variable = |name| std::env::var_os(name).unwrap_or_default();
     stream.is_terminal() && variable("NO_COLOR").is_empty() && variable("TERM") != "dumb"
+}
+
+pub fn has_colour() -> bool {
+    wants_colour(&io::stdout())
+}
+
+/// The lines that `show` writes, after its error if it has one.
+pub fn collect(show: impl FnOnce(&mut Out) -> Result<()>) -> Vec<Line> {
+    let mut out = Out { kept: Some(Vec::new()), ..Out::new(io::sink(), false) };
+    let failure = show(&mut out)
+        .err()
+        .map(|it| Line::styled(Style::Red, format_args!("not all of it can be shown: {it}")));
+    failure.into_iter().chain(out.kept.unwrap_or_default()).collect()
 }
 
 pub fn error(error: &Error) {

@@ -43,6 +43,8 @@ pub enum Request {
     Reload,
     /// Drops the changes with these ids or id prefixes. Replies with `Vec<Result<Change>>`.
     Reject(Vec<String>),
+    /// Sets changes that are in conflict against the real tree as it is. Replies as `Reject` does.
+    Rebase(Vec<String>),
     /// Drops everything private at or beneath a path. Replies with the number of paths, `usize`.
     Discard(RelPath),
     /// Replies with `Vec<Explained>`.

@@ -41,6 +41,7 @@ pub fn answer(
         Request::ApproveAlways(ids) => json(always::approve(project, core, ids, by)?),
         Request::Reload => json(rules::reload(project, core, by)?),
         Request::Reject(ids) => json(core.reject(ids, by)?),
+        Request::Rebase(ids) => json(core.rebase(ids)?),
         Request::Discard(path) => json(core.discard(path, by)?),
         Request::Explain(paths, options) => {
             let policy = match core.mounted_policy().filter(|_| options.is_none()) {

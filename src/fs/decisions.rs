@@ -47,7 +47,7 @@ impl Core {
     }
 
     /// The changes that ids or their prefixes name, each once. One bad id refuses them all.
-    fn select(&mut self, ids: &[String]) -> Result<Vec<Pending>> {
+    pub(super) fn select(&mut self, ids: &[String]) -> Result<Vec<Pending>> {
         let pending = self.pending()?;
         let found: Result<Vec<_>> =
             ids.iter().map(|id| self.ids.find(&pending, id).cloned()).collect();

@@ -5,6 +5,7 @@
 
 mod attrs;
 mod caches;
+mod conflicts;
 mod create;
 mod cross;
 mod decisions;
@@ -37,6 +38,7 @@ mod tracked;
 mod view;
 mod xattr;
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -53,7 +55,7 @@ pub use view::ViewId;
 use crate::bytes::show;
 use crate::error::{Doing, Result};
 use crate::holding::{Holding, Ids};
-use crate::journal::{Event, Journal, Op, Process};
+use crate::journal::{Ancestry, Event, Journal, Op, Process};
 use crate::path::RelPath;
 use crate::policy::Policy;
 use crate::project::Project;
@@ -110,6 +112,7 @@ pub struct Core {
     git: git::Git,
     naming: named::Naming,
     hints: hints::Hints,
+    last_ancestry: RefCell<Option<(Arc<Process>, Ancestry)>>,
     views: Views,
     host: Box<dyn Host>,
     /// Files written since their hash was last recorded.
@@ -136,6 +139,7 @@ impl Core {
             git: git::Git::open(&project.holding_dir())?,
             naming: named::Naming::default(),
             hints: hints::Hints::open(&project.state),
+            last_ancestry: RefCell::default(),
             views: Views::default(),
             host,
             dirty: HashMap::new(),

@@ -1,12 +1,13 @@
 //! Puts mutations on the record, and saves what they destroy.
 
 use std::io;
+use std::sync::Arc;
 
 use super::flush::FEW_TO_FLUSH;
 use super::gate::Ruling;
 use super::nodes::Backing;
 use super::{Caller, Core, ViewId};
-use crate::journal::{Event, Op};
+use crate::journal::{Ancestry, Event, Op, Process};
 use crate::path::RelPath;
 use crate::policy::Verdict;
 use crate::tree::{Permit, Stat};
@@ -15,6 +16,13 @@ use crate::version::{Kind, Version};
 impl Core {
     pub fn record(&mut self, event: Event) -> io::Result<u64> {
         self.journal.append(&event)
+    }
+
+    /// One process often writes thousands of held files, so the last answer is kept.
+    pub(super) fn ancestry(&self, process: &Arc<Process>) -> Ancestry {
+        let mut last = self.last_ancestry.borrow_mut();
+        last.take_if(|(known, _)| known != process);
+        last.get_or_insert_with(|| (process.clone(), process.ancestry())).1.clone()
     }
 
     pub fn run_of(&self, view: ViewId) -> u64 {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::journal::{Event, Process};
+use crate::journal::{Ancestry, Event, Process};
 use crate::path::RelPath;
 use crate::policy::inspect::lock::is_lock;
 use crate::policy::{RuleInfo, Trigger};
@@ -85,6 +85,8 @@ pub struct Edit {
     pub view: Side,
     /// The last process to write it.
     pub process: Option<Arc<Process>>,
+    #[serde(default)]
+    pub ancestry: Option<Ancestry>,
     /// The file of the holding area with `new`'s content. It can change at any time, so a reader
     /// checks what it read against the hash.
     pub object: Option<u64>,
@@ -110,6 +112,7 @@ impl Edit {
             conflict: false,
             view,
             process: None,
+            ancestry: None,
             object: None,
             commit: None,
         }

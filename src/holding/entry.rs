@@ -6,7 +6,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
-use crate::journal::Process;
+use crate::journal::{Ancestry, Process};
 use crate::path::RelPath;
 use crate::policy::RuleInfo;
 use crate::tree::Owner;
@@ -42,6 +42,8 @@ pub struct Terms {
     pub group: Option<Group>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub process: Option<Arc<Process>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ancestry: Option<Ancestry>,
     /// An inspector merges it with the real file, and the store has the content of `base`.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub merged: bool,

@@ -109,6 +109,7 @@ impl Holding {
             }
             let edit = Edit {
                 process: terms.process,
+                ancestry: terms.ancestry,
                 object,
                 ..Edit::new(side, &path, terms.base, new, rule)
             };

@@ -13,6 +13,7 @@ mod verify;
 mod writer;
 
 pub use line::Record;
+pub use process::Ancestry;
 pub use reader::Reader;
 pub use record::{Event, Op, Process};
 pub use verify::{Verified, verify};

@@ -45,6 +45,7 @@ mod persistence;
 mod posix;
 #[cfg(feature = "real-tools")]
 mod real_tools;
+mod review;
 mod runs_at_once;
 mod secrets;
 mod stored_state;

@@ -9,8 +9,8 @@ use crate::cli::output::{self, Out};
 use crate::cli::paths::Paths;
 use crate::cli::policy_args::PolicyArgs;
 use crate::cli::render::Refusal;
-use crate::cli::{Exit, render};
 use crate::daemon::{Desktop, Run, RunRequest};
+use crate::cli::{Exit, render, review};
 use crate::error::{Error, Result};
 use crate::jail::{self, Bounds, HostRule, Plan, Presets, Served, Wanted};
 use crate::project::Project;
@@ -33,6 +33,9 @@ pub struct Args {
     /// Say on the desktop when something is held, with notify-send
     #[arg(long)]
     notify: bool,
+    /// Do not offer the review at the end
+    #[arg(long)]
+    no_review: bool,
     /// The program to run, and its arguments
     #[arg(value_name = "CMD", required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -42,7 +45,7 @@ pub struct Args {
 
 /// Standard output is the command's alone.
 pub fn run(project: &Project, args: Args) -> Result<Exit> {
-    let Args { read, net, env, preset, notify, command, policy } = args;
+    let Args { read, net, env, preset, notify, no_review, command, policy } = args;
     let bwrap = jail::find_bwrap(&project.root)?;
     let is_set = |name: &str| std::env::var_os(name).is_some();
     let presets = Presets::choose(&preset, &command[0], is_set);
@@ -97,6 +100,9 @@ pub fn run(project: &Project, args: Args) -> Result<Exit> {
     let secrets = summary.refused_secrets.iter().map(|it| Refusal::secret(it, &paths.typed(it)));
     render::closing(&mut Out::stderr(), &summary, &hosts.chain(secrets).collect::<Vec<_>>());
     ended.pass_on_signal();
+    if !no_review && !summary.held.is_empty() {
+        review::offer(project).unwrap_or_else(|error| output::warning(&error));
+    }
     Ok(Exit::Command(ended.status()))
 }
 

@@ -97,6 +97,11 @@ fn header(out: &mut Out, change: &Change, edits: &[&Edit]) {
     }
     named.push(format!("in the {} view", change.edits[0].view.name()));
     field("writer", Style::Plain, named.join(", "));
+    let chains =
+        edits.iter().filter_map(|edit| edit.ancestry.as_deref()).filter(|it| !it.is_empty());
+    for chain in chains.collect::<BTreeSet<_>>().into_iter().take(MAX_WRITERS) {
+        field("started", Style::Dim, format!("by {}", chain.join(", by ")));
+    }
 
     if change.conflict() {
         field("conflict", Style::Red, "the host has changed it since, so it cannot land".into());

@@ -30,4 +30,4 @@ pub use record::record;
 pub use run::{closing, opening};
 pub use scan::scan;
 pub use status::status;
-pub use words::{count, size, subject, verdict, when};
+pub use words::{count, size, subject, trigger_style, verdict, when};

@@ -86,7 +86,8 @@ impl Terminal {
         before.into()
     }
 
-    fn read(&mut self) {
+    /// Takes what has been written, so that the writer does not block.
+    pub fn read(&mut self) {
         let mut bytes = Vec::new();
         // It always ends in an error: there is nothing more for now, or no shell yet.
         let _ = self.master.read_to_end(&mut bytes);

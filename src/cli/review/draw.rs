@@ -1,0 +1,178 @@
+//! The screen: the list, the chosen change, and the keys.
+
+use std::time::Instant;
+
+use ratatui::Frame;
+use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::style::Modifier;
+use ratatui::text::Line as Row;
+use ratatui::widgets::{Block, Borders, Paragraph};
+
+use super::app::{Action, App, Mode};
+use super::list::command;
+use super::rows::{cut, look, wrap};
+use crate::cli::output::{Line, Style};
+use crate::cli::render::{count, subject, trigger_style};
+
+/// On a narrower screen the list is above the change, and not beside it.
+const WIDE: u16 = 110;
+const LEAST: (u16, u16) = (40, 12);
+const KEYS: &str = "a approve  r reject  A always  s skip  / search  space more  ? help  q quit";
+
+pub fn help() -> Vec<Line> {
+    let keys = [
+        ("j k, arrows", "the next or the previous change; g and G the first and last"),
+        ("s", "skip: leave it held and go on"),
+        ("space b, J K", "scroll the change by a page or by a line"),
+        ("a, then y", "approve"),
+        ("A, then y", "approve, and save the rule that it shows"),
+        ("r, then y", "reject; the content stays recoverable"),
+        ("c, then y", "in a conflict: set it against the host's version"),
+        ("o", "go to the other view's version; approving one rejects the other"),
+        ("/", "search paths, rules, tools and programs; Esc ends the search"),
+        ("f, t", "show all of a large change; show binary files as text"),
+        ("Enter", "go on after the change has been altered"),
+        ("q", "quit; what is not decided stays held"),
+    ];
+    keys.iter()
+        .map(|(key, what)| Line::default().column(Style::Bold, key, 12).plain(what))
+        .collect()
+}
+
+pub fn screen(frame: &mut Frame, app: &mut App, now: Instant) {
+    let area = frame.area();
+    if area.width < LEAST.0 || area.height < LEAST.1 {
+        // What cannot be shown has not been seen.
+        (app.drawn, app.mode) = (None, Mode::Browse);
+        let text = Line::from(format_args!(
+            "the window must be {} by {} or more; q quits",
+            LEAST.0, LEAST.1
+        ));
+        return frame.render_widget(Paragraph::new(wrap(&text, area.width.into(), false)), area);
+    }
+    let notice = notice(app).map(|it| wrap(&it, area.width.into(), app.colour)).unwrap_or_default();
+    let rows = notice.len().clamp(1, usize::from(area.height) / 3) as u16;
+    let [title, body, status, keys] = Layout::vertical([
+        Constraint::Length(1),
+        Constraint::Fill(1),
+        Constraint::Length(rows),
+        Constraint::Length(1),
+    ])
+    .areas(area);
+    let (layout, sides) = match area.width >= WIDE {
+        true => (
+            Layout::horizontal([Constraint::Length((area.width / 3).min(50)), Constraint::Fill(1)]),
+            Borders::LEFT,
+        ),
+        false => {
+            let wanted = (2 * app.list.counts().0).clamp(1, usize::from(area.height) / 4) as u16;
+            (Layout::vertical([Constraint::Length(wanted), Constraint::Fill(1)]), Borders::NONE)
+        }
+    };
+    let [list_area, page_area] = layout.areas(body);
+    let line = |text: Line| cut(&text, area.width.into(), app.colour);
+    frame.render_widget(line(heading(app)), title);
+    frame.render_widget(Paragraph::new(notice), status);
+    frame.render_widget(line(Line::styled(Style::Dim, KEYS)), keys);
+    frame.render_widget(Paragraph::new(list(app, list_area)), list_area);
+
+    let mut block = Block::new()
+        .borders(sides | Borders::TOP | Borders::BOTTOM)
+        .border_style(look(Style::Dim, app.colour));
+    let inner = block.inner(page_area);
+    app.page.fit(inner.width.into(), inner.height.into(), app.colour);
+    let marker = |n: usize, place: &str| {
+        Row::styled(
+            format!(" {} {place} ", count(n, "more line")),
+            look(Style::Yellow, app.colour).remove_modifier(Modifier::DIM),
+        )
+        .right_aligned()
+    };
+    if app.page.top > 0 {
+        block = block.title_top(marker(app.page.top, "above"));
+    }
+    if app.page.below() > 0 {
+        block = block.title_bottom(marker(app.page.below(), "below"));
+    }
+    frame.render_widget(Paragraph::new(app.page.visible()).block(block), page_area);
+    app.drawn.get_or_insert(now);
+}
+
+fn heading(app: &App) -> Line {
+    let (matching, all) = app.list.counts();
+    let line = Line::default().column(Style::Bold, "holdfs review", 0);
+    match (all, app.list.search.as_str()) {
+        (0, _) => line.plain("nothing is held; new changes appear here"),
+        (_, "") => line.plain(format_args!("change {} of {all}", app.list.at + 1)),
+        (_, search) => line.plain(format_args!("{matching} of {all} match `{search}`")),
+    }
+}
+
+fn notice(app: &App) -> Option<Line> {
+    let chosen = app.list.chosen();
+    if let (Mode::Confirm(action), Some(change)) = (app.mode, chosen) {
+        let rival = if change.alternatives.is_empty() {
+            ""
+        } else {
+            ", and reject the other view's version"
+        };
+        let question = match action {
+            Action::Approve => format!("approve {}{rival}", change.id),
+            Action::Always => format!("approve {} and save this{rival}", change.id),
+            Action::Reject => format!("reject {}", change.id),
+            Action::Rebase => {
+                "set it against the host's version, which approving would then replace".into()
+            }
+        };
+        let unread = action == Action::Approve && app.page.below() > 0;
+        let line = Line::styled(Style::Bold, format_args!("{question}? [y/N] "));
+        return Some(
+            line.and(Style::Yellow, if unread { "there is more of it below" } else { "" }),
+        );
+    }
+    match (&app.message, app.mode) {
+        (_, Mode::Search) => Some(Line::from(format_args!("/{}", app.list.search))),
+        (Some((style, text)), _) => Some(Line::styled(*style, text)),
+        _ if app.is_altered => Some(Line::styled(
+            Style::Red,
+            "this is not what was here a moment ago: read it, then press Enter",
+        )),
+        _ if chosen.is_some_and(|it| it.conflict()) => Some(Line::styled(
+            Style::Red,
+            "in conflict: r keeps the host's version, c compares with it",
+        )),
+        _ if chosen.is_some_and(|it| !it.alternatives.is_empty()) => Some(Line::styled(
+            Style::Yellow,
+            "the other view changed this too: o shows its version",
+        )),
+        _ => None,
+    }
+}
+
+/// Only the rows around the chosen change are made, however long the queue is.
+fn list(app: &App, area: Rect) -> Vec<Row<'static>> {
+    let (width, height) = (usize::from(area.width), usize::from(area.height));
+    let (mut rows, mut group, mut chosen) = (Vec::new(), None, 0);
+    for at in app.list.at.saturating_sub(height)..app.list.at + height {
+        let Some(change) = app.list.get(at) else { break };
+        let (trigger, by) = (change.rule.trigger, command(change));
+        if group.replace((trigger, by.clone())).as_ref() != Some(&(trigger, by.clone())) {
+            let title = Line::styled(trigger_style(trigger), trigger)
+                .and(Style::Dim, format_args!(", written by {by}"));
+            rows.push(cut(&title, width, app.colour));
+        }
+        let flag = if change.conflict() { "! " } else { "" };
+        let line = match at == app.list.at {
+            true => {
+                chosen = rows.len();
+                Line::styled(Style::Bold, "> ")
+                    .and(Style::Red, flag)
+                    .and(Style::Bold, subject(change))
+            }
+            false => Line::from("  ").and(Style::Red, flag).plain(subject(change)),
+        };
+        rows.push(cut(&line, width, app.colour));
+    }
+    let top = chosen.saturating_sub(height / 2).min(rows.len().saturating_sub(height));
+    rows.split_off(top)
+}

@@ -1,0 +1,179 @@
+//! The screens, and the keys, against a queue in memory.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use insta::assert_snapshot;
+use ratatui::Terminal;
+use ratatui::backend::TestBackend;
+use ratatui::crossterm::event::KeyCode;
+use ratatui::style::Color;
+
+use super::app::SEEN;
+use super::*;
+use crate::cli::render;
+use crate::holding::Edit;
+use crate::journal::Process;
+use crate::path::RelPath;
+use crate::policy::{Builtin, RuleInfo};
+use crate::version::{Shape, Side, Version};
+
+/// Every file has the same content.
+struct Fake {
+    content: String,
+    queue: RefCell<Vec<Change>>,
+    decided: RefCell<Vec<String>>,
+}
+
+impl Desk for Fake {
+    fn queue(&self) -> Result<Vec<Change>> {
+        Ok(self.queue.borrow().clone())
+    }
+
+    fn describe(&self, change: &Change, detail: Detail) -> Vec<Line> {
+        let read = |_: &Edit, _| Ok((None, Some(self.content.clone().into())));
+        output::collect(|out| render::change(out, change, &[&change.edits[0]], detail, &read))
+    }
+
+    fn propose(&self, id: &str) -> Result<Vec<Line>> {
+        Ok(vec![Line::from(format_args!("a rule for {id}"))])
+    }
+
+    fn decide(&self, request: Request) -> Result<()> {
+        let text = format!("{request:?}");
+        self.queue.borrow_mut().retain(|it| !text.contains(&it.id));
+        self.decided.borrow_mut().push(text);
+        Ok(())
+    }
+}
+
+fn change(id: usize, path: &str, rule: Builtin, exe: &str) -> Change {
+    let (path, rule) = (RelPath::new(path).unwrap(), RuleInfo::builtin(rule));
+    let process = Some(Arc::new(Process { pid: 7, uid: 0, exe: exe.into() }));
+    let edit = Edit {
+        process,
+        ..Edit::new(Side::Agent, &path, None, Some(Version::of(Shape::FILE, b"")), rule.clone())
+    };
+    let fields = serde_json::json!({"id": format!("{id:012}"), "rule": rule, "edits": [edit], "alternatives": []});
+    serde_json::from_value(fields).unwrap()
+}
+
+fn desk(content: &str) -> Fake {
+    let queue = vec![
+        change(1, ".holdfs.ron", Builtin::OwnRules, "/bin/bash"),
+        change(2, ".one", Builtin::DotFile, "/bin/bash"),
+        change(3, ".two", Builtin::DotFile, "/bin/node"),
+        change(4, ".three", Builtin::DotFile, "/bin/bash"),
+    ];
+    Fake { content: content.into(), queue: queue.into(), decided: RefCell::default() }
+}
+
+struct Rig<'a> {
+    app: App<'a>,
+    terminal: Terminal<TestBackend>,
+    now: Instant,
+}
+
+impl<'a> Rig<'a> {
+    fn new(desk: &'a Fake, (width, height): (u16, u16), colour: bool) -> Self {
+        let now = Instant::now();
+        let app = App::new(desk, desk.queue().unwrap(), colour, now);
+        Self { app, terminal: Terminal::new(TestBackend::new(width, height)).unwrap(), now }
+    }
+
+    fn screen(&mut self) -> String {
+        self.terminal.draw(|frame| draw::screen(frame, &mut self.app, self.now)).unwrap();
+        self.terminal.backend().to_string()
+    }
+
+    /// `~` is a pause.
+    fn keys(&mut self, keys: &str) -> String {
+        for key in keys.chars() {
+            self.screen();
+            match key {
+                '~' => self.now += SEEN,
+                '\n' => self.app.press(KeyCode::Enter.into(), self.now),
+                key => self.app.press(KeyCode::Char(key).into(), self.now),
+            }
+        }
+        self.screen()
+    }
+}
+
+const SMALL: (u16, u16) = (80, 24);
+
+#[test]
+fn the_screens() {
+    let desk = desk("echo marker\n");
+    assert_snapshot!("wide", Rig::new(&desk, (120, 16), true).keys("j"));
+    assert_snapshot!("question", Rig::new(&desk, SMALL, true).keys("~a"));
+    assert_snapshot!("help", Rig::new(&desk, SMALL, true).keys("?"));
+    assert_snapshot!("search", Rig::new(&desk, SMALL, true).keys("/NODE"));
+    desk.queue.borrow_mut().clear();
+    assert_snapshot!("empty", Rig::new(&desk, (80, 12), true).keys("~ay"));
+}
+
+#[test]
+fn nothing_hides_in_a_line_and_colour_can_be_off() {
+    let content = format!(
+        "a\x1b[8m\u{202e}b\n{}end\nx{}; run\n{}",
+        "界".repeat(50),
+        " ".repeat(300),
+        "more\n".repeat(9)
+    );
+    let desk = desk(&content);
+    let mut rig = Rig::new(&desk, SMALL, false);
+    assert_snapshot!(rig.keys("JJJJJJJ"));
+    assert!(rig.terminal.backend().buffer().content.iter().all(|cell| cell.fg == Color::Reset));
+}
+
+#[test]
+fn only_a_and_then_y_approves_and_only_what_has_been_seen() {
+    let desk = desk("text\n");
+    let mut rig = Rig::new(&desk, SMALL, true);
+    rig.keys("ay~y\n a\nana");
+    assert_eq!(*desk.decided.borrow(), [""; 0]);
+    // The second pair was typed before the next change was on the screen.
+    rig.keys("yay");
+    assert_eq!(*desk.decided.borrow(), [r#"Approve(["000000000001"])"#]);
+}
+
+#[test]
+fn a_change_that_is_altered_on_the_screen_must_be_acknowledged() {
+    let desk = desk("text\n");
+    let mut rig = Rig::new(&desk, SMALL, true);
+    rig.keys("~a");
+    desk.queue.borrow_mut()[0].id = "000000000009".into();
+    rig.app.refresh(Instant::now(), desk.queue());
+    assert!(rig.keys("y\nay~ay").contains("not what was here"));
+    assert!(desk.decided.borrow().is_empty());
+    rig.keys("\nay");
+    assert_eq!(*desk.decided.borrow(), [r#"Approve(["000000000009"])"#]);
+}
+
+#[test]
+fn choosing_an_alternative_rejects_the_other() {
+    let desk = desk("text\n");
+    desk.queue.borrow_mut()[0].alternatives = vec!["000000000003".into()];
+    desk.queue.borrow_mut()[2].alternatives = vec!["000000000001".into()];
+    Rig::new(&desk, SMALL, true).keys("o~ay");
+    assert_eq!(
+        *desk.decided.borrow(),
+        [r#"Approve(["000000000003"])"#, r#"Reject(["000000000001"])"#]
+    );
+}
+
+#[test]
+fn ten_thousand_changes_can_be_walked_and_searched() {
+    let desk = desk("text\n");
+    let first = desk.queue.borrow()[1].clone();
+    let numbered = |n| {
+        let mut one = Change { id: format!("{n:012}"), ..first.clone() };
+        one.edits[0].path = RelPath::new(format!(".f{n}")).unwrap();
+        one
+    };
+    *desk.queue.borrow_mut() = (0..10_000).map(numbered).collect();
+    let mut rig = Rig::new(&desk, SMALL, true);
+    assert!(rig.keys("G").contains("> .f9999"));
+    assert!(rig.keys("/f512\n").contains("11 of 10000 match"));
+}

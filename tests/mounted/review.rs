@@ -1,0 +1,68 @@
+//! `holdfs review` in a real terminal.
+
+use crate::harness::{NONE, PROMPT, Project, Terminal, eventually};
+
+/// Presses `key` until the question comes, since a change must have been on the screen for a while.
+fn decide(terminal: &mut Terminal, key: &str, is_done: impl Fn() -> bool) {
+    eventually("it is decided", || {
+        terminal.keys(&format!("\r{key}y")).read();
+        std::thread::sleep(std::time::Duration::from_millis(200));
+        is_done()
+    });
+}
+
+#[test]
+fn changes_appear_while_the_agent_works_and_are_decided_by_key() {
+    let project = Project::with("put README.md text");
+    let (agent, mut terminal) = (project.agent(), Terminal::open(&project));
+    terminal.enter("holdfs review").shows("nothing");
+    agent.sh("echo first-marker | tee .envrc");
+    terminal.shows("tee").shows("first-marker");
+    decide(&mut terminal, "a", || project.real.has(".envrc"));
+
+    agent.sh("put Makefile second-marker");
+    terminal.shows("second-marker");
+    decide(&mut terminal, "r", || project.held().is_empty());
+    terminal.keys("q").shows("approved 1, rejected 1").shows(PROMPT);
+    assert!(!project.real.has("Makefile"));
+}
+
+#[test]
+fn a_conflict_is_resolved_against_the_hosts_version() {
+    let project = Project::with("put Makefile base");
+    project.agent().sh("put Makefile agents");
+    project.real.sh("put Makefile hosts");
+    let mut terminal = Terminal::open(&project);
+    terminal.enter("holdfs review").shows("conflict");
+    decide(&mut terminal, "c", || !project.only_change().conflict);
+    assert_eq!(project.real.read("Makefile"), "hosts");
+    decide(&mut terminal, "a", || project.real.read("Makefile") == "agents");
+    assert_eq!(project.held(), NONE);
+    assert!(project.can_recover("hosts"));
+    terminal.keys("q").shows(PROMPT);
+}
+
+#[test]
+fn run_offers_the_review_and_keeps_its_commands_status() {
+    let project = Project::with("put README.md text");
+    let mut terminal = Terminal::open(&project);
+    terminal
+        .enter("holdfs run -- sh -c 'echo held-marker > .envrc; exit 3'")
+        .shows("review them now?");
+    terminal.enter("y").shows("+held-marker").keys("q").shows(PROMPT);
+    assert!(terminal.sh("echo status $?").contains("status 3"));
+    assert!(!terminal.sh("holdfs run --no-review -- true").contains("review them"));
+}
+
+#[test]
+fn the_diff_names_the_processes_above_the_writer() {
+    let project = Project::with("put README.md text");
+    project.agent().sh("echo .envrc | xargs touch");
+    let diff = project.real.sh("holdfs diff");
+    assert!(diff.lines().any(|it| it.contains("started") && it.contains("xargs")), "{diff}");
+}
+
+#[test]
+fn without_a_terminal_it_says_what_to_use() {
+    Project::with("put README.md text").real.exits(1, "holdfs review").says("holdfs status");
+}
