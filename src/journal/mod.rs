@@ -15,6 +15,6 @@ mod writer;
 pub use line::Record;
 pub use process::Ancestry;
 pub use reader::Reader;
-pub use record::{Event, Op, Process};
+pub use record::{Event, Op, Process, Scope};
 pub use verify::{Verified, verify};
 pub use writer::Journal;

@@ -23,6 +23,7 @@ impl Process {
             pid: field(thread, b"Tgid:").unwrap_or(thread),
             uid,
             exe: Self::exe_of(thread),
+            ..Self::default()
         })
     }
 

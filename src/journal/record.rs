@@ -1,5 +1,6 @@
 //! What the journal says of one event.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -65,16 +66,46 @@ pub enum Op {
     Connect,
     /// The proxy refused a request.
     Refuse,
+    /// What confines a jail or a plain mount. The store has its mount table.
+    Boundary,
+    /// One of the rule files of a view. The store has its text.
+    Rules,
+    /// A process is first named, or has become another program.
+    Process,
+    /// A jail's recording is complete.
+    Recording,
+    /// The content with this hash has the value of a variable that was passed to a jail.
+    Sensitive,
+}
+
+/// Where a rule file comes from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Scope {
+    BuiltIn,
+    /// The user's for every project, for this one, or named by `--rules`.
+    User,
+    /// `.holdfs.ron`.
+    Project,
 }
 
 /// The process behind a request. It is for attribution only and never authorises anything.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Process {
     pub pid: u32,
     pub uid: u32,
     /// Empty if the process had gone.
     #[serde(with = "crate::bytes")]
     pub exe: PathBuf,
+    /// The `seq` of its `process` record.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<u64>,
+    /// The name of `uid`, for a holdfs command.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user: Option<String>,
+    /// The controlling terminal of a holdfs command.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub terminal: Option<String>,
 }
 
 /// A record before the journal numbers, dates and chains it. Absent fields are not written.
@@ -141,4 +172,20 @@ pub struct Event {
     /// A jail's exit status.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub status: Option<u8>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parent: Option<Arc<Process>>,
+    /// By program.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub versions: Option<BTreeMap<String, String>>,
+    /// As on a command line.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub options: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scope: Option<Scope>,
+    /// The name of a jail's file in `recordings/`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recording: Option<String>,
+    /// The recording reached its limit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub truncated: Option<bool>,
 }

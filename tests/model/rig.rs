@@ -33,7 +33,12 @@ pub struct Disk {
 }
 
 fn process() -> Arc<Process> {
-    Arc::new(Process { pid: 1, uid: Owner::of_this_process().uid, exe: "test".into() })
+    Arc::new(Process {
+        pid: 1,
+        uid: Owner::of_this_process().uid,
+        exe: "test".into(),
+        ..Process::default()
+    })
 }
 
 pub fn name(path: &RelPath) -> String {

@@ -31,7 +31,12 @@ fn rule(id: &str, rebuild: Option<&str>) -> Arc<RuleInfo> {
 }
 
 fn writer() -> Option<Arc<Process>> {
-    Some(Arc::new(Process { pid: 42, uid: 1000, exe: "/usr/bin/agent".into() }))
+    Some(Arc::new(Process {
+        pid: 42,
+        uid: 1000,
+        exe: "/usr/bin/agent".into(),
+        ..Process::default()
+    }))
 }
 
 /// A change under construction, with the contents behind its hashes.

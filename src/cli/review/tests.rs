@@ -49,7 +49,7 @@ impl Desk for Fake {
 
 fn change(id: usize, path: &str, rule: Builtin, exe: &str) -> Change {
     let (path, rule) = (RelPath::new(path).unwrap(), RuleInfo::builtin(rule));
-    let process = Some(Arc::new(Process { pid: 7, uid: 0, exe: exe.into() }));
+    let process = Some(Arc::new(Process { pid: 7, uid: 0, exe: exe.into(), ..Process::default() }));
     let edit = Edit {
         process,
         ..Edit::new(Side::Agent, &path, None, Some(Version::of(Shape::FILE, b"")), rule.clone())
