@@ -19,5 +19,6 @@ pub mod project;
 pub mod references;
 pub mod store;
 pub mod sys;
+pub mod text;
 pub mod tree;
 pub mod version;

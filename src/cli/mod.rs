@@ -8,7 +8,6 @@
 mod always;
 mod commands;
 mod decide;
-mod escape;
 mod inside;
 mod logger;
 mod output;
@@ -30,6 +29,7 @@ use crate::daemon;
 use crate::error::Result;
 use crate::jail;
 use crate::project::Project;
+use crate::text::escape;
 
 /// Holds a coding agent's execution-bearing writes until you approve them
 #[derive(Parser)]

@@ -8,8 +8,8 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 
 use serde::Serialize;
 
-use super::escape::{self, Notation};
 use crate::error::{Doing, Error, Result};
+use crate::text::escape::{self, Notation};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Style {

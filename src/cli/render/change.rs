@@ -10,6 +10,7 @@ use crate::cli::output::{Line, Out, Style};
 use crate::error::Result;
 use crate::holding::{Change, Edit};
 use crate::policy::inspect::lock::is_lock;
+use crate::text::diff::is_binary;
 use crate::version::{Kind, Shape, Version};
 
 const SIZE_LIMIT: u64 = 1 << 20;
@@ -206,11 +207,4 @@ pub(super) fn side(
     };
     out.line(Line::styled(style, format_args!("{name}: {description}")));
     None
-}
-
-/// One NUL is not enough, or a script could hide behind it: a shell skips those after line one.
-fn is_binary(content: &[u8]) -> bool {
-    let first_line = content.split(|&b| b == b'\n').next().unwrap_or_default();
-    let garbled = || content.contains(&0) && str::from_utf8(content).is_err();
-    !content.starts_with(b"#!") && (first_line.contains(&0) || garbled())
 }

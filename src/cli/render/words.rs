@@ -5,18 +5,7 @@ use crate::cli::output::{Line, Style};
 use crate::holding::Change;
 use crate::journal::Process;
 use crate::policy::{Trigger, Verdict};
-
-pub fn count(n: usize, noun: &str) -> String {
-    format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
-}
-
-pub fn size(bytes: u64) -> String {
-    let units = [(30, "GiB"), (20, "MiB"), (10, "KiB")];
-    match units.into_iter().find(|(shift, _)| bytes >> shift >= 10) {
-        Some((shift, unit)) => format!("{} {unit}", bytes >> shift),
-        None => count(bytes as usize, "byte"),
-    }
-}
+pub use crate::text::{count, size};
 
 /// What a change is to: a path, or a tree with a count.
 pub fn subject(change: &Change) -> String {
