@@ -17,6 +17,8 @@ pub mod path;
 pub mod policy;
 pub mod project;
 pub mod references;
+pub mod settings;
+pub mod signing;
 pub mod store;
 pub mod sys;
 pub mod text;
