@@ -88,18 +88,20 @@ impl Args {
     /// Returns once the person has agreed to `action`. `hint` is for where there is no terminal.
     pub fn ask(&self, action: &str, hint: &str, out: &mut Out) -> Result<()> {
         out.flush();
-        if self.yes {
-            return Ok(());
-        }
-        if out.is_closed() || !io::stdin().is_terminal() {
-            let error = Error::new(format_args!("cannot ask whether to {action}: no terminal"));
-            return Err(error.hint(hint));
-        }
-        Out::stderr().prompt(Line::styled(Style::Bold, format_args!("{action}? [y/N] ")));
-        match ask().doing("read the answer")? {
-            true => Ok(()),
-            false => Err(Error::new("nothing was decided")),
-        }
+        if self.yes { Ok(()) } else { agree(action, hint, out) }
+    }
+}
+
+/// Asks, whatever the options. `hint` is for where there is no terminal.
+pub fn agree(action: &str, hint: &str, out: &mut Out) -> Result<()> {
+    if out.is_closed() || !io::stdin().is_terminal() {
+        let error = Error::new(format_args!("cannot ask whether to {action}: no terminal"));
+        return Err(error.hint(hint));
+    }
+    Out::stderr().prompt(Line::styled(Style::Bold, format_args!("{action}? [y/N] ")));
+    match ask().doing("read the answer")? {
+        true => Ok(()),
+        false => Err(Error::new("nothing was decided")),
     }
 }
 

@@ -13,6 +13,7 @@ mod logger;
 mod output;
 mod paths;
 mod policy_args;
+mod progress;
 mod render;
 mod review;
 mod select;
@@ -63,6 +64,8 @@ enum Command {
     Reject(decide::Args),
     /// Work the queue on a full screen, while the agent works
     Review,
+    /// Restore what a run changed in the real tree, or bring back a rejected change
+    Undo(commands::undo::Args),
     /// Let the running jails reach a host or read a secret
     Grant(commands::grant::Args),
     /// Take a grant away from the running jails
@@ -77,6 +80,8 @@ enum Command {
     Log(commands::log::Args),
     /// Check the journal's chain and the stored content
     Verify,
+    /// Drop old content from the store, or set its size limit
+    Gc(commands::gc::Args),
     /// Check that this machine can run holdfs
     Doctor,
     /// Serve the project's views; `mount` starts this
@@ -140,6 +145,8 @@ fn run(Cli { dir, command }: Cli, out: &mut Out) -> Result<Exit> {
         Command::Approve(args) => commands::approve::run(&project()?, args, out),
         Command::Reject(args) => commands::reject::run(&project()?, args, out),
         Command::Review => review::run(&project()?),
+        Command::Undo(args) => commands::undo::run(&project()?, args, out),
+        Command::Gc(args) => commands::gc::run(&project()?, args, out),
         Command::Grant(args) => commands::grant::run(&project()?, args, out),
         Command::Revoke(args) => commands::revoke::run(&project()?, args, out),
         Command::Explain(args) => commands::explain::run(&project()?, args, out),

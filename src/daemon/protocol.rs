@@ -11,7 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Desktop;
 use crate::bytes::show;
-use crate::fs::Explanation;
+use crate::fs::undo::Wish;
+use crate::fs::{Explanation, Sweep};
 use crate::holding::{Change, Queue};
 use crate::jail::{HostRule, RefusedHost};
 use crate::origins::Hint;
@@ -47,6 +48,10 @@ pub enum Request {
     Rebase(Vec<String>),
     /// Drops everything private at or beneath a path. Replies with the number of paths, `usize`.
     Discard(RelPath),
+    /// Replies with [`crate::fs::undo::Undo`]: what it would do or, once that is agreed, has done.
+    Undo(Wish),
+    /// Drops old content from the store. Replies with [`crate::fs::Swept`].
+    Gc(Sweep),
     /// Replies with `Vec<Explained>`.
     Explain(Vec<RelPath>, Option<Options>),
     /// Replies with [`Begun`], and keeps the connection for the steps of [`super::Run`].
@@ -90,6 +95,9 @@ pub struct Status {
     pub last_refused: Vec<RefusedHost>,
     #[serde(default)]
     pub hints: Vec<Hint>,
+    /// The size limit, if the state has reached it.
+    #[serde(default)]
+    pub state_full: Option<u64>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -170,6 +178,9 @@ pub struct RunSummary {
     pub refused_hosts: Vec<RefusedHost>,
     #[serde(default)]
     pub hints: Vec<Hint>,
+    /// The size limit, if the state has reached it.
+    #[serde(default)]
+    pub state_full: Option<u64>,
     pub refused_secrets: Vec<RelPath>,
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Explained, Mounted, Request, Status, access, always, rules, run_state};
+use super::{Explained, Mounted, Request, Status, access, always, past, rules, run_state};
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
 use crate::fs::{Core, Explanation, NoHost, explain_unheld};
@@ -32,8 +32,8 @@ pub fn answer(
         Request::Settle => json(core.flush_journal()?),
         Request::Status => {
             let last_refused = run_state::last_refused(project);
-            let queue = core.queue()?;
-            json(Status { queue, last_refused, hints: core.hints().to_vec(), ..status })
+            let (queue, state_full) = (core.queue()?, core.reached_limit());
+            json(Status { queue, last_refused, hints: core.hints().to_vec(), state_full, ..status })
         }
         Request::Resolve(ids) => json(core.changes(ids)?),
         Request::Approve(ids) => json(core.approve(ids, by)?),
@@ -43,6 +43,7 @@ pub fn answer(
         Request::Reject(ids) => json(core.reject(ids, by)?),
         Request::Rebase(ids) => json(core.rebase(ids)?),
         Request::Discard(path) => json(core.discard(path, by)?),
+        Request::Undo(_) | Request::Gc(_) => past::answer(project, || core, request, by)?,
         Request::Explain(paths, options) => {
             let policy = match core.mounted_policy().filter(|_| options.is_none()) {
                 Some(policy) => policy,

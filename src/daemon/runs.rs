@@ -220,6 +220,7 @@ impl Daemon {
         let mut hints = self.core.lock().hints().to_vec();
         hints.retain(|it| it.run == view.run);
         let mut landed = self.core.lock().landed_since(view.view, number);
+        let state_full = self.core.lock().refused_at_limit();
         let recorded = record_end(&jail.grants.recorder, status.ok_or("`holdfs run` was killed"));
         let released = self.release_view(&mut shared);
         let landed_count = landed.len();
@@ -230,6 +231,7 @@ impl Daemon {
             held: queue.held,
             refused_hosts,
             hints,
+            state_full,
             refused_secrets,
         }))
     }

@@ -18,7 +18,7 @@ use super::host::{self, Bells};
 use super::mounts::{self, Mount};
 use super::requests::{self, json};
 use super::socket::{self, Lock};
-use super::{MountRequest, Mounted, Request, Status};
+use super::{MountRequest, Mounted, Request, Status, past};
 use crate::error::{Doing, Error, Result};
 use crate::fs::Core;
 use crate::fuse;
@@ -208,8 +208,11 @@ impl Daemon {
                     refused_secrets: self.refused_secrets(None),
                     ..Status::default()
                 };
-                let reply =
-                    requests::answer(&self.project, &mut self.core.lock(), request, by, status);
+                let (project, core) = (&self.project, || self.core.lock());
+                let reply = match request {
+                    Request::Undo(_) | Request::Gc(_) => past::answer(project, core, request, by),
+                    _ => requests::answer(project, &mut core(), request, by, status),
+                };
                 // When the command returns, the views show what it did.
                 mounts.iter().for_each(|it| it.invalidator.flush());
                 reply

@@ -63,8 +63,9 @@ impl Core {
             change(core, target)
         };
         let Some(ruling) = verdicts.rulings.first() else { return act(self) };
-        let Event { op, mode, detail, .. } = describe;
-        self.recorded(&Event { mode, detail, ..self.event(caller, op, ruling) }, act)?;
+        let (Event { op, mode, old_mode, detail, .. }, links) = (describe, verdicts.links());
+        let event = Event { mode, old_mode, detail, links, ..self.event(caller, op, ruling) };
+        self.recorded(&event, act)?;
         self.changed(Some(caller.view), &ruling.path);
         Ok(())
     }
@@ -86,7 +87,8 @@ impl Core {
             return Err(Errno::PERM.into());
         }
         self.seal(verdicts.found.backing())?;
-        let describe = Event { op: Op::Chmod, mode: Some(mode), ..Event::default() };
+        let describe =
+            Event { op: Op::Chmod, mode: Some(mode), old_mode: Some(was.mode), ..Event::default() };
         self.alter(caller, id, &verdicts, describe, |core, target| match target {
             Target::Real(permit) => inode::chmod(&core.tree.handle(&permit)?, mode),
             Target::Held(object, _) => {

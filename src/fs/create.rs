@@ -146,6 +146,8 @@ impl Core {
                 ))
             });
         };
+        // The mode tells a copy from a true rename or link.
+        event.mode = Some(what.shape.mode);
         // A rename replaces what is there, and so does a new file under a held deletion.
         let uncover = self.unhold(side, &ruling.path);
         let replaces = event.op == Op::Rename || !uncover.is_empty();

@@ -49,7 +49,10 @@ impl Core {
         let mut source = Source::emptied(found.stat);
         match (found.stat.shape.kind, found.place) {
             (Kind::File, Place::Held(id, _)) => source.content = Some(self.holding.file(id)?),
-            (Kind::File, _) => source.content = Some(Arc::new(self.tree.open(present(path)?)?)),
+            (Kind::File, _) => {
+                self.claim_room(path, found.stat.size)?;
+                source.content = Some(Arc::new(self.tree.open(present(path)?)?));
+            }
             (Kind::Symlink, Place::Held(id, _)) => {
                 source.target = present(self.holding.read(id, u64::MAX)?)?
             }

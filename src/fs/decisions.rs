@@ -126,9 +126,12 @@ impl Core {
     fn record_decision(&mut self, op: Op, pending: &Pending, by: &Arc<Process>) -> io::Result<()> {
         let Change { id, edits, commits, .. } = &pending.change;
         let versions = pending.parts.iter().chain(edits.iter().filter(|it| it.commit.is_some()));
-        let versions = versions.map(|it| Event {
-            old: it.old.filter(|_| op == Op::Approve && it.commit.is_none()),
-            ..it.event()
+        let mut named: BTreeSet<_> = pending.parts.iter().map(|it| it.path.clone()).collect();
+        let versions = versions.map(|it| {
+            let lands = op == Op::Approve && it.commit.is_none();
+            let dirs = it.path.ancestors().filter(|_| lands && it.new.is_some());
+            let made = dirs.filter(|dir| named.insert(dir.clone()) && !self.tree.is_dir(dir));
+            Event { old: it.old.filter(|_| lands), made: made.collect(), ..it.event() }
         });
         let refs = commits.iter().map(|it| Event {
             path: Some(it.repository.append(&it.name)),

@@ -80,10 +80,15 @@ impl Core {
                     .map(|permit| self.save_old(view, &permit))
                     .transpose()?
                     .flatten();
-                self.recorded(&Event { old, ..self.event(caller, Op::Open, ruling) }, open)?
+                let links = verdicts.links();
+                self.recorded(&Event { old, links, ..self.event(caller, Op::Open, ruling) }, open)?
             }
         };
-        self.grant(caller, id, ruling.cloned(), file, stat)
+        let grant = self.grant(caller, id, ruling.cloned(), file, stat)?;
+        if let Some(dirty) = self.dirty.get_mut(&grant.backing).filter(|_| ruling.is_some()) {
+            dirty.also_named(verdicts.links());
+        }
+        Ok(grant)
     }
 
     /// Lets the node's writers write to `file`, which has the attributes `stat`.
@@ -125,8 +130,9 @@ impl Core {
         change: impl FnOnce(&File) -> io::Result<Option<u64>>,
         data: &[u8],
     ) -> io::Result<Backing> {
-        let Grant { file, backing, .. } = self.writable(caller, id, content)?;
+        let Grant { file, backing, path, .. } = self.writable(caller, id, content)?;
         if let Backing::Held(object) = backing {
+            self.claim_room(path.as_ref(), data.len() as u64)?;
             self.holding.set_digest(object, None);
         }
         let changed = change(&file);
@@ -182,6 +188,10 @@ impl Core {
         len: u64,
     ) -> io::Result<()> {
         let (caller, id) = self.writer(view, handle)?;
+        let Grant { backing, path, .. } = self.writable(&caller, id, true)?;
+        if matches!(backing, Backing::Held(_)) && !mode.contains(FallocateFlags::PUNCH_HOLE) {
+            self.claim_all_room(path.as_ref(), len)?;
+        }
         let allocate =
             |file: &File| Ok(rustix::fs::fallocate(file, mode, offset, len).map(|()| None)?);
         self.change_content(&caller, id, true, allocate, &[]).map(drop)

@@ -12,6 +12,7 @@ mod decisions;
 mod echoes;
 mod flush;
 mod gate;
+mod gc;
 mod git;
 mod handles;
 mod hints;
@@ -30,11 +31,13 @@ mod reload;
 mod remove;
 mod rename;
 mod resolve;
+mod room;
 mod seal;
 mod secrets;
 mod target;
 mod tidy;
 mod tracked;
+pub mod undo;
 mod view;
 mod xattr;
 
@@ -46,6 +49,7 @@ pub use attrs::Changes;
 pub use caches::Notice;
 pub use echoes::{Echo, Gone, Hint};
 pub use gate::{Explanation, explain_unheld};
+pub use gc::{Ages, Sweep, Swept};
 pub use handles::Opened;
 pub use locks::LockOwner;
 pub use lookup::{Attr, Listed};
@@ -59,7 +63,7 @@ use crate::journal::{Ancestry, Event, Journal, Op, Process};
 use crate::path::RelPath;
 use crate::policy::Policy;
 use crate::project::Project;
-use crate::store::Store;
+use crate::store::{Limit, Store};
 use crate::tree::{Owner, Tree};
 use crate::version::Side;
 use view::{View, Views};
@@ -108,6 +112,7 @@ pub struct Core {
     ids: Ids,
     journal: Journal,
     store: Store,
+    limit: Limit,
     tracked: tracked::Tracked,
     git: git::Git,
     naming: named::Naming,
@@ -135,6 +140,10 @@ impl Core {
             ids: Ids::open(&project.holding_dir())?,
             journal: Journal::open(&project.journal_dir())?,
             store,
+            limit: Limit::read(
+                &project.state,
+                vec![project.store_dir(), project.holding_dir().join("objects")],
+            )?,
             tracked: tracked::Tracked::default(),
             git: git::Git::open(&project.holding_dir())?,
             naming: named::Naming::default(),

@@ -98,6 +98,7 @@ impl Core {
         }
         Ok(Some(match stat.shape.kind {
             Kind::File => {
+                self.claim_room(Some(permit.path()), stat.size)?;
                 let (hash, size) = self.store.put(&self.tree.open_to_save(permit)?)?;
                 if self.unflushed.len() <= FEW_TO_FLUSH {
                     self.unflushed.push(hash);

@@ -34,6 +34,10 @@ pub struct Dirty {
 }
 
 impl Dirty {
+    pub fn also_named(&mut self, links: Vec<RelPath>) {
+        self.record.links = links;
+    }
+
     /// `data` went to `offset`, or something else happened, and now the file has `size` bytes.
     pub fn wrote(&mut self, offset: Option<u64>, data: &[u8], size: u64) {
         self.closed = None;
@@ -148,10 +152,9 @@ impl Core {
 
     /// Seals the files at and beneath `top`, before they change their names.
     pub(super) fn seal_within(&mut self, top: &RelPath) -> io::Result<()> {
-        let within = self
-            .dirty
-            .iter()
-            .filter(|(_, it)| it.record.path.as_ref().is_some_and(|it| it.starts_with(top)));
+        let within = self.dirty.iter().filter(|(_, it)| {
+            it.record.path.iter().chain(&it.record.links).any(|it| it.starts_with(top))
+        });
         within
             .map(|(backing, _)| *backing)
             .collect::<Vec<_>>()

@@ -31,6 +31,13 @@ pub struct Verdicts {
     pub found: Found,
 }
 
+impl Verdicts {
+    /// The names that change along with the first.
+    pub fn links(&self) -> Vec<RelPath> {
+        self.rulings.iter().skip(1).map(|it| it.path.clone()).collect()
+    }
+}
+
 impl Core {
     /// Rules on a node under each of its names. `mode` is the one that it is about to get.
     pub(super) fn rule_node(

@@ -34,7 +34,9 @@ pub use progress::{progress_files, under_way};
 pub use refs::{STASH_LOG, Value, describe_ref, is_own_ref, read_head};
 pub use repository::{Repository, WorkTree};
 pub use state::{Approval, Fork, State};
-pub use sync::{Checkout, Memo, Report, Sides, Waiting, sync};
+pub use sync::{
+    Checkout, Memo, Moved, Report, Restore, Sides, Waiting, plan_restores, restore, sync,
+};
 
 /// The largest file in a commit.
 const BLOB_LIMIT: u64 = 256 << 20;

@@ -131,6 +131,7 @@ impl Edit {
             blake3: self.new.filter(|new| !new.is_dir()).map(|new| new.blake3.to_string()),
             size: self.new.map(|new| new.size),
             mode: self.new.map(|new| new.mode),
+            kind: self.new.map(|new| new.kind),
             view: Some(self.view),
             detail: self.commit.as_ref().map(|id| format!("in commit {id}")),
             ..Event::default()

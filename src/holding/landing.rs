@@ -16,7 +16,7 @@ use super::{Edit, Holding, ObjectId};
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
 use crate::path::RelPath;
-use crate::tree::{Owner, Permit, Swap, SwapError, Tree};
+use crate::tree::{Owner, Permit, Stat, Swap, SwapError, Tree};
 use crate::version::{Kind, Shape, Side, Version};
 
 const VERSION: u32 = 1;
@@ -117,6 +117,27 @@ impl Holding {
         })
     }
 
+    /// A plan whose new content is in the store, and which settles no entry. Each path gets the
+    /// owner of what is there, or of the nearest directory.
+    pub fn plan_from_store(&self, tree: &Tree, name: &str, edits: &[Edit]) -> io::Result<Plan> {
+        let mut plan = Plan { paths: Vec::new(), ..self.plan(tree, name, Side::Agent, edits)? };
+        for step in &mut plan.steps {
+            let mut around = (0..=step.path.depth()).rev().map(|depth| step.path.prefix(depth));
+            let nearest = around.find_map(|path| tree.stat(&path).ok()?);
+            step.owner = nearest.map_or(step.owner, |it| it.owner);
+        }
+        plan.open_directories(tree)?;
+        Ok(plan)
+    }
+
+    /// The file that has a step's new content.
+    fn content(&mut self, step: &Step) -> io::Result<Option<Arc<File>>> {
+        match step.object {
+            Some(id) => self.file(id).map(Some),
+            None => Ok(step.to.and_then(|to| self.store.get(&to.blake3).ok()).map(Arc::new)),
+        }
+    }
+
     fn step(
         &self,
         path: &RelPath,
@@ -134,7 +155,8 @@ impl Holding {
         })
     }
 
-    fn save_real(&self, tree: &Tree, path: &RelPath, kind: Kind) -> io::Result<()> {
+    /// Copies what the real tree has at `path` into the store, if it is of this kind.
+    pub fn save_real(&self, tree: &Tree, path: &RelPath, kind: Kind) -> io::Result<()> {
         match tree.stat(path)?.map(|stat| stat.shape.kind).filter(|now| *now == kind) {
             Some(Kind::File) => self.store.put(&tree.open(path)?).map(drop),
             Some(Kind::Symlink) => self.store.put_bytes(&tree.read_link(path)?).map(drop),
@@ -148,7 +170,7 @@ impl Holding {
             self.sync()?;
         } else {
             for step in &plan.steps {
-                let new = step.object.map(|id| self.file(id)).transpose()?;
+                let new = self.content(step)?;
                 let old =
                     step.from.and_then(|from| self.store.get(&from.blake3).ok()).map(Arc::new);
                 new.into_iter().chain(old).try_for_each(|file| file.sync_all())?;
@@ -187,7 +209,7 @@ impl Holding {
             last.is_some_and(|last| matches!(tree.stat(&step.path), Ok(Some(now)) if now.shape.kind == last.kind))
         };
         for (at, step) in plan.steps.iter().enumerate() {
-            let content = step.object.and_then(|id| self.file(id).ok());
+            let content = self.content(step).ok().flatten();
             let temp = plan.temp(at);
             let swap = step.swap(content.as_deref(), &temp, sync);
             let done = tree
@@ -244,6 +266,26 @@ impl Holding {
 }
 
 impl Plan {
+    /// Makes each read-only directory writable for as long as its names change.
+    fn open_directories(&mut self, tree: &Tree) -> io::Result<()> {
+        let is_chmod =
+            |it: &Step| [it.from, it.to].iter().all(|it| it.is_some_and(Version::is_dir));
+        let renaming = self.steps.iter().filter(|it| !is_chmod(it));
+        for path in renaming.map(|it| it.path.parent()).collect::<BTreeSet<_>>() {
+            let dir = tree.stat(&path)?.filter(|it| it.is_dir() && it.shape.mode & 0o200 == 0);
+            let Some(Stat { shape, owner, .. }) = dir else { continue };
+            let [shut, open] = [shape.mode, shape.mode | 0o200]
+                .map(|mode| Some(Version::of(Shape { mode, ..shape }, b"")));
+            let chmod = |from, to| Step { path: path.clone(), from, to, object: None, owner };
+            match self.steps.iter_mut().find(|it| it.path == path) {
+                Some(own) => own.from = open,
+                None => self.steps.push(chmod(open, shut)),
+            }
+            self.steps.insert(0, chmod(shut, open));
+        }
+        Ok(())
+    }
+
     fn temp(&self, step: usize) -> String {
         format!("{}-{step}", self.temp)
     }

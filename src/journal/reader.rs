@@ -31,6 +31,25 @@ impl Reader {
         Self { dir: dir.into(), segment: None, lines: 0, buffer, offset: 0, at: 0, filled: 0 }
     }
 
+    /// Starts at or before the record `seq`, at the beginning of its segment.
+    pub fn near(dir: &Path, seq: u64) -> Result<Self> {
+        let mut reader = Self::new(dir);
+        let firsts = reader.reading(segment::list(dir))?;
+        if let Some(first) = firsts.into_iter().rfind(|first| *first <= seq) {
+            reader.segment = Some((first, reader.reading(File::open(segment::path(dir, first)))?));
+        }
+        Ok(reader)
+    }
+
+    /// Visits the records that are left so far. A line that is no record is an error.
+    pub fn each(&mut self, mut visit: impl FnMut(Record)) -> Result<()> {
+        let mut fault = None;
+        while let Some(record) = self.next_record(|error| fault = Some(error))? {
+            visit(record);
+        }
+        fault.map_or(Ok(()), Err)
+    }
+
     /// The next record, parsed but not verified. `None` means no more for now: to follow the
     /// journal, call again later. A line that is no record goes to `malformed`, and hides nothing
     /// after it.

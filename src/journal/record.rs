@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::path::RelPath;
 use crate::policy::Verdict;
-use crate::version::{Side, Version};
+use crate::version::{Kind, Side, Version};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -53,6 +53,10 @@ pub enum Op {
     /// A held path reached the real tree with no approval, because its verdict became `pass` or
     /// an inspector showed the edit to be inert.
     Land,
+    /// One per path that an undo is about to restore, or to put into the queue.
+    Undo,
+    /// The store drops the content with this `blake3`.
+    Gc,
     /// The journal cut off a record that a crash had left unfinished. `size` and `blake3` are of
     /// the bytes that went.
     Recover,
@@ -117,6 +121,12 @@ pub struct Event {
     /// The source of a rename, exchange or link. `path` is the destination.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub from: Option<RelPath>,
+    /// The file's other names, which change with it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub links: Vec<RelPath>,
+    /// The directories that an approval makes for the path, and that have no record of their own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub made: Vec<RelPath>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub verdict: Option<Verdict>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -137,6 +147,12 @@ pub struct Event {
     /// Of a hint, from 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub line: Option<u64>,
+    /// The type of the version that is decided on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kind: Option<Kind>,
+    /// The mode before a `chmod`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub old_mode: Option<u32>,
     /// What was overwritten or removed. The store has its content.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub old: Option<Version>,
@@ -145,6 +161,9 @@ pub struct Event {
     /// The `seq` of the `mount` record that began the run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run: Option<u64>,
+    /// The run that an undo takes back. Its own `run` is the `seq` of its first record.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub undoes: Option<u64>,
     /// The id of the change that was decided.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub change: Option<String>,

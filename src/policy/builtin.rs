@@ -23,6 +23,8 @@ builtins! {
         "It is part of a directory move that involves held paths.";
     HeldParent: "held-parent", Hold, "any tool", Explicit,
         "It lies in a directory that has not landed.";
+    Restored: "restored", Hold, "any tool", Explicit,
+        "`holdfs undo` brought it back, as part of a change that needs approval.";
     Attribute: "security-attribute", Deny, "the kernel", Explicit,
         "A security attribute can give a program privileges.";
     Device: "device", Deny, "the kernel", Explicit,

@@ -3,11 +3,15 @@
 //! A blob appears under its name whole or not at all. Storing does not wait for the disk, since
 //! it is on the path of ordinary writes: approval and unmount flush the state directory.
 
+mod limit;
+
 use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, FileExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use jiff::Timestamp;
+pub use limit::{Limit, bytes_in};
 use tempfile::NamedTempFile;
 
 use crate::bytes::show;
@@ -17,6 +21,14 @@ use crate::version::Hash;
 #[derive(Debug, Clone)]
 pub struct Store {
     dir: PathBuf,
+}
+
+pub struct Blob {
+    pub hash: Hash,
+    pub size: u64,
+    /// Less than `size` for a sparse file.
+    pub on_disk: u64,
+    pub saved: Timestamp,
 }
 
 #[derive(Debug, Default)]
@@ -78,6 +90,41 @@ impl Store {
         fs::rename(file, self.make_room(hash)?)
     }
 
+    pub fn remove(&self, hash: &Hash) -> io::Result<()> {
+        fs::remove_file(self.path(hash))
+    }
+
+    /// Removes the unfinished copies that a crash has left. Nothing may be storing meanwhile.
+    pub fn remove_leftovers(&self) -> io::Result<()> {
+        for entry in fs::read_dir(&self.dir)? {
+            let entry = entry?;
+            if entry.file_type()?.is_file() {
+                fs::remove_file(entry.path())?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn blobs(&self) -> io::Result<Vec<Blob>> {
+        let mut blobs = Vec::new();
+        for dir in fs::read_dir(&self.dir)? {
+            let dir = dir?;
+            if !dir.file_type()?.is_dir() {
+                continue;
+            }
+            for file in fs::read_dir(dir.path())? {
+                let file = file?;
+                let hash = Hash::from_hex(file.file_name().as_encoded_bytes()).ok();
+                let Some(hash) = hash.filter(|it| self.path(it) == file.path()) else { continue };
+                // An adopted file keeps the modification time that its writer chose.
+                let meta = file.metadata()?;
+                let saved = Timestamp::from_second(meta.ctime()).map_err(io::Error::other)?;
+                blobs.push(Blob { hash, size: meta.len(), on_disk: limit::on_disk(&meta), saved });
+            }
+        }
+        Ok(blobs)
+    }
+
     /// Hashes every blob again.
     pub fn verify(&self) -> Result<Verified> {
         let list = |dir: &Path| {
@@ -99,13 +146,12 @@ impl Store {
     }
 
     /// The size tells a blob from the empty file that a power loss can leave under its name.
-    fn has(&self, hash: &Hash, size: u64) -> bool {
+    pub fn has(&self, hash: &Hash, size: u64) -> bool {
         fs::metadata(self.path(hash)).is_ok_and(|blob| blob.len() == size)
     }
 
     fn keep(&self, copy: NamedTempFile, hash: &Hash) -> io::Result<()> {
-        copy.persist(self.make_room(hash)?)?;
-        Ok(())
+        Ok(copy.persist(self.make_room(hash)?).map(drop)?)
     }
 
     fn make_room(&self, hash: &Hash) -> io::Result<PathBuf> {

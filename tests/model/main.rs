@@ -13,3 +13,4 @@ mod recovery;
 mod reference;
 mod rig;
 mod steps;
+mod undo;

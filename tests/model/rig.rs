@@ -32,7 +32,7 @@ pub struct Disk {
     _dir: TempDir,
 }
 
-fn process() -> Arc<Process> {
+pub fn process() -> Arc<Process> {
     Arc::new(Process {
         pid: 1,
         uid: Owner::of_this_process().uid,

@@ -49,5 +49,6 @@ mod review;
 mod runs_at_once;
 mod secrets;
 mod stored_state;
+mod undo;
 mod unknown_share;
 mod watchers;

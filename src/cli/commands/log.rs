@@ -59,7 +59,7 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
 }
 
 fn touches(event: &Event, dir: &RelPath) -> bool {
-    event.path.iter().chain(&event.from).any(|path| path.starts_with(dir))
+    event.path.iter().chain(&event.from).chain(&event.links).any(|path| path.starts_with(dir))
 }
 
 /// Pauses, and says whether anyone still reads the output. `poll` reports a pipe that has lost its

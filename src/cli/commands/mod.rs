@@ -4,6 +4,7 @@ pub mod approve;
 pub mod diff;
 pub mod doctor;
 pub mod explain;
+pub mod gc;
 pub mod grant;
 pub mod log;
 pub mod mount;
@@ -13,6 +14,7 @@ pub mod revoke;
 pub mod run;
 pub mod scan;
 pub mod status;
+pub mod undo;
 pub mod unmount;
 pub mod verify;
 

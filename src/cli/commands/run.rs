@@ -99,6 +99,7 @@ pub fn run(project: &Project, args: Args) -> Result<Exit> {
     let hosts = summary.refused_hosts.iter().map(|host| Refusal::host(host, None, false));
     let secrets = summary.refused_secrets.iter().map(|it| Refusal::secret(it, &paths.typed(it)));
     render::closing(&mut Out::stderr(), &summary, &hosts.chain(secrets).collect::<Vec<_>>());
+    summary.state_full.into_iter().for_each(|limit| output::warning(&render::state_full(limit)));
     ended.pass_on_signal();
     if !no_review && !summary.held.is_empty() {
         review::offer(project).unwrap_or_else(|error| output::warning(&error));

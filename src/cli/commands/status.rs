@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::bytes::show;
-use crate::cli::output::Out;
+use crate::cli::output::{self, Out};
 use crate::cli::paths::Paths;
 use crate::cli::render::{Effect, Refusal};
 use crate::cli::{Exit, render};
@@ -24,6 +24,7 @@ pub struct Args {
 
 pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
     let status: Status = daemon::call(project, &Request::Status)?;
+    status.state_full.into_iter().for_each(|limit| output::warning(&render::state_full(limit)));
     let dead = super::dead_mounts(project, &status)?;
     let paths = Paths::new(project)?;
     let refused = Refusal::of_running(&status, |secret| paths.typed(secret));

@@ -1,13 +1,16 @@
 //! `holdfs verify`
 
+use std::collections::HashMap;
+
 use crate::bytes::show;
 use crate::cli::Exit;
 use crate::cli::output::{self, Line, Out};
 use crate::cli::render::count;
 use crate::error::{Error, Result};
-use crate::journal;
+use crate::journal::{self, Op};
 use crate::project::Project;
 use crate::store::Store;
+use crate::version::Hash;
 
 pub fn run(project: &Project, out: &mut Out) -> Result<Exit> {
     if !project.is_known() {
@@ -16,11 +19,10 @@ pub fn run(project: &Project, out: &mut Out) -> Result<Exit> {
     }
     super::settle(project);
     let store = Store::open(&project.store_dir())?;
-    let (mut missing, mut first_missing) = (0, None);
-    let look_for = |seq, hash| {
+    let mut missing = Vec::new();
+    let look_for = |seq: u64, hash: Hash| {
         if !store.path(&hash).exists() {
-            missing += 1;
-            first_missing.get_or_insert((seq, hash));
+            missing.push((seq, hash));
         }
     };
     let chain = journal::verify(&project.journal_dir(), look_for).inspect_err(output::error);
@@ -34,18 +36,27 @@ pub fn run(project: &Project, out: &mut Out) -> Result<Exit> {
         out.flush();
     }
 
+    if !missing.is_empty() && chain.is_ok() {
+        let mut dropped = HashMap::new();
+        journal::Reader::new(&project.journal_dir()).each(|record| {
+            if record.event.op == Op::Gc {
+                dropped.extend(record.event.blake3.map(|hash| (hash, record.seq)));
+            }
+        })?;
+        missing.retain(|(seq, hash)| dropped.get(&hash.to_string()).is_none_or(|at| at < seq));
+    }
     // A power loss can do this too, so it is not a failure.
-    if let Some((seq, hash)) = first_missing {
+    if let Some((seq, hash)) = missing.first() {
         output::warning(&Error::new(format_args!(
             "the store lacks the content of {}, first {hash} of record {seq}",
-            count(missing, "record")
+            count(missing.len(), "record")
         )));
     }
     let store = store.verify()?;
     for blob in &store.bad {
         output::error(&Error::new(format_args!("{} does not match its hash", show(blob))));
     }
-    if store.bad.is_empty() && missing == 0 {
+    if store.bad.is_empty() && missing.is_empty() {
         out.line(Line::from(format_args!("content ok: {}", count(store.blobs as usize, "file"))));
     }
     Ok(Exit::refused_if(chain.is_err() || !store.bad.is_empty()))

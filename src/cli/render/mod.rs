@@ -17,6 +17,7 @@ mod status;
 mod summary;
 #[cfg(test)]
 mod tests;
+mod undo;
 mod words;
 
 pub use change::{Detail, change};
@@ -30,4 +31,5 @@ pub use record::record;
 pub use run::{closing, opening};
 pub use scan::scan;
 pub use status::status;
-pub use words::{count, size, subject, trigger_style, verdict, when};
+pub use undo::undo;
+pub use words::{count, size, state_full, subject, trigger_style, verdict, when};

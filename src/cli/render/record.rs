@@ -38,6 +38,7 @@ pub fn record(Record { seq, time, event, .. }: &Record) -> Line {
         list("grants", &event.grants),
         list("variables", &event.env),
         jail.map(|number| format!("run {number}")),
+        event.undoes.map(|run| format!("undoes run {run}")),
         event.change.as_ref().map(|id| format!("change {id}")),
         event.rule.as_ref().filter(|_| gated).map(|rule| format!("rule {rule}")),
         event.mode.map(|mode| format!("mode {mode:04o}")),

@@ -2,10 +2,23 @@
 
 use crate::bytes::show;
 use crate::cli::output::{Line, Style};
+use crate::error::Error;
 use crate::holding::Change;
 use crate::journal::Process;
 use crate::policy::{Trigger, Verdict};
 pub use crate::text::{count, size};
+
+pub fn state_full(limit: u64) -> Error {
+    Error::new(format_args!(
+        "old, held and private content has reached its limit of {}, so writes that would add to it \
+         fail with \"Disk quota exceeded\"",
+        size(limit)
+    ))
+    .hint(
+        "`holdfs gc --max-size SIZE` drops old content, `holdfs reject PATH` drops a private tree, \
+         and `holdfs gc --limit SIZE` raises the limit",
+    )
+}
 
 /// What a change is to: a path, or a tree with a count.
 pub fn subject(change: &Change) -> String {

@@ -18,7 +18,7 @@ fn is_content_of(item: Item, content: Option<Vec<u8>>) -> bool {
     id == Some(item.id)
 }
 
-fn has_item(files: &dyn Files, path: &RelPath, item: Item) -> bool {
+pub(super) fn has_item(files: &dyn Files, path: &RelPath, item: Item) -> bool {
     is_content_of(item, files.content(path, BLOB_LIMIT).ok().flatten())
 }
 

@@ -7,6 +7,7 @@ mod indexes;
 mod memo;
 mod outgoing;
 mod refs;
+mod restore;
 mod stash;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -15,6 +16,7 @@ use std::io;
 use gix_hash::ObjectId;
 
 pub use memo::Memo;
+pub use restore::{Moved, Restore, plan_restores, restore};
 
 use super::check::{Carried, Checker, Gate};
 use super::diff::Finder;

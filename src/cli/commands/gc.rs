@@ -1,0 +1,84 @@
+//! `holdfs gc`
+
+use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
+
+use crate::cli::output::{self, Line, Out};
+use crate::cli::render::{self, count, size};
+use crate::cli::{Exit, progress};
+use crate::daemon::{self, Request};
+use crate::error::Result;
+use crate::fs::{Sweep, Swept};
+use crate::project::Project;
+
+const DEFAULT_AGE: SignedDuration = SignedDuration::from_hours(30 * 24);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Drop what was last saved longer ago than this, such as 12h or 7d [default: 30d]
+    #[arg(long, value_name = "TIME", value_parser = age)]
+    older_than: Option<SignedDuration>,
+    /// Drop the oldest content until at most this much is left, such as 500M or 2G
+    #[arg(long, value_name = "SIZE", value_parser = bytes)]
+    max_size: Option<u64>,
+    /// Set how much old, held and private content there may be; by itself this drops nothing
+    #[arg(long, value_name = "SIZE", value_parser = bytes)]
+    limit: Option<u64>,
+    /// Only say what would be dropped
+    #[arg(short = 'n', long)]
+    dry_run: bool,
+}
+
+pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
+    let Args { older_than, max_size, limit, dry_run } = args;
+    let age = older_than.or((max_size.is_none() && limit.is_none()).then_some(DEFAULT_AGE));
+    let before = age.and_then(|age| Timestamp::now().checked_sub(age).ok());
+    let sweep = Sweep { before, max_size, limit, dry_run };
+    let Swept { dropped, freed, left, needed, holding, limit } =
+        progress::during("looking for old content", || daemon::call(project, &Request::Gc(sweep)))?;
+    let verb = if dry_run { "would drop" } else { "dropped" };
+    out.line(Line::from(format_args!("{verb} {} ({})", count(dropped, "file"), size(freed))));
+    for (bytes, what) in [
+        (left, format!("old content, of which the queue needs {}", size(needed))),
+        (holding, "held and private files".into()),
+        (limit, "the limit for both".into()),
+    ] {
+        out.line(Line::from(format_args!("{:>12}  {what}", size(bytes))));
+    }
+    out.flush();
+    if left + holding >= limit {
+        output::warning(&render::state_full(limit));
+    }
+    Ok(Exit::Done)
+}
+
+fn age(text: &str) -> Result<SignedDuration, &'static str> {
+    let span = text.parse::<Span>().ok();
+    span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()).ok())
+        .filter(|age| !age.is_negative())
+        .ok_or("give a time with its unit, such as 0s, 12h or 7d")
+}
+
+fn bytes(text: &str) -> Result<u64, &'static str> {
+    let (number, unit) =
+        text.split_at(text.find(|it: char| !it.is_ascii_digit()).unwrap_or(text.len()));
+    let unit = unit.to_ascii_lowercase();
+    let prefix = unit.strip_suffix("ib").or(unit.strip_suffix('b'));
+    let unit = prefix.filter(|it| matches!(*it, "k" | "m" | "g" | "t")).unwrap_or(&unit);
+    let power = ["", "k", "m", "g", "t"].iter().position(|it| *it == unit);
+    (number.parse::<u64>().ok().zip(power))
+        .and_then(|(number, power)| number.checked_mul(1 << (10 * power)))
+        .ok_or("give a whole number of bytes, or of K, M, G or T, such as 500M")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_size_is_a_whole_number_with_a_binary_unit() {
+        let good = ["0", "12", "1kB", "500M", "2GiB"].map(|text| bytes(text).ok());
+        assert_eq!(good, [0, 12, 1024, 500 << 20, 2 << 30].map(Some));
+        let bad = ["", "G", "-1", "1.5G", "1X", "1ib", "99999999999T"].map(|text| bytes(text).ok());
+        assert_eq!(bad, [None; 7]);
+    }
+}

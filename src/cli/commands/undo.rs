@@ -1,0 +1,84 @@
+//! `holdfs undo`
+
+use std::path::PathBuf;
+
+use crate::cli::output::{self, Line, Out};
+use crate::cli::paths::Paths;
+use crate::cli::render::{self, count};
+use crate::cli::{Exit, decide, progress};
+use crate::daemon::{self, Request};
+use crate::error::Result;
+use crate::fs::undo::{Fate, Step, Subject, Undo, Wish};
+use crate::project::Project;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Only these paths and what is beneath them
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// The run, or the earlier undo, with this number [default: the last run that changed anything]
+    #[arg(long, value_name = "RUN")]
+    run: Option<u64>,
+    /// Put the last rejected change, or the last with a PATH, back into the queue
+    #[arg(long, conflicts_with = "run")]
+    rejected: bool,
+    /// Only show what would be done
+    #[arg(short = 'n', long, conflicts_with = "yes")]
+    dry_run: bool,
+    /// Do not ask
+    #[arg(short, long)]
+    yes: bool,
+}
+
+pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
+    let typed = Paths::new(project)?;
+    let paths = args.paths.iter().map(|path| typed.relative(path)).collect::<Result<_>>()?;
+    let mut wish = Wish { run: args.run, rejected: args.rejected, paths, agreed: None };
+    let ask = |doing: &str, wish: &Wish| {
+        progress::during(doing, || daemon::call::<Undo>(project, &Request::Undo(wish.clone())))
+    };
+    let shown = ask("comparing the journal with the files", &wish)?;
+    render::undo(out, &shown);
+    out.flush();
+    let with = |fate| shown.steps.iter().filter(|it| it.fate == fate).count();
+    let (landing, held) = (with(Fate::Lands), with(Fate::Held));
+    let refs = shown.refs_to_restore().count();
+    let skips = shown.steps.iter().any(Step::is_skipped) || refs < shown.refs.len();
+    if landing + held + refs == 0 {
+        output::note(if skips { "nothing else to undo" } else { "nothing to undo" });
+    }
+    if landing + held + refs == 0 || args.dry_run {
+        return Ok(Exit::refused_if(skips));
+    }
+    let all = amount(landing + held, refs);
+    if !args.yes {
+        let verb = if args.rejected { "bring back" } else { "undo" };
+        decide::agree(&format!("{verb} {all}"), "add --yes", out)?;
+    }
+    if let Subject::Run { number, .. } = shown.subject {
+        wish.run = Some(number);
+    }
+    wish.agreed = Some(shown.digest());
+    let done = ask(&format!("restoring {all}"), &wish)?;
+    if let Some(number) = done.number.filter(|_| landing + refs > 0) {
+        let undone = amount(landing, refs);
+        out.line(Line::from(format_args!(
+            "undid {undone}; `holdfs undo --run {number}` takes that back"
+        )));
+    }
+    if held > 0 {
+        let next = done.queued.map_or(String::new(), |id| {
+            format!("; see `holdfs diff {id}`, then `holdfs approve {id}`")
+        });
+        out.line(Line::from(format_args!("held {}{next}", count(held, "path"))));
+    }
+    Ok(Exit::refused_if(skips))
+}
+
+fn amount(paths: usize, refs: usize) -> String {
+    match (paths, refs) {
+        (_, 0) => count(paths, "path"),
+        (0, _) => count(refs, "ref"),
+        _ => format!("{} and {}", count(paths, "path"), count(refs, "ref")),
+    }
+}

@@ -1,0 +1,224 @@
+//! Plays a run's records backwards over a picture of the real tree, to find what was there before.
+//!
+//! A move saves nothing, so a moved file is found again by following it back from where it is now.
+//! Each record also says what it left. Where the picture differs, somebody else has been there.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::time::{Duration, SystemTime};
+
+use super::history::{Found, hash_of, is_in_git};
+use super::{Fate, Step, Why};
+use crate::journal::{Event, Op, Record};
+use crate::path::RelPath;
+use crate::tree::Tree;
+use crate::version::{Hash, Version};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Value {
+    Is(Option<Version>),
+    /// The run wrote it, so an earlier record has what came before.
+    Unsaved,
+    /// The same, or there was nothing.
+    UnsavedOrAbsent,
+}
+
+struct Slot {
+    value: Value,
+    /// Where this file is in the real tree.
+    now_at: Option<RelPath>,
+    /// When it was last written, if no record accounts for that.
+    modified: Option<SystemTime>,
+}
+
+impl Slot {
+    fn of(value: Value) -> Self {
+        Self { value, now_at: None, modified: None }
+    }
+}
+
+struct Picture<'a> {
+    tree: &'a Tree,
+    restored: &'a HashMap<RelPath, Hash>,
+    /// A path that is not here is as the real tree has it.
+    slots: BTreeMap<RelPath, Slot>,
+    /// What the real tree has, for each slot whose path can be read.
+    real: HashMap<RelPath, Option<Version>>,
+    changed: HashSet<RelPath>,
+}
+
+/// A step for each path that is not as it was before the run.
+pub fn rewind(tree: &Tree, history: &Found) -> Vec<Step> {
+    let (slots, real, changed) = Default::default();
+    let mut picture = Picture { tree, restored: &history.restored, slots, real, changed };
+    history.records.iter().rev().for_each(|record| picture.take_back(record));
+    let Picture { slots, real, changed, .. } = picture;
+    let step = |(path, Slot { value, now_at, .. }): (RelPath, Slot)| {
+        let then = if let Value::Is(then) = value { then } else { None };
+        let now = real.get(&path).copied();
+        let fate = match now {
+            None => Fate::Skipped(Why::Unreadable),
+            Some(now) if now == then && value != Value::Unsaved => return None,
+            _ if changed.contains(&path) => Fate::Skipped(Why::Changed),
+            _ if value == Value::Unsaved => Fate::Skipped(Why::Gone),
+            _ => Fate::Lands,
+        };
+        let from = now_at.filter(|at| *at != path && then.is_some_and(|it| !it.is_dir()));
+        Some(Step { path, now: now.flatten(), then, from, fate })
+    };
+    slots.into_iter().filter_map(step).collect()
+}
+
+/// Whether `found` is what a record that puts a whole version at its path left there.
+fn is_left_by(event: &Event, found: Option<Version>) -> bool {
+    match (found, event.mode, hash_of(event)) {
+        (found, None, None) => found.is_none(),
+        (None, ..) => false,
+        (Some(it), _, None) => it.is_dir(),
+        (Some(it), mode, Some(hash)) => it.blake3 == hash && mode.is_none_or(|m| m == it.mode),
+    }
+}
+
+impl Picture<'_> {
+    fn take_back(&mut self, Record { event, time, .. }: &Record) {
+        let Some(path) = &event.path else { return };
+        let micros = time.parse::<jiff::Timestamp>().map_or(0, |it| it.as_microsecond());
+        let time = SystemTime::UNIX_EPOCH + Duration::from_micros(micros.max(0) as u64);
+        // What crosses the gate is a copy, and its record describes it.
+        let is_copy = event.mode.is_some() || event.blake3.is_some();
+        match (event.op, &event.from) {
+            (Op::Rename, Some(from)) if !is_copy => self.move_back(from, path, event.old, time),
+            (Op::Exchange, Some(from)) => {
+                let (ours, theirs) = (self.lift(path, time), self.lift(from, time));
+                for (top, lifted) in [(from, ours), (path, theirs)] {
+                    self.slots.extend(lifted.into_iter().map(|(it, slot)| (top.append(&it), slot)));
+                }
+            }
+            (Op::Link, _) if !is_copy => {
+                self.expect(path, |it| it.is_some());
+                self.expect_unwritten(path, time);
+                self.replace(path, None);
+            }
+            _ => [path].into_iter().chain(&event.links).for_each(|it| self.revert(it, event)),
+        }
+        event.made.iter().for_each(|dir| self.replace(dir, None));
+    }
+
+    fn revert(&mut self, path: &RelPath, event: &Event) {
+        let saved = event.old.map_or(Value::Unsaved, |old| Value::Is(Some(old)));
+        match event.op {
+            Op::Utimes => self.slot(path).modified = None,
+            Op::Chmod => {
+                self.expect(path, |it| it.map(|it| it.mode) == event.mode);
+                if let Value::Is(Some(version)) = &mut self.slot(path).value {
+                    version.mode = event.old_mode.unwrap_or(version.mode);
+                }
+            }
+            Op::Write => {
+                self.expect(path, |it| it.map(|it| it.blake3) == hash_of(event));
+                self.set(path, Value::Unsaved);
+            }
+            // If no `write` followed, as after a crash, nobody knows whose the content is.
+            Op::Open => {
+                self.expect(path, |it| it == event.old);
+                self.set(path, saved);
+            }
+            Op::Create => {
+                self.expect(path, |it| it.is_some_and(|it| it.size == 0 && !it.is_dir()));
+                self.replace(path, event.old);
+            }
+            Op::Unlink | Op::Rmdir => {
+                self.expect(path, |it| it.is_none());
+                self.slots.insert(path.clone(), Slot::of(saved));
+            }
+            // It was rolled back, or never began.
+            Op::Undo | Op::Approve if self.slot(path).value == Value::Is(event.old) => {}
+            _ => {
+                self.expect(path, |it| is_left_by(event, it));
+                self.replace(path, event.old);
+            }
+        }
+    }
+
+    fn move_back(&mut self, from: &RelPath, to: &RelPath, old: Option<Version>, time: SystemTime) {
+        for (rest, slot) in self.lift(to, time) {
+            let path = from.append(&rest);
+            self.expect(&path, |it| it.is_none());
+            self.slots.insert(path, slot);
+        }
+        self.replace(to, old);
+    }
+
+    /// Takes out all that a move at `time` brought to `top`, with its paths from there.
+    fn lift(&mut self, top: &RelPath, time: SystemTime) -> Vec<(RelPath, Slot)> {
+        if !self.expect(top, |it| it.is_some()) {
+            self.set(top, Value::Unsaved);
+        }
+        let mut dirs = vec![top.clone()];
+        while let Some(dir) = dirs.pop() {
+            let entries = self.tree.list(&dir).unwrap_or_default().into_iter();
+            for path in entries.filter_map(|it| dir.join(it.name).ok()).filter(|it| !is_in_git(it))
+            {
+                self.slot(&path);
+                dirs.push(path);
+            }
+        }
+        let range = top.beneath();
+        let beneath = self.slots.range::<[u8], _>(range.bounds());
+        let there = beneath.filter(|(_, it)| it.value != Value::Is(None)).map(|(path, _)| path);
+        let paths: Vec<_> = [top].into_iter().chain(there).cloned().collect();
+        let lift = |path: RelPath| {
+            self.expect_unwritten(&path, time);
+            let slot = std::mem::replace(self.slot(&path), Slot::of(Value::Is(None)));
+            (path.strip_prefix(top).expect("it is beneath"), slot)
+        };
+        paths.into_iter().map(lift).collect()
+    }
+
+    fn slot(&mut self, path: &RelPath) -> &mut Slot {
+        self.slots.entry(path.clone()).or_insert_with(|| {
+            let Ok(now) = self.tree.version(path) else { return Slot::of(Value::Unsaved) };
+            self.real.insert(path.clone(), now);
+            // An undo gives a file a new time, though it is as it was.
+            let written =
+                now.filter(|it| !it.is_dir() && self.restored.get(path) != Some(&it.blake3));
+            let modified = written.and_then(|_| Some(self.tree.stat(path).ok()??.mtime));
+            Slot { value: Value::Is(now), now_at: now.map(|_| path.clone()), modified }
+        })
+    }
+
+    fn set(&mut self, path: &RelPath, value: Value) {
+        let slot = self.slot(path);
+        (slot.value, slot.modified) = (value, None);
+    }
+
+    /// Takes back the arrival of a file, over `old`.
+    fn replace(&mut self, path: &RelPath, old: Option<Version>) {
+        match old {
+            Some(_) => self.set(path, Value::Is(old)),
+            None => *self.slot(path) = Slot::of(Value::UnsavedOrAbsent),
+        }
+    }
+
+    fn expect(&mut self, path: &RelPath, holds: impl FnOnce(Option<Version>) -> bool) -> bool {
+        let as_expected = match self.slot(path).value {
+            Value::Is(found) => holds(found),
+            _ => true,
+        };
+        if !as_expected {
+            self.mark_changed(path);
+        }
+        as_expected
+    }
+
+    /// For a file of which no record has a hash. A time in the future was set, not made by a write.
+    fn expect_unwritten(&mut self, path: &RelPath, since: SystemTime) {
+        if self.slot(path).modified.is_some_and(|at| since < at && at <= SystemTime::now()) {
+            self.mark_changed(path);
+        }
+    }
+
+    fn mark_changed(&mut self, path: &RelPath) {
+        let now_at = self.slot(path).now_at.clone();
+        self.changed.extend(now_at.into_iter().chain([path.clone()]));
+    }
+}

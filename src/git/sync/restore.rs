@@ -1,0 +1,290 @@
+//! Puts the host's branches, tags and `HEAD`s back to values that they had, for an undo.
+//!
+//! No object is imported and no file is checked out. The views follow at the next sync, as they do
+//! after the host's own `git reset`.
+
+use std::collections::BTreeMap;
+use std::io;
+
+use gix_hash::ObjectId;
+use serde::{Deserialize, Serialize};
+
+use super::Side;
+use super::indexes::has_item;
+use crate::git::diff::Differ;
+use crate::git::fault::{Fault, Result};
+use crate::git::files::{Lock, at};
+use crate::git::format;
+use crate::git::host::Host;
+use crate::git::index::{Index, Present};
+use crate::git::objects::Objects;
+use crate::git::progress::under_way;
+use crate::git::refs::{self, Area, OWN, Refs, Value, describe_ref, read_head};
+use crate::git::repository::Repository;
+use crate::path::RelPath;
+use crate::tree::Tree;
+use crate::version::Kind;
+
+const CHANGED: &str = "it has changed since";
+const MESSAGE: &str = "holdfs: undo";
+
+/// What a record says of a ref that was about to move.
+pub struct Moved {
+    dir: RelPath,
+    name: RelPath,
+    from: Option<Value>,
+    to: Option<Value>,
+}
+
+impl Moved {
+    /// `None` unless `path` is a branch, a tag or a work tree's `HEAD`.
+    pub fn parse(path: &RelPath, detail: &str) -> Option<Self> {
+        let value = |text: &str| match text {
+            "nothing" => Some(None),
+            text => serde_json::from_value(text.into()).ok().map(Some),
+        };
+        let (from, to) = detail.split_once(" -> ")?;
+        let names: Vec<_> = path.names().collect();
+        let git = names.iter().position(|it| *it == b".git")?;
+        let refs = names[git..].iter().position(|it| *it == b"refs");
+        let dir =
+            refs.map_or_else(|| Repository::common(&path.parent()), |at| path.prefix(git + at));
+        let name = path.strip_prefix(&dir)?;
+        let counts = match Area::of(&name) {
+            Some(area) => area != Area::Remote,
+            None => refs.is_none() && name.name() == b"HEAD",
+        };
+        counts.then_some(Self { dir, name, from: value(from)?, to: value(to)? })
+    }
+}
+
+/// A ref that is not as it was before a run.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Restore {
+    /// The git directory.
+    pub dir: RelPath,
+    pub name: RelPath,
+    pub now: Option<Value>,
+    pub then: Option<Value>,
+    /// Why it stays as it is.
+    pub obstacle: Option<String>,
+}
+
+/// A repository as the host has it.
+struct Repo<'a> {
+    tree: &'a Tree,
+    repository: Repository,
+    objects: Objects<'a>,
+    side: Side,
+}
+
+/// Plays `moves` backwards from the refs' present values.
+pub fn plan_restores(tree: &Tree, moves: &[Moved]) -> Vec<Restore> {
+    let mut by_dir = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
+    for moved in moves {
+        by_dir.entry(&moved.dir).or_default().entry(&moved.name).or_default().push(moved);
+    }
+    let mut all = Vec::new();
+    for (dir, by_name) in by_dir {
+        let repo = Repo::open(tree, dir);
+        let restores = by_name.into_iter().filter_map(|(name, moves)| {
+            let now = repo.as_ref().ok().and_then(|it| it.value(name));
+            let (then, obstacle) = match (&repo, rewind(now.clone(), &moves)) {
+                (Err(fault), _) => (None, Some(fault.to_string())),
+                (_, Some(then)) if then == now => return None,
+                (_, None) if moves[0].from == now => return None,
+                (_, None) => (None, Some(CHANGED.into())),
+                (Ok(repo), Some(then)) => (then.clone(), repo.obstacle(name, then)),
+            };
+            Some(Restore { dir: dir.clone(), name: name.clone(), now, then, obstacle })
+        });
+        let mut restores: Vec<_> = restores.collect();
+        repo.iter().for_each(|repo| repo.keep_heads_whole(&mut restores));
+        all.extend(restores);
+    }
+    all
+}
+
+/// The value before `moves`, unless somebody else has moved the ref meanwhile.
+fn rewind(now: Option<Value>, moves: &[&Moved]) -> Option<Option<Value>> {
+    // A record comes before its swap, which can fail.
+    moves.iter().rev().try_fold(now, |value, Moved { from, to, .. }| {
+        (value == *to || value == *from).then(|| from.clone())
+    })
+}
+
+type Record<'a> = &'a mut dyn FnMut(&RelPath, String) -> io::Result<()>;
+
+/// `restores` are in the order that [`plan_restores`] gave. `record` is as in [`super::Sides`].
+pub fn restore(tree: &Tree, restores: &[Restore], record: Record) -> Result<()> {
+    let mut by_dir = restores.chunk_by(|a, b| a.dir == b.dir);
+    by_dir.try_for_each(|all| Repo::open(tree, &all[0].dir)?.restore(all, record))
+}
+
+impl<'a> Repo<'a> {
+    fn open(tree: &'a Tree, dir: &RelPath) -> Result<Self> {
+        let repository = Repository::find(tree, tree, dir);
+        let objects = Objects::open(tree, tree, dir, format::check(tree, dir)?)?;
+        let heads = repository.work_trees.iter().map(|it| read_head(tree, &it.dir)).collect();
+        let side = Side { refs: Refs::read(tree, dir, &Refs::default())?, heads };
+        Ok(Self { tree, repository, objects, side })
+    }
+
+    /// The work tree whose `HEAD` has this name.
+    fn work_tree(&self, name: &RelPath) -> Option<usize> {
+        let own = self.repository.dir.append(name);
+        self.repository.work_trees.iter().position(|it| at(&it.dir, "HEAD") == own)
+    }
+
+    fn value(&self, name: &RelPath) -> Option<Value> {
+        match self.work_tree(name) {
+            Some(work_tree) => self.side.heads[work_tree].clone(),
+            None => self.side.refs.get(name).cloned(),
+        }
+    }
+
+    fn obstacle(&self, name: &RelPath, then: Option<Value>) -> Option<String> {
+        let Repository { work_trees, elsewhere, .. } = &self.repository;
+        let mut dirs = work_trees.iter().map(|it| &it.dir).chain(elsewhere);
+        let head = Value::Symbolic(name.clone());
+        if let Some(what) = dirs.find_map(|dir| under_way(self.tree, dir)) {
+            Some(Fault::Unfinished(what).to_string())
+        } else if then.as_ref().and_then(Value::id).is_some_and(|id| !self.objects.host_has(&id)) {
+            Some("git has dropped its old commit".into())
+        } else if self.tree.foreign_heads().contains(&head.text())
+            || elsewhere.iter().any(|dir| read_head(self.tree, dir).as_ref() == Some(&head))
+        {
+            Some("a work tree outside the project has it checked out".into())
+        } else {
+            let is_head = Area::of(name).is_none();
+            (is_head && (then.is_none() || self.work_tree(name).is_none())).then(|| CHANGED.into())
+        }
+    }
+
+    /// The refs once those of `restores` that have no obstacle are back.
+    fn after(&self, restores: &[Restore]) -> Side {
+        let mut side = Side { refs: self.side.refs.clone(), heads: self.side.heads.clone() };
+        for Restore { name, then, .. } in restores.iter().filter(|it| it.obstacle.is_none()) {
+            match self.work_tree(name) {
+                Some(work_tree) => side.heads[work_tree] = then.clone(),
+                None => side.refs.set(name, then.as_ref()),
+            }
+        }
+        side
+    }
+
+    /// No `HEAD` leaves a branch that has gone on since, or comes to name one that is no more.
+    fn keep_heads_whole(&self, restores: &mut [Restore]) {
+        let stuck = restores.iter().filter(|it| it.obstacle.is_some());
+        let stuck: Vec<_> = stuck.map(|it| it.name.clone()).collect();
+        let after = self.after(restores);
+        // A repository's first branch was unborn before.
+        let has_branches = after.refs.tips(Area::Branch).next().is_some();
+        for it in restores.iter_mut().filter(|it| it.obstacle.is_none()) {
+            let Some(work_tree) = self.work_tree(&it.name) else { continue };
+            it.obstacle = match (&it.now, &it.then) {
+                (Some(Value::Symbolic(branch)), _) if stuck.contains(branch) => {
+                    Some(format!("{} is skipped", describe_ref(branch)))
+                }
+                (_, Some(Value::Symbolic(branch)))
+                    if has_branches && after.commit(work_tree).is_none() =>
+                {
+                    Some(format!("there is no {}", describe_ref(branch)))
+                }
+                _ => None,
+            };
+        }
+        let after = self.after(restores);
+        for it in restores.iter_mut().filter(|it| it.obstacle.is_none()) {
+            if has_branches && it.then.is_none() && after.checked_out(&it.name).is_some() {
+                it.obstacle = Some("it is checked out".into());
+            }
+        }
+    }
+
+    fn restore(&self, restores: &[Restore], record: Record) -> Result<()> {
+        let (dir, after) = (&self.repository.dir, self.after(restores));
+        let writer = Host::new(self.tree, dir)?;
+        let mut indexes = Vec::new();
+        for (number, work_tree) in self.repository.work_trees.iter().enumerate() {
+            let (from, to) = (self.side.commit(number), after.commit(number));
+            if let Some(root) = work_tree.root.as_ref().filter(|_| from != to) {
+                let lock = Lock::take(&writer, at(&work_tree.dir, "index"))?;
+                let content = self.moved_index(&work_tree.dir, root, from, to)?;
+                indexes.push((lock, content, at(&work_tree.dir, "logs/HEAD"), from, to));
+            }
+        }
+        // A deletion can make room for a name.
+        let (deletions, others): (Vec<_>, Vec<_>) =
+            restores.iter().partition(|it| it.then.is_none());
+        for Restore { name, now, then, .. } in deletions.into_iter().chain(others) {
+            let [from, to] = [now, then].map(|it| it.as_ref().and_then(Value::id));
+            if let Some(lost) = from {
+                self.keep(&writer, lost, name, record)?;
+            }
+            self.swap(&writer, name, [now, then], record)?;
+            let log = at(dir, "logs").append(name);
+            match to {
+                _ if Area::of(name) != Some(Area::Branch) => {}
+                Some(to) => writer.log(&log, &from.unwrap_or(to.kind().null()), &to, MESSAGE)?,
+                None => writer.remove_file(&log)?,
+            }
+        }
+        for (lock, content, log, from, to) in indexes {
+            lock.replace(Some(&content))?;
+            if let Some(to) = to {
+                writer.log(&log, &from.unwrap_or(to.kind().null()), &to, MESSAGE)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn swap(
+        &self,
+        writer: &Host,
+        name: &RelPath,
+        [old, new]: [&Option<Value>; 2],
+        record: Record,
+    ) -> Result<()> {
+        let [from, to] =
+            [old, new].map(|it| it.as_ref().map_or("nothing".into(), Value::to_string));
+        record(&self.repository.dir.append(name), format!("{from} -> {to}"))?;
+        refs::swap(writer, &self.repository.dir, name, old.as_ref(), new.as_ref())
+    }
+
+    /// Keeps what `name` loses from the host's `gc`, so that this undo can be undone.
+    fn keep(&self, writer: &Host, lost: ObjectId, name: &RelPath, record: Record) -> Result<()> {
+        self.objects.restart_count();
+        let Ok((commit, _)) = self.objects.peel(lost) else { return Ok(()) };
+        let (dir, own) = (&self.repository.dir, at(&RelPath::root(), &format!("{OWN}/lost")));
+        let old = Refs::read(self.tree, dir, &Refs::default())?.get(&own).cloned();
+        self.swap(writer, &own, [&old, &Some(Value::Id(commit))], record)?;
+        let before = old.and_then(|it| it.id()).unwrap_or(lost.kind().null());
+        let log = at(dir, "logs").append(&own);
+        Ok(writer.log(&log, &before, &commit, &format!("{name} had {lost}"))?)
+    }
+
+    /// The index of the git directory `dir`, on another commit. What is staged stays.
+    fn moved_index(
+        &self,
+        dir: &RelPath,
+        root: &RelPath,
+        from: Option<ObjectId>,
+        to: Option<ObjectId>,
+    ) -> Result<Vec<u8>> {
+        self.objects.restart_count();
+        let tree_of = |id: Option<ObjectId>| id.map(|id| self.objects.commit(&id)).transpose();
+        let [from, to] = [tree_of(from)?, tree_of(to)?].map(|it| it.map(|commit| commit.tree));
+        let differences = Differ::new(&self.objects).compare(from, to)?;
+        let mut index = Index::read(self.tree, dir, self.objects.hash)?;
+        let is_there = |path: &RelPath, item| has_item(self.tree, &root.append(path), item);
+        // A file with other content is not the commit's, so it does not become tracked.
+        let present = |path: &RelPath, item| match self.tree.stat(&root.append(path)) {
+            Ok(Some(stat)) if is_there(path, item) => Present::Same(stat),
+            Ok(Some(stat)) if stat.shape.kind == Kind::File => Present::Secret,
+            _ => Present::Other,
+        };
+        index.apply(&differences, |_| false, present);
+        index.into_bytes(is_there)
+    }
+}
