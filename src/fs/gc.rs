@@ -1,7 +1,10 @@
-//! Drops old content from the store.
+//! Drops old content from the store, and old recordings.
 
 use std::collections::{HashMap, HashSet};
+use std::ffi::{OsStr, OsString};
+use std::fs;
 use std::io;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -9,6 +12,7 @@ use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
 use super::Core;
+use crate::bytes::show;
 use crate::error::{Doing, Result};
 use crate::journal::{Event, Op, Process, Reader};
 use crate::project::Project;
@@ -18,7 +22,7 @@ use crate::version::{Hash, Side};
 /// What to drop. Content goes if either bound says so.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Sweep {
-    /// Content that was last saved before this.
+    /// Content that was last saved, and recordings that ended, before this.
     pub before: Option<Timestamp>,
     /// The oldest content, until the store has at most this many bytes.
     pub max_size: Option<u64>,
@@ -43,8 +47,32 @@ pub struct Swept {
 /// meanwhile. What they add to the store is not in it, and so stays.
 pub struct Ages {
     blobs: HashMap<Hash, Blob>,
+    /// By file name.
+    recordings: HashMap<OsString, Recording>,
     holding: u64,
     reader: Reader,
+}
+
+struct Recording {
+    path: PathBuf,
+    size: u64,
+    written: Timestamp,
+    /// Once it is complete.
+    blake3: Option<String>,
+}
+
+fn recordings(project: &Project) -> io::Result<HashMap<OsString, Recording>> {
+    let files = match fs::read_dir(project.state.join("recordings")) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(HashMap::new()),
+        files => files?,
+    };
+    let describe = |file: io::Result<fs::DirEntry>| {
+        let (file, blake3) = (file?, None);
+        let meta = file.metadata()?;
+        let written = Timestamp::try_from(meta.modified()?).map_err(io::Error::other)?;
+        Ok((file.file_name(), Recording { path: file.path(), size: meta.len(), written, blake3 }))
+    };
+    files.map(describe).collect()
 }
 
 impl Ages {
@@ -52,6 +80,7 @@ impl Ages {
         let blobs = Store::open(&project.store_dir())?.blobs().doing("list the store")?;
         let mut ages = Self {
             blobs: blobs.into_iter().map(|it| (it.hash, it)).collect(),
+            recordings: recordings(project).doing("list the recordings")?,
             holding: bytes_in(&project.holding_dir().join("objects")),
             reader: Reader::new(&project.journal_dir()),
         };
@@ -62,6 +91,11 @@ impl Ages {
     /// was last saved.
     fn catch_up(&mut self) -> Result<()> {
         self.reader.each(|record| {
+            if let (Op::Recording, Some(name)) = (record.event.op, &record.event.recording)
+                && let Some(recording) = self.recordings.get_mut(OsStr::new(name))
+            {
+                recording.blake3.clone_from(&record.event.blake3);
+            }
             let new = record.event.blake3.and_then(|it| Hash::from_hex(it).ok());
             for hash in new.into_iter().chain(record.event.old.map(|it| it.blake3)) {
                 if let Some(blob) = self.blobs.get_mut(&hash)
@@ -96,7 +130,23 @@ impl Core {
                 swept.dropped += 1;
                 swept.freed += blob.on_disk;
                 swept.left -= blob.on_disk;
-                doomed.push(blob);
+                let (blake3, size) = (Some(blob.hash.to_string()), Some(blob.size));
+                doomed.push((
+                    self.store.path(&blob.hash),
+                    Event { blake3, size, ..Event::default() },
+                ));
+            }
+        }
+        for (name, Recording { path, size, written, blake3 }) in ages.recordings {
+            let is_over = blake3.is_some() || self.views.ids().is_empty();
+            if is_over && sweep.before.is_some_and(|time| written < time) {
+                swept.dropped += 1;
+                swept.freed += size;
+                let recording = Some(name.to_string_lossy().into());
+                doomed.push((
+                    path,
+                    Event { recording, blake3, size: Some(size), ..Event::default() },
+                ));
             }
         }
         if sweep.dry_run {
@@ -104,29 +154,29 @@ impl Core {
         }
         self.limit.forget();
         self.store.remove_leftovers().doing("tidy the store")?;
-        doomed.iter().try_for_each(|blob| self.drop_blob(blob, by))?;
+        for (path, event) in doomed {
+            self.drop_file(&path, &Event { op: Op::Gc, process: Some(by.clone()), ..event })?;
+        }
         self.journal.seal().doing("write the journal")?;
         sweep.limit.map_or(Ok(()), |bytes| self.limit.set(bytes)).doing("save the limit")?;
         Ok(swept)
     }
 
-    fn drop_blob(&mut self, Blob { hash, size, .. }: &Blob, by: &Arc<Process>) -> Result<()> {
+    fn drop_file(&mut self, path: &Path, event: &Event) -> Result<()> {
         // Another `gc` may have been quicker.
-        if !self.store.has(hash, *size) {
+        if !path.exists() {
             return Ok(());
         }
-        let (blake3, size, process) = (Some(hash.to_string()), Some(*size), Some(by.clone()));
-        let event = Event { op: Op::Gc, blake3, size, process, ..Event::default() };
         let is_full =
             |it: &io::Error| matches!(Errno::from_io_error(it), Some(Errno::NOSPC | Errno::DQUOT));
         // On a full disk, the record needs the room that the content frees.
-        let is_recorded = match self.journal.append(&event) {
+        let is_recorded = match self.journal.append(event) {
             Err(error) if is_full(&error) => false,
             recorded => recorded.map(|_| true).doing("write the journal")?,
         };
-        self.store.remove(hash).doing(format_args!("remove {hash} from the store"))?;
+        fs::remove_file(path).doing(format_args!("remove {}", show(path)))?;
         if !is_recorded {
-            self.journal.append(&event).doing("write the journal")?;
+            self.journal.append(event).doing("write the journal")?;
         }
         Ok(())
     }

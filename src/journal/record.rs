@@ -55,7 +55,7 @@ pub enum Op {
     Land,
     /// One per path that an undo is about to restore, or to put into the queue.
     Undo,
-    /// The store drops the content with this `blake3`.
+    /// The content with this `blake3` is dropped from the store, or this `recording` is.
     Gc,
     /// The journal cut off a record that a crash had left unfinished. `size` and `blake3` are of
     /// the bytes that went.

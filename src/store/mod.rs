@@ -90,10 +90,6 @@ impl Store {
         fs::rename(file, self.make_room(hash)?)
     }
 
-    pub fn remove(&self, hash: &Hash) -> io::Result<()> {
-        fs::remove_file(self.path(hash))
-    }
-
     /// Removes the unfinished copies that a crash has left. Nothing may be storing meanwhile.
     pub fn remove_leftovers(&self) -> io::Result<()> {
         for entry in fs::read_dir(&self.dir)? {

@@ -185,6 +185,16 @@ fn gc_drops_by_size_and_by_age_and_leaves_the_journal_verifiable() {
 }
 
 #[test]
+fn gc_drops_old_recordings_on_the_record() {
+    let project = Project::with("");
+    let listed = project.real.sh(r#"holdfs run -- true; project=$PWD; cd "$XDG_STATE_HOME"/holdfs/*
+        put recordings/old.cast old; put recordings/new.cast new; touch -d '31 days ago' recordings/old.cast
+        holdfs -C "$project" gc >&2; ls recordings"#);
+    assert!(listed.contains("new.cast") && !listed.contains("old.cast"), "{listed}");
+    assert!(project.real.sh("holdfs log --json").contains(r#""recording":"old.cast""#));
+}
+
+#[test]
 fn gc_keeps_what_the_queue_needs() {
     let project = Project::in_git("put a.md a");
     let agent = project.agent();

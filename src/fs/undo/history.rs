@@ -77,7 +77,7 @@ impl Found {
     fn note(&mut self, record: Record) {
         let Some(run) = self.authors.run_of(&record) else { return };
         let event = &record.event;
-        if record.seq == self.run {
+        if run == self.run && self.began.is_empty() {
             (self.began, self.undoes) = (record.time.clone(), event.undoes);
         }
         self.undos.extend((event.op == Op::Undo).then_some(run));
@@ -90,7 +90,9 @@ impl Found {
         if !self.family.contains(&run) {
             return;
         }
-        self.command = self.command.take().or_else(|| event.command.clone());
+        if event.op == Op::Start && self.command.is_none() {
+            self.command = event.command.clone();
+        }
         self.refs.extend(moved_ref(event));
         self.changed_stash |= changes_stash(event);
         if event.op == Op::Failed {
@@ -151,15 +153,16 @@ fn changes_files(event: &Event) -> bool {
 fn numbered_run(dir: &Path, number: u64) -> Result<u64> {
     let mut reader = Reader::near(dir, number)?;
     while let Some(Record { seq, event, .. }) = reader.next_record(drop)? {
-        let begins = seq == number && matches!(event.op, Op::Mount | Op::Start | Op::Undo);
-        match event.run.filter(|_| begins) {
-            Some(run) => return Ok(run),
-            None if seq >= number => break,
-            None => {}
+        match (event.op, event.run) {
+            (Op::Mount | Op::Start, Some(run)) if seq == number => return Ok(run),
+            (Op::Undo, Some(run)) if run == number => return Ok(run),
+            // The record of its process can come before an undo's first.
+            (op, _) if seq >= number && op != Op::Process => break,
+            _ => {}
         }
     }
     Err(Error::new(format_args!("there is no run {number}"))
-        .hint("a run has the number of its `mount`, `start` or `undo` record in `holdfs log`"))
+        .hint("a run has the number of its `mount` or `start` record in `holdfs log`"))
 }
 
 /// The run, other than an undo, that last changed the real tree.

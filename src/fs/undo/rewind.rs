@@ -90,7 +90,7 @@ impl Picture<'_> {
             (Op::Exchange, Some(from)) => {
                 let (ours, theirs) = (self.lift(path, time), self.lift(from, time));
                 for (top, lifted) in [(from, ours), (path, theirs)] {
-                    self.slots.extend(lifted.into_iter().map(|(it, slot)| (top.append(&it), slot)));
+                    lifted.into_iter().for_each(|(it, slot)| *self.slot(&top.append(&it)) = slot);
                 }
             }
             (Op::Link, _) if !is_copy => {
