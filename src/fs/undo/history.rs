@@ -1,6 +1,6 @@
 //! Finds in the journal what a run did to the real tree, and what was rejected.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use super::authors::Authors;
@@ -55,8 +55,9 @@ pub struct Found {
     pub records: Vec<Record>,
     /// The same, for branches, tags and `HEAD`s.
     pub refs: Vec<Moved>,
-    /// The content that any undo last put at each path.
-    pub restored: HashMap<RelPath, Hash>,
+    /// Content that another run has displaced or an undo has put back. A file with it may have a
+    /// new time though it is as it was.
+    pub rewritten: HashSet<Hash>,
     pub changed_stash: bool,
     run: u64,
     began: String,
@@ -82,12 +83,13 @@ impl Found {
         }
         self.undos.extend((event.op == Op::Undo).then_some(run));
         if self.undos.contains(&run) && changes_files(event) {
-            self.restored.extend(event.path.clone().zip(hash_of(event)));
+            self.rewritten.extend(hash_of(event));
         }
         if event.undoes.is_some_and(|it| self.family.contains(&it)) {
             self.family.insert(run);
         }
         if !self.family.contains(&run) {
+            self.rewritten.extend(event.old.filter(|_| record.seq > self.run).map(|it| it.blake3));
             return;
         }
         if event.op == Op::Start && self.command.is_none() {

@@ -38,7 +38,7 @@ impl Slot {
 
 struct Picture<'a> {
     tree: &'a Tree,
-    restored: &'a HashMap<RelPath, Hash>,
+    rewritten: &'a HashSet<Hash>,
     /// A path that is not here is as the real tree has it.
     slots: BTreeMap<RelPath, Slot>,
     /// What the real tree has, for each slot whose path can be read.
@@ -49,7 +49,7 @@ struct Picture<'a> {
 /// A step for each path that is not as it was before the run.
 pub fn rewind(tree: &Tree, history: &Found) -> Vec<Step> {
     let (slots, real, changed) = Default::default();
-    let mut picture = Picture { tree, restored: &history.restored, slots, real, changed };
+    let mut picture = Picture { tree, rewritten: &history.rewritten, slots, real, changed };
     history.records.iter().rev().for_each(|record| picture.take_back(record));
     let Picture { slots, real, changed, .. } = picture;
     let step = |(path, Slot { value, now_at, .. }): (RelPath, Slot)| {
@@ -178,9 +178,7 @@ impl Picture<'_> {
         self.slots.entry(path.clone()).or_insert_with(|| {
             let Ok(now) = self.tree.version(path) else { return Slot::of(Value::Unsaved) };
             self.real.insert(path.clone(), now);
-            // An undo gives a file a new time, though it is as it was.
-            let written =
-                now.filter(|it| !it.is_dir() && self.restored.get(path) != Some(&it.blake3));
+            let written = now.filter(|it| !it.is_dir() && !self.rewritten.contains(&it.blake3));
             let modified = written.and_then(|_| Some(self.tree.stat(path).ok()??.mtime));
             Slot { value: Value::Is(now), now_at: now.map(|_| path.clone()), modified }
         })
