@@ -90,6 +90,20 @@ fn undo_takes_an_approved_change_back_through_the_queue() {
 }
 
 #[test]
+fn a_secret_that_undo_queues_stays_a_secret() {
+    let project = Project::with("put .env marker");
+    let agent = project.agent();
+    agent.sh("put .env replaced");
+    project.approve();
+    project.real.sh("holdfs undo --yes");
+    agent.exits(1, "cat .env").says("Permission denied");
+    project.real.sh("holdfs reject --all --yes; holdfs undo --rejected --yes");
+    agent.exits(1, "cat .env").says("Permission denied");
+    project.approve();
+    assert_eq!(project.real.read(".env"), "marker");
+}
+
+#[test]
 fn undo_works_in_read_only_directories() {
     let project = Project::with("put shut/a.md a; put opened/b.md b; chmod 555 shut opened");
     let before = Snapshot::of(&project.real);
@@ -187,9 +201,13 @@ fn gc_drops_by_size_and_by_age_and_leaves_the_journal_verifiable() {
 #[test]
 fn gc_drops_old_recordings_on_the_record() {
     let project = Project::with("");
-    let listed = project.real.sh(r#"holdfs run -- true; project=$PWD; cd "$XDG_STATE_HOME"/holdfs/*
-        put recordings/old.cast old; put recordings/new.cast new; touch -d '31 days ago' recordings/old.cast
-        holdfs -C "$project" gc >&2; ls recordings"#);
+    project.real.sh("holdfs run -- true");
+    let dir = project.status().state_dir.join("recordings");
+    let dir = dir.display();
+    let listed = project.real.sh(&format!(
+        "put {dir}/old.cast old; put {dir}/new.cast new; touch -d '31 days ago' {dir}/old.cast
+        holdfs gc; ls {dir}"
+    ));
     assert!(listed.contains("new.cast") && !listed.contains("old.cast"), "{listed}");
     assert!(project.real.sh("holdfs log --json").contains(r#""recording":"old.cast""#));
 }

@@ -35,7 +35,7 @@ fn ref_line(Restore { dir, name, now, then, obstacle }: &Restore) -> Line {
 
 fn title(subject: &Subject) -> String {
     match subject {
-        Subject::Rejected { id } => format!("rejected change {id}"),
+        Subject::Rejected { id, .. } => format!("rejected change {id}"),
         Subject::Run { number, began, command, undoes } => {
             let began = began.split_once('.').map_or(began.clone(), |it| format!("{}Z", it.0));
             let what = match (command, undoes) {

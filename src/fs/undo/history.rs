@@ -10,7 +10,7 @@ use crate::git::{Moved, STASH_LOG};
 use crate::journal::{Event, Op, Reader, Record};
 use crate::path::RelPath;
 use crate::policy::Verdict;
-use crate::version::{Hash, Kind, Version};
+use crate::version::{Hash, Kind, Side, Version};
 
 /// What the journal has for an undo. Reading it takes no lock, so the views go on meanwhile.
 pub enum Past {
@@ -187,8 +187,8 @@ pub type Versions = BTreeMap<RelPath, Option<Version>>;
 
 /// The last rejected change that has a path at or beneath one of `tops`, or any if there are none.
 fn last_rejected(dir: &Path, tops: &[RelPath]) -> Result<Past> {
-    let (mut current, mut found) = (None::<(String, Versions)>, None);
-    let is_wanted = |(_, versions): &(String, Versions)| {
+    let (mut current, mut found) = (None::<(String, Side, Versions)>, None);
+    let is_wanted = |(.., versions): &(String, Side, Versions)| {
         tops.is_empty() || versions.keys().any(|path| tops.iter().any(|top| path.starts_with(top)))
     };
     Reader::new(dir).each(|Record { event, .. }| {
@@ -198,15 +198,16 @@ fn last_rejected(dir: &Path, tops: &[RelPath]) -> Result<Past> {
         if let Some(ended) = current.take_if(|it| it.0 != *id).filter(is_wanted) {
             found = Some(ended);
         }
-        let (_, versions) = current.get_or_insert_with(|| (id.clone(), Versions::new()));
+        let view = event.view.unwrap_or(Side::Ide);
+        let (.., versions) = current.get_or_insert_with(|| (id.clone(), view, Versions::new()));
         versions.insert(path.clone(), version_of(&event));
     })?;
-    let (id, versions) = current.filter(is_wanted).or(found).ok_or_else(|| {
+    let (id, view, versions) = current.filter(is_wanted).or(found).ok_or_else(|| {
         let place = if tops.is_empty() { "" } else { " there" };
         Error::new(format_args!("no file has been rejected{place}"))
             .hint("`holdfs log PATH` shows what became of a path")
     })?;
-    Ok(Past::Rejected(Subject::Rejected { id }, versions))
+    Ok(Past::Rejected(Subject::Rejected { id, view }, versions))
 }
 
 /// What the record of a decision or a landing has for its path.

@@ -126,7 +126,8 @@ impl Core {
 
     /// Whether holding the step would replace an entry, or lie beneath one that is no directory.
     fn is_occupied(&self, step: &Step) -> bool {
-        let entry = |path| self.holding.entry(Side::Agent, path).map(|(_, entry)| entry);
+        let layers = [Side::Agent, Side::Ide].map(|side| self.holding.layer(side));
+        let entry = |path| layers.iter().find_map(|it| it.get(path));
         let is_dir = |id| self.holding.object(id).is_ok_and(|it| it.shape.is_dir());
         let is_open = |it: &Entry| !it.terms.private && it.object.is_some_and(is_dir);
         let own = entry(step.path.as_bytes());
@@ -136,6 +137,6 @@ impl Core {
         own.is_some() && !is_made
             || !step.path.ancestor_bytes().filter_map(entry).all(is_open)
             || !step.then.is_some_and(Version::is_dir)
-                && self.holding.layer(Side::Agent).beneath(&step.path).next().is_some()
+                && layers.iter().any(|it| it.beneath(&step.path).next().is_some())
     }
 }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::git::Restore;
 use crate::path::RelPath;
-use crate::version::Version;
+use crate::version::{Side, Version};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Wish {
@@ -53,7 +53,18 @@ impl Undo {
 #[serde(rename_all = "snake_case")]
 pub enum Subject {
     Run { number: u64, began: String, command: Option<Vec<String>>, undoes: Option<u64> },
-    Rejected { id: String },
+    Rejected { id: String, view: Side },
+}
+
+impl Subject {
+    /// The view that holds what goes into the queue. An old version is not the agent's own writing,
+    /// so it goes where a secret stays one.
+    pub(super) fn side(&self) -> Side {
+        match self {
+            Self::Run { .. } => Side::Ide,
+            Self::Rejected { view, .. } => *view,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

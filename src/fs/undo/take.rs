@@ -12,7 +12,7 @@ use crate::journal::{Event, Op, Process};
 use crate::path::RelPath;
 use crate::policy::{Builtin, Decision, Policy, RuleInfo, Verdict};
 use crate::tree::{Blueprint, Owner};
-use crate::version::{Side, Version};
+use crate::version::Version;
 
 impl Core {
     pub(super) fn take_steps(
@@ -21,7 +21,7 @@ impl Core {
         policy: &Policy,
         by: &Arc<Process>,
     ) -> Result<()> {
-        let (mut landing, mut held) = (Vec::new(), Vec::new());
+        let (side, mut landing, mut held) = (undo.subject.side(), Vec::new(), Vec::new());
         for step in undo.steps.iter().filter(|it| !it.is_skipped()) {
             if let Some(then) = step.then.filter(|it| !self.store.has(&it.blake3, it.size)) {
                 let source = step.from.as_ref().unwrap_or(&step.path);
@@ -29,7 +29,7 @@ impl Core {
                 saved.doing(format_args!("save {source}"))?;
             }
             let Decision { verdict, rule, tree } = self.judge_step(policy, step);
-            let edit = |rule| Edit::new(Side::Agent, &step.path, step.now, step.then, rule);
+            let edit = |rule| Edit::new(side, &step.path, step.now, step.then, rule);
             match (step.fate, verdict) {
                 (Fate::Lands, _) => landing.push(edit(rule)),
                 (_, Verdict::Pass) => held.push((edit(RuleInfo::builtin(Builtin::Restored)), tree)),
@@ -45,11 +45,10 @@ impl Core {
         let plan = plan.doing("save what the undo replaces")?;
         let (undoes, change) = match &undo.subject {
             Subject::Run { number, .. } => (Some(*number), None),
-            Subject::Rejected { id } => (None, Some(id.clone())),
+            Subject::Rejected { id, .. } => (None, Some(id.clone())),
         };
         let own = |event| Event {
             op: Op::Undo,
-            view: None,
             run: Some(number),
             undoes,
             change: change.clone(),
@@ -66,6 +65,7 @@ impl Core {
         let passing = landing.iter().map(|it| Event {
             verdict: Some(Verdict::Pass),
             old: it.old,
+            view: None,
             ..it.event()
         });
         let waiting = held.iter().map(|it| Event { verdict: Some(Verdict::Hold), ..it.0.event() });
@@ -93,7 +93,9 @@ impl Core {
             Error::new(format_args!("the files are restored, but not every ref: {fault}"))
                 .hint("mend that, and run the command again")
         })?;
-        self.journal.seal().doing("write the journal")?;
+        if !refs.is_empty() {
+            self.journal.seal().doing("write the journal")?;
+        }
 
         undo.number = Some(number);
         if !held.is_empty() {
@@ -112,8 +114,8 @@ impl Core {
     ) -> io::Result<()> {
         let group = (held.len() > 1).then(|| self.holding.new_group(false));
         let mut updates = Vec::new();
-        for (Edit { path, old, new, rule, .. }, tree) in held {
-            if self.holding.layer(Side::Agent).get(path.as_bytes()).is_some() {
+        for (Edit { view, path, old, new, rule, .. }, tree) in held {
+            if self.holding.layer(*view).get(path.as_bytes()).is_some() {
                 continue;
             }
             let content = new.filter(has_content).map(|it| self.store.get(&it.blake3));
@@ -132,7 +134,7 @@ impl Core {
                 ..Terms::default()
             };
             let entry = Entry { object, rule: rule.clone(), terms };
-            updates.push(Update::Set(Side::Agent, path.clone(), entry));
+            updates.push(Update::Set(*view, path.clone(), entry));
         }
         self.holding.commit(updates)?;
         self.epoch += 1;
