@@ -37,12 +37,9 @@ impl Authors {
         let note = |path: &RelPath| ((side, path.clone()), (*seq, run));
         match verdict.filter(|_| is_write(*op)) {
             None | Some(Verdict::Deny) => {}
-            Some(Verdict::Private) if path.iter().any(is_in_git) => {
-                // Editors refresh the index all the time.
-                if event.rule.as_deref() != Some("git-index") {
-                    self.git = Some(run);
-                }
-            }
+            // Editors refresh the index all the time.
+            _ if event.rule.as_deref() == Some("git-index") => {}
+            Some(Verdict::Private) if path.iter().any(is_in_git) => self.git = Some(run),
             _ if matches!(op, Op::Rename | Op::Exchange) => {
                 self.moved.extend(path.iter().chain(from).map(note));
             }
