@@ -78,8 +78,10 @@ enum Command {
     Scan(commands::scan::Args),
     /// Print the journal
     Log(commands::log::Args),
-    /// Check the journal's chain and the stored content
-    Verify,
+    /// Check the journal's chain and signatures, and the stored content
+    Verify(commands::verify::Args),
+    /// Send the rest of the journal to syslog, and wait until it has arrived
+    Forward(commands::forward::Args),
     /// Drop old content from the store, or set its size limit
     Gc(commands::gc::Args),
     /// Check that this machine can run holdfs
@@ -153,7 +155,8 @@ fn run(Cli { dir, command }: Cli, out: &mut Out) -> Result<Exit> {
         Command::Reload => commands::reload::run(&project()?),
         Command::Scan(args) => commands::scan::run(&project()?, args, out),
         Command::Log(args) => commands::log::run(&project()?, args, out),
-        Command::Verify => commands::verify::run(&project()?, out),
+        Command::Verify(args) => commands::verify::run(&project()?, args, out),
+        Command::Forward(args) => commands::forward::run(&project()?, args, out),
         Command::Doctor => Ok(commands::doctor::run(dir.as_deref(), out)),
         Command::JailInit { terminal } => jail::init(terminal, output::error).map(|()| Exit::Done),
         Command::Daemon => daemon::serve(&project()?, None, |_| ()).map(|()| Exit::Done),

@@ -2,9 +2,9 @@
 
 use std::io::{self, IsTerminal};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 /// Quicker work shows nothing.
 const DELAY: Duration = Duration::from_millis(400);
@@ -31,4 +31,37 @@ pub fn during<T>(doing: &str, work: impl FnOnce() -> T) -> T {
         let _working = working;
         work()
     })
+}
+
+/// For work that can be counted. Dropping it clears the bar.
+pub struct Progress {
+    /// It is drawn unescaped.
+    what: &'static str,
+    total: Option<u64>,
+    done: u64,
+    /// When the bar is to appear, until it has.
+    due: Option<Instant>,
+    bar: Option<ProgressBar>,
+}
+
+impl Progress {
+    pub fn new(what: &'static str, total: Option<u64>) -> Self {
+        let due = io::stderr().is_terminal().then(|| Instant::now() + DELAY);
+        Self { what, total, done: 0, due, bar: None }
+    }
+
+    pub fn step(&mut self) {
+        self.done += 1;
+        if self.due.take_if(|due| Instant::now() > *due).is_some() {
+            let template = match self.total {
+                Some(_) => "{human_pos} of {human_len} {msg} {wide_bar}",
+                None => "{human_pos} {msg}",
+            };
+            let style = ProgressStyle::with_template(template).expect("the template is valid");
+            let bar = self.total.map_or_else(ProgressBar::no_length, ProgressBar::new);
+            let bar = bar.with_style(style).with_message(self.what);
+            self.bar = Some(bar.with_finish(ProgressFinish::AndClear));
+        }
+        self.bar.iter().for_each(|bar| bar.set_position(self.done));
+    }
 }

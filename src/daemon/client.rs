@@ -37,6 +37,7 @@ pub fn converse<T: DeserializeOwned>(
         // What can be refused without any state is refused before there is any.
         rules::load(project, options)?;
         crate::fuse::check_device()?;
+        crate::signing::Signer::load()?;
         project.create_state()?;
     }
     let alone = |reply| Ok((serde_json::from_value(reply).doing("read the reply")?, None));

@@ -30,6 +30,8 @@ pub enum Request {
     Unmount(Option<Mounted>),
     /// Seals every closed write and flushes the journal. Replies with `()`.
     Settle,
+    /// Settles, and signs what is unsigned. Replies with the last record's `seq`, `u64`.
+    Sign,
     /// Settles, then replies with [`Status`]. Its ids count as shown.
     Status,
     /// Replies with the `Vec<Change>` that these ids or id prefixes name, or says why one is stale.

@@ -8,12 +8,14 @@ use serde_json::Value;
 use super::{Explained, Mounted, Request, Status, access, always, past, rules, run_state};
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
+use crate::forward;
 use crate::fs::{Core, Explanation, NoHost, explain_unheld};
 use crate::holding::Change;
 use crate::journal::Process;
 use crate::path::RelPath;
 use crate::project::Project;
 use crate::references::{self, Outside, Sources};
+use crate::signing::Signer;
 use crate::tree::{Owner, Tree};
 
 pub fn json(reply: impl Serialize) -> Value {
@@ -30,6 +32,7 @@ pub fn answer(
 ) -> Result<Value> {
     Ok(match request {
         Request::Settle => json(core.flush_journal()?),
+        Request::Sign => json(core.flush_journal().and_then(|()| core.notary().catch_up())?),
         Request::Status => {
             let last_refused = run_state::last_refused(project);
             let (queue, state_full) = (core.queue()?, core.reached_limit());
@@ -69,7 +72,16 @@ pub fn answer_alone(project: &Project, request: &Request) -> Result<Value> {
     {
         core.judge_commits_by(policy);
     }
-    answer(project, &mut core, request, &by, Status::default())
+    let notary = core.notary();
+    let can_sign = Signer::load().map(|signer| notary.sign_with(signer));
+    let reply = answer(project, &mut core, request, &by, Status::default());
+    if notary.is_behind()
+        && let Err(error) = can_sign.and_then(|()| notary.catch_up())
+    {
+        log::warn!("the latest records are not signed: {error}");
+    }
+    forward::start_if_behind(project);
+    reply
 }
 
 /// A project that was never mounted holds nothing, and looking at it must not give it state.

@@ -20,10 +20,12 @@ use super::requests::{self, json};
 use super::socket::{self, Lock};
 use super::{MountRequest, Mounted, Request, Status, past};
 use crate::error::{Doing, Error, Result};
+use crate::forward;
 use crate::fs::Core;
 use crate::fuse;
 use crate::journal::Process;
 use crate::project::Project;
+use crate::signing::Signer;
 use crate::tree::Owner;
 
 /// A daemon that nobody asks for a view within this time was started in vain.
@@ -65,6 +67,7 @@ pub fn serve(
         super::rules::load(project, &first.options)?;
         fuse::check_device()?;
     }
+    let signer = Signer::load()?;
     project.create_state()?;
     let (stop, stopped) = bounded(4);
     let mut signals =
@@ -79,6 +82,9 @@ pub fn serve(
     let (ring_held, held) = bounded(1);
     let (host, background) = host::new(&project.root, bells.clone(), ring_held);
     let core = Arc::new(Mutex::new(Core::open(project, Box::new(host))?));
+    let notary = core.lock().notary();
+    notary.sign_with(signer);
+    let _forwarder = forward::start(project);
     background.start(&core);
     let listener = socket::listen(project, &lock)?;
     let (mounts, answering) = (Mutex::new(Some(Vec::new())), RwLock::new(()));
@@ -117,6 +123,9 @@ pub fn serve(
     // Once no thread can write, the next daemon need not wait for this process to be torn down.
     if matches!(why, Ok(Stop::NoViews)) {
         std::mem::forget(daemon.core.lock());
+    }
+    if let Err(error) = notary.catch_up() {
+        log::warn!("the latest records are not signed: {error}");
     }
     drop(lock);
     flushed
@@ -197,6 +206,13 @@ impl Daemon {
         Some(match request {
             Request::Mount(request) => self.mount(request, by)?.map(|mount| json(mount.at)),
             Request::Unmount(which) => self.unmount(which.as_ref()).map(json),
+            Request::Sign => {
+                let mut core = self.core.lock();
+                let (flushed, notary) = (core.flush_journal(), core.notary());
+                // ssh-agent may take its time, and the views must not wait for it.
+                drop(core);
+                flushed.and_then(|()| notary.catch_up()).map(json)
+            }
             Request::Grant(run, grants) => self.grant(*run, grants, by).map(json),
             Request::Revoke(run, targets) => self.revoke(*run, targets, by).map(json),
             _ => {

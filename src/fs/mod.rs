@@ -59,7 +59,7 @@ pub use view::ViewId;
 use crate::bytes::show;
 use crate::error::{Doing, Result};
 use crate::holding::{Holding, Ids};
-use crate::journal::{Ancestry, Event, Journal, Op, Process};
+use crate::journal::{Ancestry, Event, Journal, Notary, Op, Process};
 use crate::path::RelPath;
 use crate::policy::Policy;
 use crate::project::Project;
@@ -217,6 +217,10 @@ impl Core {
         self.settle()?;
         self.sync_git();
         self.journal.sync_handle().sync_data().doing("flush the journal")
+    }
+
+    pub fn notary(&self) -> Arc<Notary> {
+        self.journal.notary()
     }
 
     pub fn tree(&self) -> &Tree {

@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use super::Event;
+use super::{Content, Event};
 use crate::version::{Hash, Version, hex};
 
 pub const FORMAT: u32 = 1;
@@ -78,16 +78,23 @@ pub struct Link<'a> {
     blake3: Option<&'a str>,
     size: Option<u64>,
     old: Option<Version>,
+    recording: Option<&'a str>,
 }
 
-impl Link<'_> {
-    /// The content that the record says is in the store.
-    pub fn stored(&self) -> Option<Hash> {
+impl<'a> Link<'a> {
+    pub fn is_unmount(&self) -> bool {
+        self.op == "unmount"
+    }
+
+    pub fn content(&self) -> Option<Content<'a>> {
+        let new = || Hash::from_hex(self.blake3?).ok();
         match self.op {
-            "reject" if self.size? > 0 => Hash::from_hex(self.blake3?).ok(),
+            "reject" | "boundary" | "rules" if self.size? > 0 => new().map(Content::Stored),
+            "gc" => new().map(Content::Dropped),
+            "recording" => Some(Content::Recording(self.recording?, new()?)),
             // These replace nothing, and save nothing, if the host has changed the path too.
             "approve" | "land" => None,
-            _ => self.old.filter(|old| old.size > 0).map(|old| old.blake3),
+            _ => self.old.filter(|old| old.size > 0).map(|old| Content::Stored(old.blake3)),
         }
     }
 }
@@ -105,10 +112,15 @@ pub fn check(line: &[u8]) -> Result<(Head, Link<'_>), String> {
 /// Whether the bytes after the last newline are what a crash leaves: the start of a line, and
 /// after a power loss perhaps zeros where blocks were not yet written.
 pub fn is_torn(rest: &[u8]) -> bool {
+    is_start_of(rest, |whole| own_hash(whole).is_some())
+}
+
+/// The same for any line of JSON. `is_good` judges one that lacks only its newline.
+pub fn is_start_of(rest: &[u8], is_good: impl FnOnce(&[u8]) -> bool) -> bool {
     let written = &rest[..rest.iter().rposition(|&b| b != 0).map_or(0, |last| last + 1)];
     match serde_json::from_slice::<IgnoredAny>(written) {
         // A whole record and one byte more is a line whose newline was overwritten.
-        Ok(_) => own_hash(written).is_some() && rest.len() != written.len() + 1,
+        Ok(_) => is_good(written) && rest.len() != written.len() + 1,
         Err(error) => error.is_eof(),
     }
 }

@@ -1,20 +1,31 @@
 //! The record of every mutation and decision: append-only JSON Lines in segments of bounded size,
 //! each line chained to the one before by BLAKE3. `docs/formats.md` specifies the bytes.
 
+pub mod checkpoint;
+mod coverage;
+mod ends;
+mod kept;
 mod line;
+mod notary;
 mod process;
 mod reader;
 mod record;
 mod seal;
 mod segment;
 #[cfg(test)]
+mod signed_tests;
+#[cfg(test)]
 mod tests;
 mod verify;
 mod writer;
 
-pub use line::Record;
+pub use coverage::{Coverage, Gap, Signed};
+pub use ends::{id, last};
+pub use kept::Kept;
+pub use line::{Head, Record};
+pub use notary::Notary;
 pub use process::Ancestry;
 pub use reader::Reader;
 pub use record::{Event, Op, Process, Scope};
-pub use verify::{Verified, verify};
+pub use verify::{Content, Verified, verify, walk};
 pub use writer::Journal;

@@ -41,6 +41,14 @@ impl Reader {
         Ok(reader)
     }
 
+    /// Starts before the record `seq`, having read only its segment.
+    pub fn at(dir: &Path, seq: u64) -> Result<Self> {
+        let mut reader = Self::near(dir, seq)?;
+        let first = reader.segment.as_ref().map_or(seq, |(first, _)| *first);
+        while first + reader.lines < seq && reader.next_line()?.is_some() {}
+        Ok(reader)
+    }
+
     /// Visits the records that are left so far. A line that is no record is an error.
     pub fn each(&mut self, mut visit: impl FnMut(Record)) -> Result<()> {
         let mut fault = None;
@@ -63,7 +71,7 @@ impl Reader {
     }
 
     /// The next whole line, without its newline.
-    pub(super) fn next_line(&mut self) -> Result<Option<&[u8]>> {
+    pub fn next_line(&mut self) -> Result<Option<&[u8]>> {
         let len = loop {
             if let Some(len) = self.fill()? {
                 break len;

@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
+use super::coverage::{Coverage, Walk};
 use super::line::{self, Head};
-use super::seal::{self, damaged};
+use super::seal::{self, Seal, damaged};
 use super::{Reader, segment};
 use crate::bytes::show;
 use crate::error::{Doing, Result};
@@ -18,14 +19,39 @@ pub struct Verified {
     pub sealed: u64,
     /// An unfinished record follows the last: a crash, or a write in progress.
     pub torn: bool,
+    pub coverage: Coverage,
+}
+
+/// What a record says of the files beside the journal.
+pub enum Content<'a> {
+    Stored(Hash),
+    /// `gc` took it out of the store.
+    Dropped(Hash),
+    /// A file of `recordings/`, by name.
+    Recording(&'a str, Hash),
 }
 
 /// Fails on the first bad record and names it. Takes no lock. `stored` gets the `seq` and the hash
 /// whenever a record says that content went to the store.
 pub fn verify(dir: &Path, mut stored: impl FnMut(u64, Hash)) -> Result<Verified> {
+    walk(dir, |head, content| {
+        if let Some(Content::Stored(hash)) = content {
+            stored(head.seq, hash);
+        }
+        Ok(())
+    })
+}
+
+/// As [`verify`], showing `each` every good record. It checks that the signatures are good, and
+/// leaves it to the caller whether to trust their keys.
+pub fn walk(
+    dir: &Path,
+    mut each: impl FnMut(Head, Option<Content>) -> Result<()>,
+) -> Result<Verified> {
     // Read before the records, the seal cannot be ahead of them while a daemon appends.
     let segments = segment::list(dir).doing(format_args!("list {}", show(dir)))?;
-    let sealed = seal::read(dir, !segments.is_empty())?;
+    let Seal { head: sealed, mark } = seal::read(dir, !segments.is_empty())?;
+    let mut checkpoints = Walk::new(dir, mark)?;
     let mut reader = Reader::new(dir);
     let mut head = Head::EMPTY;
     while let Some(line) = reader.next_line()? {
@@ -40,7 +66,8 @@ pub fn verify(dir: &Path, mut stored: impl FnMut(u64, Hash)) -> Result<Verified>
             }
             Ok((found, link)) => {
                 head = found;
-                link.stored().into_iter().for_each(|hash| stored(seq, hash));
+                checkpoints.record(head, link.is_unmount())?;
+                each(head, link.content())?;
                 if reader.seq_by_name() != Some(seq) {
                     return Err(damaged(
                         dir,
@@ -60,6 +87,7 @@ pub fn verify(dir: &Path, mut stored: impl FnMut(u64, Hash)) -> Result<Verified>
         return Err(damaged(dir, format_args!("record {seq} is bad: its line has no end")));
     }
     seal::check(dir, sealed, head)?;
+    let coverage = checkpoints.finish(head)?;
     let torn = !reader.rest().is_empty();
-    Ok(Verified { records: head.seq, head: head.hash, sealed: sealed.seq, torn })
+    Ok(Verified { records: head.seq, head: head.hash, sealed: sealed.seq, torn, coverage })
 }

@@ -5,10 +5,12 @@ use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::line::{self, Head};
-use super::seal::{self, damaged};
-use super::{Event, Op, segment};
+use super::notary::{self, Notary};
+use super::seal::{self, Seal, damaged};
+use super::{Event, Op, checkpoint, segment};
 use crate::bytes::show;
 use crate::error::{Doing, Result};
 
@@ -24,7 +26,9 @@ pub struct Journal {
     head: Head,
     sealed: Head,
     line: Vec<u8>,
+    notary: Arc<Notary>,
     pub(super) segment_size: u64,
+    pub(super) sign_within: Duration,
 }
 
 fn open_segment(dir: &Path, first: u64) -> io::Result<File> {
@@ -43,28 +47,19 @@ impl Journal {
     pub fn open(dir: &Path) -> Result<Self> {
         let what = format!("open the journal in {}", show(dir));
         DirBuilder::new().recursive(true).mode(0o700).create(dir).doing(&what)?;
-        let mut segments = segment::list(dir).doing(&what)?;
+        let segments = segment::list(dir).doing(&what)?;
         let sealed = seal::read(dir, !segments.is_empty())?;
-        let (first, file) = match segments.pop() {
-            Some(first) => (first, open_segment(dir, first).doing(&what)?),
+        let (first, file) = match segments.last() {
+            Some(&first) => (first, open_segment(dir, first).doing(&what)?),
             None => {
-                seal::check(dir, sealed, Head::EMPTY)?;
-                seal::write(dir, Head::EMPTY).doing(&what)?;
+                seal::check(dir, sealed.head, Head::EMPTY)?;
+                seal::write(dir, Seal::EMPTY).doing(&what)?;
                 (1, create_segment(dir, 1).doing(&what)?)
             }
         };
 
         let tail = segment::tail(&file).doing(&what)?;
-        let last = match (tail.line, segments.pop()) {
-            (None, Some(before)) => {
-                let before = open_segment(dir, before).doing(&what)?;
-                segment::tail(&before).doing(&what)?.line
-            }
-            (last, _) => last,
-        };
-        let head = last
-            .map_or(Ok(Head::EMPTY), |last| line::check(&last).map(|(head, _)| head))
-            .map_err(|fault| damaged(dir, format_args!("its last record is bad: {fault}")))?;
+        let head = super::last(dir, false)?;
         let next = head.seq + 1;
         if !line::is_torn(&tail.rest) {
             return Err(damaged(dir, format_args!("record {next} is bad: its line has no end")));
@@ -72,17 +67,23 @@ impl Journal {
         if tail.end == 0 && first != next {
             return Err(damaged(dir, format_args!("record {next} is missing")));
         }
-        seal::check(dir, sealed, head)?;
+        seal::check(dir, sealed.head, head)?;
+        let signed = checkpoint::end(dir)?;
+        signed.last.iter().try_for_each(|last| seal::check_signed(dir, last, head))?;
+        seal::check_mark(dir, sealed.mark, signed.mark())?;
 
+        let file = Arc::new(file);
         let mut journal = Self {
             dir: dir.into(),
-            file: file.into(),
+            notary: Notary::new(dir, &signed, head, file.clone()).into(),
+            file,
             len: tail.end,
             torn: !tail.rest.is_empty(),
             head,
-            sealed,
+            sealed: sealed.head,
             line: Vec::new(),
             segment_size: SEGMENT_SIZE,
+            sign_within: notary::INTERVAL,
         };
         if journal.torn {
             let cut = Event {
@@ -116,6 +117,7 @@ impl Journal {
         }
         self.len += self.line.len() as u64;
         self.head = head;
+        self.notary.appended(head, &self.file, self.sign_within);
         Ok(head.seq)
     }
 
@@ -132,11 +134,13 @@ impl Journal {
         self.file.clone()
     }
 
-    /// Makes every record so far durable, and its loss evident to [`super::verify`].
+    /// Makes every record so far durable, and its loss evident to [`super::verify`]. A failure to
+    /// sign does not fail it.
     pub fn seal(&mut self) -> io::Result<()> {
         if self.sealed != self.head {
             self.file.sync_data()?;
-            seal::write(&self.dir, self.head)?;
+            let mark = self.notary.hurry(self.head.seq);
+            seal::write(&self.dir, Seal { head: self.head, mark })?;
             self.sealed = self.head;
         }
         Ok(())
@@ -144,5 +148,15 @@ impl Journal {
 
     pub fn next_seq(&self) -> u64 {
         self.head.seq + 1
+    }
+
+    pub fn notary(&self) -> Arc<Notary> {
+        self.notary.clone()
+    }
+}
+
+impl Drop for Journal {
+    fn drop(&mut self) {
+        self.notary.close();
     }
 }

@@ -123,14 +123,22 @@ impl Store {
 
     /// Hashes every blob again.
     pub fn verify(&self) -> Result<Verified> {
-        let list = |dir: &Path| {
-            let paths = fs::read_dir(dir).and_then(|all| all.map(|e| Ok(e?.path())).collect());
-            Doing::<Vec<PathBuf>>::doing(paths, format_args!("list {}", show(dir)))
-        };
+        self.verify_with(|| ())
+    }
+
+    /// Calls `step` for each blob. Its memory does not grow with the store.
+    pub fn verify_with(&self, mut step: impl FnMut()) -> Result<Verified> {
+        let listing = format!("list {}", show(&self.dir));
+        let list = |dir: &Path| fs::read_dir(dir).doing(&listing);
         let mut verified = Verified::default();
         // The files at the top are copies in progress.
-        for dir in list(&self.dir)?.iter().filter(|path| path.is_dir()) {
-            for blob in list(dir)? {
+        for dir in list(&self.dir)? {
+            let Some(dir) = Some(dir.doing(&listing)?.path()).filter(|it| it.is_dir()) else {
+                continue;
+            };
+            for blob in list(&dir)? {
+                let blob = blob.doing(&listing)?.path();
+                step();
                 let hashed = File::open(&blob).and_then(|file| hash_file(&file));
                 verified.blobs += 1;
                 if !hashed.is_ok_and(|(hash, _)| self.path(&hash) == blob) {

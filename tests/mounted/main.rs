@@ -48,6 +48,7 @@ mod real_tools;
 mod review;
 mod runs_at_once;
 mod secrets;
+mod signatures;
 mod stored_state;
 mod undo;
 mod unknown_share;

@@ -12,6 +12,8 @@ use crate::cli::render::{count, size};
 use crate::daemon::{self, Explained, Request, Status};
 use crate::error::{Doing, Error, Result};
 use crate::project::Project;
+use crate::settings::Settings;
+use crate::signing::{self, Signer};
 use crate::{fuse, jail};
 
 /// Below this, a build in a private tree is likely to fill the state directory's disk.
@@ -38,6 +40,12 @@ pub fn run(dash_c: Option<&Path>, out: &mut Out) -> Exit {
     let need = if rustix::process::geteuid().is_root() { Advised } else { Required };
     report("fusermount3", need, fuse::fusermount(root).map(|path| show(&path).into()));
     report("jail", Advised, jail::check(root).map(|it| format!("{it} can make one")));
+    report("settings", Required, Settings::load().map(|_| show(&Settings::path()).into()));
+    // holdfs's own key is not made just to be looked at.
+    if Settings::load().is_ok_and(|it| it.signing_key.is_some()) {
+        let ready = |it: Signer| it.probe().map(|()| signing::fingerprint(it.public_key()));
+        report("signing key", Advised, Signer::load().and_then(ready));
+    }
     match &project {
         Err(error) => {
             report(

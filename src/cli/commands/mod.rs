@@ -4,6 +4,7 @@ pub mod approve;
 pub mod diff;
 pub mod doctor;
 pub mod explain;
+pub mod forward;
 pub mod gc;
 pub mod grant;
 pub mod log;
@@ -24,12 +25,32 @@ use crate::cli::output;
 use crate::daemon::{self, Request, Status};
 use crate::error::{Error, Result};
 use crate::project::Project;
+use crate::settings::Settings;
+use crate::signing::Signer;
 
 /// Brings the journal up to date for a command that reads it. A journal too damaged to append to
 /// must still be readable, so a failure is only a warning.
 fn settle(project: &Project) {
     if let Err(error) = daemon::call::<()>(project, &Request::Settle) {
         output::warning(&Error::new(format_args!("the latest writes may be missing: {error}")));
+    }
+}
+
+/// As [`settle`], and has what is new signed. Returns the last record's `seq` if that worked.
+fn sign(project: &Project) -> Option<u64> {
+    let warn = |error: &Error| {
+        let message = format!("the latest writes may be missing or unsigned: {error}");
+        output::warning(&Error { message, hint: None });
+    };
+    daemon::call(project, &Request::Sign).inspect_err(warn).ok()
+}
+
+/// A key that ssh-agent lacks stops no work. Settings that are wrong are an error later on.
+fn warn_if_unsigned() {
+    if Settings::load().is_ok_and(|it| it.signing_key.is_some())
+        && let Ok(Err(Error { message, hint })) = Signer::load().map(|signer| signer.probe())
+    {
+        output::warning(&Error { message: format!("records will be unsigned: {message}"), hint });
     }
 }
 

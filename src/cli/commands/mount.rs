@@ -56,6 +56,7 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
         allow_other: args.allow_other,
         notify,
     };
+    super::warn_if_unsigned();
     let mut ready = |mounted: &Mounted| announce(project, mounted, out);
     match args.foreground {
         true => daemon::serve(project, Some(request), ready)?,

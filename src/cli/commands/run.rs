@@ -82,6 +82,7 @@ pub fn run(project: &Project, args: Args) -> Result<Exit> {
     let here = paths.relative(Path::new("."))?;
     let cwd: PathBuf = project.root.join(here.as_os_str()).components().collect();
 
+    super::warn_if_unsigned();
     let run = Run::begin(project, request.clone())?;
     let wanted = Wanted {
         command: &command,

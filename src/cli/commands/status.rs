@@ -9,6 +9,7 @@ use crate::cli::render::{Effect, Refusal};
 use crate::cli::{Exit, render};
 use crate::daemon::{self, JailStatus, MountGrants, Request, Status};
 use crate::error::Result;
+use crate::forward::Backlog;
 use crate::holding::{self, Change, Commits, Private};
 use crate::project::Project;
 
@@ -31,6 +32,7 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
     let last: Vec<_> =
         status.last_refused.iter().map(|it| Refusal::host(it, None, false)).collect();
     let read = |edit: &_, limit| holding::read_edit(project, edit, limit);
+    let backlog = Backlog::of(project).inspect_err(output::warning).ok().flatten();
     if args.json {
         let held = status.queue.held.iter().map(|it| change_json(it, &render::effects(it, &read)));
         let private = &status.queue.private;
@@ -47,6 +49,7 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
             "held": held.collect::<Value>(),
             "git_notes": status.queue.notes,
             "hints": status.hints,
+            "forwarding": backlog,
             "private": private.iter().map(|tree| tree.path.to_string()).collect::<Value>(),
             "private_details": private.iter().map(private_json).collect::<Value>(),
         }));
@@ -54,6 +57,7 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
         render::status(out, &project.root, &status, &dead, &read);
         render::refusals(out, &refused, false);
         render::refusals(out, &last, true);
+        backlog.iter().for_each(|backlog| super::forward::show_backlog(out, backlog));
     }
     Ok(Exit::refused_if(args.check && !status.queue.held.is_empty()))
 }

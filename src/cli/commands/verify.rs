@@ -1,63 +1,105 @@
 //! `holdfs verify`
 
-use std::collections::HashMap;
+mod content;
+mod signatures;
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, BufReader};
+use std::path::PathBuf;
 
 use crate::bytes::show;
 use crate::cli::Exit;
 use crate::cli::output::{self, Line, Out};
+use crate::cli::progress::Progress;
 use crate::cli::render::count;
-use crate::error::{Error, Result};
-use crate::journal::{self, Op};
+use crate::error::{Doing, Error, Result};
+use crate::journal::{self, Kept, Verified};
 use crate::project::Project;
-use crate::store::Store;
-use crate::version::Hash;
+use crate::signing::Pin;
 
-pub fn run(project: &Project, out: &mut Out) -> Result<Exit> {
+#[derive(clap::Args)]
+pub struct Args {
+    /// Require this signer: a .pub file, an allowed_signers file or line, or a SHA256: fingerprint;
+    /// may be repeated
+    #[arg(long, value_name = "KEY")]
+    key: Vec<OsString>,
+    /// Check the journal against the checkpoints in this file, such as a syslog file, or in
+    /// standard input for `-`; may be repeated
+    #[arg(long, value_name = "FILE")]
+    checkpoint: Vec<PathBuf>,
+}
+
+pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
+    let pin = Pin::parse_all(&args.key)?;
     if !project.is_known() {
         return Err(Error::new(format_args!("{} has no journal", show(&project.root)))
             .hint("it begins with the first `holdfs mount`; name another project with `-C DIR`"));
     }
-    super::settle(project);
-    let store = Store::open(&project.store_dir())?;
-    let mut missing = Vec::new();
-    let look_for = |seq: u64, hash: Hash| {
-        if !store.path(&hash).exists() {
-            missing.push((seq, hash));
-        }
-    };
-    let chain = journal::verify(&project.journal_dir(), look_for).inspect_err(output::error);
-    if let Ok(journal::Verified { records, head, sealed, torn }) = chain {
-        let records = count(records as usize, "record");
-        out.line(Line::from(format_args!("journal ok: {records}, sealed up to {sealed}")));
-        out.line(Line::from(format_args!("head: {head}")));
-        if torn {
-            out.line(Line::from("an unfinished record follows: a write in progress, or a crash"));
-        }
-        out.flush();
-    }
+    let settled = super::sign(project);
+    let dir = project.journal_dir();
+    let mut kept = read_kept(project, &args.checkpoint)?;
+    let mut content = content::Check::new(project)?;
+    let mut progress = Progress::new("records", journal::last(&dir, false).ok().map(|it| it.seq));
+    let chain = journal::walk(&dir, |head, named| {
+        progress.step();
+        named.into_iter().for_each(|named| content.note(head.seq, named));
+        kept.as_mut().map_or(Ok(()), |kept| kept.record(head))
+    });
+    drop(progress);
 
-    if !missing.is_empty() && chain.is_ok() {
-        let mut dropped = HashMap::new();
-        journal::Reader::new(&project.journal_dir()).each(|record| {
-            if record.event.op == Op::Gc {
-                dropped.extend(record.event.blake3.map(|hash| (hash, record.seq)));
-            }
-        })?;
-        missing.retain(|(seq, hash)| dropped.get(&hash.to_string()).is_none_or(|at| at < seq));
+    let mut faults = Vec::new();
+    match chain {
+        Err(fault) => faults.push(fault),
+        Ok(chain) => {
+            faults.extend(kept.as_ref().and_then(|kept| kept.finish(chain.records).err()));
+            faults.extend(signatures::judge(&chain.coverage, pin.as_ref(), settled).err());
+            show_chain(out, &chain, faults.is_empty());
+            signatures::show(out, &chain.coverage, settled);
+            kept.iter().for_each(|kept| show_kept(out, kept, chain.records));
+        }
     }
-    // A power loss can do this too, so it is not a failure.
-    if let Some((seq, hash)) = missing.first() {
-        output::warning(&Error::new(format_args!(
-            "the store lacks the content of {}, first {hash} of record {seq}",
-            count(missing.len(), "record")
+    out.flush();
+    faults.iter().for_each(output::error);
+    let is_intact = content.finish(out)?;
+    Ok(Exit::refused_if(!faults.is_empty() || !is_intact))
+}
+
+fn read_kept(project: &Project, files: &[PathBuf]) -> Result<Option<Kept>> {
+    if files.is_empty() {
+        return Ok(None);
+    }
+    let mut kept = Kept::new(&project.journal_dir())?;
+    for path in files {
+        match path.as_os_str() == "-" {
+            true => kept.read(io::stdin().lock()),
+            false => File::open(path).and_then(|file| kept.read(BufReader::new(file))),
+        }
+        .doing(format_args!("read checkpoints from {}", show(path)))?;
+    }
+    Ok(Some(kept))
+}
+
+fn show_chain(out: &mut Out, chain: &Verified, is_good: bool) {
+    let Verified { records, head, sealed, torn, .. } = chain;
+    let (label, records) =
+        (if is_good { "journal ok" } else { "journal" }, count(*records as usize, "record"));
+    out.line(Line::from(format_args!("{label}: {records}, sealed up to {sealed}")));
+    out.line(Line::from(format_args!("head: {head}")));
+    if *torn {
+        out.line(Line::from("an unfinished record follows: a write in progress, or a crash"));
+    }
+}
+
+fn show_kept(out: &mut Out, kept: &Kept, records: u64) {
+    if kept.matched > 0 {
+        let (matched, up_to) = (count(kept.matched as usize, "checkpoint"), kept.up_to);
+        out.line(Line::from(format_args!(
+            "kept elsewhere: {matched} in agreement, up to record {up_to} of {records}"
         )));
     }
-    let store = store.verify()?;
-    for blob in &store.bad {
-        output::error(&Error::new(format_args!("{} does not match its hash", show(blob))));
+    if kept.bad > 0 {
+        let bad = count(kept.bad as usize, "checkpoint");
+        out.line(Line::from(format_args!("kept elsewhere: {bad} with a bad signature, ignored")));
     }
-    if store.bad.is_empty() && missing.is_empty() {
-        out.line(Line::from(format_args!("content ok: {}", count(store.blobs as usize, "file"))));
-    }
-    Ok(Exit::refused_if(chain.is_err() || !store.bad.is_empty()))
 }

@@ -21,6 +21,8 @@ pub use jail::Jail;
 pub use project::Project;
 use rustix::io::Errno;
 pub use shell::Dir;
+#[cfg(feature = "real-tools")]
+pub use shell::Job;
 pub use snapshot::Snapshot;
 pub use terminal::{PROMPT, Terminal};
 pub(crate) use workplace::{Place, Workplace, in_both_places};

@@ -9,7 +9,9 @@ mod hooks;
 mod mappings;
 mod pnpm;
 mod python;
+mod rsyslog;
 mod server;
+mod ssh;
 mod watchers;
 
 use crate::harness::Project;
