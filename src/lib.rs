@@ -12,6 +12,7 @@ pub mod git;
 pub mod holding;
 pub mod jail;
 pub mod journal;
+pub mod mask;
 pub mod mounts;
 pub mod origins;
 pub mod path;

@@ -38,6 +38,13 @@ pub fn is_mountpoint(path: &Path) -> Result<bool> {
     Ok(parse(&read_table()?).any(|mount| mount.point == path))
 }
 
+/// The table's line for what is on top at `path`.
+pub fn line_of(path: &Path) -> Result<Vec<u8>> {
+    let table = read_table()?;
+    let mut lines = table.split_inclusive(|&b| b == b'\n');
+    Ok(lines.rfind(|line| parse(line).any(|it| it.point == path)).unwrap_or_default().into())
+}
+
 /// Everything that is mounted at or beneath `dir`, oldest first.
 pub fn beneath(dir: &Path) -> Result<Vec<PathBuf>> {
     Ok(parse(&read_table()?).map(|mount| mount.point).filter(|at| at.starts_with(dir)).collect())

@@ -74,6 +74,10 @@ impl Project {
         self.state.join("store")
     }
 
+    pub fn recordings_dir(&self) -> PathBuf {
+        self.state.join("recordings")
+    }
+
     pub fn holding_dir(&self) -> PathBuf {
         self.state.join("holding")
     }

@@ -20,7 +20,8 @@ impl Log for Logger {
             return;
         }
         let (now, level) = (jiff::Timestamp::now(), record.level());
-        output::note(format_args!("{now:.3} {level} {}: {}", record.target(), record.args()));
+        let line = format!("{now:.3} {level} {}: {}", record.target(), record.args());
+        output::note(crate::mask::text(&line));
     }
 
     fn flush(&self) {}

@@ -6,8 +6,10 @@
 #![deny(clippy::print_stdout, clippy::print_stderr)]
 
 mod always;
+mod amounts;
 mod commands;
 mod decide;
+mod filter;
 mod inside;
 mod logger;
 mod output;
@@ -16,6 +18,7 @@ mod policy_args;
 mod progress;
 mod render;
 mod review;
+mod run_list;
 mod select;
 mod show;
 mod targets;

@@ -4,6 +4,7 @@
 mod access;
 mod always;
 pub mod ask;
+mod boundary;
 mod client;
 mod desktop;
 mod grants;
@@ -18,6 +19,7 @@ mod rules;
 mod run;
 mod run_state;
 mod runs;
+mod sensitive;
 mod server;
 mod socket;
 

@@ -8,11 +8,11 @@ use crossbeam_channel::{Receiver, bounded};
 use parking_lot::Mutex;
 
 use super::host::Bells;
-use super::{MountRequest, Mounted, rules, run_state};
+use super::{MountRequest, Mounted, boundary, rules, run_state};
 use crate::bytes::show;
-use crate::error::{Error, Result};
+use crate::error::{Doing, Error, Result};
 use crate::fs::{Core, ViewId};
-use crate::fuse::{self, Invalidator, MountConfig, Session};
+use crate::fuse::{self, Callers, Invalidator, MountConfig, Session};
 use crate::journal::{Event, Process};
 use crate::policy::Options;
 use crate::project::Project;
@@ -30,6 +30,7 @@ pub struct Mount {
     pub run: u64,
     pub options: Options,
     pub invalidator: Arc<Invalidator>,
+    pub callers: Arc<Callers>,
     /// It comes and goes with the runs that share it.
     pub for_runs: bool,
     /// Says how the run ended, then closes.
@@ -53,27 +54,38 @@ impl Mount {
             detail: Some(show(&at.mountpoint).into()),
             ..Event::default()
         };
-        let view = {
+        let (view, run) = {
             // No reload may come between reading the rules and adding the view.
             let mut core = core.lock();
-            core.add_view(at.view, rules::load(project, options)?, first)?
+            let policy = rules::load(project, options)?;
+            let view = core.add_view(at.view, policy.clone(), first)?;
+            let recorded = core.record_rules(view, &policy).doing("record the rules");
+            recorded.inspect_err(|_| drop(core.remove_view(view)))?;
+            (view, core.run_of(view))
         };
-        let run = core.lock().run_of(view);
+        let for_runs = at.mountpoint.starts_with(run_state::dir(project));
         let config = MountConfig {
             project_root: &project.root,
             mountpoint: &at.mountpoint,
             source: project.mount_source(at.view),
-            read_only: options.read_only,
             allow_other: *allow_other,
         };
+        let described = |session| match for_runs {
+            true => Ok(session),
+            false => {
+                let recorded = boundary::of_mount(&mut core.lock(), run, options, at);
+                recorded.map(|()| session)
+            }
+        };
         let session = Session::mount(core, view, config)
+            .and_then(described)
             .inspect_err(|_| drop(core.lock().remove_view(view)))?;
         let ((bell, rung), (end, ended)) = (bounded(1), bounded(1));
         let _ = bell.try_send(());
         bells.lock().insert(view, bell);
         let (invalidator, notices) = (session.invalidator.clone(), session.invalidator.clone());
         thread::spawn(move || notices.attend(&rung));
-        let (core, bells) = (core.clone(), bells.clone());
+        let (core, bells, callers) = (core.clone(), bells.clone(), session.callers.clone());
         thread::spawn(move || {
             session.serve();
             bells.lock().remove(&view);
@@ -81,9 +93,8 @@ impl Mount {
             on_end(view);
             let _ = end.send(flushed);
         });
-        let for_runs = at.mountpoint.starts_with(run_state::dir(project));
         let (at, options) = (at.clone(), options.clone());
-        Ok(Self { at, view, run, options, invalidator, for_runs, ended })
+        Ok(Self { at, view, run, options, invalidator, callers, for_runs, ended })
     }
 
     /// For the view of a run, whose jail may still be dying. If something else keeps the view, it

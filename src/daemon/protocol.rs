@@ -15,6 +15,7 @@ use crate::fs::undo::Wish;
 use crate::fs::{Explanation, Sweep};
 use crate::holding::{Change, Queue};
 use crate::jail::{HostRule, RefusedHost};
+use crate::mask::Variable;
 use crate::origins::Hint;
 use crate::path::RelPath;
 use crate::policy::{Decision, Options, RuleInfo, StandingRule};
@@ -62,6 +63,18 @@ pub enum Request {
     Grant(Option<u64>, Vec<Grant>),
     /// Acts on one run, or on all. Replies with one [`Revoked`] for each target.
     Revoke(Option<u64>, Vec<Target>),
+}
+
+impl Request {
+    /// Whether it is a person's decision, so that the command that asks goes on the record.
+    pub fn decides(&self) -> bool {
+        match self {
+            Self::Approve(ids) | Self::ApproveAlways(ids) | Self::Reject(ids) => !ids.is_empty(),
+            Self::Discard(_) | Self::Grant(..) | Self::Revoke(..) => true,
+            Self::Undo(wish) => wish.agreed.is_some(),
+            _ => false,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -146,12 +159,19 @@ pub struct RunRequest {
     pub secrets: Vec<RelPath>,
     #[serde(with = "crate::bytes::list")]
     pub command: Vec<OsString>,
-    pub env_names: Vec<String>,
+    /// The daemon needs their values only to mask them.
+    pub variables: Vec<Variable>,
+    /// Whether `holdfs run` will make a recording.
+    pub records: bool,
     #[serde(default)]
     pub notify: Option<Desktop>,
 }
 
 impl RunRequest {
+    pub fn env_names(&self) -> Vec<String> {
+        self.variables.iter().map(|it| it.name.clone()).collect()
+    }
+
     pub fn targets(&self) -> Vec<Target> {
         let hosts = self.hosts.iter().cloned().map(Target::Host);
         let secrets = self.secrets.iter().cloned().map(Target::Secret);
@@ -168,6 +188,8 @@ pub struct Begun {
     /// Where each of the request's `reads` is served.
     #[serde(with = "crate::bytes::list")]
     pub reads: Vec<PathBuf>,
+    /// The name to give the recording.
+    pub recording: Option<String>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]

@@ -16,7 +16,7 @@ use crate::path::RelPath;
 use crate::project::Project;
 use crate::references::{self, Outside, Sources};
 use crate::signing::Signer;
-use crate::tree::{Owner, Tree};
+use crate::tree::Tree;
 
 pub fn json(reply: impl Serialize) -> Value {
     serde_json::to_value(reply).expect("replies have only text keys")
@@ -63,7 +63,6 @@ pub fn answer(
 
 /// For a caller that has the project's lock.
 pub fn answer_alone(project: &Project, request: &Request) -> Result<Value> {
-    let by = Process::of(std::process::id(), Owner::of_this_process().uid);
     let mut core = Core::open(project, Box::new(NoHost))?;
     core.look_outside(Outside::of_this_process());
     // With a broken rule file the queue still opens, and says that no commit lands.
@@ -72,6 +71,11 @@ pub fn answer_alone(project: &Project, request: &Request) -> Result<Value> {
     {
         core.judge_commits_by(policy);
     }
+    let by = Process::of_command(std::process::id());
+    let by = match request.decides().then(|| by.introduction()) {
+        Some(event) => core.introduce(by, event),
+        None => Arc::new(by),
+    };
     let notary = core.notary();
     let can_sign = Signer::load().map(|signer| notary.sign_with(signer));
     let reply = answer(project, &mut core, request, &by, Status::default());

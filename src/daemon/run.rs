@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use super::socket::{self, Step};
 use super::{Begun, Request, RunRequest, RunSummary, client};
 use crate::error::{Doing, Error, Result};
+use crate::jail::Enforced;
 use crate::project::Project;
 
 pub struct Run {
@@ -17,20 +18,25 @@ pub struct Run {
     pub view: PathBuf,
     /// For each `--read` grant, what to bind and where.
     pub reads: Vec<(PathBuf, PathBuf)>,
+    /// Where the recording belongs.
+    pub recording: Option<PathBuf>,
     control: UnixStream,
 }
 
 impl Run {
     pub fn begin(project: &Project, request: RunRequest) -> Result<Self> {
         let places = request.reads.clone();
-        let (Begun { view, reads }, control) = client::converse(project, &Request::Run(request))?;
+        let (Begun { view, reads, recording }, control) =
+            client::converse(project, &Request::Run(request))?;
         let control = control.expect("only a daemon begins a run");
-        Ok(Self { view, reads: reads.into_iter().zip(places).collect(), control })
+        let recording = recording.map(|name| project.recordings_dir().join(name));
+        Ok(Self { view, reads: reads.into_iter().zip(places).collect(), recording, control })
     }
 
-    /// Hands the daemon the listeners that were made inside the jail.
-    pub fn attach(&self, proxy: OwnedFd, ask: OwnedFd) -> Result<()> {
-        self.step(Step::Attach, &[proxy.as_fd(), ask.as_fd()])
+    /// Hands the daemon the listeners that were made inside the jail, and what to record of it.
+    pub fn attach(&self, proxy: OwnedFd, ask: OwnedFd, enforced: &Enforced) -> Result<()> {
+        let sent = socket::send_step(&self.control, Step::Attach, &[proxy.as_fd(), ask.as_fd()]);
+        self.reply(sent.and_then(|()| socket::send(&self.control, enforced)))
     }
 
     /// The daemon only ever replies, so between steps this is readable only if it has gone.
@@ -40,11 +46,11 @@ impl Run {
 
     /// Call it once the jail has gone.
     pub fn end(self, status: u8) -> Result<RunSummary> {
-        self.step(Step::End(status), &[])
+        self.reply(socket::send_step(&self.control, Step::End(status), &[]))
     }
 
-    fn step<T: DeserializeOwned>(&self, step: Step, fds: &[BorrowedFd]) -> Result<T> {
-        let reply = match socket::send_step(&self.control, step, fds) {
+    fn reply<T: DeserializeOwned>(&self, sent: std::io::Result<()>) -> Result<T> {
+        let reply = match sent {
             Ok(()) => socket::receive(&self.control, u64::MAX).doing("understand the daemon")?,
             Err(_) => None,
         };

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::bytes::show;
 use crate::error::{Doing, Result};
 use crate::jail::RefusedHost;
+use crate::mask;
 use crate::project::Project;
 
 const REFUSED: &str = "refused.json";
@@ -56,9 +57,12 @@ struct Refused {
 /// This only saves `status` from reading the journal, so a failure loses nothing.
 pub fn remember_refused(project: &Project, hosts: &[RefusedHost]) {
     let path = project.state.join(REFUSED);
-    let _ = match hosts {
+    // A host that has a passed value in its name is on the record, masked.
+    let is_plain = |it: &&RefusedHost| mask::text(&it.host.to_string()) == it.host.to_string();
+    let hosts: Vec<_> = hosts.iter().filter(is_plain).cloned().collect();
+    let _ = match hosts[..] {
         [] => fs::remove_file(path),
-        _ => serde_json::to_vec(&Refused { v: FORMAT, hosts: hosts.into() })
+        _ => serde_json::to_vec(&Refused { v: FORMAT, hosts })
             .map_err(io::Error::from)
             .and_then(|text| fs::write(path, text)),
     };

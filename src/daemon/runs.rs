@@ -7,21 +7,27 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::sync::Arc;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use rustix::event::{PollFd, PollFlags, poll};
+use rustix::net::sockopt::socket_peercred;
 
 use super::ask::Desk;
 use super::desktop::Listener;
 use super::grants::{Grants, Recorder};
 use super::jailed::Jail;
 use super::mounts::Mount;
-use super::server::Daemon;
+use super::server::{Daemon, REQUEST_LIMIT};
 use super::socket::{self, Step};
-use super::{Begun, MountRequest, Mounted, RunRequest, RunSummary, Target, run_state};
-use crate::bytes::{encode, show};
+use super::{
+    Begun, MountRequest, Mounted, RunRequest, RunSummary, Target, boundary, run_state, sensitive,
+};
+use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
-use crate::fs::ViewId;
-use crate::fuse::Export;
-use crate::journal::{Event, Op, Process};
+use crate::fuse::{Export, Reading};
+use crate::jail::Recorded;
+use crate::journal::{Event, Op, Process, process};
+use crate::mask;
+use crate::policy::Verdict;
 use crate::version::Side;
 
 /// How much of a command is recorded. A whole prompt may be an argument.
@@ -32,6 +38,7 @@ const LANDED_NAMED: usize = 10;
 impl Daemon {
     /// Serves a run's control connection until it closes.
     pub(super) fn run(self: &Arc<Self>, control: &UnixStream, run: &RunRequest, by: &Arc<Process>) {
+        mask::learn(&run.variables);
         let answering = self.answering.read();
         let (number, view, begun) = match self.begin(run, by) {
             Some(Ok(begun)) => begun,
@@ -39,14 +46,16 @@ impl Daemon {
             None => return,
         };
         self.start_notifying(Listener::Run(number), run.notify.as_ref());
+        let recording = begun.recording.clone();
         // If `holdfs run` has gone, the next read says so.
         let _ = socket::send(control, &Ok::<_, Error>(begun));
         drop(answering);
-        let status = self.attend_jail(control, number, view.view);
+        let status = self.attend_jail(control, number, &view);
         self.stop_notifying(Listener::Run(number));
         let status = status.inspect_err(|error| log::warn!("{error}"));
         let _answering = self.answering.read();
-        if let Some(summary) = self.end(number, &view, status.ok().flatten()) {
+        let closed = self.close_evidence(number, recording);
+        if let Some(summary) = self.end(number, &view, status.ok().flatten(), closed) {
             let _ = socket::send(control, &summary);
         }
     }
@@ -108,50 +117,53 @@ impl Daemon {
         request: &RunRequest,
         by: &Arc<Process>,
     ) -> Result<(u64, Begun)> {
-        let (targets, mut room) = (request.targets(), COMMAND_LIMIT);
-        let command = request.command.iter().map_while(|argument| {
-            let kept = &argument.as_bytes()[..argument.len().min(room)];
-            let mark = if kept.len() < argument.len() { "…" } else { "" };
-            let text = (room > 0).then(|| format!("{}{mark}", encode(kept)));
-            room = room.saturating_sub(kept.len() + 1);
-            text
-        });
-        let command: Vec<_> = command.collect();
+        let targets = request.targets();
+        let command =
+            process::command(request.command.iter().map(|it| it.as_bytes()), COMMAND_LIMIT);
         let run = view.run;
+        let mut core = self.core.lock();
+        // The time keeps it apart from those of a journal that was set aside.
+        let name =
+            |number| format!("{number}-{}.cast", Timestamp::now().strftime("%Y%m%dT%H%M%SZ"));
+        let recording = request.records.then(|| name(core.next_seq()));
         let start = Event {
+            recording: recording.clone(),
             op: Op::Start,
             run: Some(run),
             process: Some(by.clone()),
             command: Some(command.clone()),
-            env: Some(request.env_names.clone()),
+            env: Some(request.env_names()),
             grants: Some(targets.iter().map(Target::to_string).collect()),
             ..Event::default()
         };
-        let number = self.core.lock().record(start).doing("write the journal")?;
+        let number = core.record(start).doing("write the journal")?;
+        drop(core);
         let recorder = Recorder { core: self.core.clone(), run, jail: Some(number) };
         let grants = Grants::new(recorder.clone(), view.view, targets);
-        let jail = self
-            .export_reads(Jail::new(grants, by.pid, command), request)
-            .inspect_err(|error| drop(record_end(&recorder, Err(&error.message))))?;
+        let jail =
+            self.export_reads(Jail::new(grants, by.pid, command), view, request).inspect_err(
+                |error| drop(record_end(&recorder, None, Some(error.message.clone()), true)),
+            )?;
         let reads = jail.exports.iter().map(|(_, export)| export.path().to_owned()).collect();
         self.with_access(|access| access.jails.insert(number, jail));
         run_state::remember_refused(&self.project, &[]);
-        Ok((number, Begun { view: view.at.mountpoint.clone(), reads }))
+        Ok((number, Begun { view: view.at.mountpoint.clone(), reads, recording }))
     }
 
-    fn export_reads(&self, mut jail: Jail, request: &RunRequest) -> Result<Jail> {
+    fn export_reads(&self, mut jail: Jail, view: &Mount, request: &RunRequest) -> Result<Jail> {
         let (root, states) = (&self.project.root, self.project.state.with_file_name(""));
         for (index, source) in request.reads.iter().enumerate() {
             let recorder = jail.grants.recorder.clone();
             let at =
                 run_state::mountpoint(&self.project, &format!("{}-{index}", recorder.number()))?;
             let hidden = vec![root.clone(), states.components().collect()];
-            let export = Export::mount(root, source, &at, hidden, move |path, process| {
+            let on_read = move |Reading { path, process, refused }| {
                 let (detail, process) = (Some(show(&path).into()), Some(process));
-                recorder
-                    .record(Event { op: Op::Read, detail, process, ..Event::default() })
-                    .map(drop)
-            })?;
+                let verdict = refused.then_some(Verdict::Deny);
+                let read = Event { op: Op::Read, verdict, detail, process, ..Event::default() };
+                recorder.record(read).map(drop)
+            };
+            let export = Export::mount(root, source, &at, hidden, view.callers.clone(), on_read)?;
             jail.exports.push((source.clone(), export));
         }
         Ok(jail)
@@ -163,11 +175,12 @@ impl Daemon {
         self: &Arc<Self>,
         control: &UnixStream,
         number: u64,
-        view: ViewId,
+        view: &Mount,
     ) -> Result<Option<u8>> {
-        let proxy = self.access.lock().jails.get(&number).map(|it| it.proxy.clone());
-        let Some(proxy) = proxy else { return Ok(None) };
-        let desk = Desk::new(self.clone(), number, view);
+        let parts = |jail: &Jail| (jail.proxy.clone(), jail.grants.recorder.clone());
+        let parts = self.access.lock().jails.get(&number).map(parts);
+        let Some((proxy, recorder)) = parts else { return Ok(None) };
+        let desk = Desk::new(self.clone(), number, view.view);
         let mut listeners = None::<(TcpListener, UnixListener)>;
         loop {
             let mut fds = vec![PollFd::new(control, PollFlags::IN)];
@@ -194,13 +207,20 @@ impl Daemon {
                 None => return Ok(None),
                 Some((Step::End(status), _)) => return Ok(Some(status)),
                 Some((Step::Attach, fds)) => {
+                    let enforced = socket::receive(control, REQUEST_LIMIT);
+                    let Some(enforced) = enforced.doing("hear from `holdfs run`")? else {
+                        return Ok(None);
+                    };
                     let attached = <[_; 2]>::try_from(fds)
                         .map_err(|_| Error::new("the jail's sockets did not reach the daemon"))
                         .and_then(|[web, ask]| {
                             let unblock = |fd| rustix::io::ioctl_fionbio(fd, true);
                             unblock(&web).and(unblock(&ask)).doing("listen in the jail")?;
+                            // A listener has the credentials of the process that made it.
+                            let init = socket_peercred(&ask).doing("find the jail")?.pid;
+                            view.callers.census.add_jail(number, init.as_raw_pid() as u32);
                             listeners = Some((web.into(), ask.into()));
-                            Ok(())
+                            boundary::of_jail(&recorder, &view.options, enforced)
                         });
                     let _ = socket::send(control, &attached);
                 }
@@ -208,12 +228,35 @@ impl Daemon {
         }
     }
 
+    /// Records what can be known only once the jail has gone. Other runs do not wait for it.
+    fn close_evidence(&self, number: u64, recording: Option<String>) -> Result<()> {
+        let recorder = self.access.lock().jails.get(&number).map(|it| it.grants.recorder.clone());
+        let Some(recorder) = recorder else { return Ok(()) };
+        let path = recording.as_ref().map(|name| self.project.recordings_dir().join(name));
+        // There is none if the jail could not be made.
+        if let Some(Ok(Recorded { hash, size, truncated })) = path.map(|it| Recorded::close(&it)) {
+            let (blake3, size, truncated) =
+                (Some(hash.to_string()), Some(size), truncated.then_some(true));
+            let event =
+                Event { op: Op::Recording, recording, blake3, size, truncated, ..Event::default() };
+            recorder.record(event).doing("write the journal")?;
+        }
+        sensitive::search(&self.project, &recorder)
+    }
+
     /// `None` if the daemon is stopping, and has ended the run itself.
-    fn end(&self, number: u64, view: &Mount, status: Option<u8>) -> Option<Result<RunSummary>> {
+    fn end(
+        &self,
+        number: u64,
+        view: &Mount,
+        status: Option<u8>,
+        closed: Result<()>,
+    ) -> Option<Result<RunSummary>> {
         let mut shared = self.run_view.lock();
         let refused_secrets = self.refused_secrets(Some(view.view));
         let mut jail = self.with_access(|access| access.jails.remove(&number))?;
         jail.close();
+        view.callers.census.remove_jail(number);
         let refused_hosts = jail.proxy.refused();
         run_state::remember_refused(&self.project, &refused_hosts);
         let queue = self.core.lock().queue();
@@ -221,7 +264,9 @@ impl Daemon {
         hints.retain(|it| it.run == view.run);
         let mut landed = self.core.lock().landed_since(view.view, number);
         let state_full = self.core.lock().refused_at_limit();
-        let recorded = record_end(&jail.grants.recorder, status.ok_or("`holdfs run` was killed"));
+        let killed = status.is_none().then(|| "`holdfs run` was killed".into());
+        let recorded =
+            record_end(&jail.grants.recorder, status, killed, closed.is_ok()).and(closed);
         let released = self.release_view(&mut shared);
         let landed_count = landed.len();
         landed.truncate(LANDED_NAMED);
@@ -250,16 +295,23 @@ impl Daemon {
         let jails = std::mem::take(&mut self.access.lock().jails);
         for mut jail in jails.into_values() {
             jail.close();
-            if let Err(error) = record_end(&jail.grants.recorder, Err("the daemon was stopped")) {
+            let searched = sensitive::search(&self.project, &jail.grants.recorder).is_ok();
+            let why = Some("the daemon was stopped".into());
+            if let Err(error) = record_end(&jail.grants.recorder, None, why, searched) {
                 log::warn!("{error}");
             }
         }
     }
 }
 
-/// `how`: the exit status, or why there is none.
-fn record_end(recorder: &Recorder, how: Result<u8, &str>) -> Result<()> {
-    let (status, detail) = (how.ok(), how.err().map(String::from));
-    let end = Event { op: Op::End, status, detail, ..Event::default() };
+/// `detail`: why there is no exit status. `searched`: the `sensitive` records are complete.
+fn record_end(
+    recorder: &Recorder,
+    status: Option<u8>,
+    detail: Option<String>,
+    searched: bool,
+) -> Result<()> {
+    let truncated = (!searched).then_some(true);
+    let end = Event { op: Op::End, status, detail, truncated, ..Event::default() };
     recorder.record(end).map(drop).doing("write the journal")
 }

@@ -26,11 +26,10 @@ use crate::fuse;
 use crate::journal::Process;
 use crate::project::Project;
 use crate::signing::Signer;
-use crate::tree::Owner;
 
 /// A daemon that nobody asks for a view within this time was started in vain.
 const FIRST_REQUEST: Duration = Duration::from_secs(10);
-const REQUEST_LIMIT: u64 = 64 << 20;
+pub(super) const REQUEST_LIMIT: u64 = 64 << 20;
 
 enum Stop {
     Signal,
@@ -101,7 +100,7 @@ pub fn serve(
         stop,
     });
     if let Some(first) = first {
-        let this = Process::of(std::process::id(), Owner::of_this_process().uid);
+        let this = Arc::new(Process::of_command(std::process::id()));
         ready(&daemon.mount(&first, &this).expect("it has only just started")?.at);
     } else {
         // The command that started the daemon waits for this pipe to close.
@@ -179,15 +178,15 @@ impl Daemon {
     fn converse(self: &Arc<Self>, stream: &UnixStream) {
         let peer = rustix::net::sockopt::socket_peercred(stream).ok();
         let Some(peer) = peer.filter(|peer| peer.uid == rustix::process::geteuid()) else { return };
-        let by = Process::of(peer.pid.as_raw_pid() as u32, peer.uid.as_raw());
+        let by = Process::of_command(peer.pid.as_raw_pid() as u32);
         let request = socket::receive(stream, REQUEST_LIMIT).doing("understand the request");
         if let Ok(Some(Request::Run(run))) = &request {
-            return self.run(stream, run, &by);
+            return self.run(stream, run, &Arc::new(by));
         }
         let _answering = self.answering.read();
         let reply =
             match request {
-                Ok(Some(request)) => self.answer(&request, &by),
+                Ok(Some(request)) => self.answer(&request, by),
                 Ok(None) => Some(Err(Error::new(format_args!(
                     "a request has at most {REQUEST_LIMIT} bytes"
                 )))),
@@ -201,8 +200,12 @@ impl Daemon {
     }
 
     /// `None` if the daemon is stopping: the command then tries again without it.
-    fn answer(self: &Arc<Self>, request: &Request, by: &Arc<Process>) -> Option<Result<Value>> {
+    fn answer(self: &Arc<Self>, request: &Request, by: Process) -> Option<Result<Value>> {
         let mounts = self.mounts.lock().clone()?;
+        let by = &match request.decides().then(|| by.introduction()) {
+            Some(event) => self.core.lock().introduce(by, event),
+            None => Arc::new(by),
+        };
         Some(match request {
             Request::Mount(request) => self.mount(request, by)?.map(|mount| json(mount.at)),
             Request::Unmount(which) => self.unmount(which.as_ref()).map(json),

@@ -83,6 +83,7 @@ pub fn receive<T: DeserializeOwned>(stream: &UnixStream, limit: u64) -> io::Resu
 /// What `holdfs run` says after its request. It is two bytes, so that descriptors can go with it.
 #[derive(Clone, Copy)]
 pub enum Step {
+    /// A line with [`crate::jail::Enforced`] follows.
     Attach,
     End(u8),
 }

@@ -3,8 +3,6 @@
 use std::io;
 use std::time::SystemTime;
 
-use rustix::io::Errno;
-
 use super::gate::removable;
 use super::nodes::{Backing, NodeId, ROOT, Times};
 use super::resolve::Place;
@@ -75,7 +73,7 @@ impl Core {
         let verdicts = self.rule_node(caller, id, Op::Chmod, Some(mode))?;
         let was = verdicts.found.stat.shape;
         if verdicts.rulings.is_empty() && removable(Shape { mode, ..was }).mode != mode {
-            return Err(Errno::PERM.into());
+            return Err(self.forbid(caller, Op::Chmod, id, "no file may be setuid or setgid"));
         }
         // Tools set the mode that a file has already all the time, and that must not copy it.
         let copies = verdicts.found.own_object(self.views[view].side).is_none()
@@ -84,7 +82,7 @@ impl Core {
             return Ok(());
         }
         if id == ROOT {
-            return Err(Errno::PERM.into());
+            return Err(self.forbid(caller, Op::Chmod, id, "the project keeps its own mode"));
         }
         self.seal(verdicts.found.backing())?;
         let describe =
@@ -127,7 +125,12 @@ impl Core {
             && !passes
             && !verdicts.rulings.first().is_some_and(|it| it.is(Verdict::Private))
         {
-            return if owner == was { Ok(()) } else { Err(Errno::PERM.into()) };
+            let why = "a gated file keeps its owner";
+            return if owner == was {
+                Ok(())
+            } else {
+                Err(self.forbid(caller, Op::Chown, id, why))
+            };
         }
         let describe = Event {
             op: Op::Chown,

@@ -60,6 +60,10 @@ impl Core {
         flags: i32,
     ) -> io::Result<(Attr, Opened)> {
         let shape = Shape { kind: Kind::File, mode };
+        if self.views[caller.view].policy.options().read_only {
+            let ruling = self.rule(caller.view, &RelPath::root(), shape)?;
+            self.admit(caller, Op::Create, &ruling)?;
+        }
         let (object, file) = self.holding.create(Blueprint::empty(shape, caller.owner))?;
         // The kernel takes one link off as it makes the file.
         let stat = Stat { nlink: 1, ..self.holding.stat(object)? };
@@ -202,7 +206,7 @@ impl Core {
             (None, _) => return Err(Errno::NOENT.into()),
         };
         if let Some(from) = &from {
-            self.reveal(view, from, source, || caller.process.clone())?;
+            self.reveal(caller, from, source)?;
         }
         let from_ruling = match (&from, source.place) {
             (Some(from), Place::Real) => Some(self.rule(view, from, shape)?),

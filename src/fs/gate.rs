@@ -256,7 +256,7 @@ impl Core {
             tree: ruling.decision.tree.as_ref().map(RelPath::depth),
             group: ruling.group.filter(|_| !private),
             process: (!private).then(|| caller.process.clone()),
-            ancestry: (!private).then(|| self.ancestry(&caller.process)),
+            ancestry: (!private).then(|| caller.process.ancestry.clone()),
             merged: merger.is_some(),
             guarded: object.and_then(|_| self.guarded(caller.view, ruling)),
             since: before.map_or_else(Terms::now, |it| it.terms.since),

@@ -62,7 +62,7 @@ struct Recording {
 }
 
 fn recordings(project: &Project) -> io::Result<HashMap<OsString, Recording>> {
-    let files = match fs::read_dir(project.state.join("recordings")) {
+    let files = match fs::read_dir(project.recordings_dir()) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(HashMap::new()),
         files => files?,
     };

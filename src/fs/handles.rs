@@ -12,10 +12,10 @@ use super::locks::Locks;
 use super::lookup::Located;
 use super::nodes::{Backing, NodeId};
 use super::{Caller, Core, ViewId};
-use crate::journal::{Op, Process};
+use crate::journal::Op;
 use crate::path::RelPath;
 use crate::policy::Verdict;
-use crate::tree::{Owner, Stat};
+use crate::tree::Stat;
 use crate::version::Side;
 
 /// What a node has while any handle is open on it.
@@ -57,13 +57,14 @@ fn writes(flags: i32) -> bool {
 }
 
 impl Core {
-    pub fn open_to_read(&mut self, view: ViewId, id: NodeId, thread: u32) -> io::Result<Opened> {
-        let (file, named) = self.open_backing(view, id, thread, true)?;
+    pub fn open_to_read(&mut self, caller: &Caller, id: NodeId, thread: u32) -> io::Result<Opened> {
+        let view = caller.view;
+        let (file, named) = (self.open_backing(view, id, thread, true))
+            .inspect_err(|error| self.note_failed_read(caller, id, error))?;
         let path = named.0.clone();
-        let secret = self
-            .reveal_node(view, id, named, || Process::of(thread, Owner::of_this_process().uid))?;
+        let secret = self.reveal_node(caller, id, named)?;
         if let Some(path) = path.filter(|_| secret.is_none()) {
-            self.note_read(view, id, &path, &file)?;
+            self.note_read(caller, id, &path, &file)?;
         }
         self.register(
             view,
@@ -85,13 +86,13 @@ impl Core {
         let (file, (path, stat)) = self.open_backing(view, id, thread, false)?;
         path.iter().for_each(|path| self.follow_names_for(path));
         let secret = match flags & libc::O_TRUNC {
-            0 => self.reveal_node(view, id, (path.clone(), stat), || caller.process.clone())?,
+            0 => self.reveal_node(caller, id, (path.clone(), stat))?,
             _ => None,
         };
         let reads = flags & (libc::O_ACCMODE | libc::O_TRUNC) == libc::O_RDWR
             && !self.is_own_version(view, id, &stat);
         if let Some(path) = path.as_ref().filter(|_| reads && secret.is_none()) {
-            self.note_read(view, id, path, &file)?;
+            self.note_read(caller, id, path, &file)?;
         }
         let ruling = path.map(|path| self.rule(view, &path, removable(stat.shape))).transpose()?;
         if let Some(ruling) = &ruling {

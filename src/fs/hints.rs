@@ -82,7 +82,14 @@ impl Core {
                 self.record_or_warn(&Event { op: Op::Tighten, ..read });
             }
             let (pattern, says, run) = (pattern.to_owned(), says.to_owned(), self.views[view].run);
-            self.hints.add(Hint { path: path.clone(), line, pattern, says, run, switched });
+            self.hints.add(Hint {
+                path: crate::mask::path(path),
+                line,
+                pattern,
+                says,
+                run,
+                switched,
+            });
         }
     }
 

@@ -4,6 +4,7 @@
 //! them directly. None of them waits for a person, for another process or for the kernel.
 
 mod attrs;
+mod boundary;
 mod caches;
 mod conflicts;
 mod create;
@@ -27,6 +28,7 @@ mod newly_held;
 mod nodes;
 mod reads;
 mod record;
+mod refusals;
 mod reload;
 mod remove;
 mod rename;
@@ -38,10 +40,10 @@ mod target;
 mod tidy;
 mod tracked;
 pub mod undo;
+mod versions;
 mod view;
 mod xattr;
 
-use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -59,7 +61,7 @@ pub use view::ViewId;
 use crate::bytes::show;
 use crate::error::{Doing, Result};
 use crate::holding::{Holding, Ids};
-use crate::journal::{Ancestry, Event, Journal, Notary, Op, Process};
+use crate::journal::{Event, Journal, Notary, Op, Process};
 use crate::path::RelPath;
 use crate::policy::Policy;
 use crate::project::Project;
@@ -117,7 +119,6 @@ pub struct Core {
     git: git::Git,
     naming: named::Naming,
     hints: hints::Hints,
-    last_ancestry: RefCell<Option<(Arc<Process>, Ancestry)>>,
     views: Views,
     host: Box<dyn Host>,
     /// Files written since their hash was last recorded.
@@ -148,7 +149,6 @@ impl Core {
             git: git::Git::open(&project.holding_dir())?,
             naming: named::Naming::default(),
             hints: hints::Hints::open(&project.state),
-            last_ancestry: RefCell::default(),
             views: Views::default(),
             host,
             dirty: HashMap::new(),
@@ -212,10 +212,14 @@ impl Core {
         settled
     }
 
+    /// Records every write so far, git's included.
+    pub fn settle_all(&mut self) -> Result<()> {
+        self.settle().map(|()| self.sync_git())
+    }
+
     /// Records every write so far, and flushes the journal.
     pub fn flush_journal(&mut self) -> Result<()> {
-        self.settle()?;
-        self.sync_git();
+        self.settle_all()?;
         self.journal.sync_handle().sync_data().doing("flush the journal")
     }
 

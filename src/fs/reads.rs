@@ -10,7 +10,7 @@ use jiff::Timestamp;
 
 use super::nodes::{Backing, NodeId};
 use super::resolve::{Found, Place};
-use super::{Core, ViewId};
+use super::{Caller, Core, ViewId};
 use crate::journal::{Event, Op};
 use crate::origins::{self, Flag};
 use crate::path::RelPath;
@@ -52,7 +52,7 @@ impl Core {
     /// The view is opening `file`, which is no secret of the agent view, and may read it.
     pub(super) fn note_read(
         &mut self,
-        view: ViewId,
+        caller: &Caller,
         id: NodeId,
         path: &RelPath,
         file: &File,
@@ -60,6 +60,7 @@ impl Core {
         if path.names().any(|name| name == b".git") {
             return Ok(());
         }
+        let view = caller.view;
         let (stat, this) = (Stat::of(file)?, &self.views[view]);
         if this.reads.seen.get(path) == Some(&stat.stamp()) || stat.shape.kind != Kind::File {
             return Ok(());
@@ -76,7 +77,9 @@ impl Core {
         // The next verdict depends on the scan, and the open fails if there can be none.
         let is_urgent = this.policy.awaits_hint();
         let flags = if is_urgent { origins::scan(file, stat.size)? } else { Vec::new() };
-        let seen = Event { op: Op::Seen, object, ..self.read_event(view, path, &stat) };
+        let (jail, process) = (caller.process.jail, Some(caller.process.clone()));
+        let seen =
+            Event { op: Op::Seen, object, jail, process, ..self.read_event(view, path, &stat) };
         // A full disk must not stop reads. The next open tries again.
         if self.journal.append(&seen).is_ok() {
             self.views[view].reads.seen.insert(path.clone(), stat.stamp());

@@ -7,7 +7,7 @@ use super::flush::FEW_TO_FLUSH;
 use super::gate::Ruling;
 use super::nodes::Backing;
 use super::{Caller, Core, ViewId};
-use crate::journal::{Ancestry, Event, Op, Process};
+use crate::journal::{Event, Op, Process};
 use crate::path::RelPath;
 use crate::policy::Verdict;
 use crate::tree::{Permit, Stat};
@@ -18,11 +18,16 @@ impl Core {
         self.journal.append(&event)
     }
 
-    /// One process often writes thousands of held files, so the last answer is kept.
-    pub(super) fn ancestry(&self, process: &Arc<Process>) -> Ancestry {
-        let mut last = self.last_ancestry.borrow_mut();
-        last.take_if(|(known, _)| known != process);
-        last.get_or_insert_with(|| (process.clone(), process.ancestry())).1.clone()
+    /// Writes `event` as the record of `process`, which comes back with its id. A full disk must not
+    /// stop a read or a revocation, so after a failure it comes back without one.
+    pub fn introduce(&mut self, process: Process, event: Event) -> Arc<Process> {
+        let known = Arc::new(Process { id: Some(self.journal.next_seq()), ..process.clone() });
+        let recorded = self.journal.append(&Event { process: Some(known.clone()), ..event });
+        recorded.map_or_else(|_| Arc::new(process), |_| known)
+    }
+
+    pub fn next_seq(&self) -> u64 {
+        self.journal.next_seq()
     }
 
     pub fn run_of(&self, view: ViewId) -> u64 {
@@ -40,14 +45,22 @@ impl Core {
     }
 
     pub(super) fn event(&self, caller: &Caller, op: Op, ruling: &Ruling) -> Event {
-        let view = &self.views[caller.view];
         Event {
             op,
             path: Some(ruling.path.clone()),
             verdict: Some(ruling.decision.verdict),
             rule: Some(ruling.decision.rule.id.clone()),
+            ..self.event_of(caller)
+        }
+    }
+
+    /// Who asks, and where.
+    pub(super) fn event_of(&self, caller: &Caller) -> Event {
+        let view = &self.views[caller.view];
+        Event {
             view: Some(view.side),
             run: Some(view.run),
+            jail: caller.process.jail,
             process: Some(caller.process.clone()),
             ..Event::default()
         }

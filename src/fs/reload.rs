@@ -19,7 +19,7 @@ impl Core {
     }
 
     /// Gives every view, and the check on commits, the policy that `load` makes of its options.
-    /// `events` go on the record first, and then `save` runs. On any error no policy changes.
+    /// `events` and the rules go on the record first, and then `save` runs. On any error no policy changes.
     pub fn replace_policy(
         &mut self,
         load: impl Fn(&Options) -> Result<Arc<Policy>>,
@@ -29,7 +29,9 @@ impl Core {
         // What was written so far is judged by the rules that it was written under.
         self.settle()?;
         let new: Vec<_> = self.policies().map(|old| load(old.options())).collect::<Result<_>>()?;
+        let mut views = self.views.ids().into_iter().zip(&new);
         (events.iter().try_for_each(|event| self.journal.append(event).map(drop)))
+            .and_then(|()| views.try_for_each(|(view, policy)| self.record_rules(view, policy)))
             .and_then(|()| self.journal.seal())
             .doing("write the journal")?;
         if let Err(error) = save() {

@@ -69,7 +69,7 @@ impl Core {
             self.admit(caller, op, ruling)?;
         }
         for item in &items {
-            self.reveal(view, &item.from.path, item.found, || caller.process.clone())?;
+            self.reveal(caller, &item.from.path, item.found)?;
         }
         let plain = self.can_rename_plainly(side, &items, exchange)?;
         self.bind(&mut items, [&from, &to], exchange && !plain);

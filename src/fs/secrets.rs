@@ -12,8 +12,8 @@ use rustix::io::Errno;
 use super::lookup::Located;
 use super::nodes::{Backing, NodeId};
 use super::resolve::{Found, Place};
-use super::{Core, Notice, ViewId, nested};
-use crate::journal::{Event, Op, Process};
+use super::{Caller, Core, Notice, ViewId, nested};
+use crate::journal::{Event, Op};
 use crate::path::RelPath;
 use crate::policy::{Policy, RuleInfo, Verdict};
 use crate::version::{Kind, Side};
@@ -84,11 +84,11 @@ impl Core {
     /// As [`Self::reveal`], for opening a node. Returns the path of a secret.
     pub(super) fn reveal_node(
         &mut self,
-        view: ViewId,
+        caller: &Caller,
         id: NodeId,
         (path, stat): Located,
-        process: impl FnOnce() -> Arc<Process>,
     ) -> io::Result<Option<RelPath>> {
+        let view = caller.view;
         let node = self.views[view].nodes.get(id)?;
         // A file with no name left can be reopened through /proc, and is still what it was.
         let opened_as = || {
@@ -106,19 +106,18 @@ impl Core {
             ),
             _ => Place::Real,
         };
-        Ok(self.reveal(view, &path, Found { stat, place }, process)?.then_some(path))
+        Ok(self.reveal(caller, &path, Found { stat, place })?.then_some(path))
     }
 
     /// Lets a view at the content of `found`, or refuses; either is recorded for a secret. Returns
     /// whether it is one.
     pub(super) fn reveal(
         &mut self,
-        view: ViewId,
+        caller: &Caller,
         path: &RelPath,
         found: Found,
-        process: impl FnOnce() -> Arc<Process>,
     ) -> io::Result<bool> {
-        let (side, run) = (self.views[view].side, self.views[view].run);
+        let (view, side) = (caller.view, self.views[caller.view].side);
         let secret =
             (side == Side::Agent).then(|| self.secret(&self.views[view].policy, path, found));
         let Some(rule) = secret.flatten() else { return Ok(false) };
@@ -128,10 +127,7 @@ impl Core {
             path: Some(path.clone()),
             verdict: Some(if granted { Verdict::Pass } else { Verdict::Deny }),
             rule: Some(rule.id.clone()),
-            view: Some(side),
-            run: Some(run),
-            process: Some(process()),
-            ..Event::default()
+            ..self.event_of(caller)
         })?;
         let refused = &mut self.views[view].secrets.refused;
         if !granted && refused.len() < MOST_REFUSED {

@@ -111,7 +111,7 @@ impl Core {
             return Ok(Target::Held(object, self.holding.file(object)?));
         }
         if let Some(ruling) = rulings.first().filter(|_| content) {
-            self.reveal(view, &ruling.path, *found, || caller.process.clone())?;
+            self.reveal(caller, &ruling.path, *found)?;
         }
         let permits: Option<Vec<Permit>> = rulings.iter().map(Ruling::permit).collect();
         if let Some(permits) = permits.filter(|it| !it.is_empty() && found.place == Place::Real) {

@@ -78,7 +78,12 @@ impl Core {
                     (Verdict::Deny, RuleInfo::builtin(Builtin::Attribute));
                 self.admit(caller, Op::Xattr, ruling)?;
             }
-            return Err(Errno::PERM.into());
+            return Err(self.forbid(
+                caller,
+                Op::Xattr,
+                id,
+                "no file may have a security attribute",
+            ));
         }
         if !is_user(name) {
             return Err(Errno::OPNOTSUPP.into());

@@ -26,7 +26,7 @@ use crate::version::{Kind, Shape};
 pub struct Adapter {
     core: Arc<Mutex<Core>>,
     view: ViewId,
-    callers: Mutex<Callers>,
+    callers: Arc<Callers>,
     buffer: Mutex<Vec<u8>>,
     waits: Waits,
     script: Arc<Script>,
@@ -35,11 +35,16 @@ pub struct Adapter {
 }
 
 impl Adapter {
-    pub fn new(core: Arc<Mutex<Core>>, view: ViewId, script: Arc<Script>) -> Self {
+    pub fn new(
+        core: Arc<Mutex<Core>>,
+        view: ViewId,
+        callers: Arc<Callers>,
+        script: Arc<Script>,
+    ) -> Self {
         Self {
             core,
             view,
-            callers: Mutex::default(),
+            callers,
             buffer: Mutex::default(),
             waits: Waits::default(),
             script,
@@ -53,14 +58,10 @@ impl Adapter {
             .uid()
             .zip(request.gid())
             .map_or_else(user, |(uid, gid)| tree::Owner { uid, gid });
-        Caller {
-            view: self.view,
-            owner,
-            process: self.callers.lock().get(request.pid(), owner.uid),
-        }
+        Caller { view: self.view, owner, process: self.callers.get(request.pid(), owner.uid) }
     }
 
-    /// Runs a mutation, having looked at `/proc` before taking the lock.
+    /// Runs what goes on the record, having looked at `/proc` before taking the lock.
     fn change<T>(&self, request: &Request, change: impl FnOnce(&mut Core, &Caller) -> T) -> T {
         let caller = self.caller(request);
         change(&mut self.core.lock(), &caller)
@@ -68,6 +69,10 @@ impl Adapter {
 
     fn core<T>(&self, call: impl FnOnce(&mut Core, ViewId) -> T) -> T {
         call(&mut self.core.lock(), self.view)
+    }
+
+    fn failed_read(&self, request: &Request, node: INodeNo, error: &io::Error) {
+        self.change(request, |core, caller| core.note_failed_read(caller, node.0, error));
     }
 
     /// Whether the request is only an echo of a change, which must not be made again.
@@ -172,8 +177,9 @@ impl Filesystem for Adapter {
         );
     }
 
-    fn readlink(&self, _: &Request, node: INodeNo, reply: ReplyData) {
-        convert::data(reply, self.core(|core, view| core.readlink(view, node.0)));
+    fn readlink(&self, request: &Request, node: INodeNo, reply: ReplyData) {
+        let target = self.core(|core, view| core.readlink(view, node.0));
+        convert::data(reply, target.inspect_err(|error| self.failed_read(request, node, error)));
     }
 
     fn mknod(
@@ -348,7 +354,8 @@ impl Filesystem for Adapter {
         }
         let read_only = flags & (libc::O_ACCMODE | libc::O_TRUNC) == libc::O_RDONLY;
         let opened = match read_only {
-            true => self.core(|core, view| core.open_to_read(view, node.0, request.pid())),
+            true => self
+                .change(request, |core, caller| core.open_to_read(caller, node.0, request.pid())),
             false => self.change(request, |core, caller| {
                 core.open_to_write(caller, node.0, request.pid(), flags)
             }),
@@ -363,8 +370,8 @@ impl Filesystem for Adapter {
 
     fn read(
         &self,
-        _: &Request,
-        _: INodeNo,
+        request: &Request,
+        node: INodeNo,
         handle: FileHandle,
         offset: u64,
         size: u32,
@@ -374,6 +381,7 @@ impl Filesystem for Adapter {
     ) {
         let mut buffer = self.buffer.lock();
         let file = self.core(|core, view| core.reader(view, handle.0));
+        let file = file.inspect_err(|error| self.failed_read(request, node, error));
         convert::data(reply, file.and_then(|file| convert::read(&file, offset, size, &mut buffer)));
     }
 

@@ -1,26 +1,78 @@
-//! Finds the process behind a request.
+//! Finds the process behind a request. For a thread that has asked before, that takes two short reads.
 
 use std::collections::HashMap;
+use std::fs::File;
+use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
+use super::census::Census;
 use crate::journal::Process;
 
-#[derive(Default)]
-pub struct Callers(HashMap<u32, Arc<Process>>);
+/// Each has two descriptors.
+const MOST_THREADS: usize = 256;
+
+/// One view's.
+pub struct Callers {
+    pub census: Census,
+    threads: Mutex<HashMap<u32, (Witness, Arc<Process>)>>,
+}
 
 impl Callers {
-    pub fn get(&mut self, thread: u32, uid: u32) -> Arc<Process> {
-        // A shell opens its redirections, then becomes another program under the same id.
-        if let Some(known) =
-            self.0.get(&thread).filter(|it| it.uid == uid && it.exe == Process::exe_of(thread))
+    pub fn new(census: Census) -> Arc<Self> {
+        Arc::new(Self { census, threads: Mutex::default() })
+    }
+
+    /// The thread is waiting for its answer. The caller must not have the core's lock.
+    pub fn get(&self, thread: u32, uid: u32) -> Arc<Process> {
+        if let Some((witness, known)) = self.threads.lock().get(&thread)
+            && known.uid == uid
+            && witness.holds()
         {
             return known.clone();
         }
-        if self.0.len() >= 256 {
-            self.0.clear();
+        let Some(witness) = Witness::of(thread) else { return Process::of(thread, uid).into() };
+        let found = self.census.identify(thread, uid);
+        let mut threads = self.threads.lock();
+        threads.retain(|_, (witness, _)| witness.holds());
+        if threads.len() >= MOST_THREADS {
+            threads.clear();
         }
-        let found = Process::of(thread, uid);
-        self.0.insert(thread, found.clone());
+        // One that is not on the record yet is tried again.
+        if found.id.is_some() {
+            threads.insert(thread, (witness, found.clone()));
+        }
         found
     }
+}
+
+/// Tells whether a thread's id still means that thread, running that program. A shell opens its
+/// redirections, then becomes another program under the same id.
+struct Witness {
+    /// Reading it fails once the thread has gone, whoever has its id by then.
+    comm: File,
+    /// After a `vfork` the old memory outlives the `exec`, but the name changes.
+    name: [u8; 16],
+    /// It stands for the memory that the thread had when it was opened. A process may refuse it.
+    pagemap: Option<File>,
+}
+
+impl Witness {
+    fn of(thread: u32) -> Option<Self> {
+        let open = |name| File::open(format!("/proc/{thread}/task/{thread}/{name}")).ok();
+        let comm = open("comm")?;
+        Some(Self { name: name(&comm)?, comm, pagemap: open("pagemap") })
+    }
+
+    fn holds(&self) -> bool {
+        // The kernel refuses part of an entry before it takes any lock, unless that memory has gone.
+        let lives = |pagemap: &File| pagemap.read_at(&mut [0], 0).is_err();
+        name(&self.comm) == Some(self.name) && self.pagemap.as_ref().is_none_or(lives)
+    }
+}
+
+fn name(comm: &File) -> Option<[u8; 16]> {
+    let mut name = [0; 16];
+    comm.read_at(&mut name, 0).ok().map(|_| name)
 }

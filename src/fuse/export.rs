@@ -13,6 +13,7 @@ use std::time::Duration;
 use fuser::*;
 use parking_lot::Mutex;
 
+use super::Callers;
 use super::convert::{self, errno};
 use crate::bytes::show;
 use crate::error::{Doing, Result};
@@ -25,7 +26,14 @@ use crate::version::Kind;
 /// Nothing watches the source, so the kernel asks again this soon.
 const TTL: Duration = Duration::from_millis(100);
 
-type OnRead = dyn Fn(PathBuf, Arc<Process>) -> io::Result<()> + Send + Sync;
+/// A file's first open, or a process's first request after the grant has ended.
+pub struct Reading {
+    pub path: PathBuf,
+    pub process: Arc<Process>,
+    pub refused: bool,
+}
+
+type OnRead = dyn Fn(Reading) -> io::Result<()> + Send + Sync;
 
 pub struct Export {
     state: Arc<Mutex<State>>,
@@ -41,6 +49,7 @@ struct Server {
     /// For a single file, its name in `base`, whose other entries are not served.
     only: Option<RelPath>,
     hidden: Vec<PathBuf>,
+    callers: Arc<Callers>,
     on_read: Box<OnRead>,
     state: Arc<Mutex<State>>,
 }
@@ -55,6 +64,8 @@ struct State {
     listings: HashMap<u64, Vec<DirEntry>>,
     last_number: u64,
     read: HashSet<RelPath>,
+    /// The threads that have been refused.
+    refused: HashSet<u32>,
 }
 
 impl State {
@@ -73,14 +84,15 @@ impl State {
 }
 
 impl Export {
-    /// Serves `source`, which is canonical, but nothing at or beneath `hidden`. `on_read` is called
-    /// at each file's first open, and its failure is the open's.
+    /// Serves `source`, which is canonical, but nothing at or beneath `hidden`. A failure of
+    /// `on_read` is the open's.
     pub fn mount(
         project_root: &Path,
         source: &Path,
         mountpoint: &Path,
         hidden: Vec<PathBuf>,
-        on_read: impl Fn(PathBuf, Arc<Process>) -> io::Result<()> + Send + Sync + 'static,
+        callers: Arc<Callers>,
+        on_read: impl Fn(Reading) -> io::Result<()> + Send + Sync + 'static,
     ) -> Result<Self> {
         let serving = format!("serve {}", show(source));
         let file = source.parent().zip(source.file_name()).filter(|_| !source.is_dir());
@@ -95,6 +107,7 @@ impl Export {
             base: base.into(),
             only,
             hidden,
+            callers,
             on_read: Box::new(on_read),
             state: state.clone(),
         };
@@ -179,8 +192,7 @@ impl Server {
         let path = self.state.lock().path(node)?;
         let file = self.tree.open(&path)?;
         if !self.state.lock().read.contains(&path) {
-            let process = Process::of(request.pid(), request.uid().unwrap_or_default());
-            (self.on_read)(self.base.join(path.as_os_str()), process)?;
+            self.tell(request, &path, false)?;
         }
         let mut state = self.state.lock();
         // The grant may have ended meanwhile.
@@ -189,6 +201,22 @@ impl Server {
         let handle = state.next_number();
         state.files.insert(handle, file);
         Ok(handle)
+    }
+
+    fn tell(&self, request: &Request, path: &RelPath, refused: bool) -> io::Result<()> {
+        let process = self.callers.get(request.pid(), request.uid().unwrap_or_default());
+        let path = self.base.join(path.as_os_str()).components().collect();
+        (self.on_read)(Reading { path, process, refused })
+    }
+
+    /// After a revocation the kernel has no attributes, so it asks for them before anything else.
+    fn note_refusal(&self, request: &Request) {
+        let mut state = self.state.lock();
+        if state.revoked && state.refused.insert(request.pid()) {
+            drop(state);
+            // The refusal stands whether or not it can be recorded.
+            let _ = self.tell(request, &self.only.clone().unwrap_or_else(RelPath::root), true);
+        }
     }
 
     fn open_dir(&self, node: INodeNo) -> io::Result<u64> {
@@ -215,7 +243,8 @@ fn opened(reply: ReplyOpen, handle: io::Result<u64>) {
 }
 
 impl Filesystem for Server {
-    fn lookup(&self, _: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEntry) {
+    fn lookup(&self, request: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEntry) {
+        self.note_refusal(request);
         convert::entry(reply, self.enter(parent, name));
     }
 
@@ -229,7 +258,8 @@ impl Filesystem for Server {
         }
     }
 
-    fn getattr(&self, _: &Request, node: INodeNo, _: Option<FileHandle>, reply: ReplyAttr) {
+    fn getattr(&self, request: &Request, node: INodeNo, _: Option<FileHandle>, reply: ReplyAttr) {
+        self.note_refusal(request);
         convert::attr(
             reply,
             self.state.lock().path(node).and_then(|path| self.attr(node.0, &path)),

@@ -2,6 +2,7 @@
 
 mod adapter;
 mod callers;
+mod census;
 mod convert;
 mod export;
 mod helper;
@@ -9,6 +10,7 @@ mod mime;
 mod mount;
 mod waits;
 
-pub use export::Export;
+pub use callers::Callers;
+pub use export::{Export, Reading};
 pub use helper::{check_device, find_on_path, find_program, fusermount, pin_fusermount, unmount};
 pub use mount::{Invalidator, MountConfig, Session};

@@ -11,6 +11,8 @@ use fuser::{Config, INodeNo, MountOption, Notifier, SessionACL};
 use parking_lot::{Mutex, MutexGuard};
 
 use super::adapter::Adapter;
+use super::callers::Callers;
+use super::census::Census;
 use super::mime::{Mime, Script};
 use crate::bytes::show;
 use crate::error::{Error, Result};
@@ -27,7 +29,6 @@ pub struct MountConfig<'a> {
     pub mountpoint: &'a Path,
     /// The name in the mount table.
     pub source: String,
-    pub read_only: bool,
     pub allow_other: bool,
 }
 
@@ -35,6 +36,7 @@ pub struct MountConfig<'a> {
 pub struct Session {
     session: fuser::Session<Adapter>,
     pub invalidator: Arc<Invalidator>,
+    pub callers: Arc<Callers>,
 }
 
 impl Session {
@@ -47,10 +49,12 @@ impl Session {
             MountOption::DefaultPermissions,
             MountOption::NoDev,
             MountOption::NoSuid,
-            if how.read_only { MountOption::RO } else { MountOption::RW },
+            // Even with `--read-only`: a write that the kernel refused would not be on the record.
+            MountOption::RW,
         ];
         let script = Arc::new(Script::default());
-        let adapter = Adapter::new(core.clone(), view, script.clone());
+        let callers = Callers::new(Census::new(core.clone(), core.lock().run_of(view)));
+        let adapter = Adapter::new(core.clone(), view, callers.clone(), script.clone());
         let session = fuser::Session::new(adapter, how.mountpoint, &config);
         let session = session.map_err(|cause| {
             let said = cause.to_string();
@@ -67,14 +71,11 @@ impl Session {
                 _ => error.hint("`holdfs doctor` checks this machine"),
             }
         })?;
-        // The kernel refuses an echo on a read-only mount.
-        let mime = (!how.read_only).then(|| {
-            core.lock().start_echoes(view);
-            Mime::start(script, how.mountpoint.into())
-        });
+        core.lock().start_echoes(view);
+        let mime = Mime::start(script, how.mountpoint.into());
         let notifier = Mutex::new(session.notifier());
         let invalidator = Invalidator { core: core.clone(), view, notifier, mime };
-        Ok(Self { session, invalidator: Arc::new(invalidator) })
+        Ok(Self { session, invalidator: Arc::new(invalidator), callers })
     }
 
     /// Answers requests until the view is unmounted.
@@ -89,7 +90,7 @@ pub struct Invalidator {
     core: Arc<Mutex<Core>>,
     view: ViewId,
     notifier: Mutex<Notifier>,
-    mime: Option<Mime>,
+    mime: Mime,
 }
 
 impl Invalidator {
@@ -118,7 +119,7 @@ impl Invalidator {
         let echoes = self.core.lock().take_echoes(self.view, BATCH);
         // Whoever hears an echo must find the change.
         self.send_notices(&notifier);
-        let (mime, start) = (self.mime.as_ref().filter(|_| !echoes.is_empty())?, Instant::now());
+        let (mime, start) = (Some(&self.mime).filter(|_| !echoes.is_empty())?, Instant::now());
         mime.perform(echoes);
         Some(start.elapsed())
     }

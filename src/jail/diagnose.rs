@@ -2,11 +2,10 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
+use super::enforced::VersionQuery;
 use super::identity::Account;
 use super::{PROGRAM, launch, plan};
-use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
 use crate::fuse;
 
@@ -26,9 +25,7 @@ pub fn check(project_root: &Path) -> Result<String> {
     let this = std::env::current_exe().doing("find this program")?;
     args.extend(["--ro-bind".into(), this.into(), PROGRAM.into()]);
     launch::rehearse(&bwrap, args)?;
-    let version = Command::new(&bwrap).arg("--version").output();
-    let version = version.doing(format_args!("run {}", show(&bwrap)))?;
-    Ok(String::from_utf8_lossy(&version.stdout).trim().to_owned())
+    Ok(format!("bubblewrap {}", VersionQuery::start(&bwrap)?.answer()?))
 }
 
 /// `said` is what bubblewrap or `jail-init` wrote as it failed.

@@ -60,7 +60,8 @@ fn announce(link: &Link, master: Option<OwnedFd>) -> Result<()> {
     let proxy = TcpListener::bind(PROXY_ADDRESS).doing(format_args!("bind {PROXY_ADDRESS}"))?;
     let ask = UnixListener::bind(ASK_SOCKET).doing(format_args!("bind {ASK_SOCKET}"))?;
     let me = process::pidfd_open(process::getpid(), PidfdFlags::empty()).doing("open a pidfd")?;
-    let mut fds = vec![proxy.as_fd(), ask.as_fd(), me.as_fd()];
+    let mounts = File::open("/proc/self/mountinfo").doing("open the mount table")?;
+    let mut fds = vec![proxy.as_fd(), ask.as_fd(), me.as_fd(), mounts.as_fd()];
     fds.extend(master.as_ref().map(AsFd::as_fd));
     link.send(&Report::Ready, &fds).doing("reach the launcher")
 }

@@ -2,8 +2,9 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, Seek, Write};
+use std::io::{self, Read, Seek, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
@@ -12,43 +13,54 @@ use rustix::fs::MemfdFlags;
 use rustix::process::{self, DumpableBehavior, Signal};
 
 use super::diagnose::{INSTALL, diagnose};
+use super::enforced::VersionQuery;
 use super::link::{self, Ending, Link, Program, Report};
 use super::streams::Streams;
 use super::supervise::Supervisor;
 use super::terminal::Terminal;
-use super::{PROGRAM, Plan};
-use crate::bytes::show;
+use super::{Enforced, PROGRAM, Plan, Recording};
+use crate::bytes::{encode, show};
 use crate::error::{Doing, Error, Result};
 use crate::sys;
 
 /// Runs the plan's command and says how it ended, once every process in the jail is gone.
 ///
 /// `attach` gets the listeners at [`super::PROXY_ADDRESS`] and [`super::ASK_SOCKET`], and the
-/// command starts only if it succeeds. It is ended if `daemon` then becomes readable.
+/// command starts only if it succeeds. It is ended if `daemon` then becomes readable. `recording` is a
+/// file to make and its limit.
 ///
 /// Call this on the main thread. The signals that were passed on to the command have no effect on
 /// the caller afterwards.
 pub fn launch(
     plan: Plan,
     daemon: BorrowedFd,
-    attach: impl FnOnce(OwnedFd, OwnedFd) -> Result<()>,
+    recording: Option<(&Path, u64)>,
+    attach: impl FnOnce(OwnedFd, OwnedFd, &Enforced) -> Result<()>,
 ) -> Result<Ended> {
     let Plan { bwrap, args, env, command, fds } = plan;
+    let version = VersionQuery::start(&bwrap).map_err(|error| error.hint(INSTALL))?;
+    let names = env.iter().map(|(name, _)| encode(name.as_bytes()).into()).collect();
     let program = write_program(&Program { command, env }).doing("prepare the command")?;
-    let (mut jail, Ready { proxy, ask, master }) =
+    let (mut jail, Ready { proxy, ask, mount_table, master }) =
         Jail::start(&bwrap, args, fds, Terminal::is_needed())?;
-    attach(proxy, ask)?;
+    attach(proxy, ask, &Enforced { bubblewrap: version.answer()?, env: names, mount_table })?;
 
     let mut terminal = master.map(Terminal::new).transpose().doing("use the terminal")?;
-    let (streams, stdio) = Streams::open(terminal.as_ref())?;
+    let size = terminal.as_ref().and_then(Terminal::size);
+    let recording =
+        recording.map(|(path, limit)| Recording::create(path, limit, size)).transpose()?;
+    if let Some((terminal, recording)) = terminal.as_mut().zip(recording.as_ref()) {
+        terminal.record(recording.track(false));
+    }
+    let (streams, stdio) = Streams::open(terminal.as_ref(), recording.clone())?;
     let ending = Supervisor::run(&jail.link, daemon, terminal.as_mut(), program, stdio);
     jail.end();
     let interrupted = terminal.is_some_and(|it| it.was_interrupted());
-    streams.finish()?;
+    streams.finish(ending.as_ref().ok().copied().flatten())?;
     let ending = ending.doing("watch over the jail")?.ok_or_else(|| {
         Error::new(format_args!("the jail ended before the command did: {}", jail.last_words()))
     })?;
-    Ok(Ended { ending, interrupted })
+    Ok(Ended { ending, interrupted, shortfall: recording.and_then(|it| it.shortfall()) })
 }
 
 /// Makes a jail from `args`, up to the moment when a command would start, and ends it.
@@ -60,6 +72,8 @@ pub struct Ended {
     ending: Ending,
     /// The launcher had the keyboard, and Ctrl-C was the last that was typed.
     interrupted: bool,
+    /// Why the recording is not whole.
+    pub shortfall: Option<Error>,
 }
 
 impl Ended {
@@ -86,6 +100,7 @@ impl Ended {
 struct Ready {
     proxy: OwnedFd,
     ask: OwnedFd,
+    mount_table: Vec<u8>,
     master: Option<OwnedFd>,
 }
 
@@ -123,11 +138,14 @@ impl Jail {
             return Err(diagnose(&jail.last_words()));
         };
         let mut fds = fds.into_iter();
-        let (Some(proxy), Some(ask), Some(init)) = (fds.next(), fds.next(), fds.next()) else {
+        let [Some(proxy), Some(ask), Some(init), Some(mounts)] = [(); 4].map(|()| fds.next())
+        else {
             return Err(Error::new("too many files are open").hint("raise `ulimit -n`"));
         };
         jail.init = Some(init);
-        Ok((jail, Ready { proxy, ask, master: fds.next() }))
+        let mut mount_table = Vec::new();
+        File::from(mounts).read_to_end(&mut mount_table).doing("read the jail's mount table")?;
+        Ok((jail, Ready { proxy, ask, mount_table, master: fds.next() }))
     }
 
     fn end(&mut self) {

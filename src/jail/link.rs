@@ -35,7 +35,7 @@ pub enum Order {
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Report {
     /// The jail is made. Carries the proxy's listener, the listener for questions, a pidfd of
-    /// `jail-init`, and the master side of the jail's terminal if there is one.
+    /// `jail-init`, its mount table, and the master side of the jail's terminal if there is one.
     Ready,
     Stopped(i32),
     Ended(Ending),
@@ -66,7 +66,7 @@ pub struct Program {
     pub env: Vec<(OsString, OsString)>,
 }
 
-const SPACE: usize = rustix::cmsg_space!(ScmRights(4));
+const SPACE: usize = rustix::cmsg_space!(ScmRights(5));
 
 pub struct Link(pub OwnedFd);
 

@@ -3,6 +3,7 @@
 mod address;
 mod bounds;
 mod diagnose;
+mod enforced;
 mod environment;
 mod git_config;
 mod hosts;
@@ -15,6 +16,7 @@ mod link;
 mod plan;
 mod presets;
 mod proxy;
+mod recording;
 mod replies;
 mod seccomp;
 mod shell;
@@ -26,6 +28,7 @@ mod toolchains;
 
 pub use bounds::Bounds;
 pub use diagnose::{check, find_bwrap};
+pub use enforced::Enforced;
 pub use environment::variable_name;
 pub use hosts::HostRule;
 pub use init::init;
@@ -33,6 +36,7 @@ pub use launch::launch;
 pub use plan::{Plan, Served, Wanted};
 pub use presets::Presets;
 pub use proxy::{Proxy, RefusedHost};
+pub use recording::{Recorded, Recording};
 pub use shell::shell_word;
 
 /// Where the daemon answers questions, inside the jail.

@@ -8,9 +8,10 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 
 use super::HostRule;
+use crate::policy::embedded;
 
 static FILE: LazyLock<File> = LazyLock::new(|| {
-    ron::from_str(include_str!("../../rules/presets.ron")).expect("embedded presets are valid")
+    ron::from_str(embedded::text("presets.ron")).expect("embedded presets are valid")
 });
 
 #[derive(Deserialize)]

@@ -13,6 +13,7 @@ use rustix::io::Errno;
 use rustix::stdio::{stderr, stdin, stdout};
 use rustix::termios::{self, OptionalActions, OutputModes, SpecialCodeIndex, Termios};
 
+use super::recording::Track;
 use super::replies::{self, Queries};
 use super::{init, link, streams};
 
@@ -38,6 +39,7 @@ pub struct Terminal {
     /// Whether the last keys typed included the one that interrupts.
     interrupted: bool,
     queries: Queries,
+    track: Option<Track>,
 }
 
 impl Terminal {
@@ -61,6 +63,7 @@ impl Terminal {
             typed: Vec::new(),
             interrupted: false,
             queries: Queries::default(),
+            track: None,
         };
         terminal.resize();
         Ok(terminal)
@@ -77,7 +80,17 @@ impl Terminal {
     pub fn resize(&self) {
         if let (Some(master), Ok(size)) = (&self.master, termios::tcgetwinsize(&self.screen)) {
             let _ = termios::tcsetwinsize(master, size);
+            self.track.iter().for_each(|track| track.resize((size.ws_col, size.ws_row)));
         }
+    }
+
+    /// Columns and rows.
+    pub fn size(&self) -> Option<(u16, u16)> {
+        termios::tcgetwinsize(self.master.as_ref()?).ok().map(|it| (it.ws_col, it.ws_row))
+    }
+
+    pub(super) fn record(&mut self, track: Track) {
+        self.track = Some(track);
     }
 
     /// A terminal that is not the launcher's controlling one has no background.
@@ -193,6 +206,7 @@ impl Terminal {
         let Ok(length @ 1..) = rustix::io::read(master, &mut buffer) else { return false };
         let mut output = buffer[..length].to_vec();
         self.queries.scan(&output);
+        self.track.iter_mut().for_each(|track| track.output(&output));
         let returns = OutputModes::OPOST | OutputModes::ONLCR;
         if termios::tcgetattr(&self.screen).is_ok_and(|it| it.output_modes.contains(returns)) {
             // The user's terminal will put the carriage return before each line feed again.
@@ -231,8 +245,8 @@ fn same(one: &Termios, other: &Termios) -> bool {
     modes(one) == modes(other)
 }
 
-/// Another program may have left the terminal in non-blocking mode.
-fn write_all(screen: &OwnedFd, mut bytes: &[u8]) -> io::Result<()> {
+/// Another program may have left it in non-blocking mode.
+pub(super) fn write_all(screen: &impl AsFd, mut bytes: &[u8]) -> io::Result<()> {
     while !bytes.is_empty() {
         match rustix::io::write(screen, bytes) {
             Err(Errno::AGAIN | Errno::INTR) => {

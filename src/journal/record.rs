@@ -110,6 +110,11 @@ pub struct Process {
     /// The controlling terminal of a holdfs command.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub terminal: Option<String>,
+    /// The number of the jail that it is in.
+    #[serde(skip)]
+    pub jail: Option<u64>,
+    #[serde(skip)]
+    pub ancestry: super::Ancestry,
 }
 
 /// A record before the journal numbers, dates and chains it. Absent fields are not written.
@@ -204,7 +209,7 @@ pub struct Event {
     /// The name of a jail's file in `recordings/`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recording: Option<String>,
-    /// The recording reached its limit.
+    /// A recording is not whole. In `end`, the search for sensitive content failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub truncated: Option<bool>,
 }

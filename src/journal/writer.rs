@@ -108,7 +108,7 @@ impl Journal {
             self.file = create_segment(&self.dir, self.next_seq())?.into();
             self.len = 0;
         }
-        let head = line::encode(&mut self.line, self.head, event)?;
+        let head = line::encode(&mut self.line, self.head, &event.masked())?;
         if let Err(error) = (&*self.file).write_all(&self.line) {
             self.torn = true;
             // If this fails too, the next append tries again before it writes.

@@ -7,6 +7,8 @@ use std::sync::LazyLock;
 use regex::bytes::{Regex, RegexBuilder};
 use serde::Deserialize;
 
+use crate::policy::embedded;
+
 #[derive(Deserialize)]
 struct Written {
     id: String,
@@ -24,7 +26,7 @@ struct Pattern {
 }
 
 static PATTERNS: LazyLock<Vec<Pattern>> = LazyLock::new(|| {
-    let written: Vec<Written> = ron::from_str(include_str!("../../rules/origins/hints.ron"))
+    let written: Vec<Written> = ron::from_str(embedded::text("origins/hints.ron"))
         .expect("the embedded patterns are valid");
     let compile = |Written { id, says, within, any }: Written| Pattern {
         id,

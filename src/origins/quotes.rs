@@ -6,6 +6,8 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
+use crate::policy::embedded;
+
 /// Anything shorter stands in too many files.
 const LENGTH: RangeInclusive<usize> = 8..=500;
 /// Only so many new lines of a file, and so many characters of each, are looked at: a line of
@@ -16,7 +18,7 @@ const MOST_COLUMNS: usize = 1000;
 const DEPTH: usize = 3;
 
 static NOT_COMMANDS: LazyLock<HashSet<String>> = LazyLock::new(|| {
-    let words: Vec<String> = ron::from_str(include_str!("../../rules/origins/not-commands.ron"))
+    let words: Vec<String> = ron::from_str(embedded::text("origins/not-commands.ron"))
         .expect("the embedded words are valid");
     words.into_iter().collect()
 });

@@ -3,6 +3,7 @@
 mod allow;
 mod builtin;
 mod defaults;
+pub mod embedded;
 mod example;
 mod fold;
 mod format;
@@ -54,8 +55,25 @@ pub struct Options {
     pub rules: Vec<RuleFile>,
 }
 
+impl Options {
+    /// As on a command line, one option with its value in each.
+    pub fn words(&self) -> Vec<String> {
+        let Self { allow, hold_all, hold_on_hint, read_only, rules } = self;
+        let flags = [
+            (hold_all, "--hold-all"),
+            (hold_on_hint, "--hold-on-hint"),
+            (read_only, "--read-only"),
+        ];
+        let flags = flags.into_iter().filter(|it| *it.0).map(|it| it.1.into());
+        let allow = allow.iter().map(|glob| format!("--allow={glob}"));
+        flags.chain(allow).chain(rules.iter().map(|it| format!("--rules={}", it.name))).collect()
+    }
+}
+
 #[derive(Clone)]
 pub struct Policy {
+    /// What `user` and `in_project` were made of, apart from the options' files.
+    files: Arc<(Vec<RuleFile>, Option<RuleFile>)>,
     user: Arc<Layer>,
     in_project: Arc<Layer>,
     allow: Option<Arc<Allow>>,
@@ -74,6 +92,7 @@ impl Policy {
         in_project: Option<&RuleFile>,
     ) -> Result<Self> {
         Ok(Self {
+            files: Arc::new((user.into(), in_project.cloned())),
             user: user::trusted(user.iter().chain(&options.rules)).map(Arc::new)?,
             in_project: user::tightening(in_project).map(Arc::new)?,
             allow: Allow::new(&options.allow)?.map(Arc::new),
@@ -107,6 +126,15 @@ impl Policy {
 
     pub fn options(&self) -> &Options {
         &self.options
+    }
+
+    /// Those that are there, the weakest first.
+    pub fn user_files(&self) -> impl Iterator<Item = &RuleFile> {
+        self.files.0.iter().filter(|it| !it.is_stand_in()).chain(&self.options.rules)
+    }
+
+    pub fn project_file(&self) -> Option<&RuleFile> {
+        self.files.1.as_ref()
     }
 
     pub fn holds_all(&self) -> bool {

@@ -91,9 +91,15 @@ struct Outline<List> {
     rules: List,
 }
 
+const NO_RULES: &str = "(\n    version: 1,\n    rules: [\n    ],\n)\n";
+
 impl RuleFile {
     pub fn without_rules(name: &Path) -> Result<Self> {
-        Self::new(name, b"(\n    version: 1,\n    rules: [\n    ],\n)\n".into())
+        Self::new(name, NO_RULES.into())
+    }
+
+    pub(super) fn is_stand_in(&self) -> bool {
+        self.text == NO_RULES
     }
 
     pub fn has_rule(&self, id: &str) -> Result<bool> {

@@ -7,6 +7,7 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use serde::Deserialize;
 
 use crate::path::RelPath;
+use crate::policy::embedded;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -95,8 +96,8 @@ struct Table {
 }
 
 static TABLE: LazyLock<Table> = LazyLock::new(|| {
-    let sources: Vec<Source> = ron::from_str(include_str!("../../rules/references.ron"))
-        .expect("the embedded table is valid");
+    let sources: Vec<Source> =
+        ron::from_str(embedded::text("references.ron")).expect("the embedded table is valid");
     let all = || {
         sources.iter().enumerate().flat_map(|(at, it)| it.globs.iter().map(move |glob| (at, glob)))
     };

@@ -74,3 +74,16 @@ pub fn spawn_without_descriptors(work: impl FnOnce() + Send + 'static) {
         }
     });
 }
+
+/// The name of this process's user, wherever the system keeps its accounts.
+pub fn user_name() -> Option<Vec<u8>> {
+    let mut entry = std::mem::MaybeUninit::<libc::passwd>::uninit();
+    let (mut texts, mut found) = (vec![0; 16 << 10], std::ptr::null_mut());
+    let uid = rustix::process::geteuid().as_raw();
+    // SAFETY: each pointer is to room of the size that the call expects. It leaves `found` null, or
+    // points it at `entry`, whose name is then a C string within `texts`.
+    unsafe {
+        libc::getpwuid_r(uid, entry.as_mut_ptr(), texts.as_mut_ptr(), texts.len(), &mut found);
+        found.as_ref().map(|it| std::ffi::CStr::from_ptr(it.pw_name).to_bytes().into())
+    }
+}

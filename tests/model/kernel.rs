@@ -92,7 +92,7 @@ impl Kernel<'_> {
         }
         let node = self.file(path)?;
         let opened = match flags {
-            libc::O_RDONLY => self.core.open_to_read(self.caller.view, node, THREAD),
+            libc::O_RDONLY => self.core.open_to_read(self.caller, node, THREAD),
             _ => self.core.open_to_write(self.caller, node, THREAD, flags & !libc::O_CREAT),
         };
         Ok(opened?.handle)

@@ -121,8 +121,7 @@ fn the_journal_has_each_runs_command_grants_and_status_but_no_variables_value() 
     project.real.exits(3, "TOKEN=marker holdfs run --env TOKEN --net a.test -- sh -c 'exit 3'");
     let log = project.real.sh("holdfs log --json");
     assert!(!log.contains("marker"));
-    let records: Vec<Value> = log.lines().map(|it| serde_json::from_str(it).unwrap()).collect();
-    let [_mount, start, end, _unmount] = &records[..] else { panic!("{log}") };
+    let [start, end] = &project.whole("", "start end")[..] else { panic!("{log}") };
     assert_eq!(start["command"], json!(["sh", "-c", "exit 3"]));
     assert_eq!((&start["grants"], &start["env"]), (&json!(["host a.test"]), &json!(["TOKEN"])));
     assert_eq!((&end["jail"], &end["status"]), (&start["seq"], &json!(3)));

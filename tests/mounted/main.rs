@@ -45,6 +45,8 @@ mod persistence;
 mod posix;
 #[cfg(feature = "real-tools")]
 mod real_tools;
+mod recorded;
+mod recording;
 mod review;
 mod runs_at_once;
 mod secrets;

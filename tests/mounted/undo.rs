@@ -231,12 +231,12 @@ fn gc_keeps_what_the_queue_needs() {
 
 #[test]
 fn a_full_store_refuses_to_overwrite_and_says_what_to_do() {
-    let project = Project::with("put a.md 0123456789; put b.md b");
-    project.real.sh("holdfs run -- true; holdfs gc --limit 10");
+    let project = Project::with("head -c 1M /dev/urandom > a.md; put b.md b");
+    project.real.sh("holdfs run -- true; holdfs gc --limit 1M");
     let outcome = project.real.exits(1, "holdfs run -- sh -c 'rm a.md; touch new.md; rm b.md'");
-    outcome.says("quota exceeded").says("limit of 10 bytes").says("holdfs gc");
+    outcome.says("quota exceeded").says("limit of 1024 KiB").says("holdfs gc");
     assert_eq!(project.real.sh("ls"), "b.md\nnew.md");
-    project.real.exits(0, "holdfs status").says("limit of 10 bytes");
+    project.real.exits(0, "holdfs status").says("limit of 1024 KiB");
     project.real.sh("holdfs gc --max-size 0; holdfs run -- rm b.md");
     project.real.exits(2, "holdfs gc --limit lots").says("such as 500M");
 }
@@ -245,7 +245,7 @@ fn a_full_store_refuses_to_overwrite_and_says_what_to_do() {
 fn held_and_private_content_count_towards_the_limit() {
     let project = Project::with("put package.json {}");
     let agent = project.agent();
-    project.real.sh("holdfs gc --limit 64K");
+    project.real.sh("holdfs gc --max-size 0 --limit 64K");
     agent.exits(1, "fallocate -l 1G .envrc").says("quota exceeded");
     agent.sh("put .envrc held; mkdir node_modules");
     agent.exits(1, "head -c 1M /dev/urandom > node_modules/big").says("quota exceeded");

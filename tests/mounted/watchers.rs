@@ -67,7 +67,8 @@ fn host_edits_are_heard_in_both_views_and_are_not_made_again() {
     let project = Project::with("put a.rs one; put old/x.rs one");
     let views = [project.agent(), project.ide()];
     let watchers = views.each_ref().map(|view| Watcher::on(&view.root));
-    let changes = || project.log("").iter().filter(|it| it.op != "seen").count();
+    let changes =
+        || project.log("").iter().filter(|it| !matches!(&*it.op, "seen" | "process")).count();
     let records = changes();
     for (edit, events) in [
         ("put b.rs new", "create b.rs, modify b.rs, close b.rs"),

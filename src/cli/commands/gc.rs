@@ -1,7 +1,8 @@
 //! `holdfs gc`
 
-use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
+use jiff::{SignedDuration, Timestamp};
 
+use crate::cli::amounts;
 use crate::cli::output::{self, Line, Out};
 use crate::cli::render::{self, count, size};
 use crate::cli::{Exit, progress};
@@ -18,10 +19,10 @@ pub struct Args {
     #[arg(long, value_name = "TIME", value_parser = age)]
     older_than: Option<SignedDuration>,
     /// Drop the oldest content until at most this much is left, such as 500M or 2G
-    #[arg(long, value_name = "SIZE", value_parser = bytes)]
+    #[arg(long, value_name = "SIZE", value_parser = amounts::bytes)]
     max_size: Option<u64>,
     /// Set how much old, held and private content there may be; by itself this drops nothing
-    #[arg(long, value_name = "SIZE", value_parser = bytes)]
+    #[arg(long, value_name = "SIZE", value_parser = amounts::bytes)]
     limit: Option<u64>,
     /// Only say what would be dropped
     #[arg(short = 'n', long)]
@@ -52,33 +53,7 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
 }
 
 fn age(text: &str) -> Result<SignedDuration, &'static str> {
-    let span = text.parse::<Span>().ok();
-    span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()).ok())
+    amounts::duration(text)
         .filter(|age| !age.is_negative())
         .ok_or("give a time with its unit, such as 0s, 12h or 7d")
-}
-
-fn bytes(text: &str) -> Result<u64, &'static str> {
-    let (number, unit) =
-        text.split_at(text.find(|it: char| !it.is_ascii_digit()).unwrap_or(text.len()));
-    let unit = unit.to_ascii_lowercase();
-    let prefix = unit.strip_suffix("ib").or(unit.strip_suffix('b'));
-    let unit = prefix.filter(|it| matches!(*it, "k" | "m" | "g" | "t")).unwrap_or(&unit);
-    let power = ["", "k", "m", "g", "t"].iter().position(|it| *it == unit);
-    (number.parse::<u64>().ok().zip(power))
-        .and_then(|(number, power)| number.checked_mul(1 << (10 * power)))
-        .ok_or("give a whole number of bytes, or of K, M, G or T, such as 500M")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_size_is_a_whole_number_with_a_binary_unit() {
-        let good = ["0", "12", "1kB", "500M", "2GiB"].map(|text| bytes(text).ok());
-        assert_eq!(good, [0, 12, 1024, 500 << 20, 2 << 30].map(Some));
-        let bad = ["", "G", "-1", "1.5G", "1X", "1ib", "99999999999T"].map(|text| bytes(text).ok());
-        assert_eq!(bad, [None; 7]);
-    }
 }

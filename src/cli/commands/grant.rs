@@ -1,10 +1,10 @@
 //! `holdfs grant`
 
-use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
+use jiff::{SignedDuration, Timestamp};
 
 use crate::cli::output::{self, Line, Out, Style};
 use crate::cli::targets::Targets;
-use crate::cli::{Exit, render};
+use crate::cli::{Exit, amounts, render};
 use crate::daemon::{self, Grant, Request};
 use crate::error::{Error, Result};
 use crate::project::Project;
@@ -44,8 +44,7 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
 }
 
 fn duration(text: &str) -> Result<SignedDuration, &'static str> {
-    let span = text.parse::<Span>().ok();
-    span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()).ok())
+    amounts::duration(text)
         .filter(|duration| duration.is_positive() && *duration <= LONGEST)
         .ok_or("give a time with its unit, such as 90s, 30m, 8h or 2d, of at most 365d")
 }

@@ -2,17 +2,22 @@
 
 use std::path::PathBuf;
 
+use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
+use jiff::Timestamp;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use serde::Serialize;
 use serde_json::Value;
 
 use crate::bytes::show;
+use crate::cli::amounts::{self, Period};
+use crate::cli::filter::{Filter, OfProcess, OfRun};
 use crate::cli::output::{self, Out};
 use crate::cli::paths::Paths;
+use crate::cli::run_list::RunList;
 use crate::cli::{Exit, render};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::journal::{Event, Op, Reader, Record};
-use crate::path::RelPath;
+use crate::policy::Verdict;
 use crate::project::Project;
 
 const FOLLOW_INTERVAL: Timespec = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
@@ -21,25 +26,61 @@ const FOLLOW_INTERVAL: Timespec = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
 pub struct Args {
     /// Only the records of this path and what is beneath it
     path: Option<PathBuf>,
-    /// Print one JSON object per record
+    /// Only this run, by its number in --runs, and the decisions on what it held
+    #[arg(long, value_name = "N")]
+    run: Option<u64>,
+    /// Only this process, by its pid or its program's name or path
+    #[arg(long, value_name = "NAME|PID", value_parser = NonEmptyStringValueParser::new())]
+    process: Option<String>,
+    /// Only the records with this verdict; may be repeated
+    #[arg(long, value_delimiter = ',', value_parser = verdict())]
+    verdict: Vec<Verdict>,
+    /// Only from this time on, such as 2h (ago), 09:30 or 2026-03-01
+    #[arg(long, value_name = "TIME", value_parser = amounts::period)]
+    since: Option<Period>,
+    /// Only up to this time
+    #[arg(long, value_name = "TIME", value_parser = amounts::period)]
+    until: Option<Period>,
+    /// List the runs, with their numbers
+    #[arg(long, conflicts_with_all = ["path", "run", "process", "verdict", "follow", "reads"])]
+    runs: bool,
+    /// Print one JSON object per record or run
     #[arg(long)]
     json: bool,
     /// Keep printing records as they are written
     #[arg(short, long)]
     follow: bool,
-    /// Also list the files that were read, as --json and a PATH do
+    /// Also list the files that were read, as --json, --process and a PATH do
     #[arg(long)]
     reads: bool,
 }
 
+fn verdict() -> impl TypedValueParser<Value = Verdict> {
+    const ALL: [Verdict; 4] = [Verdict::Pass, Verdict::Hold, Verdict::Private, Verdict::Deny];
+    let named = |name: String| ALL.into_iter().find(|it| it.name() == name).expect("it is listed");
+    PossibleValuesParser::new(ALL.map(Verdict::name)).map(named)
+}
+
 pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
-    let within = args.path.map(|path| Paths::new(project)?.relative(&path)).transpose()?;
+    let Args { path, run, process, verdict, since, until, runs, json, mut follow, reads } = args;
+    if since.zip(until).is_some_and(|(since, until)| since.first > until.last) {
+        return Err(Error::new("--since is later than --until").hint("swap them"));
+    }
+    let reads = reads || path.is_some() || process.is_some();
+    let mut filter = Filter {
+        within: path.map(|path| Paths::new(project)?.relative(&path)).transpose()?,
+        verdicts: verdict,
+        since: since.map(|it| it.first),
+        until: until.map(|it| it.last),
+        process: process.map(OfProcess::new),
+        run: run.map(OfRun::new),
+    };
     match project.is_known() {
         true => super::settle(project),
         false => output::note(format_args!("{} has no journal yet", show(&project.root))),
     }
     let mut reader = Reader::new(&project.journal_dir());
-    let mut damaged = false;
+    let (mut damaged, mut list) = (false, RunList::default());
     while !out.is_closed() {
         let malformed = |error| {
             out.flush();
@@ -47,19 +88,29 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
             damaged = true;
         };
         match reader.next_record(malformed)? {
-            Some(record) if within.as_ref().is_some_and(|dir| !touches(&record.event, dir)) => {}
-            Some(record) if args.json => out.json(&Json::of(&record)),
-            Some(record) if record.event.op == Op::Seen && !args.reads && within.is_none() => {}
-            Some(record) => out.line(render::record(&record)),
-            None if args.follow && wait(out) => {}
+            Some(record) if runs => list.note(record),
+            Some(record) => filter.select(record).iter().for_each(|record| match record.event.op {
+                _ if json => out.json(&Json::of(record)),
+                Op::Seen if !reads => {}
+                _ => out.line(render::record(record)),
+            }),
+            None if filter.run.as_ref().is_some_and(|it| !it.is_found()) => {
+                return Err(Error::new(format_args!("there is no run {}", run.unwrap_or(0)))
+                    .hint("`holdfs log --runs` lists them"));
+            }
+            // Once --until has passed, what came during the pause is still read.
+            None if follow && wait(out) => follow = !filter.is_past(Timestamp::now()),
             None => break,
         }
     }
+    let listed = list.0.values().filter(|it| filter.has_time(&it.began));
+    for (index, run) in listed.enumerate() {
+        if index == 0 && !json {
+            out.line(render::run_heading());
+        }
+        if json { out.json(run) } else { out.line(render::listed_run(run)) }
+    }
     Ok(Exit::refused_if(damaged))
-}
-
-fn touches(event: &Event, dir: &RelPath) -> bool {
-    event.path.iter().chain(&event.from).chain(&event.links).any(|path| path.starts_with(dir))
 }
 
 /// Pauses, and says whether anyone still reads the output. `poll` reports a pipe that has lost its
@@ -104,15 +155,5 @@ mod tests {
         for field in ["seq", "time", "op", "path", "verdict", "blake3"] {
             assert!(json.get(field).is_some(), "{field} in {json}");
         }
-    }
-
-    #[test]
-    fn a_rename_is_in_the_log_of_both_its_ends() {
-        let path = |text| RelPath::new(text).unwrap();
-        let event = Event { from: Some(path("a/x")), path: Some(path("b/x")), ..Event::default() };
-        assert_eq!(
-            ["a", "b/x", "b/x2"].map(|dir| touches(&event, &path(dir))),
-            [true, true, false]
-        );
     }
 }

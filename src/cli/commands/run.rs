@@ -1,6 +1,7 @@
 //! `holdfs run`
 
 use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 use clap::builder::PossibleValuesParser;
@@ -9,10 +10,11 @@ use crate::cli::output::{self, Out};
 use crate::cli::paths::Paths;
 use crate::cli::policy_args::PolicyArgs;
 use crate::cli::render::Refusal;
-use crate::cli::{Exit, render, review};
+use crate::cli::{Exit, amounts, render, review};
 use crate::daemon::{Desktop, Run, RunRequest};
 use crate::error::{Error, Result};
-use crate::jail::{self, Bounds, HostRule, Plan, Presets, Served, Wanted};
+use crate::jail::{self, Bounds, HostRule, Plan, Presets, Recording, Served, Wanted};
+use crate::mask::{self, SHORTEST, Variable};
 use crate::project::Project;
 use crate::references::Outside;
 
@@ -36,6 +38,12 @@ pub struct Args {
     /// Do not offer the review at the end
     #[arg(long)]
     no_review: bool,
+    /// Keep no recording of what the command shows
+    #[arg(long)]
+    no_recording: bool,
+    /// End the recording at this size, such as 500K or 1G
+    #[arg(long, value_name = "SIZE", default_value = "64M", value_parser = recording_limit, conflicts_with = "no_recording")]
+    recording_limit: u64,
     /// The program to run, and its arguments
     #[arg(value_name = "CMD", required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -45,7 +53,18 @@ pub struct Args {
 
 /// Standard output is the command's alone.
 pub fn run(project: &Project, args: Args) -> Result<Exit> {
-    let Args { read, net, env, preset, notify, no_review, command, policy } = args;
+    let Args {
+        read,
+        net,
+        env,
+        preset,
+        notify,
+        no_review,
+        no_recording,
+        recording_limit,
+        command,
+        policy,
+    } = args;
     let bwrap = jail::find_bwrap(&project.root)?;
     let is_set = |name: &str| std::env::var_os(name).is_some();
     let presets = Presets::choose(&preset, &command[0], is_set);
@@ -76,26 +95,31 @@ pub fn run(project: &Project, args: Args) -> Result<Exit> {
         reads: distinct(reads.iter().map(|read| read.path.clone())),
         secrets: distinct(secrets),
         command: command.clone(),
-        env_names: distinct(variables),
+        variables: distinct(variables).into_iter().map(variable).collect(),
+        records: !no_recording,
         notify: notify.then(|| Desktop::of_this_process(&project.root)).transpose()?,
     };
     let here = paths.relative(Path::new("."))?;
     let cwd: PathBuf = project.root.join(here.as_os_str()).components().collect();
 
     super::warn_if_unsigned();
+    mask::learn(&request.variables);
     let run = Run::begin(project, request.clone())?;
     let wanted = Wanted {
         command: &command,
         cwd: &cwd,
         presets: &presets,
-        variables: &request.env_names,
+        variables: &request.env_names(),
         reads: &reads,
         hosts: &request.hosts,
     };
     let served = Served { view: &run.view, reads: &run.reads };
     let plan = Plan::new(bwrap, project, &bounds, &wanted, &served)?;
     render::opening(&mut Out::stderr(), &project.root, &presets.names, &request);
-    let ended = jail::launch(plan, run.connection(), |proxy, ask| run.attach(proxy, ask))?;
+    let recording = run.recording.as_deref().map(|path| (path, recording_limit));
+    let attach = |proxy, ask, enforced: &_| run.attach(proxy, ask, enforced);
+    let ended = jail::launch(plan, run.connection(), recording, attach)?;
+    ended.shortfall.iter().for_each(output::warning);
     let summary = run.end(ended.status())?;
     let hosts = summary.refused_hosts.iter().map(|host| Refusal::host(host, None, false));
     let secrets = summary.refused_secrets.iter().map(|it| Refusal::secret(it, &paths.typed(it)));
@@ -106,6 +130,23 @@ pub fn run(project: &Project, args: Args) -> Result<Exit> {
         review::offer(project).unwrap_or_else(|error| output::warning(&error));
     }
     Ok(Exit::Command(ended.status()))
+}
+
+fn recording_limit(text: &str) -> Result<u64, &'static str> {
+    let limit = Some(amounts::bytes(text)?).filter(|it| *it >= Recording::LEAST_LIMIT);
+    limit.ok_or("give at least 1K, or turn the recording off with --no-recording")
+}
+
+fn variable(name: String) -> Variable {
+    let value = std::env::var_os(&name).unwrap_or_default().into_vec();
+    let variable = Variable { name, value };
+    if variable.is_credential() && (1..SHORTEST).contains(&variable.value.trim_ascii().len()) {
+        output::warning(&Error::new(format_args!(
+            "{} has fewer than {SHORTEST} bytes, so it is not masked in what is recorded",
+            variable.name
+        )));
+    }
+    variable
 }
 
 fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {

@@ -27,7 +27,7 @@ pub use item::kind;
 pub use jails::{Refusal, expiry, jail, mount_grants, refusals};
 pub use named::{Shown, named};
 pub use origins::origins;
-pub use record::record;
+pub use record::{record, run as listed_run, run_heading};
 pub use run::{closing, opening};
 pub use scan::scan;
 pub use status::status;

@@ -47,7 +47,7 @@ pub fn opening(out: &mut Out, root: &Path, presets: &[&str], request: &RunReques
     field(out, "secrets", &request.secrets);
     let hosts = request.hosts.iter().map(ToString::to_string);
     field(out, "network", hosts.chain(request.hosts.is_empty().then(|| "none".into())));
-    field(out, "env", &request.env_names);
+    field(out, "env", request.env_names());
 }
 
 pub fn closing(out: &mut Out, summary: &RunSummary, refused: &[Refusal]) {

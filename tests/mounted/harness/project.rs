@@ -166,6 +166,15 @@ impl Project {
         json_lines(&self.real.sh(&format!("holdfs log --json {arguments}")))
     }
 
+    /// What `log --json` prints with these arguments: the records of these kinds, or all.
+    #[track_caller]
+    pub fn whole(&self, arguments: &str, ops: &str) -> Vec<serde_json::Value> {
+        let mut all: Vec<serde_json::Value> =
+            json_lines(&self.real.sh(&format!("holdfs log --json {arguments}")));
+        all.retain(|it| ops.is_empty() || ops.split(' ').any(|op| it["op"] == op));
+        all
+    }
+
     /// The journal's records of these kinds, each as its `op` and its host, path or detail.
     #[track_caller]
     pub fn records(&self, ops: &str) -> Vec<String> {

@@ -6,6 +6,7 @@ use std::sync::{LazyLock, OnceLock};
 use regex_lite::Regex;
 use serde::Deserialize;
 
+use crate::policy::embedded;
 use crate::policy::inspect::document::Value;
 
 pub struct Grammar {
@@ -15,8 +16,7 @@ pub struct Grammar {
 
 static GRAMMARS: LazyLock<HashMap<String, Grammar>> = LazyLock::new(|| {
     let sources: HashMap<String, String> =
-        ron::from_str(include_str!("../../../../rules/inspect/values.ron"))
-            .expect("embedded grammars are valid");
+        ron::from_str(embedded::text("inspect/values.ron")).expect("embedded grammars are valid");
     let lazy = |(name, source)| (name, Grammar { source, compiled: OnceLock::new() });
     sources.into_iter().map(lazy).collect()
 });

@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use super::pattern::{Keys, Scalar, Step};
 use crate::path::RelPath;
+use crate::policy::embedded;
 use crate::policy::inspect::document::Value;
 use crate::policy::inspect::lock::Manager;
 use crate::policy::inspect::sources::Notation;
@@ -15,11 +16,11 @@ pub static SPECS: LazyLock<Vec<Spec>> = LazyLock::new(|| {
     let options = ron::Options::default().with_default_extension(Extensions::IMPLICIT_SOME);
     let parse = |text| options.from_str::<Vec<Spec>>(text).expect("embedded allowlists are valid");
     let texts = [
-        include_str!("../../../../rules/inspect/lines.ron"),
-        include_str!("../../../../rules/inspect/node.ron"),
-        include_str!("../../../../rules/inspect/python.ron"),
-        include_str!("../../../../rules/inspect/rust.ron"),
-        include_str!("../../../../rules/inspect/vscode.ron"),
+        embedded::text("inspect/lines.ron"),
+        embedded::text("inspect/node.ron"),
+        embedded::text("inspect/python.ron"),
+        embedded::text("inspect/rust.ron"),
+        embedded::text("inspect/vscode.ron"),
     ];
     texts.into_iter().flat_map(parse).collect()
 });

@@ -9,9 +9,10 @@ use super::parse::{Config, Value};
 use super::values::{self, Check};
 use crate::bytes::encode;
 use crate::path::RelPath;
+use crate::policy::embedded;
 
 static LIST: LazyLock<List> = LazyLock::new(|| {
-    ron::from_str(include_str!("../../../../rules/inspect/git-config.ron"))
+    ron::from_str(embedded::text("inspect/git-config.ron"))
         .expect("the embedded allowlist is valid")
 });
 

@@ -1,0 +1,41 @@
+//! The record of what confines a jail or a plain mount.
+
+use std::collections::BTreeMap;
+
+use crate::error::{Doing, Result};
+use crate::fs::Core;
+use crate::jail::Enforced;
+use crate::journal::{Event, Op};
+use crate::mask;
+use crate::policy::Options;
+
+use super::Mounted;
+use super::grants::Recorder;
+
+pub fn of_jail(recorder: &Recorder, options: &Options, enforced: Enforced) -> Result<()> {
+    let Enforced { bubblewrap, env, mount_table } = enforced;
+    let event = event(recorder.run, options, Some(bubblewrap));
+    let event = Event { jail: recorder.jail, env: Some(env), ..event };
+    record(&mut recorder.core.lock(), event, &mount_table)
+}
+
+/// A mount confines nobody, so its table has only the view itself.
+pub fn of_mount(core: &mut Core, run: u64, options: &Options, at: &Mounted) -> Result<()> {
+    let event = Event { view: Some(at.view), ..event(run, options, None) };
+    record(core, event, &crate::mounts::line_of(&at.mountpoint)?)
+}
+
+fn record(core: &mut Core, event: Event, mount_table: &[u8]) -> Result<()> {
+    core.record_with(event, &mask::bytes(mount_table)).map(drop).doing("record the boundary")
+}
+
+fn event(run: u64, options: &Options, bubblewrap: Option<String>) -> Event {
+    let kernel = rustix::system::uname().release().to_string_lossy().into();
+    let mut versions = BTreeMap::from([
+        ("holdfs".into(), env!("CARGO_PKG_VERSION").into()),
+        ("kernel".into(), kernel),
+    ]);
+    versions.extend(bubblewrap.map(|version| ("bubblewrap".into(), version)));
+    let (versions, options) = (Some(versions), Some(options.words()));
+    Event { op: Op::Boundary, run: Some(run), versions, options, ..Event::default() }
+}

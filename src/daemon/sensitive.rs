@@ -1,0 +1,88 @@
+//! Content cannot be masked. So when a jail ends, what was written or saved meanwhile is searched for
+//! the values of passed variables, and the hashes of what has them go on the record.
+
+use std::collections::{BTreeSet, HashSet};
+use std::fs::File;
+use std::io;
+
+use super::grants::Recorder;
+use crate::error::{Doing, Result};
+use crate::journal::{Event, Op, Reader};
+use crate::mask::{self, Mask};
+use crate::path::RelPath;
+use crate::policy::Verdict;
+use crate::project::Project;
+use crate::store::{Store, hash_file};
+use crate::version::Hash;
+
+/// The core is locked only to open each file.
+pub fn search(project: &Project, recorder: &Recorder) -> Result<()> {
+    let Some(masks) = mask::known() else { return Ok(()) };
+    let (core, start) = (&recorder.core, recorder.number());
+    core.lock().settle_all()?;
+    let (hashes, mut paths) = named_since(project, start)?;
+    paths.extend(core.lock().held_since(start));
+    let mut search = Search { mask: &masks.text, recorder, found: HashSet::new() };
+    // The files come first, since one that is replaced meanwhile goes to the store.
+    for path in paths {
+        let versions = core.lock().open_versions(&path);
+        for file in versions {
+            search.look(&file, Some(&path)).doing(format_args!("search {path}"))?;
+        }
+    }
+    let store = Store::open(&project.store_dir())?;
+    let mut stored = hashes.iter().filter_map(|hash| store.get(hash).ok());
+    stored.try_for_each(|file| search.look(&file, None)).doing("search the store")
+}
+
+/// The content that records name, and where the files that reached the real tree are by now.
+fn named_since(project: &Project, start: u64) -> Result<(HashSet<Hash>, BTreeSet<RelPath>)> {
+    let (mut hashes, mut paths) = (HashSet::new(), BTreeSet::<RelPath>::new());
+    let mut reader = Reader::at(&project.journal_dir(), start)?;
+    while let Some(record) = reader.next_record(drop)? {
+        let Event { op, path, from, verdict, blake3, old, .. } = record.event;
+        let new = blake3.and_then(|it| Hash::from_hex(it).ok());
+        hashes.extend(new.into_iter().chain(old.map(|it| it.blake3)));
+        let lands = verdict == Some(Verdict::Pass) && op != Op::Read || op == Op::Approve;
+        let Some(path) = path.filter(|_| lands) else { continue };
+        if let Some(from) = from {
+            let moved = |from: &RelPath, to: &RelPath| -> Vec<RelPath> {
+                let beneath = from.beneath();
+                let within = paths.range::<[u8], _>(beneath.bounds());
+                within.filter_map(|it| it.rebase(from, to)).collect()
+            };
+            let back = if op == Op::Exchange { moved(&path, &from) } else { Vec::new() };
+            let forth = moved(&from, &path);
+            paths.extend(forth.into_iter().chain(back).chain([from]));
+        }
+        paths.insert(path);
+    }
+    Ok((hashes, paths))
+}
+
+struct Search<'a> {
+    mask: &'a Mask,
+    recorder: &'a Recorder,
+    found: HashSet<Hash>,
+}
+
+impl Search<'_> {
+    fn look(&mut self, file: &File, path: Option<&RelPath>) -> io::Result<()> {
+        let names = self.mask.names_in(file)?;
+        if names.is_empty() {
+            return Ok(());
+        }
+        let (hash, size) = hash_file(file)?;
+        if self.found.insert(hash) {
+            self.recorder.record(Event {
+                op: Op::Sensitive,
+                path: path.cloned(),
+                blake3: Some(hash.to_string()),
+                size: Some(size),
+                env: Some(names),
+                ..Event::default()
+            })?;
+        }
+        Ok(())
+    }
+}
