@@ -5,6 +5,7 @@ pub mod bytes;
 pub mod cli;
 pub mod daemon;
 pub mod error;
+pub mod evidence;
 pub mod forward;
 pub mod fs;
 pub mod fuse;

@@ -85,6 +85,8 @@ enum Command {
     Verify(commands::verify::Args),
     /// Send the rest of the journal to syslog, and wait until it has arrived
     Forward(commands::forward::Args),
+    /// Write a run's evidence as one signed archive, with a report
+    Export(commands::export::Args),
     /// Drop old content from the store, or set its size limit
     Gc(commands::gc::Args),
     /// Check that this machine can run holdfs
@@ -158,8 +160,9 @@ fn run(Cli { dir, command }: Cli, out: &mut Out) -> Result<Exit> {
         Command::Reload => commands::reload::run(&project()?),
         Command::Scan(args) => commands::scan::run(&project()?, args, out),
         Command::Log(args) => commands::log::run(&project()?, args, out),
-        Command::Verify(args) => commands::verify::run(&project()?, args, out),
+        Command::Verify(args) => commands::verify::run(dir.as_deref(), args, out),
         Command::Forward(args) => commands::forward::run(&project()?, args, out),
+        Command::Export(args) => commands::export::run(&project()?, args, out),
         Command::Doctor => Ok(commands::doctor::run(dir.as_deref(), out)),
         Command::JailInit { terminal } => jail::init(terminal, output::error).map(|()| Exit::Done),
         Command::Daemon => daemon::serve(&project()?, None, |_| ()).map(|()| Exit::Done),

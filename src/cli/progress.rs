@@ -51,7 +51,11 @@ impl Progress {
     }
 
     pub fn step(&mut self) {
-        self.done += 1;
+        self.advance(1);
+    }
+
+    pub fn advance(&mut self, steps: u64) {
+        self.done += steps;
         if self.due.take_if(|due| Instant::now() > *due).is_some() {
             let template = match self.total {
                 Some(_) => "{human_pos} of {human_len} {msg} {wide_bar}",

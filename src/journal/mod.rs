@@ -23,7 +23,7 @@ mod writer;
 pub use coverage::{Coverage, Gap, Signed};
 pub use ends::{id, last};
 pub use kept::Kept;
-pub use line::{Head, Record};
+pub use line::{Head, MAX_LINE, Record, check as check_line};
 pub use notary::Notary;
 pub use process::Ancestry;
 pub use reader::Reader;

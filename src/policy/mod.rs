@@ -29,7 +29,7 @@ pub use fold::is_ignorable;
 pub use format::RuleFile;
 pub use inspect::{Inspector, Merge};
 pub use standing::StandingRule;
-pub use verdict::{Context, Decision, RuleInfo, Trigger, Verdict};
+pub use verdict::{Context, Decision, Empty, RuleInfo, Trigger, Verdict};
 
 use self::allow::Allow;
 use self::layer::Layer;

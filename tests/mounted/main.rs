@@ -3,6 +3,7 @@
 mod harness;
 
 mod always;
+mod bundles;
 mod command_line;
 mod container;
 mod deciding;

@@ -4,6 +4,7 @@ pub mod approve;
 pub mod diff;
 pub mod doctor;
 pub mod explain;
+pub mod export;
 pub mod forward;
 pub mod gc;
 pub mod grant;
@@ -18,6 +19,7 @@ pub mod status;
 pub mod undo;
 pub mod unmount;
 pub mod verify;
+pub mod verify_bundle;
 
 use std::path::PathBuf;
 

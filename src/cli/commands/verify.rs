@@ -6,7 +6,7 @@ mod signatures;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, BufReader};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::bytes::show;
 use crate::cli::Exit;
@@ -20,6 +20,9 @@ use crate::signing::Pin;
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// Check this file from `holdfs export` instead; it needs no project
+    #[arg(conflicts_with = "checkpoint")]
+    bundle: Option<PathBuf>,
     /// Require this signer: a .pub file, an allowed_signers file or line, or a SHA256: fingerprint;
     /// may be repeated
     #[arg(long, value_name = "KEY")]
@@ -30,8 +33,12 @@ pub struct Args {
     checkpoint: Vec<PathBuf>,
 }
 
-pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
+pub fn run(dir: Option<&Path>, args: Args, out: &mut Out) -> Result<Exit> {
     let pin = Pin::parse_all(&args.key)?;
+    if let Some(bundle) = &args.bundle {
+        return super::verify_bundle::run(bundle, pin.as_ref(), out);
+    }
+    let project = &Project::locate(dir)?;
     if !project.is_known() {
         return Err(Error::new(format_args!("{} has no journal", show(&project.root)))
             .hint("it begins with the first `holdfs mount`; name another project with `-C DIR`"));

@@ -2,6 +2,7 @@
 //! serve what gets installed.
 
 mod builds;
+mod bundles;
 mod codex;
 mod editors;
 mod escapes;

@@ -1,0 +1,253 @@
+//! Copies into a bundle the content that a run's records name, and lists what it leaves out.
+
+use std::collections::{HashMap, HashSet};
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::path::PathBuf;
+
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use super::Progress;
+use super::archive::{Member, Writer};
+use super::description::{self, hash_of};
+use super::secrets::{LONGEST_QUOTE, Secrets};
+use crate::journal::{Event, Op};
+use crate::path::RelPath;
+use crate::policy::Verdict;
+use crate::store::Store;
+use crate::tree::Tree;
+use crate::version::{Hash, Kind};
+
+/// How many of the paths that had some content are tried in the real tree.
+const PATHS_TRIED: usize = 4;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Why {
+    Secret,
+    QuotesSecret,
+    PassedValue,
+    Unsearched,
+    Altered,
+    Gone,
+}
+
+impl Why {
+    /// Completes "left out, because".
+    pub fn explain(self) -> &'static str {
+        match self {
+            Self::Secret => "it has the name of a secret, or came from a file that has",
+            Self::QuotesSecret => "it quotes a secret that the run was allowed to read",
+            Self::PassedValue => "it has the value of a variable that was passed to a jail",
+            Self::Unsearched => {
+                "its jail has not ended cleanly, so nobody searched it for passed values"
+            }
+            Self::Altered => "the stored copy does not match its recorded hash",
+            Self::Gone => "no copy is left: it has since been overwritten, deleted or dropped",
+        }
+    }
+}
+
+/// A line of `left-out.jsonl`.
+#[derive(Serialize)]
+pub struct LeftOut {
+    pub member: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path: Option<RelPath>,
+    pub why: Why,
+}
+
+#[derive(Default)]
+struct Want {
+    /// The latest first.
+    paths: Vec<RelPath>,
+    object: Option<PathBuf>,
+    size: u64,
+    /// The first path with a secret's name that had it.
+    secret: Option<RelPath>,
+}
+
+/// The content to copy, in the order in which it was first named.
+pub struct Wanted<'a> {
+    secrets: &'a Secrets,
+    wants: IndexMap<Hash, Want>,
+    /// Where secrets were moved or linked to.
+    tainted: HashSet<RelPath>,
+    /// What the run last wrote at each path.
+    latest: HashMap<RelPath, Hash>,
+}
+
+impl<'a> Wanted<'a> {
+    pub fn new(secrets: &'a Secrets) -> Self {
+        Self { secrets, wants: IndexMap::new(), tainted: HashSet::new(), latest: HashMap::new() }
+    }
+
+    fn is_secret(&self, path: &RelPath) -> bool {
+        let mut names = path.ancestor_bytes().chain([path.as_bytes()]);
+        self.secrets.is_named(path) || names.any(|it| self.tainted.contains(it))
+    }
+
+    pub fn add(&mut self, hash: Hash, path: &RelPath, size: u64, object: Option<PathBuf>) {
+        let is_secret = self.is_secret(path);
+        let want = self.wants.entry(hash).or_default();
+        want.paths.retain(|it| it != path);
+        want.paths.truncate(PATHS_TRIED - 1);
+        want.paths.insert(0, path.clone());
+        (want.size, want.object) = (want.size.max(size), object.or(want.object.take()));
+        want.secret = want.secret.take().or(is_secret.then(|| path.clone()));
+    }
+
+    /// Takes a record of the run.
+    pub fn add_record(&mut self, event: &Event) {
+        let Some(path) = event.path.as_ref().filter(|_| event.verdict != Some(Verdict::Deny))
+        else {
+            return;
+        };
+        if let Some(from) = &event.from {
+            let back = (event.op == Op::Exchange).then_some((path, from));
+            for (from, to) in [(from, path)].into_iter().chain(back) {
+                if self.is_secret(from) {
+                    self.tainted.insert(to.clone());
+                }
+                // What was written under a temporary name is a secret if it ends up as one.
+                if let Some(&hash) = self.latest.get(from) {
+                    self.add(hash, to, 0, None);
+                    self.latest.insert(to.clone(), hash);
+                }
+            }
+        }
+        if event.verdict == Some(Verdict::Private) {
+            return;
+        }
+        if let Some(old) = event.old.filter(|it| !it.is_dir()) {
+            self.add(old.blake3, path, old.size, None);
+        }
+        if let Some(hash) = hash_of(event) {
+            self.add(hash, path, event.size.unwrap_or(0), None);
+            self.latest.insert(path.clone(), hash);
+        }
+    }
+
+    pub fn size(&self) -> u64 {
+        self.wants.values().map(|it| it.size).sum()
+    }
+}
+
+pub struct Sources<'a> {
+    pub store: &'a Store,
+    /// `None` if the project has been removed.
+    pub tree: Option<&'a Tree>,
+    pub sensitive: &'a HashSet<Hash>,
+    /// Whether content may have passed values that nobody has looked for.
+    pub unsearched: bool,
+    pub secrets: &'a Secrets,
+    pub progress: &'a dyn Progress,
+}
+
+/// What became of each member that a bundle should have.
+#[derive(Default)]
+pub struct Contents {
+    pub members: HashMap<String, Result<Member, Why>>,
+    pub left_out: Vec<LeftOut>,
+}
+
+impl Contents {
+    pub fn note(&mut self, member: String, path: Option<RelPath>, found: Result<Member, Why>) {
+        if let Err(why) = found {
+            self.left_out.push(LeftOut { member: member.clone(), path, why });
+        }
+        self.members.insert(member, found);
+    }
+
+    pub fn get(&self, member: &str) -> Result<Member, Why> {
+        self.members.get(member).copied().unwrap_or(Err(Why::Gone))
+    }
+}
+
+impl Sources<'_> {
+    pub fn copy_all(&self, wanted: Wanted, to: &mut Writer, list: &mut Contents) -> io::Result<()> {
+        for (hash, want) in wanted.wants {
+            let name = description::content(&hash);
+            let found = match () {
+                // An empty file gives nothing away, whatever else was once empty.
+                _ if hash == blake3::hash(b"") => Ok(to.add_bytes(&name, b"")?),
+                _ if want.secret.is_some() => Err(Why::Secret),
+                _ if self.sensitive.contains(&hash) => Err(Why::PassedValue),
+                _ if self.unsearched => Err(Why::Unsearched),
+                _ => self.find(&name, hash, &want, to)?,
+            };
+            list.note(name, want.secret.or(want.paths.into_iter().next()), found);
+        }
+        Ok(())
+    }
+
+    /// From the store, the holding area or the real tree, whichever has it.
+    fn find(&self, name: &str, hash: Hash, want: &Want, to: &mut Writer) -> io::Result<Found> {
+        let object = want.object.iter().filter_map(|it| File::open(it).ok());
+        let real = want.paths.iter().filter_map(|path| self.open_real(path, want.size));
+        let stored = self.stored(name, hash, to)?;
+        if !matches!(stored, Err(Why::Gone | Why::Altered)) {
+            return Ok(stored);
+        }
+        for from in object.map(|it| Box::new(it) as Box<dyn Read>).chain(real) {
+            match self.copy(name, Some(hash), from, to)? {
+                Err(Why::Gone | Why::Altered) => {}
+                found => return Ok(found),
+            }
+        }
+        Ok(stored)
+    }
+
+    pub fn stored(&self, name: &str, hash: Hash, to: &mut Writer) -> io::Result<Found> {
+        self.store.get(&hash).map_or(Ok(Err(Why::Gone)), |it| self.copy(name, Some(hash), it, to))
+    }
+
+    fn open_real(&self, path: &RelPath, size: u64) -> Option<Box<dyn Read>> {
+        let (tree, stat) = (self.tree?, self.tree?.stat(path).ok()??);
+        match stat.shape.kind {
+            Kind::File if stat.size == size => Some(Box::new(tree.open(path).ok()?.take(size))),
+            Kind::Symlink => Some(Box::new(io::Cursor::new(tree.read_link(path).ok()?))),
+            _ => None,
+        }
+    }
+
+    /// Keeps the member only if the very bytes that were copied have the hash and quote no secret.
+    pub fn copy(
+        &self,
+        name: &str,
+        hash: Option<Hash>,
+        mut from: impl Read,
+        to: &mut Writer,
+    ) -> io::Result<Found> {
+        let (mut quotes, mut unreadable) = (false, false);
+        let member = to.add(name, |to: &mut dyn Write| {
+            let mut window = Vec::new();
+            loop {
+                // A quote may straddle two reads.
+                window.drain(..window.len().saturating_sub(LONGEST_QUOTE));
+                let kept = window.len();
+                match from.by_ref().take(64 << 10).read_to_end(&mut window) {
+                    Ok(0) => return Ok(()),
+                    Ok(_) => to.write_all(&window[kept..])?,
+                    Err(_) => {
+                        unreadable = true;
+                        return Ok(());
+                    }
+                }
+                self.progress.advance((window.len() - kept) as u64);
+                quotes = quotes || self.secrets.are_quoted(&window);
+            }
+        })?;
+        let why = match () {
+            _ if unreadable => Why::Gone,
+            _ if hash.is_some_and(|it| it != member.hash) => Why::Altered,
+            _ if quotes => Why::QuotesSecret,
+            _ => return Ok(Ok(member)),
+        };
+        to.retract();
+        Ok(Err(why))
+    }
+}
+
+pub type Found = Result<Member, Why>;
