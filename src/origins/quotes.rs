@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
-use regex_lite::Regex;
+use regex::Regex;
 
 use crate::policy::embedded;
 
@@ -27,17 +27,18 @@ fn regex(expression: &str) -> Regex {
     Regex::new(expression).expect("a valid expression")
 }
 
-static URL: LazyLock<Regex> = LazyLock::new(|| regex(r#"[a-z]+://[^\s"'`<>()\[\]{}|;\\]+"#));
+static URL: LazyLock<Regex> = LazyLock::new(|| regex(r#"[a-z]+://[^[:space:]"'`<>()\[\]{}|;\\]+"#));
 static STRING: LazyLock<Regex> =
     LazyLock::new(|| regex(r#""(?:[^"\\]|\\.)*"|'[^']*'|`[^`]*`|\([^()]*\)"#));
 /// What may come before a command: a list's dash, a key, a prompt, a word of the shell.
 static LEAD: LazyLock<Regex> = LazyLock::new(|| {
-    regex(r"^(?:\s+|[-*$] |@|(?:RUN|then|do|exec|sudo) |[\w.-]+: |[\w.-]+ *= *)*")
+    regex(r"(?-u)^(?:\s+|[-*$] |@|(?:RUN|then|do|exec|sudo) |[\w.-]+: |[\w.-]+ *= *)*")
 });
 static SEPARATOR: LazyLock<Regex> = LazyLock::new(|| regex(r"&&|\|\|?|;| #| [0-9]?>"));
 /// A program with an argument, or the path of one.
-static COMMAND: LazyLock<Regex> =
-    LazyLock::new(|| regex(r"^(?:(?:[a-z][\w./+-]*|\.) +[^\s={(:]|(?:\./|\.\./|~/)[\w.])"));
+static COMMAND: LazyLock<Regex> = LazyLock::new(|| {
+    regex(r"^(?:(?:[a-z][[:word:]./+-]*|\.) +[^[:space:]={(:]|(?:\./|\.\./|~/)[[:word:].])")
+});
 
 /// Up to `most` commands and URLs that `new` has and `old` has not. Each comes before its parts.
 pub fn quotes(old: &[u8], new: &[u8], most: usize) -> Vec<String> {

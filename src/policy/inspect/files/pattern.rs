@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{LazyLock, OnceLock};
 
-use regex_lite::Regex;
+use regex::bytes::{Regex, RegexBuilder};
 use serde::Deserialize;
 
 use crate::policy::embedded;
@@ -28,9 +28,11 @@ impl Grammar {
     }
 
     fn matches(&self, text: &str) -> bool {
-        let compile =
-            || Regex::new(&format!("^(?:{})$", self.source)).expect("embedded grammars are valid");
-        self.compiled.get_or_init(compile).is_match(text)
+        let compile = || {
+            let whole = RegexBuilder::new(&format!("^(?:{})$", self.source)).unicode(false).build();
+            whole.expect("embedded grammars are valid")
+        };
+        self.compiled.get_or_init(compile).is_match(text.as_bytes())
     }
 }
 
@@ -146,4 +148,14 @@ fn every_grammar_compiles_and_refuses_a_line_break_before_a_command() {
     for (name, grammar) in GRAMMARS.iter() {
         assert!(!grammar.matches("1\ntouch marker"), "{name}");
     }
+}
+
+#[test]
+fn classes_and_case_are_ascii_and_text_is_not() {
+    let matches = |name, text| Grammar::named(name).unwrap().matches(text);
+    assert!(matches("<email>", "a_b@c.test") && !matches("<email>", "aé@c.test"));
+    assert!(matches("<license-file>", "LICENSE") && !matches("<license-file>", "licen\u{17f}e"));
+    assert!(matches("<attributes-filter>", "é filteré") && !matches("<attributes>", "a\u{a0}text"));
+    assert!(matches("<text>", "naïve 日本語") && !matches("<text>", "a\u{202e}"));
+    assert!(!matches("<text>", "a\u{85}"));
 }
