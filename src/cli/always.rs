@@ -3,10 +3,11 @@
 use super::Exit;
 use super::decide::{self, Args};
 use super::output::{self, Line, Out, Style};
+use super::progress;
 use super::render::{self, count};
 use super::select::Chosen;
 use crate::bytes::show;
-use crate::daemon::{self, Proposal, Proposed, Request};
+use crate::daemon::{Proposal, Proposed, Request};
 use crate::error::Result;
 use crate::project::Project;
 
@@ -19,7 +20,7 @@ pub fn approve(
     out: &mut Out,
 ) -> Result<Exit> {
     let ids = changes.iter().map(|chosen| chosen.change.id.clone()).collect();
-    let proposal: Proposal = daemon::call(project, &Request::ProposeRules(ids))?;
+    let proposal: Proposal = progress::call(project, &Request::ProposeRules(ids))?;
     args.show(project, changes, out)?;
     describe(&proposal).into_iter().for_each(|line| out.line(line));
     let (what, rules) = (count(changes.len(), "change"), count(proposal.rules.len(), "rule"));

@@ -6,16 +6,17 @@ use std::io::{self, IsTerminal};
 use clap::builder::{OsStringValueParser, TypedValueParser};
 
 use super::output::{self, Line, Out, Style};
+use super::progress;
 use super::render::{self, Detail, count};
 use super::select::{Chosen, Fallback, Selection};
-use crate::daemon::{self, Request, Status};
+use crate::daemon::{Request, Status};
 use crate::error::{Doing, Error, Result};
 use crate::holding::Change;
 use crate::project::Project;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// An id or a unique start of one decides at once; a path shows its changes and asks
+    /// An id from `status`, or its start, decides at once; a path shows its changes and asks
     #[arg(value_name = "ID|PATH", required_unless_present = "all", value_parser = not_empty())]
     targets: Vec<OsString>,
     /// Every held change; shows them and asks
@@ -131,7 +132,7 @@ pub fn send(
 ) -> Result<Vec<Change>> {
     let ids = changes.iter().map(|chosen| chosen.change.id.clone()).collect();
     let request = request(ids);
-    let results: Vec<Result<Change>> = daemon::call(project, &request)?;
+    let results: Vec<Result<Change>> = progress::call(project, &request)?;
     for result in &results {
         match result {
             Ok(change) => out.line(
@@ -146,7 +147,7 @@ pub fn send(
     let decided: Vec<_> = results.into_iter().flatten().collect();
     let commits: Vec<_> = decided.iter().flat_map(|it| &it.commits).collect();
     if matches!(request, Request::Approve(_)) && !commits.is_empty() {
-        let status: Status = daemon::call(project, &Request::Status)?;
+        let status: Status = progress::call(project, &Request::Status)?;
         render::approved_commits(out, commits.into_iter(), &status.queue.notes);
     }
     Ok(decided)

@@ -10,6 +10,7 @@ mod amounts;
 mod commands;
 mod decide;
 mod filter;
+mod guide;
 mod inside;
 mod logger;
 mod output;
@@ -26,7 +27,7 @@ mod targets;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand, ValueHint};
 
 use self::output::{Line, Out};
 use crate::daemon;
@@ -35,37 +36,35 @@ use crate::jail;
 use crate::project::Project;
 use crate::text::escape;
 
-/// Holds a coding agent's execution-bearing writes until you approve them
+/// Holds what a coding agent writes that your machine would run, until you approve it
 #[derive(Parser)]
-#[command(name = "holdfs", bin_name = "holdfs", version, after_help = AFTER_HELP)]
+#[command(name = "holdfs", bin_name = "holdfs", version, after_help = guide::text())]
 struct Cli {
-    /// The project [default: the known project or git work tree around the current directory]
-    #[arg(short = 'C', value_name = "DIR", global = true)]
+    /// The project's directory [default: the project or git work tree that you are in]
+    #[arg(short = 'C', value_name = "DIR", value_hint = ValueHint::DirPath)]
+    #[arg(global = true, display_order = 100)]
     dir: Option<PathBuf>,
     #[command(subcommand)]
     command: Command,
 }
 
-const AFTER_HELP: &str =
-    "Exit status: 0 done, 1 refused or check failed, 2 usage; `run` exits with its command's.";
-
 #[derive(Subcommand)]
 enum Command {
-    /// Run a command in a jail, with the agent view at the project's own path
+    /// Run an agent or any command in a jail, where its writes to the project are checked
     Run(commands::run::Args),
-    /// Mount a view of the project and print its path
+    /// Mount a view of the project for an editor or a container, and print its path
     Mount(commands::mount::Args),
-    /// Seal the journal and unmount; also clears a dead mount
+    /// Unmount views, even ones that no longer answer; held changes stay
     Unmount(commands::unmount::Args),
     /// List the held changes, most urgent first
     Status(commands::status::Args),
-    /// Show what would land, which tool would run it, and when
+    /// Show what a held change would do, which tool would run it, and when
     Diff(commands::diff::Args),
-    /// Land held changes in the real tree
+    /// Put held changes into the real tree
     Approve(commands::approve::Args),
-    /// Drop held changes, or a private tree, from the views
+    /// Drop held changes, or a private tree such as node_modules, from the views
     Reject(decide::Args),
-    /// Work the queue on a full screen, while the agent works
+    /// Approve and reject on a full screen, even while the agent works
     Review,
     /// Restore what a run changed in the real tree, or bring back a rejected change
     Undo(commands::undo::Args),
@@ -73,24 +72,28 @@ enum Command {
     Grant(commands::grant::Args),
     /// Take a grant away from the running jails
     Revoke(commands::revoke::Args),
-    /// Show the verdict that a write to a path would get, and its rule
+    /// Say whether a write to a path would pass or be held, and why
     Explain(commands::explain::Args),
     /// Have the mounted views and running jails read the rule files again
     Reload,
     /// List what in the project already runs by itself, and in which tool
     Scan(commands::scan::Args),
-    /// Print the journal
+    /// Print the journal of writes and decisions
     Log(commands::log::Args),
-    /// Check the journal's chain and signatures, and the stored content
+    /// Check that the journal and the saved content have not been altered
     Verify(commands::verify::Args),
     /// Send the rest of the journal to syslog, and wait until it has arrived
     Forward(commands::forward::Args),
     /// Write a run's evidence as one signed archive, with a report
     Export(commands::export::Args),
-    /// Drop old content from the store, or set its size limit
+    /// Free the disk space that old content takes, or set its size limit
     Gc(commands::gc::Args),
     /// Check that this machine can run holdfs
     Doctor,
+    /// Print a shell's script for tab completion
+    Completions(commands::completions::Args),
+    /// Write the man pages to a directory
+    Man(commands::man::Args),
     /// Serve the project's views; `mount` starts this
     #[command(hide = true)]
     Daemon,
@@ -100,6 +103,17 @@ enum Command {
         #[arg(long)]
         terminal: bool,
     },
+}
+
+/// The command line without its hidden commands, which the generators of completions would offer.
+fn offered() -> clap::Command {
+    let all = Cli::command();
+    clap::Command::new("holdfs")
+        .version(env!("CARGO_PKG_VERSION"))
+        .about(all.get_about().cloned().unwrap_or_default())
+        .args(all.get_arguments())
+        .subcommands(all.get_subcommands().filter(|it| !it.is_hide_set()))
+        .subcommand_required(true)
 }
 
 /// How a command ended, when it has nothing more to say.
@@ -164,6 +178,8 @@ fn run(Cli { dir, command }: Cli, out: &mut Out) -> Result<Exit> {
         Command::Forward(args) => commands::forward::run(&project()?, args, out),
         Command::Export(args) => commands::export::run(&project()?, args, out),
         Command::Doctor => Ok(commands::doctor::run(dir.as_deref(), out)),
+        Command::Completions(args) => Ok(commands::completions::run(args, out)),
+        Command::Man(args) => commands::man::run(args),
         Command::JailInit { terminal } => jail::init(terminal, output::error).map(|()| Exit::Done),
         Command::Daemon => daemon::serve(&project()?, None, |_| ()).map(|()| Exit::Done),
     }
@@ -184,9 +200,15 @@ fn usage(error: clap::Error, out: &mut Out) -> Exit {
 
 #[cfg(test)]
 mod tests {
-    use clap::CommandFactory;
-
     use super::*;
+
+    #[test]
+    fn every_offered_command_and_argument_has_help() {
+        for command in offered().get_subcommands() {
+            assert!(command.get_about().is_some(), "{command}");
+            command.get_arguments().for_each(|it| assert!(it.get_help().is_some(), "{command}"));
+        }
+    }
 
     #[test]
     fn deciding_takes_targets_or_all_but_not_both() {

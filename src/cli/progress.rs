@@ -5,10 +5,31 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use serde::de::DeserializeOwned;
+
+use crate::daemon::{self, Request};
+use crate::error::Result;
+use crate::project::Project;
 
 /// Quicker work shows nothing.
 const DELAY: Duration = Duration::from_millis(400);
 const TICK: Duration = Duration::from_millis(100);
+
+/// As [`daemon::call`]. Any request can be long, since it waits for those before it.
+pub fn call<T: DeserializeOwned>(project: &Project, request: &Request) -> Result<T> {
+    let doing = match request {
+        Request::Mount(_) => "mounting",
+        Request::Unmount(_) => "finishing the last writes and unmounting",
+        Request::Status | Request::Resolve(_) => "looking at what is held",
+        Request::Settle | Request::Sign => "recording the last writes",
+        Request::Approve(_) | Request::ApproveAlways(_) => "landing",
+        Request::Reject(_) => "saving what is rejected",
+        Request::Discard(_) => "discarding",
+        Request::Gc(_) => "looking for old content",
+        _ => "waiting for the daemon",
+    };
+    during(doing, || daemon::call(project, request))
+}
 
 /// Runs `work`. `doing` is holdfs's own text, and is not escaped.
 pub fn during<T>(doing: &str, work: impl FnOnce() -> T) -> T {

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 
 use super::paths::Paths;
-use crate::daemon::{self, Request, Status};
+use super::progress;
+use crate::daemon::{Request, Status};
 use crate::error::{Error, Result};
 use crate::holding::{Change, Edit, Queue};
 use crate::path::RelPath;
@@ -67,8 +68,10 @@ impl Selection {
             };
             let path = path.ok().filter(|path| Self::default().add_path(&queue, path).is_ok());
             let short = id.len() < SURELY_AN_ID;
-            match (daemon::call::<Vec<Change>>(project, &Request::Resolve(vec![id.clone()])), path)
-            {
+            match (
+                progress::call::<Vec<Change>>(project, &Request::Resolve(vec![id.clone()])),
+                path,
+            ) {
                 (Ok(_), Some(_)) if short => {
                     return Err(Error::new(format_args!("{id} is a path and the start of an id"))
                         .hint(format_args!("give more of the id, or write the path as ./{id}")));
@@ -132,7 +135,7 @@ fn nothing_held(path: &RelPath) -> Error {
 }
 
 fn queue(project: &Project) -> Result<Queue> {
-    Ok(daemon::call::<Status>(project, &Request::Status)?.queue)
+    Ok(progress::call::<Status>(project, &Request::Status)?.queue)
 }
 
 fn as_id(target: &OsStr) -> Option<String> {

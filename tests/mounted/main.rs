@@ -37,6 +37,7 @@ mod jail_terminal;
 mod journal;
 mod links;
 mod locks;
+mod manual;
 mod moves;
 mod named;
 mod names;
@@ -44,6 +45,7 @@ mod options;
 mod origins;
 mod persistence;
 mod posix;
+mod progress;
 #[cfg(feature = "real-tools")]
 mod real_tools;
 mod recorded;

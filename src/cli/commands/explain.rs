@@ -9,8 +9,8 @@ use crate::bytes::Bytes;
 use crate::cli::output::{self, Line, Out, Style};
 use crate::cli::paths::Paths;
 use crate::cli::policy_args::PolicyArgs;
-use crate::cli::{Exit, render};
-use crate::daemon::{self, Explained, Request};
+use crate::cli::{Exit, progress, render};
+use crate::daemon::{Explained, Request};
 use crate::error::{Doing, Error, Result};
 use crate::policy::Verdict;
 use crate::project::Project;
@@ -55,7 +55,7 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
             batch.extend(path);
         }
         let request = Request::Explain(batch, options.clone());
-        for explained in daemon::call::<Vec<Explained>>(project, &request)? {
+        for explained in progress::call::<Vec<Explained>>(project, &request)? {
             match args.json {
                 true => out.json(&json(&explained)),
                 false => show_text(out, &explained),

@@ -10,8 +10,8 @@ use tempfile::NamedTempFile;
 use crate::bytes::show;
 use crate::cli::Exit;
 use crate::cli::output::{self, Line, Out};
-use crate::cli::progress::Progress;
-use crate::daemon::{self, Request, Status};
+use crate::cli::progress::{self, Progress};
+use crate::daemon::{Request, Status};
 use crate::error::{Doing, Error, Result};
 use crate::evidence::{self, Exported, Wish};
 use crate::jail::shell_word;
@@ -43,7 +43,7 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
     let (dir, temp) = prepare(project, &file, force)?;
     let signer = Signer::load()?;
     signer.probe()?;
-    let status = daemon::call::<Status>(project, &Request::Status);
+    let status = progress::call::<Status>(project, &Request::Status);
     status.iter().for_each(|_| _ = super::sign(project));
     // Nothing can settle a damaged journal, and the export says best what is wrong with it.
     let queue = status.as_ref().map_or(&[][..], |it| &it.queue.held);

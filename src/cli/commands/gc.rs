@@ -6,7 +6,7 @@ use crate::cli::amounts;
 use crate::cli::output::{self, Line, Out};
 use crate::cli::render::{self, count, size};
 use crate::cli::{Exit, progress};
-use crate::daemon::{self, Request};
+use crate::daemon::Request;
 use crate::error::Result;
 use crate::fs::{Sweep, Swept};
 use crate::project::Project;
@@ -35,7 +35,7 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
     let before = age.and_then(|age| Timestamp::now().checked_sub(age).ok());
     let sweep = Sweep { before, max_size, limit, dry_run };
     let Swept { dropped, freed, left, needed, holding, limit } =
-        progress::during("looking for old content", || daemon::call(project, &Request::Gc(sweep)))?;
+        progress::call(project, &Request::Gc(sweep))?;
     let verb = if dry_run { "would drop" } else { "dropped" };
     out.line(Line::from(format_args!("{verb} {} ({})", count(dropped, "file"), size(freed))));
     for (bytes, what) in [

@@ -4,8 +4,8 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::cli::output::{self, Line, Out, Style};
 use crate::cli::targets::Targets;
-use crate::cli::{Exit, amounts, render};
-use crate::daemon::{self, Grant, Request};
+use crate::cli::{Exit, amounts, progress, render};
+use crate::daemon::{Grant, Request};
 use crate::error::{Error, Result};
 use crate::project::Project;
 
@@ -28,7 +28,7 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
     let targets = args.targets.resolve(project)?;
     let loopback = targets.iter().find_map(|target| target.host()?.loopback());
     let grants: Vec<_> = targets.into_iter().map(|target| Grant { target, until }).collect();
-    let made: Vec<(u64, Grant)> = daemon::call(project, &Request::Grant(args.run, grants))?;
+    let made: Vec<(u64, Grant)> = progress::call(project, &Request::Grant(args.run, grants))?;
     for (number, Grant { target, until }) in made {
         let what = format_args!("{target} to run {number}{}", render::expiry(until));
         out.line(Line::styled(Style::Green, "granted ").plain(what));

@@ -1,6 +1,7 @@
 //! One file per command: its arguments and its `run`.
 
 pub mod approve;
+pub mod completions;
 pub mod diff;
 pub mod doctor;
 pub mod explain;
@@ -9,6 +10,7 @@ pub mod forward;
 pub mod gc;
 pub mod grant;
 pub mod log;
+pub mod man;
 pub mod mount;
 pub mod reject;
 pub mod reload;
@@ -23,8 +25,8 @@ pub mod verify_bundle;
 
 use std::path::PathBuf;
 
-use crate::cli::output;
-use crate::daemon::{self, Request, Status};
+use crate::cli::{output, progress};
+use crate::daemon::{Request, Status};
 use crate::error::{Error, Result};
 use crate::project::Project;
 use crate::settings::Settings;
@@ -33,7 +35,7 @@ use crate::signing::Signer;
 /// Brings the journal up to date for a command that reads it. A journal too damaged to append to
 /// must still be readable, so a failure is only a warning.
 fn settle(project: &Project) {
-    if let Err(error) = daemon::call::<()>(project, &Request::Settle) {
+    if let Err(error) = progress::call::<()>(project, &Request::Settle) {
         output::warning(&Error::new(format_args!("the latest writes may be missing: {error}")));
     }
 }
@@ -44,7 +46,7 @@ fn sign(project: &Project) -> Option<u64> {
         let message = format!("the latest writes may be missing or unsigned: {error}");
         output::warning(&Error { message, hint: None });
     };
-    daemon::call(project, &Request::Sign).inspect_err(warn).ok()
+    progress::call(project, &Request::Sign).inspect_err(warn).ok()
 }
 
 /// A key that ssh-agent lacks stops no work. Settings that are wrong are an error later on.

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use crate::bytes::show;
-use crate::cli::Exit;
 use crate::cli::output::{self, Line, Out};
 use crate::cli::policy_args::PolicyArgs;
+use crate::cli::{Exit, progress};
 use crate::daemon::{self, Desktop, MountRequest, Mounted, Request};
 use crate::error::{Error, Result};
 use crate::project::Project;
@@ -60,7 +60,7 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
     let mut ready = |mounted: &Mounted| announce(project, mounted, out);
     match args.foreground {
         true => daemon::serve(project, Some(request), ready)?,
-        false => ready(&daemon::call(project, &Request::Mount(request))?),
+        false => ready(&progress::call(project, &Request::Mount(request))?),
     }
     Ok(Exit::Done)
 }

@@ -1,12 +1,12 @@
 //! `holdfs reject`
 
 use crate::bytes::show;
-use crate::cli::Exit;
 use crate::cli::decide::{self, Args};
 use crate::cli::output::{self, Line, Out};
 use crate::cli::render::count;
 use crate::cli::select::Selection;
-use crate::daemon::{self, Request};
+use crate::cli::{Exit, progress};
+use crate::daemon::Request;
 use crate::error::{Error, Result};
 use crate::project::Project;
 use crate::store::Store;
@@ -42,7 +42,7 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
     }
     let mut failed = rejected < changes.len();
     for path in private {
-        match daemon::call(project, &Request::Discard(path.clone()))? {
+        match progress::call(project, &Request::Discard(path.clone()))? {
             0 => {
                 output::error(&Error::new(format_args!(
                     "the views have nothing private at {path}"

@@ -1,13 +1,13 @@
 //! `holdfs reload`
 
 use crate::cli::render::count;
-use crate::cli::{Exit, output};
-use crate::daemon::{self, Request};
+use crate::cli::{Exit, output, progress};
+use crate::daemon::Request;
 use crate::error::Result;
 use crate::project::Project;
 
 pub fn run(project: &Project) -> Result<Exit> {
-    match daemon::call(project, &Request::Reload)? {
+    match progress::call(project, &Request::Reload)? {
         0 => output::note("the rule files are sound; the next mount or run will read them"),
         views => output::note(format_args!("reloaded the rules of {}", count(views, "view"))),
     }

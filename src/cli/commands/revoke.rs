@@ -1,9 +1,9 @@
 //! `holdfs revoke`
 
-use crate::cli::Exit;
 use crate::cli::output::{self, Line, Out, Style};
 use crate::cli::targets::Targets;
-use crate::daemon::{self, Request, Revoked};
+use crate::cli::{Exit, progress};
+use crate::daemon::{Request, Revoked};
 use crate::error::{Error, Result};
 use crate::project::Project;
 
@@ -25,7 +25,7 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
     let request = Request::Revoke(args.run, targets.clone());
     let mut failed = false;
     for (target, Revoked { ended, remaining }) in
-        targets.iter().zip(daemon::call::<Vec<_>>(project, &request)?)
+        targets.iter().zip(progress::call::<Vec<_>>(project, &request)?)
     {
         for (number, grant) in &ended {
             let what = format_args!("{grant} from run {number}");

@@ -10,7 +10,7 @@ use crate::cli::output::{self, Out};
 use crate::cli::paths::Paths;
 use crate::cli::policy_args::PolicyArgs;
 use crate::cli::render::Refusal;
-use crate::cli::{Exit, amounts, render, review};
+use crate::cli::{Exit, amounts, progress, render, review};
 use crate::daemon::{Desktop, Run, RunRequest};
 use crate::error::{Error, Result};
 use crate::jail::{self, Bounds, HostRule, Plan, Presets, Recording, Served, Wanted};
@@ -29,7 +29,7 @@ pub struct Args {
     /// Pass this environment variable into the jail; may be repeated
     #[arg(long, value_name = "NAME", value_parser = jail::variable_name)]
     env: Vec<String>,
-    /// Grant what this agent or package registry needs; may be repeated [default: the command's]
+    /// Grant what this agent or package registry needs; may be repeated [default: the one named like CMD]
     #[arg(long, value_name = "NAME", value_parser = PossibleValuesParser::new(Presets::known()))]
     preset: Vec<String>,
     /// Say on the desktop when something is held, with notify-send
@@ -44,7 +44,7 @@ pub struct Args {
     /// End the recording at this size, such as 500K or 1G
     #[arg(long, value_name = "SIZE", default_value = "64M", value_parser = recording_limit, conflicts_with = "no_recording")]
     recording_limit: u64,
-    /// The program to run, and its arguments
+    /// The program to run and its arguments, best after `--`
     #[arg(value_name = "CMD", required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
     #[command(flatten)]
@@ -104,7 +104,7 @@ pub fn run(project: &Project, args: Args) -> Result<Exit> {
 
     super::warn_if_unsigned();
     mask::learn(&request.variables);
-    let run = Run::begin(project, request.clone())?;
+    let run = progress::during("starting the run", || Run::begin(project, request.clone()))?;
     let wanted = Wanted {
         command: &command,
         cwd: &cwd,
@@ -120,7 +120,7 @@ pub fn run(project: &Project, args: Args) -> Result<Exit> {
     let attach = |proxy, ask, enforced: &_| run.attach(proxy, ask, enforced);
     let ended = jail::launch(plan, run.connection(), recording, attach)?;
     ended.shortfall.iter().for_each(output::warning);
-    let summary = run.end(ended.status())?;
+    let summary = progress::during("finishing the run", || run.end(ended.status()))?;
     let hosts = summary.refused_hosts.iter().map(|host| Refusal::host(host, None, false));
     let secrets = summary.refused_secrets.iter().map(|it| Refusal::secret(it, &paths.typed(it)));
     render::closing(&mut Out::stderr(), &summary, &hosts.chain(secrets).collect::<Vec<_>>());

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::bytes::show;
 use crate::cli::output::Out;
-use crate::cli::{Exit, render};
+use crate::cli::{Exit, progress, render};
 use crate::error::{Doing, Result};
 use crate::path::RelPath;
 use crate::policy::RuleInfo;
@@ -24,8 +24,10 @@ pub struct Args {
 
 pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
     let tree = Tree::new(&project.root).doing(format_args!("open {}", show(&project.root)))?;
-    let mut found =
-        references::follow_all(&tree, &Sources::find(&tree), &[Outside::of_this_process()]);
+    let (mut found, mut trusted) = progress::during("reading the project", || {
+        let outside = [Outside::of_this_process()];
+        (references::follow_all(&tree, &Sources::find(&tree), &outside), references::trusted(&tree))
+    });
     let key =
         |it: &Command| (it.rule.trigger, it.rule.tool.clone(), it.at.clone(), it.command.clone());
     found.commands.sort_by_cached_key(key);
@@ -37,7 +39,6 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
     named.retain(|it| !trees.iter().any(|tree| it.path.parent().starts_with(tree)));
     let listed: HashSet<_> =
         found.commands.iter().flat_map(|it| [&it.at.file, &it.command]).collect();
-    let mut trusted = references::trusted(&tree);
     trusted.retain(|(_, path)| !listed.contains(&path.to_string()));
     if args.json {
         out.json(&json!({

@@ -6,8 +6,8 @@ use crate::bytes::show;
 use crate::cli::output::{self, Out};
 use crate::cli::paths::Paths;
 use crate::cli::render::{Effect, Refusal};
-use crate::cli::{Exit, render};
-use crate::daemon::{self, JailStatus, MountGrants, Request, Status};
+use crate::cli::{Exit, progress, render};
+use crate::daemon::{JailStatus, MountGrants, Request, Status};
 use crate::error::Result;
 use crate::forward::Backlog;
 use crate::holding::{self, Change, Commits, Private};
@@ -24,7 +24,7 @@ pub struct Args {
 }
 
 pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
-    let status: Status = daemon::call(project, &Request::Status)?;
+    let status: Status = progress::call(project, &Request::Status)?;
     status.state_full.into_iter().for_each(|limit| output::warning(&render::state_full(limit)));
     let dead = super::dead_mounts(project, &status)?;
     let paths = Paths::new(project)?;

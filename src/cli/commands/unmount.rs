@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use crate::bytes::show;
-use crate::cli::{Exit, output};
-use crate::daemon::{self, Mounted, Request};
+use crate::cli::{Exit, output, progress};
+use crate::daemon::{Mounted, Request};
 use crate::error::{Error, Result};
 use crate::mounts;
 use crate::project::Project;
@@ -18,7 +18,7 @@ pub struct Args {
 pub fn run(dash_c: Option<&Path>, args: Args) -> Result<Exit> {
     let only = args.mountpoint.as_deref().map(find).transpose()?;
     let project = Project::locate(only.as_ref().map(|only| &*only.mountpoint).or(dash_c))?;
-    let unmounted: Vec<Mounted> = daemon::call(&project, &Request::Unmount(only))?;
+    let unmounted: Vec<Mounted> = progress::call(&project, &Request::Unmount(only))?;
     if unmounted.is_empty() {
         output::note(format_args!("no view of {} is mounted", show(&project.root)));
     }
