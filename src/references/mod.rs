@@ -9,7 +9,7 @@ mod found;
 mod outside;
 mod place;
 mod read;
-mod shell;
+pub mod shell;
 mod survey;
 mod table;
 #[cfg(test)]

@@ -22,7 +22,7 @@ pub trait Machine {
 }
 
 pub fn interpret(text: &[u8], machine: &mut dyn Machine) {
-    let mut lexer = Lexer { text, at: 0, depth: 0, documents: Vec::new() };
+    let mut lexer = Lexer { text, at: 0, depth: 0, is_arithmetic: false, documents: Vec::new() };
     while lexer.at < text.len() {
         lexer.list(machine, None);
     }
@@ -32,6 +32,8 @@ struct Lexer<'a> {
     text: &'a [u8],
     at: usize,
     depth: usize,
+    /// Within `((` and `))`, where `<<` is a shift.
+    is_arithmetic: bool,
     /// The ends of the here-documents that begin on the next line.
     documents: Vec<Word>,
 }
@@ -55,6 +57,13 @@ impl Lexer<'_> {
         &self.text[start..self.at]
     }
 
+    /// Passes over a backslash at the end of a line, if that is next.
+    fn joins_lines(&mut self) -> bool {
+        let joint =
+            ["\\\n", "\\\r\n"].iter().find(|it| self.text[self.at..].starts_with(it.as_bytes()));
+        joint.inspect(|it| self.at += it.len()).is_some()
+    }
+
     /// Commands up to `end`. Returns what the last one prints.
     fn list(&mut self, machine: &mut dyn Machine, end: Option<u8>) -> Option<Word> {
         let (mut words, mut printed) = (Vec::new(), None);
@@ -63,10 +72,7 @@ impl Lexer<'_> {
             let byte = self.peek();
             match byte {
                 Some(b'#') => drop(self.take_while(|b| b != b'\n')),
-                Some(b'\\') if matches!(self.text.get(self.at + 1), Some(b'\n' | b'\r')) => {
-                    self.take_while(|b| b != b'\n');
-                    self.next();
-                }
+                Some(b'\\') if self.joins_lines() => {}
                 Some(b'<' | b'>') => self.redirection(machine, &mut words, end),
                 None | Some(b'\n' | b';' | b'&' | b'|' | b'(' | b')') | Some(b'`')
                     if byte != Some(b'`') || end == byte =>
@@ -91,9 +97,11 @@ impl Lexer<'_> {
         if self.depth == NESTING {
             return None;
         }
+        let before = (self.depth, self.is_arithmetic);
         self.depth += 1;
+        self.is_arithmetic |= end == b')' && self.peek() == Some(b'(');
         let printed = machine.apart(&mut |machine| self.list(machine, Some(end)));
-        self.depth -= 1;
+        (self.depth, self.is_arithmetic) = before;
         printed
     }
 
@@ -104,7 +112,7 @@ impl Lexer<'_> {
         self.take_while(|b| b == b' ' || b == b'\t');
         let word = self.word(machine, end);
         match &operator[..] {
-            b"<<" | b"<<-" => self.documents.push(word),
+            b"<<" | b"<<-" if !self.is_arithmetic => self.documents.push(word),
             // `sh < script` runs it as `sh script` does.
             b"<" => words.push(word),
             _ => {}
@@ -124,21 +132,36 @@ impl Lexer<'_> {
     }
 
     fn word(&mut self, machine: &mut dyn Machine, end: Option<u8>) -> Word {
+        self.up_to(machine, false, &|byte| b" \t\r\n;&|()<>".contains(&byte) || Some(byte) == end)
+    }
+
+    /// Expands what comes before an end that is not quoted. `in_quotes` says that double quotes are
+    /// around all of it.
+    fn up_to(
+        &mut self,
+        machine: &mut dyn Machine,
+        in_quotes: bool,
+        is_end: &dyn Fn(u8) -> bool,
+    ) -> Word {
         let (mut word, mut quoted) = (Vec::new(), false);
-        while let Some(byte) = self.peek() {
-            if !quoted && (b" \t\r\n;&|()<>".contains(&byte) || Some(byte) == end) {
-                break;
+        while let Some(byte) = self.peek().filter(|&byte| quoted || !is_end(byte)) {
+            if self.joins_lines() {
+                continue;
             }
             self.at += 1;
+            let is_bare = !quoted && !in_quotes;
             match byte {
                 b'"' => quoted = !quoted,
-                b'\'' if !quoted => {
+                b'\'' if is_bare => {
                     word.extend(self.take_while(|b| b != b'\''));
                     self.next();
                 }
-                b'\\' => word.extend(self.next().filter(|b| *b != b'\n')),
+                b'\\' if !quoted || self.peek().is_some_and(|b| b"\"\\$`".contains(&b)) => {
+                    word.extend(self.next())
+                }
                 b'`' => word.extend(self.nested(machine, b'`').unwrap_or(vec![UNKNOWN])),
-                b'$' => word.extend(self.expansion(machine).unwrap_or(vec![UNKNOWN])),
+                b'$' if is_bare && self.peek() == Some(b'\'') => word.extend(self.with_escapes()),
+                b'$' => word.extend(self.expansion(machine, !is_bare).unwrap_or(vec![UNKNOWN])),
                 byte => word.push(byte),
             }
             if word.len() > WORD_LIMIT {
@@ -148,21 +171,36 @@ impl Lexer<'_> {
         word
     }
 
-    fn expansion(&mut self, machine: &mut dyn Machine) -> Option<Word> {
+    /// The quotes of `$'…'`, and what is in them.
+    fn with_escapes(&mut self) -> Word {
+        let mut word = Vec::new();
+        self.next();
+        while let Some(byte) = self.next().filter(|&b| b != b'\'') {
+            word.push(match byte {
+                b'\\' => self.next().filter(|b| b"'\"\\".contains(b)).unwrap_or(UNKNOWN),
+                byte => byte,
+            });
+        }
+        word
+    }
+
+    fn expansion(&mut self, machine: &mut dyn Machine, in_quotes: bool) -> Option<Word> {
         match self.peek()? {
             b'(' => self.next().and_then(|_| self.nested(machine, b')')),
+            b'{' if self.depth == NESTING => None,
             b'{' => {
                 self.next();
-                let inside = self.take_while(|b| b != b'}').to_vec();
+                let name = self.take_while(is_name).to_vec();
+                self.depth += 1;
+                let rest = &self.up_to(machine, in_quotes, &|b| b == b'}')[..];
+                self.depth -= 1;
                 self.next();
-                let (name, rest) =
-                    inside.split_at(inside.iter().take_while(|&&b| is_name(b)).count());
-                let value = machine.variables().get(name).cloned();
+                let value = machine.variables().get(&name).cloned();
                 match rest.strip_prefix(b"[0]").unwrap_or(rest) {
                     b"" => value,
                     b"%/*" => value.map(|it| dirname(&it)),
                     [b':', b'-' | b'=', default @ ..] | [b'-', default @ ..] => {
-                        value.or_else(|| (!default.contains(&b'$')).then(|| default.into()))
+                        value.or_else(|| (!default.contains(&UNKNOWN)).then(|| default.into()))
                     }
                     _ => None,
                 }

@@ -111,6 +111,15 @@ fn a_command_names_its_program_and_an_interpreters_script() {
 }
 
 #[test]
+fn shifts_and_rarer_quotes_hide_no_later_command() {
+    hook("x=$((1 << 2))\n./a.sh\n((x <<= 1, y << 1))\n./b.sh", "a.sh b.sh", "");
+    hook("echo $'it\\'s'\n./a.sh", "a.sh", "");
+    hook("x=${y:-'}'}\n./a.sh\necho \"${y:-it's}\"\n./b.sh", "a.sh b.sh", "");
+    hook(": ${x:=$(./a.sh)}; d=sub; sh ${y:-$d/b.sh}", "a.sh sub/b.sh", "");
+    hook("echo \\\rx; ./a.sh; ./b\\\n.sh", "a.sh b.sh", "");
+}
+
+#[test]
 fn tests_and_linters_gate_no_source() {
     let script = "pytest src tests/test_a.py; eslint . src/b.js --config lint/c.js; ruff check src/a.py
         python -m pytest src; cargo test; go vet ./...; npx prettier --write src/b.js; node --test src/b.js";
