@@ -21,7 +21,7 @@ mod run_state;
 mod runs;
 mod sensitive;
 mod server;
-mod socket;
+pub mod socket;
 
 pub use client::call;
 pub use desktop::Desktop;

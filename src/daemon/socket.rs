@@ -106,12 +106,13 @@ pub fn receive_step(stream: &UnixStream) -> io::Result<Option<(Step, Vec<OwnedFd
         ([0; 2], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))]);
     let mut control = RecvAncillaryBuffer::new(&mut space);
     let flags = RecvFlags::CMSG_CLOEXEC | RecvFlags::WAITALL;
-    rustix::net::recvmsg(stream, &mut [IoSliceMut::new(&mut bytes)], &mut control, flags)?;
+    let got =
+        rustix::net::recvmsg(stream, &mut [IoSliceMut::new(&mut bytes)], &mut control, flags)?;
     let fds = match control.drain().next() {
         Some(RecvAncillaryMessage::ScmRights(fds)) => fds.collect(),
         _ => Vec::new(),
     };
-    Ok(match bytes {
+    Ok(match bytes[..got.bytes] {
         [b'A', _] => Some((Step::Attach, fds)),
         [b'E', status] => Some((Step::End(status), fds)),
         _ => None,

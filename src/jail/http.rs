@@ -28,12 +28,14 @@ pub enum Body {
 }
 
 /// Reads up to and including the blank line. It is empty if the peer closed without a word.
-pub fn read_head(from: &mut BufReader<&TcpStream>, by: Option<Instant>) -> io::Result<Vec<u8>> {
+pub fn read_head<R: Read>(
+    from: &mut BufReader<R>,
+    before_waiting: impl Fn(&R) -> io::Result<()>,
+) -> io::Result<Vec<u8>> {
     let mut head = Vec::new();
     while !head.ends_with(b"\n\r\n") && !head.ends_with(b"\n\n") {
-        if let Some(by) = by.filter(|_| from.buffer().is_empty()) {
-            let left = by.checked_duration_since(Instant::now()).ok_or(io::ErrorKind::TimedOut)?;
-            from.get_ref().set_read_timeout(Some(left))?;
+        if from.buffer().is_empty() {
+            before_waiting(from.get_ref())?;
         }
         let Some(byte) = from.bytes().next().transpose()? else { break };
         if head.len() == HEAD_LIMIT {
@@ -41,6 +43,15 @@ pub fn read_head(from: &mut BufReader<&TcpStream>, by: Option<Instant>) -> io::R
         }
         head.push(byte);
     }
+    Ok(head)
+}
+
+/// As [`read_head`], but the whole of it has to arrive in time.
+pub fn read_head_by(from: &mut BufReader<&TcpStream>, by: Instant) -> io::Result<Vec<u8>> {
+    let head = read_head(from, |stream| {
+        let left = by.checked_duration_since(Instant::now()).ok_or(io::ErrorKind::TimedOut)?;
+        stream.set_read_timeout(Some(left))
+    })?;
     from.get_ref().set_read_timeout(None).map(|()| head)
 }
 
@@ -102,13 +113,19 @@ pub fn copy_body(from: &mut impl BufRead, to: &mut impl Write, body: Body) -> io
         return io::copy(&mut from.take(length), to).map(drop);
     }
     loop {
-        let Ok(Status::Complete((_, size))) = httparse::parse_chunk_size(&copy_line(from, to)?)
-        else {
-            return Err(io::ErrorKind::InvalidData.into());
+        let line = copy_line(from, to)?;
+        let size = match httparse::parse_chunk_size(&line) {
+            // httparse reads a line without digits as 0.
+            Ok(Status::Complete((_, size))) if line[0].is_ascii_hexdigit() => size,
+            _ => return Err(io::ErrorKind::InvalidData.into()),
         };
         io::copy(&mut from.take(size), to)?;
-        // The last chunk has trailers before its line end.
-        while copy_line(from, to)? != b"\r\n" {}
+        // Only the last chunk has trailers before its line end.
+        while copy_line(from, to)? != b"\r\n" {
+            if size > 0 {
+                return Err(io::ErrorKind::InvalidData.into());
+            }
+        }
         if size == 0 {
             return Ok(());
         }
@@ -125,9 +142,9 @@ fn copy_line(from: &mut impl BufRead, to: &mut impl Write) -> io::Result<Vec<u8>
 }
 
 /// Copies the heads of a response, and tells the client not to use the connection again.
-pub fn copy_response_head(from: &mut BufReader<&TcpStream>, to: &mut impl Write) -> io::Result<()> {
+pub fn copy_response_head(from: &mut BufReader<impl Read>, to: &mut impl Write) -> io::Result<()> {
     loop {
-        let (head, mut headers) = (read_head(from, None)?, [EMPTY_HEADER; MAX_HEADERS]);
+        let (head, mut headers) = (read_head(from, |_| Ok(()))?, [EMPTY_HEADER; MAX_HEADERS]);
         let mut response = httparse::Response::new(&mut headers);
         match (response.parse(&head), response.version, response.code, response.reason) {
             (Ok(Status::Complete(_)), _, Some(100..200), _) => to.write_all(&head)?,

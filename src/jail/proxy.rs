@@ -99,7 +99,7 @@ impl Proxy {
 
     fn converse(&self, id: u64, mut client: &TcpStream) -> io::Result<()> {
         let mut from_client = BufReader::with_capacity(BUFFER, client);
-        let request = match http::read_head(&mut from_client, Some(Instant::now() + HEAD_TIME)) {
+        let request = match http::read_head_by(&mut from_client, Instant::now() + HEAD_TIME) {
             Ok(head) if head.is_empty() => return Ok(()),
             Ok(head) => http::parse_request(&head).map_err(String::from),
             Err(error) => Err(error.to_string()),

@@ -93,7 +93,9 @@ impl Checkpoint {
     /// Takes only the bytes that [`Checkpoint::line`] gives.
     pub fn parse(line: &[u8]) -> Result<Self, String> {
         let found = serde_json::from_slice(line).ok();
-        match found.filter(|it: &Self| it.line().as_bytes() == line) {
+        match found
+            .filter(|it: &Self| it.line().as_bytes() == line && it.number <= line::MAX_NUMBER)
+        {
             Some(found) if found.v == FORMAT => Ok(found),
             Some(Self { v, .. }) => {
                 Err(format!("it has format {v}, and this holdfs reads {FORMAT}"))

@@ -14,6 +14,9 @@ pub const FORMAT: u32 = 1;
 /// The most bytes in a line, with its newline. It bounds a reader's memory.
 pub const MAX_LINE: usize = 1 << 20;
 
+/// No record or checkpoint has a higher number, so counting on from one cannot overflow.
+pub const MAX_NUMBER: u64 = u64::MAX / 2;
+
 const HASH_FIELD: &str = ",\"hash\":\"";
 const SUFFIX_LEN: usize = HASH_FIELD.len() + 2 * blake3::OUT_LEN + "\"}".len();
 
@@ -104,6 +107,7 @@ pub fn check(line: &[u8]) -> Result<(Head, Link<'_>), String> {
     let hash = own_hash(line).ok_or("it does not match its hash")?;
     let link: Link = serde_json::from_slice(line).map_err(|e| format!("it is malformed: {e}"))?;
     match link.v {
+        FORMAT if link.seq > MAX_NUMBER => Err("its `seq` is too large".into()),
         FORMAT => Ok((Head { seq: link.seq, hash }, link)),
         other => Err(format!("it has format {other}, and this holdfs reads format {FORMAT}")),
     }

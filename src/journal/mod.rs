@@ -5,7 +5,7 @@ pub mod checkpoint;
 mod coverage;
 mod ends;
 mod kept;
-mod line;
+pub mod line;
 mod masked;
 mod notary;
 pub mod process;

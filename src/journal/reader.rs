@@ -135,6 +135,11 @@ impl Reader {
         self.segment.as_ref()?.0.checked_add(self.lines.checked_sub(1)?)
     }
 
+    /// The same for the line after it. A segment that has no line yet has a name too.
+    pub(super) fn next_seq_by_name(&self) -> u64 {
+        self.segment.as_ref().map_or(1, |(first, _)| first.saturating_add(self.lines))
+    }
+
     fn fault(&self, line: u64, fault: impl std::fmt::Display) -> Error {
         damaged(&self.dir, format_args!("{} {fault}", self.place_of(line)))
     }

@@ -88,6 +88,9 @@ pub fn walk(
     }
     seal::check(dir, sealed, head)?;
     let coverage = checkpoints.finish(head)?;
+    if reader.next_seq_by_name() != head.seq + 1 {
+        return Err(damaged(dir, format_args!("record {} is missing", head.seq + 1)));
+    }
     let torn = !reader.rest().is_empty();
     Ok(Verified { records: head.seq, head: head.hash, sealed: sealed.seq, torn, coverage })
 }
