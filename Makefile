@@ -1,10 +1,10 @@
 CARGO ?= cargo
-SCRIPTS := $(wildcard .ci/*) $(wildcard fixtures/*.sh benches/*.sh)
+SCRIPTS := $(wildcard .ci/*) $(wildcard fixtures/*.sh benches/*.sh tests/*.sh tests/fuzz/*.sh)
 TEST := $(CARGO) test --locked --features real-tools --no-fail-fast
 # Long suites about what content means, which does not depend on who runs them.
 SAME_FOR_ALL := git_carriers git_damage git_formats git_interleaved git_limits git_verdicts git_waiting
 
-.PHONY: build demo test bench lint packages
+.PHONY: build demo test bench fuzz install-check lint packages
 
 build:
 	$(CARGO) build --locked
@@ -27,6 +27,15 @@ endif
 bench:
 	.ci/packages demo
 	$(CARGO) bench --locked --bench '*'
+
+FUZZ_SECONDS ?= 600
+fuzz:
+	.ci/packages demo
+	CARGO=$(CARGO) tests/fuzz/run.sh $(FUZZ_SECONDS) $(FUZZ_TARGETS)
+
+install-check:
+	.ci/packages demo
+	CARGO=$(CARGO) tests/install.sh $(REPOSITORY)
 
 lint: packages
 	$(CARGO) fmt --check
