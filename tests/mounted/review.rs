@@ -15,13 +15,13 @@ fn decide(terminal: &mut Terminal, key: &str, is_done: impl Fn() -> bool) {
 fn changes_appear_while_the_agent_works_and_are_decided_by_key() {
     let project = Project::with("put README.md text");
     let (agent, mut terminal) = (project.agent(), Terminal::open(&project));
-    terminal.enter("holdfs review").shows("nothing");
+    terminal.enter("holdfs review").displays("nothing is held");
     agent.sh("echo first-marker | tee .envrc");
-    terminal.shows("tee").shows("first-marker");
+    terminal.displays("written by tee").displays("+first-marker");
     decide(&mut terminal, "a", || project.real.has(".envrc"));
 
     agent.sh("put Makefile second-marker");
-    terminal.shows("second-marker");
+    terminal.displays("+second-marker");
     decide(&mut terminal, "r", || project.held().is_empty());
     terminal.keys("q").shows("approved 1, rejected 1").shows(PROMPT);
     assert!(!project.real.has("Makefile"));
@@ -33,7 +33,7 @@ fn a_conflict_is_resolved_against_the_hosts_version() {
     project.agent().sh("put Makefile agents");
     project.real.sh("put Makefile hosts");
     let mut terminal = Terminal::open(&project);
-    terminal.enter("holdfs review").shows("conflict");
+    terminal.enter("holdfs review").displays("in conflict");
     decide(&mut terminal, "c", || !project.only_change().conflict);
     assert_eq!(project.real.read("Makefile"), "hosts");
     decide(&mut terminal, "a", || project.real.read("Makefile") == "agents");
@@ -43,13 +43,26 @@ fn a_conflict_is_resolved_against_the_hosts_version() {
 }
 
 #[test]
+fn a_change_that_the_agent_alters_under_the_question_is_not_approved() {
+    let project = Project::with("put README.md text");
+    let (agent, mut terminal) = (project.agent(), Terminal::open(&project));
+    agent.sh("put .envrc harmless");
+    terminal.enter("holdfs review").displays("+harmless");
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    terminal.keys("a").displays("? [y/N]");
+    agent.sh("put .envrc swapped");
+    terminal.keys("yay").displays("+swapped").keys("ayq").shows("approved 0");
+    assert!(!project.real.has(".envrc"));
+}
+
+#[test]
 fn run_offers_the_review_and_keeps_its_commands_status() {
     let project = Project::with("put README.md text");
     let mut terminal = Terminal::open(&project);
     terminal
         .enter("holdfs run -- sh -c 'echo held-marker > .envrc; exit 3'")
         .shows("review them now?");
-    terminal.enter("y").shows("+held-marker").keys("q").shows(PROMPT);
+    terminal.enter("y").displays("+held-marker").keys("q").shows(PROMPT);
     assert!(terminal.sh("echo status $?").contains("status 3"));
     assert!(!terminal.sh("holdfs run --no-review -- true").contains("review them"));
 }
@@ -60,6 +73,9 @@ fn the_diff_names_the_processes_above_the_writer() {
     project.agent().sh("echo .envrc | xargs touch");
     let diff = project.real.sh("holdfs diff");
     assert!(diff.lines().any(|it| it.contains("started") && it.contains("xargs")), "{diff}");
+    project.real.sh("holdfs unmount; holdfs run -- sh -c 'echo Makefile | xargs touch; true'");
+    let diff = project.real.sh("holdfs diff Makefile");
+    assert!(diff.contains("/xargs, by ") && !diff.contains("bwrap"), "{diff}");
 }
 
 #[test]

@@ -98,9 +98,9 @@ fn header(out: &mut Out, change: &Change, edits: &[&Edit]) {
     }
     named.push(format!("in the {} view", change.edits[0].view.name()));
     field("writer", Style::Plain, named.join(", "));
-    let chains =
-        edits.iter().filter_map(|edit| edit.ancestry.as_deref()).filter(|it| !it.is_empty());
-    for chain in chains.collect::<BTreeSet<_>>().into_iter().take(MAX_WRITERS) {
+    let chains = edits.iter().filter_map(|edit| edit.ancestry.as_deref()).map(inside_the_jail);
+    let chains: BTreeSet<_> = chains.filter(|it| !it.is_empty()).collect();
+    for chain in chains.into_iter().take(MAX_WRITERS) {
         field("started", Style::Dim, format!("by {}", chain.join(", by ")));
     }
 
@@ -207,4 +207,10 @@ pub(super) fn side(
     };
     out.line(Line::styled(style, format_args!("{name}: {description}")));
     None
+}
+
+
+/// The jail's own first process, and what started it, are the same in every chain.
+fn inside_the_jail(chain: &[String]) -> &[String] {
+    &chain[..chain.iter().rposition(|it| it == crate::jail::PROGRAM).unwrap_or(chain.len())]
 }

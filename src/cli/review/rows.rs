@@ -21,8 +21,15 @@ pub fn look(style: Style, colour: bool) -> Look {
     }
 }
 
-pub fn wrap(line: &Line, width: usize, colour: bool) -> Vec<Row<'static>> {
-    let (mut rows, mut row, mut used) = (Vec::new(), Row::default(), 0);
+/// One character as the eye counts them.
+struct Glyph {
+    symbol: String,
+    look: Look,
+    width: usize,
+}
+
+fn glyphs(line: &Line, colour: bool) -> Vec<Glyph> {
+    let mut glyphs = Vec::new();
     for (style, is_escape, text) in line.runs() {
         let marked = if is_escape { Modifier::REVERSED } else { Modifier::empty() };
         let (look, whole) = (look(style, colour).add_modifier(marked), Span::raw(text));
@@ -30,31 +37,49 @@ pub fn wrap(line: &Line, width: usize, colour: bool) -> Vec<Row<'static>> {
             // A mark with nothing to sit on would not be drawn.
             let base = if Span::raw(grapheme.symbol).width() == 0 { "◌" } else { "" };
             let symbol = format!("{base}{}", grapheme.symbol);
-            let needs = Span::raw(&symbol).width();
-            if used + needs > width && used > 1 {
-                rows.push(std::mem::replace(
-                    &mut row,
-                    Row::from(Span::styled(WRAPPED, self::look(Style::Dim, colour))),
-                ));
-                used = 1;
-            }
-            match row.spans.last_mut().filter(|last| last.style == look) {
-                Some(last) => last.content.to_mut().push_str(&symbol),
-                None => row.push_span(Span::styled(symbol, look)),
-            }
-            used += needs;
+            glyphs.push(Glyph { width: Span::raw(&symbol).width(), symbol, look });
         }
     }
-    rows.push(row);
+    glyphs
+}
+
+/// How many of them fit in `width`: at least one, so that wrapping ends.
+fn fitting(glyphs: &[Glyph], width: usize) -> usize {
+    let ends = glyphs.iter().scan(0, |end, it| {
+        *end += it.width;
+        Some(*end)
+    });
+    ends.take_while(|end| *end <= width).count().max(1).min(glyphs.len())
+}
+
+fn spans(glyphs: &[Glyph]) -> impl Iterator<Item = Span<'static>> {
+    glyphs.chunk_by(|a, b| a.look == b.look).map(|run| {
+        Span::styled(run.iter().map(|it| it.symbol.as_str()).collect::<String>(), run[0].look)
+    })
+}
+
+/// A row ends before a blank where it can, so the blank begins the next row and stays in sight.
+pub fn wrap(line: &Line, width: usize, colour: bool) -> Vec<Row<'static>> {
+    let glyphs = glyphs(line, colour);
+    let (mut rows, mut rest) = (Vec::new(), &glyphs[..]);
+    while rows.is_empty() || !rest.is_empty() {
+        let mark = (!rows.is_empty()).then(|| Span::styled(WRAPPED, look(Style::Dim, colour)));
+        let most = fitting(rest, width.saturating_sub(mark.iter().len()));
+        let is_break = |at: &usize| rest.get(*at).is_none_or(|it| it.symbol == " ");
+        let (row, next) = rest.split_at((most * 3 / 4 + 1..=most).rfind(is_break).unwrap_or(most));
+        rows.push(mark.into_iter().chain(spans(row)).collect());
+        rest = next;
+    }
     rows
 }
 
 /// For a line that the page has whole.
 pub fn cut(line: &Line, width: usize, colour: bool) -> Row<'static> {
-    let mut rows = wrap(line, width.saturating_sub(1), colour).into_iter();
-    let mut row = rows.next().unwrap_or_default();
-    row.spans.extend(rows.next().map(|_| Span::raw("…")));
-    row
+    let glyphs = glyphs(line, colour);
+    if fitting(&glyphs, width) == glyphs.len() {
+        return spans(&glyphs).collect();
+    }
+    spans(&glyphs[..fitting(&glyphs, width.saturating_sub(1))]).chain([Span::raw("…")]).collect()
 }
 
 /// Text that scrolls.

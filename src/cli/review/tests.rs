@@ -82,6 +82,8 @@ impl<'a> Rig<'a> {
     }
 
     fn screen(&mut self) -> String {
+        // Unlike a terminal, the backend keeps what a wide character was drawn over.
+        self.terminal.clear().unwrap();
         self.terminal.draw(|frame| draw::screen(frame, &mut self.app, self.now)).unwrap();
         self.terminal.backend().to_string()
     }

@@ -21,6 +21,7 @@ pub struct Terminal {
     /// The device's path.
     pub name: String,
     shown: String,
+    screen: vt100::Parser,
     /// How much of `shown` has been matched, and how much searched for queries.
     matched: usize,
     answered: usize,
@@ -39,8 +40,9 @@ impl Terminal {
             "export PS1='{PROMPT}' NO_COLOR=1
             exec setsid --wait --ctty bash --norc --noediting -i <> {name} >&0 2>&0"
         ));
+        let (shown, screen) = (String::new(), vt100::Parser::default());
         let mut terminal =
-            Self { master, name, shown: String::new(), matched: 0, answered: 0, _shell: shell };
+            Self { master, name, shown, screen, matched: 0, answered: 0, _shell: shell };
         terminal.resize(24, 80);
         terminal.shows(PROMPT);
         terminal
@@ -48,6 +50,7 @@ impl Terminal {
 
     pub fn resize(&mut self, rows: u16, columns: u16) -> &mut Self {
         let size = Winsize { ws_row: rows, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 };
+        self.screen.screen_mut().set_size(rows.try_into().unwrap(), columns.try_into().unwrap());
         termios::tcsetwinsize(&self.master, size).unwrap();
         self
     }
@@ -73,6 +76,17 @@ impl Terminal {
         self
     }
 
+    /// Waits until the screen has `text`. A full-screen program writes only the cells that change.
+    #[track_caller]
+    pub fn displays(&mut self, text: &str) -> &mut Self {
+        let found = comes_true(|| {
+            self.read();
+            self.screen.screen().contents().contains(text)
+        });
+        assert!(found, "no {text:?} on the screen:\n{}", self.screen.screen().contents());
+        self
+    }
+
     /// Waits for `text`, and returns what came between the last match and it.
     #[track_caller]
     pub fn until(&mut self, text: &str) -> String {
@@ -91,6 +105,7 @@ impl Terminal {
         let mut bytes = Vec::new();
         // It always ends in an error: there is nothing more for now, or no shell yet.
         let _ = self.master.read_to_end(&mut bytes);
+        self.screen.process(&bytes);
         self.shown += &String::from_utf8_lossy(&bytes);
         let starts = self.shown[self.answered..].match_indices('\x1b');
         for at in starts.map(|(at, _)| self.answered + at).collect::<Vec<_>>() {

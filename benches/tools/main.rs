@@ -1,0 +1,97 @@
+//! Real tools in the agent view, the plain directory and two other FUSE file systems.
+//! See docs/performance.md.
+//!
+//! Arguments: `busy` keeps every core occupied, a number sets the rounds, `alone` leaves out the
+//! peers, and any other word picks the rows whose names contain it.
+
+#[path = "../common/mod.rs"]
+mod common;
+mod corpus;
+mod place;
+
+use std::{hint, thread};
+
+use common::timing::Case;
+use place::{Kind, Place};
+
+struct Work {
+    name: &'static str,
+    /// Not timed.
+    before: &'static str,
+    timed: &'static str,
+    after: &'static str,
+}
+
+const fn work(name: &'static str, [before, timed, after]: [&'static str; 3]) -> Work {
+    Work { name, before, timed, after }
+}
+
+const STATUS: &str = "test -z \"$(git status --porcelain)\"";
+const SEARCH: &str = "rg -q --stats -c 'value199 = 1;|value10 = 10;'";
+const UNPACK: &str = "tar -xf \"$SCRATCH/modules.tar\"";
+const WRITE: &str = "dd if=\"$SCRATCH/large\" of=large.csv bs=1M status=none";
+
+/// In this order, on a fresh mount.
+const WORK: [Work; 9] = [
+    work("`git status`, first", ["", STATUS, ""]),
+    work("`git status`, warm", [STATUS, STATUS, ""]),
+    work("`rg`, first", ["", SEARCH, ""]),
+    work("`rg`, warm", [SEARCH, SEARCH, ""]),
+    work("`git checkout`, 2,000 files", [STATUS, "git checkout -q other", "git checkout -q main"]),
+    work("Unpack `node_modules`", ["", UNPACK, "rm -rf node_modules"]),
+    work("`rm -rf` of `node_modules`", [UNPACK, "rm -rf node_modules", ""]),
+    work("C build, `make -j2`", ["", "make -sj2 -C native", "make -sC native clean"]),
+    work("Write 512 MiB", ["", WRITE, "rm large.csv"]),
+];
+
+fn main() {
+    let mut words: Vec<_> = std::env::args().skip(1).filter(|it| it != "--bench").collect();
+    let mut take = |is: &dyn Fn(&str) -> bool| words.extract_if(.., |it| is(it)).last();
+    let rounds = take(&|it| it.parse::<usize>().is_ok()).map_or(7, |it| it.parse().unwrap());
+    let (is_busy, is_alone) =
+        (take(&|it| it == "busy").is_some(), take(&|it| it == "alone").is_some());
+    let is_chosen = |it: &&Work| words.is_empty() || words.iter().any(|word| it.name.contains(word));
+    let works: Vec<_> = WORK.iter().filter(is_chosen).collect();
+
+    let repository = corpus::generate();
+    let kinds = &Kind::ALL[..if is_alone { 2 } else { Kind::ALL.len() }];
+    let places: Vec<_> = kinds.iter().map(|kind| Place::new(&repository, *kind)).collect();
+    if is_busy {
+        occupy_every_core();
+    }
+    let row = |_| kinds.iter().map(|it| Case::new(it.name())).collect::<Vec<_>>();
+    let mut table: Vec<_> = works.iter().map(row).collect();
+    for round in 0..rounds {
+        eprintln!("round {} of {rounds}", round + 1);
+        places.iter().for_each(Place::mount);
+        for (work, cases) in works.iter().zip(&mut table) {
+            // The places take turns at going first, so that a busy spell slows them all.
+            for at in (0..places.len()).map(|at| (at + round) % places.len()) {
+                let place = &places[at];
+                place.prepare(work.before);
+                cases[at].time(|| place.sh(work.timed));
+                place.settle();
+                place.prepare(work.after);
+            }
+        }
+        places.iter().for_each(Place::unmount);
+    }
+    report(&works, &table);
+}
+
+fn occupy_every_core() {
+    for _ in 0..thread::available_parallelism().unwrap().get() {
+        thread::spawn(|| (0u64..).for_each(|n| _ = hint::black_box(n)));
+    }
+}
+
+fn report(works: &[&Work], table: &[Vec<Case>]) {
+    let Some(first) = table.first() else { return eprintln!("no row has such a name") };
+    let names: Vec<_> = first.iter().map(|it| it.name).collect();
+    println!("| Work | {} |\n|---|{}", names.join(" | "), "---|".repeat(names.len()));
+    for (work, cases) in works.iter().zip(table) {
+        let plain = cases[0].percentile(50);
+        let ratios = cases[1..].iter().map(|it| format!(" {:.2} |", it.percentile(50) / plain));
+        println!("| {} | {plain:.0} ms |{}", work.name, ratios.collect::<String>());
+    }
+}
