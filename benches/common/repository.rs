@@ -1,11 +1,13 @@
 //! A generated git repository, the same every time, with a home and holdfs state of its own.
 
 use std::ffi::OsStr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use tempfile::TempDir;
+
+pub const HOLDFS: &str = env!("CARGO_BIN_EXE_holdfs");
 
 const FILES_PER_DIRECTORY: usize = 20;
 const FILES_PER_PACKAGE: usize = 500;
@@ -39,6 +41,11 @@ impl Repository {
         repository
     }
 
+    /// The directory around the project.
+    pub fn scratch(&self) -> &Path {
+        self.scratch.path()
+    }
+
     /// A command in the real tree. It keeps the caller's `PATH`, which a jail has to provide.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
@@ -51,7 +58,7 @@ impl Repository {
 
     /// Runs holdfs with arguments that are separated by spaces.
     pub fn holdfs(&self, arguments: &str) -> Vec<u8> {
-        output(self.command(env!("CARGO_BIN_EXE_holdfs")).args(arguments.split(' ')))
+        output(self.command(HOLDFS).args(arguments.split(' ')))
     }
 
     /// Makes the project new to holdfs again. No daemon may be up.
@@ -69,7 +76,7 @@ impl Repository {
 impl Drop for Repository {
     fn drop(&mut self) {
         // Nothing need be mounted.
-        let _ = self.command(env!("CARGO_BIN_EXE_holdfs")).arg("unmount").output();
+        let _ = self.command(HOLDFS).arg("unmount").output();
     }
 }
 

@@ -8,7 +8,7 @@ pub fn is_trial() -> bool {
 }
 
 pub struct Case {
-    name: &'static str,
+    pub name: &'static str,
     samples: Vec<Duration>,
 }
 
@@ -25,7 +25,7 @@ impl Case {
     }
 
     /// In milliseconds, by nearest rank.
-    fn percentile(&self, percent: usize) -> f64 {
+    pub fn percentile(&self, percent: usize) -> f64 {
         let rank = (self.samples.len() * percent).div_ceil(100).max(1);
         self.samples[rank - 1].as_secs_f64() * 1e3
     }

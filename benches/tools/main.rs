@@ -50,7 +50,8 @@ fn main() {
     let rounds = take(&|it| it.parse::<usize>().is_ok()).map_or(7, |it| it.parse().unwrap());
     let (is_busy, is_alone) =
         (take(&|it| it == "busy").is_some(), take(&|it| it == "alone").is_some());
-    let is_chosen = |it: &&Work| words.is_empty() || words.iter().any(|word| it.name.contains(word));
+    let is_chosen =
+        |it: &&Work| words.is_empty() || words.iter().any(|word| it.name.contains(word));
     let works: Vec<_> = WORK.iter().filter(is_chosen).collect();
 
     let repository = corpus::generate();

@@ -305,9 +305,9 @@ impl Session<'_, '_> {
     fn unknown(&mut self, program: &[u8], args: &[Word]) {
         let is_known = |it: &Word| among(TESTERS, it) || language(it).is_some() && !is_script(it);
         let (own, wrapped) = args.split_at(args.iter().position(is_known).unwrap_or(args.len()));
-        for word in
-            own.iter().filter(|it| !it.starts_with(b"-") && is_script(it) && !it.contains(&b' '))
-        {
+        let is_url = |word: &[u8]| word.windows(3).any(|it| it == b"://");
+        let is_path = |it: &&Word| !it.starts_with(b"-") && !it.contains(&b' ') && !is_url(it);
+        for word in own.iter().filter(is_path).filter(|it| is_script(it)) {
             self.file(word, Some(As::Program));
         }
         if !wrapped.is_empty() {

@@ -120,6 +120,11 @@ fn shifts_and_rarer_quotes_hide_no_later_command() {
 }
 
 #[test]
+fn a_url_is_no_path() {
+    hook("curl https://example.com/a.sh; run b.sh", "b.sh", "https:/example.com/a.sh");
+}
+
+#[test]
 fn tests_and_linters_gate_no_source() {
     let script = "pytest src tests/test_a.py; eslint . src/b.js --config lint/c.js; ruff check src/a.py
         python -m pytest src; cargo test; go vet ./...; npx prettier --write src/b.js; node --test src/b.js";

@@ -209,7 +209,6 @@ pub(super) fn side(
     None
 }
 
-
 /// The jail's own first process, and what started it, are the same in every chain.
 fn inside_the_jail(chain: &[String]) -> &[String] {
     &chain[..chain.iter().rposition(|it| it == crate::jail::PROGRAM).unwrap_or(chain.len())]
