@@ -27,8 +27,9 @@ const fn work(name: &'static str, [before, timed, after]: [&'static str; 3]) -> 
 }
 
 const STATUS: &str = "test -z \"$(git status --porcelain)\"";
-const SEARCH: &str = "rg -q --stats -c 'value199 = 1;|value10 = 10;'";
-const UNPACK: &str = "tar -xf \"$SCRATCH/modules.tar\"";
+const SEARCH: &str = "rg -c 'value10 = 10;'";
+/// Root's tar would also set each owner and mode.
+const UNPACK: &str = "tar --no-same-owner --no-same-permissions -xf \"$SCRATCH/modules.tar\"";
 const WRITE: &str = "dd if=\"$SCRATCH/large\" of=large.csv bs=1M status=none";
 
 /// In this order, on a fresh mount.

@@ -21,7 +21,14 @@ use crate::path::RelPath;
 use crate::tree::Layout;
 
 /// Events are gathered for this long, since a burst of writes needs only one look.
-const GATHER: Duration = Duration::from_millis(10);
+const GATHER: Duration = Duration::from_millis(5);
+
+/// The watcher's thread rests this long, so that a stream of writes need not wake it for each.
+const DOZE: Duration = Duration::from_millis(5);
+/// It works for at least this long between two rests.
+const SHIFT: Duration = Duration::from_millis(1);
+/// An event that comes this soon after the last was waiting already, so there is no time to rest.
+const BACKLOG: Duration = Duration::from_micros(25);
 
 /// A path that may have changed, and how.
 type Report = (RelPath, Hint);
@@ -35,6 +42,8 @@ pub struct DaemonHost {
     layout: Option<Layout>,
     /// Without one, the kernel's caches are short-lived instead.
     watcher: Option<RecommendedWatcher>,
+    /// Ends the watcher's rest.
+    rouse: Sender<()>,
     bells: Bells,
     deferred: Sender<()>,
     git: Sender<()>,
@@ -65,7 +74,7 @@ pub fn new(root: &Path, bells: Bells, held: Sender<()>) -> (DaemonHost, Backgrou
         Err(_) => outside.as_ref()?.name_of(path),
     };
     // `watch` waits for the thread that calls this while the core is locked, so it must not block.
-    let on_event = move |event: notify::Result<notify::Event>| {
+    let report = move |event: notify::Result<notify::Event>| {
         let Some(event) = event.ok().filter(|event| !event.need_rescan()) else {
             lost.store(true, Ordering::Relaxed);
             return drop(hint.try_send((RelPath::root(), Hint::Came)));
@@ -84,6 +93,16 @@ pub fn new(root: &Path, bells: Bells, held: Sender<()>) -> (DaemonHost, Backgrou
             lost.fetch_or(hint.try_send((path, what)).is_err(), Ordering::Relaxed);
         }
     };
+    let ((rouse, roused), mut last, mut rested) = (bounded(1), Instant::now(), Instant::now());
+    let on_event = move |event| {
+        let may_rest = last.elapsed() > BACKLOG && rested.elapsed() > SHIFT;
+        report(event);
+        if may_rest {
+            let _ = roused.recv_timeout(DOZE);
+            rested = Instant::now();
+        }
+        last = Instant::now();
+    };
     // Closing is the only sign of a write through a mapping.
     let kinds = EventKindMask::CORE | EventKindMask::ACCESS_CLOSE;
     let config = notify::Config::default().with_follow_symlinks(false).with_event_kinds(kinds);
@@ -94,6 +113,7 @@ pub fn new(root: &Path, bells: Bells, held: Sender<()>) -> (DaemonHost, Backgrou
             root: root.into(),
             layout,
             watcher,
+            rouse,
             bells,
             deferred: defer,
             git: ring_git,
@@ -109,6 +129,7 @@ impl Host for DaemonHost {
         let path = if dir.is_root() { self.root.clone() } else { self.root.join(dir.as_os_str()) };
         let outside = self.layout.as_ref().and_then(|layout| layout.sources(dir));
         let Some(watcher) = &mut self.watcher else { return false };
+        let _ = self.rouse.try_send(());
         let mut paths = outside.unwrap_or_else(|| vec![path]).into_iter();
         paths.all(|path| watcher.watch(&path, RecursiveMode::NonRecursive).is_ok())
     }

@@ -3,10 +3,8 @@
 use std::time::SystemTime;
 
 use super::nodes::{Backing, NodeId, ROOT, Times};
-use super::resolve::Place;
 use super::{Core, ViewId};
 use crate::path::RelPath;
-use crate::tree::inode::{self, When};
 
 /// Something that a view's kernel must forget.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -43,8 +41,9 @@ impl Core {
     /// The watcher's report, which is only a hint. `renamed`: the name itself came or went.
     pub fn host_changed(&mut self, path: &RelPath, renamed: bool) {
         self.epoch += u64::from(renamed);
+        self.tree.name_changes(path);
         for view in self.views.ids() {
-            if renamed {
+            if renamed && !self.knows_name(view, path) {
                 self.refresh_name(view, path);
             } else {
                 self.refresh(view, path, true);
@@ -71,8 +70,17 @@ impl Core {
         }
     }
 
+    /// Whether the watcher's report is of the view's own work. The host may have come and gone in
+    /// between, which only a listing could have kept.
+    fn knows_name(&self, view: ViewId, path: &RelPath) -> bool {
+        let nodes = &self.views[view].nodes;
+        let parent = nodes.at(path.split().0).and_then(|id| nodes.get(id).ok());
+        parent.is_some_and(|it| !it.listed) && self.is_as_left(view, path)
+    }
+
     fn refresh_listing(&mut self, view: ViewId, child: &RelPath) {
         if let Some(parent) = self.views[view].nodes.at(child.split().0) {
+            self.views[view].nodes.get_mut(parent).into_iter().for_each(|it| it.listed = false);
             self.notify(view, Notice::Inode(parent));
         }
     }
@@ -121,16 +129,13 @@ impl Core {
     /// A held entry came or went, so the view's directory has changed though the real one has not.
     pub(super) fn touch_parent(&mut self, view: ViewId, child: &RelPath) {
         let (side, parent) = (self.views[view].side, child.parent());
-        let Ok(Some(found)) = self.resolve(side, &parent) else { return };
-        if let Place::Held(object, _) = found.place {
-            let touched = self
-                .holding
-                .file(object)
-                .and_then(|it| inode::set_times(&it, When::Unchanged, When::Now));
+        let entry = self.holding.entry(side, parent.as_bytes());
+        if let Some(object) = entry.and_then(|(_, it)| it.object) {
+            let touched = self.holding.bump_mtime(object);
             touched.unwrap_or_else(|error| log::warn!("cannot touch {parent:?}: {error}"));
         } else if let Some(node) = self.views[view].nodes.at_mut(parent.as_bytes()) {
             let now = SystemTime::now();
-            node.times = Some(Box::new(Times { atime: found.stat.atime, mtime: now, ctime: now }));
+            node.times = Some(Box::new(Times { atime: node.last.atime, mtime: now, ctime: now }));
         }
     }
 }

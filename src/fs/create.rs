@@ -7,6 +7,7 @@ use std::sync::Arc;
 use rustix::io::Errno;
 
 use super::gate::{Ruling, removable};
+use super::handles::Backed;
 use super::nodes::{Backing, NodeId};
 use super::resolve::{Found, Place, present};
 use super::{Attr, Caller, Core, Opened};
@@ -46,8 +47,9 @@ impl Core {
             _ => error,
         })?;
         let attr = self.enter(caller.view, &ruling.path, found)?;
+        let source = Backed { file: file.clone(), stat: found.stat };
         let opened =
-            self.add_handle(caller, attr.node, file.clone(), flags, ruling.permit().is_some())?;
+            self.add_handle(caller, attr.node, source, flags, ruling.permit().is_some())?;
         self.grant(caller, attr.node, Some(ruling), file, found.stat)?;
         Ok((attr, opened))
     }
@@ -72,7 +74,7 @@ impl Core {
         nodes.share(id);
         Ok((
             self.hand_over(caller.view, id, stat)?,
-            self.add_handle(caller, id, file, flags, true)?,
+            self.add_handle(caller, id, Backed { file, stat }, flags, true)?,
         ))
     }
 

@@ -126,6 +126,7 @@ impl Core {
 
     /// As [`Core::host_changed`], and tells the views' watchers. The root stands for everything.
     pub fn host_reported(&mut self, path: &RelPath, hint: Hint) {
+        self.tree.name_changes(path);
         for view in self.views.ids() {
             if !self.views[view].echoes.on {
                 continue;
@@ -160,6 +161,13 @@ impl Core {
                 None => self.echo(view, path, Cause::Daemon),
             }
         }
+    }
+
+    /// Whether the view's own last change left `path` as it is, and that is no directory.
+    pub(super) fn is_as_left(&self, view: ViewId, path: &RelPath) -> bool {
+        let own = self.views[view].echoes.heard(path).filter(|it| it.own);
+        let now = || self.shown(self.views[view].side, path).map(|it| it.map(State::of));
+        !self.has_dir(view, path) && own.is_some_and(|own| now().is_ok_and(|now| now == own.state))
     }
 
     fn has_dir(&self, view: ViewId, path: &RelPath) -> bool {

@@ -91,7 +91,7 @@ impl Context for Surroundings<'_> {
     }
 
     fn exists_real(&self, path: &RelPath) -> bool {
-        self.tree.peek(path).is_ok()
+        self.tree.glance(path).is_ok_and(|it| it.is_some())
     }
 
     fn tracked(&self, path: &RelPath) -> bool {

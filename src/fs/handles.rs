@@ -52,6 +52,18 @@ pub struct Opened {
     pub keep_cache: bool,
 }
 
+/// A node's backing file, and its attributes when it was opened.
+pub struct Backed {
+    pub file: Arc<File>,
+    pub stat: Stat,
+}
+
+impl Backed {
+    fn by(file: Arc<File>) -> io::Result<Self> {
+        Ok(Self { stat: Stat::of(&file)?, file })
+    }
+}
+
 fn writes(flags: i32) -> bool {
     flags & libc::O_ACCMODE != libc::O_RDONLY
 }
@@ -59,17 +71,17 @@ fn writes(flags: i32) -> bool {
 impl Core {
     pub fn open_to_read(&mut self, caller: &Caller, id: NodeId, thread: u32) -> io::Result<Opened> {
         let view = caller.view;
-        let (file, named) = (self.open_backing(view, id, thread, true))
+        let (source, named) = (self.open_backing(view, id, thread, true))
             .inspect_err(|error| self.note_failed_read(caller, id, error))?;
         let path = named.0.clone();
         let secret = self.reveal_node(caller, id, named)?;
         if let Some(path) = path.filter(|_| secret.is_none()) {
-            self.note_read(caller, id, &path, &file)?;
+            self.note_read(caller, id, &path, &source)?;
         }
         self.register(
             view,
             id,
-            file,
+            source,
             Handle { node: id, writer: None, direct: false, secret, approved: None },
         )
     }
@@ -83,7 +95,7 @@ impl Core {
         flags: i32,
     ) -> io::Result<Opened> {
         let view = caller.view;
-        let (file, (path, stat)) = self.open_backing(view, id, thread, false)?;
+        let (source, (path, stat)) = self.open_backing(view, id, thread, false)?;
         path.iter().for_each(|path| self.follow_names_for(path));
         let secret = match flags & libc::O_TRUNC {
             0 => self.reveal_node(caller, id, (path.clone(), stat))?,
@@ -92,7 +104,7 @@ impl Core {
         let reads = flags & (libc::O_ACCMODE | libc::O_TRUNC) == libc::O_RDWR
             && !self.is_own_version(view, id, &stat);
         if let Some(path) = path.as_ref().filter(|_| reads && secret.is_none()) {
-            self.note_read(caller, id, path, &file)?;
+            self.note_read(caller, id, path, &source)?;
         }
         let ruling = path.map(|path| self.rule(view, &path, removable(stat.shape))).transpose()?;
         if let Some(ruling) = &ruling {
@@ -102,7 +114,7 @@ impl Core {
         let held_by_ide = |path: &[u8]| self.holding.layer(Side::Ide).get(path).is_some();
         let passes = real
             && ruling.is_some_and(|it| it.is(Verdict::Pass) && !held_by_ide(it.path.as_bytes()));
-        let opened = self.add_handle(caller, id, file, flags, passes)?;
+        let opened = self.add_handle(caller, id, source, flags, passes)?;
         self.views[view].handles.entry(opened.handle).and_modify(|handle| handle.secret = secret);
         if flags & libc::O_TRUNC != 0 {
             self.truncate(caller, id, 0).inspect_err(|_| self.release(view, opened.handle))?;
@@ -116,7 +128,7 @@ impl Core {
         id: NodeId,
         thread: u32,
         to_read: bool,
-    ) -> io::Result<(Arc<File>, Located)> {
+    ) -> io::Result<(Backed, Located)> {
         let sent_back = &mut self.views[view].sent_back;
         let retry = sent_back
             .iter()
@@ -139,7 +151,7 @@ impl Core {
         id: NodeId,
         retry: bool,
         to_read: bool,
-    ) -> io::Result<(Arc<File>, Located)> {
+    ) -> io::Result<(Backed, Located)> {
         let (path, stat) = self.locate(view, id)?;
         let node = self.views[view].nodes.get(id)?;
         // The watcher's report is still on its way: the kernel has an old size, or an old file.
@@ -152,8 +164,8 @@ impl Core {
             return Err(self.veil(view, id, path.as_ref()));
         }
         let file = match (&node.open, node.backing, path.clone()) {
-            (Some(open), ..) => Ok(open.file.clone()),
-            (_, Backing::Held(object), _) => self.holding.file(object),
+            (Some(open), ..) => Backed::by(open.file.clone()),
+            (_, Backing::Held(object), _) => Backed::by(self.holding.file(object)?),
             (_, Backing::Real(expected), Some(path)) => {
                 let file = match self.tree.open(&path) {
                     Err(error) if !to_read && error.kind() == io::ErrorKind::PermissionDenied => {
@@ -162,8 +174,9 @@ impl Core {
                     }
                     file => file,
                 }?;
-                let same = Stat::of(&file)?.id == expected;
-                same.then(|| Arc::new(file)).ok_or(Errno::STALE.into())
+                Some(Backed::by(file.into())?)
+                    .filter(|it| it.stat.id == expected)
+                    .ok_or(Errno::STALE.into())
             }
             _ => Err(Errno::STALE.into()),
         };
@@ -175,7 +188,7 @@ impl Core {
         &mut self,
         caller: &Caller,
         id: NodeId,
-        file: Arc<File>,
+        source: Backed,
         flags: i32,
         open: bool,
     ) -> io::Result<Opened> {
@@ -191,19 +204,19 @@ impl Core {
                 .then(|| caller.clone()),
             direct: veiled || alone && flags & libc::O_ACCMODE == libc::O_WRONLY,
             approved: veiled
-                .then(|| matches!(node.backing, Backing::Real(_)).then(|| file.clone())),
+                .then(|| matches!(node.backing, Backing::Real(_)).then(|| source.file.clone())),
         };
-        self.register(view, id, file, handle)
+        self.register(view, id, source, handle)
     }
 
     fn register(
         &mut self,
         view: ViewId,
         id: NodeId,
-        file: Arc<File>,
+        Backed { file, stat }: Backed,
         mut handle: Handle,
     ) -> io::Result<Opened> {
-        let stamp = Stat::of(&file)?.stamp();
+        let stamp = stat.stamp();
         let view = &mut self.views[view];
         let node = view.nodes.get_mut(id)?;
         if view.side == Side::Ide && handle.writer.is_none() {

@@ -157,19 +157,22 @@ impl Core {
         Ok((handle.writer.clone().ok_or(Errno::BADF)?, handle.node))
     }
 
-    /// Writes at `offset`, or at the end if there is none.
+    /// Writes at `offset`, or at the end if there is none. It calls `written` once the file has the
+    /// data, so that the writer can go on while that is hashed.
     pub fn write(
         &mut self,
         view: ViewId,
         handle: u64,
         offset: Option<u64>,
         data: &[u8],
+        written: impl FnOnce(),
     ) -> io::Result<()> {
         let (caller, id) = self.writer(view, handle)?;
         let write = |file: &File| match offset {
             Some(offset) => file.write_all_at(data, offset).map(|()| Some(offset)),
             None => append(file, data).map(Some),
         };
+        let write = |file: &File| write(file).inspect(|_| written());
         self.change_content(&caller, id, true, write, data)?;
         // Older kernels leave other readers' pages alone after a direct write.
         let (handle, open) = self.handle(view, handle)?;

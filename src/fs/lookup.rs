@@ -218,6 +218,7 @@ impl Core {
     /// The directory's entries in the order of their cookies. The caller skips those up to `after`.
     pub fn readdir(&mut self, view: ViewId, id: NodeId, after: u64) -> io::Result<Arc<[Listed]>> {
         let node = self.views[view].nodes.get_mut(id)?;
+        node.listed = true;
         if let Some(listing) = node.listing.take().filter(|_| after > 0) {
             // The kernel asks once more after the last entry; that is when the memory goes.
             let finished = listing.last().is_none_or(|last| last.cookie <= after);

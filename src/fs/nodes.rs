@@ -51,6 +51,8 @@ pub struct Node {
     pub watched: bool,
     /// In the IDE view, the kernel may have unapproved bytes in this inode's pages.
     pub unreadable: bool,
+    /// The kernel has listed it since it was last told to forget the listing.
+    pub listed: bool,
     pub listing: Option<Arc<[Listed]>>,
     pub open: Option<Box<Open>>,
 }
@@ -76,6 +78,7 @@ impl Node {
             lasting: false,
             watched: false,
             unreadable: false,
+            listed: false,
             listing: None,
             open: None,
         }

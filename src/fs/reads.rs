@@ -8,6 +8,7 @@ use std::io;
 
 use jiff::Timestamp;
 
+use super::handles::Backed;
 use super::nodes::{Backing, NodeId};
 use super::resolve::{Found, Place};
 use super::{Caller, Core, ViewId};
@@ -55,13 +56,13 @@ impl Core {
         caller: &Caller,
         id: NodeId,
         path: &RelPath,
-        file: &File,
+        Backed { file, stat }: &Backed,
     ) -> io::Result<()> {
         if path.names().any(|name| name == b".git") {
             return Ok(());
         }
         let view = caller.view;
-        let (stat, this) = (Stat::of(file)?, &self.views[view]);
+        let (stat, this) = (*stat, &self.views[view]);
         if this.reads.seen.get(path) == Some(&stat.stamp()) || stat.shape.kind != Kind::File {
             return Ok(());
         }

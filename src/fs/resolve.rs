@@ -56,7 +56,7 @@ impl Core {
     pub(super) fn real(&self, side: Side, path: &RelPath) -> io::Result<Option<Stat>> {
         match is_own_lock(path) || path.ancestor_bytes().any(|dir| self.holding.hides(side, dir)) {
             true => Ok(None),
-            false => self.tree.stat(path),
+            false => self.tree.glance(path),
         }
     }
 

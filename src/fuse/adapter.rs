@@ -16,6 +16,7 @@ use rustix::fs::FlockOperation;
 
 use super::callers::Callers;
 use super::convert::{self, errno};
+use super::linger::{Linger, Turn};
 use super::mime::Script;
 use super::waits::{self, Waits};
 use crate::fs::{self, Caller, Changes, Core, ViewId};
@@ -29,6 +30,7 @@ pub struct Adapter {
     callers: Arc<Callers>,
     buffer: Mutex<Vec<u8>>,
     waits: Waits,
+    pub linger: Arc<Linger>,
     script: Arc<Script>,
     /// The kernel can list a directory without opening it.
     no_opendir: bool,
@@ -47,6 +49,7 @@ impl Adapter {
             callers,
             buffer: Mutex::default(),
             waits: Waits::default(),
+            linger: Arc::default(),
             script,
             no_opendir: false,
         }
@@ -126,6 +129,7 @@ impl Filesystem for Adapter {
     }
 
     fn lookup(&self, request: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEntry) {
+        let _turn = Turn(&self.linger);
         let found = self.core(|core, view| match self.is_mime(request) {
             true => self.script.lookup(core, view, parent.0, name.as_bytes()),
             false => core.lookup(view, parent.0, name.as_bytes()),
@@ -134,10 +138,12 @@ impl Filesystem for Adapter {
     }
 
     fn forget(&self, _: &Request, node: INodeNo, count: u64) {
+        let _turn = Turn(&self.linger);
         self.core(|core, view| core.forget(view, node.0, count));
     }
 
     fn getattr(&self, _: &Request, node: INodeNo, _: Option<FileHandle>, reply: ReplyAttr) {
+        let _turn = Turn(&self.linger);
         convert::attr(reply, self.core(|core, view| core.getattr(view, node.0)));
     }
 
@@ -160,8 +166,9 @@ impl Filesystem for Adapter {
         _: bool,
         reply: ReplyAttr,
     ) {
+        let _turn = Turn(&self.linger);
         if self.is_mime(request) {
-            return self.getattr(request, node, None, reply);
+            return convert::attr(reply, self.core(|core, view| core.getattr(view, node.0)));
         }
         let changes = Changes {
             mode,
@@ -215,6 +222,7 @@ impl Filesystem for Adapter {
         _: Owner,
         reply: ReplyEntry,
     ) {
+        let _turn = Turn(&self.linger);
         if self.is_mime(request) {
             return self.mime_make(parent, name, reply);
         }
@@ -236,6 +244,7 @@ impl Filesystem for Adapter {
         _: Owner,
         reply: ReplyEntry,
     ) {
+        let _turn = Turn(&self.linger);
         if self.is_mime(request) {
             return self.mime_make(parent, name, reply);
         }
@@ -249,6 +258,7 @@ impl Filesystem for Adapter {
     }
 
     fn unlink(&self, request: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEmpty) {
+        let _turn = Turn(&self.linger);
         if self.is_mime(request) {
             return convert::empty(reply, self.script.remove());
         }
@@ -259,6 +269,7 @@ impl Filesystem for Adapter {
     }
 
     fn rmdir(&self, request: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEmpty) {
+        let _turn = Turn(&self.linger);
         if self.is_mime(request) {
             return convert::empty(reply, self.script.remove());
         }
@@ -279,6 +290,7 @@ impl Filesystem for Adapter {
         _: Option<Owner>,
         reply: ReplyEmpty,
     ) {
+        let _turn = Turn(&self.linger);
         let (from, to) = ((parent.0, name.as_bytes()), (new_parent.0, new_name.as_bytes()));
         let flags = rustix::fs::RenameFlags::from_bits_retain(flags.bits());
         convert::empty(
@@ -295,6 +307,7 @@ impl Filesystem for Adapter {
         name: &OsStr,
         reply: ReplyEntry,
     ) {
+        let _turn = Turn(&self.linger);
         convert::entry(
             reply,
             self.change(request, |core, caller| {
@@ -315,6 +328,7 @@ impl Filesystem for Adapter {
         _: Owner,
         reply: ReplyCreate,
     ) {
+        let _turn = Turn(&self.linger);
         let (name, mode) = (name.as_bytes(), mode & 0o7777);
         convert::created(
             reply,
@@ -347,6 +361,7 @@ impl Filesystem for Adapter {
         _: bool,
         reply: ReplyOpen,
     ) {
+        let _turn = Turn(&self.linger);
         if self.is_mime(request) {
             // No file has the handle 0, so its release does nothing.
             let flags = FopenFlags::FOPEN_KEEP_CACHE | FopenFlags::FOPEN_NOFLUSH;
@@ -379,6 +394,7 @@ impl Filesystem for Adapter {
         _: Option<LockOwner>,
         reply: ReplyData,
     ) {
+        let _turn = Turn(&self.linger);
         let mut buffer = self.buffer.lock();
         let file = self.core(|core, view| core.reader(view, handle.0));
         let file = file.inspect_err(|error| self.failed_read(request, node, error));
@@ -397,11 +413,13 @@ impl Filesystem for Adapter {
         _: Option<LockOwner>,
         reply: ReplyWrite,
     ) {
+        let _turn = Turn(&self.linger);
         let appends = flags & libc::O_APPEND != 0 && !how.contains(WriteFlags::FUSE_WRITE_CACHE);
-        match self.core(|core, view| core.write(view, handle.0, (!appends).then_some(offset), data))
-        {
-            Ok(()) => reply.written(data.len() as u32),
-            Err(error) => reply.error(errno(error)),
+        let (at, mut reply) = ((!appends).then_some(offset), Some(reply));
+        let written = || reply.take().into_iter().for_each(|it| it.written(data.len() as u32));
+        let result = self.core(|core, view| core.write(view, handle.0, at, data, written));
+        if let (Err(error), Some(reply)) = (result, reply) {
+            reply.error(errno(error));
         }
     }
 
@@ -430,6 +448,7 @@ impl Filesystem for Adapter {
         owner: LockOwner,
         reply: ReplyEmpty,
     ) {
+        let _turn = Turn(&self.linger);
         self.core(|core, view| core.flush(view, handle.0, owner.0));
         reply.ok();
     }
@@ -444,6 +463,7 @@ impl Filesystem for Adapter {
         _: bool,
         reply: ReplyEmpty,
     ) {
+        let _turn = Turn(&self.linger);
         self.core(|core, view| core.release(view, handle.0));
         reply.ok();
     }
@@ -471,6 +491,7 @@ impl Filesystem for Adapter {
         after: u64,
         mut reply: ReplyDirectory,
     ) {
+        let _turn = Turn(&self.linger);
         let listing = match self.core(|core, view| core.readdir(view, node.0, after)) {
             Ok(listing) => listing,
             Err(error) => return reply.error(errno(error)),
@@ -523,6 +544,7 @@ impl Filesystem for Adapter {
     }
 
     fn getxattr(&self, _: &Request, node: INodeNo, name: &OsStr, room: u32, reply: ReplyXattr) {
+        let _turn = Turn(&self.linger);
         convert::xattr(
             reply,
             room,

@@ -6,6 +6,7 @@ mod census;
 mod convert;
 mod export;
 mod helper;
+mod linger;
 mod mime;
 mod mount;
 mod waits;

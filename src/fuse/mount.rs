@@ -1,6 +1,7 @@
 //! Mounting a view, and telling its kernel what to forget and what its watchers have missed.
 
 use std::ffi::OsStr;
+use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
@@ -55,6 +56,7 @@ impl Session {
         let script = Arc::new(Script::default());
         let callers = Callers::new(Census::new(core.clone(), core.lock().run_of(view)));
         let adapter = Adapter::new(core.clone(), view, callers.clone(), script.clone());
+        let linger = adapter.linger.clone();
         let session = fuser::Session::new(adapter, how.mountpoint, &config);
         let session = session.map_err(|cause| {
             let said = cause.to_string();
@@ -71,6 +73,9 @@ impl Session {
                 _ => error.hint("`holdfs doctor` checks this machine"),
             }
         })?;
+        if let Ok(device) = session.as_fd().try_clone_to_owned() {
+            linger.device.get_or_init(|| device);
+        }
         core.lock().start_echoes(view);
         let mime = Mime::start(script, how.mountpoint.into());
         let notifier = Mutex::new(session.notifier());

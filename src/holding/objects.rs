@@ -77,7 +77,7 @@ impl Holding {
         let object = self.object(id)?;
         let backing = match object.open.upgrade() {
             Some(file) => Stat::of(&file)?,
-            None => self.object_path(id).symlink_metadata()?.into(),
+            None => Stat::at(&self.objects_dir, id.to_string().as_bytes())?,
         };
         let (shape, owner, nlink) = (object.shape, object.owner, object.names.len() as u32);
         Ok(Stat { id: FileId { dev: 0, ino: Self::ino(id) }, shape, owner, nlink, ..backing })
@@ -115,12 +115,19 @@ impl Holding {
     }
 
     pub fn set_attributes(&mut self, id: ObjectId, shape: Shape, owner: Owner) -> io::Result<()> {
-        self.commit(vec![Update::Object(id, shape, owner)])?;
+        if self.object(id).is_ok_and(|it| (it.shape, it.owner) != (shape, owner)) {
+            self.commit(vec![Update::Object(id, shape, owner)])?;
+        }
         self.bump_ctime(id)
     }
 
     pub fn bump_ctime(&mut self, id: ObjectId) -> io::Result<()> {
         Ok(rustix::fs::fchmod(self.file(id)?, Mode::RUSR | Mode::WUSR)?)
+    }
+
+    pub fn bump_mtime(&self, id: ObjectId) -> io::Result<()> {
+        let times = inode::timestamps(When::Unchanged, When::Now);
+        Ok(rustix::fs::utimensat(&self.objects_dir, id.to_string(), &times, AtFlags::empty())?)
     }
 
     /// Saves the content of an object that will outlive the loss of one name, and may then change.

@@ -18,6 +18,9 @@ use crate::bytes::show;
 use crate::error::{Doing, Result};
 use crate::version::Hash;
 
+/// A smaller file is read once, into memory.
+const SMALL: usize = 16 << 10;
+
 #[derive(Debug, Clone)]
 pub struct Store {
     dir: PathBuf,
@@ -56,6 +59,10 @@ impl Store {
     /// Stores a file's content, leaving its offset alone. The hash and size are of the bytes that
     /// were stored, even if the file changes meanwhile.
     pub fn put(&self, from: &File) -> io::Result<(Hash, u64)> {
+        let mut small = [0; SMALL];
+        if let Some(size) = read_whole(from, &mut small)? {
+            return Ok((self.put_bytes(&small[..size])?, size as u64));
+        }
         let (hash, size) = hash_file(from)?;
         if self.has(&hash, size) {
             return Ok((hash, size));
@@ -155,7 +162,10 @@ impl Store {
     }
 
     fn keep(&self, copy: NamedTempFile, hash: &Hash) -> io::Result<()> {
-        Ok(copy.persist(self.make_room(hash)?).map(drop)?)
+        if let Err(first) = copy.persist(self.path(hash)) {
+            first.file.persist(self.make_room(hash)?)?;
+        }
+        Ok(())
     }
 
     fn make_room(&self, hash: &Hash) -> io::Result<PathBuf> {
@@ -167,6 +177,18 @@ impl Store {
 
 fn make_dir(dir: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(dir)
+}
+
+/// The file's size, if all of it is now in `buffer`.
+fn read_whole(file: &File, buffer: &mut [u8]) -> io::Result<Option<usize>> {
+    let mut size = 0;
+    while size < buffer.len() {
+        match file.read_at(&mut buffer[size..], size as u64)? {
+            0 => return Ok(Some(size)),
+            read => size += read,
+        }
+    }
+    Ok(None)
 }
 
 /// The hash and size of a file's content, leaving its offset alone. It is read, not mapped: a

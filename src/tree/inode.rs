@@ -1,4 +1,4 @@
-//! Operations on an inode that is already open, perhaps only with `O_PATH`. They go through the
+//! Operations on an inode that is already open, perhaps only with `O_PATH`. Some go through the
 //! descriptor's `/proc` link, which leads to that very inode and follows nothing further.
 
 use std::fs::File;
@@ -7,7 +7,7 @@ use std::os::fd::AsRawFd;
 use std::path::PathBuf;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use rustix::fs::{AtFlags, CWD, Gid, Mode, OFlags, Timespec, Timestamps, Uid};
+use rustix::fs::{AtFlags, Gid, Mode, OFlags, Timespec, Timestamps, Uid};
 
 /// A time to set.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -59,9 +59,12 @@ pub fn chown(file: &File, uid: Option<u32>, gid: Option<u32>) -> io::Result<()> 
     Ok(rustix::fs::chownat(file, "", uid, gid, AtFlags::EMPTY_PATH)?)
 }
 
+pub fn timestamps(atime: When, mtime: When) -> Timestamps {
+    Timestamps { last_access: atime.timespec(), last_modification: mtime.timespec() }
+}
+
 pub fn set_times(file: &File, atime: When, mtime: When) -> io::Result<()> {
-    let times = Timestamps { last_access: atime.timespec(), last_modification: mtime.timespec() };
-    Ok(rustix::fs::utimensat(CWD, link_to(file), &times, AtFlags::empty())?)
+    Ok(rustix::fs::utimensat(file, "", &timestamps(atime, mtime), AtFlags::EMPTY_PATH)?)
 }
 
 /// Copies all of `from` into the empty file `to`, sharing extents where the file system can.

@@ -5,6 +5,7 @@
 mod graft;
 pub mod inode;
 mod permit;
+mod recent;
 mod stat;
 mod swap;
 mod write;
@@ -14,6 +15,7 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use parking_lot::Mutex;
 use rustix::fs::{Dir, FileType, Mode, OFlags, ResolveFlags, StatVfs};
 use rustix::io::Errno;
 
@@ -34,6 +36,7 @@ pub struct Tree {
     root: File,
     graft: Option<Graft>,
     user: Owner,
+    recent: Mutex<recent::Recent>,
 }
 
 #[derive(Debug, Clone)]
@@ -76,7 +79,8 @@ impl Tree {
 
     /// A directory just as it is, with nothing from outside it.
     pub fn plain(root: &Path) -> io::Result<Self> {
-        Ok(Self { root: open_dir(root)?, graft: None, user: Owner::of_this_process() })
+        let (user, recent) = (Owner::of_this_process(), Mutex::default());
+        Ok(Self { root: open_dir(root)?, graft: None, user, recent })
     }
 
     fn at(&self, path: &RelPath, flags: OFlags) -> io::Result<File> {

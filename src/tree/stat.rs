@@ -1,9 +1,10 @@
 //! A file's attributes.
 
-use std::fs::{File, Metadata};
+use std::fs::File;
 use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use rustix::fs::{AtFlags, Statx, StatxFlags, StatxTimestamp, makedev};
 
 use crate::version::Shape;
 
@@ -45,7 +46,13 @@ pub struct Stamp(u64, SystemTime, SystemTime);
 
 impl Stat {
     pub fn of(file: &File) -> io::Result<Self> {
-        file.metadata().map(Self::from)
+        Self::at(file, b"")
+    }
+
+    /// Of one name in `dir`, which is not followed.
+    pub fn at(dir: &File, name: &[u8]) -> io::Result<Self> {
+        let flags = AtFlags::SYMLINK_NOFOLLOW | AtFlags::EMPTY_PATH;
+        Ok(rustix::fs::statx(dir, name, flags, StatxFlags::BASIC_STATS)?.into())
     }
 
     pub fn stamp(&self) -> Stamp {
@@ -57,24 +64,24 @@ impl Stat {
     }
 }
 
-impl From<Metadata> for Stat {
-    fn from(meta: Metadata) -> Self {
-        let time = |seconds: i64, nanos: i64| {
-            let whole = Duration::from_secs(seconds.unsigned_abs());
-            let base = if seconds < 0 { UNIX_EPOCH - whole } else { UNIX_EPOCH + whole };
-            base.checked_add(Duration::from_nanos(nanos as u64)).unwrap_or(base)
+impl From<Statx> for Stat {
+    fn from(it: Statx) -> Self {
+        let time = |StatxTimestamp { tv_sec, tv_nsec, .. }| {
+            let whole = Duration::from_secs(tv_sec.unsigned_abs());
+            let base = if tv_sec < 0 { UNIX_EPOCH - whole } else { UNIX_EPOCH + whole };
+            base.checked_add(Duration::from_nanos(tv_nsec.into())).unwrap_or(base)
         };
         Self {
-            id: FileId { dev: meta.dev(), ino: meta.ino() },
-            shape: Shape::from_raw(meta.mode()),
-            owner: Owner { uid: meta.uid(), gid: meta.gid() },
-            nlink: meta.nlink() as u32,
-            rdev: meta.rdev() as u32,
-            size: meta.size(),
-            blocks: meta.blocks(),
-            atime: time(meta.atime(), meta.atime_nsec()),
-            mtime: time(meta.mtime(), meta.mtime_nsec()),
-            ctime: time(meta.ctime(), meta.ctime_nsec()),
+            id: FileId { dev: makedev(it.stx_dev_major, it.stx_dev_minor), ino: it.stx_ino },
+            shape: Shape::from_raw(it.stx_mode.into()),
+            owner: Owner { uid: it.stx_uid, gid: it.stx_gid },
+            nlink: it.stx_nlink,
+            rdev: makedev(it.stx_rdev_major, it.stx_rdev_minor) as u32,
+            size: it.stx_size,
+            blocks: it.stx_blocks,
+            atime: time(it.stx_atime),
+            mtime: time(it.stx_mtime),
+            ctime: time(it.stx_ctime),
         }
     }
 }

@@ -32,6 +32,7 @@ impl Blueprint<'_> {
 impl Tree {
     /// The directory around the permitted path, and the last name.
     pub(super) fn beside<'a>(&self, permit: &'a Permit) -> io::Result<(File, &'a [u8])> {
+        self.name_changes(permit.path());
         let (parent, name) = permit.path().split();
         let dir = match &self.graft {
             Some(graft) => graft.around(permit.path()),

@@ -104,7 +104,7 @@ impl Kernel<'_> {
 
     /// Appends if there is no offset.
     pub fn write(&mut self, handle: u64, offset: Option<u64>, data: &str) -> Result<(), Errno> {
-        self.core.write(self.caller.view, handle, offset, data.as_bytes()).map_err(errno)
+        self.core.write(self.caller.view, handle, offset, data.as_bytes(), || ()).map_err(errno)
     }
 
     pub fn read(&mut self, handle: u64) -> Result<String, Errno> {
