@@ -32,7 +32,7 @@ fn main() {
             status[at].time(|| project.holdfs("status"));
             mount[at].time(|| project.holdfs("mount"));
             project.holdfs("unmount");
-            while project.has_daemon() {}
+            while project.daemon().is_some() {}
             if round < checks {
                 verify[at].time(|| project.holdfs("verify"));
             }
@@ -64,7 +64,7 @@ fn with_records(records: usize) -> Repository {
     let project = Repository::generate(20);
     project.holdfs("mount");
     project.holdfs("unmount");
-    while project.has_daemon() {}
+    while project.daemon().is_some() {}
     let state = PathBuf::from(status_of(&project)["state_dir"].as_str().unwrap());
     let store = Store::open(&state.join("store")).unwrap();
     let mut journal = Journal::open(&state.join("journal")).unwrap();

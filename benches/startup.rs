@@ -35,7 +35,7 @@ fn main() {
 
 fn wait_for_the_daemon_to_exit(repository: &Repository) {
     let start = Instant::now();
-    while repository.has_daemon() {
+    while repository.daemon().is_some() {
         assert!(start.elapsed() < Duration::from_secs(60), "the daemon did not exit");
         thread::sleep(Duration::from_millis(5));
     }

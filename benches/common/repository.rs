@@ -66,10 +66,11 @@ impl Repository {
         fs::remove_dir_all(self.scratch.path().join("home/.local/state")).unwrap();
     }
 
-    pub fn has_daemon(&self) -> bool {
+    /// The daemon's process id, if it is up.
+    pub fn daemon(&self) -> Option<u64> {
         let status: serde_json::Value =
             serde_json::from_slice(&self.holdfs("status --json")).unwrap();
-        !status["pid"].is_null()
+        status["pid"].as_u64()
     }
 }
 

@@ -152,6 +152,9 @@ impl Core {
         retry: bool,
         to_read: bool,
     ) -> io::Result<(Backed, Located)> {
+        if let Some(opened) = self.open_as_known(view, id) {
+            return Ok(opened);
+        }
         let (path, stat) = self.locate(view, id)?;
         let node = self.views[view].nodes.get(id)?;
         // The watcher's report is still on its way: the kernel has an old size, or an old file.
@@ -181,6 +184,23 @@ impl Core {
             _ => Err(Errno::STALE.into()),
         };
         Ok((file?, (path, stat)))
+    }
+
+    /// The common case, a real file that is as the kernel knows it, needs no look before the open.
+    fn open_as_known(&self, view: ViewId, id: NodeId) -> Option<(Backed, Located)> {
+        let (side, node) = (self.views[view].side, self.views[view].nodes.get(id).ok()?);
+        let (Backing::Real(expected), [path], None) = (node.backing, &node.paths[..], &node.open)
+        else {
+            return None;
+        };
+        if self.holding.entry(side, path.as_bytes()).is_some() || self.is_hidden(side, path) {
+            return None;
+        }
+        let source = Backed::by(self.tree.open(path).ok()?.into()).ok()?;
+        let Stat { id, size, shape, .. } = source.stat;
+        let located = (Some(path.clone()), source.stat);
+        let is_known = (id, size, shape) == (expected, node.last.size, node.last.shape);
+        (is_known && !node.unreadable).then_some((source, located))
     }
 
     /// `open`: the view may read what the handle writes.

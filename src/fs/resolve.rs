@@ -51,10 +51,14 @@ pub fn present<T>(found: Option<T>) -> io::Result<T> {
 }
 
 impl Core {
-    /// The real file at `path`, even under an entry of its own, unless a private tree hides it or
-    /// it is a lock that concerns the host's git alone.
+    /// Whether a private tree hides the real file, or it is a lock that concerns the host's git alone.
+    pub(super) fn is_hidden(&self, side: Side, path: &RelPath) -> bool {
+        is_own_lock(path) || path.ancestor_bytes().any(|dir| self.holding.hides(side, dir))
+    }
+
+    /// The real file at `path`, even under an entry of its own, unless it is hidden.
     pub(super) fn real(&self, side: Side, path: &RelPath) -> io::Result<Option<Stat>> {
-        match is_own_lock(path) || path.ancestor_bytes().any(|dir| self.holding.hides(side, dir)) {
+        match self.is_hidden(side, path) {
             true => Ok(None),
             false => self.tree.glance(path),
         }
