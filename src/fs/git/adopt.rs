@@ -82,14 +82,7 @@ impl Core {
         files: &[(&str, &[u8])],
         head: &Value,
     ) -> Result<(), Fault> {
-        self.journal.append(&Event {
-            op: Op::Land,
-            path: Some(at(dir, "HEAD")),
-            verdict: Some(Verdict::Pass),
-            rule: Some("git-checked".into()),
-            detail: Some(format!("nothing -> {head}")),
-            ..Default::default()
-        })?;
+        self.journal.append(&super::checked(&at(dir, "HEAD"), format!("nothing -> {head}")))?;
         git::make_skeleton(&self.tree, dir, dirs, files, head)
     }
 

@@ -1,4 +1,4 @@
-//! Gives the views their own refs and index, and decides when to sync them with the host's.
+//! Gives the views their own refs and index, and syncs them with the host's.
 
 mod adopt;
 mod fork;
@@ -6,6 +6,7 @@ mod judge;
 mod overlay;
 mod removal;
 mod riders;
+mod timer;
 mod unasked;
 
 use std::collections::{BTreeMap, HashMap};
@@ -14,7 +15,6 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::gate::Ruling;
 use super::{Core, ViewId};
 use crate::error::Result;
 use crate::git::{self, Draft, Fault, Files, Memo, Report, Repository, Sides, State, at};
@@ -24,20 +24,24 @@ use crate::policy::{Policy, Verdict};
 use crate::version::{Kind, Side};
 use judge::Judge;
 use overlay::Overlay;
+use timer::QUIET;
 
-/// How long the views' git must have rested before its work is looked at.
-const QUIET: Duration = Duration::from_millis(100);
-/// The same for a new repository, which tools often make only to remove it again.
-const YOUNG: Duration = Duration::from_millis(500);
-/// The same for the host's git, and for the views' index. Between its locks, a `git reset` would
-/// undo what a sync does.
-const STILL: Duration = Duration::from_millis(40);
-/// How long those two can put a sync off.
-const PATIENCE: Duration = Duration::from_millis(500);
-/// The same as [`QUIET`], once a ref has gone without git's lock. That may be the start of an
-/// `rm -rf .git`, of which no part must pass for the deletion of a branch.
-const TORN: Duration = Duration::from_secs(10);
 const RETRY: Duration = Duration::from_millis(250);
+
+/// The rule in the records of what holdfs itself writes in a git directory.
+pub const GIT_RULE: &str = "git-checked";
+
+/// The record of such a write.
+fn checked(path: &RelPath, detail: String) -> Event {
+    Event {
+        op: Op::Land,
+        path: Some(path.clone()),
+        verdict: Some(Verdict::Pass),
+        rule: Some(GIT_RULE.into()),
+        detail: Some(detail),
+        ..Event::default()
+    }
+}
 
 pub struct Git {
     state: State,
@@ -50,7 +54,7 @@ pub struct Git {
     due: Option<Instant>,
     last_write: Option<Instant>,
     last_stir: Option<Instant>,
-    /// [`QUIET`] or [`TORN`].
+    /// How long git must rest before the next sync.
     rest: Duration,
     /// Syncs in a row that a lock was in the way of.
     retries: u32,
@@ -76,19 +80,10 @@ impl Git {
         self.writers.iter_mut().map(|(_, policy)| policy)
     }
 
-    fn next_sync(&self) -> Option<Instant> {
-        let due = self.due?.max(self.last_write.map_or(self.due?, |last| last + self.rest));
-        Some(self.last_stir.map_or(due, |last| (last + STILL).clamp(due, due + PATIENCE)))
-    }
-
     pub fn replace_policy_of(&mut self, view: ViewId, policy: &Arc<Policy>) {
         for (_, old) in self.writers.iter_mut().filter(|it| it.0 == Some(view)) {
             *old = policy.clone();
         }
-    }
-
-    fn has_rested(&self, time: Duration) -> bool {
-        self.last_write.is_none_or(|last| last.elapsed() >= time)
     }
 }
 
@@ -100,70 +95,6 @@ impl Core {
 
     pub fn judge_commits_by(&mut self, policy: Arc<Policy>) {
         self.git.writers = vec![(None, policy)];
-    }
-
-    /// A view is about to change git's own data at the ruling's path.
-    pub(super) fn git_written(&mut self, view: ViewId, op: Op, ruling: &Ruling) -> io::Result<()> {
-        let Some(dir) = ruling.decision.tree.as_ref().map(Repository::common) else {
-            return Ok(());
-        };
-        if op == Op::Unlink && self.is_unlocked_ref(&dir, &ruling.path) {
-            self.git.rest = TORN;
-        }
-        let Git { writers, memos, .. } = &mut self.git;
-        if writers.iter().all(|(id, _)| *id != Some(view)) {
-            let mounted = self.views.ids();
-            writers.retain(|(id, _)| id.is_some_and(|id| mounted.contains(&id)));
-            writers.push((Some(view), self.views[view].policy.clone()));
-        }
-        match ruling.decision.rule.id.as_str() {
-            // Editors refresh it all the time, and it never lands by itself.
-            "git-index" => self.git.last_stir = Some(Instant::now()),
-            id => {
-                memos
-                    .get_mut(&dir)
-                    .filter(|_| id == "git-objects")
-                    .into_iter()
-                    .for_each(Memo::forget_refusals);
-                (self.git.last_write, self.git.retries) = (Some(Instant::now()), 0);
-                self.sync_git_in(QUIET);
-            }
-        }
-        if self.git.state.forks.contains_key(&dir) { Ok(()) } else { self.fork(&dir) }
-    }
-
-    fn is_unlocked_ref(&self, dir: &RelPath, path: &RelPath) -> bool {
-        let name =
-            if *path == at(dir, git::STASH_LOG) { at(dir, "refs/stash") } else { path.clone() };
-        (name.starts_with(&at(dir, "refs")) || name == at(dir, "packed-refs"))
-            && !name.name().ends_with(b".lock")
-            && !self.overlay(Side::Agent).has(&git::lock_of(&name))
-    }
-
-    pub(super) fn git_host_changed(&mut self, path: &RelPath) {
-        let concerns = |dir: &RelPath| {
-            dir.starts_with(path) || path.starts_with(dir) && !path.starts_with(&at(dir, "objects"))
-        };
-        if self.git.state.forks.keys().any(concerns) {
-            self.git.last_stir = Some(Instant::now());
-            self.sync_git_in(STILL);
-        }
-    }
-
-    fn sync_git_in(&mut self, wait: Duration) {
-        let due = Instant::now() + wait;
-        if self.git.due.is_none_or(|old| due < old) {
-            self.git.due = Some(due);
-            self.host.git_due();
-        }
-    }
-
-    /// Syncs if it is time. Returns when to call again.
-    pub fn sync_git_when_quiet(&mut self) -> Option<Instant> {
-        if self.git.next_sync()? <= Instant::now() {
-            self.sync_repositories(self.git.has_rested(YOUNG));
-        }
-        self.git.next_sync()
     }
 
     /// Lands what can land, and brings the host's work into the views.
@@ -240,17 +171,8 @@ impl Core {
         let view =
             git.writers.last().and_then(|it| views.get_mut(it.0?)).map(|it| (it.side, it.run));
         let record = &mut |path: &RelPath, detail| {
-            let event = Event {
-                op: Op::Land,
-                path: Some(path.clone()),
-                verdict: Some(Verdict::Pass),
-                rule: Some("git-checked".into()),
-                view: view.map(|it| it.0),
-                run: view.map(|it| it.1),
-                detail: Some(detail),
-                ..Event::default()
-            };
-            journal.append(&event).map(drop)
+            let (view, run) = view.unzip();
+            journal.append(&Event { view, run, ..checked(path, detail) }).map(drop)
         };
         let (approved, key) = (&git.state.approved, &git.key[..]);
         let sides = Sides { tree, view: &draft, gate: &gate, approved, store, key, record };

@@ -6,6 +6,7 @@ use std::path::Path;
 use super::authors::Authors;
 use super::{Subject, Wish};
 use crate::error::{Error, Result};
+use crate::fs::git::GIT_RULE;
 use crate::git::{Moved, STASH_LOG};
 use crate::journal::{Event, Op, Reader, Record};
 use crate::path::RelPath;
@@ -106,9 +107,6 @@ impl Found {
         }
     }
 }
-
-/// The rule in the records of what holdfs itself writes in a git directory.
-pub const GIT_RULE: &str = "git-checked";
 
 pub fn hash_of(event: &Event) -> Option<Hash> {
     Hash::from_hex(event.blake3.as_ref()?).ok()

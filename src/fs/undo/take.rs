@@ -3,9 +3,9 @@
 use std::io;
 use std::sync::Arc;
 
-use super::history::GIT_RULE;
 use super::{Core, Fate, Subject, Undo, has_content};
 use crate::error::{Doing, Error, Result};
+use crate::fs::git::GIT_RULE;
 use crate::git;
 use crate::holding::{Edit, Entry, Terms, Update};
 use crate::journal::{Event, Op, Process};
