@@ -185,8 +185,10 @@ fn pass_on_hints(core: &Mutex<Core>, hints: &Receiver<Report>, overflowed: &Atom
         if overflowed.swap(false, Ordering::Relaxed) {
             batch.insert(RelPath::root(), Hint::Came);
         }
-        for (path, hint) in batch {
-            core.lock().host_reported(&path, hint);
+        // Handing the lock to and fro for each would cost a busy view more than the work does.
+        for some in Vec::from_iter(batch).chunks(32) {
+            let mut core = core.lock();
+            some.iter().for_each(|(path, hint)| core.host_reported(path, *hint));
         }
     }
 }

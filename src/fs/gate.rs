@@ -91,7 +91,7 @@ impl Context for Surroundings<'_> {
     }
 
     fn exists_real(&self, path: &RelPath) -> bool {
-        self.tree.glance(path).is_ok_and(|it| it.is_some())
+        self.tree.had(path)
     }
 
     fn tracked(&self, path: &RelPath) -> bool {

@@ -11,6 +11,7 @@ use super::io::Grant;
 use super::locks::Locks;
 use super::lookup::Located;
 use super::nodes::{Backing, NodeId};
+use super::resolve::{Found, Place};
 use super::{Caller, Core, ViewId};
 use crate::journal::Op;
 use crate::path::RelPath;
@@ -41,6 +42,12 @@ pub struct Handle {
     pub secret: Option<RelPath>,
     /// In the IDE view, what a reader may see: the file that it opened, or nothing.
     pub approved: Option<Option<Arc<File>>>,
+}
+
+impl Handle {
+    fn reader(node: NodeId, secret: Option<RelPath>) -> Self {
+        Self { node, writer: None, direct: false, secret, approved: None }
+    }
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -78,12 +85,21 @@ impl Core {
         if let Some(path) = path.filter(|_| secret.is_none()) {
             self.note_read(caller, id, &path, &source)?;
         }
-        self.register(
-            view,
-            id,
-            source,
-            Handle { node: id, writer: None, direct: false, secret, approved: None },
-        )
+        self.register(view, id, source, Handle::reader(id, secret))
+    }
+
+    /// As [`Self::open_to_read`], if there is nothing to record, so that it does not matter who asks.
+    pub fn reopen_to_read(&mut self, view: ViewId, id: NodeId) -> Option<Opened> {
+        let (this, node) = (&self.views[view], self.views[view].nodes.get(id).ok()?);
+        let path = node.paths.first().filter(|it| this.reads.has_seen(it, &node.last))?;
+        let (source, _) = self.open_as_known(view, id)?;
+        let found = Found { stat: source.stat, place: Place::Real };
+        if source.stat.stamp() != node.last.stamp()
+            || self.secret(&this.policy, path, found).is_some()
+        {
+            return None;
+        }
+        self.register(view, id, source, Handle::reader(id, None)).ok()
     }
 
     /// Nothing is copied or recorded until the first write, but a refusal comes now.

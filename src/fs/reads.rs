@@ -29,6 +29,12 @@ pub struct Reads {
     unscanned: BTreeMap<RelPath, (Backing, Stat)>,
 }
 
+impl Reads {
+    pub fn has_seen(&self, path: &RelPath, stat: &Stat) -> bool {
+        self.seen.get(path) == Some(&stat.stamp())
+    }
+}
+
 /// A file to scan outside the lock.
 pub struct Scan {
     view: ViewId,
@@ -63,7 +69,7 @@ impl Core {
         }
         let view = caller.view;
         let (stat, this) = (*stat, &self.views[view]);
-        if this.reads.seen.get(path) == Some(&stat.stamp()) || stat.shape.kind != Kind::File {
+        if this.reads.has_seen(path, &stat) || stat.shape.kind != Kind::File {
             return Ok(());
         }
         let backing = this.nodes.get(id)?.backing;

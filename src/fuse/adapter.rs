@@ -368,6 +368,10 @@ impl Filesystem for Adapter {
             return reply.opened(FileHandle(0), flags);
         }
         let read_only = flags & (libc::O_ACCMODE | libc::O_TRUNC) == libc::O_RDONLY;
+        let is_known = read_only && self.callers.knows(request.pid());
+        if is_known && let Some(it) = self.core(|core, view| core.reopen_to_read(view, node.0)) {
+            return reply.opened(FileHandle(it.handle), convert::open_flags(it, true));
+        }
         let opened = match read_only {
             true => self
                 .change(request, |core, caller| core.open_to_read(caller, node.0, request.pid())),

@@ -4,12 +4,14 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
 use super::census::Census;
 use crate::journal::Process;
 
+const MOMENT: Duration = Duration::from_millis(1);
 /// Each has two descriptors.
 const MOST_THREADS: usize = 256;
 
@@ -24,12 +26,18 @@ impl Callers {
         Arc::new(Self { census, threads: Mutex::default() })
     }
 
+    /// Whether the thread was known a moment ago, which is enough for a request with no record.
+    pub fn knows(&self, thread: u32) -> bool {
+        self.threads.lock().get(&thread).is_some_and(|it| it.0.checked.elapsed() < MOMENT)
+    }
+
     /// The thread is waiting for its answer. The caller must not have the core's lock.
     pub fn get(&self, thread: u32, uid: u32) -> Arc<Process> {
-        if let Some((witness, known)) = self.threads.lock().get(&thread)
+        if let Some((witness, known)) = self.threads.lock().get_mut(&thread)
             && known.uid == uid
             && witness.holds()
         {
+            witness.checked = Instant::now();
             return known.clone();
         }
         let Some(witness) = Witness::of(thread) else { return Process::of(thread, uid).into() };
@@ -56,13 +64,14 @@ struct Witness {
     name: [u8; 16],
     /// It stands for the memory that the thread had when it was opened. A process may refuse it.
     pagemap: Option<File>,
+    checked: Instant,
 }
 
 impl Witness {
     fn of(thread: u32) -> Option<Self> {
         let open = |name| File::open(format!("/proc/{thread}/task/{thread}/{name}")).ok();
         let comm = open("comm")?;
-        Some(Self { name: name(&comm)?, comm, pagemap: open("pagemap") })
+        Some(Self { name: name(&comm)?, comm, pagemap: open("pagemap"), checked: Instant::now() })
     }
 
     fn holds(&self) -> bool {

@@ -8,7 +8,6 @@ use std::os::unix::ffi::OsStrExt;
 use super::Core;
 use crate::git::{self, Fault, Files, Repository, Value, at};
 use crate::holding::{Edit, Update};
-use crate::journal::{Event, Op};
 use crate::path::RelPath;
 use crate::policy::{Inspector, Verdict};
 use crate::tree::Blueprint;
