@@ -8,18 +8,28 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-const WAIT: Duration = Duration::from_micros(60);
+const WAIT: Duration = Duration::from_micros(100);
 /// A yield this long gave the core to other work. A sleeping thread would have taken it back for
 /// the next request, so on a busy machine the thread must sleep.
 const OUTSTAYED: Duration = Duration::from_micros(700);
 const LEAST_PAUSE: Duration = Duration::from_millis(4);
 const MOST_PAUSE: Duration = Duration::from_millis(512);
+/// While requests queue up, looking for one is a wasted system call. So after this many were waiting
+/// in a row, it looks only once in as many.
+const STREAK: u32 = 8;
 
 #[derive(Default)]
 pub struct Linger {
     pub device: OnceLock<OwnedFd>,
+    habit: Mutex<Habit>,
+}
+
+#[derive(Default)]
+struct Habit {
     /// Until when it does not linger, and how long that pause is.
-    pause: Mutex<Option<(Instant, Duration)>>,
+    pause: Option<(Instant, Duration)>,
+    /// The answers since a look last found no request.
+    streak: u32,
 }
 
 /// Lingers when it is dropped.
@@ -27,29 +37,33 @@ pub struct Turn<'a>(pub &'a Linger);
 
 impl Drop for Turn<'_> {
     fn drop(&mut self) {
-        self.0.wait();
+        if let Some(device) = self.0.device.get() {
+            self.0.habit.lock().linger(device);
+        }
     }
 }
 
-impl Linger {
-    fn wait(&self) {
-        let (start, mut pause) = (Instant::now(), self.pause.lock());
-        let is_paused = pause.is_some_and(|(until, _)| start < until);
-        let Some(device) = self.device.get().filter(|_| !is_paused) else { return };
-        let is_asked =
-            || poll(&mut [PollFd::new(device, PollFlags::IN)], Some(&Timespec::default())) != Ok(0);
-        while !is_asked() {
+impl Habit {
+    fn linger(&mut self, device: &OwnedFd) {
+        let start = Instant::now();
+        self.streak = self.streak.wrapping_add(1);
+        let is_queued = self.streak > STREAK && !self.streak.is_multiple_of(STREAK);
+        if is_queued || self.pause.is_some_and(|(until, _)| start < until) {
+            return;
+        }
+        while poll(&mut [PollFd::new(device, PollFlags::IN)], Some(&Timespec::default())) == Ok(0) {
+            self.streak = 0;
             if start.elapsed() > WAIT {
                 return;
             }
             std::thread::yield_now();
         }
         if start.elapsed() > OUTSTAYED {
-            let length = match *pause {
+            let length = match self.pause {
                 Some((until, length)) if start < until + LEAST_PAUSE => MOST_PAUSE.min(2 * length),
                 _ => LEAST_PAUSE,
             };
-            *pause = Some((Instant::now() + length, length));
+            self.pause = Some((Instant::now() + length, length));
         }
     }
 }
