@@ -12,8 +12,9 @@ const WAIT: Duration = Duration::from_micros(100);
 /// A yield this long gave the core to other work. A sleeping thread would have taken it back for
 /// the next request, so on a busy machine the thread must sleep.
 const OUTSTAYED: Duration = Duration::from_micros(700);
-const LEAST_PAUSE: Duration = Duration::from_millis(4);
-const MOST_PAUSE: Duration = Duration::from_millis(512);
+/// It then does so for this many times as long as the yield took, which bounds what it can lose.
+const PAUSE: u32 = 24;
+const MOST_PAUSE: Duration = Duration::from_secs(1);
 /// While requests queue up, looking for one is a wasted system call. So after this many were waiting
 /// in a row, it looks only once in as many.
 const STREAK: u32 = 8;
@@ -26,8 +27,8 @@ pub struct Linger {
 
 #[derive(Default)]
 struct Habit {
-    /// Until when it does not linger, and how long that pause is.
-    pause: Option<(Instant, Duration)>,
+    /// Until when it does not linger.
+    pause: Option<Instant>,
     /// The answers since a look last found no request.
     streak: u32,
 }
@@ -48,7 +49,7 @@ impl Habit {
         let start = Instant::now();
         self.streak = self.streak.wrapping_add(1);
         let is_queued = self.streak > STREAK && !self.streak.is_multiple_of(STREAK);
-        if is_queued || self.pause.is_some_and(|(until, _)| start < until) {
+        if is_queued || self.pause.is_some_and(|until| start < until) {
             return;
         }
         while poll(&mut [PollFd::new(device, PollFlags::IN)], Some(&Timespec::default())) == Ok(0) {
@@ -59,11 +60,7 @@ impl Habit {
             std::thread::yield_now();
         }
         if start.elapsed() > OUTSTAYED {
-            let length = match self.pause {
-                Some((until, length)) if start < until + LEAST_PAUSE => MOST_PAUSE.min(2 * length),
-                _ => LEAST_PAUSE,
-            };
-            self.pause = Some((Instant::now() + length, length));
+            self.pause = Some(Instant::now() + MOST_PAUSE.min(PAUSE * start.elapsed()));
         }
     }
 }

@@ -194,7 +194,7 @@ fn gc_drops_by_size_and_by_age_and_leaves_the_journal_verifiable() {
     assert!(verified.stdout.contains("content ok") && verified.stderr.is_empty(), "{verified}");
     project.unmount();
     project.agent().sh("rm a.md");
-    project.real.sh(r#"rm "$XDG_STATE_HOME"/holdfs/*/store/*/*"#);
+    project.real.sh(r#"grep -lx first "$XDG_STATE_HOME"/holdfs/*/store/*/* | xargs rm"#);
     project.real.exits(0, "holdfs verify").says("lacks the content of 1 record");
 }
 
