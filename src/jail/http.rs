@@ -149,7 +149,7 @@ pub fn copy_response_head(from: &mut BufReader<impl Read>, to: &mut impl Write) 
         match (response.parse(&head), response.version, response.code, response.reason) {
             (Ok(Status::Complete(_)), _, Some(100..200), _) => to.write_all(&head)?,
             (Ok(Status::Complete(_)), Some(version), Some(code), Some(reason)) => {
-                let start = format!("HTTP/1.{version} {code} {reason}\r\n");
+                let start = format!("HTTP/1.{version} {code:03} {reason}\r\n");
                 return to.write_all(&closing_head(start, response.headers.iter()));
             }
             _ => return to.write_all(&response_of("502 Bad Gateway", "the host sent no HTTP/1")),
