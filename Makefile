@@ -1,8 +1,9 @@
 CARGO ?= cargo
 SCRIPTS := $(wildcard .ci/*) $(wildcard fixtures/*.sh benches/*.sh tests/*.sh tests/fuzz/*.sh)
 TEST := $(CARGO) test --locked --features real-tools --no-fail-fast
-# Long suites about what content means, which does not depend on who runs them.
-SAME_FOR_ALL := git_carriers git_damage git_formats git_interleaved git_limits git_verdicts git_waiting
+# Long suites whose results do not depend on who runs them.
+SAME_FOR_ALL := git_carriers git_damage git_formats git_interleaved git_limits git_verdicts git_waiting \
+	stress::
 
 .PHONY: build demo test bench fuzz install-check lint packages
 

@@ -31,7 +31,7 @@ impl Core {
         let Ok(path) = self.dir_path(view, id) else { return };
         // Where there is no real directory, the watch on the parent tells when one appears.
         let watched = !self.tree.is_dir(&path) || self.host.watch(&path);
-        self.now_watched(&path);
+        self.now_watched(&path, watched);
         if let Ok(node) = self.views[view].nodes.get_mut(id) {
             node.watched = watched;
             node.lasting |= id == ROOT;

@@ -40,6 +40,7 @@ impl Core {
         mode: u32,
         flags: i32,
     ) -> io::Result<(Attr, Opened)> {
+        self.spare_descriptor()?;
         let made = self.make_at(caller, parent, name, Shape { kind: Kind::File, mode }, b"");
         let (ruling, found, file) = made.map_err(|error| match error.kind() {
             // The host was quicker. The kernel looks again, and opens what is there.
@@ -61,6 +62,7 @@ impl Core {
         mode: u32,
         flags: i32,
     ) -> io::Result<(Attr, Opened)> {
+        self.spare_descriptor()?;
         let shape = Shape { kind: Kind::File, mode };
         if self.views[caller.view].policy.options().read_only {
             let ruling = self.rule(caller.view, &RelPath::root(), shape)?;

@@ -145,6 +145,7 @@ impl Core {
         thread: u32,
         to_read: bool,
     ) -> io::Result<(Backed, Located)> {
+        self.spare_descriptor()?;
         let sent_back = &mut self.views[view].sent_back;
         let retry = sent_back
             .iter()

@@ -50,6 +50,9 @@ impl Core {
             return Ok(grant);
         }
 
+        if before.is_none() {
+            self.spare_descriptor()?;
+        }
         let verdicts = self.rule_node(caller, id, Op::Open, None)?;
         let ruling = verdicts.rulings.first();
         let open = |core: &mut Self| match core.prepare(caller, id, &verdicts, content)? {

@@ -142,8 +142,11 @@ impl Core {
             stat.shape.mode &= if stat.shape.kind == Kind::File { !0o111 } else { !0 };
             ttl = Duration::ZERO;
         }
-        // An editor's write to this inode goes elsewhere, and the kernel must not believe its size.
         let path = node.paths.first().cloned();
+        if let Some(path) = path.as_ref().filter(|_| stat.is_dir()) {
+            stat.nlink = self.link_count(self.views[view].side, path, &stat)?;
+        }
+        // An editor's write to this inode goes elsewhere, and the kernel must not believe its size.
         if self.views[view].side == Side::Ide
             && !stat.is_dir()
             && path.is_some_and(|path| self.holding.layer(Side::Ide).get(path.as_bytes()).is_some())

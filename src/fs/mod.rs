@@ -10,6 +10,7 @@ mod conflicts;
 mod create;
 mod cross;
 mod decisions;
+mod descriptors;
 mod echoes;
 mod flush;
 mod gate;
@@ -19,6 +20,8 @@ mod handles;
 mod hints;
 mod inspect;
 mod io;
+mod leftovers;
+mod link_count;
 mod locks;
 mod lookup;
 mod merge;
@@ -126,6 +129,8 @@ pub struct Core {
     resumable: seal::Resumable,
     /// Old content saved since the last `fsync`.
     unflushed: Vec<crate::version::Hash>,
+    /// How many more opens there are descriptors for, at least.
+    spare: u64,
     /// Advances whenever a name changes, which ends every open file's leave to write.
     epoch: u64,
 }
@@ -135,6 +140,7 @@ impl Core {
     /// holds the project's lock file.
     pub fn open(project: &Project, host: Box<dyn Host>) -> Result<Self> {
         let store = Store::open(&project.store_dir())?;
+        let last = crate::journal::last_event(&project.journal_dir());
         let mut core = Self {
             tree: Tree::new(&project.root).doing(format_args!("open {}", show(&project.root)))?,
             holding: Holding::open(&project.holding_dir(), store.clone())?,
@@ -154,8 +160,12 @@ impl Core {
             dirty: HashMap::new(),
             resumable: seal::Resumable::default(),
             unflushed: Vec::new(),
+            spare: 0,
             epoch: 0,
         };
+        if let Some(Err(error)) = last.map(|it| core.clear_leftovers(it)) {
+            log::warn!("cannot remove a temporary file: {error}");
+        }
         core.recover()?;
         core.clear_own_locks();
         core.clear_view_locks()

@@ -1,6 +1,7 @@
 //! Keeps what approved files name up to date, and finds what a held change would add to it.
 
 use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
 
 use super::Core;
 use super::resolve::Place;
@@ -13,6 +14,8 @@ use crate::version::{Kind, Side};
 const MOST_SHOWN: usize = 200;
 /// Beyond this many paths to look at again, the whole project is walked.
 const MOST_HINTS: usize = 10_000;
+/// The least time between two walks that make up for a missing watch.
+const UNWATCHED: Duration = Duration::from_secs(1);
 
 /// It is worked out when a verdict first needs it, so a run that writes nothing does not wait for it.
 #[derive(Default)]
@@ -23,6 +26,8 @@ pub struct Naming {
     /// Where the real tree may have changed, and whether all beneath may have.
     hints: BTreeMap<RelPath, bool>,
     is_stale: bool,
+    /// When to walk again, if a watch could not be had.
+    expiry: Option<Instant>,
 }
 
 /// The files of a view.
@@ -50,7 +55,11 @@ impl Content for InView<'_> {
 }
 
 /// The files that `content` has of a target.
-fn files(content: &dyn Content, target: &Target, all: &References) -> Vec<RelPath> {
+fn files(content: &dyn Content, target: &Target) -> Vec<RelPath> {
+    let is_covered = |path: &RelPath| {
+        let rest = path.strip_prefix(&target.path);
+        rest.is_some_and(|it| target.extent.covers(&it.as_bytes().to_ascii_lowercase()))
+    };
     let (mut todo, mut found) = (
         Vec::from_iter(content.kind(&target.path).map(|it| (target.path.clone(), it))),
         Vec::new(),
@@ -63,7 +72,7 @@ fn files(content: &dyn Content, target: &Target, all: &References) -> Vec<RelPat
                 todo.extend(content.names(&path))
             }
             Kind::Dir => {}
-            _ => found.extend(all.target(&path).map(|_| path)),
+            _ => found.extend(Some(path).filter(is_covered)),
         }
     }
     found
@@ -94,7 +103,10 @@ impl Core {
     }
 
     /// A directory that had no watch may have gained a file since the walk.
-    pub(super) fn now_watched(&mut self, dir: &RelPath) {
+    pub(super) fn now_watched(&mut self, dir: &RelPath, succeeded: bool) {
+        if !succeeded {
+            self.naming.expiry.get_or_insert_with(|| Instant::now() + UNWATCHED);
+        }
         if self.naming.sources.is_some() {
             self.naming.hints.entry(dir.clone()).or_default();
         }
@@ -108,6 +120,16 @@ impl Core {
     }
 
     pub(super) fn follow_names(&mut self) {
+        let expired = self.naming.expiry.map(|due| (due, Instant::now())).filter(|it| it.0 <= it.1);
+        self.naming.sources.take_if(|_| expired.is_some());
+        self.update_names();
+        if let Some((_, start)) = expired {
+            // However large the project, walking takes a tenth of the time at most.
+            self.naming.expiry = Some(Instant::now() + UNWATCHED.max(start.elapsed() * 9));
+        }
+    }
+
+    fn update_names(&mut self) {
         let naming = &mut self.naming;
         let hints = std::mem::take(&mut naming.hints);
         match &mut naming.sources {
@@ -124,7 +146,9 @@ impl Core {
         naming.is_stale = false;
         self.epoch += 1;
         for dir in naming.references.directories().difference(&before.directories()) {
-            self.host.watch(dir);
+            if !self.host.watch(dir) && self.tree.is_dir(dir) {
+                naming.expiry.get_or_insert_with(|| Instant::now() + UNWATCHED);
+            }
         }
     }
 
@@ -136,6 +160,8 @@ impl Core {
     ) -> (Vec<Rider>, BTreeMap<(Side, RelPath), Newly>) {
         let (project, now) = (self.tree.path().unwrap_or_default(), &self.naming.references);
         let (mut riders, mut newly) = (Vec::new(), BTreeMap::new());
+        // Each Python file in a directory names that same directory.
+        let mut listed = BTreeMap::new();
         for edit in all.iter().flat_map(|it| &it.change.edits) {
             if edit.object.is_none()
                 || edit.new.is_none_or(|it| it.is_dir())
@@ -151,7 +177,8 @@ impl Core {
                 .unwrap_or_default();
             let (mut joins, mut found) = (vec![edit.path.clone()], Newly::default());
             for target in after.targets().filter(|it| !before.has(it)) {
-                let paths = files(&view, target, &after);
+                let key = (edit.view, target.path.clone(), target.extent);
+                let paths = listed.entry(key).or_insert_with(|| files(&view, target)).clone();
                 // What a tool would look for, and not find, is not worth a line.
                 let is_missing =
                     paths.is_empty() && target.extent == Extent::File && target.is_spelled_out;

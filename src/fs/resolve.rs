@@ -121,8 +121,8 @@ impl Core {
         real.retain(|it| {
             !(it.name.ends_with(b".lock") && dir.join(&it.name).is_ok_and(|it| is_own_lock(&it)))
         });
-        let held =
-            [Side::Agent, Side::Ide].map(|side| self.holding.layer(side).children(dir)).concat();
+        let held = [Side::Agent, Side::Ide].map(|side| self.holding.layer(side).children(dir));
+        let held: Vec<_> = held.into_iter().flatten().collect();
         if held.is_empty() {
             return Ok(real);
         }
@@ -137,7 +137,7 @@ impl Core {
         Ok(entries.into_iter().map(|(name, (kind, ino))| DirEntry { name, kind, ino }).collect())
     }
 
-    fn listed(&self, side: Side, path: &RelPath) -> io::Result<Option<(Kind, u64)>> {
+    pub(super) fn listed(&self, side: Side, path: &RelPath) -> io::Result<Option<(Kind, u64)>> {
         // The common case needs no system call.
         if let (Side::Agent, Some((_, entry))) = (side, self.holding.entry(side, path.as_bytes())) {
             let describe = |id| Ok((self.holding.object(id)?.shape.kind, Holding::ino(id)));

@@ -177,6 +177,12 @@ impl Core {
         Ok(())
     }
 
+    /// Pays every hash that is owed now, which closes those files.
+    pub(super) fn seal_closed(&mut self) -> io::Result<()> {
+        let closed = self.dirty.iter().filter(|(_, it)| it.closed.is_some()).map(|(it, _)| *it);
+        closed.collect::<Vec<_>>().into_iter().try_for_each(|it| self.seal(it))
+    }
+
     /// The closed file whose hash has been owed for longest.
     pub fn next_quiet(&self) -> Option<Quiet> {
         let closed = self.dirty.iter().filter_map(|(backing, it)| Some((it.closed?, *backing, it)));

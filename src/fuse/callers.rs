@@ -12,8 +12,8 @@ use super::census::Census;
 use crate::journal::Process;
 
 const MOMENT: Duration = Duration::from_millis(1);
-/// Each has two descriptors.
-const MOST_THREADS: usize = 256;
+/// Each has two descriptors, out of the core's reserve.
+const MOST_THREADS: usize = 32;
 
 /// One view's.
 pub struct Callers {

@@ -25,6 +25,8 @@ pub struct Host<'a> {
     /// New files take after the git directory, which keeps a shared repository shared.
     mode: u32,
     owner: Owner,
+    /// Tells what a killed daemon has left from git's files, and from another project's.
+    project: blake3::Hash,
 }
 
 impl<'a> Host<'a> {
@@ -32,7 +34,8 @@ impl<'a> Host<'a> {
         let stat = tree.stat(dir)?;
         let (mode, owner) =
             stat.map_or((0o755, Owner::of_this_process()), |it| (it.shape.mode, it.owner));
-        Ok(Self { tree, dir: dir.clone(), mode, owner })
+        let project = blake3::hash(tree.path()?.as_os_str().as_encoded_bytes());
+        Ok(Self { tree, dir: dir.clone(), mode, owner, project })
     }
 
     fn make_dirs(&self, dir: &RelPath) -> io::Result<()> {
@@ -102,10 +105,54 @@ impl<'a> Host<'a> {
         if self.tree.file(path)?.is_some() { self.remove(path, Kind::File) } else { Ok(()) }
     }
 
-    /// Tells a lock that a killed daemon has left from git's, and from another project's.
-    fn lock_text(&self) -> io::Result<Vec<u8>> {
-        let project = blake3::hash(self.tree.path()?.as_os_str().as_encoded_bytes());
-        Ok(format!("# holdfs {project}\n").into())
+    fn lock_text(&self) -> Vec<u8> {
+        format!("# holdfs {}\n", self.project).into()
+    }
+
+    /// Git passes over names that start with a dot.
+    fn temp(&self) -> String {
+        format!(".holdfs-git-{}", &self.project.to_hex()[..16])
+    }
+
+    fn place(&self, path: &RelPath, content: &[u8], flags: RenameFlags) -> io::Result<()> {
+        self.make_dirs(&path.parent())?;
+        let what =
+            Blueprint::empty(Shape { kind: Kind::File, mode: self.mode & 0o666 }, self.owner);
+        self.tree.place_bytes(&Permit::landing(path), (what, content), &self.temp(), flags)
+    }
+
+    /// Replaces a file whose lock the caller has, and keeps.
+    pub fn write(&self, path: &RelPath, content: &[u8]) -> io::Result<()> {
+        self.place(path, content, RenameFlags::empty())
+    }
+
+    fn is_own_lock(&self, lock: &RelPath) -> bool {
+        let text = self.lock_text();
+        self.tree.content(lock, text.len() as u64).ok().flatten() == Some(text)
+    }
+
+    /// Removes the locks and temporary files that a crash or a failure has left, which would
+    /// stop the host's git. The caller has no lock.
+    pub fn tidy(&self, repository: &Repository) -> io::Result<()> {
+        let (refs, temp) = (at(&self.dir, "refs"), self.temp());
+        let tops = repository.work_trees.iter().map(|it| it.dir.clone());
+        let mut todo: Vec<_> = tops.chain([at(&self.dir, "logs/refs"), refs.clone()]).collect();
+        // In a linked work tree these are in two directories, whose listing has no such name.
+        for name in ["HEAD", "packed-refs"] {
+            self.tree.remove_beside(&Permit::landing(&at(&self.dir, name)), &temp)?;
+        }
+        while let Some(dir) = todo.pop() {
+            for (path, kind) in self.tree.children(&dir)? {
+                if kind == Kind::Dir {
+                    todo.extend(dir.starts_with(&refs).then_some(path));
+                } else if path.name() == temp.as_bytes()
+                    || path.name().ends_with(b".lock") && self.is_own_lock(&path)
+                {
+                    self.remove(&path, Kind::File)?;
+                }
+            }
+        }
+        Ok(())
     }
 }
 
@@ -114,28 +161,26 @@ impl Locks for Host<'_> {
         self.tree
     }
 
+    /// The lock has its text from the first moment to the last, so it can always be recognised.
     fn take(&self, path: &RelPath) -> Result<()> {
-        let (lock, text) = (lock_of(path), self.lock_text()?);
-        match self.create(&lock, 0o666) {
-            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
-                let found = self.tree.content(&lock, text.len() as u64).ok().flatten();
-                if found == Some(text) { Ok(()) } else { Err(Fault::Busy(lock)) }
-            }
-            made => Ok(made?.write_all(&text).inspect_err(|_| self.release(path))?),
+        let lock = lock_of(path);
+        if self.tree.has(&lock) {
+            return if self.is_own_lock(&lock) { Ok(()) } else { Err(Fault::Busy(lock)) };
+        }
+        match self.place(&lock, &self.lock_text(), RenameFlags::NOREPLACE) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Err(Fault::Busy(lock)),
+            placed => Ok(placed?),
         }
     }
 
     fn replace(&self, path: &RelPath, content: Option<&[u8]>) -> Result<()> {
         self.clear(path)?;
-        let Some(content) = content else {
-            self.remove(path, Kind::File)?;
-            self.release(path);
-            return Ok(());
-        };
-        let lock = Permit::landing(&lock_of(path));
-        let mut file = self.tree.open_to_write(&lock)?;
-        file.write_all(content).and_then(|()| file.set_len(content.len() as u64))?;
-        Ok(self.tree.rename(&lock, &Permit::landing(path), RenameFlags::empty())?)
+        match content {
+            Some(content) => self.write(path, content)?,
+            None => self.remove(path, Kind::File)?,
+        }
+        self.release(path);
+        Ok(())
     }
 
     fn release(&self, path: &RelPath) {

@@ -226,6 +226,17 @@ pub fn swap(
     old: Option<&Value>,
     new: Option<&Value>,
 ) -> Result<()> {
+    swap_after(side, dir, name, [old, new], || Ok(()))
+}
+
+/// As [`swap`]. `first` runs once the ref is locked and known to have its old value.
+pub fn swap_after(
+    side: &dyn Locks,
+    dir: &RelPath,
+    name: &RelPath,
+    [old, new]: [Option<&Value>; 2],
+    first: impl FnOnce() -> Result<()>,
+) -> Result<()> {
     let lock = Lock::take(side, dir.append(name))?;
     let is_ours = |entry: Packed| entry.is_some_and(|it| it.1 == name.as_bytes());
     let now = match loose(side.files(), lock.path())? {
@@ -236,6 +247,7 @@ pub fn swap(
     if now.as_ref() != old {
         return Err(Fault::Busy(lock.path().clone()));
     }
+    first()?;
     // Until the loose file has gone too, so that no `git pack-refs` brings the ref back.
     let _packed_lock;
     if new.is_none() {

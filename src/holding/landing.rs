@@ -224,6 +224,7 @@ impl Holding {
         let flush = |dir| tree.open(dir).map_or(Ok(()), |dir| dir.sync_all());
         if sync { dirs.iter().try_for_each(flush) } else { tree.sync() }
             .doing("flush the real tree")
+            .inspect_err(|_| self.roll_back(tree, plan))
     }
 
     /// Undoes every swap that shows in the real tree. Before a crash, the plan may have got
@@ -296,6 +297,11 @@ impl Step {
         let Self { from, to, owner, .. } = *self;
         Swap { permit: Permit::landing(&self.path), from, to, content, owner, temp, sync }
     }
+}
+
+/// Removes a temporary file that a crash has left. The journal has the record already.
+pub fn remove_temp(tree: &Tree, temp: &RelPath, kind: Kind) -> io::Result<()> {
+    tree.remove(&Permit::landing(temp), kind)
 }
 
 /// The error for a change whose `path` the host has changed.

@@ -36,22 +36,19 @@ impl Layer {
 
     /// The children of `dir` that have an entry or lead to one. It skips over deeper entries, so
     /// it costs what the directory has, not what the tree has.
-    pub fn children(&self, dir: &RelPath) -> Vec<RelPath> {
-        let range = dir.beneath();
-        let (start, end) = range.bounds();
-        let mut start = start.map(<[u8]>::to_vec);
-        let (depth, mut children) = (dir.depth() + 1, Vec::new());
-        while let Some((path, _)) =
-            self.0.range::<[u8], _>((start.as_ref().map(Vec::as_slice), end)).next()
-        {
+    pub fn children(&self, dir: &RelPath) -> impl Iterator<Item = RelPath> + use<'_> {
+        let (range, depth) = (dir.beneath(), dir.depth() + 1);
+        let mut start = range.bounds().0.map(<[u8]>::to_vec);
+        std::iter::from_fn(move || {
+            let rest = (start.as_ref().map(Vec::as_slice), range.bounds().1);
+            let (path, _) = self.0.range::<[u8], _>(rest).next()?;
             let child = path.prefix(depth);
             start = match child == *path {
                 true => Bound::Excluded(child.as_bytes().into()),
                 false => Bound::Included([child.as_bytes(), &[b'/' + 1]].concat()),
             };
-            children.push(child);
-        }
-        children
+            Some(child)
+        })
     }
 
     /// Whether something held and present is at or beneath `path`.

@@ -54,6 +54,8 @@ pub struct Holding {
 struct State {
     layers: [Layer; 2],
     objects: HashMap<ObjectId, Object>,
+    /// For each directory, how many of the agent's entries in it are directories, if any is.
+    directories: HashMap<RelPath, u32>,
 }
 
 impl State {
@@ -73,10 +75,21 @@ impl State {
         let old = layer.remove(&path);
         if let Some(object) = old.as_ref().and_then(|old| self.objects.get_mut(&old.object?)) {
             object.names.retain(|name| (name.0, &name.1) != (side, &path));
+            if side == Side::Agent
+                && object.shape.is_dir()
+                && let Some(count) = self.directories.remove(path.split().0).filter(|it| *it > 1)
+            {
+                self.directories.insert(path.parent(), count - 1);
+            }
         }
         if let Some(new) = new {
             match new.object.map(|id| self.objects.get_mut(&id)) {
-                Some(Some(object)) => object.names.push((side, path.clone())),
+                Some(Some(object)) => {
+                    object.names.push((side, path.clone()));
+                    if side == Side::Agent && object.shape.is_dir() {
+                        *self.directories.entry(path.parent()).or_default() += 1;
+                    }
+                }
                 Some(None) => return old,
                 None => {}
             }
@@ -164,6 +177,11 @@ impl Holding {
         self.entry(side, dir).is_some_and(|(_, entry)| entry.terms.opaque)
     }
 
+    /// How many of the agent's entries directly in `dir` are directories.
+    pub fn directories_in(&self, dir: &RelPath) -> u32 {
+        self.state.directories.get(dir).copied().unwrap_or(0)
+    }
+
     /// The layer that has the entry of `side` at `path`, or would.
     pub fn home(&self, side: Side, path: &RelPath) -> Side {
         let is_shared = self.layer(Side::Agent).get(path.as_bytes()).is_some_and(Entry::is_shared);
@@ -226,7 +244,7 @@ impl Holding {
 
     /// Rewrites the index once it has `slack` more updates than twice what the state needs.
     pub fn compact_beyond(&mut self, slack: usize) {
-        let State { layers, objects } = &self.state;
+        let State { layers, objects, .. } = &self.state;
         let needed = objects.len() + layers.iter().map(|layer| layer.0.len()).sum::<usize>();
         if self.index.updates <= 2 * needed + slack {
             return;

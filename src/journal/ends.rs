@@ -4,9 +4,9 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
-use super::line::{self, Head, MAX_LINE};
+use super::line::{self, Head, MAX_LINE, Record};
 use super::seal::damaged;
-use super::segment;
+use super::{Event, segment};
 use crate::bytes::show;
 use crate::error::{Doing, Result};
 
@@ -23,18 +23,24 @@ pub fn id(dir: &Path) -> Result<Option<String>> {
     Ok(first.strip_suffix(b"\n").map(|line| blake3::hash(line).to_hex()[..16].into()))
 }
 
+fn last_line(dir: &Path, durable: bool) -> io::Result<Option<Vec<u8>>> {
+    for first in segment::list(dir)?.into_iter().rev() {
+        let file = File::open(segment::path(dir, first))?;
+        if let Some(line) = segment::tail(&file)?.line {
+            return if durable { file.sync_data() } else { Ok(()) }.map(|()| Some(line));
+        }
+    }
+    Ok(None)
+}
+
 /// The last whole record. It is on the disk by the time this returns, if `durable`.
 pub fn last(dir: &Path, durable: bool) -> Result<Head> {
-    let find = || -> io::Result<_> {
-        for first in segment::list(dir)?.into_iter().rev() {
-            let file = File::open(segment::path(dir, first))?;
-            if let Some(line) = segment::tail(&file)?.line {
-                return if durable { file.sync_data() } else { Ok(()) }.map(|()| Some(line));
-            }
-        }
-        Ok(None)
-    };
-    let last = find().doing(format_args!("read the journal in {}", show(dir)))?;
+    let last = last_line(dir, durable).doing(format_args!("read the journal in {}", show(dir)))?;
     last.map_or(Ok(Head::EMPTY), |last| line::check(&last).map(|(head, _)| head))
         .map_err(|fault| damaged(dir, format_args!("its last record is bad: {fault}")))
+}
+
+/// What the last whole record says, if it can be read.
+pub fn last_event(dir: &Path) -> Option<Event> {
+    serde_json::from_slice(&last_line(dir, false).ok()??).ok().map(|it: Record| it.event)
 }

@@ -21,7 +21,7 @@ mod verify;
 mod writer;
 
 pub use coverage::{Coverage, Gap, Signed};
-pub use ends::{id, last};
+pub use ends::{id, last, last_event};
 pub use kept::Kept;
 pub use line::{Head, MAX_LINE, Record, check as check_line};
 pub use notary::Notary;

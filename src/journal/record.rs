@@ -58,7 +58,7 @@ pub enum Op {
     /// The content with this `blake3` is dropped from the store, or this `recording` is.
     Gc,
     /// The journal cut off a record that a crash had left unfinished. `size` and `blake3` are of
-    /// the bytes that went.
+    /// the bytes that went. With a `path`, that temporary file was removed from the real tree.
     Recover,
     /// A jail starts.
     Start,

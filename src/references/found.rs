@@ -20,6 +20,18 @@ pub enum Extent {
     PythonPath,
 }
 
+impl Extent {
+    /// `rest` is a file's path from the target's, in lower case.
+    pub fn covers(self, rest: &[u8]) -> bool {
+        match self {
+            Self::File => rest.is_empty(),
+            Self::Tree => true,
+            Self::Programs => !rest.contains(&b'/'),
+            Self::PythonPath => RelPath::new(rest).is_ok_and(|it| is_python_shadow(&it)),
+        }
+    }
+}
+
 /// One file's naming of the next.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Step {
@@ -115,12 +127,11 @@ impl References {
         let ends = key.iter().enumerate().filter(|(_, b)| **b == b'/').map(|(at, _)| at);
         let found = [0, key.len()].into_iter().chain(ends).flat_map(|end| {
             let rest = key[end..].strip_prefix(b"/").unwrap_or(&key[end..]);
-            self.targets.get(&key[..end]).into_iter().flatten().filter(move |it| match it.extent {
-                Extent::File => rest.is_empty(),
-                Extent::Tree => true,
-                Extent::Programs => !rest.contains(&b'/'),
-                Extent::PythonPath => RelPath::new(rest).is_ok_and(|it| is_python_shadow(&it)),
-            })
+            self.targets
+                .get(&key[..end])
+                .into_iter()
+                .flatten()
+                .filter(move |it| it.extent.covers(rest))
         });
         found.min_by_key(|it| it.rule.trigger)
     }

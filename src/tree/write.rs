@@ -1,7 +1,7 @@
 //! Changes to the real tree.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Write};
 use std::time::SystemTime;
 
 use rustix::fs::{AtFlags, FileType, Mode, OFlags, RenameFlags};
@@ -98,6 +98,35 @@ impl Tree {
         let mut random = [0; 8];
         rustix::rand::getrandom(&mut random, rustix::rand::GetRandomFlags::empty())?;
         Ok(format!("{TEMP_PREFIX}{:016x}", u64::from_ne_bytes(random)))
+    }
+
+    pub fn is_temp_name(name: &[u8]) -> bool {
+        let digits = name.strip_prefix(TEMP_PREFIX.as_bytes());
+        digits.is_some_and(|it| it.len() == 16 && it.iter().all(u8::is_ascii_hexdigit))
+    }
+
+    /// Makes a file appear with all of `content` in it, by way of the caller's own name `temp`.
+    pub fn place_bytes(
+        &self,
+        permit: &Permit,
+        (what, content): (Blueprint, &[u8]),
+        temp: &str,
+        flags: RenameFlags,
+    ) -> io::Result<()> {
+        self.remove_beside(permit, temp)?;
+        let (dir, name) = self.beside(permit)?;
+        self.make_in(&dir, temp.as_bytes(), what)?
+            .write_all(content)
+            .and_then(|()| Ok(rustix::fs::renameat_with(&dir, temp, &dir, name, flags)?))
+            .inspect_err(|_| drop(remove_in(&dir, temp.as_bytes(), Kind::File)))
+    }
+
+    /// Removes what a crash in [`Self::place_bytes`] may have left.
+    pub fn remove_beside(&self, permit: &Permit, temp: &str) -> io::Result<()> {
+        match remove_in(&self.beside(permit)?.0, temp.as_bytes(), Kind::File) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            removed => removed,
+        }
     }
 
     /// Opens an existing file for changing its content.

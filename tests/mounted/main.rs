@@ -55,6 +55,7 @@ mod runs_at_once;
 mod secrets;
 mod signatures;
 mod stored_state;
+mod stress;
 mod undo;
 mod unknown_share;
 mod watchers;

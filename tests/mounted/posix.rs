@@ -130,6 +130,18 @@ fn link_counts_follow_links_and_unlinks() {
 }
 
 #[test]
+fn link_counts_of_directories_follow_what_each_view_shows() {
+    let project = Project::with("put app/.vscode/tasks.json old; mkdir app/src");
+    let (agent, ide) = (project.agent(), project.ide());
+    let counts = "stat -c %h . app .venv .venv/lib | xargs";
+    agent.sh("mkdir -p .venv/bin .venv/lib .venv/gone; put .venv/a.py a; rmdir .venv/gone
+        rm -r app/.vscode");
+    assert_eq!(agent.sh(counts), "4 3 4 2");
+    assert_eq!(ide.sh(counts), "4 4 4 2");
+    assert_eq!(agent.sh(&format!("mv .venv/bin .venv/lib; {counts}")), "4 3 3 3");
+}
+
+#[test]
 fn large_directory_can_be_emptied_while_it_is_listed() {
     under_each_verdict(|dir| {
         dir.sh("seq -f 'a-rather-long-name-to-fill-several-replies-%g.md' 700 | xargs touch");

@@ -27,6 +27,8 @@ use overlay::Overlay;
 use timer::QUIET;
 
 const RETRY: Duration = Duration::from_millis(250);
+/// How often the host's refs are read where no watch reports on them.
+const UNWATCHED: Duration = Duration::from_secs(1);
 
 /// The rule in the records of what holdfs itself writes in a git directory.
 pub const GIT_RULE: &str = "git-checked";
@@ -216,7 +218,9 @@ impl Core {
             if !self.tree.is_dir(&next) {
                 continue;
             }
-            self.host.watch(&next);
+            if !self.host.watch(&next) {
+                self.sync_git_in(UNWATCHED);
+            }
             let children = self.tree.children(&next).ok().filter(|_| depth > 0).unwrap_or_default();
             let dirs = children.into_iter().filter(|(_, kind)| *kind == Kind::Dir);
             todo.extend(dirs.map(|(path, _)| (path, depth - 1)));

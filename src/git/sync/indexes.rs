@@ -10,6 +10,7 @@ use crate::git::files::{Files, Lock, at, lock_of};
 use crate::git::host::Host;
 use crate::git::index::{Index, Present};
 use crate::git::progress::MERGE;
+use crate::git::refs::Value;
 use crate::git::{BLOB_LIMIT, FILE_LIMIT};
 use crate::path::RelPath;
 
@@ -29,18 +30,19 @@ fn is_current(files: &dyn Files, root: &RelPath, difference: &Difference) -> boo
 }
 
 impl Sync<'_, '_> {
-    /// Has `swap` move a `HEAD` of the host to the commit `to`, under the lock of its index.
+    /// Swaps the ref that moves a `HEAD` of the host to the commit `to`, under the lock of its index.
     pub(super) fn move_host(
         &mut self,
         work_tree: usize,
         to: Option<ObjectId>,
-        swap: impl FnOnce(&mut Self) -> Result<()>,
+        name: &RelPath,
+        [old, new]: [Option<&Value>; 2],
     ) -> Result<()> {
         let (from, dir, tree) = (self.host.commit(work_tree), self.dir(work_tree), self.sides.tree);
         let planned = std::mem::take(&mut self.planned);
         let Some(root) = self.repository.work_trees[work_tree].root.as_ref().filter(|_| from != to)
         else {
-            return swap(self);
+            return self.swap_ref(name, old, new);
         };
         let concludes = to.is_some_and(|to| self.concludes_merge(work_tree, to));
         let differences = self.differences(from.filter(|_| !concludes), to)?;
@@ -54,8 +56,10 @@ impl Sync<'_, '_> {
         }
         let digest = index.digest();
         let content = index.into_bytes(|path, item| has_item(tree, &root.append(path), item))?;
-        swap(self)?;
-        lock.replace(Some(&content))?;
+        // After a crash between the two, the ref still differs, and the next sync completes the
+        // move. In the other order, the host's next commit would undo the views'.
+        self.swap_ref_after(name, [old, new], || Ok(writer.write(lock.path(), &content)?))?;
+        drop(lock);
         self.memo.index_moved(tree, &dir);
         self.fork.indexes.insert(dir.clone(), digest.to_string());
         for (path, step) in planned {

@@ -169,6 +169,8 @@ pub fn sync(
     sync.refresh_indexes();
     let pinned = sync.pin().and_then(|()| sync.hide_own_refs());
     sync.settle("a pin", pinned);
+    let tidied = sync.writer.iter().try_for_each(|it| it.tidy(repository));
+    sync.settle("the removal of an old lock", tidied.map_err(Fault::from));
     if !sync.report.retry {
         sync.fork.rejected = sync.rejected;
     }

@@ -108,7 +108,7 @@ impl Sync<'_, '_> {
         to: Option<ObjectId>,
     ) -> Result<()> {
         match work_tree {
-            Some(work_tree) => self.move_host(work_tree, to, |sync| sync.swap_ref(name, old, new)),
+            Some(work_tree) => self.move_host(work_tree, to, name, [old, new]),
             None => self.swap_ref(name, old, new),
         }
     }
@@ -119,11 +119,20 @@ impl Sync<'_, '_> {
         old: Option<&Value>,
         new: Option<&Value>,
     ) -> Result<()> {
+        self.swap_ref_after(name, [old, new], || Ok(()))
+    }
+
+    pub(super) fn swap_ref_after(
+        &mut self,
+        name: &RelPath,
+        [old, new]: [Option<&Value>; 2],
+        first: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
         let Some(writer) = &self.writer else { return Ok(()) };
         let dir = &self.repository.dir;
         let [from, to] = [old, new].map(|it| it.map_or("nothing".into(), Value::to_string));
         (self.sides.record)(&dir.append(name), format!("{from} -> {to}"))?;
-        refs::swap(writer, dir, name, old, new)
+        refs::swap_after(writer, dir, name, [old, new], first)
     }
 
     fn set_own(&mut self, name: &RelPath, new: Option<ObjectId>) -> Result<()> {

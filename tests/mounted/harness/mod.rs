@@ -20,9 +20,7 @@ pub use host::Host;
 pub use jail::Jail;
 pub use project::Project;
 use rustix::io::Errno;
-pub use shell::Dir;
-#[cfg(feature = "real-tools")]
-pub use shell::Job;
+pub use shell::{Dir, Job};
 pub use snapshot::Snapshot;
 pub use terminal::{PROMPT, Terminal};
 pub(crate) use workplace::{Place, Workplace, in_both_places};
@@ -69,8 +67,16 @@ pub fn in_namespace(body: impl FnOnce()) {
         return body();
     }
     let mut command = std::process::Command::new("unshare");
+    if rustix::process::geteuid().is_root() {
+        // A copy of another test's view would delay its unmount. Only root can drop those copies.
+        let drop_copies = r#"umount -a -l -c -t fuse.holdfs; exec unshare "$@""#;
+        command.args(["--mount", "--propagation", "private", "sh", "-c", drop_copies, "sh"]);
+    }
     command.args(["--user", "--map-root-user", "--mount"]).env(INSIDE, "1");
     command.arg(env::current_exe().unwrap()).args(["--exact", thread::current().name().unwrap()]);
-    let report = shell::Job::start(command, "the test, in a namespace").wait().succeeded();
+    let mut job = Job::start(command, "the test, in a namespace");
+    // Each of its steps has a deadline of its own.
+    (0..4).any(|_| comes_true(|| !job.is_running()));
+    let report = job.wait().succeeded();
     assert!(report.contains(" 1 passed"), "{report}");
 }

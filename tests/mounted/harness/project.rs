@@ -25,7 +25,18 @@ impl Project {
     /// A project whose real tree is what `setup` makes.
     #[track_caller]
     pub fn with(setup: &str) -> Self {
-        let temp = tempfile::Builder::new().prefix("holdfs-").tempdir().unwrap();
+        Self::beneath(&std::env::temp_dir(), setup)
+    }
+
+    /// As [`Project::with`], for a test that flushes too often to wait for a disk.
+    #[track_caller]
+    pub fn in_memory(setup: &str) -> Self {
+        Self::beneath(Path::new("/dev/shm"), setup)
+    }
+
+    #[track_caller]
+    fn beneath(parent: &Path, setup: &str) -> Self {
+        let temp = tempfile::Builder::new().prefix("holdfs-").tempdir_in(parent).unwrap();
         let root = temp.path().canonicalize().unwrap();
         let mut env = vec![("PATH", search_path()), ("SCRATCH", root.clone().into())];
         for (variable, dir) in [

@@ -25,7 +25,7 @@ fn sample() -> Project {
 
 /// The path of a program that `.ci/packages` has installed at a pinned version.
 #[track_caller]
-fn pinned(name: &str) -> String {
+pub fn pinned(name: &str) -> String {
     let lines = include_str!("../../../fixtures/tool-versions").lines();
     let line = lines.map(|it| Vec::from_iter(it.split(' '))).find(|it| it[0] == name).unwrap();
     let bin = if line[1] == "npm" { "node_modules/.bin" } else { "bin" };
