@@ -20,6 +20,8 @@ pub const SHORTEST: usize = 6;
 /// Shorter values may be the name of something in the project by chance.
 const SHORTEST_IN_A_PATH: usize = 16;
 
+const MARK: &str = "[masked ";
+
 static KNOWN: RwLock<Option<Arc<Masks>>> = RwLock::new(None);
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -92,6 +94,11 @@ pub fn path(path: &RelPath) -> RelPath {
     masked.map_or_else(|| path.clone(), |it| RelPath::new(it).unwrap_or_else(|_| RelPath::root()))
 }
 
+/// Whether [`path`] has put a name in place of a value.
+pub fn is_masked(path: &RelPath) -> bool {
+    path.as_bytes().windows(MARK.len()).any(|it| it == MARK.as_bytes())
+}
+
 pub struct Mask {
     /// One for each of the finder's patterns.
     spellings: Vec<Variable>,
@@ -140,7 +147,7 @@ impl Mask {
                 return (masked, bytes.len() - rest.len() + end);
             };
             masked.extend(&rest[..found.start()]);
-            masked.extend(format!("[masked {}]", self.spellings[found.pattern()].name).bytes());
+            masked.extend(format!("{MARK}{}]", self.spellings[found.pattern()].name).bytes());
             rest = &rest[found.end()..];
         }
     }

@@ -9,6 +9,7 @@ use crate::bytes::show;
 use crate::journal::{Event, Op, Record};
 use crate::path::RelPath;
 use crate::policy::Verdict;
+use crate::version::Side;
 
 /// A record must meet every condition that is given.
 #[derive(Default)]
@@ -106,7 +107,7 @@ pub struct OfRun {
     /// Each running jail's view.
     jails: HashMap<u64, Option<u64>>,
     /// The paths that it was the last to leave gated.
-    held: HashSet<RelPath>,
+    held: HashSet<(Option<Side>, RelPath)>,
 }
 
 impl OfRun {
@@ -139,7 +140,8 @@ impl OfRun {
             return Vec::new();
         }
         let is_own = self.has(&record);
-        if let Some(path) = event.path.as_ref().filter(|_| event.run.is_some()) {
+        let place = event.path.clone().map(|path| (event.view, path));
+        if let Some(path) = place.as_ref().filter(|_| event.run.is_some()) {
             match event.verdict {
                 Some(Verdict::Hold) if is_own => drop(self.held.insert(path.clone())),
                 Some(Verdict::Hold) => drop(self.held.remove(path)),
@@ -147,7 +149,7 @@ impl OfRun {
             }
         }
         let is_decision = matches!(event.op, Op::Approve | Op::Reject);
-        let decided = is_decision && event.path.as_ref().is_some_and(|it| self.held.remove(it));
+        let decided = is_decision && place.is_some_and(|it| self.held.remove(&it));
         Vec::from_iter((is_own || decided).then_some(record))
     }
 

@@ -32,28 +32,25 @@ pub struct Listed {
 }
 
 #[derive(Default)]
-pub struct RunList(pub BTreeMap<u64, Listed>);
+pub struct RunList(pub BTreeMap<u64, Listed>, FirstJails);
+
+/// The number that people know a jails' view by.
+type FirstJails = BTreeMap<u64, u64>;
 
 impl RunList {
     pub fn note(&mut self, Record { seq, time, event, .. }: Record) {
         if event.op == Op::Start || event.run == Some(seq) {
             if event.op == Op::Start {
                 // The view that jails share is no run of its own.
-                event.run.and_then(|view| self.0.remove(&view));
+                let first = event.run.filter(|view| self.0.remove(view).is_some());
+                self.1.extend(first.map(|view| (view, seq)));
             }
             let (command, recording) = (event.command.clone(), event.recording.clone());
+            let undoes = event.undoes.map(|run| self.1.get(&run).copied().unwrap_or(run));
             let (view, began) = (event.view, time.clone());
             self.0.insert(
                 seq,
-                Listed {
-                    run: seq,
-                    began,
-                    command,
-                    recording,
-                    view,
-                    undoes: event.undoes,
-                    ..Listed::default()
-                },
+                Listed { run: seq, began, command, recording, view, undoes, ..Listed::default() },
             );
         }
         // Earlier versions did not name the jail in the records of files.

@@ -28,6 +28,7 @@ pub enum Why {
     Secret,
     QuotesSecret,
     PassedValue,
+    HadValue,
     Unsearched,
     Altered,
     Gone,
@@ -40,6 +41,9 @@ impl Why {
             Self::Secret => "it has the name of a secret, or came from a file that has",
             Self::QuotesSecret => "it quotes a secret that the run was allowed to read",
             Self::PassedValue => "it has the value of a variable that was passed to a jail",
+            Self::HadValue => {
+                "an earlier run left a passed value in that file, and it may have stayed"
+            }
             Self::Unsearched => {
                 "its jail has not ended cleanly, so nobody searched it for passed values"
             }
@@ -66,6 +70,7 @@ struct Want {
     size: u64,
     /// The first path with a secret's name that had it.
     secret: Option<RelPath>,
+    had_value: bool,
 }
 
 /// The content to copy, in the order in which it was first named.
@@ -74,13 +79,16 @@ pub struct Wanted<'a> {
     wants: IndexMap<Hash, Want>,
     /// Where secrets were moved or linked to.
     tainted: HashSet<RelPath>,
+    /// The files in which an earlier run left a passed value, and where they went.
+    had_values: HashSet<RelPath>,
     /// What the run last wrote at each path.
     latest: HashMap<RelPath, Hash>,
 }
 
 impl<'a> Wanted<'a> {
-    pub fn new(secrets: &'a Secrets) -> Self {
-        Self { secrets, wants: IndexMap::new(), tainted: HashSet::new(), latest: HashMap::new() }
+    pub fn new(secrets: &'a Secrets, had_values: HashSet<RelPath>) -> Self {
+        let (wants, tainted, latest) = Default::default();
+        Self { secrets, wants, tainted, had_values, latest }
     }
 
     fn is_secret(&self, path: &RelPath) -> bool {
@@ -91,6 +99,7 @@ impl<'a> Wanted<'a> {
     pub fn add(&mut self, hash: Hash, path: &RelPath, size: u64, object: Option<PathBuf>) {
         let is_secret = self.is_secret(path);
         let want = self.wants.entry(hash).or_default();
+        want.had_value |= self.had_values.contains(path);
         want.paths.retain(|it| it != path);
         want.paths.truncate(PATHS_TRIED - 1);
         want.paths.insert(0, path.clone());
@@ -109,6 +118,9 @@ impl<'a> Wanted<'a> {
             for (from, to) in [(from, path)].into_iter().chain(back) {
                 if self.is_secret(from) {
                     self.tainted.insert(to.clone());
+                }
+                if self.had_values.contains(from) {
+                    self.had_values.insert(to.clone());
                 }
                 // What was written under a temporary name is a secret if it ends up as one.
                 if let Some(&hash) = self.latest.get(from) {
@@ -174,6 +186,7 @@ impl Sources<'_> {
                 _ if hash == blake3::hash(b"") => Ok(to.add_bytes(&name, b"")?),
                 _ if want.secret.is_some() => Err(Why::Secret),
                 _ if self.sensitive.contains(&hash) => Err(Why::PassedValue),
+                _ if want.had_value => Err(Why::HadValue),
                 _ if self.unsearched => Err(Why::Unsearched),
                 _ => self.find(&name, hash, &want, to)?,
             };

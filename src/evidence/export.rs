@@ -71,7 +71,8 @@ pub fn export(project: &Project, wish: &Wish, file: &File) -> Result<Exported> {
 
     let (checkpoints, covered) = records::checkpoints(&journal, &(story.mount.seq..=story.last))?;
     let range = story.mount.seq..=story.last.max(covered.unwrap_or(0));
-    let (mut timeline, mut wanted) = (Timeline::default(), Wanted::new(&secrets));
+    let had_values = if wish.unsearched { Default::default() } else { story.had_values.clone() };
+    let (mut timeline, mut wanted) = (Timeline::default(), Wanted::new(&secrets, had_values));
     progress.begin("records sorted", Some(range.end() + 1 - range.start()));
     let mut chain = Chain::default();
     chain.expect(&checkpoints).map_err(records::altered)?;
@@ -277,13 +278,14 @@ fn warnings(story: &Story, contents: &Contents) -> Vec<Error> {
             "files that quote a secret are left out, but arguments and encoded copies are not",
         )
     });
+    let unsearched = |it: String| Error::new(it).hint("--unsearched takes them as they are");
     let warnings = [
         story.unmount.is_none().then(|| {
             Error::new(format_args!("run {} has not ended, or its daemon was killed", story.number))
         }),
         left_out(Why::Altered).map(|it| Error::new(it).hint("`holdfs verify` names the files")),
-        left_out(Why::Unsearched)
-            .map(|it| Error::new(it).hint("--unsearched takes them as they are")),
+        left_out(Why::Unsearched).map(unsearched),
+        left_out(Why::HadValue).map(unsearched),
         read,
     ];
     warnings.into_iter().flatten().collect()

@@ -12,6 +12,7 @@ use crate::error::{Error, Result};
 use crate::journal::{Event, Op, Reader, Record};
 use crate::path::RelPath;
 use crate::policy::Verdict;
+use crate::text;
 use crate::version::{Hash, Side};
 
 /// How much of a process's command line is kept to name it by.
@@ -49,35 +50,28 @@ pub struct Story {
     pub passed: HashSet<Hash>,
     /// The content that any run found a passed value in.
     pub sensitive: HashSet<Hash>,
+    /// Where earlier runs left such content.
+    pub had_values: HashSet<RelPath>,
 }
 
 pub fn is_of_secret(read: &Event) -> bool {
     read.rule.as_ref().is_some_and(|rule| rule.starts_with("secret-"))
 }
 
-/// A command as it could be typed.
-pub fn command(words: &[String]) -> String {
-    let words = words.iter().map(|word| crate::bytes::decode(word));
-    // Quotes only mark where words end. The page makes hidden characters visible.
-    let quote = |word: Vec<u8>| match crate::bytes::encode(&word) {
-        text if text.is_empty() || text.contains([' ', '\'']) => {
-            format!("'{}'", text.replace('\'', r"'\''"))
-        }
-        text => text.into_owned(),
-    };
-    words.map(quote).collect::<Vec<_>>().join(" ")
-}
-
 /// The run with this number, or the last to begin. Returns its number and its `mount` record's.
 fn find(journal: &Path, wanted: Option<u64>, progress: &dyn Progress) -> Result<(u64, u64)> {
-    let mut found = None;
+    let (mut found, mut is_undo) = (None, false);
     Reader::new(journal).each(|Record { seq, event, .. }| {
         progress.advance(1);
         if matches!(event.op, Op::Mount | Op::Start) && wanted.is_none_or(|it| it == seq) {
             found = event.run.map(|mount| (seq, mount));
+        } else if event.op == Op::Undo && wanted.is_some() && event.run == wanted {
+            is_undo = true;
         }
     })?;
     found.ok_or_else(|| match wanted {
+        Some(number) if is_undo => Error::new(format_args!("{number} is an undo"))
+            .hint("export the run that it undid; that bundle has it"),
         Some(number) => Error::new(format_args!("there is no run {number}"))
             .hint("`holdfs log --runs` lists them"),
         None => Error::new("the journal has no run").hint("begin one with `holdfs run`"),
@@ -95,17 +89,22 @@ impl Story {
         let (number, mount) = find(journal, wanted, progress)?;
         progress.begin("records read", Some(records));
         let (mut teller, mut sensitive) = (None::<Teller>, HashSet::new());
+        let mut had_values = HashSet::new();
         Reader::new(journal).each(|record| {
             progress.advance(1);
             sensitive.extend(hash_of(&record.event).filter(|_| record.event.op == Op::Sensitive));
             match &mut teller {
                 Some(teller) => teller.take(record),
                 None if record.seq == mount => teller = Some(Teller::new(number, record)),
-                None => {}
+                None => {
+                    let Event { op, path, from, .. } = record.event;
+                    let is_moved = from.is_some_and(|it| had_values.contains(&it));
+                    had_values.extend(path.filter(|_| op == Op::Sensitive || is_moved));
+                }
             }
         })?;
         let missing = || Error::new(format_args!("the journal lacks record {mount}"));
-        Ok(Self { sensitive, ..teller.ok_or_else(missing)?.finish() })
+        Ok(Self { sensitive, had_values, ..teller.ok_or_else(missing)?.finish() })
     }
 
     /// Whether it [owns](Self::owns) the record, or that is of no run and came while this was on.
@@ -177,6 +176,7 @@ impl Teller {
             landed: Vec::new(),
             passed: HashSet::new(),
             sensitive: HashSet::new(),
+            had_values: HashSet::new(),
             mount,
         };
         Self { story, landed: Landed::default(), intent: None, decision: Vec::new() }
@@ -229,9 +229,8 @@ impl Teller {
             Op::Unmount => story.unmount = Some(record),
             Op::Seen => _ = path.clone().map(|it| story.reads.entry(it).or_insert(record.seq)),
             Op::Process => {
-                let whole = command(record.event.command.as_deref().unwrap_or_default());
-                let cut = if whole.chars().nth(COMMAND_KEPT).is_some() { "…" } else { "" };
-                story.commands.insert(record.seq, format!("{whole:.COMMAND_KEPT$}{cut}"));
+                let whole = text::command(record.event.command.as_deref().unwrap_or_default());
+                story.commands.insert(record.seq, text::start_of(&whole, COMMAND_KEPT));
             }
             Op::Connect | Op::Refuse | Op::Failed => {}
             Op::Land if record.event.rule.as_deref() == Some("git-checked") => {

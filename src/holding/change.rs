@@ -93,6 +93,9 @@ pub struct Edit {
     /// The commit that has `new`, if it is in no file. The store has its content.
     #[serde(default)]
     pub commit: Option<String>,
+    /// holdfs keeps it merged with the host's edits.
+    #[serde(default)]
+    pub merged: bool,
 }
 
 impl Edit {
@@ -115,6 +118,7 @@ impl Edit {
             ancestry: None,
             object: None,
             commit: None,
+            merged: false,
         }
     }
 

@@ -4,6 +4,7 @@
 //! lives in one flat directory of objects. So a rename moves no data, names of any length and
 //! depth fit, and nothing depends on the state directory's file system being the project's.
 
+mod audit;
 mod change;
 mod companions;
 mod entry;
@@ -23,6 +24,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use audit::altered;
 pub use change::{Change, Commits, Edit, Named, Note, Private, Queue};
 pub use entry::{Entry, Group, Object, ObjectId, Terms};
 pub use ids::Ids;

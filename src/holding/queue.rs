@@ -110,6 +110,7 @@ impl Holding {
             let edit = Edit {
                 process: terms.process,
                 ancestry: terms.ancestry,
+                merged: terms.merged,
                 object,
                 ..Edit::new(side, &path, terms.base, new, rule)
             };

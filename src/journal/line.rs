@@ -89,6 +89,10 @@ impl<'a> Link<'a> {
         self.op == "unmount"
     }
 
+    pub fn is_recover(&self) -> bool {
+        self.op == "recover"
+    }
+
     pub fn content(&self) -> Option<Content<'a>> {
         let new = || Hash::from_hex(self.blake3?).ok();
         match self.op {

@@ -19,6 +19,8 @@ pub struct Verified {
     pub sealed: u64,
     /// An unfinished record follows the last: a crash, or a write in progress.
     pub torn: bool,
+    /// How many `recover` records it has, and the last.
+    pub recovered: Option<(usize, u64)>,
     pub coverage: Coverage,
 }
 
@@ -53,7 +55,7 @@ pub fn walk(
     let Seal { head: sealed, mark } = seal::read(dir, !segments.is_empty())?;
     let mut checkpoints = Walk::new(dir, mark)?;
     let mut reader = Reader::new(dir);
-    let mut head = Head::EMPTY;
+    let (mut head, mut recovered) = (Head::EMPTY, None);
     while let Some(line) = reader.next_line()? {
         let seq = head.seq + 1;
         let fault = match line::check(line) {
@@ -67,6 +69,9 @@ pub fn walk(
             Ok((found, link)) => {
                 head = found;
                 checkpoints.record(head, link.is_unmount())?;
+                if link.is_recover() {
+                    recovered = Some((recovered.map_or(1, |(times, _)| times + 1), seq));
+                }
                 each(head, link.content())?;
                 if reader.seq_by_name() != Some(seq) {
                     return Err(damaged(
@@ -92,5 +97,12 @@ pub fn walk(
         return Err(damaged(dir, format_args!("record {} is missing", head.seq + 1)));
     }
     let torn = !reader.rest().is_empty();
-    Ok(Verified { records: head.seq, head: head.hash, sealed: sealed.seq, torn, coverage })
+    Ok(Verified {
+        records: head.seq,
+        head: head.hash,
+        sealed: sealed.seq,
+        torn,
+        recovered,
+        coverage,
+    })
 }

@@ -14,3 +14,22 @@ pub fn size(bytes: u64) -> String {
         None => count(bytes as usize, "byte"),
     }
 }
+
+/// A command for reading.
+pub fn command(words: &[String]) -> String {
+    let words = words.iter().map(|word| crate::bytes::decode(word));
+    // Quotes only mark where words end. Whatever shows it makes hidden characters visible.
+    let quote = |word: Vec<u8>| match crate::bytes::encode(&word) {
+        text if text.is_empty() || text.contains([' ', '\'']) => {
+            format!("'{}'", text.replace('\'', r"'\''"))
+        }
+        text => text.into_owned(),
+    };
+    words.map(quote).collect::<Vec<_>>().join(" ")
+}
+
+/// At most this many characters, and a mark if there are more.
+pub fn start_of(text: &str, most: usize) -> String {
+    let cut = if text.chars().nth(most).is_some() { "…" } else { "" };
+    format!("{text:.most$}{cut}")
+}

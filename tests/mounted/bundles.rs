@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::harness::{Jail, Project, hash_of_line};
+use crate::harness::{Jail, Project, eventually, hash_of_line};
 
 /// Exports with these options, verifies, and unpacks into `$SCRATCH/out`. Returns the warnings.
 #[track_caller]
@@ -194,4 +194,43 @@ fn the_sample_of_version_1_verifies_where_there_is_no_state() {
     let other = format!("--key SHA256:{}", "A".repeat(43));
     assert_eq!(project.real.exits(1, &verify(&other)).says("not the pinned key").stdout, "");
     assert_eq!(project.scratch.sh("find state config run real -mindepth 1"), "");
+}
+
+#[test]
+fn a_passed_value_does_not_reach_a_later_runs_bundle() {
+    let project = Project::with(
+        "export TOKEN=a-marker-of-some-length; holdfs run --env TOKEN -- sh -c 'echo $TOKEN > a.py'
+        holdfs run -- sh -c 'echo more >> a.py; sed -i s/more/most/ a.py; echo other > b.py'",
+    );
+    project.real.sh("holdfs run -- sh -c 'mv a.py c.py; echo last >> c.py; echo plain > d.py'");
+    export(&project, "");
+    project.real.sh(r#"not grep -a a-marker-of "$SCRATCH/run.tar""#);
+    assert!(has_content(&project, "plain"));
+}
+
+#[test]
+fn altered_held_content_fails_verify_and_is_not_exported() {
+    let project = Project::with("put README.md text");
+    project.agent().sh("put justfile marker; put .hidden/tool other; mv .hidden .moved");
+    project.real.sh("holdfs verify");
+    project
+        .real
+        .sh(r#"echo more >> "$(grep -lx marker "$XDG_STATE_HOME"/holdfs/*/holding/objects/*)""#);
+    for _ in ["with a daemon", "without"] {
+        project.real.exits(1, "holdfs verify").says("held version of justfile does not match");
+        project.real.exits(1, r#"holdfs export "$SCRATCH/run.tar""#).says("none was written");
+        project.real.sh("holdfs unmount || true");
+    }
+}
+
+#[test]
+fn verify_names_a_crash_and_an_empty_journal_passes_no_pin() {
+    let project = Project::with("holdfs run -- true; holdfs mount; holdfs unmount");
+    let journal = r#""$XDG_STATE_HOME"/holdfs/*/journal"#;
+    eventually("the daemon ends", || project.status().pid.is_none());
+    project.real.sh(&format!(r#"printf '{{"v":1,"se' >> "$(ls {journal}/0*.jsonl)""#));
+    assert!(project.real.sh("holdfs verify").contains("after a crash 1 time"));
+    project.real.sh(&format!("rm -r {journal}"));
+    let pinned = r#"holdfs verify --key "$XDG_STATE_HOME/holdfs/.keys/id_ed25519.pub""#;
+    project.real.exits(1, pinned).says("vouches for nothing");
 }

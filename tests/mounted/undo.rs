@@ -254,3 +254,25 @@ fn held_and_private_content_count_towards_the_limit() {
     project.real.sh("holdfs reject --yes node_modules");
     assert_eq!(agent.sh("echo more >> .envrc; cat .envrc"), "held\nmore");
 }
+
+#[test]
+fn a_late_approval_does_not_make_its_run_the_last() {
+    let project = Project::with(
+        "holdfs run -- touch a.md Makefile; holdfs run -- touch b.md; holdfs approve --yes Makefile",
+    );
+    let shown = project.real.sh("holdfs undo --yes");
+    assert_eq!(project.real.sh("ls"), "Makefile\na.md");
+    let number = shown.split([' ', ',']).nth(1).unwrap();
+    let runs = project.real.sh("holdfs log --runs");
+    assert!(runs.lines().any(|it| it.contains("b.md") && it.split(' ').any(|it| it == number)));
+}
+
+#[test]
+fn a_masked_path_is_skipped_and_named() {
+    let project = Project::with(
+        "export TOKEN=a-marker-of-some-length; holdfs run --env TOKEN -- sh -c 'touch $TOKEN.md'",
+    );
+    assert!(
+        project.real.exits(1, "holdfs undo --yes").stdout.contains("skip     [masked TOKEN].md")
+    );
+}

@@ -29,7 +29,7 @@ pub struct Args {
     /// Replace FILE if it exists
     #[arg(long)]
     force: bool,
-    /// Take the content of a jail that has not ended cleanly, though it may have values passed with --env
+    /// Take content that nobody has searched for the values passed with --env
     #[arg(long)]
     unsearched: bool,
 }
@@ -47,6 +47,9 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
     status.iter().for_each(|_| _ = super::sign(project));
     // Nothing can settle a damaged journal, and the export says best what is wrong with it.
     let queue = status.as_ref().map_or(&[][..], |it| &it.queue.held);
+    if let Some(altered) = super::altered_held(project)?.into_iter().next() {
+        return Err(altered.hint("a bundle would vouch for it, so none was written"));
+    }
     let bar = Bar::default();
     let wish = Wish { run, queue, unsearched, signer: &signer, progress: &bar };
     let exported = evidence::export(project, &wish, temp.as_file())?;

@@ -40,6 +40,12 @@ fn settle(project: &Project) {
     }
 }
 
+/// The held files that are not as the journal has them. Whoever asks says why there is no queue.
+fn altered_held(project: &Project) -> Result<Vec<Error>> {
+    let status = || progress::call::<Status>(project, &Request::Status);
+    crate::holding::altered(project, || status().map(|it| it.queue.held).unwrap_or_default())
+}
+
 /// As [`settle`], and has what is new signed. Returns the last record's `seq` if that worked.
 fn sign(project: &Project) -> Option<u64> {
     let warn = |error: &Error| {

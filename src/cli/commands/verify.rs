@@ -61,9 +61,13 @@ pub fn run(dir: Option<&Path>, args: Args, out: &mut Out) -> Result<Exit> {
         Ok(chain) => {
             faults.extend(kept.as_ref().and_then(|kept| kept.finish(chain.records).err()));
             faults.extend(signatures::judge(&chain.coverage, pin.as_ref(), settled).err());
+            if pin.is_some() && chain.records == 0 {
+                faults.push(Error::new("the journal is empty, so the key vouches for nothing"));
+            }
             show_chain(out, &chain, faults.is_empty());
             signatures::show(out, &chain.coverage, settled);
             kept.iter().for_each(|kept| show_kept(out, kept, chain.records));
+            content.altered.extend(super::altered_held(project)?);
         }
     }
     out.flush();
@@ -88,11 +92,17 @@ fn read_kept(project: &Project, files: &[PathBuf]) -> Result<Option<Kept>> {
 }
 
 fn show_chain(out: &mut Out, chain: &Verified, is_good: bool) {
-    let Verified { records, head, sealed, torn, .. } = chain;
+    let Verified { records, head, sealed, torn, recovered, .. } = chain;
     let (label, records) =
         (if is_good { "journal ok" } else { "journal" }, count(*records as usize, "record"));
     out.line(Line::from(format_args!("{label}: {records}, sealed up to {sealed}")));
     out.line(Line::from(format_args!("head: {head}")));
+    if let Some((times, last)) = recovered {
+        let times = count(*times, "time");
+        out.line(Line::from(format_args!(
+            "cleared up after a crash {times}, last in record {last}"
+        )));
+    }
     if *torn {
         out.line(Line::from("an unfinished record follows: a write in progress, or a crash"));
     }

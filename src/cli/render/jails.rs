@@ -11,6 +11,7 @@ use crate::cli::output::{Line, Out, Style, width};
 use crate::daemon::{Grant, JailStatus, MountGrants, Status};
 use crate::jail::{RefusedHost, shell_word};
 use crate::path::RelPath;
+use crate::text;
 
 /// How many characters of a jail's command are shown.
 const COMMAND_SHOWN: usize = 72;
@@ -74,15 +75,13 @@ pub fn expiry(until: Option<Timestamp>) -> String {
     until.and_then(|until| left(until).ok()).map(|it| format!(", for {it:#}")).unwrap_or_default()
 }
 
-pub fn command(words: &[String]) -> String {
-    words.iter().map(|word| shell_word(crate::bytes::decode(word))).collect::<Vec<_>>().join(" ")
+pub fn brief_command(words: &[String]) -> String {
+    text::start_of(&text::command(words), COMMAND_SHOWN)
 }
 
 pub fn jail(out: &mut Out, JailStatus { number, pid, command: words, grants, .. }: &JailStatus) {
-    let whole = command(words);
-    let cut = if whole.chars().count() > COMMAND_SHOWN { "…" } else { "" };
     let title = Line::default().column(Style::Bold, format_args!("run {number}"), 0);
-    let title = title.column(Style::Plain, format_args!("{whole:.COMMAND_SHOWN$}{cut}"), 0);
+    let title = title.column(Style::Plain, brief_command(words), 0);
     out.line(title.and(Style::Dim, format_args!("pid {pid}")));
     if grants.is_empty() {
         out.line(Line::styled(Style::Dim, "  nothing is granted"));

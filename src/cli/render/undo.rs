@@ -36,13 +36,14 @@ fn ref_line(Restore { dir, name, now, then, obstacle }: &Restore) -> Line {
 fn title(subject: &Subject) -> String {
     match subject {
         Subject::Rejected { id, .. } => format!("rejected change {id}"),
-        Subject::Run { number, began, command, undoes } => {
+        Subject::Run { number, began, jail, undoes } => {
             let began = began.split_once('.').map_or(began.clone(), |it| format!("{}Z", it.0));
-            let what = match (command, undoes) {
-                (Some(command), _) => format!(": {}", super::jails::command(command)),
+            let what = match (jail, undoes) {
+                (Some((_, command)), _) => format!(": {}", super::jails::brief_command(command)),
                 (_, Some(run)) => format!(": the undo of run {run}"),
                 _ => String::new(),
             };
+            let number = jail.as_ref().map_or(number, |(start, _)| start);
             format!("run {number}, begun {began}{what}")
         }
     }

@@ -6,9 +6,9 @@ use std::fmt::Display;
 use super::Report;
 use super::html::{Html, code, codes, fields, html};
 use super::words::{person, time};
-use crate::evidence::story::command;
 use crate::journal::{Op, Record};
 use crate::policy::Verdict;
+use crate::text::command;
 use crate::text::count;
 
 /// How many names a finding gives.

@@ -7,10 +7,10 @@ use serde_json::Value;
 use super::Report;
 use super::html::{Html, code, codes, grid, html};
 use super::words::{self, Tone, paragraph, tag};
-use crate::evidence::story::{command, is_of_secret};
+use crate::evidence::story::is_of_secret;
 use crate::journal::{Event, Op, Record};
 use crate::policy::Verdict;
-use crate::text::{count, size};
+use crate::text::{command, count, size};
 
 /// How many records of one kind have a row, at the start and at the end.
 const FIRST: usize = 200;

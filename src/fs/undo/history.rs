@@ -62,7 +62,8 @@ pub struct Found {
     pub changed_stash: bool,
     run: u64,
     began: String,
-    command: Option<Vec<String>>,
+    /// The number and the command of its first jail.
+    jail: Option<(u64, Vec<String>)>,
     undoes: Option<u64>,
     /// The run and those undos.
     family: HashSet<u64>,
@@ -72,8 +73,8 @@ pub struct Found {
 
 impl Found {
     pub fn subject(&self) -> Subject {
-        let (began, command) = (self.began.clone(), self.command.clone());
-        Subject::Run { number: self.run, began, command, undoes: self.undoes }
+        let (began, jail) = (self.began.clone(), self.jail.clone());
+        Subject::Run { number: self.run, began, jail, undoes: self.undoes }
     }
 
     fn note(&mut self, record: Record) {
@@ -93,8 +94,8 @@ impl Found {
             self.rewritten.extend(event.old.filter(|_| record.seq > self.run).map(|it| it.blake3));
             return;
         }
-        if event.op == Op::Start && self.command.is_none() {
-            self.command = event.command.clone();
+        if event.op == Op::Start && self.jail.is_none() {
+            self.jail = event.command.clone().map(|it| (record.seq, it));
         }
         self.refs.extend(moved_ref(event));
         self.changed_stash |= changes_stash(event);
@@ -165,14 +166,14 @@ fn numbered_run(dir: &Path, number: u64) -> Result<u64> {
         .hint("a run has the number of its `mount` or `start` record in `holdfs log`"))
 }
 
-/// The run, other than an undo, that last changed the real tree.
+/// The last run to begin, other than an undo, that changed the real tree.
 fn last_run(dir: &Path) -> Result<u64> {
     let (mut found, mut authors, mut undos) = (None, Authors::default(), HashSet::new());
     Reader::new(dir).each(|record| {
         let (run, event) = (authors.run_of(&record), &record.event);
         undos.extend(run.filter(|_| event.op == Op::Undo));
         if changes_files(event) || moved_ref(event).is_some() {
-            found = run.filter(|it| !undos.contains(it)).or(found);
+            found = run.filter(|it| !undos.contains(it)).max(found);
         }
     })?;
     found.ok_or_else(|| {

@@ -52,7 +52,7 @@ impl Undo {
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Subject {
-    Run { number: u64, began: String, command: Option<Vec<String>>, undoes: Option<u64> },
+    Run { number: u64, began: String, jail: Option<(u64, Vec<String>)>, undoes: Option<u64> },
     Rejected { id: String, view: Side },
 }
 
@@ -108,6 +108,7 @@ pub enum Why {
     NoDirectory,
     Occupied,
     NeverLands,
+    Masked,
 }
 
 impl Why {
@@ -120,6 +121,7 @@ impl Why {
             Self::NotEmpty => "files stay in it",
             Self::NoDirectory => "its directory cannot be made",
             Self::Occupied => "a held change is in the way; decide that first",
+            Self::Masked => "its name has a passed value, which the journal does not",
             Self::NeverLands => "the rules make it private, or deny it",
         }
     }

@@ -9,6 +9,7 @@ use std::time::{Duration, SystemTime};
 use super::history::{Found, hash_of, is_in_git};
 use super::{Fate, Step, Why};
 use crate::journal::{Event, Op, Record};
+use crate::mask;
 use crate::path::RelPath;
 use crate::tree::Tree;
 use crate::version::{Hash, Version};
@@ -56,6 +57,7 @@ pub fn rewind(tree: &Tree, history: &Found) -> Vec<Step> {
         let then = if let Value::Is(then) = value { then } else { None };
         let now = real.get(&path).copied();
         let fate = match now {
+            _ if mask::is_masked(&path) => Fate::Skipped(Why::Masked),
             None => Fate::Skipped(Why::Unreadable),
             Some(now) if now == then && value != Value::Unsaved => return None,
             _ if changed.contains(&path) => Fate::Skipped(Why::Changed),

@@ -24,7 +24,7 @@ pub struct Check {
     absent: HashMap<Hash, u64>,
     /// How often an absent file found no room there.
     unfollowed: usize,
-    altered: Vec<Error>,
+    pub altered: Vec<Error>,
 }
 
 impl Check {

@@ -1,0 +1,60 @@
+//! Finds held content that was changed in the state directory, behind the journal's back.
+
+use std::collections::{HashMap, HashSet};
+use std::fs::File;
+
+use regex::bytes::Regex;
+
+use super::{Change, Edit, object_path};
+use crate::error::{Error, Result};
+use crate::journal::{Op, Reader, Record};
+use crate::path::RelPath;
+use crate::project::Project;
+use crate::store::hash_file;
+use crate::version::Kind;
+
+/// A file counts as altered if the last word on its path is a write of other content, and no record
+/// has what it holds now. A crash, a move or a merge can leave content with no `write` of its own.
+/// `queue` must settle the views' writes.
+pub fn altered(project: &Project, queue: impl Fn() -> Vec<Change>) -> Result<Vec<Error>> {
+    let is_file = |it: &Edit| !it.merged && it.new.is_some_and(|new| new.kind == Kind::File);
+    let hashed = |edit: Edit| {
+        let file = File::open(object_path(project, edit.object?)).ok()?;
+        Some((hash_file(&file).ok()?.0.to_string(), edit))
+    };
+    let files: Vec<_> =
+        queue().into_iter().flat_map(|it| it.edits).filter(is_file).filter_map(hashed).collect();
+    if files.is_empty() {
+        return Ok(Vec::new());
+    }
+    // What a view has written meanwhile is another version by now.
+    let still = queue().into_iter().flat_map(|it| it.edits);
+    let still: HashSet<_> = still.filter_map(|it| Some((it.object?, it.new?.blake3))).collect();
+    let is_still = |it: &Edit| {
+        it.object.zip(it.new).is_some_and(|(id, new)| still.contains(&(id, new.blake3)))
+    };
+
+    let mut unknown: HashSet<_> = files.iter().map(|(hash, _)| hash.clone()).collect();
+    let mut last = HashMap::<RelPath, (u64, Op)>::new();
+    let concerns = Regex::new(r#""verdict":"(hold|private)"|"op":"(approve|reject|land|undo)""#);
+    let (concerns, mut reader) = (concerns.expect("valid"), Reader::new(&project.journal_dir()));
+    let wanted: HashSet<_> =
+        files.iter().flat_map(|(_, it)| it.path.ancestors().chain([it.path.clone()])).collect();
+    while let Some(line) = reader.next_line()? {
+        let record = concerns.is_match(line).then(|| serde_json::from_slice(line).ok()).flatten();
+        let Some(Record { seq, event, .. }) = record else { continue };
+        event.blake3.iter().for_each(|hash| _ = unknown.remove(hash));
+        if !matches!(event.op, Op::Chmod | Op::Chown | Op::Utimes | Op::Xattr) {
+            let paths = event.path.into_iter().chain(event.from).chain(event.links);
+            last.extend(paths.filter(|it| wanted.contains(it)).map(|it| (it, (seq, event.op))));
+        }
+    }
+    let suspects = files.iter().filter(|(hash, edit)| unknown.contains(hash) && is_still(edit));
+    let faults = suspects.filter_map(|(_, Edit { path, .. })| {
+        let around = path.ancestors().chain([path.clone()]).filter_map(|it| last.get(&it));
+        let (seq, _) = around.max_by_key(|it| it.0).filter(|it| it.1 == Op::Write)?;
+        let fault = format!("the held version of {path} does not match its hash in record {seq}");
+        Some(Error::new(fault).hint("no view wrote that; keep a copy of the state, then reject it"))
+    });
+    Ok(faults.collect())
+}
