@@ -2,8 +2,9 @@ CARGO ?= cargo
 SCRIPTS := $(wildcard .ci/*) $(wildcard fixtures/*.sh benches/*.sh tests/*.sh tests/fuzz/*.sh)
 TEST := $(CARGO) test --locked --features real-tools --no-fail-fast
 # Long suites whose results do not depend on who runs them.
-SAME_FOR_ALL := git_carriers git_damage git_formats git_interleaved git_limits git_verdicts git_waiting \
-	stress::
+SAME_FOR_ALL := always:: git_ inspectors:: named:: origins:: real_tools:: review:: stress:: unknown_share::
+# The mounted tests spend much of their time waiting.
+export RUST_TEST_THREADS ?= 4
 
 .PHONY: build demo test bench fuzz install-check lint packages
 
@@ -26,7 +27,7 @@ ifeq ($(shell id -u),0)
 endif
 
 bench:
-	.ci/packages demo
+	.ci/packages bench
 	$(CARGO) bench --locked --bench '*'
 
 FUZZ_SECONDS ?= 600

@@ -5,6 +5,7 @@ use std::fs::OpenOptions;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use rustix::io::Errno;
 use rustix::mount::UnmountFlags;
@@ -82,25 +83,33 @@ pub fn pin_fusermount(project_root: &Path) {
 
 /// `lazily`: it leaves the mount table now, even if it is in use.
 pub fn unmount(project_root: &Path, mountpoint: &Path, lazily: bool) -> Result<()> {
-    let busy = || {
-        Error::new(format_args!("{} is busy", show(mountpoint))).hint(format_args!(
-            "leave it and close its files, then try again; `fuser -vm {}` lists who uses it",
-            show(mountpoint)
-        ))
-    };
+    // After a commit, git leaves a process behind for a moment to see to its maintenance.
+    for pause in [0, 50, 200, 750].map(Duration::from_millis) {
+        std::thread::sleep(pause);
+        if unmount_unless_busy(project_root, mountpoint, lazily)? {
+            return Ok(());
+        }
+    }
+    Err(Error::new(format_args!("{} is busy", show(mountpoint))).hint(format_args!(
+        "leave it and close its files, then try again; `fuser -vm {}` lists who uses it",
+        show(mountpoint)
+    )))
+}
+
+fn unmount_unless_busy(project_root: &Path, mountpoint: &Path, lazily: bool) -> Result<bool> {
     let flags = if lazily { UnmountFlags::DETACH } else { UnmountFlags::empty() };
     match rustix::mount::unmount(mountpoint, flags | UnmountFlags::NOFOLLOW) {
         Err(Errno::PERM) => {}
-        Err(Errno::BUSY) => return Err(busy()),
-        done => return done.doing(format_args!("unmount {}", show(mountpoint))),
+        Err(Errno::BUSY) => return Ok(false),
+        done => return done.map(|()| true).doing(format_args!("unmount {}", show(mountpoint))),
     }
     let mut helper = Command::new(fusermount(project_root)?);
     helper.arg(if lazily { "-uz" } else { "-u" }).arg("--").arg(mountpoint);
     let output = helper.current_dir("/").env("LC_ALL", "C").stdin(Stdio::null()).output();
     let output = output.doing(format_args!("run {NAME}"))?;
     match encode(output.stderr.trim_ascii()) {
-        _ if output.status.success() => Ok(()),
-        said if said.ends_with("busy") => Err(busy()),
+        _ if output.status.success() => Ok(true),
+        said if said.ends_with("busy") => Ok(false),
         said => Err(Error::new(said)),
     }
 }
