@@ -31,7 +31,7 @@ impl Repository {
         let home = repository.scratch.path().join("home");
         fs::create_dir(&home).unwrap();
         let config = "[user]\nname = Bench\nemail = bench@example.com
-            [gc]\nauto = 0\n[maintenance]\nauto = false\n";
+            [gc]\nauto = 0\n[maintenance]\nauto = false\n[pack]\nwindow = 0\n";
         fs::write(home.join(".gitconfig"), config).unwrap();
         for step in ["init -b main", "add .", "commit -qm Start", "gc"] {
             output(repository.command("git").args(step.split(' ')));

@@ -83,7 +83,11 @@ fn main() {
 
 fn occupy_every_core() {
     for _ in 0..thread::available_parallelism().unwrap().get() {
-        thread::spawn(|| (0u64..).for_each(|n| _ = hint::black_box(n)));
+        thread::spawn(|| {
+            loop {
+                hint::black_box(());
+            }
+        });
     }
 }
 

@@ -3,12 +3,12 @@
 use jiff::Timestamp;
 
 use super::words::{self, size};
-use crate::bytes::{decode, show};
+use crate::bytes::show;
 use crate::cli::output::{Line, Style};
 use crate::cli::run_list::Listed;
-use crate::jail::shell_word;
 use crate::journal::{Event, Op, Process, Record, Scope};
 use crate::policy::Verdict;
+use crate::text;
 
 /// Enough of a hash to find its file in the store.
 const HASH_DIGITS: usize = 12;
@@ -49,12 +49,7 @@ fn is_about_detail(event: &Event) -> bool {
 
 /// It is for reading: a script that a shell would need escapes for keeps its spaces.
 fn command(words: &[String], most: usize) -> String {
-    let quoted = |word: &String| match shell_word(decode(word)) {
-        escaped if escaped.starts_with('$') => format!("\"{}\"", word.replace('"', "\\\"")),
-        plain => plain,
-    };
-    let whole = words.iter().map(quoted).collect::<Vec<_>>().join(" ");
-    format!("{whole:.most$}{}", if whole.chars().count() > most { "…" } else { "" })
+    text::start_of(&text::command(words), most)
 }
 
 fn facts(seq: u64, event: &Event) -> Vec<String> {
