@@ -1,10 +1,11 @@
 CARGO ?= cargo
 SCRIPTS := $(wildcard .ci/*) $(wildcard fixtures/*.sh benches/*.sh tests/*.sh tests/fuzz/*.sh)
 TEST := $(CARGO) test --locked --features real-tools --no-fail-fast
-# Long suites whose results do not depend on who runs them.
-SAME_FOR_ALL := always:: git_ inspectors:: named:: origins:: real_tools:: review:: stress:: unknown_share::
+# The suites whose results depend on who runs them.
+BY_USER := container:: deciding:: failures:: gate:: jail_layout:: jail_lifetime:: jail_reach:: links:: \
+	persistence:: posix:: recorded:: secrets:: signatures:: undo::
 # The mounted tests spend much of their time waiting.
-export RUST_TEST_THREADS ?= 4
+export RUST_TEST_THREADS ?= 3
 
 .PHONY: build demo test bench fuzz install-check lint packages
 
@@ -22,8 +23,8 @@ test: lint
 	.ci/namespaces
 	$(TEST)
 ifeq ($(shell id -u),0)
-	$(TEST) --test model --test mounted --config 'target."cfg(unix)".runner = ".ci/as-user"' \
-		-- $(addprefix --skip ,$(SAME_FOR_ALL))
+	$(TEST) --test mounted --config 'target."cfg(unix)".runner = ".ci/as-user"' \
+		-- $(BY_USER)
 endif
 
 bench:

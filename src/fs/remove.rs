@@ -129,7 +129,12 @@ impl Core {
     }
 
     /// The updates after which the view has nothing at the ruling's path.
-    fn leave(&self, caller: &Caller, ruling: &Ruling, real_stays: bool) -> io::Result<Vec<Update>> {
+    pub(super) fn leave(
+        &self,
+        caller: &Caller,
+        ruling: &Ruling,
+        real_stays: bool,
+    ) -> io::Result<Vec<Update>> {
         let (side, path) = (self.views[caller.view].side, &ruling.path);
         let other = self.holding.layer(if side == Side::Ide { Side::Agent } else { Side::Ide });
         let superseded =

@@ -269,7 +269,13 @@ impl Core {
             };
             match *object {
                 Some(object) if !item.to.is(Verdict::Pass) => {
-                    updates.extend(self.held_arrival(caller, item, object)?)
+                    updates.extend(self.held_arrival(caller, item, object)?);
+                    if items.len() == 1 && self.moves_in_one_step(caller, item) {
+                        let real_stays = self.real(side, &item.from.path)?.is_some();
+                        updates.extend(self.leave(caller, &item.from, real_stays)?);
+                        self.touch_parent(view, &item.from.path);
+                        *gone = true;
+                    }
                 }
                 Some(object) => {
                     let found = Found { place: Place::Held(object, side), ..item.found };
@@ -305,6 +311,17 @@ impl Core {
             self.touch_parent(view, &top.to.path);
         }
         Ok(())
+    }
+
+    /// Whether a held file can lose its old name in the transaction that gives it the new one. A
+    /// crash between two would leave both names on one file. An inspector may need the old name.
+    fn moves_in_one_step(&self, caller: &Caller, Item { found, from, to }: &Item) -> bool {
+        let view = &self.views[caller.view];
+        found.own_object(view.side).is_some()
+            && !found.stat.is_dir()
+            && from.is(Verdict::Hold)
+            && to.is(Verdict::Hold)
+            && view.policy.inspect(&to.decision.rule).is_none()
     }
 
     fn held_arrival(

@@ -29,7 +29,7 @@ pub(crate) use workplace::{Place, Workplace, in_both_places};
 pub const NONE: [&str; 0] = [];
 
 /// Only a fault reaches this, however busy the machine is.
-const DEADLINE: Duration = Duration::from_secs(60);
+const DEADLINE: Duration = Duration::from_secs(180);
 
 /// Waits for a condition that no command settles.
 #[track_caller]

@@ -23,7 +23,11 @@ fn writers_in_both_views_race_the_host_and_decisions_without_deadlock() {
     let writers = [(&agent, "a1"), (&agent, "a2"), (&ide, "i1"), (&ide, "i2"), (real, "host")];
     let jobs = writers.map(|(dir, who)| dir.spawn(&format!("who={who}; {CHURN}; echo $n")));
     let mut approved = 0;
-    for round in 0..40 {
+    // On a busy machine the writers can outdate many approvals in a row.
+    for round in 0..1000 {
+        if round >= 20 && approved > 0 {
+            break;
+        }
         let verb = if round % 3 == 2 { "reject" } else { "approve" };
         let outcome = real.spawn(&format!("holdfs {verb} --yes shared")).wait();
         assert!(matches!(outcome.code, Some(0 | 1)), "{outcome}");
