@@ -95,6 +95,10 @@ impl Limit {
         let used = self.counted.iter().map(|dir| bytes_in(dir)).sum();
         let took = start.elapsed();
         self.measured = (took > SLOW).then(|| (used, Instant::now() + took * 10));
+        // Otherwise each command would measure again, until a view happens to write.
+        if self.estimate.is_none() && used > 0 {
+            self.save_estimate(used);
+        }
         (self.estimate, self.saved) = (Some(used), 0);
         used >= self.bytes
     }
@@ -105,10 +109,14 @@ impl Limit {
         *estimate = estimate.saturating_add(bytes);
         if *estimate > self.saved {
             self.saved = estimate.saturating_add(self.bytes / AHEAD);
-            // An estimate that is lost is measured again, and one that is old only delays that.
-            if let Err(error) = self.save(USAGE, self.saved, false) {
-                log::warn!("cannot save {USAGE}: {error}");
-            }
+            self.save_estimate(self.saved);
+        }
+    }
+
+    /// An estimate that is lost is measured again, and one that is old only delays that.
+    fn save_estimate(&self, bytes: u64) {
+        if let Err(error) = self.save(USAGE, bytes, false) {
+            log::warn!("cannot save {USAGE}: {error}");
         }
     }
 
@@ -136,6 +144,15 @@ mod tests {
         let sample = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/limit-v1");
         let limit = Limit::read(&sample, Vec::new()).unwrap();
         assert_eq!((limit.bytes, limit.estimate), (1 << 30, Some(1 << 20)));
+    }
+
+    #[test]
+    fn a_first_measurement_is_kept() {
+        let state = tempfile::tempdir().unwrap();
+        fs::write(state.path().join("blob"), "123").unwrap();
+        let open = || Limit::read(state.path(), vec![state.path().into()]).unwrap();
+        assert!(!open().is_reached());
+        assert_eq!(open().estimate, Some(3));
     }
 
     #[test]
