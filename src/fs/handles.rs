@@ -90,6 +90,7 @@ impl Core {
 
     /// As [`Self::open_to_read`], if there is nothing to record, so that it does not matter who asks.
     pub fn reopen_to_read(&mut self, view: ViewId, id: NodeId) -> Option<Opened> {
+        self.spare_descriptor().ok()?;
         let (this, node) = (&self.views[view], self.views[view].nodes.get(id).ok()?);
         let path = node.paths.first().filter(|it| this.reads.has_seen(it, &node.last))?;
         let (source, _) = self.open_as_known(view, id)?;

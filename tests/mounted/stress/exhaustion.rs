@@ -111,6 +111,25 @@ fn open_files_leave_the_daemon_enough_descriptors_to_decide() {
     });
 }
 
+#[test]
+fn files_that_are_opened_again_leave_the_reserve_too() {
+    let most = getrlimit(Resource::Nofile).maximum;
+    in_namespace(|| {
+        setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most }).unwrap();
+        let project = Project::in_memory("seq -f %g.md 0 1024 | xargs touch");
+        let _daemon = serve(&project, "ulimit -n 1024");
+        let agent = project.dir("agent");
+        agent.sh("cat *.md; put .envrc new; holdfs status");
+        let open = |n| File::open(agent.path(format!("{n}.md")));
+        let files: Vec<_> = (0..1024).map_while(|n| open(n).ok()).collect();
+        assert!((500..=1024 - 256).contains(&files.len()), "{} files are open", files.len());
+        assert_eq!(errno(open(files.len())), Errno::NFILE);
+        project.real.sh("holdfs approve --all --yes");
+        drop(files);
+        project.unmount();
+    });
+}
+
 /// `limit` is a file in `/proc/sys/user`, whose values are the user namespace's own.
 fn host_edits_show_with(limit: &str, value: u8) {
     fs::write(format!("/proc/sys/user/{limit}"), value.to_string()).unwrap();
