@@ -108,6 +108,11 @@ impl RelPath {
         }
     }
 
+    /// Whether it is, or is beneath, something named `.git`.
+    pub fn is_in_git(&self) -> bool {
+        self.names().any(|name| name == b".git")
+    }
+
     pub fn depth(&self) -> usize {
         self.names().count()
     }

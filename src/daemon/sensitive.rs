@@ -40,8 +40,8 @@ fn named_since(project: &Project, start: u64) -> Result<(HashSet<Hash>, BTreeSet
     let (mut hashes, mut paths) = (HashSet::new(), BTreeSet::<RelPath>::new());
     let mut reader = Reader::at(&project.journal_dir(), start)?;
     while let Some(record) = reader.next_record(drop)? {
-        let Event { op, path, from, verdict, blake3, old, .. } = record.event;
-        let new = blake3.and_then(|it| Hash::from_hex(it).ok());
+        let new = record.event.content_hash();
+        let Event { op, path, from, verdict, old, .. } = record.event;
         hashes.extend(new.into_iter().chain(old.map(|it| it.blake3)));
         let lands = verdict == Some(Verdict::Pass) && op != Op::Read || op == Op::Approve;
         let Some(path) = path.filter(|_| lands) else { continue };

@@ -5,7 +5,6 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::description::hash_of;
 use crate::holding;
 use crate::journal::{Event, Op, Process, Record};
 use crate::path::RelPath;
@@ -31,7 +30,7 @@ impl State {
 
     /// What a decision or a landing has for its path.
     pub fn decided(event: &Event) -> Self {
-        match (hash_of(event), event.mode) {
+        match (event.content_hash(), event.mode) {
             (Some(hash), _) => Self::new(event.kind.unwrap_or(Kind::File), hash),
             (None, Some(_)) => Self::Dir,
             (None, None) => Self::Absent,
@@ -164,7 +163,7 @@ impl Changes {
             let write = Write { seq: *seq, process: event.process.clone(), is_move, is_new };
             self.writes.insert(path.clone(), write);
         }
-        let new = match (event.op, hash_of(event)) {
+        let new = match (event.op, event.content_hash()) {
             (Op::Write, Some(hash)) if event.size != Some(0) => State::File(hash),
             (Op::Symlink, Some(hash)) => State::Link(hash),
             _ => return,

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::Progress;
 use super::archive::{Member, Writer};
-use super::description::{self, hash_of};
+use super::description;
 use super::secrets::{LONGEST_QUOTE, Secrets};
 use crate::journal::{Event, Op};
 use crate::path::RelPath;
@@ -135,7 +135,7 @@ impl<'a> Wanted<'a> {
         if let Some(old) = event.old.filter(|it| !it.is_dir()) {
             self.add(old.blake3, path, old.size, None);
         }
-        if let Some(hash) = hash_of(event) {
+        if let Some(hash) = event.content_hash() {
             self.add(hash, path, event.size.unwrap_or(0), None);
             self.latest.insert(path.clone(), hash);
         }

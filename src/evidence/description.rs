@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::manifest;
-use crate::journal::{Event, Op, Record};
+use crate::journal::{Op, Record};
 use crate::path::RelPath;
 use crate::version::{Hash, Side, Version, hex};
 
@@ -65,10 +65,6 @@ pub struct Waiting {
     pub new: Option<Version>,
 }
 
-pub fn hash_of(event: &Event) -> Option<Hash> {
-    Hash::from_hex(event.blake3.as_ref()?).ok()
-}
-
 pub fn content(hash: &Hash) -> String {
     format!("content/{hash}")
 }
@@ -85,7 +81,7 @@ pub fn attachment(Record { seq, event, .. }: &Record) -> Option<(String, Hash)> 
         Op::Recording => recording(event.jail?),
         _ => return None,
     };
-    Some((name, hash_of(event)?))
+    Some((name, event.content_hash()?))
 }
 
 /// Whether a bundle of this version can have a member of this name.

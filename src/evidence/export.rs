@@ -3,14 +3,13 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek};
-use std::time::{Duration, UNIX_EPOCH};
 
 use jiff::Timestamp;
 
 use super::archive::Writer;
 use super::changes::{FileEdit, State};
 use super::content::{Contents, Sources, Wanted, Why};
-use super::description::{self, Description, Stretch, Waiting, attachment, hash_of};
+use super::description::{self, Description, Stretch, Waiting, attachment};
 use super::manifest;
 use super::records::{self, Chain};
 use super::report::{Report, Timeline};
@@ -209,8 +208,7 @@ fn want_changes(
     for FileEdit { path, new, .. } in &story.landed {
         new.hash().into_iter().for_each(|hash| wanted.add(hash, path, 0, None));
     }
-    let began = story.mount.time.parse::<Timestamp>().map_or(0, |it| it.as_microsecond());
-    let began = UNIX_EPOCH + Duration::from_micros(began.max(0) as u64);
+    let began = story.mount.moment();
     // What was rejected before a jail's end had its real file searched by nobody.
     let unsearched = story.with_variables().next().map_or(0, |_| story.last_own.0);
     let is_wanted = |it: &&mut super::changes::Change| {
@@ -245,7 +243,7 @@ fn attach(
             continue;
         };
         let name = description::recording(start.seq);
-        let hash = story.of_jail(start, Op::Recording).and_then(|it| hash_of(&it.event));
+        let hash = story.of_jail(start, Op::Recording).and_then(|it| it.event.content_hash());
         let Ok(mut file) = File::open(project.recordings_dir().join(file)) else {
             contents.note(name, None, Err(Why::Gone));
             continue;

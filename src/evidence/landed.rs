@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use super::changes::{FileEdit, State};
-use super::description::hash_of;
 use crate::journal::{Op, Record};
 use crate::path::RelPath;
 use crate::version::Kind;
@@ -17,14 +16,16 @@ impl Landed {
         let event = &record.event;
         let Some(path) = &event.path else { return };
         let is_copy = event.mode.is_some() || event.blake3.is_some();
-        let content = hash_of(event).map(State::File);
+        let content = event.content_hash().map(State::File);
         // With no `old`, a record that makes a name found nothing there.
         let (old, new) = match (event.op, &event.from) {
             (Op::Rename, Some(from)) if !is_copy => return self.rename(record, from, path),
             (Op::Exchange, Some(from)) if !is_copy => return self.exchange(record, from, path),
             (Op::Create, _) => (State::Absent, State::File(blake3::hash(b""))),
             (Op::Mkdir, _) => (State::Absent, State::Dir),
-            (Op::Symlink, _) => (State::Absent, hash_of(event).map_or(State::Unknown, State::Link)),
+            (Op::Symlink, _) => {
+                (State::Absent, event.content_hash().map_or(State::Unknown, State::Link))
+            }
             (Op::Link, Some(from)) => {
                 let source = self.0.get(from).map(|it| it.new);
                 (State::Absent, content.or(source).unwrap_or(State::Unknown))

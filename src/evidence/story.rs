@@ -6,9 +6,9 @@ use std::path::Path;
 
 use super::Progress;
 use super::changes::{Changes, FileEdit};
-use super::description::hash_of;
 use super::landed::Landed;
 use crate::error::{Error, Result};
+use crate::fs::GIT_RULE;
 use crate::journal::{Event, Op, Reader, Record};
 use crate::path::RelPath;
 use crate::policy::Verdict;
@@ -92,7 +92,8 @@ impl Story {
         let mut had_values = HashSet::new();
         Reader::new(journal).each(|record| {
             progress.advance(1);
-            sensitive.extend(hash_of(&record.event).filter(|_| record.event.op == Op::Sensitive));
+            sensitive
+                .extend(record.event.content_hash().filter(|_| record.event.op == Op::Sensitive));
             match &mut teller {
                 Some(teller) => teller.take(record),
                 None if record.seq == mount => teller = Some(Teller::new(number, record)),
@@ -233,9 +234,7 @@ impl Teller {
                 story.commands.insert(record.seq, text::start_of(&whole, COMMAND_KEPT));
             }
             Op::Connect | Op::Refuse | Op::Failed => {}
-            Op::Land if record.event.rule.as_deref() == Some("git-checked") => {
-                story.facts.push(record)
-            }
+            Op::Land if record.event.rule.as_deref() == Some(GIT_RULE) => story.facts.push(record),
             Op::Read | Op::Undo => story.facts.push(record),
             _ if verdict.is_none() => story.facts.push(record),
             _ => self.intent = Some(record),
@@ -247,7 +246,7 @@ impl Teller {
         let event = &record.event;
         self.story.changes.add(&record);
         if event.verdict == Some(Verdict::Pass) {
-            self.story.passed.extend(hash_of(event));
+            self.story.passed.extend(event.content_hash());
             self.landed.add(&record);
         }
         if let (Op::Land, Some(path)) = (event.op, &event.path) {

@@ -96,7 +96,7 @@ impl Ages {
             {
                 recording.blake3.clone_from(&record.event.blake3);
             }
-            let new = record.event.blake3.and_then(|it| Hash::from_hex(it).ok());
+            let new = record.event.content_hash();
             for hash in new.into_iter().chain(record.event.old.map(|it| it.blake3)) {
                 if let Some(blob) = self.blobs.get_mut(&hash)
                     && let Ok(time) = record.time.parse::<Timestamp>()

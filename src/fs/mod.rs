@@ -55,6 +55,7 @@ pub use caches::Notice;
 pub use echoes::{Echo, Gone, Hint};
 pub use gate::{Explanation, explain_unheld};
 pub use gc::{Ages, Sweep, Swept};
+pub use git::GIT_RULE;
 pub use handles::Opened;
 pub use locks::LockOwner;
 pub use lookup::{Attr, Listed};

@@ -114,7 +114,7 @@ impl Core {
 
     /// Comes before every verdict. Nothing in a git directory passes, so git's own writes do not wait.
     pub(super) fn follow_names_for(&mut self, path: &RelPath) {
-        if path.names().all(|name| name != b".git") {
+        if !path.is_in_git() {
             self.follow_names();
         }
     }

@@ -64,7 +64,7 @@ impl Core {
         path: &RelPath,
         Backed { file, stat }: &Backed,
     ) -> io::Result<()> {
-        if path.names().any(|name| name == b".git") {
+        if path.is_in_git() {
             return Ok(());
         }
         let view = caller.view;

@@ -38,8 +38,7 @@ impl Core {
     pub fn landed_since(&self, view: ViewId, seq: u64) -> Vec<RelPath> {
         let since =
             self.views[view].landed.iter().filter(|(_, at)| **at >= seq).map(|(path, _)| path);
-        let mut paths: Vec<_> =
-            since.filter(|path| path.names().all(|name| name != b".git")).cloned().collect();
+        let mut paths: Vec<_> = since.filter(|path| !path.is_in_git()).cloned().collect();
         paths.sort();
         paths
     }

@@ -124,8 +124,11 @@ impl Invalidator {
         let echoes = self.core.lock().take_echoes(self.view, BATCH);
         // Whoever hears an echo must find the change.
         self.send_notices(&notifier);
-        let (mime, start) = (Some(&self.mime).filter(|_| !echoes.is_empty())?, Instant::now());
-        mime.perform(echoes);
+        if echoes.is_empty() {
+            return None;
+        }
+        let start = Instant::now();
+        self.mime.perform(echoes);
         Some(start.elapsed())
     }
 

@@ -67,7 +67,7 @@ pub fn is_own_lock(path: &RelPath) -> bool {
     let is_own = |it: &[u8]| {
         it.ends_with(b"HEAD") || matches!(it, b"index" | b"packed-refs" | b"AUTO_MERGE")
     };
-    path.name().strip_suffix(b".lock").is_some_and(is_own) && path.names().any(|it| it == b".git")
+    path.name().strip_suffix(b".lock").is_some_and(is_own) && path.is_in_git()
 }
 
 pub struct Lock<'a> {

@@ -27,13 +27,6 @@ pub fn altered(project: &Project, queue: impl Fn() -> Vec<Change>) -> Result<Vec
     if files.is_empty() {
         return Ok(Vec::new());
     }
-    // What a view has written meanwhile is another version by now.
-    let still = queue().into_iter().flat_map(|it| it.edits);
-    let still: HashSet<_> = still.filter_map(|it| Some((it.object?, it.new?.blake3))).collect();
-    let is_still = |it: &Edit| {
-        it.object.zip(it.new).is_some_and(|(id, new)| still.contains(&(id, new.blake3)))
-    };
-
     let mut unknown: HashSet<_> = files.iter().map(|(hash, _)| hash.clone()).collect();
     let mut last = HashMap::<RelPath, (u64, Op)>::new();
     let concerns = Regex::new(r#""verdict":"(hold|private)"|"op":"(approve|reject|land|undo)""#);
@@ -49,6 +42,15 @@ pub fn altered(project: &Project, queue: impl Fn() -> Vec<Change>) -> Result<Vec
             last.extend(paths.filter(|it| wanted.contains(it)).map(|it| (it, (seq, event.op))));
         }
     }
+    if unknown.is_empty() {
+        return Ok(Vec::new());
+    }
+    // What a view has written meanwhile is another version by now.
+    let still = queue().into_iter().flat_map(|it| it.edits);
+    let still: HashSet<_> = still.filter_map(|it| Some((it.object?, it.new?.blake3))).collect();
+    let is_still = |it: &Edit| {
+        it.object.zip(it.new).is_some_and(|(id, new)| still.contains(&(id, new.blake3)))
+    };
     let suspects = files.iter().filter(|(hash, edit)| unknown.contains(hash) && is_still(edit));
     let faults = suspects.filter_map(|(_, Edit { path, .. })| {
         let around = path.ancestors().chain([path.clone()]).filter_map(|it| last.get(&it));

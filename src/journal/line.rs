@@ -2,7 +2,9 @@
 //! check needs no canonical form of JSON.
 
 use std::io::{self, Write};
+use std::time::SystemTime;
 
+use jiff::Timestamp;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
@@ -32,6 +34,14 @@ pub struct Record {
     pub hash: Hash,
 }
 
+impl Record {
+    /// `time`, or the epoch if it cannot be read.
+    pub fn moment(&self) -> SystemTime {
+        let time = self.time.parse::<Timestamp>().ok();
+        time.and_then(|it| it.try_into().ok()).unwrap_or(SystemTime::UNIX_EPOCH)
+    }
+}
+
 /// The last record of a chain.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Head {
@@ -47,7 +57,7 @@ impl Head {
 pub fn encode(line: &mut Vec<u8>, head: Head, event: &Event) -> io::Result<Head> {
     let seq = head.seq + 1;
     line.clear();
-    write!(line, r#"{{"v":{FORMAT},"seq":{seq},"time":"{:.6}""#, jiff::Timestamp::now())?;
+    write!(line, r#"{{"v":{FORMAT},"seq":{seq},"time":"{:.6}""#, Timestamp::now())?;
     // The event is an object with at least `op`. Its braces give way to the fields around it.
     let brace = line.len();
     serde_json::to_writer(&mut *line, event)?;

@@ -9,7 +9,7 @@ impl Event {
     /// A [`super::Process`] is masked when it is made, and a command before it is cut.
     pub(super) fn masked(&self) -> Cow<'_, Self> {
         let Some(masks) = mask::known() else { return Cow::Borrowed(self) };
-        let mut paths = self.path.iter().chain(&self.from).chain(&self.links);
+        let mut paths = self.path.iter().chain(&self.from).chain(&self.links).chain(&self.made);
         let lists = self.grants.iter().chain(&self.options).flatten();
         let mut texts = self.detail.iter().chain(&self.host).chain(lists);
         if !paths.any(|it| masks.paths.is_in(it.as_bytes()))
@@ -18,7 +18,8 @@ impl Event {
             return Cow::Borrowed(self);
         }
         let mut event = self.clone();
-        for path in event.path.iter_mut().chain(&mut event.from).chain(&mut event.links) {
+        let lists = event.links.iter_mut().chain(&mut event.made);
+        for path in event.path.iter_mut().chain(&mut event.from).chain(lists) {
             *path = mask::path(path);
         }
         let lists = event.grants.iter_mut().chain(&mut event.options).flatten();

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::path::RelPath;
 use crate::policy::Verdict;
-use crate::version::{Kind, Side, Version};
+use crate::version::{Hash, Kind, Side, Version};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -212,4 +212,11 @@ pub struct Event {
     /// A recording is not whole. In `end`, the search for sensitive content failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub truncated: Option<bool>,
+}
+
+impl Event {
+    /// `blake3`, if it is there and is a hash.
+    pub fn content_hash(&self) -> Option<Hash> {
+        Hash::from_hex(self.blake3.as_ref()?).ok()
+    }
 }

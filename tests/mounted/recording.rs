@@ -119,6 +119,19 @@ fn a_passed_value_is_stored_only_in_content_that_is_marked() {
 }
 
 #[test]
+fn a_passed_value_is_masked_in_the_directories_that_an_approval_makes() {
+    const VALUE: &str = "Harmless-Marker-0123456789";
+    let project = Project::with(&format!("mkdir {VALUE}"));
+    let _ide = project.mount("ide", "");
+    project.real.sh(&format!(
+        "MY_KEY={VALUE} holdfs run --env MY_KEY -- sh -c 'echo held > $MY_KEY/Makefile' 2>&1
+        rmdir {VALUE}; holdfs approve --all --yes; test -f {VALUE}/Makefile"
+    ));
+    let journal = project.scratch.sh("find state -path '*/journal/*.jsonl' -exec cat {} +");
+    assert!(journal.contains(r#""made":["[masked MY_KEY]"]"#) && !journal.contains(VALUE));
+}
+
+#[test]
 fn a_key_too_short_to_mask_is_pointed_out() {
     let project = Project::with("");
     let run =

@@ -11,7 +11,6 @@ use crate::cli::output::{Line, Out, Style, width};
 use crate::daemon::{Grant, JailStatus, MountGrants, Status};
 use crate::jail::{RefusedHost, shell_word};
 use crate::path::RelPath;
-use crate::text;
 
 /// How many characters of a jail's command are shown.
 const COMMAND_SHOWN: usize = 72;
@@ -76,7 +75,7 @@ pub fn expiry(until: Option<Timestamp>) -> String {
 }
 
 pub fn brief_command(words: &[String]) -> String {
-    text::start_of(&text::command(words), COMMAND_SHOWN)
+    super::record::command(words, COMMAND_SHOWN)
 }
 
 pub fn jail(out: &mut Out, JailStatus { number, pid, command: words, grants, .. }: &JailStatus) {

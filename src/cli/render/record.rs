@@ -24,7 +24,7 @@ pub fn record(Record { seq, time, event, .. }: &Record) -> Line {
     line.and(Style::Dim, facts(*seq, event).join(", "))
 }
 
-fn second(time: &str) -> String {
+pub fn second(time: &str) -> String {
     time.split_once('.').map_or(time.into(), |(whole, _)| format!("{whole}Z"))
 }
 
@@ -47,8 +47,7 @@ fn is_about_detail(event: &Event) -> bool {
         && event.host.is_none()
 }
 
-/// It is for reading: a script that a shell would need escapes for keeps its spaces.
-fn command(words: &[String], most: usize) -> String {
+pub fn command(words: &[String], most: usize) -> String {
     text::start_of(&text::command(words), most)
 }
 

@@ -37,7 +37,7 @@ fn title(subject: &Subject) -> String {
     match subject {
         Subject::Rejected { id, .. } => format!("rejected change {id}"),
         Subject::Run { number, began, jail, undoes } => {
-            let began = began.split_once('.').map_or(began.clone(), |it| format!("{}Z", it.0));
+            let began = super::record::second(began);
             let what = match (jail, undoes) {
                 (Some((_, command)), _) => format!(": {}", super::jails::brief_command(command)),
                 (_, Some(run)) => format!(": the undo of run {run}"),

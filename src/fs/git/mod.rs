@@ -34,7 +34,7 @@ const UNWATCHED: Duration = Duration::from_secs(1);
 pub const GIT_RULE: &str = "git-checked";
 
 /// The record of such a write.
-fn checked(path: &RelPath, detail: String) -> Event {
+pub fn checked(path: &RelPath, detail: String) -> Event {
     Event {
         op: Op::Land,
         path: Some(path.clone()),

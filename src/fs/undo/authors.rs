@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use super::history::{is_in_git, is_write};
+use super::history::is_write;
 use crate::journal::{Event, Op, Record};
 use crate::path::RelPath;
 use crate::policy::Verdict;
@@ -39,7 +39,7 @@ impl Authors {
             None | Some(Verdict::Deny) => {}
             // Editors refresh the index all the time.
             _ if event.rule.as_deref() == Some("git-index") => {}
-            Some(Verdict::Private) if path.iter().any(is_in_git) => self.git = Some(run),
+            Some(Verdict::Private) if path.iter().any(RelPath::is_in_git) => self.git = Some(run),
             _ if matches!(op, Op::Rename | Op::Exchange) => {
                 self.moved.extend(path.iter().chain(from).map(note));
             }

@@ -85,7 +85,7 @@ impl Found {
         }
         self.undos.extend((event.op == Op::Undo).then_some(run));
         if self.undos.contains(&run) && changes_files(event) {
-            self.rewritten.extend(hash_of(event));
+            self.rewritten.extend(event.content_hash());
         }
         if event.undoes.is_some_and(|it| self.family.contains(&it)) {
             self.family.insert(run);
@@ -107,14 +107,6 @@ impl Found {
             self.records.push(record);
         }
     }
-}
-
-pub fn hash_of(event: &Event) -> Option<Hash> {
-    Hash::from_hex(event.blake3.as_ref()?).ok()
-}
-
-pub fn is_in_git(path: &RelPath) -> bool {
-    path.names().any(|name| name == b".git")
 }
 
 pub fn is_write(op: Op) -> bool {
@@ -144,7 +136,7 @@ fn changes_files(event: &Event) -> bool {
         Op::Approve => return event.detail.is_none(),
         // With a hash it only announces copies, which have records of their own.
         Op::Exchange => event.blake3.is_none(),
-        Op::Land => !event.path.iter().any(is_in_git),
+        Op::Land => !event.path.iter().any(RelPath::is_in_git),
         op => is_write(op),
     };
     changes && !is_gits(event) && event.verdict == Some(Verdict::Pass)
@@ -211,7 +203,7 @@ fn last_rejected(dir: &Path, tops: &[RelPath]) -> Result<Past> {
 
 /// What the record of a decision or a landing has for its path.
 fn version_of(event: &Event) -> Option<Version> {
-    let hash = hash_of(event);
+    let hash = event.content_hash();
     Some(Version {
         kind: event.kind.unwrap_or(if hash.is_some() { Kind::File } else { Kind::Dir }),
         mode: event.mode?,

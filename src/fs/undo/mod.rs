@@ -39,8 +39,7 @@ impl Core {
         wish: &Wish,
         by: &Arc<Process>,
     ) -> Result<Undo> {
-        self.settle()?;
-        self.sync_git();
+        self.settle_all()?;
         self.follow_names();
         let mut undo = self.differences(past, wish)?;
         undo.steps = self.give_fates(undo.steps, policy, wish);

@@ -4,9 +4,9 @@
 //! Each record also says what it left. Where the picture differs, somebody else has been there.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
-use super::history::{Found, hash_of, is_in_git};
+use super::history::Found;
 use super::{Fate, Step, Why};
 use crate::journal::{Event, Op, Record};
 use crate::mask;
@@ -72,7 +72,7 @@ pub fn rewind(tree: &Tree, history: &Found) -> Vec<Step> {
 
 /// Whether `found` is what a record that puts a whole version at its path left there.
 fn is_left_by(event: &Event, found: Option<Version>) -> bool {
-    match (found, event.mode, hash_of(event)) {
+    match (found, event.mode, event.content_hash()) {
         (found, None, None) => found.is_none(),
         (None, ..) => false,
         (Some(it), _, None) => it.is_dir(),
@@ -81,10 +81,9 @@ fn is_left_by(event: &Event, found: Option<Version>) -> bool {
 }
 
 impl Picture<'_> {
-    fn take_back(&mut self, Record { event, time, .. }: &Record) {
+    fn take_back(&mut self, record @ Record { event, .. }: &Record) {
         let Some(path) = &event.path else { return };
-        let micros = time.parse::<jiff::Timestamp>().map_or(0, |it| it.as_microsecond());
-        let time = SystemTime::UNIX_EPOCH + Duration::from_micros(micros.max(0) as u64);
+        let time = record.moment();
         // What crosses the gate is a copy, and its record describes it.
         let is_copy = event.mode.is_some() || event.blake3.is_some();
         match (event.op, &event.from) {
@@ -116,7 +115,7 @@ impl Picture<'_> {
                 }
             }
             Op::Write => {
-                self.expect(path, |it| it.map(|it| it.blake3) == hash_of(event));
+                self.expect(path, |it| it.map(|it| it.blake3) == event.content_hash());
                 self.set(path, Value::Unsaved);
             }
             // If no `write` followed, as after a crash, nobody knows whose the content is.
@@ -158,7 +157,7 @@ impl Picture<'_> {
         let mut dirs = vec![top.clone()];
         while let Some(dir) = dirs.pop() {
             let entries = self.tree.list(&dir).unwrap_or_default().into_iter();
-            for path in entries.filter_map(|it| dir.join(it.name).ok()).filter(|it| !is_in_git(it))
+            for path in entries.filter_map(|it| dir.join(it.name).ok()).filter(|it| !it.is_in_git())
             {
                 self.slot(&path);
                 dirs.push(path);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Core, Fate, Subject, Undo, has_content};
 use crate::error::{Doing, Error, Result};
-use crate::fs::git::GIT_RULE;
+use crate::fs::git::checked;
 use crate::git;
 use crate::holding::{Edit, Entry, Terms, Update};
 use crate::journal::{Event, Op, Process};
@@ -55,13 +55,6 @@ impl Core {
             process: Some(by.clone()),
             ..event
         };
-        let of_ref = |path: &RelPath, detail| Event {
-            path: Some(path.clone()),
-            verdict: Some(Verdict::Pass),
-            rule: Some(GIT_RULE.into()),
-            detail: Some(detail),
-            ..Event::default()
-        };
         let passing = landing.iter().map(|it| Event {
             verdict: Some(Verdict::Pass),
             old: it.old,
@@ -84,8 +77,9 @@ impl Core {
         })?;
         self.hold_restored(&held, by).doing("update the holding area")?;
 
-        let record =
-            &mut |path: &RelPath, detail| self.journal.append(&own(of_ref(path, detail))).map(drop);
+        let record = &mut |path: &RelPath, detail| {
+            self.journal.append(&own(checked(path, detail))).map(drop)
+        };
         let restored = git::restore(&self.tree, &refs, record);
         refs.iter().for_each(|it| self.host_changed(&it.dir.append(&it.name), true));
         self.sync_git();

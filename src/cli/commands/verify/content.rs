@@ -31,7 +31,7 @@ impl Check {
     pub fn new(project: &Project) -> Result<Self> {
         Ok(Self {
             store: Store::open(&project.store_dir())?,
-            recordings: project.state.join("recordings"),
+            recordings: project.recordings_dir(),
             absent: HashMap::new(),
             unfollowed: 0,
             altered: Vec::new(),
