@@ -1,8 +1,9 @@
 //! The threads that work for the core in the background: they hear of the host's edits, pass
-//! notices to the kernel, hash files and sync git once they have gone quiet, and scan what was read.
-//! All sleep when there is nothing to do.
+//! notices to the kernel, hash files and sync git once they have gone quiet, scan what was read and
+//! close what was removed. All sleep when there is nothing to do.
 
 use std::collections::HashMap;
+use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -30,6 +31,9 @@ const SHIFT: Duration = Duration::from_millis(1);
 /// An event that comes this soon after the last was waiting already, so there is no time to rest.
 const BACKLOG: Duration = Duration::from_micros(25);
 
+/// Out of the core's reserve of descriptors. Beyond this many, a request closes its own.
+const MOST_CLOSING: usize = 32;
+
 /// A path that may have changed, and how.
 type Report = (RelPath, Hint);
 
@@ -49,6 +53,7 @@ pub struct DaemonHost {
     git: Sender<()>,
     scans: Sender<()>,
     held: Sender<()>,
+    closing: Sender<File>,
 }
 
 pub struct Background {
@@ -58,6 +63,7 @@ pub struct Background {
     deferred: Receiver<()>,
     git: Receiver<()>,
     scans: Receiver<()>,
+    closing: Receiver<File>,
 }
 
 /// `held` is rung when a path is newly held.
@@ -65,6 +71,7 @@ pub fn new(root: &Path, bells: Bells, held: Sender<()>) -> (DaemonHost, Backgrou
     let ((hint, hints), (defer, deferred)) = (bounded(16_384), bounded(1));
     let (ring_git, git) = bounded(1);
     let (ring_scans, scans) = bounded(1);
+    let (close, closing) = bounded(MOST_CLOSING);
     let overflowed = Arc::new(AtomicBool::new(false));
     let (base, lost) = (root.to_owned(), overflowed.clone());
     let layout = Layout::find(root);
@@ -119,8 +126,9 @@ pub fn new(root: &Path, bells: Bells, held: Sender<()>) -> (DaemonHost, Backgrou
             git: ring_git,
             held,
             scans: ring_scans,
+            closing: close,
         },
-        Background { hints, overflowed, deferred, git, scans },
+        Background { hints, overflowed, deferred, git, scans, closing },
     )
 }
 
@@ -156,11 +164,16 @@ impl Host for DaemonHost {
     fn newly_held(&mut self) {
         let _ = self.held.try_send(());
     }
+
+    fn close_soon(&mut self, file: File) {
+        let _ = self.closing.try_send(file);
+    }
 }
 
 impl Background {
     pub fn start(self, core: &Arc<Mutex<Core>>) {
-        let Self { hints, overflowed, deferred, git, scans } = self;
+        let Self { hints, overflowed, deferred, git, scans, closing } = self;
+        thread::spawn(move || close_removed_files(&closing));
         let for_scans = core.clone();
         thread::spawn(move || scan_what_was_read(&for_scans, &scans));
         let (for_hints, for_hashes, for_git) = (core.clone(), core.clone(), core.clone());
@@ -190,6 +203,14 @@ fn pass_on_hints(core: &Mutex<Core>, hints: &Receiver<Report>, overflowed: &Atom
             let mut core = core.lock();
             some.iter().for_each(|(path, hint)| core.host_reported(path, *hint));
         }
+    }
+}
+
+fn close_removed_files(closing: &Receiver<File>) {
+    while let Ok(first) = closing.recv() {
+        thread::sleep(GATHER);
+        drop(first);
+        closing.try_iter().for_each(drop);
     }
 }
 

@@ -21,6 +21,9 @@ impl Core {
     }
 
     pub(super) fn notify(&mut self, view: ViewId, notice: Notice) {
+        if let Notice::Inode(id) = notice {
+            self.doubt_absence(view, id);
+        }
         if self.views[view].notices.is_empty() {
             self.host.notices_waiting(view);
         }

@@ -8,9 +8,10 @@ use rustix::io::Errno;
 
 use super::gate::{Ruling, removable};
 use super::handles::Backed;
-use super::nodes::{Backing, NodeId};
+use super::nodes::{Backing, Node, NodeId};
 use super::resolve::{Found, Place, present};
-use super::{Attr, Caller, Core, Opened};
+use super::{Attr, Caller, Core, Opened, ViewId};
+use crate::holding::Holding;
 use crate::journal::{Event, Op};
 use crate::path::RelPath;
 use crate::policy::Verdict;
@@ -78,6 +79,15 @@ impl Core {
             self.hand_over(caller.view, id, stat)?,
             self.add_handle(caller, id, Backed { file, stat }, flags, true)?,
         ))
+    }
+
+    /// A lookup has found nothing in `dir`, so the name may be made next. This uses the time that
+    /// the caller takes to wake.
+    pub fn expect_name_in(&mut self, view: ViewId, dir: NodeId) {
+        let is_held = |dir: &Node| Holding::object_of(dir.last.id).is_some();
+        if self.views[view].wrote && self.views[view].nodes.get(dir).is_ok_and(is_held) {
+            self.holding.prepare_blank();
+        }
     }
 
     /// The ruling on a free name.

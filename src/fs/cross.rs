@@ -134,6 +134,7 @@ impl Core {
         };
         let nodes = &mut self.views[view].nodes;
         nodes.unshare(id);
+        nodes.kept.remove(&id);
         let node = nodes.get_mut(id)?;
         let left = std::mem::replace(&mut node.backing, to.backing());
         // A writer can still put bytes in the kernel's pages before the gate sees them.
@@ -141,7 +142,7 @@ impl Core {
         (node.last, node.own, node.cached, node.borrowed_ino, node.times) =
             (to.stat, false, None, None, None);
         if let Some((open, file)) = node.open.as_mut().zip(file) {
-            (open.file, open.grant) = (file, None);
+            (open.file, open.grant, open.only_read) = (file, None, false);
         }
         if let Backing::Held(_) = to.backing() {
             nodes.share(id);

@@ -1,10 +1,10 @@
 //! Works out what a view's watchers have missed. The kernel raises inotify events only for what is
 //! done through a view, so each change behind one becomes an [`Echo`] for the daemon to act out.
 
-use std::collections::HashMap;
 use std::io;
 use std::time::Duration;
 
+use foldhash::HashMap;
 use indexmap::IndexMap;
 
 use super::nodes::{Backing, NodeId, ROOT};
@@ -79,11 +79,17 @@ struct Heard {
 pub struct Echoes {
     on: bool,
     waiting: IndexMap<RelPath, Echo>,
+    /// The last that were taken may not have been acted out yet.
+    acting: bool,
     recent: HashMap<RelPath, Heard>,
     older: HashMap<RelPath, Heard>,
 }
 
 impl Echoes {
+    pub fn are_done(&self) -> bool {
+        !self.acting && self.waiting.is_empty()
+    }
+
     fn heard(&self, path: &RelPath) -> Option<Heard> {
         self.recent.get(path).or_else(|| self.older.get(path)).copied()
     }
@@ -120,7 +126,8 @@ impl Core {
     /// The oldest echoes. The notices that are waiting must reach the kernel before them.
     pub fn take_echoes(&mut self, view: ViewId, most: usize) -> Vec<Echo> {
         let Some(view) = self.views.get_mut(view) else { return Vec::new() };
-        let waiting = &mut view.echoes.waiting;
+        let Echoes { waiting, acting, .. } = &mut view.echoes;
+        *acting = !waiting.is_empty();
         waiting.drain(..most.min(waiting.len())).map(|(_, echo)| echo).collect()
     }
 

@@ -91,7 +91,7 @@ impl Context for Surroundings<'_> {
     }
 
     fn exists_real(&self, path: &RelPath) -> bool {
-        self.tree.had(path)
+        self.tree.had(path).is_some()
     }
 
     fn tracked(&self, path: &RelPath) -> bool {

@@ -28,6 +28,8 @@ pub struct Open {
     pub writers: usize,
     /// The writers that go through the kernel's pages.
     pub page_writers: usize,
+    /// No writer has had it, so `file` is not open for writing unless it is a held one.
+    pub only_read: bool,
     pub locks: Locks,
     /// The view has taken its last name away, though a gated file is still in the real tree.
     pub removed: bool,
@@ -90,10 +92,13 @@ impl Core {
 
     /// As [`Self::open_to_read`], if there is nothing to record, so that it does not matter who asks.
     pub fn reopen_to_read(&mut self, view: ViewId, id: NodeId) -> Option<Opened> {
-        self.spare_descriptor().ok()?;
+        let kept = self.views[view].nodes.kept.remove(&id);
+        if kept.is_none() {
+            self.take_descriptors(1).ok()?;
+        }
         let (this, node) = (&self.views[view], self.views[view].nodes.get(id).ok()?);
         let path = node.paths.first().filter(|it| this.reads.has_seen(it, &node.last))?;
-        let (source, _) = self.open_as_known(view, id)?;
+        let (source, _) = self.open_as_known(view, id, kept)?;
         let found = Found { stat: source.stat, place: Place::Real };
         if source.stat.stamp() != node.last.stamp()
             || self.secret(&this.policy, path, found).is_some()
@@ -170,7 +175,8 @@ impl Core {
         retry: bool,
         to_read: bool,
     ) -> io::Result<(Backed, Located)> {
-        if let Some(opened) = self.open_as_known(view, id) {
+        self.views[view].nodes.kept.remove(&id);
+        if let Some(opened) = self.open_as_known(view, id, None) {
             return Ok(opened);
         }
         let (path, stat) = self.locate(view, id)?;
@@ -205,7 +211,12 @@ impl Core {
     }
 
     /// The common case, a real file that is as the kernel knows it, needs no look before the open.
-    fn open_as_known(&self, view: ViewId, id: NodeId) -> Option<(Backed, Located)> {
+    fn open_as_known(
+        &self,
+        view: ViewId,
+        id: NodeId,
+        kept: Option<Arc<File>>,
+    ) -> Option<(Backed, Located)> {
         let (side, node) = (self.views[view].side, self.views[view].nodes.get(id).ok()?);
         let (Backing::Real(expected), [path], None) = (node.backing, &node.paths[..], &node.open)
         else {
@@ -214,11 +225,11 @@ impl Core {
         if self.holding.entry(side, path.as_bytes()).is_some() || self.is_hidden(side, path) {
             return None;
         }
-        let source = Backed::by(self.tree.open(path).ok()?.into()).ok()?;
-        let Stat { id, size, shape, .. } = source.stat;
+        let source = Backed::by(kept.or_else(|| Some(self.tree.open(path).ok()?.into()))?).ok()?;
+        let Stat { id, size, shape, nlink, .. } = source.stat;
         let located = (Some(path.clone()), source.stat);
         let is_known = (id, size, shape) == (expected, node.last.size, node.last.shape);
-        (is_known && !node.unreadable).then_some((source, located))
+        (is_known && nlink > 0 && !node.unreadable).then_some((source, located))
     }
 
     /// `open`: the view may read what the handle writes.
@@ -266,12 +277,14 @@ impl Core {
             handles: 0,
             writers: 0,
             page_writers: 0,
+            only_read: true,
             locks: Locks::default(),
             removed: false,
         };
         let open = node.open.get_or_insert_with(|| Box::new(new()));
         let keep_cache = node.cached.replace(stamp) == Some(stamp) || open.page_writers > 0;
         open.handles += 1;
+        open.only_read &= handle.writer.is_none();
         open.writers += usize::from(handle.writer.is_some());
         open.page_writers += usize::from(handle.writer.is_some() && !handle.direct);
         let opened = Opened { handle: view.next_handle, direct: handle.direct, keep_cache };
@@ -314,14 +327,18 @@ impl Core {
         open.page_writers -= usize::from(handle.writer.is_some() && !handle.direct);
         let written = open.grant.take_if(|_| open.writers == 0).map(|grant| grant.backing);
         let last_writer = handle.writer.is_some() && open.writers == 0;
-        node.open.take_if(|open| open.handles == 0);
-        let backing = node.backing;
+        let closed = node.open.take_if(|open| open.handles == 0);
+        let (backing, read) = (node.backing, closed.filter(|it| it.only_read).map(|it| it.file));
+        let id = handle.node;
+        drop(handle);
         // A store through a mapping can arrive after FLUSH, so only RELEASE seals the hash.
         if last_writer {
             self.closed(written.unwrap_or(backing));
         }
-        self.views[view].nodes.forget(handle.node, 0);
-        drop(handle);
+        self.views[view].nodes.forget(id, 0);
+        if let Some(file) = read {
+            self.keep_or_close(view, id, file);
+        }
         for backing in written.into_iter().chain([backing]) {
             if let Backing::Held(object) = backing {
                 self.holding.collect(object);

@@ -16,7 +16,7 @@ use crate::tree::Stat;
 use crate::version::{Kind, Side};
 
 /// For what the watcher keeps true.
-const LONG: Duration = Duration::from_secs(3600);
+pub const LONG: Duration = Duration::from_secs(3600);
 /// For what it cannot: a host edit still shows within 100 ms.
 const SHORT: Duration = Duration::from_millis(50);
 

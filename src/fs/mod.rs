@@ -3,6 +3,7 @@
 //! The methods of [`Core`] are the FUSE operations in all but their encoding, so tests can drive
 //! them directly. None of them waits for a person, for another process or for the kernel.
 
+mod absent;
 mod attrs;
 mod boundary;
 mod caches;
@@ -48,6 +49,7 @@ mod view;
 mod xattr;
 
 use std::collections::HashMap;
+use std::fs::File;
 use std::sync::Arc;
 
 pub use attrs::Changes;
@@ -88,6 +90,8 @@ pub trait Host: Send {
     fn scans_waiting(&mut self);
     /// [`Core::take_newly_held`] has something.
     fn newly_held(&mut self);
+    /// Closes a file within milliseconds, without keeping the caller.
+    fn close_soon(&mut self, file: File);
 }
 
 /// For a core with no kernel above it.
@@ -102,6 +106,7 @@ impl Host for NoHost {
     fn git_due(&mut self) {}
     fn scans_waiting(&mut self) {}
     fn newly_held(&mut self) {}
+    fn close_soon(&mut self, _: File) {}
 }
 
 /// Who asks for a change, and through which view.
@@ -130,8 +135,7 @@ pub struct Core {
     resumable: seal::Resumable,
     /// Old content saved since the last `fsync`.
     unflushed: Vec<crate::version::Hash>,
-    /// How many more opens there are descriptors for, at least.
-    spare: u64,
+    descriptors: descriptors::Descriptors,
     /// Advances whenever a name changes, which ends every open file's leave to write.
     epoch: u64,
 }
@@ -142,8 +146,10 @@ impl Core {
     pub fn open(project: &Project, host: Box<dyn Host>) -> Result<Self> {
         let store = Store::open(&project.store_dir())?;
         let last = crate::journal::last_event(&project.journal_dir());
+        let tree = Tree::new(&project.root).doing(format_args!("open {}", show(&project.root)))?;
         let mut core = Self {
-            tree: Tree::new(&project.root).doing(format_args!("open {}", show(&project.root)))?,
+            descriptors: descriptors::Descriptors::new(&tree),
+            tree,
             holding: Holding::open(&project.holding_dir(), store.clone())?,
             ids: Ids::open(&project.holding_dir())?,
             journal: Journal::open(&project.journal_dir())?,
@@ -161,7 +167,6 @@ impl Core {
             dirty: HashMap::new(),
             resumable: seal::Resumable::default(),
             unflushed: Vec::new(),
-            spare: 0,
             epoch: 0,
         };
         if let Some(Err(error)) = last.map(|it| core.clear_leftovers(it)) {
@@ -211,6 +216,7 @@ impl Core {
             self.sync_git();
         }
         if wrote {
+            self.holding.discard_blank();
             self.holding.compact_beyond(1000);
             self.holding.sync().doing("flush the holding area")?;
         }

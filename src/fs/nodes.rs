@@ -1,14 +1,16 @@
 //! The inodes that one view's kernel knows.
 //!
 //! A node lives from its first lookup until the kernel forgets it. It has names, not a descriptor:
-//! only an open node has one. Its backing changes when its file crosses the gate, and its id never
+//! only an open node needs one. Its backing changes when its file crosses the gate, and its id never
 //! does, so open files follow.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
+use std::fs::File;
 use std::io;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use foldhash::HashMap;
 use rustix::io::Errno;
 
 use super::Listed;
@@ -95,16 +97,22 @@ pub struct Nodes {
     /// Nodes that another name of the same file may share.
     by_backing: HashMap<Backing, NodeId>,
     next_spare: NodeId,
+    /// For each directory, the names that the kernel may remember as missing.
+    pub absent: HashMap<NodeId, Vec<Box<[u8]>>>,
+    /// Descriptors of closed files, for their next open. One goes with its node's name.
+    pub kept: HashMap<NodeId, Arc<File>>,
 }
 
 impl Nodes {
     pub fn new(root: Stat) -> Self {
-        let by_id = HashMap::from([(ROOT, Box::new(Node::new(Backing::Dir, root)))]);
+        let by_id = HashMap::from_iter([(ROOT, Box::new(Node::new(Backing::Dir, root)))]);
         let mut nodes = Self {
             by_id,
             by_path: BTreeMap::new(),
-            by_backing: HashMap::new(),
+            by_backing: HashMap::default(),
             next_spare: SPARE_IDS,
+            absent: HashMap::default(),
+            kept: HashMap::default(),
         };
         nodes.bind(ROOT, &RelPath::root());
         nodes
@@ -181,6 +189,7 @@ impl Nodes {
 
     pub fn unbind(&mut self, path: &RelPath) -> Option<NodeId> {
         let id = self.by_path.remove(path)?;
+        self.kept.remove(&id);
         self.by_id.get_mut(&id)?.paths.retain(|known| known != path);
         Some(id)
     }
@@ -224,6 +233,8 @@ impl Nodes {
             }
             self.unshare(id);
             self.by_id.remove(&id);
+            self.absent.remove(&id);
+            self.kept.remove(&id);
         }
     }
 }

@@ -2,10 +2,11 @@
 //!
 //! Opening counts as reading, since the kernel may answer the reads from its own pages.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
 
+use foldhash::HashMap;
 use jiff::Timestamp;
 
 use super::handles::Backed;

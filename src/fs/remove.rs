@@ -112,7 +112,9 @@ impl Core {
         let mut event = self.event(caller, op, &ruling);
         if let Some((permit, real)) = ruling.permit().zip(real) {
             event.old = self.save_old(view, &permit)?;
+            let pin = self.pin(&path, &real);
             self.recorded(&event, |core| core.tree.remove(&permit, real.shape.kind))?;
+            pin.into_iter().for_each(|it| self.host.close_soon(it));
             if real.nlink == 1 || real.is_dir() {
                 self.views[view].written.remove(&real.id);
             }

@@ -28,7 +28,7 @@ impl Tracked {
 
     fn find(&self, tree: &Tree, path: &RelPath, or_itself: bool) -> Option<bool> {
         let index = RelPath::new(".git/index").expect("a valid path");
-        let Ok(Some(stat)) = tree.glance(&index) else { return Some(false) };
+        let Some(stat) = tree.had(&index) else { return Some(false) };
         let mut cache = self.0.borrow_mut();
         cache.take_if(|(key, _)| *key != (stat.id, stat.stamp()));
         let (_, paths) = cache.get_or_insert_with(|| ((stat.id, stat.stamp()), read(tree, &index)));

@@ -1,9 +1,11 @@
 //! What the core keeps for each mount.
 
-use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 use std::time::SystemTime;
+
+use foldhash::{HashMap, HashSet};
 
 use super::Notice;
 use super::echoes::Echoes;
@@ -34,6 +36,8 @@ pub struct View {
     pub next_handle: u64,
     pub notices: HashSet<Notice>,
     pub echoes: Echoes,
+    /// Its kernel may remember that a name is missing.
+    pub keeps_absence: bool,
     /// Real files as this run left them: what they had before it is saved already.
     pub written: HashMap<FileId, (u64, SystemTime)>,
     /// Threads whose last open was sent back to look the name up again. The kernel retries once.
@@ -47,15 +51,16 @@ impl View {
             policy,
             run,
             wrote: false,
-            landed: HashMap::new(),
+            landed: HashMap::default(),
             secrets: Secrets::default(),
             reads: Reads::default(),
             nodes: Nodes::new(root),
-            handles: HashMap::new(),
+            handles: HashMap::default(),
             next_handle: 1,
-            notices: HashSet::new(),
+            notices: HashSet::default(),
             echoes: Echoes::default(),
-            written: HashMap::new(),
+            keeps_absence: false,
+            written: HashMap::default(),
             sent_back: VecDeque::new(),
         }
     }

@@ -130,11 +130,22 @@ impl Filesystem for Adapter {
 
     fn lookup(&self, request: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEntry) {
         let _turn = Turn(&self.linger);
-        let found = self.core(|core, view| match self.is_mime(request) {
-            true => self.script.lookup(core, view, parent.0, name.as_bytes()),
-            false => core.lookup(view, parent.0, name.as_bytes()),
+        let (parent, name) = (parent.0, name.as_bytes());
+        self.core(|core, view| {
+            if self.is_mime(request) {
+                return match self.script.answer_probe() {
+                    Some(ttl) => convert::absent(reply, Some(ttl)),
+                    None => convert::entry(reply, self.script.lookup(core, view, parent, name)),
+                };
+            }
+            match core.lookup(view, parent, name) {
+                Err(error) if error.raw_os_error() == Some(libc::ENOENT) => {
+                    convert::absent(reply, core.note_absent(view, parent, name));
+                    core.expect_name_in(view, parent);
+                }
+                found => convert::entry(reply, found),
+            }
         });
-        convert::entry(reply, found);
     }
 
     fn forget(&self, _: &Request, node: INodeNo, count: u64) {
@@ -368,8 +379,11 @@ impl Filesystem for Adapter {
             return reply.opened(FileHandle(0), flags);
         }
         let read_only = flags & (libc::O_ACCMODE | libc::O_TRUNC) == libc::O_RDONLY;
-        let is_known = read_only && self.callers.knows(request.pid());
-        if is_known && let Some(it) = self.core(|core, view| core.reopen_to_read(view, node.0)) {
+        if read_only && !self.callers.knows(request.pid()) {
+            // Every reader is on the record, whether or not this read is.
+            self.caller(request);
+        }
+        if read_only && let Some(it) = self.core(|core, view| core.reopen_to_read(view, node.0)) {
             return reply.opened(FileHandle(it.handle), convert::open_flags(it, true));
         }
         let opened = match read_only {

@@ -1,11 +1,11 @@
 //! Finds the process behind a request. For a thread that has asked before, that takes two short reads.
 
-use std::collections::HashMap;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use super::census::Census;

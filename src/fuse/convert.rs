@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use fuser::{Errno, FileAttr, FileHandle, FileType, FopenFlags, Generation, INodeNo};
 use fuser::{ReplyAttr, ReplyCreate, ReplyData, ReplyEmpty, ReplyEntry, ReplyXattr, TimeOrNow};
@@ -84,6 +84,29 @@ pub fn entry(reply: ReplyEntry, result: io::Result<Attr>) {
         }
         Err(error) => reply.error(errno(error)),
     }
+}
+
+/// The node 0 is a missing name that the kernel may remember. It reads no other attribute then.
+pub fn absent(reply: ReplyEntry, ttl: Option<Duration>) {
+    let Some(ttl) = ttl else { return reply.error(Errno::ENOENT) };
+    let nothing = FileAttr {
+        ino: INodeNo(0),
+        size: 0,
+        blocks: 0,
+        atime: UNIX_EPOCH,
+        mtime: UNIX_EPOCH,
+        ctime: UNIX_EPOCH,
+        crtime: UNIX_EPOCH,
+        kind: FileType::RegularFile,
+        perm: 0,
+        nlink: 0,
+        uid: 0,
+        gid: 0,
+        rdev: 0,
+        blksize: 0,
+        flags: 0,
+    };
+    reply.entry(&ttl, &nothing, Generation(0));
 }
 
 pub fn created(reply: ReplyCreate, result: io::Result<(Attr, Opened)>) {

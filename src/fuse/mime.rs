@@ -8,6 +8,7 @@ use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
 
 use crossbeam_channel::{Receiver, Sender, bounded};
 use parking_lot::Mutex;
@@ -25,6 +26,8 @@ enum Step {
     Looking,
     /// Asking whether the mount point still leads to this view.
     Knocking,
+    /// Asking for a name that is missing, to see whether the request comes.
+    Probing,
     Making,
     /// With whether the kernel has been handed the node to remove.
     Removing(Gone, bool),
@@ -46,6 +49,15 @@ impl Script {
 
     pub fn answer_knock(&self) {
         *self.step.lock() = Step::Looking;
+    }
+
+    /// For how long the kernel is to remember that the name is missing, if the lookup is a probe.
+    pub fn answer_probe(&self) -> Option<Duration> {
+        let mut step = self.step.lock();
+        matches!(*step, Step::Probing).then(|| {
+            *step = Step::Looking;
+            Duration::from_secs(3600)
+        })
     }
 
     pub fn lookup(
@@ -81,15 +93,27 @@ impl Script {
         std::mem::take(&mut *self.step.lock())
     }
 
-    fn perform(&self, mountpoint: &Path, echoes: &[Echo]) {
+    /// Returns whether the view was asked.
+    fn perform(&self, mountpoint: &Path, job: Job) -> bool {
         let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
-        let Ok(root) = fs::open(mountpoint, flags, Mode::empty()) else { return };
+        let Ok(root) = fs::open(mountpoint, flags, Mode::empty()) else { return false };
         // Anywhere but in this view, the calls would take effect.
         if let Step::Knocking = self.during(Step::Knocking, || fs::fstatfs(&root)) {
-            return;
+            return false;
         }
+        match job {
+            Job::Echo(echoes) => self.echo(&root, &echoes),
+            Job::Probe(name) => {
+                let look = || fs::statat(&root, name, AtFlags::SYMLINK_NOFOLLOW);
+                return !matches!(self.during(Step::Probing, look), Step::Probing);
+            }
+        }
+        true
+    }
+
+    fn echo(&self, root: &OwnedFd, echoes: &[Echo]) {
         for Echo { path, gone, made, now } in echoes {
-            if let Ok(dir) = open(&root, &path.parent(), OFlags::PATH | OFlags::DIRECTORY) {
+            if let Ok(dir) = open(root, &path.parent(), OFlags::PATH | OFlags::DIRECTORY) {
                 if let Some(gone) = *gone {
                     let mut flags = AtFlags::empty();
                     flags.set(AtFlags::REMOVEDIR, gone.kind == Kind::Dir);
@@ -102,7 +126,7 @@ impl Script {
                 }
             }
             if let Some(shape) = *now {
-                let _ = modify(&root, path, shape);
+                let _ = modify(root, path, shape);
             }
         }
     }
@@ -144,33 +168,36 @@ fn modify(root: &OwnedFd, path: &RelPath, shape: Shape) -> rustix::io::Result<()
     Ok(())
 }
 
+pub enum Job {
+    Echo(Vec<Echo>),
+    /// Looks up a missing name in the root, which the kernel is then to remember.
+    Probe(String),
+}
+
 /// The thread, which ends when this is dropped.
 pub struct Mime {
-    echoes: Sender<Vec<Echo>>,
-    done: Receiver<()>,
+    jobs: Sender<Job>,
+    done: Receiver<bool>,
 }
 
 impl Mime {
     pub fn start(script: Arc<Script>, mountpoint: PathBuf) -> Self {
-        let ((echoes, batches), (finish, done)) = (bounded::<Vec<Echo>>(1), bounded(1));
+        let ((jobs, waiting), (finish, done)) = (bounded(1), bounded(1));
         // If the daemon is killed, this thread waits for its answer until /dev/fuse is closed. So
         // it must not be among those that keep the device open.
         crate::sys::spawn_without_descriptors(move || {
             let id = rustix::thread::gettid().as_raw_pid() as u32;
             script.thread.store(id, Ordering::SeqCst);
-            for batch in batches {
-                script.perform(&mountpoint, &batch);
-                let _ = finish.send(());
+            for job in waiting {
+                let _ = finish.send(script.perform(&mountpoint, job));
             }
             script.thread.store(0, Ordering::SeqCst);
         });
-        Self { echoes, done }
+        Self { jobs, done }
     }
 
-    /// Returns once the thread has nothing open in the view.
-    pub fn perform(&self, echoes: Vec<Echo>) {
-        if self.echoes.send(echoes).is_ok() {
-            let _ = self.done.recv();
-        }
+    /// Returns whether the view was asked, once the thread has nothing open in it.
+    pub fn perform(&self, job: Job) -> bool {
+        self.jobs.send(job).is_ok() && self.done.recv() == Ok(true)
     }
 }

@@ -14,10 +14,11 @@ use parking_lot::{Mutex, MutexGuard};
 use super::adapter::Adapter;
 use super::callers::Callers;
 use super::census::Census;
-use super::mime::{Mime, Script};
+use super::mime::{Job, Mime, Script};
 use crate::bytes::show;
 use crate::error::{Error, Result};
-use crate::fs::{Core, Notice, ViewId};
+use crate::fs::{Core, Notice, ROOT, ViewId};
+use crate::tree::Tree;
 
 /// How many echoes may keep a notice waiting.
 const BATCH: usize = 64;
@@ -108,6 +109,9 @@ impl Invalidator {
 
     /// Sends notices and echoes whenever `bell` rings, until it closes.
     pub fn attend(&self, bell: &Receiver<()>) {
+        if self.forgets_absence() {
+            self.core.lock().allow_absence(self.view);
+        }
         while bell.recv().is_ok() {
             while let Some(took) = self.send_batch() {
                 let rested = Instant::now() + (2 * took).clamp(LEAST_REST, MOST_REST);
@@ -116,6 +120,14 @@ impl Invalidator {
                 }
             }
         }
+    }
+
+    /// Some kernels take the notice about a missing name, and go on believing that it is missing.
+    fn forgets_absence(&self) -> bool {
+        let notifier = self.notifier.lock();
+        let Ok(name) = Tree::temp_name() else { return false };
+        let is_asked = || self.mime.perform(Job::Probe(name.clone()));
+        is_asked() && notifier.expire_entry(INodeNo(ROOT), name.as_ref()).is_ok() && is_asked()
     }
 
     /// Returns how long the echoes took, if there were any.
@@ -128,7 +140,7 @@ impl Invalidator {
             return None;
         }
         let start = Instant::now();
-        self.mime.perform(echoes);
+        self.mime.perform(Job::Echo(echoes));
         Some(start.elapsed())
     }
 

@@ -47,6 +47,8 @@ pub struct Holding {
     index: Index,
     state: State,
     next_id: u64,
+    /// An empty file for the next object.
+    blank: Option<(ObjectId, File)>,
     store: Store,
     /// The paths that have come to be held since this was last emptied, if anybody wants them.
     pub newly_held: Option<HashSet<RelPath>>,
@@ -114,6 +116,7 @@ impl Holding {
             index,
             state,
             next_id: 1,
+            blank: None,
             store,
             newly_held: None,
         };

@@ -38,11 +38,34 @@ impl Holding {
             .into())
     }
 
+    fn new_file(&mut self) -> io::Result<(ObjectId, File)> {
+        let id = self.take_id();
+        Ok((id, self.open_object(id, OFlags::RDWR | OFlags::CREATE | OFlags::EXCL)?))
+    }
+
+    /// Does the slow part of the next [`Self::create`] now. A failure is left for that to meet.
+    pub fn prepare_blank(&mut self) {
+        if self.blank.is_none() {
+            self.blank = self.new_file().ok();
+        }
+    }
+
+    pub fn discard_blank(&mut self) {
+        if let Some((id, _)) = self.blank.take() {
+            // Otherwise the next start sweeps it up.
+            let _ = self.delete(id);
+        }
+    }
+
     /// Makes an object with no name yet. [`Self::collect`] removes it if it never gets one.
     pub fn create(&mut self, what: Blueprint) -> io::Result<(ObjectId, Arc<File>)> {
-        let id = self.take_id();
-        let file = Arc::new(self.open_object(id, OFlags::RDWR | OFlags::CREATE | OFlags::EXCL)?);
+        let was_blank = self.blank.is_some();
+        let (id, file) = self.blank.take().map_or_else(|| self.new_file(), Ok)?;
+        let file = Arc::new(file);
         let fill = || {
+            if was_blank {
+                inode::set_times(&file, When::Now, When::Now)?;
+            }
             match what.content {
                 Some(content) => inode::copy(content, &file)?,
                 None => (&*file).write_all(what.target)?,

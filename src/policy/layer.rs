@@ -1,8 +1,9 @@
 //! A set of rules, indexed so that a name is tried against few of their patterns.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
 use std::sync::Arc;
+
+use foldhash::HashMap;
 
 use super::format::Source;
 use super::glob::{self, Glob, Key, Pattern};
@@ -67,10 +68,10 @@ impl Layer {
         let mut layer = Self {
             style,
             rules: Vec::new(),
-            by_path: HashMap::new(),
-            by_name: Table::new(),
-            by_extension: Table::new(),
-            by_initial: Table::new(),
+            by_path: HashMap::default(),
+            by_name: Table::default(),
+            by_extension: Table::default(),
+            by_initial: Table::default(),
             others: Vec::new(),
         };
         sources.into_iter().for_each(|source| layer.add(source));

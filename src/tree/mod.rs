@@ -190,6 +190,23 @@ impl Tree {
         Ok(rustix::fs::fstatvfs(&self.root)?)
     }
 
+    /// The project's device, if an open file there is no burden to anybody else. A network file
+    /// system would keep a removed one under another name.
+    pub fn local_device(&self) -> Option<u64> {
+        const ZFS: u32 = 0x2fc1_2fc1;
+        const LOCAL: [u32; 7] = [
+            libc::EXT4_SUPER_MAGIC as u32,
+            libc::XFS_SUPER_MAGIC as u32,
+            libc::BTRFS_SUPER_MAGIC as u32,
+            libc::F2FS_SUPER_MAGIC as u32,
+            libc::BCACHEFS_SUPER_MAGIC as u32,
+            libc::TMPFS_MAGIC as u32,
+            ZFS,
+        ];
+        let kind = rustix::fs::fstatfs(&self.root).ok()?.f_type as u32;
+        Some(Stat::of(&self.root).ok()?.id.dev).filter(|_| LOCAL.contains(&kind))
+    }
+
     /// Flushes the whole file system that holds the project, and its git directory's.
     pub fn sync(&self) -> io::Result<()> {
         self.graft.as_ref().map_or(Ok(()), Graft::sync)?;

@@ -1,13 +1,13 @@
 //! The directories of the last few milliseconds. A tool asks about many names in the same few, and
 //! with one of them open a name costs one system call, not three.
 //!
-//! They serve only for looking. Every change, and every open, starts from the root again.
+//! They serve only for looking. To change or open a file, the tree starts from the root again.
 
-use std::collections::HashMap;
 use std::fs::File;
 use std::io;
 use std::time::{Duration, Instant};
 
+use foldhash::HashMap;
 use parking_lot::MutexGuard;
 use rustix::fs::OFlags;
 
@@ -22,7 +22,7 @@ const MOST: usize = 32;
 #[derive(Default)]
 pub struct Recent {
     dirs: HashMap<Box<[u8]>, File>,
-    exists: HashMap<RelPath, bool>,
+    found: HashMap<RelPath, Option<Stat>>,
     since: Option<Instant>,
 }
 
@@ -31,23 +31,23 @@ impl Tree {
         let mut recent = self.recent.lock();
         if recent.since.is_none_or(|it| it.elapsed() > FRESH) || recent.dirs.len() >= MOST {
             recent.dirs.clear();
-            recent.exists.clear();
+            recent.found.clear();
             recent.since = Some(Instant::now());
         }
         recent
     }
 
-    /// Whether something is at `path`, or was a moment ago. The rules ask this of the same markers
-    /// for each file in a directory.
-    pub fn had(&self, path: &RelPath) -> bool {
-        if let Some(known) = self.recent().exists.get(path) {
+    /// What is at `path`, or was a moment ago. The rules ask this of the same markers for each file
+    /// in a directory.
+    pub fn had(&self, path: &RelPath) -> Option<Stat> {
+        if let Some(known) = self.recent().found.get(path) {
             return *known;
         }
-        let Ok(found) = self.glance(path) else { return false };
+        let found = self.glance(path).ok()?;
         if self.graft.is_none() {
-            self.recent.lock().exists.insert(path.clone(), found.is_some());
+            self.recent.lock().found.insert(path.clone(), found);
         }
-        found.is_some()
+        found
     }
 
     /// As [`Self::stat`], but it may miss that the host has just moved a directory above `path`.
@@ -76,7 +76,7 @@ impl Tree {
     pub fn name_changes(&self, path: &RelPath) {
         let mut recent = self.recent.lock();
         recent.dirs.retain(|dir, _| !dir.starts_with(path.as_bytes()));
-        recent.exists.retain(|known, _| !known.starts_with(path));
+        recent.found.retain(|known, _| !known.starts_with(path));
     }
 }
 
@@ -104,7 +104,7 @@ mod tests {
             for name in ["a", "a/file", "b/file", "link", "link/file", "a/file/x"].map(path) {
                 let fresh = tree.stat(&name).unwrap();
                 assert_eq!(
-                    (tree.glance(&name).unwrap(), tree.had(&name)),
+                    (tree.glance(&name).unwrap(), tree.had(&name).is_some()),
                     (fresh, fresh.is_some())
                 );
             }

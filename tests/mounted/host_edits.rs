@@ -48,6 +48,39 @@ fn name_that_was_missing_appears() {
 }
 
 #[test]
+fn dot_file_that_was_missing_appears_whoever_makes_it() {
+    let project = Project::with("put src/.envrc one; put next/.ignore one");
+    let (real, agent, ide) = (&project.real, project.agent(), project.ide());
+    agent.sh("rm src/.envrc");
+    for (view, name, maker, script) in [
+        (&agent, ".one", real, "put .one new"),
+        (&agent, "src/.two", &ide, "put src/.two new"),
+        (&ide, "src/.three", &agent, "put src/.three new"),
+        (&agent, "src/.envrc", real, "holdfs reject --all --yes"),
+        (&agent, "src/.ignore", real, "rm -r src; mv next src"),
+    ] {
+        view.sh(&format!("sleep 0.1; not test -e {name}; not test -e {name}"));
+        maker.sh(script);
+        eventually(&format!("`{script}` shows"), || view.has(name));
+    }
+}
+
+#[test]
+fn file_that_was_read_before_is_opened_as_it_is_now_and_let_go_once_removed() {
+    let project = Project::with("put notes.md one; put gone.md one");
+    let agent = project.agent();
+    let script = r#"cat notes.md notes.md gone.md gone.md > /dev/null; sleep 0.1
+        put "$REAL/new.md" two; mv "$REAL/new.md" "$REAL/notes.md"; cat notes.md notes.md
+        sleep 0.1; put "$REAL/notes.md" three; cat notes.md"#;
+    assert_eq!(agent.sh(script), "two\ntwo\nthree");
+    project.real.sh("rm gone.md");
+    agent.sh("rm notes.md");
+    let open =
+        format!("ls -l /proc/{}/fd | grep -c '[.]md' || true", project.status().pid.unwrap());
+    project.real.comes_to(&open, "0");
+}
+
+#[test]
 fn open_reader_sees_the_host_append() {
     let project = Project::with("put notes.md one");
     let script = r#"exec 3< notes.md; cat <&3; echo two >> "$REAL/notes.md"

@@ -178,3 +178,13 @@ fn reading_changes_nothing() {
     let size = "stat -f -c '%S %b' .";
     assert_eq!(agent.sh(size), project.real.sh(size));
 }
+
+#[test]
+fn new_private_file_is_as_new_as_its_making_and_a_mere_look_leaves_none() {
+    let project = Project::with("put package.json {}");
+    project.agent().sh("mkdir node_modules; not test -e node_modules/a.js; sleep 0.05
+        touch earlier.md; sleep 0.05; : > node_modules/a.js
+        test node_modules/a.js -nt earlier.md; not test -e node_modules/b.js");
+    project.unmount();
+    assert_eq!(project.real.sh(r#"ls "$XDG_STATE_HOME"/holdfs/*/holding/objects | wc -l"#), "2");
+}

@@ -205,3 +205,15 @@ fn echoes_hinder_neither_an_unmount_nor_the_death_of_the_daemon() {
         assert_eq!(project.scratch.sh("ls -A ide"), "");
     }
 }
+
+#[test]
+fn removal_of_a_dot_file_is_heard_while_a_tool_keeps_asking_for_it() {
+    let project = Project::with("for n in 1 2 3 4 5; do put .rc$n one; done");
+    let agent = project.agent();
+    let watcher = Watcher::on(&agent.root);
+    let _asking = agent.spawn("while :; do for n in 1 2 3 4 5; do test -e .rc$n || :; done; done");
+    for n in 1..=5 {
+        project.real.sh(&format!("rm .rc{n}"));
+        watcher.hears(&format!("delete .rc{n}"));
+    }
+}
