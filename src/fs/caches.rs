@@ -32,6 +32,8 @@ impl Core {
 
     pub(super) fn watch(&mut self, view: ViewId, id: NodeId) {
         let Ok(path) = self.dir_path(view, id) else { return };
+        // It may have moved, or be another directory under the same name.
+        self.doubt_absence(view, id);
         // Where there is no real directory, the watch on the parent tells when one appears.
         let watched = !self.tree.is_dir(&path) || self.host.watch(&path);
         self.now_watched(&path, watched);

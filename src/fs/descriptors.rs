@@ -20,6 +20,8 @@ const RESERVE: u64 = 256;
 const PER_REQUEST: u64 = 4;
 /// Each pins an inode in the kernel.
 const MOST_KEPT: u64 = 32 << 10;
+/// For the proxy and `--read` mounts, which cannot ask for what is kept.
+const LEAST_LEFT: u64 = 2048;
 const SMALL: u64 = 64 << 10;
 
 pub struct Descriptors {
@@ -32,7 +34,8 @@ pub struct Descriptors {
 
 impl Descriptors {
     pub fn new(tree: &Tree) -> Self {
-        let most_kept = MOST_KEPT.min(for_views() / 4 * 3) as usize;
+        let room = for_views();
+        let most_kept = MOST_KEPT.min(room.saturating_sub(LEAST_LEFT.max(room / 4))) as usize;
         Self { spare: 0, most_kept, device: tree.local_device() }
     }
 }

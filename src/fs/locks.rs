@@ -45,6 +45,9 @@ impl Core {
     ) -> io::Result<Arc<File>> {
         let (id, has_subject) =
             self.handle(view, handle).map(|(it, open)| (it.node, open.locks.subject.is_some()))?;
+        if !self.handle(view, handle)?.1.locks.owners.contains_key(&owner) {
+            self.take_descriptors(2)?;
+        }
         let mut passes = false;
         if !has_subject && let (Some(path), stat) = self.locate(view, id)? {
             passes = self.rule(view, &path, removable(stat.shape))?.permit().is_some();

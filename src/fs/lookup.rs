@@ -100,10 +100,10 @@ impl Core {
         if shared {
             nodes.share(id);
         }
-        let parent_watched = nodes.at_mut(path.split().0).is_some_and(|parent| parent.watched);
+        let is_heard = nodes.at_mut(path.split().0).is_some_and(|it| it.watched && it.lasting);
         let node = nodes.get_mut(id)?;
         node.unreadable = veiled;
-        node.lasting = parent_watched;
+        node.lasting = is_heard;
         if stat.is_dir() && !node.watched {
             self.watch(view, id);
         }

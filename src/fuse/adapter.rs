@@ -131,6 +131,7 @@ impl Filesystem for Adapter {
     fn lookup(&self, request: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEntry) {
         let _turn = Turn(&self.linger);
         let (parent, name) = (parent.0, name.as_bytes());
+        // The answer goes out under the lock, so no notice that outdates it can come first.
         self.core(|core, view| {
             if self.is_mime(request) {
                 return match self.script.answer_probe() {

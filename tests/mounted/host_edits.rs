@@ -66,6 +66,17 @@ fn dot_file_that_was_missing_appears_whoever_makes_it() {
 }
 
 #[test]
+fn dot_file_that_was_missing_appears_when_its_directory_moves_over_it() {
+    let project = Project::with("put b/.envrc one");
+    let agent = project.agent();
+    agent.sh("rm -r b");
+    project.real.sh("put b/.ignore host");
+    agent.sh("mkdir c; sleep 0.2; not test -e c/.ignore; mv -T c b");
+    assert_eq!(agent.sh("ls -A b"), ".ignore");
+    eventually("what is listed can be opened", || agent.has("b/.ignore"));
+}
+
+#[test]
 fn file_that_was_read_before_is_opened_as_it_is_now_and_let_go_once_removed() {
     let project = Project::with("put notes.md one; put gone.md one");
     let agent = project.agent();

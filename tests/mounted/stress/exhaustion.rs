@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 
+use rustix::fs::FlockOperation;
 use rustix::io::Errno;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
@@ -125,6 +126,27 @@ fn files_that_are_opened_again_leave_the_reserve_too() {
         assert!((500..=1024 - 256).contains(&files.len()), "{} files are open", files.len());
         assert_eq!(errno(open(files.len())), Errno::NFILE);
         project.real.sh("holdfs approve --all --yes");
+        let lock = |it| rustix::fs::flock(it, FlockOperation::LockShared);
+        assert_eq!(errno(files.iter().try_for_each(lock)), Errno::NFILE);
+        drop(files);
+        project.unmount();
+    });
+}
+
+#[test]
+fn descriptors_that_are_kept_give_way_to_open_files() {
+    let most = getrlimit(Resource::Nofile).maximum;
+    in_namespace(|| {
+        setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most }).unwrap();
+        let project = Project::in_memory("seq -f %g.md 700 | xargs touch; mkdir more");
+        project.real.sh("seq -f more/%g.md 0 3000 | xargs touch");
+        let daemon = serve(&project, "ulimit -n 3000");
+        let agent = project.dir("agent");
+        agent.sh("cat *.md");
+        assert!(fs::read_dir(format!("/proc/{}/fd", daemon.pid())).unwrap().count() > 600);
+        let open = |n| File::open(agent.path(format!("more/{n}.md")));
+        let files: Vec<_> = (0..3000).map_while(|n| open(n).ok()).collect();
+        assert!((2600..=3000 - 256).contains(&files.len()), "{} files are open", files.len());
         drop(files);
         project.unmount();
     });

@@ -41,7 +41,8 @@ fn writes_survive(fault: Fault) {
         // Requests are answered in order, so this waits for the last close.
         let is_alive = rustix::fs::statfs(&agent.root).is_ok();
         if is_alive {
-            kill_process(tracer.pid(), Signal::TERM).unwrap();
+            // Left to detach, it would wait for an echo that waits for a thread which it has stopped.
+            kill_process(tracer.pid(), Signal::KILL).unwrap();
         }
         tracer.wait();
         if is_alive {
