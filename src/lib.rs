@@ -18,6 +18,7 @@ pub mod mounts;
 pub mod origins;
 pub mod path;
 pub mod policy;
+pub mod programs;
 pub mod project;
 pub mod references;
 pub mod settings;

@@ -53,7 +53,7 @@ impl RunList {
                 Listed { run: seq, began, command, recording, view, undoes, ..Listed::default() },
             );
         }
-        // Earlier versions did not name the jail in the records of files.
+        // A record of the shared view with no jailed process counts for the last running jail.
         let last_jail = || self.0.values().rfind(|it| it.command.is_some() && it.ended.is_none());
         let number =
             (event.jail.or(event.run.filter(|it| self.0.contains_key(it)))).or_else(|| {

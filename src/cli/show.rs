@@ -8,7 +8,6 @@ use parking_lot::Mutex;
 
 use super::output::Out;
 use super::render::{self, Detail, Shown};
-use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
 use crate::holding::{self, Change, Edit, Named};
 use crate::journal::{Reader, Record};
@@ -81,7 +80,7 @@ fn read<'a>(project: &Project, change: &'a Change, limit: u64) -> Result<Vec<Sho
             *last = Some(record);
         }
     }
-    let tree = Tree::new(&project.root).doing(format_args!("open {}", show(&project.root)))?;
+    let tree = Tree::of_project(&project.root)?;
     let one = |named: &'a Named| {
         let Named { path, version, is_secret, .. } = named;
         let written = writes.remove(path).flatten();

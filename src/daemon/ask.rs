@@ -13,8 +13,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::requests::json;
 use super::server::Daemon;
+use super::socket::json;
 use super::{Explained, JailStatus, socket};
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};

@@ -55,7 +55,7 @@ pub fn converse<T: DeserializeOwned>(
             && let Some(lock) = Lock::try_take(project)?
         {
             if let Request::Unmount(which) = request {
-                return alone(requests::json(mounts::clear_dead(project, which.as_ref(), &[])?));
+                return alone(socket::json(mounts::clear_dead(project, which.as_ref(), &[])?));
             }
             if view_options.is_none() {
                 return alone(requests::answer_alone(project, request)?);

@@ -3,14 +3,14 @@
 use std::collections::HashSet;
 use std::fmt::Write;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::thread;
 use std::time::Duration;
 
 use crossbeam_channel::Receiver;
-use serde::{Deserialize, Serialize};
 
+use super::Desktop;
 use super::server::Daemon;
 use crate::error::{Error, Result};
 use crate::fs::ViewId;
@@ -33,13 +33,6 @@ const PAUSE: Duration = Duration::from_secs(30);
 const MOST_NAMED: usize = 3;
 const LONGEST_NAME: usize = 80;
 
-/// How to reach the desktop of the person who gave `--notify`.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Desktop {
-    program: PathBuf,
-    session: Vec<(String, String)>,
-}
-
 /// What a desktop is notified for as long as.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Listener {
@@ -49,7 +42,7 @@ pub(super) enum Listener {
 
 impl Desktop {
     pub fn of_this_process(project_root: &Path) -> Result<Self> {
-        let program = crate::fuse::find_on_path(PROGRAM, project_root)?.ok_or_else(|| {
+        let program = crate::programs::find_on_path(PROGRAM, project_root)?.ok_or_else(|| {
             Error::new(format_args!("cannot find {PROGRAM} on PATH, outside the project"))
                 .hint("install it with `sudo apt install libnotify-bin`, or leave out --notify")
         })?;

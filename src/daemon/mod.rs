@@ -12,7 +12,7 @@ mod host;
 mod jailed;
 mod mountpoint;
 mod mounts;
-pub mod past;
+mod past;
 mod protocol;
 mod requests;
 mod rules;
@@ -24,7 +24,6 @@ mod server;
 pub mod socket;
 
 pub use client::call;
-pub use desktop::Desktop;
 pub use mountpoint::mountpoint;
 pub use protocol::*;
 pub use run::Run;

@@ -15,6 +15,11 @@ pub fn default_parent(project: &Project) -> PathBuf {
     project.state.with_file_name("mounts").join(project.key())
 }
 
+/// The parent of the mount points of runs.
+pub fn of_runs(project: &Project) -> PathBuf {
+    default_parent(project).join("run")
+}
+
 /// The directory to mount on, made if it is missing. With none given, it is
 /// `holdfs/mounts/<project>/<view>/<name>` in the state home, so an editor shows the project's name.
 pub fn mountpoint(project: &Project, given: Option<&Path>, side: Side) -> Result<PathBuf> {
@@ -36,7 +41,7 @@ pub fn mountpoint(project: &Project, given: Option<&Path>, side: Side) -> Result
             return refuse(&format!("would cover {what}"), ELSEWHERE);
         }
     }
-    if path.starts_with(super::run_state::dir(project)) {
+    if path.starts_with(of_runs(project)) {
         return refuse("is kept for runs", ELSEWHERE);
     }
     if let Some(view) = mounts::view_around(&views, &path) {

@@ -29,6 +29,7 @@ pub struct Mount {
     /// The `seq` of its `mount` record.
     pub run: u64,
     pub options: Options,
+    pub allow_other: bool,
     pub invalidator: Arc<Invalidator>,
     pub callers: Arc<Callers>,
     /// It comes and goes with the runs that share it.
@@ -63,7 +64,7 @@ impl Mount {
             recorded.inspect_err(|_| drop(core.remove_view(view)))?;
             (view, core.run_of(view))
         };
-        let for_runs = at.mountpoint.starts_with(run_state::dir(project));
+        let for_runs = at.mountpoint.starts_with(super::mountpoint::of_runs(project));
         let config = MountConfig {
             project_root: &project.root,
             mountpoint: &at.mountpoint,
@@ -93,8 +94,8 @@ impl Mount {
             on_end(view);
             let _ = end.send(flushed);
         });
-        let (at, options) = (at.clone(), options.clone());
-        Ok(Self { at, view, run, options, invalidator, callers, for_runs, ended })
+        let (at, options, allow_other) = (at.clone(), options.clone(), *allow_other);
+        Ok(Self { at, view, run, options, allow_other, invalidator, callers, for_runs, ended })
     }
 
     /// For the view of a run, whose jail may still be dying. If something else keeps the view, it

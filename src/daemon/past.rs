@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::requests::json;
+use super::socket::json;
 use super::{Request, rules};
 use crate::error::{Error, Result};
 use crate::fs::undo::Past;

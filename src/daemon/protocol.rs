@@ -1,5 +1,5 @@
-//! What a command asks of the daemon. Each connection carries one request and one reply, each a
-//! line of JSON. The reply is a `Result` of the type named on the request.
+//! What a command asks of the daemon. Each connection but a run's carries one request and one reply,
+//! each a line of JSON. The reply is a `Result` of the type named on the request.
 
 use std::ffi::OsString;
 use std::fmt::{self, Display};
@@ -9,7 +9,6 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Desktop;
 use crate::bytes::show;
 use crate::fs::undo::Wish;
 use crate::fs::{Explanation, Sweep};
@@ -288,4 +287,11 @@ pub struct MountGrants {
     pub number: u64,
     pub at: Mounted,
     pub grants: Vec<Grant>,
+}
+
+/// How to reach the desktop of the person who gave `--notify`.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Desktop {
+    pub(super) program: PathBuf,
+    pub(super) session: Vec<(String, String)>,
 }

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use serde::Serialize;
 use serde_json::Value;
 
+use super::socket::json;
 use super::{Explained, Mounted, Request, Status, access, always, past, rules, run_state};
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
@@ -17,10 +17,6 @@ use crate::project::Project;
 use crate::references::{self, Outside, Sources};
 use crate::signing::Signer;
 use crate::tree::Tree;
-
-pub fn json(reply: impl Serialize) -> Value {
-    serde_json::to_value(reply).expect("replies have only text keys")
-}
 
 /// `status`: what the daemon knows, if this is the daemon.
 pub fn answer(
@@ -98,8 +94,7 @@ pub fn answer_without_state(project: &Project, request: &Request) -> Result<Valu
         Request::Reload => rules::load(project, &Default::default()).map(|_| json(0))?,
         Request::Explain(paths, options) => {
             let policy = rules::load(project, &options.clone().unwrap_or_default())?;
-            let tree =
-                Tree::new(&project.root).doing(format_args!("open {}", show(&project.root)))?;
+            let tree = Tree::of_project(&project.root)?;
             let named =
                 references::follow_all(&tree, &Sources::find(&tree), &[Outside::of_this_process()]);
             explain(paths, explain_unheld(&tree, &policy, &named))?
@@ -109,8 +104,11 @@ pub fn answer_without_state(project: &Project, request: &Request) -> Result<Valu
         }
         Request::Unmount(None) => json([] as [Mounted; 0]),
         _ => {
-            return Err(Error::new(format_args!("{} has never been mounted", show(&project.root)))
-                .hint("run this in the project, or name it with -C"));
+            return Err(Error::new(format_args!(
+                "{} has had no run or mount",
+                show(&project.root)
+            ))
+            .hint("run this in the project, or name it with -C"));
         }
     })
 }

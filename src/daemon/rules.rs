@@ -86,7 +86,7 @@ fn read_in_project(root: &Path) -> Result<Option<RuleFile>> {
     let (full, path) =
         (root.join(Policy::IN_PROJECT), RelPath::new(Policy::IN_PROJECT).expect("a valid path"));
     let reading = format!("read {}", show(&full));
-    let tree = Tree::new(root).doing(format_args!("open {}", show(root)))?;
+    let tree = Tree::of_project(root)?;
     let Some(stat) = tree.stat(&path).doing(&reading)? else { return Ok(None) };
     let limit = RuleFile::LIMIT;
     match tree.read(&path, limit).doing(&reading)?.filter(|_| stat.shape.kind == Kind::File) {

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::mountpoint::of_runs;
 use crate::bytes::show;
 use crate::error::{Doing, Result};
 use crate::jail::RefusedHost;
@@ -16,13 +17,8 @@ use crate::project::Project;
 const REFUSED: &str = "refused.json";
 const FORMAT: u32 = 1;
 
-/// The parent of the mount points of runs.
-pub fn dir(project: &Project) -> PathBuf {
-    super::mountpoint::default_parent(project).join("run")
-}
-
 pub fn mountpoint(project: &Project, name: &str) -> Result<PathBuf> {
-    let path = dir(project).join(name);
+    let path = of_runs(project).join(name);
     let made = DirBuilder::new().recursive(true).mode(0o700).create(&path);
     made.doing(format_args!("create {}", show(&path))).map(|()| path)
 }
@@ -35,7 +31,7 @@ pub fn prepare(project: &Project) -> Result<PathBuf> {
 
 /// Removes all that earlier runs left mounted, as a killed daemon does. No run may be under way.
 pub fn clear(project: &Project) -> Result<()> {
-    let dir = dir(project);
+    let dir = of_runs(project);
     for dead in crate::mounts::beneath(&dir)?.iter().rev() {
         crate::fuse::unmount(&project.root, dead, true)?;
     }

@@ -264,7 +264,7 @@ impl Daemon {
         hints.retain(|it| it.run == view.run);
         let mut landed = self.core.lock().landed_since(view.view, number);
         let state_full = self.core.lock().refused_at_limit();
-        let killed = status.is_none().then(|| "`holdfs run` was killed".into());
+        let killed = status.is_none().then(|| "`holdfs run` failed or was killed".into());
         let recorded =
             record_end(&jail.grants.recorder, status, killed, closed.is_ok()).and(closed);
         let released = self.release_view(&mut shared);

@@ -11,13 +11,14 @@ use rustix::process::{Resource, Rlimit};
 use serde_json::Value;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
+use super::Desktop;
 use super::access::Access;
-use super::desktop::{Desktop, Listener};
+use super::desktop::Listener;
 use super::grants::Alarm;
 use super::host::{self, Bells};
 use super::mounts::{self, Mount};
-use super::requests::{self, json};
-use super::socket::{self, Lock};
+use super::requests;
+use super::socket::{self, Lock, json};
 use super::{MountRequest, Mounted, Request, Status, past};
 use crate::error::{Doing, Error, Result};
 use crate::forward;
@@ -257,6 +258,12 @@ impl Daemon {
         }
         // The view of an earlier run may be listed still, though it has left its mount point.
         if let Some(mount) = mounts.iter().find(|it| it.at == *at && !it.for_runs) {
+            if request.allow_other && !mount.allow_other {
+                let error = Error::new("the view is mounted there already, without --allow-other");
+                return Some(
+                    Err(error.hint("`holdfs unmount` first, or name another mount point")),
+                );
+            }
             self.start_notifying(Listener::Mount(mount.view), request.notify.as_ref());
             return Some(Ok(mount.clone()));
         }

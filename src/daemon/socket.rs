@@ -23,6 +23,10 @@ use crate::tree::inode::link_to;
 
 const SOCKET: &str = "control.sock";
 
+pub fn json(reply: impl Serialize) -> serde_json::Value {
+    serde_json::to_value(reply).expect("replies have only text keys")
+}
+
 /// Whoever has it may open the holding area and write the journal.
 pub struct Lock(#[expect(dead_code, reason = "closing it releases the lock")] File);
 

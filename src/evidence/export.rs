@@ -10,12 +10,12 @@ use super::archive::Writer;
 use super::changes::{FileEdit, State};
 use super::content::{Contents, Sources, Wanted, Why};
 use super::description::{self, Description, Stretch, Waiting, attachment};
-use super::manifest;
 use super::records::{self, Chain};
 use super::report::{Report, Timeline};
 use super::secrets::Secrets;
 use super::story::Story;
 use super::transcript::Transcript;
+use super::{Progress, manifest};
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
 use crate::holding::{self, Change};
@@ -37,11 +37,6 @@ pub struct Wish<'a> {
     pub unsearched: bool,
     pub signer: &'a Signer,
     pub progress: &'a dyn Progress,
-}
-
-pub trait Progress {
-    fn begin(&self, what: &'static str, total: Option<u64>);
-    fn advance(&self, steps: u64);
 }
 
 pub struct Exported {

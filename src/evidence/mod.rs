@@ -17,6 +17,10 @@ mod tests;
 mod transcript;
 mod verify;
 
-pub use description::Description;
-pub use export::{Exported, Progress, Wish, export};
+pub use export::{Exported, Wish, export};
 pub use verify::{Checked, verify};
+
+pub trait Progress {
+    fn begin(&self, what: &'static str, total: Option<u64>);
+    fn advance(&self, steps: u64);
+}

@@ -64,7 +64,6 @@ pub use lookup::{Attr, Listed};
 pub use nodes::{NodeId, ROOT};
 pub use view::ViewId;
 
-use crate::bytes::show;
 use crate::error::{Doing, Result};
 use crate::holding::{Holding, Ids};
 use crate::journal::{Event, Journal, Notary, Op, Process};
@@ -146,7 +145,7 @@ impl Core {
     pub fn open(project: &Project, host: Box<dyn Host>) -> Result<Self> {
         let store = Store::open(&project.store_dir())?;
         let last = crate::journal::last_event(&project.journal_dir());
-        let tree = Tree::new(&project.root).doing(format_args!("open {}", show(&project.root)))?;
+        let tree = Tree::of_project(&project.root)?;
         let mut core = Self {
             descriptors: descriptors::Descriptors::new(&tree),
             tree,

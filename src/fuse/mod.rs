@@ -13,5 +13,5 @@ mod waits;
 
 pub use callers::Callers;
 pub use export::{Export, Reading};
-pub use helper::{check_device, find_on_path, find_program, fusermount, pin_fusermount, unmount};
+pub use helper::{check_device, fusermount, pin_fusermount, unmount};
 pub use mount::{Invalidator, MountConfig, Session};

@@ -3,29 +3,14 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::enforced::VersionQuery;
-use super::identity::Account;
-use super::{PROGRAM, launch, plan};
-use crate::error::{Doing, Error, Result};
-use crate::fuse;
+use crate::error::{Error, Result};
+use crate::programs::find_program;
 
 pub(super) const INSTALL: &str = "install the bubblewrap package";
 
 pub fn find_bwrap(project_root: &Path) -> Result<PathBuf> {
-    fuse::find_program("bwrap", project_root)?
+    find_program("bwrap", project_root)?
         .ok_or_else(|| Error::new("cannot make the jail: bwrap is not installed").hint(INSTALL))
-}
-
-/// Makes a jail with a run's namespaces, filter, terminal and sockets, and starts nothing in it.
-/// Gives bubblewrap's name and version.
-pub fn check(project_root: &Path) -> Result<String> {
-    let bwrap = find_bwrap(project_root)?;
-    let mut args = plan::namespaces(&Account::of_user());
-    args.extend("--ro-bind / / --proc /proc --dev /dev --tmpfs /run".split(' ').map(Into::into));
-    let this = std::env::current_exe().doing("find this program")?;
-    args.extend(["--ro-bind".into(), this.into(), PROGRAM.into()]);
-    launch::rehearse(&bwrap, args)?;
-    Ok(format!("bubblewrap {}", VersionQuery::start(&bwrap)?.answer()?))
 }
 
 /// `said` is what bubblewrap or `jail-init` wrote as it failed.

@@ -8,9 +8,8 @@ use std::path::Path;
 use super::hosts::OWN_LOOPBACK;
 use super::identity::Account;
 use super::layout::Layout;
-use super::plan::Wanted;
 use super::toolchains::Toolchains;
-use super::{HOME, PROGRAM, PROXY_ADDRESS, git_config};
+use super::{HOME, PROGRAM, PROXY_ADDRESS, Wanted, git_config};
 use crate::error::{Error, Result};
 
 /// Passed if set, as are `LC_*`: the terminal, the language and the choice of a toolchain.

@@ -2,18 +2,18 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, Read, Seek, Write};
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::io::{self, Read, Seek};
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
 use rustix::event::{PollFd, PollFlags};
-use rustix::fs::MemfdFlags;
 use rustix::process::{self, DumpableBehavior, Signal};
 
 use super::diagnose::{INSTALL, diagnose};
 use super::enforced::VersionQuery;
+use super::layout::memory_file;
 use super::link::{self, Ending, Link, Program, Report};
 use super::streams::Streams;
 use super::supervise::Supervisor;
@@ -25,7 +25,7 @@ use crate::sys;
 
 /// Runs the plan's command and says how it ended, once every process in the jail is gone.
 ///
-/// `attach` gets the listeners at [`super::PROXY_ADDRESS`] and [`super::ASK_SOCKET`], and the
+/// `attach` gets the listeners at the proxy's address and [`super::ASK_SOCKET`], and the
 /// command starts only if it succeeds. It is ended if `daemon` then becomes readable. `recording` is a
 /// file to make and its limit.
 ///
@@ -40,7 +40,8 @@ pub fn launch(
     let Plan { bwrap, args, env, command, fds } = plan;
     let version = VersionQuery::start(&bwrap).map_err(|error| error.hint(INSTALL))?;
     let names = env.iter().map(|(name, _)| encode(name.as_bytes()).into()).collect();
-    let program = write_program(&Program { command, env }).doing("prepare the command")?;
+    let program = serde_json::to_vec(&Program { command, env }).map_err(io::Error::from);
+    let program = program.and_then(|json| memory_file(&json)).doing("prepare the command")?;
     let (mut jail, Ready { proxy, ask, mount_table, master }) =
         Jail::start(&bwrap, args, fds, Terminal::is_needed())?;
     attach(proxy, ask, &Enforced { bubblewrap: version.answer()?, env: names, mount_table })?;
@@ -121,7 +122,7 @@ impl Jail {
         with_terminal: bool,
     ) -> Result<(Self, Ready)> {
         let (link, far) = Link::pair().doing("make a socket for the jail")?;
-        let said = memory_file().doing("make a file for bubblewrap's messages")?;
+        let said = memory_file(b"").doing("make a file for bubblewrap's messages")?;
         let mut command = Command::new(bwrap);
         // Started by root, bubblewrap would leave the command able to undo the read-only mounts.
         command.args(["--cap-drop", "ALL"]).args(args);
@@ -171,15 +172,4 @@ impl Drop for Jail {
     fn drop(&mut self) {
         self.end();
     }
-}
-
-fn memory_file() -> io::Result<File> {
-    Ok(rustix::fs::memfd_create("holdfs", MemfdFlags::CLOEXEC)?.into())
-}
-
-fn write_program(program: &Program) -> io::Result<impl AsFd + use<>> {
-    let mut file = memory_file()?;
-    file.write_all(&serde_json::to_vec(program)?)?;
-    file.rewind()?;
-    Ok(file)
 }

@@ -38,6 +38,12 @@ pub struct Layout<'a> {
     entries: BTreeMap<PathBuf, Entry>,
 }
 
+/// A file with no name, to be read from its start.
+pub fn memory_file(bytes: &[u8]) -> io::Result<File> {
+    let mut file = File::from(memfd_create("holdfs", MemfdFlags::CLOEXEC)?);
+    file.write_all(bytes).and_then(|()| file.rewind()).map(|()| file)
+}
+
 impl<'a> Layout<'a> {
     pub fn new(bounds: &'a Bounds) -> Self {
         Self { bounds, entries: BTreeMap::new() }
@@ -89,8 +95,7 @@ impl<'a> Layout<'a> {
     pub fn arguments(&self, args: &mut Vec<OsString>) -> io::Result<Vec<OwnedFd>> {
         let mut fds = Vec::new();
         let mut data = |bytes: &[u8]| -> io::Result<Option<OsString>> {
-            let mut file = File::from(memfd_create("holdfs", MemfdFlags::CLOEXEC)?);
-            file.write_all(bytes).and_then(|()| file.rewind())?;
+            let file = memory_file(bytes)?;
             let number = file.as_raw_fd().to_string();
             fds.push(file.into());
             Ok(Some(number.into()))

@@ -2,6 +2,7 @@
 
 mod address;
 mod bounds;
+mod check;
 mod diagnose;
 mod enforced;
 mod environment;
@@ -25,26 +26,29 @@ mod supervise;
 mod system;
 mod terminal;
 mod toolchains;
+mod wanted;
 
 pub use bounds::Bounds;
-pub use diagnose::{check, find_bwrap};
+pub use check::check;
+pub use diagnose::find_bwrap;
 pub use enforced::Enforced;
 pub use environment::variable_name;
 pub use hosts::HostRule;
 pub use init::init;
 pub use launch::launch;
-pub use plan::{Plan, Served, Wanted};
+pub use plan::{Plan, Served};
 pub use presets::Presets;
 pub use proxy::{Proxy, RefusedHost};
 pub use recording::{Recorded, Recording};
 pub use shell::shell_word;
+pub use wanted::Wanted;
 
 /// Where the daemon answers questions, inside the jail.
 pub const ASK_SOCKET: &str = "/run/holdfs/ask.sock";
 /// This program, inside the jail.
 pub const PROGRAM: &str = "/run/holdfs/bin/holdfs";
 /// Where the proxy listens, inside the jail. No server of the agent's would choose it.
-pub const PROXY_ADDRESS: &str = "127.72.70.83:31280";
+const PROXY_ADDRESS: &str = "127.72.70.83:31280";
 /// The jail's own directory for holdfs.
 const RUNTIME: &str = "/run/holdfs";
 /// The private home. It is not at the user's home's path, so nothing is mounted within it.

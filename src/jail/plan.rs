@@ -4,11 +4,11 @@ use std::ffi::OsString;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
-use super::bounds::{Bounds, Traced};
+use super::bounds::Bounds;
 use super::identity::{self, Account};
 use super::layout::{Entry, Layout};
 use super::toolchains::Toolchains;
-use super::{HOME, HostRule, PROGRAM, Presets, environment, git_config, system};
+use super::{HOME, PROGRAM, Wanted, environment, git_config, system};
 use crate::error::{Doing, Result};
 use crate::project::Project;
 
@@ -21,19 +21,6 @@ pub struct Plan {
     pub command: Vec<OsString>,
     /// What `args` name by number.
     pub fds: Vec<OwnedFd>,
-}
-
-/// What one run asks of its jail.
-pub struct Wanted<'a> {
-    pub command: &'a [OsString],
-    /// In the project.
-    pub cwd: &'a Path,
-    pub presets: &'a Presets,
-    /// The names of the variables to pass.
-    pub variables: &'a [String],
-    /// The `--read` grants outside the project, as the user named them.
-    pub reads: &'a [Traced],
-    pub hosts: &'a [HostRule],
 }
 
 /// What the daemon serves to one jail.

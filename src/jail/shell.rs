@@ -7,7 +7,7 @@ pub fn shell_word(bytes: impl AsRef<[u8]>) -> String {
     let bytes = bytes.as_ref();
     let all = |also: fn(char) -> bool| {
         // Some letters, such as the Hangul fillers, show nothing.
-        let letter = |c: char| c.is_alphanumeric() && !crate::policy::is_ignorable(c);
+        let letter = |c: char| c.is_alphanumeric() && !crate::text::escape::is_ignorable(c);
         str::from_utf8(bytes).ok().filter(|text| text.chars().all(|c| letter(c) || also(c)))
     };
     if let Some(text) = all(|c| "._-/:@+,".contains(c)).filter(|text| !text.is_empty()) {

@@ -19,7 +19,7 @@ use rustix::stdio::{stderr, stdin, stdout};
 
 use super::Recording;
 use super::link::{self, Ending};
-use super::terminal::{Terminal, write_all};
+use super::terminal::{Terminal, kind, write_all};
 use crate::error::{Doing, Error, Result};
 
 /// The signals with which a person or a script gives up on a run.
@@ -169,8 +169,4 @@ fn same_file(one: BorrowedFd, other: BorrowedFd) -> bool {
     let identity = |fd| rustix::fs::fstat(fd).map(|stat| (stat.st_dev, stat.st_ino));
     matches!(kind(one), Ok(FileType::RegularFile | FileType::Fifo | FileType::Socket))
         && identity(one) == identity(other)
-}
-
-pub fn kind(fd: impl AsFd) -> rustix::io::Result<FileType> {
-    rustix::fs::fstat(fd).map(|stat| FileType::from_raw_mode(stat.st_mode))
 }

@@ -15,10 +15,14 @@ use rustix::termios::{self, OptionalActions, OutputModes, SpecialCodeIndex, Term
 
 use super::recording::Track;
 use super::replies::{self, Queries};
-use super::{init, link, streams};
+use super::{init, link};
 
 /// More than a terminal buffers, so that a command that never stops writing cannot hold up a stop.
 const MOST_READS: usize = 256;
+
+pub fn kind(fd: impl AsFd) -> rustix::io::Result<FileType> {
+    rustix::fs::fstat(fd).map(|stat| FileType::from_raw_mode(stat.st_mode))
+}
 
 /// Dropping it shows the last output and puts the user's terminal back as it was.
 pub struct Terminal {
@@ -236,7 +240,7 @@ fn first_terminal(fds: [BorrowedFd; 3], unfit: OFlags) -> io::Result<OwnedFd> {
 }
 
 fn feeds_a_pipeline() -> bool {
-    let is_pipe = |fd| matches!(streams::kind(fd), Ok(FileType::Fifo | FileType::Socket));
+    let is_pipe = |fd| matches!(kind(fd), Ok(FileType::Fifo | FileType::Socket));
     is_pipe(stdout()) || is_pipe(stderr())
 }
 

@@ -10,8 +10,7 @@ use std::fs::File;
 use jiff::Timestamp;
 use regex::bytes::{Regex, RegexBuilder};
 
-use crate::bytes::show;
-use crate::error::{Doing, Error, Result};
+use crate::error::{Error, Result};
 use crate::holding::{self, Change};
 use crate::journal::{Op, Reader, Record};
 use crate::path::RelPath;
@@ -92,7 +91,7 @@ impl Trail {
         earlier.sort_by_key(|it| (!it.has_hint, it.object.is_some(), Reverse(it.seq)));
 
         let root = &self.project.root;
-        let tree = Tree::new(root).doing(format_args!("open {}", show(root)))?;
+        let tree = Tree::of_project(root)?;
         let store = Store::open(&self.project.store_dir())?;
         let (any, mut each) = (any_of(quotes)?, Vec::new());
         let (mut origins, mut unsearched) = (Vec::new(), 0);

@@ -25,7 +25,6 @@ use serde::{Deserialize, Serialize};
 
 pub use builtin::Builtin;
 pub use defaults::is_python_shadow;
-pub use fold::is_ignorable;
 pub use format::RuleFile;
 pub use inspect::{Inspector, Merge};
 pub use standing::StandingRule;

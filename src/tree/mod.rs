@@ -26,6 +26,8 @@ pub use stat::{FileId, Owner, Stamp, Stat};
 pub use swap::{Swap, SwapError};
 pub use write::Blueprint;
 
+use crate::bytes::show;
+use crate::error::Doing;
 use crate::path::RelPath;
 use crate::store::hash_file;
 use crate::version::{Kind, Shape, Version};
@@ -75,6 +77,11 @@ impl Tree {
         let tree = Self::plain(root)?;
         let graft = Layout::find(root).map(|layout| Graft::new(&tree.root, layout)).transpose()?;
         Ok(Self { graft, ..tree })
+    }
+
+    /// As [`Self::new`], with an error for a person.
+    pub fn of_project(root: &Path) -> crate::error::Result<Self> {
+        Self::new(root).doing(format_args!("open {}", show(root)))
     }
 
     /// A directory just as it is, with nothing from outside it.

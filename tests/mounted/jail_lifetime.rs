@@ -57,7 +57,7 @@ fn nothing_outlives_a_run_that_is_killed() {
     eventually("the jail is empty", || !pipe.read().1);
     eventually("the daemon exits", || project.status().pid.is_none());
     project.real.sh(r#"not grep -F "$SCRATCH" /proc/self/mounts; holdfs verify"#);
-    assert_eq!(project.records("end"), ["end `holdfs run` was killed"]);
+    assert_eq!(project.records("end"), ["end `holdfs run` failed or was killed"]);
     assert_eq!(project.held(), [".envrc"]);
 }
 

@@ -172,3 +172,12 @@ fn broken_rule_file_stops_the_mount_and_is_located() {
 fn missing_rule_file_stops_the_mount() {
     Project::with("").real.exits(1, r#"holdfs mount "$IDE" --rules gone.ron"#).says("gone.ron");
 }
+
+#[test]
+fn allow_other_is_refused_for_a_view_that_is_mounted_without_it() {
+    let project = Project::with("");
+    let at = project.real.sh("holdfs mount");
+    project.real.exits(1, "holdfs mount --allow-other").says("without --allow-other");
+    assert_eq!(project.real.sh("holdfs mount"), at);
+    project.unmount();
+}

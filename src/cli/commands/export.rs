@@ -11,13 +11,13 @@ use crate::bytes::show;
 use crate::cli::Exit;
 use crate::cli::output::{self, Line, Out};
 use crate::cli::progress::{self, Progress};
+use crate::cli::render::{count, size};
 use crate::daemon::{Request, Status};
 use crate::error::{Doing, Error, Result};
 use crate::evidence::{self, Exported, Wish};
 use crate::jail::shell_word;
 use crate::project::Project;
 use crate::signing::{Signer, fingerprint};
-use crate::text::{count, size};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::bytes::show;
 use crate::cli::output::Out;
 use crate::cli::{Exit, progress, render};
-use crate::error::{Doing, Result};
+use crate::error::Result;
 use crate::path::RelPath;
 use crate::policy::RuleInfo;
 use crate::project::Project;
@@ -23,7 +23,7 @@ pub struct Args {
 }
 
 pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
-    let tree = Tree::new(&project.root).doing(format_args!("open {}", show(&project.root)))?;
+    let tree = Tree::of_project(&project.root)?;
     let (mut found, mut trusted) = progress::during("reading the project", || {
         let outside = [Outside::of_this_process()];
         (references::follow_all(&tree, &Sources::find(&tree), &outside), references::trusted(&tree))

@@ -40,8 +40,9 @@ pub fn run(dir: Option<&Path>, args: Args, out: &mut Out) -> Result<Exit> {
     }
     let project = &Project::locate(dir)?;
     if !project.is_known() {
-        return Err(Error::new(format_args!("{} has no journal", show(&project.root)))
-            .hint("it begins with the first `holdfs mount`; name another project with `-C DIR`"));
+        return Err(Error::new(format_args!("{} has no journal", show(&project.root))).hint(
+            "it begins with the first `holdfs run` or `mount`; name another project with `-C DIR`",
+        ));
     }
     let settled = super::sign(project);
     let dir = project.journal_dir();

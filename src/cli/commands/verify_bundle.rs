@@ -6,10 +6,10 @@ use std::path::Path;
 use crate::bytes::show;
 use crate::cli::Exit;
 use crate::cli::output::{self, Line, Out};
+use crate::cli::render::count;
 use crate::error::{Doing, Error, Result};
 use crate::evidence::{self, Checked};
 use crate::signing::{Pin, fingerprint};
-use crate::text::count;
 
 pub fn run(path: &Path, pin: Option<&Pin>, out: &mut Out) -> Result<Exit> {
     let file = File::open(path).doing(format_args!("open {}", show(path)))?;

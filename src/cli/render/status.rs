@@ -61,7 +61,7 @@ pub fn status(out: &mut Out, root: &Path, status: &Status, dead: &[PathBuf], rea
     if status.mounts.iter().any(|mount| mount.view == Side::Ide) {
         hints.push(
             "private trees, such as node_modules and target, are read-only in the IDE view: \
-             build in the agent view"
+             build under `holdfs run`"
                 .into(),
         );
     }

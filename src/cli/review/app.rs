@@ -40,6 +40,26 @@ pub enum Mode {
     Confirm(Action),
 }
 
+fn help() -> Vec<Line> {
+    let keys = [
+        ("j k, arrows", "the next or the previous change; g and G the first and last"),
+        ("s", "skip: leave it held and go on"),
+        ("space b, J K", "scroll the change by a page or by a line"),
+        ("a, then y", "approve"),
+        ("A, then y", "approve, and save the rule that it shows"),
+        ("r, then y", "reject; the content stays recoverable"),
+        ("c, then y", "in a conflict: set it against the host's version"),
+        ("o", "go to the other view's version; approving one rejects the other"),
+        ("/", "search paths, rules, tools and programs; Esc ends the search"),
+        ("f, t", "show all of a large change; show binary files as text"),
+        ("Enter", "go on after the change has been altered"),
+        ("q", "quit; what is not decided stays held"),
+    ];
+    keys.iter()
+        .map(|(key, what)| Line::default().column(Style::Bold, key, 12).plain(what))
+        .collect()
+}
+
 pub struct App<'a> {
     desk: &'a dyn Desk,
     pub list: List,
@@ -92,6 +112,14 @@ impl<'a> App<'a> {
     fn load(&mut self) {
         let lines = self.list.chosen().map(|it| self.desk.describe(it, self.detail));
         (self.page, self.drawn) = (Page::new(lines.unwrap_or_default()), None);
+    }
+
+    /// The window is too small. What cannot be shown has not been seen.
+    pub fn hide(&mut self) {
+        if let Mode::Help | Mode::Confirm(Action::Always) = self.mode {
+            self.load();
+        }
+        (self.drawn, self.mode) = (None, Mode::Browse);
     }
 
     /// Shows the chosen change. Returns whether that is another one.
@@ -183,9 +211,7 @@ impl<'a> App<'a> {
             KeyCode::Char('G') | KeyCode::End => self.list.step(isize::MAX),
             KeyCode::Char('/') => self.mode = Mode::Search,
             KeyCode::Esc => self.search(code),
-            KeyCode::Char('?') => {
-                (self.mode, self.page) = (Mode::Help, Page::new(super::draw::help()))
-            }
+            KeyCode::Char('?') => (self.mode, self.page) = (Mode::Help, Page::new(help())),
             KeyCode::Enter => self.is_altered &= !is_seen,
             KeyCode::Char(key @ ('f' | 't')) => {
                 *if key == 'f' { &mut self.detail.full } else { &mut self.detail.text } ^= true;

@@ -19,31 +19,10 @@ const WIDE: u16 = 110;
 const LEAST: (u16, u16) = (40, 12);
 const KEYS: &str = "a approve  r reject  A always  s skip  / search  space more  ? help  q quit";
 
-pub fn help() -> Vec<Line> {
-    let keys = [
-        ("j k, arrows", "the next or the previous change; g and G the first and last"),
-        ("s", "skip: leave it held and go on"),
-        ("space b, J K", "scroll the change by a page or by a line"),
-        ("a, then y", "approve"),
-        ("A, then y", "approve, and save the rule that it shows"),
-        ("r, then y", "reject; the content stays recoverable"),
-        ("c, then y", "in a conflict: set it against the host's version"),
-        ("o", "go to the other view's version; approving one rejects the other"),
-        ("/", "search paths, rules, tools and programs; Esc ends the search"),
-        ("f, t", "show all of a large change; show binary files as text"),
-        ("Enter", "go on after the change has been altered"),
-        ("q", "quit; what is not decided stays held"),
-    ];
-    keys.iter()
-        .map(|(key, what)| Line::default().column(Style::Bold, key, 12).plain(what))
-        .collect()
-}
-
 pub fn screen(frame: &mut Frame, app: &mut App, now: Instant) {
     let area = frame.area();
     if area.width < LEAST.0 || area.height < LEAST.1 {
-        // What cannot be shown has not been seen.
-        (app.drawn, app.mode) = (None, Mode::Browse);
+        app.hide();
         let text = Line::from(format_args!(
             "the window must be {} by {} or more; q quits",
             LEAST.0, LEAST.1

@@ -14,7 +14,7 @@ pub struct List {
     pub at: usize,
 }
 
-/// The program that wrote most of a change.
+/// The first known writer of a change.
 pub fn command(change: &Change) -> String {
     let writer = change.edits.iter().find_map(|it| it.process.as_ref()?.exe.file_name());
     match writer {

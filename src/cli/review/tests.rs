@@ -141,6 +141,18 @@ fn only_a_and_then_y_approves_and_only_what_has_been_seen() {
 }
 
 #[test]
+fn the_change_comes_back_in_place_of_the_help_after_the_window_was_too_small() {
+    let desk = desk("text\n");
+    let mut rig = Rig::new(&desk, SMALL, true);
+    let change = rig.screen();
+    rig.keys("?");
+    rig.terminal.backend_mut().resize(10, 5);
+    rig.screen();
+    rig.terminal.backend_mut().resize(SMALL.0, SMALL.1);
+    assert_eq!(rig.screen(), change);
+}
+
+#[test]
 fn a_change_that_is_altered_on_the_screen_must_be_acknowledged() {
     let desk = desk("text\n");
     let mut rig = Rig::new(&desk, SMALL, true);

@@ -3,7 +3,8 @@
 use serde::Deserialize;
 
 use crate::path::RelPath;
-use crate::policy::{fold, is_ignorable};
+use crate::policy::fold;
+use crate::text::escape::is_ignorable;
 
 /// With its key and its escapes, a value this long still fits in [`super::LONG_LINE`].
 const LONGEST: usize = 480;

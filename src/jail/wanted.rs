@@ -1,0 +1,19 @@
+//! What one run asks of its jail.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use super::bounds::Traced;
+use super::{HostRule, Presets};
+
+pub struct Wanted<'a> {
+    pub command: &'a [OsString],
+    /// In the project.
+    pub cwd: &'a Path,
+    pub presets: &'a Presets,
+    /// The names of the variables to pass.
+    pub variables: &'a [String],
+    /// The `--read` grants outside the project, as the user named them.
+    pub reads: &'a [Traced],
+    pub hosts: &'a [HostRule],
+}
