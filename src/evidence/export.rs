@@ -56,7 +56,7 @@ pub fn export(project: &Project, wish: &Wish, file: &File) -> Result<Exported> {
         progress.advance(1);
         Ok(())
     };
-    let records = journal::walk(&journal, step).map_err(refused)?.records;
+    let records = journal::verify(&journal, step).map_err(refused)?.records;
     let mut story = Story::read(&journal, wish.run, records, progress)?;
     let queue = Vec::from_iter(wish.queue.iter().filter(|it| story.changes.still_held(it)));
     let withdrawn = story.changes.withdrawn(&story.passed);

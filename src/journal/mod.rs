@@ -28,5 +28,5 @@ pub use notary::Notary;
 pub use process::Ancestry;
 pub use reader::Reader;
 pub use record::{Event, Op, Process, Scope};
-pub use verify::{Content, Verified, verify, walk};
+pub use verify::{Content, Verified, verify};
 pub use writer::Journal;

@@ -48,7 +48,7 @@ impl State {
     }
 
     fn verify(&self) -> Result<Verified> {
-        verify(&self.dir, |_, _| ())
+        verify(&self.dir, |_, _| Ok(()))
     }
 
     #[track_caller]
@@ -90,7 +90,7 @@ impl State {
     fn against(&self, text: impl AsRef<[u8]>) -> Result<Kept> {
         let mut kept = Kept::new(&self.dir)?;
         kept.read(text.as_ref()).unwrap();
-        let chain = walk(&self.dir, |head, _| kept.record(head))?;
+        let chain = verify(&self.dir, |head, _| kept.record(head))?;
         kept.finish(chain.records).map(|()| kept)
     }
 }
@@ -254,6 +254,6 @@ fn a_kept_checkpoint_catches_what_the_holder_of_the_key_did() {
 #[test]
 fn the_first_format_of_checkpoints_verifies() {
     let dir = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/signed-v1/journal");
-    let Verified { records, coverage, .. } = verify(&dir, |_, _| ()).unwrap();
+    let Verified { records, coverage, .. } = verify(&dir, |_, _| Ok(())).unwrap();
     assert_eq!((coverage.signers[0].first, coverage.signers[0].last), (1, records));
 }

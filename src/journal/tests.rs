@@ -32,7 +32,7 @@ fn written(records: u64, seal: bool) -> TempDir {
 }
 
 fn verify(dir: &Path) -> crate::error::Result<Verified> {
-    super::verify(dir, |_, _| ())
+    super::verify(dir, |_, _| Ok(()))
 }
 
 fn drain(reader: &mut Reader) -> Vec<Record> {
@@ -105,7 +105,13 @@ fn verifying_lists_the_content_that_the_store_should_have() {
     journal.append(&Event { op: Op::Reject, ..held }).unwrap();
     journal.append(&Event { op: Op::Unlink, old: Some(old), ..event() }).unwrap();
     let mut stored = Vec::new();
-    super::verify(dir.path(), |seq, hash| stored.push((seq, hash))).unwrap();
+    super::verify(dir.path(), |head, content| {
+        if let Some(Content::Stored(hash)) = content {
+            stored.push((head.seq, hash));
+        }
+        Ok(())
+    })
+    .unwrap();
     assert_eq!(stored, [(3, new), (4, old.blake3)]);
 }
 

@@ -33,20 +33,9 @@ pub enum Content<'a> {
     Recording(&'a str, Hash),
 }
 
-/// Fails on the first bad record and names it. Takes no lock. `stored` gets the `seq` and the hash
-/// whenever a record says that content went to the store.
-pub fn verify(dir: &Path, mut stored: impl FnMut(u64, Hash)) -> Result<Verified> {
-    walk(dir, |head, content| {
-        if let Some(Content::Stored(hash)) = content {
-            stored(head.seq, hash);
-        }
-        Ok(())
-    })
-}
-
-/// As [`verify`], showing `each` every good record. It checks that the signatures are good, and
-/// leaves it to the caller whether to trust their keys.
-pub fn walk(
+/// Shows `each` every good record, then fails on the first bad one and names it. Takes no lock. It
+/// checks that the signatures are good, and leaves it to the caller whether to trust their keys.
+pub fn verify(
     dir: &Path,
     mut each: impl FnMut(Head, Option<Content>) -> Result<()>,
 ) -> Result<Verified> {

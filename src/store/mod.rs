@@ -128,13 +128,8 @@ impl Store {
         Ok(blobs)
     }
 
-    /// Hashes every blob again.
-    pub fn verify(&self) -> Result<Verified> {
-        self.verify_with(|| ())
-    }
-
-    /// Calls `step` for each blob. Its memory does not grow with the store.
-    pub fn verify_with(&self, mut step: impl FnMut()) -> Result<Verified> {
+    /// Hashes every blob again, and calls `step` for each. Its memory does not grow with the store.
+    pub fn verify(&self, mut step: impl FnMut()) -> Result<Verified> {
         let listing = format!("list {}", show(&self.dir));
         let list = |dir: &Path| fs::read_dir(dir).doing(&listing);
         let mut verified = Verified::default();
@@ -257,9 +252,9 @@ mod tests {
         let hash = store.put_bytes(b"one").unwrap();
         store.put_bytes(b"two").unwrap();
         fs::write(store.path(&hash), "").unwrap();
-        let verified = store.verify().unwrap();
+        let verified = store.verify(|| ()).unwrap();
         assert_eq!((verified.blobs, verified.bad), (2, vec![store.path(&hash)]));
         store.put_bytes(b"one").unwrap();
-        assert!(store.verify().unwrap().bad.is_empty());
+        assert!(store.verify(|| ()).unwrap().bad.is_empty());
     }
 }

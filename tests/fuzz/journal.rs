@@ -92,7 +92,7 @@ fn read(dir: &Path) -> Files {
 
 /// What verifies can be added to. Opening loses no whole line, and hides no damage.
 fn opened(dir: &Path, before: &Files) -> bool {
-    let verify = || journal::verify(dir, |_, _| ());
+    let verify = || journal::verify(dir, |_, _| Ok(()));
     let (verified, mut lines) = (verify(), 0);
     let mut reader = Reader::new(dir);
     while let Ok(Some(_)) = reader.next_line() {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use holdfs::fs::{Caller, Core, NoHost};
 use holdfs::holding::Change;
-use holdfs::journal::{self, Event, Process, Reader};
+use holdfs::journal::{self, Content, Event, Process, Reader};
 use holdfs::path::RelPath;
 use holdfs::policy::{Options, Policy};
 use holdfs::project::Project;
@@ -149,8 +149,13 @@ impl Disk {
     /// The chain is whole, and the store has all that the records say was displaced.
     pub fn verify(&self) {
         let store = self.store();
-        let stored = |seq, hash| assert!(store.get(&hash).is_ok(), "record {seq} lost its content");
-        assert!(!journal::verify(&self.project.journal_dir(), stored).unwrap().torn);
-        assert!(store.verify().unwrap().bad.is_empty());
+        let verified = journal::verify(&self.project.journal_dir(), |head, content| {
+            if let Some(Content::Stored(hash)) = content {
+                assert!(store.get(&hash).is_ok(), "record {} lost its content", head.seq);
+            }
+            Ok(())
+        });
+        assert!(!verified.unwrap().torn);
+        assert!(store.verify(|| ()).unwrap().bad.is_empty());
     }
 }

@@ -49,7 +49,7 @@ pub fn run(dir: Option<&Path>, args: Args, out: &mut Out) -> Result<Exit> {
     let mut kept = read_kept(project, &args.checkpoint)?;
     let mut content = content::Check::new(project)?;
     let mut progress = Progress::new("records", journal::last(&dir, false).ok().map(|it| it.seq));
-    let chain = journal::walk(&dir, |head, named| {
+    let chain = journal::verify(&dir, |head, named| {
         progress.step();
         named.into_iter().for_each(|named| content.note(head.seq, named));
         kept.as_mut().map_or(Ok(()), |kept| kept.record(head))

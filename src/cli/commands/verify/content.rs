@@ -78,7 +78,7 @@ impl Check {
             output::note(format_args!("it lacks that of {more}, which `gc` may have dropped"));
         }
         let mut progress = Progress::new("stored files", None);
-        let store = self.store.verify_with(|| progress.step())?;
+        let store = self.store.verify(|| progress.step())?;
         drop(progress);
         self.altered.iter().for_each(output::error);
         for blob in &store.bad {
