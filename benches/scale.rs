@@ -10,6 +10,8 @@ use std::time::{Duration, Instant};
 use common::repository::{HOLDFS, Repository, output};
 
 const SIZES: [usize; 2] = [20_000, 200_000];
+/// Of the warm and the plain timings.
+const ROUNDS: usize = 3;
 const APPENDS: u32 = 10_000;
 
 /// An agent view whose daemon may open 1,024 files.
@@ -63,9 +65,10 @@ impl Drop for Mounted<'_> {
 
 fn main() {
     println!(
-        "| Files | `git status`, first | Warm | `rg`, first | Warm | Peak memory | Idle wake-ups |"
+        "| Files | `git status`, first | Warm | Plain | `rg`, first | Warm | Plain | Peak memory | \
+         Idle wake-ups |"
     );
-    println!("|---|---|---|---|---|---|---|");
+    println!("|---|---|---|---|---|---|---|---|---|");
     SIZES.into_iter().for_each(project_of);
     println!("\n| {APPENDS} appends to | Time | Read by the daemon |\n|---|---|---|");
     let repository = Repository::generate(100);
@@ -80,14 +83,25 @@ fn project_of(files: usize) {
     std::thread::sleep(Duration::from_secs(1));
     output(repository.command("git").args(["update-index", "--refresh", "--force-write-index"]));
     let mounted = Mounted::new(&repository);
-    print!("| {files} |");
-    for script in ["git status", "git status", "rg -c value10", "rg -c value10"] {
+    let per_file = |script: &str, dir: &Path| {
         let mut command = repository.command("sh");
-        let took =
-            mounted.time(|| drop(output(command.args(["-c", script]).current_dir(&mounted.view))));
-        print!(" {:.1} µs |", took.as_secs_f64() * 1e6 / files as f64);
+        let took = mounted.time(|| drop(output(command.args(["-c", script]).current_dir(dir))));
+        took.as_secs_f64() * 1e6 / files as f64
+    };
+    let median = |mut times: [f64; ROUNDS]| {
+        times.sort_by(f64::total_cmp);
+        times[ROUNDS / 2]
+    };
+    print!("| {files} |");
+    for script in ["git status", "rg -c value10"] {
+        let first = per_file(script, &mounted.view);
+        let rounds = [(); ROUNDS]
+            .map(|()| [&mounted.view, &repository.root].map(|dir| per_file(script, dir)));
+        let [warm, plain] = [0, 1].map(|at| median(rounds.map(|it| it[at])));
+        print!(" {first:.1} µs | {warm:.1} µs | {plain:.1} µs |");
     }
-    std::thread::sleep(Duration::from_secs(5));
+    // The last checkpoint is signed within ten seconds.
+    std::thread::sleep(Duration::from_secs(12));
     let before = mounted.wake_ups();
     std::thread::sleep(Duration::from_secs(5));
     let peak = Mounted::figure(&mounted.daemon.join("status"), "VmHWM:") * 1024 / 1_000_000;
