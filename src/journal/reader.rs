@@ -1,5 +1,6 @@
 //! Reading in order, in bounded memory, with no lock and while a writer appends.
 
+use std::fmt::{self, Display};
 use std::fs::File;
 use std::io::{self, BufRead};
 use std::os::unix::fs::FileExt;
@@ -22,6 +23,39 @@ pub struct Reader {
     offset: u64,
     at: usize,
     filled: usize,
+}
+
+/// Lines that follow each other in one segment, without their newlines.
+pub(super) struct Batch<'a> {
+    pub first: Place,
+    pub lines: Vec<&'a [u8]>,
+}
+
+/// Where a line is.
+#[derive(Clone, Copy)]
+pub(super) struct Place {
+    /// The `seq` in its segment's name.
+    segment: u64,
+    /// How many lines come before it there.
+    before: u64,
+}
+
+impl Place {
+    pub fn plus(self, lines: u64) -> Self {
+        Self { before: self.before + lines, ..self }
+    }
+
+    /// The `seq` that the line should have, going by its segment's name.
+    pub fn seq_by_name(self) -> u64 {
+        self.segment.saturating_add(self.before)
+    }
+}
+
+impl Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = segment::path(Path::new(""), self.segment);
+        write!(f, "line {} of {}", self.before + 1, show(&name))
+    }
 }
 
 impl Reader {
@@ -65,7 +99,7 @@ impl Reader {
         loop {
             match self.next_line()?.map(serde_json::from_slice).transpose() {
                 Ok(record) => return Ok(record),
-                Err(_) => malformed(self.fault(self.lines, "is not a record")),
+                Err(_) => malformed(self.fault(self.place(self.lines - 1), "is not a record")),
             }
         }
     }
@@ -86,7 +120,7 @@ impl Reader {
                 break len;
             }
             if !self.rest().is_empty() {
-                return Err(self.fault(self.lines + 1, "has no end"));
+                return Err(self.fault(self.next_place(), "has no end"));
             }
             self.segment = Some((next, self.reading(File::open(segment::path(&self.dir, next)))?));
             (self.lines, self.offset, self.at, self.filled) = (0, 0, 0, 0);
@@ -94,6 +128,19 @@ impl Reader {
         self.lines += 1;
         self.at += len;
         Ok(Some(&self.buffer[self.at - len..self.at - 1]))
+    }
+
+    /// The next line and those that were read with it, `most` in all.
+    pub(super) fn next_batch(&mut self, most: usize) -> Result<Option<Batch<'_>>> {
+        let Some(len) = self.next_line()?.map(<[u8]>::len) else { return Ok(None) };
+        let first = self.place(self.lines - 1);
+        let mut lines = vec![&self.buffer[self.at - 1 - len..self.at - 1]];
+        while let Some(len) = self.buffered_line().filter(|_| lines.len() < most) {
+            lines.push(&self.buffer[self.at..self.at + len - 1]);
+            self.lines += 1;
+            self.at += len;
+        }
+        Ok(Some(Batch { first, lines }))
     }
 
     /// What has been read and not returned. At the end, that is an unfinished line.
@@ -109,7 +156,7 @@ impl Reader {
             let read = file.read_at(&mut self.buffer, self.offset);
             (self.at, self.filled) = (0, self.reading(read)?);
             if self.filled == MAX_LINE && self.buffered_line().is_none() {
-                return Err(self.fault(self.lines + 1, "is longer than any record"));
+                return Err(self.fault(self.next_place(), "is longer than any record"));
             }
         }
         Ok(self.buffered_line())
@@ -120,28 +167,17 @@ impl Reader {
         self.rest()[..len].ends_with(b"\n").then_some(len)
     }
 
-    /// Where the line last returned is, for a message.
-    pub(super) fn place(&self) -> String {
-        self.place_of(self.lines)
+    /// Where the next line would be. A segment that has no line yet has a name too.
+    pub(super) fn next_place(&self) -> Place {
+        self.place(self.lines)
     }
 
-    fn place_of(&self, line: u64) -> String {
-        let first = self.segment.as_ref().map_or(1, |(first, _)| *first);
-        format!("line {line} of {}", show(&segment::path(Path::new(""), first)))
+    fn place(&self, before: u64) -> Place {
+        Place { segment: self.segment.as_ref().map_or(1, |(first, _)| *first), before }
     }
 
-    /// The `seq` that the line last returned should have, going by its segment's name.
-    pub(super) fn seq_by_name(&self) -> Option<u64> {
-        self.segment.as_ref()?.0.checked_add(self.lines.checked_sub(1)?)
-    }
-
-    /// The same for the line after it. A segment that has no line yet has a name too.
-    pub(super) fn next_seq_by_name(&self) -> u64 {
-        self.segment.as_ref().map_or(1, |(first, _)| first.saturating_add(self.lines))
-    }
-
-    fn fault(&self, line: u64, fault: impl std::fmt::Display) -> Error {
-        damaged(&self.dir, format_args!("{} {fault}", self.place_of(line)))
+    fn fault(&self, place: Place, fault: &str) -> Error {
+        damaged(&self.dir, format_args!("{place} {fault}"))
     }
 
     fn reading<T>(&self, result: io::Result<T>) -> Result<T> {

@@ -84,6 +84,24 @@ fn any_changed_byte_is_caught() {
 }
 
 #[test]
+fn the_first_bad_record_of_a_long_segment_is_named() {
+    let dir = tempdir().unwrap();
+    let mut journal = Journal::open(dir.path()).unwrap();
+    for _ in 0..5000 {
+        journal.append(&event()).unwrap();
+    }
+    assert_eq!(verify(dir.path()).unwrap().records, 5000);
+    // Backwards, so that each has bad ones after it, in its batch and in others.
+    for seq in [5000, 4097, 4096, 2049, 2048, 1500, 65, 1] {
+        edit(dir.path(), 1, |bytes| {
+            bytes.split_mut(|&byte| byte == b'\n').nth(seq - 1).unwrap()[2] ^= 1;
+        });
+        let words = format!("record {seq} is bad: it does not match its hash (line {seq} of");
+        assert_fault(dir.path(), &words);
+    }
+}
+
+#[test]
 fn a_missing_record_segment_or_seal_is_named() {
     let dir = written(6, true);
     fs::remove_file(segment::path(dir.path(), 5)).unwrap();

@@ -2,13 +2,21 @@
 
 use std::path::Path;
 
+use rayon::prelude::*;
+
 use super::coverage::{Coverage, Walk};
 use super::line::{self, Head};
+use super::reader::Batch;
 use super::seal::{self, Seal, damaged};
 use super::{Reader, segment};
 use crate::bytes::show;
 use crate::error::{Doing, Result};
 use crate::version::Hash;
+
+/// The most lines that are checked at once. It bounds memory, however short they are.
+const BATCH: usize = 2048;
+/// Fewer lines are not worth waking another thread for.
+const SHARE: usize = 64;
 
 #[derive(Debug)]
 pub struct Verified {
@@ -45,36 +53,32 @@ pub fn verify(
     let mut checkpoints = Walk::new(dir, mark)?;
     let mut reader = Reader::new(dir);
     let (mut head, mut recovered) = (Head::EMPTY, None);
-    while let Some(line) = reader.next_line()? {
-        let seq = head.seq + 1;
-        let fault = match line::check(line) {
-            Err(fault) => format!("is bad: {fault}"),
-            Ok((found, _)) if found.seq != seq => {
-                format!("is missing: record {} is in its place", found.seq)
+    while let Some(Batch { first, lines }) = reader.next_batch(BATCH)? {
+        // Hashing and parsing are most of the work, and each line's stands alone.
+        let checked: Vec<_> = lines.into_par_iter().with_min_len(SHARE).map(line::check).collect();
+        for (at, checked) in (0..).zip(checked) {
+            let (seq, place) = (head.seq + 1, first.plus(at));
+            let bad = |fault: &str| damaged(dir, format_args!("record {seq} {fault} ({place})"));
+            let (found, link) = checked.map_err(|fault| bad(&format!("is bad: {fault}")))?;
+            if found.seq != seq {
+                return Err(bad(&format!("is missing: record {} is in its place", found.seq)));
             }
-            Ok((_, link)) if link.prev != head.hash => {
-                "does not follow the record before it".into()
+            if link.prev != head.hash {
+                return Err(bad("does not follow the record before it"));
             }
-            Ok((found, link)) => {
-                head = found;
-                checkpoints.record(head, link.is_unmount())?;
-                if link.is_recover() {
-                    recovered = Some((recovered.map_or(1, |(times, _)| times + 1), seq));
-                }
-                each(head, link.content())?;
-                if reader.seq_by_name() != Some(seq) {
-                    return Err(damaged(
-                        dir,
-                        format_args!("the segment of record {seq} is misnamed"),
-                    ));
-                }
-                if seq == sealed.seq {
-                    seal::check(dir, sealed, head)?;
-                }
-                continue;
+            head = found;
+            checkpoints.record(head, link.is_unmount())?;
+            if link.is_recover() {
+                recovered = Some((recovered.map_or(1, |(times, _)| times + 1), seq));
             }
-        };
-        return Err(damaged(dir, format_args!("record {seq} {fault} ({})", reader.place())));
+            each(head, link.content())?;
+            if place.seq_by_name() != seq {
+                return Err(damaged(dir, format_args!("the segment of record {seq} is misnamed")));
+            }
+            if seq == sealed.seq {
+                seal::check(dir, sealed, head)?;
+            }
+        }
     }
     if !line::is_torn(reader.rest()) {
         let seq = head.seq + 1;
@@ -82,7 +86,7 @@ pub fn verify(
     }
     seal::check(dir, sealed, head)?;
     let coverage = checkpoints.finish(head)?;
-    if reader.next_seq_by_name() != head.seq + 1 {
+    if reader.next_place().seq_by_name() != head.seq + 1 {
         return Err(damaged(dir, format_args!("record {} is missing", head.seq + 1)));
     }
     let torn = !reader.rest().is_empty();
