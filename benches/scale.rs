@@ -5,9 +5,10 @@ mod common;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use common::repository::{HOLDFS, Repository, output};
+use common::timing::Case;
 
 const SIZES: [usize; 2] = [20_000, 200_000];
 /// Of the warm and the plain timings.
@@ -48,12 +49,9 @@ impl<'a> Mounted<'a> {
         threads.flatten().flat_map(count).sum()
     }
 
-    /// With what the daemon leaves for later.
-    fn time(&self, work: impl FnOnce()) -> Duration {
-        let start = Instant::now();
-        work();
+    /// Waits for what the daemon leaves for later.
+    fn settle(&self) {
         self.repository.holdfs("status");
-        start.elapsed()
     }
 }
 
@@ -83,22 +81,21 @@ fn project_of(files: usize) {
     std::thread::sleep(Duration::from_secs(1));
     output(repository.command("git").args(["update-index", "--refresh", "--force-write-index"]));
     let mounted = Mounted::new(&repository);
-    let per_file = |script: &str, dir: &Path| {
-        let mut command = repository.command("sh");
-        let took = mounted.time(|| drop(output(command.args(["-c", script]).current_dir(dir))));
-        took.as_secs_f64() * 1e6 / files as f64
-    };
-    let median = |mut times: [f64; ROUNDS]| {
-        times.sort_by(f64::total_cmp);
-        times[ROUNDS / 2]
-    };
     print!("| {files} |");
     for script in ["git status", "rg -c value10"] {
-        let first = per_file(script, &mounted.view);
-        let rounds = [(); ROUNDS]
-            .map(|()| [&mounted.view, &repository.root].map(|dir| per_file(script, dir)));
-        let [warm, plain] = [0, 1].map(|at| median(rounds.map(|it| it[at])));
-        print!(" {first:.1} µs | {warm:.1} µs | {plain:.1} µs |");
+        let sh = |dir: &Path| {
+            output(repository.command("sh").args(["-c", script]).current_dir(dir));
+            mounted.settle();
+        };
+        let [mut first, mut warm, mut plain] = ["First", "Warm", "Plain"].map(Case::new);
+        first.time(|| sh(&mounted.view));
+        for _ in 0..ROUNDS {
+            warm.time(|| sh(&mounted.view));
+            plain.time(|| sh(&repository.root));
+        }
+        for case in [first, warm, plain] {
+            print!(" {:.1} µs |", case.percentile(50) * 1e3 / files as f64);
+        }
     }
     // The last checkpoint is signed within ten seconds.
     std::thread::sleep(Duration::from_secs(12));
@@ -122,7 +119,12 @@ fn appends(repository: &Repository, name: &str, size: u64) {
     let read = || Mounted::figure(&mounted.daemon.join("io"), "rchar:");
     for (which, count) in [("the first", 1), ("the rest", APPENDS - 1)] {
         let before = read();
-        let took = mounted.time(|| (0..count).for_each(|_| append()));
-        println!("| {name}, {which} | {} ms | {} MiB |", took.as_millis(), (read() - before) >> 20);
+        let mut case = Case::new(which);
+        case.time(|| {
+            (0..count).for_each(|_| append());
+            mounted.settle();
+        });
+        let (took, read) = (case.percentile(50), (read() - before) >> 20);
+        println!("| {name}, {which} | {took:.0} ms | {read} MiB |");
     }
 }
