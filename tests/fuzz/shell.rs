@@ -51,9 +51,9 @@ fn named(envrc: &[u8]) -> Vec<RelPath> {
     let found = references::follow_one(&Project(envrc), Path::new("/project"), &start, &known);
     for target in found.targets() {
         assert!(RelPath::new(target.path.as_bytes()).is_ok());
-        // In a directory of hooks, each name without a dot begins a chain of its own.
-        let first = &target.chain[0].file;
-        assert!(first == ".envrc" || !first.contains('.'), "{first}");
+        // A hook begins a chain of its own, and after `husky .` the makefile is one.
+        let first = target.chain[0].file.as_str();
+        assert!(matches!(first, ".envrc" | "Makefile"), "{first}");
     }
     found.targets().map(|it| it.path.clone()).collect()
 }
