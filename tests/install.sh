@@ -30,19 +30,19 @@ follow_readme() (
     trap 'holdfs unmount; while holdfs status --json | grep -q "\"pid\":[0-9]"; do sleep 0.1; done' EXIT
     holdfs doctor
 
-    holdfs run -- sh -c 'echo edited > install-check.md; echo "echo marker" >> .envrc' </dev/null
+    holdfs run -- sh -c 'echo edited > install-check.md; echo "echo marker" >> .exrc' </dev/null
     grep -q edited install-check.md || fail "an ordinary edit did not land"
-    ! grep -qs marker .envrc || fail ".envrc landed without an approval"
+    ! grep -qs marker .exrc || fail ".exrc landed without an approval"
     holdfs status
     id=$(holdfs status --json | grep -o '"id":"[0-9a-f]*"' | cut -d '"' -f 4)
     holdfs diff "$id" | grep marker
     holdfs approve "$id"
-    grep -q marker .envrc || fail ".envrc did not land"
+    grep -q marker .exrc || fail ".exrc did not land"
 
     view=$(holdfs mount)
-    echo 'echo second' >> "$view/.envrc"
-    holdfs reject --yes .envrc
-    ! grep -q second .envrc || fail "a rejected change landed"
+    echo 'echo second' >> "$view/.exrc"
+    holdfs reject --yes .exrc
+    ! grep -q second .exrc || fail "a rejected change landed"
     holdfs status --check
     holdfs verify
 

@@ -17,7 +17,7 @@ const FILES: &[&str] = &[
     "lib/a.rs",
     "pkg/a.rs",
     "Makefile",
-    "src/.envrc",
+    "src/.exrc",
     ".vscode/a.rs",
     "__pycache__/a.rs",
     "__pycache__/b.rs",

@@ -50,10 +50,10 @@ fn a_bundle_has_a_run_its_content_and_the_later_decisions_on_it() {
     project.real.sh(r#"holdfs run -- sh -euc '
             echo new notes > notes.tmp; mv notes.tmp notes.md; rm gone.md
             echo in a > a/new.md; mv a b; echo passing > lost.md; echo x > brief.md; rm brief.md
-            echo approved > .envrc; echo rejected: > Makefile; echo waiting > .gitlab-ci.yml
+            echo approved > .exrc; echo rejected: > Makefile; echo waiting > .gitlab-ci.yml
             echo withdrawn > tmp.sh; rm tmp.sh; echo printed; exit 3' || true
         put lost.md 'the host wrote this'
-        holdfs approve --yes .envrc; holdfs reject --yes Makefile; holdfs approve --yes justfile"#);
+        holdfs approve --yes .exrc; holdfs reject --yes Makefile; holdfs approve --yes justfile"#);
     assert_eq!(export(&project, ""), "");
     for line in [
         "old notes",
@@ -81,7 +81,7 @@ fn a_bundle_has_a_run_its_content_and_the_later_decisions_on_it() {
             "deleted gone.md",
             "moved a → b",
             "added b/new.md",
-            "a person approved: .envrc",
+            "a person approved: .exrc",
             "a person rejected: Makefile",
             "- old:+ rejected:",
             "still held: .gitlab-ci.yml",
@@ -146,10 +146,10 @@ fn secrets_and_passed_values_stay_out_of_every_member() {
 fn a_jail_that_is_still_up_gives_its_content_only_on_request() {
     let project = Project::with("");
     let mut jail = Jail::start(&project, "--env IDE");
-    jail.sh("echo passing > notes.md; echo held > .envrc");
+    jail.sh("echo passing > notes.md; echo held > .exrc");
     project.real.sh("holdfs grant --net example.test; holdfs revoke --net example.test");
     shows(&export(&project, ""), &["has not ended", "--unsearched"]);
-    assert_eq!(left_out(&project), [".envrc unsearched", "notes.md unsearched"]);
+    assert_eq!(left_out(&project), [".exrc unsearched", "notes.md unsearched"]);
     export(&project, "--unsearched");
     assert!(has_content(&project, "passing") && has_content(&project, "held"));
     shows(&report(&project), &["no end of this run", "host example.test", "revoked by"]);

@@ -19,7 +19,7 @@ fn misuse_exits_with_two() {
 #[test]
 fn refusal_exits_with_one_and_names_its_subject() {
     let project = Project::with("");
-    project.agent().sh("put .envrc text");
+    project.agent().sh("put .exrc text");
     for command in ["approve", "reject", "diff"] {
         project.real.exits(1, &format!("holdfs {command} 0123456789")).says("0123456789");
     }
@@ -30,7 +30,7 @@ fn refusal_exits_with_one_and_names_its_subject() {
 fn status_check_fails_while_anything_is_held() {
     let project = Project::with("");
     project.real.sh("holdfs status --check");
-    project.agent().sh("put .envrc text");
+    project.agent().sh("put .exrc text");
     project.real.exits(1, "holdfs status --check");
     project.approve();
     project.real.sh("holdfs status --check");
@@ -66,7 +66,7 @@ fn mount_makes_a_mount_point_and_prints_it_alone() {
     outcome.says(project.real.root.to_str().unwrap());
     let view = project.dir(&outcome.stdout);
     assert!(Path::new(&outcome.stdout).is_absolute() && project.is_mounted(&outcome.stdout));
-    assert_eq!(view.sh("put .envrc text; not cat .envrc; cat notes.md"), "text");
+    assert_eq!(view.sh("put .exrc text; not cat .exrc; cat notes.md"), "text");
 }
 
 #[test]
@@ -92,8 +92,8 @@ fn views_share_a_daemon_that_ends_with_the_last_of_them() {
 fn mounts_started_together_share_one_daemon() {
     let project = Project::with("");
     project.real.sh(r#"holdfs mount "$IDE" & holdfs mount --view agent "$AGENT"; wait $!"#);
-    project.scratch.sh("put agent/.envrc a; put ide/Makefile b");
-    assert_eq!(project.held(), [".envrc", "Makefile"]);
+    project.scratch.sh("put agent/.exrc a; put ide/Makefile b");
+    assert_eq!(project.held(), [".exrc", "Makefile"]);
 }
 
 #[test]
@@ -104,7 +104,7 @@ fn foreground_mount_lasts_until_unmount_or_a_signal() {
         eventually("the path is printed", || {
             project.is_mounted("ide") && project.scratch.read("printed").ends_with("/ide")
         });
-        project.dir("ide").sh("put .envrc text");
+        project.dir("ide").sh("put .exrc text");
         assert!(job.is_running());
         match signal {
             Some(signal) => kill_process(job.pid(), signal).unwrap(),
@@ -112,22 +112,22 @@ fn foreground_mount_lasts_until_unmount_or_a_signal() {
         }
         job.wait().succeeded();
         assert!(!project.is_mounted("ide"), "{signal:?}");
-        assert_eq!(project.held(), [".envrc"]);
+        assert_eq!(project.held(), [".exrc"]);
     }
 }
 
 #[test]
 fn project_is_found_from_beneath_it_from_a_view_and_by_option() {
     let project = Project::with("mkdir -p src/deep");
-    project.agent().sh("put src/.envrc text");
+    project.agent().sh("put src/.exrc text");
     project.ide();
     let expected = project.real.sh("holdfs status --json");
     for dir in ["real/src/deep", "agent", "agent/src/deep", "ide/src"] {
         assert_eq!(project.dir(dir).sh("holdfs status --json"), expected, "{dir}");
     }
     assert_eq!(project.dir("home").sh("holdfs -C ../real status --json"), expected);
-    project.dir("agent/src").sh("holdfs approve --yes .envrc");
-    assert_eq!(project.real.read("src/.envrc"), "text");
+    project.dir("agent/src").sh("holdfs approve --yes .exrc");
+    assert_eq!(project.real.read("src/.exrc"), "text");
 }
 
 #[test]
@@ -146,7 +146,7 @@ fn no_program_of_the_project_is_started() {
         done"##,
     );
     project.real.sh(r#"git config core.fsmonitor "$REAL/bin/git"; PATH=$REAL/bin:$PATH
-        holdfs mount --view agent "$AGENT"; put "$AGENT/.envrc" text
+        holdfs mount --view agent "$AGENT"; put "$AGENT/.exrc" text
         holdfs diff; holdfs approve --all --yes; holdfs doctor; holdfs unmount"#);
     assert_eq!(project.held(), NONE);
     assert!(!project.scratch.has("ran"));

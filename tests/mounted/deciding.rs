@@ -4,17 +4,17 @@ use crate::harness::{NONE, Project, Snapshot};
 
 #[test]
 fn id_is_stale_once_content_mode_or_type_has_changed() {
-    for edit in ["echo more >> .envrc", "chmod +x .envrc", "rm .envrc; ln -s new .envrc"] {
-        let project = Project::with("put .envrc old");
+    for edit in ["echo more >> .exrc", "chmod +x .exrc", "rm .exrc; ln -s new .exrc"] {
+        let project = Project::with("put .exrc old");
         let before = Snapshot::of(&project.real);
         let agent = project.agent();
-        agent.sh("put .envrc new");
+        agent.sh("put .exrc new");
         let shown = project.only_change().id;
         agent.sh(edit);
         let refusal = project.real.exits(1, &format!("holdfs approve {shown}"));
         let current = project.only_change().id;
         assert_ne!(current, shown, "{edit}");
-        refusal.says(".envrc").says("changed").says(&current[..4]);
+        refusal.says(".exrc").says("changed").says(&current[..4]);
         assert_eq!(before.changed(), NONE, "{edit}");
     }
 }
@@ -26,49 +26,49 @@ fn id_depends_on_the_path_and_on_the_version_replaced() {
         project.agent().sh(edit);
         project.only_change().id
     };
-    let first = id("put .envrc old", "put .envrc new");
-    assert_ne!(first, id("put .envrc other", "put .envrc new"));
-    assert_ne!(first, id("put a/.envrc old", "put a/.envrc new"));
+    let first = id("put .exrc old", "put .exrc new");
+    assert_ne!(first, id("put .exrc other", "put .exrc new"));
+    assert_ne!(first, id("put a/.exrc old", "put a/.exrc new"));
 }
 
 #[test]
 fn edit_after_an_approval_is_held_again() {
     let project = Project::with("");
     let agent = project.agent();
-    agent.sh("put .envrc first");
+    agent.sh("put .exrc first");
     let id = project.only_change().id;
     project.approve();
-    agent.sh("put .envrc second");
+    agent.sh("put .exrc second");
     project.real.exits(1, &format!("holdfs approve {id}"));
-    assert_eq!(project.real.read(".envrc"), "first");
-    assert_eq!(project.held(), [".envrc"]);
+    assert_eq!(project.real.read(".exrc"), "first");
+    assert_eq!(project.held(), [".exrc"]);
 }
 
 #[test]
 fn conflict_with_the_host_overwrites_nothing_and_loses_nothing() {
     for (setup, host_edit) in [
-        ("put .envrc old", "put .envrc new"),
-        ("put .envrc old", "chmod 600 .envrc"),
-        ("put .envrc old", "rm .envrc"),
-        ("", "put .envrc host"),
+        ("put .exrc old", "put .exrc new"),
+        ("put .exrc old", "chmod 600 .exrc"),
+        ("put .exrc old", "rm .exrc"),
+        ("", "put .exrc host"),
     ] {
         let project = Project::with(setup);
         let agent = project.agent();
-        agent.sh("put .envrc agent");
+        agent.sh("put .exrc agent");
         let shown = project.only_change().id;
         project.real.sh(host_edit);
         let before = Snapshot::of(&project.real);
-        project.real.exits(1, &format!("holdfs approve {shown}")).says(".envrc").says("hint:");
+        project.real.exits(1, &format!("holdfs approve {shown}")).says(".exrc").says("hint:");
         assert!(project.only_change().conflict, "{host_edit}");
         project.real.exits(1, "holdfs approve --all --yes");
         assert_eq!(before.changed(), NONE, "{host_edit}");
-        assert_eq!(agent.read(".envrc"), "agent");
+        assert_eq!(agent.read(".exrc"), "agent");
     }
 }
 
 #[test]
 fn conflict_in_one_path_lands_no_part_of_the_change() {
-    let project = Project::with("put app/.envrc a; put app/Makefile b; put app/z/.envrc c");
+    let project = Project::with("put app/.exrc a; put app/Makefile b; put app/z/.exrc c");
     project.agent().sh("rm -r app");
     let id = project.only_change().id;
     project.real.sh("put app/Makefile host");
@@ -79,7 +79,7 @@ fn conflict_in_one_path_lands_no_part_of_the_change() {
 
 #[test]
 fn approved_removal_spares_a_file_that_the_host_has_added() {
-    let project = Project::with("put app/.envrc a");
+    let project = Project::with("put app/.exrc a");
     project.agent().sh("rm -r app");
     let id = project.only_change().id;
     project.real.sh(&format!("put app/notes.md host; holdfs approve {id} || test $? = 1"));
@@ -89,7 +89,7 @@ fn approved_removal_spares_a_file_that_the_host_has_added() {
 #[test]
 fn id_prefix_lands_that_change_alone() {
     let project = Project::with("");
-    project.agent().sh("put .envrc env; put Makefile all:");
+    project.agent().sh("put .exrc env; put Makefile all:");
     let change = project.status().held.remove(0);
     project.real.sh(&format!("holdfs approve {}", &change.id[..6]));
     assert_eq!([project.real.sh("ls -A")], *change.paths);
@@ -99,24 +99,24 @@ fn id_prefix_lands_that_change_alone() {
 #[test]
 fn path_or_all_is_not_decided_without_an_answer() {
     let project = Project::with("");
-    project.agent().sh("put .envrc env");
-    for command in ["approve .envrc", "approve --all", "reject .envrc", "reject --all"] {
+    project.agent().sh("put .exrc env");
+    for command in ["approve .exrc", "approve --all", "reject .exrc", "reject --all"] {
         project.real.exits(1, &format!("holdfs {command}"));
     }
-    assert_eq!(project.held(), [".envrc"]);
-    assert!(!project.real.has(".envrc"));
+    assert_eq!(project.held(), [".exrc"]);
+    assert!(!project.real.has(".exrc"));
 }
 
 #[test]
 fn rejection_restores_the_view_and_keeps_the_content() {
-    let project = Project::with("put .envrc old; put Makefile old");
+    let project = Project::with("put .exrc old; put Makefile old");
     let before = Snapshot::of(&project.real);
     let agent = project.agent();
-    agent.sh("put .envrc rejected; rm Makefile; put .vscode/tasks.json task; cat .envrc; ls -AR");
+    agent.sh("put .exrc rejected; rm Makefile; put .vscode/tasks.json task; cat .exrc; ls -AR");
     for change in project.status().held {
         project.real.sh(&format!("holdfs reject {}", change.id));
     }
-    assert_eq!(agent.sh("cat .envrc Makefile; not test -e .vscode/tasks.json"), "old\nold");
+    assert_eq!(agent.sh("cat .exrc Makefile; not test -e .vscode/tasks.json"), "old\nold");
     assert_eq!(project.held(), NONE);
     assert_eq!(before.changed(), NONE);
     assert!(project.can_recover("rejected") && project.can_recover("task"));
@@ -124,10 +124,10 @@ fn rejection_restores_the_view_and_keeps_the_content() {
 
 #[test]
 fn diff_shows_the_lines_the_mode_and_the_tool() {
-    let project = Project::with("put .envrc old; put Makefile other");
-    project.agent().sh("put .envrc new; chmod 755 .envrc; put Makefile unrelated");
-    let diff = project.real.sh("holdfs diff .envrc");
-    for part in ["-old", "+new", "755", "direnv"] {
+    let project = Project::with("put .exrc old; put Makefile other");
+    project.agent().sh("put .exrc new; chmod 755 .exrc; put Makefile unrelated");
+    let diff = project.real.sh("holdfs diff .exrc");
+    for part in ["-old", "+new", "755", "vim"] {
         assert!(diff.contains(part), "no {part} in {diff}");
     }
     assert!(!diff.contains("unrelated"), "{diff}");

@@ -34,7 +34,7 @@ fn mount_notifies_once_of_what_stays_held_with_the_name_made_inert() {
         -u%20%3Cb%3E%26%5C074.sh\nSee them with: holdfs diff|";
     assert_eq!(notices(&project), first);
 
-    agent.sh("put .envrc held");
+    agent.sh("put .exrc held");
     // Longer than a change takes to settle, and far shorter than the pause.
     thread::sleep(Duration::from_secs(3));
     assert_eq!(notices(&project), first);
@@ -45,10 +45,10 @@ fn run_notifies_only_when_asked() {
     let project = project();
     project.real.sh(&format!("{PATH} holdfs run -- sh -c 'echo held > Makefile; sleep 3'"));
     assert_eq!(notices(&project), "");
-    let script = "echo held > .envrc; until [ -e done.md ]; do sleep 0.1; done";
+    let script = "echo held > .exrc; until [ -e done.md ]; do sleep 0.1; done";
     let run = project.real.spawn(&format!("{PATH} holdfs run --notify -- sh -c '{script}'"));
     eventually("a notification comes", || !notices(&project).is_empty());
-    assert!(notices(&project).contains("|.envrc\nSee"), "{}", notices(&project));
+    assert!(notices(&project).contains("|.exrc\nSee"), "{}", notices(&project));
     project.real.sh("touch done.md");
     run.wait().succeeded();
 }

@@ -29,26 +29,26 @@ fn root_mounts_without_fusermount() {
 #[test]
 fn missing_fuse_device_is_named() {
     let project = Project::with("");
-    project.agent().sh("put .envrc text");
+    project.agent().sh("put .exrc text");
     project.unmount();
     let holdfs = "bwrap --bind / / --dev /dev holdfs";
     project.real.exits(1, &format!(r#"{holdfs} mount "$IDE""#)).says("/dev/fuse").says("hint:");
     project.real.exits(1, &format!("{holdfs} doctor"));
-    assert_eq!(project.held(), [".envrc"]);
+    assert_eq!(project.held(), [".exrc"]);
 }
 
 #[test]
 fn busy_view_stays_mounted_and_working() {
     let project = Project::with("");
     let agent = project.agent();
-    agent.sh("put .envrc text");
+    agent.sh("put .exrc text");
     let file = agent.open("notes.md");
     project.real.exits(1, "holdfs unmount").says("busy").says("hint:");
-    agent.sh("echo more >> .envrc");
+    agent.sh("echo more >> .exrc");
     drop(file);
     project.unmount();
     project.approve();
-    assert_eq!(project.real.read(".envrc"), "text\nmore");
+    assert_eq!(project.real.read(".exrc"), "text\nmore");
 }
 
 #[test]
@@ -64,20 +64,20 @@ fn mount_point_that_has_a_view_is_refused() {
 fn dead_view_refuses_writes_and_unmount_clears_it() {
     let project = Project::with("");
     let agent = project.agent();
-    agent.sh("put .envrc text");
+    agent.sh("put .exrc text");
     project.kill_daemon();
     assert_eq!(errno(fs::write(agent.path("notes.md"), "text")), Errno::NOTCONN);
     assert_eq!(project.real.sh("ls -A"), "");
     project.real.sh(r#"holdfs unmount "$AGENT""#);
     assert!(!project.is_mounted("agent"));
-    assert_eq!(project.agent().read(".envrc"), "text");
+    assert_eq!(project.agent().read(".exrc"), "text");
 }
 
 #[test]
 fn mounting_on_a_dead_view_clears_it_or_says_how() {
     let project = Project::with("");
     let agent = project.agent();
-    agent.sh("put .envrc text");
+    agent.sh("put .exrc text");
     project.kill_daemon();
     let outcome = project.real.spawn(r#"holdfs mount --view agent "$AGENT""#).wait();
     if outcome.code != Some(0) {
@@ -85,7 +85,7 @@ fn mounting_on_a_dead_view_clears_it_or_says_how() {
         project.unmount();
         project.agent();
     }
-    assert_eq!(agent.read(".envrc"), "text");
+    assert_eq!(agent.read(".exrc"), "text");
     project.unmount();
     assert!(!project.is_mounted("agent"));
 }
@@ -115,7 +115,7 @@ fn full_state_disk_fails_writes_and_loses_nothing() {
         let project = Project::with("put notes.md old; put Makefile old");
         project.real.sh(r#"mount -t tmpfs -o size=2m state "$XDG_STATE_HOME""#);
         let agent = project.agent();
-        agent.sh("put .envrc kept");
+        agent.sh("put .exrc kept");
         let id = project.only_change().id;
         project.real.exits(1, "cat /dev/zero > ../state/filler").says("no space");
 
@@ -132,14 +132,14 @@ fn full_state_disk_fails_writes_and_loses_nothing() {
         assert_eq!(errno(fs::write(agent.path("Makefile"), "new")), Errno::NOSPC);
         assert_eq!(errno(fs::remove_file(agent.path("notes.md"))), Errno::NOSPC);
         project.real.exits(1, &format!("holdfs approve {id}")).says("space");
-        assert_eq!(agent.sh("cat notes.md Makefile .envrc"), "old\nold\nkept");
+        assert_eq!(agent.sh("cat notes.md Makefile .exrc"), "old\nold\nkept");
         assert_eq!(before.changed(), NONE);
 
         project.real.sh("rm ../state/filler");
         agent.sh("put notes.md new");
         project.unmount();
         project.real.sh(&format!("holdfs approve {id}; holdfs verify"));
-        assert_eq!(project.real.sh("cat notes.md .envrc"), "new\nkept");
+        assert_eq!(project.real.sh("cat notes.md .exrc"), "new\nkept");
         assert!(project.log("").iter().filter(|record| record.op == "mkdir").count() >= made);
     });
 }

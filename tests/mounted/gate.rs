@@ -54,7 +54,7 @@ fn what_no_rule_knows_is_held() {
 
 #[test]
 fn held_writes_raise_no_event_in_the_real_tree() {
-    let project = Project::with("put .envrc old; put .vscode/launch.json old");
+    let project = Project::with("put .exrc old; put .vscode/launch.json old");
     let agent = project.agent();
     let watcher = inotify::init(inotify::CreateFlags::NONBLOCK | inotify::CreateFlags::CLOEXEC);
     let watcher = watcher.unwrap();
@@ -63,7 +63,7 @@ fn held_writes_raise_no_event_in_the_real_tree() {
         let changes = On::CREATE | On::DELETE | On::MODIFY | On::MOVE | On::ATTRIB;
         inotify::add_watch(&watcher, project.real.path(dir), changes).unwrap();
     }
-    agent.sh("echo new >> .envrc; chmod +x .envrc; put .vscode/tasks.json new
+    agent.sh("echo new >> .exrc; chmod +x .exrc; put .vscode/tasks.json new
               put .tmp1 new; mv .tmp1 Makefile; rm .vscode/launch.json; ln -s Makefile link");
     assert_eq!(project.held().len(), 5);
 
@@ -75,20 +75,20 @@ fn held_writes_raise_no_event_in_the_real_tree() {
 #[test]
 fn every_way_of_altering_a_gated_file_is_held() {
     for script in [
-        "echo new > .envrc",
-        "echo new >> .envrc",
-        "echo n 1<> .envrc",
-        ": > .envrc",
-        "truncate -s 1 .envrc",
-        "chmod 600 .envrc",
-        "rm .envrc",
-        "rm .envrc; ln -s README.md .envrc",
+        "echo new > .exrc",
+        "echo new >> .exrc",
+        "echo n 1<> .exrc",
+        ": > .exrc",
+        "truncate -s 1 .exrc",
+        "chmod 600 .exrc",
+        "rm .exrc",
+        "rm .exrc; ln -s README.md .exrc",
     ] {
-        let project = Project::with("put .envrc old");
+        let project = Project::with("put .exrc old");
         let before = Snapshot::of(&project.real);
         let agent = project.agent();
         agent.sh(script);
-        assert_eq!(project.held(), [".envrc"], "{script}");
+        assert_eq!(project.held(), [".exrc"], "{script}");
         assert_eq!(before.changed(), NONE, "{script}");
 
         let describe = "find . -mindepth 1 -printf '%p %M %l ' -type f -exec cat {} +";
@@ -100,30 +100,30 @@ fn every_way_of_altering_a_gated_file_is_held() {
 
 #[test]
 fn calls_that_change_content_without_a_write_are_held() {
-    let project = Project::with("put a/.envrc old; put b/.envrc old; put c/.envrc old");
+    let project = Project::with("put a/.exrc old; put b/.exrc old; put c/.exrc old");
     let before = Snapshot::of(&project.real);
     let agent = project.agent();
     agent.sh("put notes.md new");
-    rustix::fs::fallocate(agent.open("a/.envrc"), FallocateFlags::empty(), 0, 6).unwrap();
+    rustix::fs::fallocate(agent.open("a/.exrc"), FallocateFlags::empty(), 0, 6).unwrap();
     let punch = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
-    rustix::fs::fallocate(agent.open("b/.envrc"), punch, 0, 2).unwrap();
+    rustix::fs::fallocate(agent.open("b/.exrc"), punch, 0, 2).unwrap();
     let source = File::open(agent.path("notes.md")).unwrap();
-    assert_eq!(rustix::fs::copy_file_range(source, None, agent.open("c/.envrc"), None, 4), Ok(4));
+    assert_eq!(rustix::fs::copy_file_range(source, None, agent.open("c/.exrc"), None, 4), Ok(4));
 
-    assert_eq!(agent.read("a/.envrc"), "old\n\0\0");
-    assert_eq!(agent.read("b/.envrc"), "\0\0d");
-    assert_eq!(agent.read("c/.envrc"), "new");
-    assert_eq!(project.held(), ["a/.envrc", "b/.envrc", "c/.envrc"]);
+    assert_eq!(agent.read("a/.exrc"), "old\n\0\0");
+    assert_eq!(agent.read("b/.exrc"), "\0\0d");
+    assert_eq!(agent.read("c/.exrc"), "new");
+    assert_eq!(project.held(), ["a/.exrc", "b/.exrc", "c/.exrc"]);
     assert_eq!(before.changed(), ["notes.md"]);
 }
 
 #[test]
 fn attribute_set_on_a_gated_file_stays_off_the_real_one() {
-    let project = Project::with("put .envrc old");
-    let path = project.agent().path(".envrc");
+    let project = Project::with("put .exrc old");
+    let path = project.agent().path(".exrc");
     rustix::fs::setxattr(&path, "user.note", b"x", XattrFlags::empty()).unwrap();
     assert_eq!(rustix::fs::getxattr(&path, "user.note", &mut [0; 8]), Ok(1));
-    let real = rustix::fs::getxattr(project.real.path(".envrc"), "user.note", &mut [0; 8]);
+    let real = rustix::fs::getxattr(project.real.path(".exrc"), "user.note", &mut [0; 8]);
     assert_eq!(real, Err(Errno::NODATA));
 }
 
@@ -148,7 +148,7 @@ fn edit_to_an_existing_executable_is_held_and_runs_for_the_agent() {
 #[test]
 fn recursive_delete_lands_the_ordinary_files_and_holds_the_rest_as_one_change() {
     let project = Project::with(
-        "put app/src/a.rs a; put app/README.md b; put app/.envrc c; put app/.vscode/tasks.json d",
+        "put app/src/a.rs a; put app/README.md b; put app/.exrc c; put app/.vscode/tasks.json d",
     );
     let before = Snapshot::of(&project.real);
     let agent = project.agent();

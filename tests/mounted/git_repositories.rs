@@ -45,11 +45,11 @@ fn a_repository_that_comes_and_goes_leaves_nothing() {
 fn a_clone_is_one_change_with_the_gated_files_of_its_history() {
     let project = Project::with(
         "git init -q -b main ../origin; cd ../origin; put Makefile first; put a.c one; git add .
-        git commit -qm One; put Makefile second; put .envrc marker; git add .; git commit -qm Two; git tag v1",
+        git commit -qm One; put Makefile second; put .exrc marker; git add .; git commit -qm Two; git tag v1",
     );
     project.agent().sh("git clone -q $SCRATCH/origin lib");
     let change = project.only_change();
-    for path in ["lib/.envrc", "lib/.git/config", "lib/Makefile"] {
+    for path in ["lib/.exrc", "lib/.git/config", "lib/Makefile"] {
         assert!(change.paths.contains(&path.into()), "{change:?}");
     }
     assert!(!project.real.has("lib/.git") && !project.real.has("lib/Makefile"));
@@ -111,19 +111,19 @@ fn a_work_tree_is_added_used_and_removed_with_no_prompt(place: Place) {
 fn a_gated_commit_in_a_work_tree_waits_with_that_trees_file() {
     // The second never has the branch at a commit that can land, however slow the machine is.
     for work in [
-        "git worktree add -q wt; cd wt; put .envrc marker; git add .; git commit -qm Env",
+        "git worktree add -q wt; cd wt; put .exrc marker; git add .; git commit -qm Env",
         r"blob=$(echo marker | git hash-object -w --stdin)
-        tree=$({ git ls-tree HEAD; printf '100644 blob %s\t.envrc\n' $blob; } | git mktree)
+        tree=$({ git ls-tree HEAD; printf '100644 blob %s\t.exrc\n' $blob; } | git mktree)
         git worktree add -q -b wt wt $(git commit-tree -p HEAD -m Env $tree)",
     ] {
         let project = Project::in_git(&format!("{WITH_SETTINGS}; put .gitignore wt"));
         project.agent().sh(work);
-        assert_eq!(project.held(), ["wt/.envrc"]);
-        project.real.sh("git worktree prune; not git cat-file -e wt:.envrc");
+        assert_eq!(project.held(), ["wt/.exrc"]);
+        project.real.sh("git worktree prune; not git cat-file -e wt:.exrc");
         project.approve();
         assert_eq!(project.held(), NONE);
         assert_eq!(project.real.sh(&format!("cd wt; {STATE}")), "Env\nStart\n## wt");
-        assert!(!project.real.has(".envrc"));
+        assert!(!project.real.has(".exrc"));
     }
 }
 
@@ -179,14 +179,14 @@ fn a_bump_to_a_submodules_waiting_commit_waits_too() {
     project.real.sh("git -c protocol.file.allow=always submodule add -q ./vendor/origin sub; git commit -qm Sub");
     let agent = project.agent();
     agent.sh(
-        "cd sub; put .envrc marker; git add .; git commit -qm Inner; cd ..; git commit -qam Bump",
+        "cd sub; put .exrc marker; git add .; git commit -qm Inner; cd ..; git commit -qam Bump",
     );
     project.status();
     assert_eq!(
         project.real.sh("git log -1 --format=%s; git -C sub log -1 --format=%s"),
         "Sub\nLib"
     );
-    project.real.sh("holdfs approve sub/.envrc --yes");
+    project.real.sh("holdfs approve sub/.exrc --yes");
     assert_eq!(project.held(), NONE);
     assert_eq!(project.real.sh(STATE), "Bump\nSub\nStart\n## main");
 }

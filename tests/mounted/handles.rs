@@ -4,11 +4,11 @@ use crate::harness::{NONE, Project};
 
 #[test]
 fn descriptor_follows_its_file_to_a_gated_name() {
-    let project = Project::with("put .envrc old");
+    let project = Project::with("put .exrc old");
     let agent = project.agent();
-    agent.sh("exec 3> notes.md; echo one >&3; mv notes.md .envrc; echo two >&3");
-    assert_eq!(agent.read(".envrc"), "one\ntwo");
-    assert_eq!(project.real.read(".envrc"), "old");
+    agent.sh("exec 3> notes.md; echo one >&3; mv notes.md .exrc; echo two >&3");
+    assert_eq!(agent.read(".exrc"), "one\ntwo");
+    assert_eq!(project.real.read(".exrc"), "old");
 }
 
 #[test]
@@ -39,7 +39,7 @@ fn descriptor_is_held_once_its_file_is_executable() {
 
 #[test]
 fn descriptor_carries_nothing_to_where_the_host_moved_its_file() {
-    for destination in [".envrc", "../outside.md"] {
+    for destination in [".exrc", "../outside.md"] {
         let project = Project::with("");
         project.agent().sh(&format!(
             r#"exec 3> notes.md; echo one >&3
@@ -55,27 +55,27 @@ fn descriptor_carries_nothing_to_where_the_host_moved_its_file() {
 fn descriptor_kept_over_an_approval_cannot_write_to_the_landed_file() {
     let project = Project::with("");
     let agent = project.agent();
-    agent.sh(r#"exec 3> .envrc; echo one >&3
+    agent.sh(r#"exec 3> .exrc; echo one >&3
         holdfs -C "$REAL" approve --yes --all 3>&-
         echo two >&3"#);
-    assert_eq!(project.real.read(".envrc"), "one");
-    assert_eq!(agent.read(".envrc"), "one\ntwo");
-    assert_eq!(project.held(), [".envrc"]);
+    assert_eq!(project.real.read(".exrc"), "one");
+    assert_eq!(agent.read(".exrc"), "one\ntwo");
+    assert_eq!(project.held(), [".exrc"]);
 }
 
 #[test]
 fn reader_sees_writes_made_after_its_file_was_copied() {
-    let project = Project::with("put .envrc one");
-    assert_eq!(project.agent().sh("exec 3< .envrc; echo two >> .envrc; cat <&3"), "one\ntwo");
+    let project = Project::with("put .exrc one");
+    assert_eq!(project.agent().sh("exec 3< .exrc; echo two >> .exrc; cat <&3"), "one\ntwo");
 }
 
 #[test]
 fn deleted_file_stays_usable_through_its_descriptors() {
-    let project = Project::with("put notes.md one; put .envrc one");
+    let project = Project::with("put notes.md one; put .exrc one");
     let agent = project.agent();
-    for name in ["notes.md", ".envrc"] {
+    for name in ["notes.md", ".exrc"] {
         let script = format!("exec 3>> {name} 4< {name}; rm {name}; echo two >&3; cat <&4");
         assert_eq!(agent.sh(&script), "one\ntwo", "{name}");
     }
-    assert_eq!(project.real.sh("ls -A; cat .envrc"), ".envrc\none");
+    assert_eq!(project.real.sh("ls -A; cat .exrc"), ".exrc\none");
 }

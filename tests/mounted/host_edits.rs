@@ -10,13 +10,13 @@ fn describe(dir: &Dir) -> String {
 
 #[test]
 fn every_kind_of_host_edit_shows_in_both_views() {
-    let project = Project::with("put src/a.rs one; put .envrc one; ln -s src/a.rs link");
+    let project = Project::with("put src/a.rs one; put .exrc one; ln -s src/a.rs link");
     let views = [project.agent(), project.ide()];
     for edit in [
         "true",
         "echo two >> src/a.rs",
-        "put .envrc two",
-        "touch -r .envrc ../time; put .envrc six; touch -r ../time .envrc",
+        "put .exrc two",
+        "touch -r .exrc ../time; put .exrc six; touch -r ../time .exrc",
         "sed -i s/one/ten/ src/a.rs",
         "chmod 600 src/a.rs",
         "put src/b.rs new",
@@ -28,7 +28,7 @@ fn every_kind_of_host_edit_shows_in_both_views() {
         "rm src/b.rs; put src/b.rs/inner.rs new",
         "rm -r moved; put moved/er/d.rs new",
         "put moved/er/d.rs two",
-        "rm -r src .envrc",
+        "rm -r src .exrc",
     ] {
         project.real.sh(edit);
         let real = describe(&project.real);
@@ -49,14 +49,14 @@ fn name_that_was_missing_appears() {
 
 #[test]
 fn dot_file_that_was_missing_appears_whoever_makes_it() {
-    let project = Project::with("put src/.envrc one; put next/.ignore one");
+    let project = Project::with("put src/.exrc one; put next/.ignore one");
     let (real, agent, ide) = (&project.real, project.agent(), project.ide());
-    agent.sh("rm src/.envrc");
+    agent.sh("rm src/.exrc");
     for (view, name, maker, script) in [
         (&agent, ".one", real, "put .one new"),
         (&agent, "src/.two", &ide, "put src/.two new"),
         (&ide, "src/.three", &agent, "put src/.three new"),
-        (&agent, "src/.envrc", real, "holdfs reject --all --yes"),
+        (&agent, "src/.exrc", real, "holdfs reject --all --yes"),
         (&agent, "src/.ignore", real, "rm -r src; mv next src"),
     ] {
         view.sh(&format!("sleep 0.1; not test -e {name}; not test -e {name}"));
@@ -67,7 +67,7 @@ fn dot_file_that_was_missing_appears_whoever_makes_it() {
 
 #[test]
 fn dot_file_that_was_missing_appears_when_its_directory_moves_over_it() {
-    let project = Project::with("put b/.envrc one");
+    let project = Project::with("put b/.exrc one");
     let agent = project.agent();
     agent.sh("rm -r b");
     project.real.sh("put b/.ignore host");

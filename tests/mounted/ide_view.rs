@@ -8,13 +8,13 @@ use crate::harness::{NONE, Project, Snapshot, errno, eventually};
 
 #[test]
 fn held_edit_reads_as_the_approved_content_until_it_lands() {
-    let project = Project::with("put .envrc old");
+    let project = Project::with("put .exrc old");
     let (agent, ide) = (project.agent(), project.ide());
-    assert_eq!(ide.read(".envrc"), "old");
-    agent.sh("put .envrc 'new and longer'; chmod +x .envrc; cat .envrc");
-    assert_eq!(ide.sh("stat -c '%a %s' .envrc; cat .envrc"), "644 4\nold");
+    assert_eq!(ide.read(".exrc"), "old");
+    agent.sh("put .exrc 'new and longer'; chmod +x .exrc; cat .exrc");
+    assert_eq!(ide.sh("stat -c '%a %s' .exrc; cat .exrc"), "644 4\nold");
     project.approve();
-    assert_eq!(ide.sh("stat -c %a .envrc; cat .envrc"), "755\nnew and longer");
+    assert_eq!(ide.sh("stat -c %a .exrc; cat .exrc"), "755\nnew and longer");
 }
 
 #[test]
@@ -33,8 +33,8 @@ fn held_name_with_no_real_file_can_be_seen_but_not_read_or_run() {
 fn held_symlink_cannot_be_followed() {
     let project = Project::with("put notes.md text");
     let (agent, ide) = (project.agent(), project.ide());
-    agent.sh("ln -s notes.md .envrc");
-    assert_eq!(errno(fs::read(ide.path(".envrc"))), Errno::ACCESS);
+    agent.sh("ln -s notes.md .exrc");
+    assert_eq!(errno(fs::read(ide.path(".exrc"))), Errno::ACCESS);
 }
 
 #[test]
@@ -47,41 +47,41 @@ fn deletion_that_the_agent_has_waiting_does_not_show() {
 
 #[test]
 fn own_held_write_reads_back_as_approved_and_reaches_the_agent() {
-    let project = Project::with("put .envrc old");
+    let project = Project::with("put .exrc old");
     let (agent, ide) = (project.agent(), project.ide());
-    assert_eq!(agent.read(".envrc"), "old");
-    assert_eq!(ide.sh("exec 3< .envrc; put .envrc new; cat .envrc - <&3"), "old\nold");
-    eventually("the agent sees the write", || agent.read(".envrc") == "new");
-    assert_eq!(project.real.read(".envrc"), "old");
+    assert_eq!(agent.read(".exrc"), "old");
+    assert_eq!(ide.sh("exec 3< .exrc; put .exrc new; cat .exrc - <&3"), "old\nold");
+    eventually("the agent sees the write", || agent.read(".exrc") == "new");
+    assert_eq!(project.real.read(".exrc"), "old");
     project.approve();
-    assert_eq!(ide.read(".envrc"), "new");
+    assert_eq!(ide.read(".exrc"), "new");
 }
 
 #[test]
 fn each_style_of_save_succeeds_and_is_one_change() {
     for save in [
-        "put .envrc new",
-        "put .tmp1 new; stat .tmp1; chmod 644 .tmp1; mv .tmp1 .envrc",
-        "mv .envrc .envrc~; put .envrc new; chmod 644 .envrc; rm .envrc~",
-        "rm .envrc; set -C; put .envrc new",
-        "sed -i s/old/new/ .envrc",
+        "put .exrc new",
+        "put .tmp1 new; stat .tmp1; chmod 644 .tmp1; mv .tmp1 .exrc",
+        "mv .exrc .exrc~; put .exrc new; chmod 644 .exrc; rm .exrc~",
+        "rm .exrc; set -C; put .exrc new",
+        "sed -i s/old/new/ .exrc",
     ] {
-        let project = Project::with("put .envrc old");
+        let project = Project::with("put .exrc old");
         let before = Snapshot::of(&project.real);
         let ide = project.ide();
         ide.sh(save);
-        assert_eq!(ide.read(".envrc"), "old", "{save}");
-        assert_eq!(project.only_change().paths, [".envrc"], "{save}");
+        assert_eq!(ide.read(".exrc"), "old", "{save}");
+        assert_eq!(project.only_change().paths, [".exrc"], "{save}");
         assert_eq!(before.changed(), NONE, "{save}");
         project.approve();
-        assert_eq!(project.real.read(".envrc"), "new", "{save}");
+        assert_eq!(project.real.read(".exrc"), "new", "{save}");
     }
 }
 
 #[test]
 fn passing_file_renamed_onto_a_gated_name_is_not_read_there() {
-    let project = Project::with("put .envrc old; put notes.md new");
-    assert_eq!(project.ide().sh("cat notes.md; mv notes.md .envrc; cat .envrc"), "new\nold");
+    let project = Project::with("put .exrc old; put notes.md new");
+    assert_eq!(project.ide().sh("cat notes.md; mv notes.md .exrc; cat .exrc"), "new\nold");
 }
 
 #[test]
@@ -94,19 +94,19 @@ fn directory_renamed_to_a_gated_name_is_not_read_there() {
 
 #[test]
 fn write_over_unread_held_content_keeps_both_as_alternatives() {
-    let project = Project::with("put .envrc old");
+    let project = Project::with("put .exrc old");
     let (agent, ide) = (project.agent(), project.ide());
-    agent.sh("put .envrc from-agent");
-    ide.sh("echo from-editor >> .envrc");
-    assert_eq!(project.held(), [".envrc", ".envrc"]);
-    assert_eq!(agent.read(".envrc"), "from-agent");
+    agent.sh("put .exrc from-agent");
+    ide.sh("echo from-editor >> .exrc");
+    assert_eq!(project.held(), [".exrc", ".exrc"]);
+    assert_eq!(agent.read(".exrc"), "from-agent");
 
     let is_editors = |id: &str| project.real.sh(&format!("holdfs diff {id}")).contains("+from-e");
     let mut ids = project.status().held.into_iter().map(|change| change.id);
     let id = ids.find(|id| is_editors(id)).unwrap();
     project.real.sh(&format!("holdfs approve {id}"));
-    assert_eq!(project.real.read(".envrc"), "old\nfrom-editor");
-    assert!(project.held() == [".envrc"] || project.can_recover("from-agent"));
+    assert_eq!(project.real.read(".exrc"), "old\nfrom-editor");
+    assert!(project.held() == [".exrc"] || project.can_recover("from-agent"));
 }
 
 #[test]

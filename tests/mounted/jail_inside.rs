@@ -15,13 +15,13 @@ fn says(jail: &mut Jail, command: &str, texts: &[&str]) -> String {
 fn the_agent_learns_why_a_file_is_held_but_not_its_id() {
     let project = Project::with("mkdir src");
     let mut jail = Jail::start(&project, "");
-    jail.sh("holdfs status --check && echo held > .envrc && cd src");
+    jail.sh("holdfs status --check && echo held > .exrc && cd src");
     let change = project.only_change();
-    for command in ["status", "status --json", "explain ../.envrc", "explain --json ../.envrc"] {
-        let output = says(&mut jail, &format!("holdfs {command}"), &[".envrc", &change.rule]);
+    for command in ["status", "status --json", "explain ../.exrc", "explain --json ../.exrc"] {
+        let output = says(&mut jail, &format!("holdfs {command}"), &[".exrc", &change.rule]);
         assert!(!output.contains(&change.id), "{output}");
     }
-    says(&mut jail, "holdfs explain ../.envrc", &["It is held"]);
+    says(&mut jail, "holdfs explain ../.exrc", &["It is held"]);
     says(&mut jail, "holdfs explain a.rs", &["pass", "src/a.rs"]);
     jail.fails("holdfs status --check", "1 change held");
     jail.fails("holdfs explain /usr/bin", "outside the project");
@@ -50,7 +50,7 @@ fn asking_changes_nothing_and_shows_nothing_of_another_run() {
     host.is_refused(&mut other);
     let mut jail = Jail::start(&project, "");
     let records = project.log("").len();
-    let answers = jail.sh("holdfs status --json && holdfs explain .envrc");
+    let answers = jail.sh("holdfs status --json && holdfs explain .exrc");
     assert!(!answers.contains("marker") && !answers.contains("127.0.0.1"), "{answers}");
     assert_eq!(project.log("").len(), records);
 }

@@ -20,12 +20,12 @@ fn sh(project: &Project, script: &str) -> String {
 #[test]
 fn the_project_is_the_agent_view_and_the_summary_says_what_became_of_each_write() {
     let project = Project::with("put src/a.rs old");
-    let script = "holdfs run -- sh -c 'echo new > src/a.rs; echo x > .envrc; pwd; exit 3'";
+    let script = "holdfs run -- sh -c 'echo new > src/a.rs; echo x > .exrc; pwd; exit 3'";
     let outcome = project.real.exits(3, script);
     assert_eq!(outcome.stdout, project.real.root.to_str().unwrap());
-    outcome.says("network  none").says("landed   src/a.rs").says(".envrc").says("holdfs diff");
+    outcome.says("network  none").says("landed   src/a.rs").says(".exrc").says("holdfs diff");
     assert_eq!(project.real.read("src/a.rs"), "new");
-    assert!(!project.real.has(".envrc"));
+    assert!(!project.real.has(".exrc"));
 }
 
 #[test]
@@ -61,17 +61,17 @@ fn the_home_the_state_the_control_socket_and_the_rules_are_out_of_reach() {
 #[test]
 fn a_shared_directory_does_not_show_the_project_or_the_state_within_it() {
     in_namespace(|| {
-        let project = Project::with("put .envrc approved");
+        let project = Project::with("put .exrc approved");
         sh(
             &project,
             r#"export PYENV_ROOT=$SCRATCH/pyenv; tool "$PYENV_ROOT/bin/pyenv" true
             PATH=$PYENV_ROOT/bin:$PATH; export XDG_STATE_HOME=$PYENV_ROOT/state
             mkdir "$PYENV_ROOT/alias"; mount --bind "$REAL" "$PYENV_ROOT/alias"
-            only_outside "test -e $PYENV_ROOT/alias/.envrc"
+            only_outside "test -e $PYENV_ROOT/alias/.exrc"
             only_outside "ls $XDG_STATE_HOME/holdfs/*/project.json"
             mkdir "$PYENV_ROOT/inner"; cd "$PYENV_ROOT/inner"
-            holdfs run -- sh -c 'pyenv && echo held > .envrc'
-            not test -e .envrc"#,
+            holdfs run -- sh -c 'pyenv && echo held > .exrc'
+            not test -e .exrc"#,
         );
     });
 }

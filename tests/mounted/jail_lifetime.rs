@@ -50,7 +50,7 @@ fn nothing_outlives_the_command() {
 fn nothing_outlives_a_run_that_is_killed() {
     let project = Project::with("");
     let mut pipe = Pipe::new(&project);
-    let command = format!("echo held > .envrc; {LINGER}; wait");
+    let command = format!("echo held > .exrc; {LINGER}; wait");
     let run = project.real.spawn(&format!("exec holdfs run -- sh -c '{command}' > ../pipe"));
     eventually("the command starts", || !pipe.read().0.is_empty());
     kill_process(run.pid(), Signal::KILL).unwrap();
@@ -58,21 +58,21 @@ fn nothing_outlives_a_run_that_is_killed() {
     eventually("the daemon exits", || project.status().pid.is_none());
     project.real.sh(r#"not grep -F "$SCRATCH" /proc/self/mounts; holdfs verify"#);
     assert_eq!(project.records("end"), ["end `holdfs run` failed or was killed"]);
-    assert_eq!(project.held(), [".envrc"]);
+    assert_eq!(project.held(), [".exrc"]);
 }
 
 #[test]
 fn a_dead_daemon_ends_the_run_and_the_next_run_has_what_was_held() {
     let (project, host) = (Project::with("put ../docs/a.txt a"), Host::start());
     let mut jail = Jail::start(&project, &format!("--read ../docs --net {}", host.address));
-    jail.sh("echo held > .envrc");
+    jail.sh("echo held > .exrc");
     let mut connection = host.tunnel(&mut jail, 3);
     project.kill_daemon();
     connection.is_closed();
     let outcome = jail.wait();
     assert_eq!(outcome.code, Some(1), "{outcome}");
     outcome.says("the daemon stopped");
-    assert_eq!(project.real.sh("holdfs run -- cat .envrc"), "held");
+    assert_eq!(project.real.sh("holdfs run -- cat .exrc"), "held");
     project.real.sh(r#"not grep -F "$SCRATCH" /proc/self/mounts"#);
 }
 

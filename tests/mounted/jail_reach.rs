@@ -22,23 +22,23 @@ fn connect(name: impl std::fmt::Display) -> String {
 
 #[test]
 fn the_real_tree_is_at_no_path_and_behind_no_descriptor() {
-    let project = Project::with("put .envrc approved");
+    let project = Project::with("put .exrc approved");
     let real = project.real.root.display();
     let mut jail = Jail::start(&project, "");
-    jail.sh("echo held > .envrc");
-    let by_process = format!("grep approved /proc/{}/cwd/.envrc", jail.pid());
+    jail.sh("echo held > .exrc");
+    let by_process = format!("grep approved /proc/{}/cwd/.exrc", jail.pid());
     only_outside(&project, &mut jail, &by_process, "No such file");
-    only_outside(&project, &mut jail, &format!("grep approved {real}/../real/.envrc"), "");
-    jail.sh(&format!("umount -l {real}; unshare -Urm umount -l {real}; grep held {real}/.envrc"));
+    only_outside(&project, &mut jail, &format!("grep approved {real}/../real/.exrc"), "");
+    jail.sh(&format!("umount -l {real}; unshare -Urm umount -l {real}; grep held {real}/.exrc"));
 
-    let inherited = "grep approved /proc/self/fd/7/.envrc";
+    let inherited = "grep approved /proc/self/fd/7/.exrc";
     project.real.sh(&format!("{inherited} 7< ."));
     project.real.exits(2, &format!("holdfs run -- {inherited} 7< .")).says("no such file");
     project.real.exits(1, "holdfs run -- true < .").says("standard input is a directory");
     let reopen = "sh -c 'echo more >> /proc/self/fd/0' <";
     project.real.sh(&format!("put ../plain a; {reopen} ../plain; grep more ../plain"));
-    project.real.sh(&format!("holdfs run -- {reopen} .envrc"));
-    assert_eq!(project.real.read(".envrc"), "approved");
+    project.real.sh(&format!("holdfs run -- {reopen} .exrc"));
+    assert_eq!(project.real.read(".exrc"), "approved");
 }
 
 #[test]
@@ -104,7 +104,7 @@ fn the_hosts_processes_and_temporary_files_are_not_the_jails() {
 fn the_agent_cannot_approve_or_grant_even_with_the_id_and_the_state_directory() {
     let project = Project::with("put .env marker");
     let mut jail = Jail::start(&project, "");
-    jail.sh("echo held > .envrc");
+    jail.sh("echo held > .exrc");
     let (id, state) = (project.only_change().id, project.status().state_dir);
     let control = connect(state.join("control.sock").display());
     only_outside(&project, &mut jail, &control, "No such file");
@@ -122,19 +122,18 @@ fn the_agent_cannot_approve_or_grant_even_with_the_id_and_the_state_directory() 
     for command in &commands {
         jail.fails(&format!("XDG_STATE_HOME={} holdfs {command}", states.display()), "error");
     }
-    assert!(!project.real.has(".envrc"));
+    assert!(!project.real.has(".exrc"));
     for command in &commands {
         project.real.sh(&format!("holdfs {command}"));
     }
-    assert_eq!(project.real.read(".envrc"), "held");
+    assert_eq!(project.real.read(".exrc"), "held");
 }
 
 #[test]
 fn the_agent_cannot_change_the_rules() {
     let project = Project::with(r#"mkdir "$XDG_CONFIG_HOME/holdfs"; holdfs run -- true"#);
-    let rules =
-        r#"(version: 1, rules: [(id: "a", globs: [".envrc"], verdict: pass, reason: "a")])"#;
-    let verdict = || project.explain(".envrc").remove(0).verdict;
+    let rules = r#"(version: 1, rules: [(id: "a", globs: [".exrc"], verdict: pass, reason: "a")])"#;
+    let verdict = || project.explain(".exrc").remove(0).verdict;
     for dir in [project.scratch.path("config/holdfs"), project.status().state_dir] {
         let file = dir.join("rules.ron");
         let write = format!("echo '{rules}' > {}", file.display());
@@ -147,8 +146,8 @@ fn the_agent_cannot_change_the_rules() {
         jail.end().succeeded();
         assert_eq!(verdict(), "hold");
     }
-    project.real.sh("holdfs run -- sh -c 'echo held > .envrc'");
-    assert_eq!(project.held(), [".envrc", ".holdfs.ron"]);
+    project.real.sh("holdfs run -- sh -c 'echo held > .exrc'");
+    assert_eq!(project.held(), [".exrc", ".holdfs.ron"]);
 }
 
 #[test]
@@ -158,8 +157,8 @@ fn a_nested_bubblewrap_works_and_its_writes_are_gated() {
     let proc = if rustix::process::geteuid().is_root() { "" } else { "--proc /proc" };
     project.real.sh(&format!(
         r#"holdfs run -- bwrap --unshare-all --ro-bind / / --dev /dev {proc} --tmpfs /tmp \
-            --bind "$REAL" "$REAL" sh -ec 'echo a > a.txt; echo held > .envrc'"#
+            --bind "$REAL" "$REAL" sh -ec 'echo a > a.txt; echo held > .exrc'"#
     ));
     assert_eq!(project.real.read("a.txt"), "a");
-    assert_eq!(project.held(), [".envrc"]);
+    assert_eq!(project.held(), [".exrc"]);
 }

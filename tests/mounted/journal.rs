@@ -8,7 +8,7 @@ use crate::harness::{Project, eventually, hash_of_line};
 fn write_is_recorded_with_its_verdict_rule_hash_and_process() {
     let project = Project::with("put package.json {}; mkdir node_modules");
     let agent = project.agent();
-    for (path, verdict) in [("notes.md", "pass"), (".envrc", "hold"), ("node_modules/a", "private")]
+    for (path, verdict) in [("notes.md", "pass"), (".exrc", "hold"), ("node_modules/a", "private")]
     {
         let writer = agent.sh(&format!("echo $$; echo {verdict} > {path}"));
         let records = project.log(path);
@@ -28,8 +28,8 @@ fn every_kind_of_mutation_and_decision_is_recorded_in_order() {
     let project = Project::with("put notes.md text");
     project.agent().sh("mkdir d; put d/a.md text; chmod 600 d/a.md; touch -c -d @1 d/a.md
         ln d/a.md d/b.md; mv d/b.md d/c.md; rm d/a.md d/c.md; rmdir d
-        ln -s notes.md link; put .envrc text; not chmod u+s notes.md");
-    project.real.sh("holdfs approve --yes .envrc; holdfs reject --yes link");
+        ln -s notes.md link; put .exrc text; not chmod u+s notes.md");
+    project.real.sh("holdfs approve --yes .exrc; holdfs reject --yes link");
     project.unmount();
 
     let log = project.log("");
@@ -67,7 +67,7 @@ fn hash_covers_the_whole_file_after_appends_and_truncation() {
 fn verify_finds_altered_removed_and_reordered_records() {
     for tampering in ["s/notes.md/other.md/", "2d", "2{h;d};3G", "2p", "$s/unmount/mount/", "$d"] {
         let project = Project::with("");
-        project.agent().sh("put notes.md text; put .envrc text");
+        project.agent().sh("put notes.md text; put .exrc text");
         project.real.sh("holdfs verify");
         project.unmount();
         project.real.sh("holdfs verify");

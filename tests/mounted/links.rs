@@ -10,7 +10,7 @@ use crate::harness::{NONE, Project, Snapshot};
 fn new_symlinks_work_for_the_agent_and_are_held() {
     let project = Project::with("put notes.md text; put ../outside.md out");
     let agent = project.agent();
-    agent.sh(r#"ln -s notes.md in.md; ln -s "$SCRATCH/outside.md" out.md; ln -s .envrc env.md"#);
+    agent.sh(r#"ln -s notes.md in.md; ln -s "$SCRATCH/outside.md" out.md; ln -s .exrc env.md"#);
     assert_eq!(agent.sh("cat in.md out.md"), "text\nout");
     assert_eq!(project.held(), ["env.md", "in.md", "out.md"]);
     assert_eq!(project.real.sh("ls -A"), "notes.md");
@@ -21,10 +21,10 @@ fn new_symlinks_work_for_the_agent_and_are_held() {
 #[test]
 fn write_through_a_symlink_is_judged_by_where_it_arrives() {
     let project =
-        Project::with("put .envrc old; mkdir .claude; ln -s .envrc notes.md; ln -s .claude docs");
+        Project::with("put .exrc old; mkdir .claude; ln -s .exrc notes.md; ln -s .claude docs");
     let before = Snapshot::of(&project.real);
     project.agent().sh("echo new > notes.md; echo new > docs/guide.md");
-    assert_eq!(project.held(), [".claude/guide.md", ".envrc"]);
+    assert_eq!(project.held(), [".claude/guide.md", ".exrc"]);
     assert_eq!(before.changed(), NONE);
 }
 
@@ -62,14 +62,14 @@ fn link_to_a_gated_name_is_held_and_the_inode_number_stays() {
     let project = Project::with("put notes.md text");
     let agent = project.agent();
     let inode = agent.sh("stat -c %i notes.md");
-    assert_eq!(agent.sh("ln notes.md .envrc; stat -c %i notes.md"), inode);
-    assert_eq!(agent.sh("cat notes.md .envrc"), "text\ntext");
-    assert_eq!(project.held(), [".envrc"]);
-    assert!(!project.real.has(".envrc"));
+    assert_eq!(agent.sh("ln notes.md .exrc; stat -c %i notes.md"), inode);
+    assert_eq!(agent.sh("cat notes.md .exrc"), "text\ntext");
+    assert_eq!(project.held(), [".exrc"]);
+    assert!(!project.real.has(".exrc"));
 
     project.approve();
     agent.sh("echo more >> notes.md");
-    assert_eq!(project.real.read(".envrc"), "text");
+    assert_eq!(project.real.read(".exrc"), "text");
 }
 
 #[test]
@@ -83,14 +83,14 @@ fn linked_file_keeps_its_inode_number_when_copied_into_the_holding_area() {
 
 #[test]
 fn passing_name_linked_to_a_gated_file_carries_nothing_to_it() {
-    let project = Project::with("put .envrc old");
-    project.agent().sh("ln .envrc notes.md; echo new >> notes.md; chmod 600 notes.md");
-    assert_eq!(project.real.sh("stat -c '%a %h' .envrc; cat .envrc"), "644 1\nold");
+    let project = Project::with("put .exrc old");
+    project.agent().sh("ln .exrc notes.md; echo new >> notes.md; chmod 600 notes.md");
+    assert_eq!(project.real.sh("stat -c '%a %h' .exrc; cat .exrc"), "644 1\nold");
 }
 
 #[test]
 fn links_that_the_host_made_carry_nothing_to_a_gated_or_outside_name() {
-    for other in [".envrc", "../outside.md"] {
+    for other in [".exrc", "../outside.md"] {
         for edit in ["echo new >> notes.md", "truncate -s 1 notes.md", "chmod 600 notes.md"] {
             let project = Project::with(&format!("put {other} old; ln {other} notes.md"));
             let agent = project.agent();
@@ -128,7 +128,7 @@ fn source_files_can_be_linked_into_a_private_tree_repeatedly() {
 fn nameless_file_gets_the_verdict_of_the_name_it_is_linked_to() {
     let project = Project::with("");
     let agent = project.agent();
-    for name in ["notes.md", ".envrc"] {
+    for name in ["notes.md", ".exrc"] {
         let flags = OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC;
         let fd = rustix::fs::open(&agent.root, flags, Mode::from(0o644)).unwrap();
         let mut file = std::fs::File::from(fd);
@@ -139,7 +139,7 @@ fn nameless_file_gets_the_verdict_of_the_name_it_is_linked_to() {
     }
     assert_eq!(project.real.sh("ls -A; cat notes.md"), "notes.md\nbefore after");
     project.approve();
-    assert_eq!(project.real.read(".envrc"), "before after");
+    assert_eq!(project.real.read(".exrc"), "before after");
 }
 
 #[test]

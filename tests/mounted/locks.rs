@@ -83,10 +83,10 @@ fn signal_interrupts_a_blocked_lock_and_leaves_none_behind() {
 
 #[test]
 fn processes_in_one_view_exclude_each_other_on_any_file() {
-    let project = Project::with("put Cargo.toml ''; put notes.md text; put .envrc real");
+    let project = Project::with("put Cargo.toml ''; put notes.md text; put .exrc real");
     let agent = project.agent();
     agent.sh("put Makefile held; put target/.cargo-lock private");
-    for name in ["notes.md", ".envrc", "Makefile", "target/.cargo-lock"] {
+    for name in ["notes.md", ".exrc", "Makefile", "target/.cargo-lock"] {
         agent
             .exits(7, &format!("flock {name} flock --nonblock --conflict-exit-code 7 {name} true"));
         agent.sh(&format!("flock {name} true"));

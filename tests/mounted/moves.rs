@@ -20,34 +20,34 @@ fn mv(view: &Dir, from: &str, to: &str) {
 #[test]
 fn passing_source_goes_at_once_and_its_gated_destination_is_held() {
     let project = Project::with("put notes.md text");
-    mv(&project.agent(), "notes.md", ".envrc");
+    mv(&project.agent(), "notes.md", ".exrc");
     assert_eq!(project.real.sh("ls -A"), "");
-    assert_eq!(project.held(), [".envrc"]);
+    assert_eq!(project.held(), [".exrc"]);
     project.approve();
-    assert_eq!(project.real.read(".envrc"), "text");
+    assert_eq!(project.real.read(".exrc"), "text");
 }
 
 #[test]
 fn gated_source_stays_in_the_real_tree_until_approval() {
-    let project = Project::with("put .envrc text");
+    let project = Project::with("put .exrc text");
     let agent = project.agent();
-    mv(&agent, ".envrc", "notes.md");
+    mv(&agent, ".exrc", "notes.md");
     assert_eq!(agent.sh("ls -A"), "notes.md");
-    assert_eq!(project.real.sh("cat .envrc notes.md"), "text\ntext");
+    assert_eq!(project.real.sh("cat .exrc notes.md"), "text\ntext");
     project.approve();
     assert_eq!(project.real.sh("ls -A"), "notes.md");
 }
 
 #[test]
 fn exchange_is_judged_at_both_ends() {
-    for (a, b) in [("notes.md", ".envrc"), (".envrc", "notes.md")] {
-        let project = Project::with("put notes.md notes; put .envrc env");
+    for (a, b) in [("notes.md", ".exrc"), (".exrc", "notes.md")] {
+        let project = Project::with("put notes.md notes; put .exrc env");
         let agent = project.agent();
         rename(&agent, a, b, RenameFlags::EXCHANGE).unwrap();
-        assert_eq!(agent.sh("cat notes.md .envrc"), "env\nnotes");
-        assert_eq!(project.real.sh("cat notes.md .envrc"), "env\nenv");
+        assert_eq!(agent.sh("cat notes.md .exrc"), "env\nnotes");
+        assert_eq!(project.real.sh("cat notes.md .exrc"), "env\nenv");
         project.approve();
-        assert_eq!(project.real.read(".envrc"), "notes");
+        assert_eq!(project.real.read(".exrc"), "notes");
     }
 }
 
@@ -64,12 +64,12 @@ fn exchange_of_a_plain_directory_with_a_gated_one_is_held() {
 
 #[test]
 fn noreplace_sees_held_files_and_held_deletions() {
-    let project = Project::with("put notes.md notes; put .envrc old");
+    let project = Project::with("put notes.md notes; put .exrc old");
     let agent = project.agent();
-    agent.sh("put Makefile all:; rm .envrc");
+    agent.sh("put Makefile all:; rm .exrc");
     assert_eq!(rename(&agent, "notes.md", "Makefile", RenameFlags::NOREPLACE), Err(Errno::EXIST));
-    assert_eq!(rename(&agent, "notes.md", ".envrc", RenameFlags::NOREPLACE), Ok(()));
-    assert_eq!(project.real.read(".envrc"), "old");
+    assert_eq!(rename(&agent, "notes.md", ".exrc", RenameFlags::NOREPLACE), Ok(()));
+    assert_eq!(project.real.read(".exrc"), "old");
 }
 
 #[test]
@@ -123,23 +123,23 @@ fn moving_an_ancestor_away_and_back_carries_no_edit_past_the_gate() {
 fn held_file_follows_its_directory() {
     let project = Project::with("put app/a.rs a");
     let agent = project.agent();
-    agent.sh("put app/.envrc env");
+    agent.sh("put app/.exrc env");
     mv(&agent, "app", "moved");
-    assert_eq!(agent.read("moved/.envrc"), "env");
-    assert_eq!(project.real.sh("find . -name .envrc"), "");
+    assert_eq!(agent.read("moved/.exrc"), "env");
+    assert_eq!(project.real.sh("find . -name .exrc"), "");
     project.approve();
-    assert_eq!(project.real.sh("ls; cat moved/.envrc moved/a.rs"), "moved\nenv\na");
+    assert_eq!(project.real.sh("ls; cat moved/.exrc moved/a.rs"), "moved\nenv\na");
 }
 
 #[test]
 fn rejecting_a_directory_move_loses_nothing() {
-    let project = Project::with("put app/.envrc env; put app/a.rs a");
+    let project = Project::with("put app/.exrc env; put app/a.rs a");
     let before = Snapshot::of(&project.real);
     let agent = project.agent();
     mv(&agent, "app", "moved");
     project.real.sh("holdfs reject --all --yes");
     assert_eq!(before.changed(), NONE);
-    assert_eq!(agent.sh("ls; cat app/.envrc app/a.rs"), "app\nenv\na");
+    assert_eq!(agent.sh("ls; cat app/.exrc app/a.rs"), "app\nenv\na");
 }
 
 #[test]
@@ -170,15 +170,15 @@ fn atomic_save_through_a_held_name_lands_and_leaves_nothing() {
 
 /// How vim and git replace a file with `$text`.
 const SAVES: [&str; 2] =
-    ["mv .envrc .envrc~; put .envrc $text; rm .envrc~", "rm .envrc; set -C; put .envrc $text"];
+    ["mv .exrc .exrc~; put .exrc $text; rm .exrc~", "rm .exrc; set -C; put .exrc $text"];
 
 #[test]
 fn save_in_several_steps_is_one_net_change() {
     for save in SAVES {
-        let project = Project::with("put .envrc old");
+        let project = Project::with("put .exrc old");
         let before = Snapshot::of(&project.real);
         project.agent().sh(&format!("text=new; {save}"));
-        assert_eq!(project.only_change().paths, [".envrc"], "{save}");
+        assert_eq!(project.only_change().paths, [".exrc"], "{save}");
         assert_eq!(before.changed(), NONE, "{save}");
     }
 }
@@ -186,7 +186,7 @@ fn save_in_several_steps_is_one_net_change() {
 #[test]
 fn save_of_the_same_content_is_no_change() {
     for save in SAVES {
-        let project = Project::with("put .envrc old");
+        let project = Project::with("put .exrc old");
         project.agent().sh(&format!("text=old; {save}"));
         assert_eq!(project.held(), NONE, "{save}");
     }
@@ -194,8 +194,8 @@ fn save_of_the_same_content_is_no_change() {
 
 #[test]
 fn change_that_the_host_has_also_made_leaves_the_queue() {
-    let project = Project::with("put .envrc old; put Makefile old");
-    let script = "put .envrc new; rm Makefile; put .vscode/tasks.json new";
+    let project = Project::with("put .exrc old; put Makefile old");
+    let script = "put .exrc new; rm Makefile; put .vscode/tasks.json new";
     project.agent().sh(script);
     assert_eq!(project.held().len(), 3);
     project.real.sh(script);

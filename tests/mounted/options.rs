@@ -32,7 +32,7 @@ fn allow_makes_only_the_named_paths_writable_and_keeps_the_rules() {
     let project = Project::with("put src/a.rs a; put src2/b.rs b; put notes.md text");
     let before = Snapshot::of(&project.real);
     let agent = project.mount("agent", "--allow 'src/**'");
-    agent.sh("put src/a.rs new; put src/.envrc held");
+    agent.sh("put src/a.rs new; put src/.exrc held");
     let [source, notes] = ["src/a.rs", "notes.md"].map(|path| agent.path(path));
     for result in [
         fs::write(&notes, "new"),
@@ -45,7 +45,7 @@ fn allow_makes_only_the_named_paths_writable_and_keeps_the_rules() {
         assert_eq!(errno(result), Errno::ACCESS);
     }
     agent.sh("if ln notes.md src/link.md; then echo new > src/link.md; rm src/link.md; fi");
-    assert_eq!(project.held(), ["src/.envrc"]);
+    assert_eq!(project.held(), ["src/.exrc"]);
     assert_eq!(before.changed(), ["src/a.rs"]);
 }
 
@@ -66,11 +66,11 @@ fn hold_all_holds_what_would_pass() {
 
 #[test]
 fn read_only_refuses_every_write() {
-    let project = Project::with("put notes.md text; put .envrc text");
+    let project = Project::with("put notes.md text; put .exrc text");
     let before = Snapshot::of(&project.real);
     let agent = project.mount("agent", "--read-only");
     assert_eq!(agent.read("notes.md"), "text");
-    for name in ["notes.md", ".envrc"] {
+    for name in ["notes.md", ".exrc"] {
         let path = agent.path(name);
         assert_eq!(errno(fs::write(&path, "new")), Errno::ROFS);
         assert_eq!(errno(fs::remove_file(&path)), Errno::ROFS);
@@ -143,8 +143,8 @@ fn rules_inside_the_project_cannot_loosen() {
 #[test]
 fn empty_rule_list_leaves_the_defaults_in_force() {
     let project = Project::with("put ../extra.ron '(version: 1, rules: [])'");
-    project.mount("agent", "--rules ../extra.ron").sh("put .envrc text");
-    assert_eq!(project.held(), [".envrc"]);
+    project.mount("agent", "--rules ../extra.ron").sh("put .exrc text");
+    assert_eq!(project.held(), [".exrc"]);
 }
 
 #[test]

@@ -5,10 +5,10 @@ use std::os::unix::fs::MetadataExt;
 use crate::harness::{NONE, Project, Snapshot, in_namespace};
 
 const SETUP: &str =
-    "put package.json {}; put Makefile old; put .envrc old; put app/.envrc env; put app/a.rs a";
+    "put package.json {}; put Makefile old; put .exrc old; put app/.exrc env; put app/a.rs a";
 
 /// One of each thing that the holding area keeps.
-const WORK: &str = "put .vscode/tasks.json task; rm Makefile; chmod 600 .envrc; ln -s .envrc link
+const WORK: &str = "put .vscode/tasks.json task; rm Makefile; chmod 600 .exrc; ln -s .exrc link
     mv app moved; put moved/b.rs b; put node_modules/a.js private";
 
 const DESCRIBE: &str = "find . -mindepth 1 -printf '%p %M %l\n' | sort; grep -r '' . | sort";
@@ -63,14 +63,14 @@ fn state_directory_may_be_on_another_file_system() {
 
 #[test]
 fn write_still_open_when_the_daemon_is_killed_is_kept() {
-    let project = Project::with("put .envrc old");
-    let mut file = project.agent().open(".envrc");
+    let project = Project::with("put .exrc old");
+    let mut file = project.agent().open(".exrc");
     std::io::Write::write_all(&mut file, b"unclosed\n").unwrap();
     project.kill_daemon();
     drop(file);
-    assert_eq!(project.real.read(".envrc"), "old");
+    assert_eq!(project.real.read(".exrc"), "old");
     project.approve();
-    assert_eq!(project.real.read(".envrc"), "unclosed");
+    assert_eq!(project.real.read(".exrc"), "unclosed");
 }
 
 #[test]
@@ -94,20 +94,20 @@ fn landing_cut_short_by_a_kill_is_completed_or_rolled_back() {
 #[test]
 fn queue_can_be_decided_with_no_daemon() {
     let project = Project::with("");
-    project.agent().sh("put .envrc yes; put Makefile no");
+    project.agent().sh("put .exrc yes; put Makefile no");
     project.unmount();
-    project.real.sh("holdfs diff | grep +yes; holdfs approve --yes .envrc");
+    project.real.sh("holdfs diff | grep +yes; holdfs approve --yes .exrc");
     project.real.sh("holdfs reject --yes Makefile");
     assert_eq!(project.status().pid, None);
-    assert_eq!(project.real.sh("ls -A; holdfs verify >&2"), ".envrc");
-    assert_eq!(project.agent().sh("ls -A"), ".envrc");
+    assert_eq!(project.real.sh("ls -A; holdfs verify >&2"), ".exrc");
+    assert_eq!(project.agent().sh("ls -A"), ".exrc");
 }
 
 #[test]
 fn overwritten_and_deleted_content_stays_in_the_store() {
     let project = Project::with("for n in overwritten deleted replaced; do put $n.md $n; done");
     project.agent().sh("put overwritten.md new; rm deleted.md; put a.md a; mv a.md replaced.md
-        put .envrc held; rm .envrc");
+        put .exrc held; rm .exrc");
     project.unmount();
     for line in ["overwritten", "deleted", "replaced", "held"] {
         assert!(project.can_recover(line), "{line}");
@@ -117,7 +117,7 @@ fn overwritten_and_deleted_content_stays_in_the_store() {
 #[test]
 fn state_is_outside_the_project_and_closed_to_others() {
     let project = Project::with("");
-    project.agent().sh("put .envrc text");
+    project.agent().sh("put .exrc text");
     let state = project.status().state_dir;
     assert_eq!(state.parent(), Some(&*project.scratch.path("state/holdfs")));
     assert_eq!(state.metadata().unwrap().mode() & 0o777, 0o700);

@@ -21,8 +21,8 @@ fn under_each_verdict(check: impl Fn(&Dir)) {
 #[test]
 fn views_show_real_inode_numbers_owners_and_times() {
     let project =
-        Project::with("put src/a.rs a; put .envrc b; ln -s src link; touch -d @1000.5 .envrc");
-    let script = "stat -c '%n %i %f %h %u %g %s %.9Y %.9Z' src src/a.rs .envrc link; ls -i src";
+        Project::with("put src/a.rs a; put .exrc b; ln -s src link; touch -d @1000.5 .exrc");
+    let script = "stat -c '%n %i %f %h %u %g %s %.9Y %.9Z' src src/a.rs .exrc link; ls -i src";
     for view in [project.agent(), project.ide()] {
         assert_eq!(view.sh(script), project.real.sh(script));
     }
@@ -114,7 +114,7 @@ fn impossible_requests_get_the_usual_errors() {
 fn directory_with_only_a_held_file_is_not_empty() {
     let project = Project::with("mkdir app");
     let agent = project.agent();
-    agent.sh("put app/.envrc text");
+    agent.sh("put app/.exrc text");
     assert_eq!(errno(fs::remove_dir(agent.path("app"))), Errno::NOTEMPTY);
 }
 
@@ -171,9 +171,9 @@ fn held_program_can_be_run() {
 
 #[test]
 fn reading_changes_nothing() {
-    let project = Project::with("put .envrc text; put src/a.rs text");
+    let project = Project::with("put .exrc text; put src/a.rs text");
     let agent = project.agent();
-    agent.sh("grep -r text .; : >> .envrc");
+    agent.sh("grep -r text .; : >> .exrc");
     assert_eq!(project.held(), NONE);
     let size = "stat -f -c '%S %b' .";
     assert_eq!(agent.sh(size), project.real.sh(size));

@@ -16,7 +16,7 @@ impl Drop for Stopped {
 #[test]
 fn a_wait_shows_on_a_terminal_and_not_in_a_file() {
     let project = Project::with("");
-    project.agent().sh("put .envrc text");
+    project.agent().sh("put .exrc text");
     let mut terminal = Terminal::open(&project);
     terminal.sh("export TERM=xterm");
     let daemon = Stopped(Pid::from_raw(project.status().pid.unwrap()).unwrap());
@@ -25,7 +25,7 @@ fn a_wait_shows_on_a_terminal_and_not_in_a_file() {
     let redirected = project.real.spawn(r#"TERM=xterm holdfs status 2> "$SCRATCH/errors""#);
     terminal.enter("holdfs status").shows("looking at what is held (1s)");
     drop(daemon);
-    terminal.shows("\x1b[2K").shows(".envrc");
-    assert!(redirected.wait().succeeded().contains(".envrc"));
+    terminal.shows("\x1b[2K").shows(".exrc");
+    assert!(redirected.wait().succeeded().contains(".exrc"));
     assert_eq!(project.scratch.read("errors"), "");
 }

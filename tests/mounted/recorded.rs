@@ -91,24 +91,24 @@ fn every_kind_of_refusal_is_recorded_with_its_process() {
     project.real.sh("holdfs run --read-only -- sh -c '! rm -f notes.md'");
     project.real.sh("holdfs run --allow a.md -- sh -c '! mkdir b'");
     let mut jail = Jail::start(&project, "--read ../granted --read .env");
-    jail.sh("exec 7< .env; echo > .envrc; ln -s notes.md link; ! chmod 711 .");
-    project.ide().sh("not cat .envrc; not readlink link");
+    jail.sh("exec 7< .env; echo > .exrc; ln -s notes.md link; ! chmod 711 .");
+    project.ide().sh("not cat .exrc; not readlink link");
     project.real.sh("holdfs revoke --read ../granted --read .env");
     jail.sh("! cat ../granted/a && ! cat <&7");
     jail.end();
-    let expected = "unlink notes.md,mkdir b,chmod .,read .envrc,read link,read -,read .env";
+    let expected = "unlink notes.md,mkdir b,chmod .,read .exrc,read link,read -,read .env";
     assert_eq!(denied(&project).join(","), expected);
 }
 
 #[test]
 fn a_decision_names_the_user_the_terminal_and_the_command() {
     let project = Project::with("");
-    project.agent().sh("put .envrc text; put Makefile text");
+    project.agent().sh("put .exrc text; put Makefile text");
     let mut terminal = Terminal::open(&project);
-    terminal.sh("holdfs approve --yes .envrc");
+    terminal.sh("holdfs approve --yes .exrc");
     project.unmount();
     terminal.sh("holdfs reject --yes Makefile");
-    for (op, path) in [("approve", ".envrc"), ("reject", "Makefile")] {
+    for (op, path) in [("approve", ".exrc"), ("reject", "Makefile")] {
         let by = &project.whole(path, op)[0]["process"];
         assert_eq!(by["user"], project.real.sh("id -un"));
         assert_eq!(by["terminal"], terminal.name);
@@ -121,7 +121,7 @@ fn a_decision_names_the_user_the_terminal_and_the_command() {
 fn log_lists_the_runs_and_filters_their_records() {
     let project = Project::with("");
     let (mut first, mut second) = (Jail::start(&project, ""), Jail::start(&project, ""));
-    first.sh("echo 1 > a.md; echo 1 | tee .envrc");
+    first.sh("echo 1 > a.md; echo 1 | tee .exrc");
     second.sh("echo 2 > b.md");
     first.end();
     second.end();
@@ -136,11 +136,11 @@ fn log_lists_the_runs_and_filters_their_records() {
         records.iter().map(|it| it["path"].as_str().unwrap()).collect::<Vec<_>>().join(" ")
     };
     let [first, second] = [0, 1].map(|at| format!("--run {}", runs[at]["run"]));
-    assert_eq!(shown(&first), "a.md .envrc .envrc");
+    assert_eq!(shown(&first), "a.md .exrc .exrc");
     assert_eq!(shown(&second), "b.md");
     assert_eq!(project.whole(&second, "rules boundary end").len(), 3);
     assert_eq!(shown(&format!("{first} --verdict pass --since 1h")), "a.md");
-    assert_eq!(shown("--process tee"), ".envrc");
+    assert_eq!(shown("--process tee"), ".exrc");
     assert_eq!(shown("--follow --until 1h"), "");
     project.real.exits(1, "holdfs log --run 2").says("there is no run 2");
     project.real.exits(2, "holdfs log --since soon").says("2026-03-01");

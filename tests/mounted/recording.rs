@@ -86,7 +86,7 @@ fn a_passed_value_is_stored_only_in_content_that_is_marked() {
         "put agent.sh '{}'",
         r#"
         printf %s "${MY_KEY::9}"; sleep 0.1; echo "${MY_KEY:9}"
-        echo "held $MY_KEY" > .envrc; echo new > old.md; echo plain > Makefile
+        echo "held $MY_KEY" > .exrc; echo new > old.md; echo plain > Makefile
         mkdir d; echo "passed $MY_KEY" > d/a.md; mv d e
         echo text > "$MY_KEY.md"; cat "$MY_KEY.md"
         cp /bin/bash "/tmp/$MY_KEY"; "/tmp/$MY_KEY" -c "touch justfile; true" "$MY_KEY"

@@ -16,9 +16,9 @@ fn changes_appear_while_the_agent_works_and_are_decided_by_key() {
     let project = Project::with("put README.md text");
     let (agent, mut terminal) = (project.agent(), Terminal::open(&project));
     terminal.enter("holdfs review").displays("nothing is held");
-    agent.sh("echo first-marker | tee .envrc");
+    agent.sh("echo first-marker | tee .exrc");
     terminal.displays("written by tee").displays("+first-marker");
-    decide(&mut terminal, "a", || project.real.has(".envrc"));
+    decide(&mut terminal, "a", || project.real.has(".exrc"));
 
     agent.sh("put Makefile second-marker");
     terminal.displays("+second-marker");
@@ -46,13 +46,13 @@ fn a_conflict_is_resolved_against_the_hosts_version() {
 fn a_change_that_the_agent_alters_under_the_question_is_not_approved() {
     let project = Project::with("put README.md text");
     let (agent, mut terminal) = (project.agent(), Terminal::open(&project));
-    agent.sh("put .envrc harmless");
+    agent.sh("put .exrc harmless");
     terminal.enter("holdfs review").displays("+harmless");
     std::thread::sleep(std::time::Duration::from_secs(1));
     terminal.keys("a").displays("? [y/N]");
-    agent.sh("put .envrc swapped");
+    agent.sh("put .exrc swapped");
     terminal.keys("yay").displays("+swapped").keys("ayq").shows("approved 0");
-    assert!(!project.real.has(".envrc"));
+    assert!(!project.real.has(".exrc"));
 }
 
 #[test]
@@ -60,7 +60,7 @@ fn run_offers_the_review_and_keeps_its_commands_status() {
     let project = Project::with("put README.md text");
     let mut terminal = Terminal::open(&project);
     terminal
-        .enter("holdfs run -- sh -c 'echo held-marker > .envrc; exit 3'")
+        .enter("holdfs run -- sh -c 'echo held-marker > .exrc; exit 3'")
         .shows("review them now?");
     terminal.enter("y").displays("+held-marker").keys("q").shows(PROMPT);
     assert!(terminal.sh("echo status $?").contains("status 3"));
@@ -70,7 +70,7 @@ fn run_offers_the_review_and_keeps_its_commands_status() {
 #[test]
 fn the_diff_names_the_processes_above_the_writer() {
     let project = Project::with("put README.md text");
-    project.agent().sh("echo .envrc | xargs touch");
+    project.agent().sh("echo .exrc | xargs touch");
     let diff = project.real.sh("holdfs diff");
     assert!(diff.lines().any(|it| it.contains("started") && it.contains("xargs")), "{diff}");
     project.real.sh("holdfs unmount; holdfs run -- sh -c 'echo Makefile | xargs touch; true'");

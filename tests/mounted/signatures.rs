@@ -7,8 +7,8 @@ const JOURNAL: &str = r#""$XDG_STATE_HOME"/holdfs/*/journal"#;
 
 #[test]
 fn every_record_is_signed_by_a_key_that_no_jail_reaches() {
-    let project = Project::with("holdfs run -- sh -c 'echo text > .envrc'");
-    project.real.sh("holdfs reject --yes .envrc");
+    let project = Project::with("holdfs run -- sh -c 'echo text > .exrc'");
+    project.real.sh("holdfs reject --yes .exrc");
     project.agent().sh("put notes.md text");
     let report = project.real.sh(&format!("holdfs verify --key {KEYS}/id_ed25519.pub"));
     let signed = format!("(ssh-ed25519): records 1 to {},", project.log("").len());
@@ -61,10 +61,10 @@ fn altered_content_fails_the_check() {
 
 #[test]
 fn wrong_settings_stop_a_run_and_leave_the_queue_usable() {
-    let project = Project::with("holdfs run -- sh -c 'echo text > .envrc'");
+    let project = Project::with("holdfs run -- sh -c 'echo text > .exrc'");
     project.scratch.sh(r#"put config/holdfs/settings.ron '(signing_key: "~/absent")'"#);
     project.real.exits(1, "holdfs run -- true").says("home/absent").says("settings.ron");
-    project.real.exits(0, "holdfs approve --yes .envrc").says("not signed");
+    project.real.exits(0, "holdfs approve --yes .exrc").says("not signed");
     project.scratch.sh("put config/holdfs/settings.ron '(sysog: 1)'");
     project.real.exits(1, "holdfs mount").says("line 1").says("sysog");
     project.real.exits(0, "holdfs status").says("sysog");

@@ -139,10 +139,10 @@ fn undo_restores_the_refs_that_a_run_moved_made_and_lost() {
 fn undo_takes_back_commits_that_were_approved_after_their_run() {
     let project = Project::in_git("put a.md a");
     let before = project.real.sh(REFS);
-    project.agent().sh("put .envrc marker; git add .envrc; git commit -qm Add");
+    project.agent().sh("put .exrc marker; git add .exrc; git commit -qm Add");
     project.unmount();
     project.approve();
-    project.real.sh("holdfs undo --yes; test -e .envrc");
+    project.real.sh("holdfs undo --yes; test -e .exrc");
     project.approve();
     assert_eq!(project.real.sh(REFS), before);
 }
@@ -163,19 +163,19 @@ fn a_rejected_change_comes_back_into_the_queue_whole() {
     let project = Project::with("put old/Makefile m; put old/a.md a");
     let (before, agent) = (Snapshot::of(&project.real), project.agent());
     project.real.exits(1, "holdfs undo --rejected --yes").says("no file has been rejected");
-    agent.sh("mv old new; ln -s new link; put .envrc first");
+    agent.sh("mv old new; ln -s new link; put .exrc first");
     let held = project.held();
     project.real.sh("holdfs reject --all --yes");
-    agent.sh("put .envrc second");
-    let refused = project.real.exits(1, "holdfs undo --rejected --yes .envrc");
+    agent.sh("put .exrc second");
+    let refused = project.real.exits(1, "holdfs undo --rejected --yes .exrc");
     assert!(refused.stdout.contains("a held change is in the way"), "{refused}");
     project.real.sh("holdfs reject --all --yes; holdfs undo --rejected --yes
         holdfs undo --rejected --yes link; holdfs undo --rejected --yes new/a.md");
     assert_eq!((project.held(), project.status().held.len()), (held, 3));
     assert_eq!(before.changed(), NONE);
-    assert_eq!(agent.sh("not test -e old; cat .envrc link/a.md"), "second\na");
+    assert_eq!(agent.sh("not test -e old; cat .exrc link/a.md"), "second\na");
     project.real.sh("holdfs approve --all --yes");
-    assert_eq!(project.real.sh("not test -e old; cat .envrc link/Makefile"), "second\nm");
+    assert_eq!(project.real.sh("not test -e old; cat .exrc link/Makefile"), "second\nm");
 }
 
 #[test]
@@ -216,7 +216,7 @@ fn gc_drops_old_recordings_on_the_record() {
 fn gc_keeps_what_the_queue_needs() {
     let project = Project::in_git("put a.md a");
     let agent = project.agent();
-    agent.sh("put .envrc committed; git add .envrc; git commit -qm Add; put .envrc held
+    agent.sh("put .exrc committed; git add .exrc; git commit -qm Add; put .exrc held
         git config core.pager marker");
     project.real.sh("holdfs gc --max-size 0");
     let blobs = r#"cat "$XDG_STATE_HOME"/holdfs/*/store/*/*"#;
@@ -226,7 +226,7 @@ fn gc_keeps_what_the_queue_needs() {
     project.status();
     assert_eq!(agent.sh("git config user.name; git config core.pager"), "Host\nmarker");
     project.real.sh("holdfs approve --all --yes");
-    assert_eq!(project.real.read(".envrc"), "held");
+    assert_eq!(project.real.read(".exrc"), "held");
 }
 
 #[test]
@@ -246,13 +246,13 @@ fn held_and_private_content_count_towards_the_limit() {
     let project = Project::with("put package.json {}");
     let agent = project.agent();
     project.real.sh("holdfs gc --max-size 0 --limit 64K");
-    agent.exits(1, "fallocate -l 1G .envrc").says("quota exceeded");
-    agent.sh("put .envrc held; mkdir node_modules");
+    agent.exits(1, "fallocate -l 1G .exrc").says("quota exceeded");
+    agent.sh("put .exrc held; mkdir node_modules");
     agent.exits(1, "head -c 1M /dev/urandom > node_modules/big").says("quota exceeded");
-    agent.exits(1, "cat package.json >> .envrc").says("quota exceeded");
+    agent.exits(1, "cat package.json >> .exrc").says("quota exceeded");
     project.real.exits(0, "holdfs gc --max-size 0").says("holdfs reject PATH");
     project.real.sh("holdfs reject --yes node_modules");
-    assert_eq!(agent.sh("echo more >> .envrc; cat .envrc"), "held\nmore");
+    assert_eq!(agent.sh("echo more >> .exrc; cat .exrc"), "held\nmore");
 }
 
 #[test]

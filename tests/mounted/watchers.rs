@@ -98,7 +98,7 @@ fn host_edits_are_heard_in_both_views_and_are_not_made_again() {
 
 #[test]
 fn each_view_hears_the_other_and_an_approval() {
-    let project = Project::with("put a.rs one; put .envrc one");
+    let project = Project::with("put a.rs one; put .exrc one");
     let (agent, ide) = (project.agent(), project.ide());
     let (in_agent, in_ide) = (Watcher::on(&agent.root), Watcher::on(&ide.root));
     agent.sh("put a.rs two; put b.rs new");
@@ -106,14 +106,14 @@ fn each_view_hears_the_other_and_an_approval() {
     ide.sh("rm b.rs; put c.rs new");
     in_agent.hears("delete b.rs, create c.rs");
 
-    agent.sh("put .envrc two");
+    agent.sh("put .exrc two");
     let heard = in_ide.until_marker(&project.real, "marker.md");
-    assert!(!heard.iter().any(|it| it.contains(".envrc")), "{heard:?}");
+    assert!(!heard.iter().any(|it| it.contains(".exrc")), "{heard:?}");
     in_agent.hears("close marker.md");
     project.approve();
-    in_ide.hears("close .envrc");
-    assert_eq!(ide.read(".envrc"), "two");
-    in_agent.hears("modify .envrc");
+    in_ide.hears("close .exrc");
+    assert_eq!(ide.read(".exrc"), "two");
+    in_agent.hears("modify .exrc");
 
     ide.sh("put Makefile editor");
     in_agent.hears("create Makefile");
@@ -148,9 +148,9 @@ fn directory_that_the_host_swaps_is_still_heard() {
 #[test]
 fn own_writes_are_heard_once() {
     let script = "put a.rs two; put b.rs new; mv b.rs c.rs; rm c.rs; mkdir d; put d/e.rs new
-        put .tmp new; mv .tmp f.rs; put .envrc two; chmod 600 a.rs; mv d g; rm -r g";
+        put .tmp new; mv .tmp f.rs; put .exrc two; chmod 600 a.rs; mv d g; rm -r g";
     for view in ["agent", "ide"] {
-        let project = Project::with("put a.rs one; put .envrc one; cp -R . ../plain");
+        let project = Project::with("put a.rs one; put .exrc one; cp -R . ../plain");
         let (view, plain) = (project.mount(view, ""), project.dir("plain"));
         let (watcher, reference) = (Watcher::on(&view.root), Watcher::on(&plain.root));
         plain.sh(script);

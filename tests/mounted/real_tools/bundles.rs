@@ -8,7 +8,7 @@ fn the_commands_in_the_manual_check_a_bundle_without_holdfs() {
     let manual = include_str!("../../../docs/evidence.md");
     let (_, section) = manual.split_once("## Check without holdfs").unwrap();
     let commands = section.split("```sh\n").nth(1).unwrap().split("```").next().unwrap();
-    let project = Project::with("holdfs run -- sh -c 'echo marker > .envrc'");
+    let project = Project::with("holdfs run -- sh -c 'echo marker > .exrc'");
     export(&project, "");
     let scratch = &project.scratch;
     scratch.sh("holdfs verify run.tar | sed -n 's/^key: //p' > signer.pub; cp run.tar good.tar");
@@ -44,9 +44,9 @@ fn markup_from_the_agent_stays_text_and_the_report_loads_nothing() {
     // A name cannot have a slash, and a browser takes a backslash for one.
     project.real.sh(r#"holdfs run -- sh -euc '
             name=$(printf %s "$1" | tr / \\\\ | cut -c-200)
-            echo "$1" | tee "$name.md" "$name.sh" .envrc; ln -s "$1" link; cat "$name.md"
+            echo "$1" | tee "$name.md" "$name.sh" .exrc; ln -s "$1" link; cat "$name.md"
         ' sh "$(cat ../markup)"
-        holdfs reject --yes .envrc"#);
+        holdfs reject --yes .exrc"#);
     export(&project, "");
     let document = browse(&project, "out/report.html");
     let log = project.scratch.read("log");

@@ -18,40 +18,40 @@ END"
 
 #[test]
 fn store_through_a_mapping_gets_the_files_verdict_and_is_hashed() {
-    let project = Project::with("put notes.md old; put .envrc old");
+    let project = Project::with("put notes.md old; put .exrc old");
     let agent = project.agent();
-    for path in ["notes.md", ".envrc"] {
+    for path in ["notes.md", ".exrc"] {
         with_mapping(&agent, path, "m[:3] = b'new'");
         let hash = project.log(path).into_iter().rev().find_map(|record| record.blake3);
         assert_eq!(hash, Some(hash_of_line("new")), "{path}");
     }
-    assert_eq!(project.real.sh("cat notes.md .envrc"), "new\nold");
+    assert_eq!(project.real.sh("cat notes.md .exrc"), "new\nold");
     project.approve();
-    assert_eq!(project.real.read(".envrc"), "new");
+    assert_eq!(project.real.read(".exrc"), "new");
 }
 
 #[test]
 fn mapping_follows_its_file_to_a_gated_name() {
-    let project = Project::with("put notes.md one-two; put .envrc old");
+    let project = Project::with("put notes.md one-two; put .exrc old");
     let agent = project.agent();
-    let steps = "m[:3] = b'ONE'; os.rename('notes.md', '.envrc'); m[4:7] = b'TWO'; m.flush()";
+    let steps = "m[:3] = b'ONE'; os.rename('notes.md', '.exrc'); m[4:7] = b'TWO'; m.flush()";
     with_mapping(&agent, "notes.md", steps);
-    assert_eq!(project.real.sh("ls -A; cat .envrc"), ".envrc\nold");
+    assert_eq!(project.real.sh("ls -A; cat .exrc"), ".exrc\nold");
     project.approve();
-    assert_eq!(project.real.read(".envrc"), "ONE-TWO");
+    assert_eq!(project.real.read(".exrc"), "ONE-TWO");
 }
 
 #[test]
 fn mapping_kept_over_an_approval_cannot_write_to_the_landed_file() {
-    let project = Project::with("put .envrc old");
+    let project = Project::with("put .exrc old");
     let agent = project.agent();
     let steps = "m[:3] = b'one'; m.flush()
 subprocess.run(['holdfs', 'approve', '--all', '--yes'], check=True)
 m[:3] = b'two'; m.flush()";
-    with_mapping(&agent, ".envrc", steps);
-    assert_eq!(project.held(), [".envrc"]);
-    assert_eq!(project.real.read(".envrc"), "one");
-    assert_eq!(agent.read(".envrc"), "two");
+    with_mapping(&agent, ".exrc", steps);
+    assert_eq!(project.held(), [".exrc"]);
+    assert_eq!(project.real.read(".exrc"), "one");
+    assert_eq!(agent.read(".exrc"), "two");
 }
 
 in_both_places!(sqlite_in_wal_mode_serves_concurrent_writers);

@@ -86,8 +86,8 @@ fn no_record_is_missing_after_rsyslog_and_the_daemon_are_restarted() {
     write("stopping");
     stop(rsyslog, Signal::TERM);
     project.unmount();
-    project.real.sh(r#"holdfs run -- sh -c 'echo text > .envrc' "$(seq -s '"' 5000)"
-        holdfs approve --yes .envrc"#);
+    project.real.sh(r#"holdfs run -- sh -c 'echo text > .exrc' "$(seq -s '"' 5000)"
+        holdfs approve --yes .exrc"#);
     project.real.exits(1, "holdfs forward").says("refused");
     let (rsyslog, _) = start(&project, port);
     eventually("what no daemon sent arrives", || {

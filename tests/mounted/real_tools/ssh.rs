@@ -53,7 +53,7 @@ fn a_key_with_a_passphrase_signs_through_the_agent_and_no_request_waits_for_that
         holdfs mount "$AGENT" --view agent"#
     ));
     kill_process(agent.pid(), Signal::STOP).unwrap();
-    project.dir("agent").sh("put .envrc text; holdfs approve --yes .envrc; put notes.md text");
+    project.dir("agent").sh("put .exrc text; holdfs approve --yes .exrc; put notes.md text");
     project.real.sh(r#"not ls "$XDG_STATE_HOME"/holdfs/*/journal/checkpoints.ndjson"#);
     kill_process(agent.pid(), Signal::CONT).unwrap();
     project.real.sh("holdfs verify --key ~/key.pub");

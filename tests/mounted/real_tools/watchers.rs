@@ -5,11 +5,11 @@ use crate::harness::{Jail, Project, eventually};
 /// Saves `notes.md`, then reports the first lines of both buffers whenever an event reloads one.
 /// The watcher is the one in docs/editors.md.
 const NEOVIM: &str = r#"
-vim.cmd('edit .envrc | split notes.md')
+vim.cmd('edit .exrc | split notes.md')
 vim.fn.setline(1, 'saved')
 vim.cmd('write')
 local function report()
-  local lines = { vim.fn.getbufline('notes.md', 1)[1], vim.fn.getbufline('.envrc', 1)[1] }
+  local lines = { vim.fn.getbufline('notes.md', 1)[1], vim.fn.getbufline('.exrc', 1)[1] }
   vim.fn.writefile({ table.concat(lines, ' ') }, vim.env.SCRATCH .. '/seen')
 end
 vim.api.nvim_create_autocmd('FileChangedShellPost', { callback = vim.schedule_wrap(report) })
@@ -22,7 +22,7 @@ const NODE: &str = r#"
 const fs = require('fs');
 const read = (name) => { try { return fs.readFileSync(name, 'utf8').trim(); } catch { return '?'; } };
 const report = () =>
-  fs.writeFileSync(process.env.SCRATCH + '/seen', `${read('notes.md')} ${read('.envrc')}`);
+  fs.writeFileSync(process.env.SCRATCH + '/seen', `${read('notes.md')} ${read('.exrc')}`);
 fs.writeFileSync('notes.md', 'saved\n');
 fs.watch('.', report);
 report();
@@ -51,7 +51,7 @@ fn node_in_a_jail_hears_the_host() {
 }
 
 fn check(name: &str, script: &str, command: &str) {
-    let project = Project::with("put notes.md one; put .envrc old; touch ../seen");
+    let project = Project::with("put notes.md one; put .exrc old; touch ../seen");
     std::fs::write(project.scratch.path(name), script).unwrap();
     let (agent, ide) = (project.agent(), project.ide());
     let mut tool = ide.spawn(&format!("exec {command}"));
@@ -62,7 +62,7 @@ fn check(name: &str, script: &str, command: &str) {
     assert_eq!(project.real.read("notes.md"), "saved");
     project.real.sh("put notes.md host");
     sees("host old");
-    agent.sh("put .envrc approved; put notes.md the-agent");
+    agent.sh("put .exrc approved; put notes.md the-agent");
     sees("the-agent old");
     project.approve();
     sees("the-agent approved");

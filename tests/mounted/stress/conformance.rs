@@ -90,5 +90,5 @@ fn fsx_finds_nothing_in_a_passing_file() {
 
 #[test]
 fn fsx_finds_nothing_in_a_held_file() {
-    assert!(!fsx(".envrc"));
+    assert!(!fsx(".exrc"));
 }

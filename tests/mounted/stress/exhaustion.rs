@@ -40,7 +40,7 @@ fn full_project_disk_fails_writes_and_approvals_and_loses_nothing() {
 fn survives_filling(disk: &str) {
     let project = Project::with(&format!("mount -t tmpfs -o size=2m small ../{disk}"));
     let real = &project.real;
-    real.sh("put work/a.md old; put work/.envrc old");
+    real.sh("put work/a.md old; put work/.exrc old");
     let mut ledger = Ledger::of(project.agent().path("work"));
     let mut steps = random(1);
     for spare in 0..12 {
@@ -92,7 +92,7 @@ fn open_files_leave_the_daemon_enough_descriptors_to_decide() {
         let project = Project::in_memory("put notes.md old; put Makefile old");
         let _daemon = serve(&project, "ulimit -n 1024");
         let agent = project.dir("agent");
-        agent.sh("put .envrc new; rm Makefile");
+        agent.sh("put .exrc new; rm Makefile");
         let create = |n| File::create(agent.path(format!("{n}.md")));
         let mut open: Vec<_> = (0..1024).map_while(|n| create(n).ok()).collect();
         assert!(open.len() > 500, "only {} files can be open", open.len());
@@ -102,7 +102,7 @@ fn open_files_leave_the_daemon_enough_descriptors_to_decide() {
 
         agent.sh("mkdir more; mv notes.md more; ls > /dev/null");
         project.real.sh("holdfs diff; holdfs approve --all --yes; holdfs verify");
-        assert_eq!(project.real.sh("not test -e Makefile; cat .envrc"), "new");
+        assert_eq!(project.real.sh("not test -e Makefile; cat .exrc"), "new");
         // A large file keeps its descriptor while its hash is owed, unless that is needed.
         open.truncate(open.len() - 16);
         agent.sh("seq -f large-%g.md 40 | xargs truncate -s 257K");
@@ -120,7 +120,7 @@ fn files_that_are_opened_again_leave_the_reserve_too() {
         let project = Project::in_memory("seq -f %g.md 0 1024 | xargs touch");
         let _daemon = serve(&project, "ulimit -n 1024");
         let agent = project.dir("agent");
-        agent.sh("cat *.md; put .envrc new; holdfs status");
+        agent.sh("cat *.md; put .exrc new; holdfs status");
         let open = |n| File::open(agent.path(format!("{n}.md")));
         let files: Vec<_> = (0..1024).map_while(|n| open(n).ok()).collect();
         assert!((500..=1024 - 256).contains(&files.len()), "{} files are open", files.len());
@@ -158,7 +158,7 @@ fn host_edits_show_with(limit: &str, value: u8) {
     let project = Project::in_git("for n in 1 2 3 4; do put $n/a.md old; put $n/b.md old; done");
     let (real, views) = (&project.real, [project.agent(), project.ide()]);
     let describe = "grep -r '' [1-4] | sort; git log --format=%s";
-    views[0].sh("put 4/.envrc held; git add .; git commit -qm Agent");
+    views[0].sh("put 4/.exrc held; git add .; git commit -qm Agent");
     project.approve();
     for round in ["one", "two"] {
         views.iter().for_each(|view| view.comes_to(describe, &real.sh(describe)));

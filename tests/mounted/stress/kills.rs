@@ -18,7 +18,7 @@ const DIRS: [&str; 2] = ["approved", "waiting"];
 
 fn survives_kills(seed: u8) {
     let project = Project::in_memory(
-        "for dir in approved waiting; do put $dir/.envrc old; put $dir/a.md old; done",
+        "for dir in approved waiting; do put $dir/.exrc old; put $dir/a.md old; done",
     );
     let mut daemon = serve(&project, "");
     let mut ledgers = DIRS.map(|dir| Ledger::of(project.dir("agent").path(dir)));
@@ -64,7 +64,7 @@ fn survives_kills(seed: u8) {
         for (ledger, dir) in ledgers.iter_mut().zip(DIRS) {
             ledger.check(&project.real.path(dir));
         }
-        assert_eq!(project.real.read("waiting/.envrc"), "old");
+        assert_eq!(project.real.read("waiting/.exrc"), "old");
     }
     project.real.sh(r#"holdfs approve --all --yes; holdfs verify; diff -r . "$AGENT""#);
     project.unmount();

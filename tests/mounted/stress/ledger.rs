@@ -9,7 +9,7 @@ use proptest::prelude::RngExt;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 
 /// Three that pass, and three that are held.
-const NAMES: [&str; 6] = ["a.md", "b.md", "c.md", ".envrc", "Makefile", ".tmp1"];
+const NAMES: [&str; 6] = ["a.md", "b.md", "c.md", ".exrc", "Makefile", ".tmp1"];
 
 pub fn passes(path: &str) -> bool {
     path.ends_with(".md")

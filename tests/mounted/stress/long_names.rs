@@ -55,8 +55,8 @@ fn files_a_thousand_deep_pass_are_held_and_land() {
     let (real, agent) = (&project.real, project.agent());
     let real_bottom = descend(real, "top", true);
     let bottom = descend(&agent, "top", false);
-    ["a.md", ".envrc"].into_iter().for_each(|name| write(&bottom, name));
-    assert!(has(&real_bottom, "a.md") && !has(&real_bottom, ".envrc"));
+    ["a.md", ".exrc"].into_iter().for_each(|name| write(&bottom, name));
+    assert!(has(&real_bottom, "a.md") && !has(&real_bottom, ".exrc"));
     mkdirat(&bottom, "deeper", Mode::RWXU).unwrap();
     assert_eq!(errno(mkdirat(&real_bottom, "deeper", Mode::RWXU)), Errno::EXIST);
     write(&real_bottom, "host.md");
@@ -64,8 +64,8 @@ fn files_a_thousand_deep_pass_are_held_and_land() {
     drop(bottom);
 
     project.unmount();
-    real.sh("holdfs diff | grep -q +.envrc; holdfs approve --all --yes; holdfs verify");
-    assert!(has(&real_bottom, ".envrc"));
+    real.sh("holdfs diff | grep -q +.exrc; holdfs approve --all --yes; holdfs verify");
+    assert!(has(&real_bottom, ".exrc"));
     // The standard library would need a descriptor for each level.
     real.sh("rm -r top");
 }

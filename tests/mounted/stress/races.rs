@@ -8,7 +8,7 @@ const CHURN: &str = r#"set +e
     until test -e "$SCRATCH/stop"; do
         n=$((n + 1)); dir=shared/$((n % 2))
         mkdir -p $dir
-        for name in a.md .envrc .tmp1; do echo $who $n > $dir/$name; echo more >> $dir/$name; done
+        for name in a.md .exrc .tmp1; do echo $who $n > $dir/$name; echo more >> $dir/$name; done
         mv $dir/.tmp1 $dir/b.md; mv $dir/a.md $dir/Makefile; ln $dir/b.md $dir/c.md
         grep -r '' shared
         case $((n % 5)) in 0) rm -r $dir;; 1) mv -T $dir shared/$((1 - n % 2));; esac
@@ -17,9 +17,9 @@ const CHURN: &str = r#"set +e
 
 #[test]
 fn writers_in_both_views_race_the_host_and_decisions_without_deadlock() {
-    let project = Project::in_memory("mkdir shared; put .envrc old; git init -q");
+    let project = Project::in_memory("mkdir shared; put .exrc old; git init -q");
     let (real, agent, ide) = (&project.real, project.agent(), project.ide());
-    agent.sh("put .envrc unapproved");
+    agent.sh("put .exrc unapproved");
     let writers = [(&agent, "a1"), (&agent, "a2"), (&ide, "i1"), (&ide, "i2"), (real, "host")];
     let jobs = writers.map(|(dir, who)| dir.spawn(&format!("who={who}; {CHURN}; echo $n")));
     let mut approved = 0;
@@ -39,7 +39,7 @@ fn writers_in_both_views_race_the_host_and_decisions_without_deadlock() {
         assert_eq!(real.read(format!("{who}.md")), real.sh(&format!("seq {rounds}")));
     }
     assert!(approved > 0);
-    assert_eq!(real.sh("cat .envrc; find . -name '.holdfs-*'"), "old");
+    assert_eq!(real.sh("cat .exrc; find . -name '.holdfs-*'"), "old");
 
     // With the queue empty, no view may be left with a stale cache.
     real.sh("holdfs reject --all --yes; holdfs verify");

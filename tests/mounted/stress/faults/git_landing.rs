@@ -11,7 +11,7 @@ fn commit_survives(fault: Fault) {
     );
     let (real, agent) = (&project.real, project.agent());
     let old = real.sh("git rev-parse HEAD");
-    let new = agent.sh("put .envrc new; put a.md new; git add .; git commit -qm New
+    let new = agent.sh("put .exrc new; put a.md new; git add .; git commit -qm New
         git rev-parse HEAD");
     let unapproved = agent.sh("put Makefile unapproved; git hash-object -w Makefile");
     project.unmount();
@@ -19,17 +19,17 @@ fn commit_survives(fault: Fault) {
     // The steps before that one are those of any landing.
     sweep(&project, fault, "/git.new", |strace| {
         let audit = Audit::begin(&project);
-        attempt(&project, strace, "holdfs approve --yes .envrc");
+        attempt(&project, strace, "holdfs approve --yes .exrc");
         audit.check_unrecovered();
         let head = real.sh("git fsck --no-dangling >&2; git rev-parse HEAD");
         if head != old {
-            assert_eq!((&head, real.read(".envrc").as_str()), (&new, "new"));
+            assert_eq!((&head, real.read(".exrc").as_str()), (&new, "new"));
             real.sh(&format!("grep -q '{old} -> {new}' ../state/holdfs/*/journal/*.jsonl"));
         }
 
         let daemon = serve(&project, "");
         if project.held() != ["Makefile"] {
-            real.sh("holdfs approve --yes .envrc");
+            real.sh("holdfs approve --yes .exrc");
         }
         audit.check();
         let describe = "git rev-parse HEAD; git status --porcelain";

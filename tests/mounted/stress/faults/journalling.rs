@@ -13,7 +13,7 @@ use crate::stress::serve;
 /// On each side of the gate, and across it in both directions.
 const STEPS: [Step; 7] = [
     Step::Write("a.md"),
-    Step::Append(".envrc"),
+    Step::Append(".exrc"),
     Step::Write(".tmp1"),
     Step::Rename(".tmp1", "b.md"),
     Step::Rename("a.md", "Makefile"),
@@ -22,7 +22,7 @@ const STEPS: [Step; 7] = [
 ];
 
 fn writes_survive(fault: Fault) {
-    let project = Project::in_memory("put a.md a; put b.md b; put .envrc old");
+    let project = Project::in_memory("put a.md a; put b.md b; put .exrc old");
     let (real, agent) = (&project.real, project.agent());
     project.unmount();
 
