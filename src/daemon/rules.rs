@@ -12,9 +12,10 @@ use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
 use crate::fs::Core;
 use crate::journal::{Event, Op, Process};
+use crate::mounts;
 use crate::path::RelPath;
-use crate::policy::{Options, Policy, RuleFile};
-use crate::project::Project;
+use crate::policy::{Options, Policy, RuleFile, Site};
+use crate::project::{self, Project};
 use crate::tree::Tree;
 use crate::version::Kind;
 
@@ -39,6 +40,7 @@ pub struct Files {
     /// The user's, in the project's state directory.
     pub own: RuleFile,
     in_project: Option<RuleFile>,
+    site: Site,
 }
 
 impl Files {
@@ -48,12 +50,18 @@ impl Files {
             Ok(_) => RuleFile::read(&path),
             Err(_) => RuleFile::without_rules(&path),
         });
-        Ok(Self { everywhere: everywhere?, own: own?, in_project: read_in_project(&project.root)? })
+        let (everywhere, own) = (everywhere?, own?);
+        Ok(Self {
+            everywhere,
+            own,
+            in_project: read_in_project(&project.root)?,
+            site: site(project)?,
+        })
     }
 
     pub fn policy(&self, options: &Options) -> Result<Arc<Policy>> {
         let user = [self.everywhere.clone(), self.own.clone()];
-        Policy::new(options, &user, self.in_project.as_ref()).map(Arc::new)
+        Policy::at(&self.site, options, &user, self.in_project.as_ref()).map(Arc::new)
     }
 
     pub fn with_rules(&self, rules: &[Proposed]) -> Result<Self> {
@@ -80,6 +88,23 @@ impl Files {
         };
         write().doing(format_args!("write {}", show(&path)))
     }
+}
+
+fn site(project: &Project) -> Result<Site> {
+    let (views, key, root) = (mounts::views()?, project.key(), project.root.clone());
+    let resolve = move |path: &Path| {
+        let resolved = mounts::resolve(&views, path).ok()?;
+        // The top of a view stands for the top of its project.
+        let is_view = views.iter().any(|view| view.key == key && view.mountpoint == resolved);
+        Some(if is_view { root.clone() } else { resolved })
+    };
+    let own_path = project.root.strip_prefix("/").unwrap_or(&project.root);
+    Ok(Site {
+        root: project.root.clone(),
+        home: project::home(),
+        contains_own_path: project.root.join(own_path).symlink_metadata().is_ok(),
+        resolve: Arc::new(resolve),
+    })
 }
 
 fn read_in_project(root: &Path) -> Result<Option<RuleFile>> {

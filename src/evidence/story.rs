@@ -55,7 +55,7 @@ pub struct Story {
 }
 
 pub fn is_of_secret(read: &Event) -> bool {
-    read.rule.as_ref().is_some_and(|rule| rule.starts_with("secret-"))
+    read.rule.as_deref().is_some_and(crate::policy::is_secret_rule)
 }
 
 /// The run with this number, or the last to begin. Returns its number and its `mount` record's.

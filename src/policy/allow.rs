@@ -4,6 +4,7 @@
 use super::Builtin;
 use super::glob::{Glob, Pattern};
 use super::packs::PACKS;
+use super::site::{Effect, Site};
 use super::subject::{Finding, Subject};
 use crate::error::{Error, Result};
 
@@ -11,13 +12,16 @@ pub struct Allow(Vec<Pattern>);
 
 impl Allow {
     /// `None` if there are no globs, which restricts nothing.
-    pub fn new(globs: &[String]) -> Result<Option<Self>> {
+    pub fn new(site: &Site, globs: &[String]) -> Result<Option<Self>> {
         let mut patterns = Vec::new();
         for text in globs {
             let text = if matches!(text.as_str(), "." | "./") { "**" } else { text };
-            let glob = Glob::try_from(text.to_owned()).map_err(|cause| {
+            let mut glob = Glob::try_from(text.to_owned()).map_err(|cause| {
                 Error::new(format_args!("--allow: {cause}"))
                     .hint("give a path or glob relative to the project's root, such as 'src/**'")
+            })?;
+            site.place(&mut glob, Effect::Loosens).map_err(|fault| {
+                Error::new(format_args!("--allow: bad glob: {fault}")).hint(site.advice())
             })?;
             patterns.extend(glob.alternatives().map(|text| Pattern::new(text).anchored()));
         }

@@ -88,6 +88,10 @@ fn info(id: &str, tool: &str, trigger: Trigger, reason: &str) -> Arc<RuleInfo> {
     })
 }
 
+pub(super) fn infos() -> impl Iterator<Item = &'static Arc<RuleInfo>> {
+    RULES.iter().map(|(_, info)| info)
+}
+
 impl RuleInfo {
     pub fn builtin(builtin: Builtin) -> Arc<Self> {
         Finding::from(builtin).rule.clone()

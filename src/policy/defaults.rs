@@ -5,10 +5,7 @@ use std::sync::Arc;
 use super::layer::Layer;
 use super::packs::PACKS;
 use super::subject::{Finding, Subject, child};
-use super::verdict::Empty;
 use super::{Builtin, RuleInfo, Verdict, fold, git};
-use crate::path::RelPath;
-use crate::version::Shape;
 
 type Found = Finding<'static>;
 
@@ -49,14 +46,6 @@ pub fn or_named(subject: &Subject, found: Found) -> Found {
     };
     let named = subject.context.named(subject.path).filter(|_| !subject.shape.is_dir());
     named.filter(is_weaker).map_or(found, |_| Builtin::Named.into())
-}
-
-/// Whether Python would import `path`, from a directory on its search path, for a standard module.
-pub fn is_python_shadow(path: &RelPath) -> bool {
-    let is_shadow = |subject: &Subject| {
-        PACKS.catalogue.leaf(subject, 0).is_some_and(|it| it.rule.id == "python-shadow")
-    };
-    !path.is_root() && Subject::with(path, Shape::FILE, &Empty, is_shadow)
 }
 
 /// The depth at which the innermost project starts: `.claude/worktrees/NAME` is one of its own.

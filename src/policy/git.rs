@@ -85,6 +85,11 @@ fn new_work_tree(subject: &Subject, depth: usize) -> Found {
     found.filter(Finding::is_git_state).unwrap_or(Finding::from(otherwise).rooted(depth))
 }
 
+/// Whether `subject` would be git's own data if its ancestor at `depth` were a git directory.
+pub fn is_spelled_as_state(subject: &Subject, depth: usize) -> bool {
+    depth < subject.depth() && entry(subject, depth).is_git_state()
+}
+
 /// Git's data is one tree, whose root is the git directory.
 fn entry(subject: &Subject, base: usize) -> Found {
     let last = subject.depth() - 1;

@@ -33,6 +33,11 @@ impl Glob {
     pub fn alternatives(&self) -> impl Iterator<Item = &str> {
         self.0.iter().map(String::as_str)
     }
+
+    /// Adds alternatives, which the caller has made from parts of valid ones.
+    pub fn extend(&mut self, alternatives: Vec<String>) {
+        self.0.extend(alternatives);
+    }
 }
 
 fn expand(text: &str) -> Result<Vec<String>, String> {
@@ -98,7 +103,7 @@ fn check(text: &str) -> Result<(), String> {
 }
 
 /// Whether the glob is anchored, its names, and whether it names a directory.
-fn split(text: &str) -> (bool, std::str::Split<'_, char>, bool) {
+pub fn split(text: &str) -> (bool, std::str::Split<'_, char>, bool) {
     let dir = ["/**/*", "/**", "/"].iter().find_map(|end| text.strip_suffix(end));
     let rest = dir.unwrap_or(text);
     let anchored = rest.strip_prefix("./").or(rest.strip_prefix('/'));
@@ -128,6 +133,11 @@ pub enum Key<'a> {
     Extension(&'a [u8]),
     Initial(&'a [u8]),
     Nothing,
+}
+
+/// Whether one name of a glob matches `name`.
+pub fn name_matches(pattern: &str, name: &[u8]) -> bool {
+    Part::new(pattern).matches(name)
 }
 
 /// What follows the last dot.

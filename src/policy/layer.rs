@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use super::format::Source;
 use super::glob::{self, Glob, Key, Pattern};
 use super::subject::{Finding, Subject};
-use super::{RuleInfo, Trigger, Verdict, fold};
+use super::{RuleInfo, Trigger, Verdict, fold, ids};
 use crate::path::RelPath;
 use crate::version::Kind;
 
@@ -91,9 +91,13 @@ impl Layer {
         for path in &source.files {
             self.by_path.entry(path.clone()).or_default().push(self.rules.len());
         }
+        let id = match self.style {
+            Style::User => ids::for_own_rule(source.id),
+            Style::Folded | Style::Exact => source.id.into(),
+        };
         self.rules.push(Rule {
             info: Arc::new(RuleInfo {
-                id: source.id.into(),
+                id,
                 tool: source.tool.as_deref().unwrap_or("any tool").into(),
                 trigger: source.trigger.unwrap_or(Trigger::Explicit),
                 reason: source.reason.clone(),

@@ -9,9 +9,12 @@ mod fold;
 mod format;
 mod git;
 mod glob;
+mod ids;
 pub mod inspect;
 mod layer;
 mod packs;
+mod python;
+mod site;
 mod standing;
 mod subject;
 #[cfg(test)]
@@ -24,9 +27,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use builtin::Builtin;
-pub use defaults::is_python_shadow;
 pub use format::RuleFile;
+pub use ids::{is_secret_rule, stored_rule};
 pub use inspect::{Inspector, Merge};
+pub use python::is_python_shadow;
+pub use site::Site;
 pub use standing::StandingRule;
 pub use verdict::{Context, Decision, Empty, RuleInfo, Trigger, Verdict};
 
@@ -84,17 +89,29 @@ impl Policy {
     pub const IN_PROJECT: &str = ".holdfs.ron";
 
     /// Later files of `user` win over earlier ones, and `options.rules` over all of them.
-    /// `in_project` may only tighten.
+    /// `in_project` may only tighten. Globs must be relative to the project.
     pub fn new(
         options: &Options,
         user: &[RuleFile],
         in_project: Option<&RuleFile>,
     ) -> Result<Self> {
+        Self::at(&Site::nowhere(), options, user, in_project)
+    }
+
+    /// As [`Self::new`], for the project at `site`, so that a glob may also be an absolute path.
+    /// The first file of `user` serves every project, and so may have globs for others.
+    pub fn at(
+        site: &Site,
+        options: &Options,
+        user: &[RuleFile],
+        in_project: Option<&RuleFile>,
+    ) -> Result<Self> {
+        let own = user.iter().skip(1).chain(&options.rules);
         Ok(Self {
             files: Arc::new((user.into(), in_project.cloned())),
-            user: user::trusted(user.iter().chain(&options.rules)).map(Arc::new)?,
-            in_project: user::tightening(in_project).map(Arc::new)?,
-            allow: Allow::new(&options.allow)?.map(Arc::new),
+            user: user::trusted(site, user.first(), own).map(Arc::new)?,
+            in_project: user::tightening(site, in_project).map(Arc::new)?,
+            allow: Allow::new(site, &options.allow)?.map(Arc::new),
             options: options.clone(),
         })
     }

@@ -56,7 +56,16 @@ impl Packs {
         }
     }
 
-    /// Compares the whole rule, since a user's rule may reuse the id of an embedded one.
+    /// Every rule of every layer.
+    pub fn infos(&self) -> impl Iterator<Item = &Arc<RuleInfo>> {
+        let Self { environments, bytecode, swap, catalogue, git_held, git_bookkeeping, .. } = self;
+        let Self { generic, inert, known, fallback, temporary, secrets, .. } = self;
+        let by_place = [environments, bytecode, swap, catalogue, git_held, git_bookkeeping];
+        let by_kind = [generic, inert, known, fallback, temporary, secrets];
+        by_place.into_iter().chain(by_kind).flat_map(Layer::infos)
+    }
+
+    /// Compares the whole rule, since one that holdfs 0.1.0 stored may be a user's with the same id.
     pub fn inspector(&self, rule: &RuleInfo) -> Option<Inspector> {
         self.inspectors.iter().find(|(info, _)| **info == *rule).map(|&(_, inspector)| inspector)
     }

@@ -3,23 +3,38 @@
 use super::example::Details;
 use super::format::Source;
 use super::layer::{Hit, Layer, Style};
+use super::site::{Effect, Misplaced, Site};
 use super::subject::{Finding, Subject};
 use super::{RuleFile, Verdict};
 use crate::error::Result;
 
+/// Which projects a rule file is for.
+#[derive(Clone, Copy, PartialEq)]
+enum Scope {
+    AllProjects,
+    ThisProject,
+}
+
 /// Rules that may loosen or tighten. The last one that matches wins.
-pub fn trusted<'a>(files: impl Iterator<Item = &'a RuleFile>) -> Result<Layer> {
+pub fn trusted<'a>(
+    site: &Site,
+    for_all_projects: Option<&'a RuleFile>,
+    files: impl Iterator<Item = &'a RuleFile>,
+) -> Result<Layer> {
     let mut sources = Vec::new();
+    if let Some(file) = for_all_projects {
+        sources = load(site, file, Scope::AllProjects)?;
+    }
     for file in files {
-        sources.extend(load(file)?);
+        sources.extend(load(site, file, Scope::ThisProject)?);
     }
     Ok(Layer::new(Style::User, &sources))
 }
 
 /// Rules that may only tighten. The strictest one that matches wins.
-pub fn tightening(file: Option<&RuleFile>) -> Result<Layer> {
+pub fn tightening(site: &Site, file: Option<&RuleFile>) -> Result<Layer> {
     let Some(file) = file else { return Ok(Layer::new(Style::User, [])) };
-    let mut sources = load(file)?;
+    let mut sources = load(site, file, Scope::ThisProject)?;
     if let Some(loose) = sources.iter().find(|source| source.verdict == Verdict::Pass) {
         return Err(file
             .error_in(loose, "says `pass`, but rules inside the project may only tighten")
@@ -29,21 +44,45 @@ pub fn tightening(file: Option<&RuleFile>) -> Result<Layer> {
     Ok(Layer::new(Style::User, &sources))
 }
 
-/// Checks each rule's examples against that rule alone, so that no other file can break them.
-fn load(file: &RuleFile) -> Result<Vec<Source<'_>>> {
-    let sources = file.parse()?;
-    for source in &sources {
-        let alone = Layer::new(Style::User, [source]);
-        if let Some(missed) = source.examples.iter().find(|it| !claims(&alone, &it.0)) {
-            let fault = format_args!("does not match its example \"{}\"", missed.0.path);
-            return Err(file.error_in(source, fault));
-        }
-        if let Some(caught) = source.counter_examples.iter().find(|it| claims(&alone, &it.0)) {
-            let fault = format_args!("matches its counter-example \"{}\"", caught.0.path);
-            return Err(file.error_in(source, fault));
+fn load<'a>(site: &Site, file: &'a RuleFile, scope: Scope) -> Result<Vec<Source<'a>>> {
+    let mut sources = file.parse()?;
+    for source in &mut sources {
+        match place(site, source) {
+            Ok(()) => check_examples(file, source)?,
+            // The glob and the rule's examples are for another project.
+            Err(Misplaced::Outside(_)) if scope == Scope::AllProjects => {}
+            Err(fault) => {
+                let error = file.error_in(source, format_args!("has a bad glob: {fault}"));
+                return Err(error.hint(site.advice()));
+            }
         }
     }
     Ok(sources)
+}
+
+/// Places every glob of a rule that can be placed, and returns the worst fault among the others.
+fn place(site: &Site, source: &mut Source) -> Result<(), Misplaced> {
+    let (of_globs, of_exceptions) = match source.verdict {
+        Verdict::Pass => (Effect::Loosens, Effect::Tightens),
+        _ => (Effect::Tightens, Effect::Loosens),
+    };
+    let globs = source.globs.iter_mut().map(|glob| site.place(glob, of_globs));
+    let exceptions = source.except.iter_mut().map(|glob| site.place(glob, of_exceptions));
+    globs.chain(exceptions).filter_map(Result::err).max().map_or(Ok(()), Err)
+}
+
+/// Checks a rule's examples against that rule alone, so that no other file can break them.
+fn check_examples(file: &RuleFile, source: &Source) -> Result<()> {
+    let alone = Layer::new(Style::User, [source]);
+    if let Some(missed) = source.examples.iter().find(|it| !claims(&alone, &it.0)) {
+        let fault = format_args!("does not match its example \"{}\"", missed.0.path);
+        return Err(file.error_in(source, fault));
+    }
+    if let Some(caught) = source.counter_examples.iter().find(|it| claims(&alone, &it.0)) {
+        let fault = format_args!("matches its counter-example \"{}\"", caught.0.path);
+        return Err(file.error_in(source, fault));
+    }
+    Ok(())
 }
 
 fn claims(layer: &Layer, example: &Details) -> bool {

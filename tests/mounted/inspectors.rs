@@ -171,3 +171,15 @@ fn members_of_a_workspace_join_the_nearest_lock_file_of_their_kind() {
     let together = "Cargo.lock crates/a/Cargo.toml crates/b/Cargo.toml";
     assert_eq!(changes, [together, "apart/Cargo.toml", "uv.lock"]);
 }
+
+#[test]
+fn a_gitignore_beside_a_secret_lands_only_while_it_ignores_more() {
+    let project = Project::in_git("put .gitignore .env; put .env TOKEN=made-up");
+    let agent = project.agent();
+    agent.sh("echo '*.log' >> .gitignore; git commit -qam Logs");
+    assert_eq!(project.held(), NONE);
+    assert_eq!(project.real.sh("git status -s; git show HEAD:.gitignore"), ".env\n*.log");
+    agent.sh("sed -i 1d .gitignore");
+    assert_eq!(project.held(), [".gitignore"]);
+    project.real.sh("holdfs diff | grep -F 'the pattern `.env`'; git check-ignore .env");
+}

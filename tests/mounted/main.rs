@@ -43,6 +43,7 @@ mod named;
 mod names;
 mod options;
 mod origins;
+mod own_rules;
 mod persistence;
 mod posix;
 mod progress;

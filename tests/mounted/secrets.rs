@@ -141,3 +141,13 @@ fn a_mounted_agent_view_can_be_granted_secrets_and_nothing_else() {
     project.unmount();
     project.agent().sh("not cat deploy/server.key");
 }
+
+#[test]
+fn an_untracked_envrc_and_the_key_of_git_crypt_need_a_grant() {
+    let project = Project::in_git("put tracked/.envrc 'use flake'");
+    project.real.sh("put .envrc 'export TOKEN=made-up'; put .git/git-crypt/keys/default made-up");
+    let look = "cat tracked/.envrc .envrc .git/git-crypt/keys/default 2> /dev/null; true";
+    assert_eq!(project.real.sh(&format!("holdfs run -- sh -c '{look}'")), "use flake");
+    let granted = format!("holdfs run --read .envrc --read .git/git-crypt -- sh -c '{look}'");
+    assert_eq!(project.real.sh(&granted), "use flake\nexport TOKEN=made-up\nmade-up");
+}

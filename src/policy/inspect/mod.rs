@@ -5,6 +5,7 @@ pub mod document;
 mod files;
 mod git_config;
 mod git_exclude;
+mod ignore_list;
 pub mod lock;
 mod sources;
 
@@ -17,6 +18,7 @@ use crate::path::RelPath;
 pub enum Inspector {
     GitConfig,
     GitExclude,
+    IgnoreList,
     /// The files that `rules/inspect/` describes under this rule's id.
     Files(&'static str),
 }
@@ -41,6 +43,7 @@ impl Inspector {
         match id {
             "git-config" => Some(Self::GitConfig),
             "git-exclusions" => Some(Self::GitExclude),
+            "ignore-list" => Some(Self::IgnoreList),
             _ => SPECS.iter().find(|it| it.rule == id).map(|it| Self::Files(&it.rule)),
         }
     }
@@ -85,6 +88,7 @@ impl Inspector {
         match self {
             Self::GitConfig => git_config::reasons(path, old, new),
             Self::GitExclude => git_exclude::reasons(path, old.unwrap_or_default(), new),
+            Self::IgnoreList => ignore_list::reasons(old.unwrap_or_default(), new),
             Self::Files(_) => match self.spec(path) {
                 Some(spec) => spec.reasons(path, old, new),
                 None => vec!["is to a kind of file that no inspector reads".into()],

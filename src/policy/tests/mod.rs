@@ -1,7 +1,9 @@
 //! The policy as its callers see it, in a project that is only a list of paths.
 
+mod absolute_globs;
 mod defaults;
 mod examples;
+mod ids;
 mod inspectors;
 mod options;
 mod rule_files;

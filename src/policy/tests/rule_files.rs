@@ -6,12 +6,12 @@ use super::*;
 
 const SAMPLE: &str = include_str!("../../../fixtures/rules.ron");
 
-fn file(text: impl Into<Vec<u8>>) -> Result<RuleFile> {
+pub fn file(text: impl Into<Vec<u8>>) -> Result<RuleFile> {
     RuleFile::new(Path::new("my.ron"), text.into())
 }
 
 /// A file with one rule for each verdict and glob.
-fn rules(rules: &[(&str, &str)]) -> RuleFile {
+pub fn rules(rules: &[(&str, &str)]) -> RuleFile {
     let rule = |(n, (verdict, glob))| {
         format!("(id: \"r{n}\", globs: [\"{glob}\"], verdict: {verdict}, reason: \"\"),\n")
     };

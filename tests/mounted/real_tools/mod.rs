@@ -3,6 +3,7 @@
 
 mod builds;
 mod bundles;
+mod catalogue;
 mod codex;
 mod editors;
 mod escapes;
