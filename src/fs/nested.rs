@@ -2,7 +2,7 @@
 
 use gix_object::Kind;
 
-use super::tracked;
+use crate::git::list_index;
 use crate::path::RelPath;
 use crate::tree::Tree;
 
@@ -15,7 +15,7 @@ pub fn is_checked_in(tree: &Tree, path: &RelPath) -> bool {
     let check = || {
         let mut tops = (1..path.depth()).rev().map(|depth| path.prefix(depth));
         let (git_dir, top) = tops.find_map(|top| Some((git_dir(tree, &top)?, top)))?;
-        let index = tracked::decode(tree, &git_dir.join("index").ok()?)?;
+        let index = list_index(tree, &git_dir.join("index").ok()?)?;
         let id = index.entry_by_path(path.strip_prefix(&top)?.as_bytes().into())?.id;
         let content = tree.read(path, LIMIT).ok()??;
         Some(gix_object::compute_hash(id.kind(), Kind::Blob, &content).ok()? == id)

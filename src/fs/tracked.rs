@@ -4,11 +4,9 @@ use std::cell::RefCell;
 
 use gix_index::entry::Flags;
 
+use crate::git::list_index;
 use crate::path::RelPath;
 use crate::tree::{FileId, Stamp, Tree};
-
-/// A larger index is not read.
-const LIMIT: u64 = 256 << 20;
 
 /// The index's paths in order, or `None` if it cannot be read.
 type Paths = Option<Vec<Box<[u8]>>>;
@@ -42,23 +40,27 @@ impl Tracked {
     }
 }
 
-pub fn decode(tree: &Tree, index: &RelPath) -> Option<gix_index::State> {
-    let bytes = tree.read(index, LIMIT).ok()??;
-    let options = gix_index::decode::Options {
-        thread_limit: Some(1),
-        alloc_limit_bytes: Some(LIMIT as usize),
-        ..Default::default()
-    };
-    let decode = |hash| {
-        gix_index::State::from_bytes(&bytes, std::time::UNIX_EPOCH.into(), hash, options).ok()
-    };
-    Some([gix_hash::Kind::Sha1, gix_hash::Kind::Sha256].into_iter().find_map(decode)?.0)
-}
-
 fn read(tree: &Tree, index: &RelPath) -> Paths {
-    let state = decode(tree, index)?;
+    let state = list_index(tree, index)?;
     let added = state.entries().iter().filter(|it| !it.flags.contains(Flags::INTENT_TO_ADD));
     let mut paths: Vec<Box<[u8]>> = added.map(|entry| (**entry.path(&state)).into()).collect();
     paths.sort_unstable();
     Some(paths)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_index_with_deeply_nested_cached_trees_is_read_without_recursion() {
+        let trees = [&b"\0-1 1\n"[..], &b"a\0-1 1\n".repeat(200_000), b"a\0-1 0\n"].concat();
+        let size = (trees.len() as u32).to_be_bytes();
+        let index = [&b"DIRC\0\0\0\x02\0\0\0\0TREE"[..], &size, &trees, &[0; 20]].concat();
+        let project = tempfile::tempdir().unwrap();
+        std::fs::create_dir(project.path().join(".git")).unwrap();
+        std::fs::write(project.path().join(".git/index"), index).unwrap();
+        let (tree, path) = (Tree::new(project.path()).unwrap(), RelPath::new("a").unwrap());
+        assert_eq!(Tracked::default().has(&tree, &path), Some(false));
+    }
 }

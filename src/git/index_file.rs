@@ -10,6 +10,7 @@ use gix_index::State;
 use super::FILE_LIMIT;
 use super::fault::{Result, refuse};
 use crate::path::RelPath;
+use crate::tree::Tree;
 
 const HEADER: usize = 12;
 /// The times, ids, mode and size with which an entry starts.
@@ -49,32 +50,63 @@ fn end_of_entries(bytes: &[u8], hash: usize) -> Option<usize> {
     (at + hash <= bytes.len()).then_some(at)
 }
 
-pub fn decode(
-    path: &RelPath,
+/// The signatures of an index's extensions, and where the first of them starts.
+fn extensions(bytes: &[u8], hash: gix_hash::Kind) -> Option<(usize, Vec<&[u8]>)> {
+    let checksum = hash.len_in_bytes();
+    let start = end_of_entries(bytes, checksum)?;
+    let (mut rest, mut signatures) = (&bytes[start..bytes.len() - checksum], Vec::new());
+    while !rest.is_empty() {
+        let len = number(rest, 4, 4)?;
+        signatures.push(&rest[..4]);
+        rest = rest.get(8 + len..)?;
+    }
+    Some((start, signatures))
+}
+
+/// Decodes the entries, which end at `end`.
+fn entries(
     mut bytes: Vec<u8>,
+    end: usize,
     written: SystemTime,
     hash: gix_hash::Kind,
-) -> Result<State> {
-    let unreadable = || refuse(format_args!("{path} cannot be read"));
-    let checksum = hash.len_in_bytes();
-    let end = end_of_entries(&bytes, checksum).ok_or_else(unreadable)?;
-    let mut extensions = &bytes[end..bytes.len() - checksum];
-    while !extensions.is_empty() {
-        if matches!(extensions.first_chunk(), Some(b"link" | b"sdir")) {
-            return Err(refuse(format_args!(
-                "{path} is split or sparse; set core.splitIndex and index.sparse to false"
-            )));
-        }
-        let len = number(extensions, 4, 4).filter(|_| extensions[0].is_ascii_uppercase());
-        extensions = len.and_then(|len| extensions.get(8 + len..)).ok_or_else(unreadable)?;
-    }
+) -> Option<State> {
     bytes.truncate(end);
-    bytes.resize(end + checksum, 0);
+    bytes.resize(end + hash.len_in_bytes(), 0);
     let options = gix_index::decode::Options {
         thread_limit: Some(1),
         alloc_limit_bytes: Some(FILE_LIMIT as usize),
         ..Default::default()
     };
-    let decoded = State::from_bytes(&bytes, written.into(), hash, options);
-    decoded.map(|(state, _)| state).map_err(|_| unreadable())
+    Some(State::from_bytes(&bytes, written.into(), hash, options).ok()?.0)
+}
+
+/// The entries that the index file at `path` has itself, under either hash function. A split or
+/// sparse index stands for more than those, so the result must not be written back.
+pub fn list_index(tree: &Tree, path: &RelPath) -> Option<State> {
+    let bytes = tree.read(path, FILE_LIMIT).ok()??;
+    let mut hashes = [gix_hash::Kind::Sha1, gix_hash::Kind::Sha256].into_iter();
+    let (hash, end) = hashes.find_map(|hash| Some((hash, extensions(&bytes, hash)?.0)))?;
+    entries(bytes, end, SystemTime::UNIX_EPOCH, hash)
+}
+
+pub fn decode(
+    path: &RelPath,
+    bytes: Vec<u8>,
+    written: SystemTime,
+    hash: gix_hash::Kind,
+) -> Result<State> {
+    let unreadable = || refuse(format_args!("{path} cannot be read"));
+    let (end, signatures) = extensions(&bytes, hash).ok_or_else(unreadable)?;
+    for signature in signatures {
+        if matches!(signature, b"link" | b"sdir") {
+            return Err(refuse(format_args!(
+                "{path} is split or sparse; set core.splitIndex and index.sparse to false"
+            )));
+        }
+        // Only an extension with a capital letter may be ignored.
+        if !signature[0].is_ascii_uppercase() {
+            return Err(unreadable());
+        }
+    }
+    entries(bytes, end, written, hash).ok_or_else(unreadable)
 }

@@ -29,6 +29,7 @@ pub use draft::Draft;
 pub use fault::Fault;
 pub use files::{Files, at, is_own_lock, lock_of};
 pub use host::make_skeleton;
+pub use index_file::list_index;
 pub use level::{is_all_committed, spent};
 pub use progress::{progress_files, under_way};
 pub use refs::{STASH_LOG, Value, describe_ref, is_own_ref, read_head};
