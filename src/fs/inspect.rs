@@ -30,6 +30,10 @@ impl Core {
     /// Looks at files that were sealed before their close had reached us, and so get no review then.
     pub(super) fn review_sealed(&mut self, sealed: Vec<(ViewId, RelPath)>) {
         for (view, path) in sealed {
+            // A record that a full disk delayed can outlive its view. The file then stays held.
+            if self.views.get(view).is_none() {
+                continue;
+            }
             if let Err(error) = self.land_if_inert(view, &path) {
                 log::warn!("cannot review {path:?}: {error}");
             }

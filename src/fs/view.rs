@@ -83,6 +83,11 @@ impl Views {
         self.all.remove(&id).expect("a view is removed once")
     }
 
+    /// `None` if the view has ended. Only a request of the view itself may take it for granted.
+    pub fn get(&self, id: ViewId) -> Option<&View> {
+        self.all.get(&id)
+    }
+
     pub fn get_mut(&mut self, id: ViewId) -> Option<&mut View> {
         self.all.get_mut(&id)
     }
