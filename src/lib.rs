@@ -3,6 +3,7 @@
 
 pub mod bytes;
 pub mod cli;
+pub mod content;
 pub mod daemon;
 pub mod error;
 pub mod evidence;

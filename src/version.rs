@@ -54,14 +54,14 @@ pub struct Version {
     pub kind: Kind,
     pub mode: u32,
     pub size: u64,
-    /// Of a file's content or a symlink's target. Other types hash as empty.
+    /// The [hash](crate::content) of a file's content or a symlink's target. Other types hash as empty.
     #[serde(with = "hex")]
     pub blake3: Hash,
 }
 
 impl Version {
     pub fn of(shape: Shape, content: &[u8]) -> Self {
-        Self::new(shape, content.len() as u64, blake3::hash(content))
+        Self::new(shape, content.len() as u64, crate::content::hash_bytes(content))
     }
 
     pub fn new(shape: Shape, size: u64, blake3: Hash) -> Self {

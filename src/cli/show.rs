@@ -85,7 +85,9 @@ fn read<'a>(project: &Project, change: &'a Change, limit: u64) -> Result<Vec<Sho
         let Named { path, version, is_secret, .. } = named;
         let written = writes.remove(path).flatten();
         let content = tree.read(path, limit).doing(format_args!("read {path}"))?;
-        if content.as_ref().is_some_and(|it| Some(blake3::hash(it)) != version.map(|it| it.blake3))
+        if content
+            .as_ref()
+            .is_some_and(|it| Some(crate::content::hash_bytes(it)) != version.map(|it| it.blake3))
         {
             return Err(Error::new(format_args!("{path} changed while it was being read"))
                 .hint("run the command again"));

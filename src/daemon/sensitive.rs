@@ -6,13 +6,14 @@ use std::fs::File;
 use std::io;
 
 use super::grants::Recorder;
+use crate::content::{NonZero, hash_file};
 use crate::error::{Doing, Result};
 use crate::journal::{Event, Op, Reader};
 use crate::mask::{self, Mask};
 use crate::path::RelPath;
 use crate::policy::Verdict;
 use crate::project::Project;
-use crate::store::{Store, hash_file};
+use crate::store::Store;
 use crate::version::Hash;
 
 /// The core is locked only to open each file.
@@ -68,7 +69,7 @@ struct Search<'a> {
 
 impl Search<'_> {
     fn look(&mut self, file: &File, path: Option<&RelPath>) -> io::Result<()> {
-        let names = self.mask.names_in(file)?;
+        let names = self.mask.names_in(NonZero::of(file)?)?;
         if names.is_empty() {
             return Ok(());
         }

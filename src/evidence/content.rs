@@ -12,6 +12,7 @@ use super::Progress;
 use super::archive::{Member, Writer};
 use super::description;
 use super::secrets::{LONGEST_QUOTE, Secrets};
+use crate::content::{Packed, is_sparse_digest, sparse_digest};
 use crate::journal::{Event, Op};
 use crate::path::RelPath;
 use crate::policy::Verdict;
@@ -141,8 +142,10 @@ impl<'a> Wanted<'a> {
         }
     }
 
+    /// The bytes to copy. Those of sparse content are not known beforehand, and are left out.
     pub fn size(&self) -> u64 {
-        self.wants.values().map(|it| it.size).sum()
+        let dense = self.wants.iter().filter(|(hash, _)| !is_sparse_digest(hash));
+        dense.map(|(_, want)| want.size).sum()
     }
 }
 
@@ -177,6 +180,12 @@ impl Contents {
     }
 }
 
+/// What may have some content that the store lacks.
+enum Candidate {
+    File(File),
+    Link(Vec<u8>),
+}
+
 impl Sources<'_> {
     pub fn copy_all(&self, wanted: Wanted, to: &mut Writer, list: &mut Contents) -> io::Result<()> {
         for (hash, want) in wanted.wants {
@@ -197,32 +206,42 @@ impl Sources<'_> {
 
     /// From the store, the holding area or the real tree, whichever has it.
     fn find(&self, name: &str, hash: Hash, want: &Want, to: &mut Writer) -> io::Result<Found> {
-        let object = want.object.iter().filter_map(|it| File::open(it).ok());
-        let real = want.paths.iter().filter_map(|path| self.open_real(path, want.size));
         let stored = self.stored(name, hash, to)?;
-        if !matches!(stored, Err(Why::Gone | Why::Altered)) {
-            return Ok(stored);
-        }
-        for from in object.map(|it| Box::new(it) as Box<dyn Read>).chain(real) {
-            match self.copy(name, Some(hash), from, to)? {
-                Err(Why::Gone | Why::Altered) => {}
-                found => return Ok(found),
+        let held = want.object.iter().filter_map(|object| File::open(object).ok());
+        let real = want.paths.iter().filter_map(|path| self.open_real(path, want.size));
+        let mut candidates = held.map(Candidate::File).chain(real);
+        while matches!(stored, Err(Why::Gone | Why::Altered)) {
+            let found = match candidates.next() {
+                None => break,
+                Some(Candidate::File(file)) => self.copy_file(name, hash, &file, to)?,
+                Some(Candidate::Link(target)) => self.copy(name, Some(hash), &target[..], to)?,
+            };
+            if !matches!(found, Err(Why::Gone | Why::Altered)) {
+                return Ok(found);
             }
         }
         Ok(stored)
     }
 
     pub fn stored(&self, name: &str, hash: Hash, to: &mut Writer) -> io::Result<Found> {
-        self.store.get(&hash).map_or(Ok(Err(Why::Gone)), |it| self.copy(name, Some(hash), it, to))
+        let Ok(file) = self.store.get(&hash) else { return Ok(Err(Why::Gone)) };
+        self.copy_file(name, hash, &file, to)
     }
 
-    fn open_real(&self, path: &RelPath, size: u64) -> Option<Box<dyn Read>> {
+    fn open_real(&self, path: &RelPath, size: u64) -> Option<Candidate> {
         let (tree, stat) = (self.tree?, self.tree?.stat(path).ok()??);
         match stat.shape.kind {
-            Kind::File if stat.size == size => Some(Box::new(tree.open(path).ok()?.take(size))),
-            Kind::Symlink => Some(Box::new(io::Cursor::new(tree.read_link(path).ok()?))),
+            Kind::File if stat.size == size => tree.open(path).ok().map(Candidate::File),
+            Kind::Symlink => tree.read_link(path).ok().map(Candidate::Link),
             _ => None,
         }
+    }
+
+    fn copy_file(&self, name: &str, hash: Hash, file: &File, to: &mut Writer) -> io::Result<Found> {
+        if is_sparse_digest(&hash) {
+            return self.copy(name, Some(hash), Packed::of(file)?, to);
+        }
+        self.copy(name, Some(hash), file.take(file.metadata()?.len()), to)
     }
 
     /// Keeps the member only if the very bytes that were copied have the hash and quote no secret.
@@ -254,7 +273,11 @@ impl Sources<'_> {
         })?;
         let why = match () {
             _ if unreadable => Why::Gone,
-            _ if hash.is_some_and(|it| it != member.hash) => Why::Altered,
+            _ if hash
+                .is_some_and(|hash| hash != member.hash && hash != sparse_digest(&member.hash)) =>
+            {
+                Why::Altered
+            }
             _ if quotes => Why::QuotesSecret,
             _ => return Ok(Ok(member)),
         };

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::manifest;
+use crate::content::is_sparse_digest;
 use crate::journal::{Op, Record};
 use crate::path::RelPath;
 use crate::version::{Hash, Side, Version, hex};
@@ -16,6 +17,7 @@ pub const JOURNAL: &str = "journal.jsonl";
 pub const CHECKPOINTS: &str = "checkpoints.ndjson";
 pub const LEFT_OUT: &str = "left-out.jsonl";
 pub const REPORT: &str = "report.html";
+const PACKED: &str = ".packed";
 pub const REQUIRED: [&str; 7] =
     [DESCRIPTION, JOURNAL, CHECKPOINTS, LEFT_OUT, REPORT, manifest::NAME, manifest::SIGNATURE];
 
@@ -65,8 +67,10 @@ pub struct Waiting {
     pub new: Option<Version>,
 }
 
+/// Sparse content is in a bundle in its packed form.
 pub fn content(hash: &Hash) -> String {
-    format!("content/{hash}")
+    let ending = if is_sparse_digest(hash) { PACKED } else { "" };
+    format!("content/{hash}{ending}")
 }
 
 pub fn recording(jail: u64) -> String {
@@ -92,7 +96,9 @@ pub fn is_member(name: &str) -> bool {
     };
     match name.split_once('/') {
         None => REQUIRED.contains(&name),
-        Some(("content", hash)) => Hash::from_hex(hash).is_ok_and(|it| content(&it) == name),
+        Some(("content", file)) => {
+            Hash::from_hex(file.trim_end_matches(PACKED)).is_ok_and(|hash| content(&hash) == name)
+        }
         Some(("mounts", file)) => numbered(file, ".txt"),
         Some(("rules", file)) => numbered(file, ".ron"),
         Some(("terminal", file)) => numbered(file, ".cast"),

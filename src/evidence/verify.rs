@@ -9,6 +9,7 @@ use super::archive::{self, Member, invalid};
 use super::description::{self, Description, attachment};
 use super::manifest;
 use super::records::{Chain, Signed};
+use crate::content::sparse_digest;
 use crate::error::{Error, Result};
 use crate::signing::{self, PublicKey};
 use crate::version::Hash;
@@ -138,7 +139,8 @@ fn check_hashes(members: &[(String, Member)], named: &[(String, Hash)]) -> Resul
     for (name, Member { hash, .. }) in members {
         let is_content = name.starts_with("content/");
         files += usize::from(is_content);
-        if is_content && *name != description::content(hash) {
+        let is_named_for = |hash: Hash| *name == description::content(&hash);
+        if is_content && !is_named_for(*hash) && !is_named_for(sparse_digest(hash)) {
             return Err(format!("{name} does not have the hash in its name"));
         }
         if named.get(name).is_some_and(|it| *it != hash) {

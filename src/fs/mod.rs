@@ -19,6 +19,7 @@ mod gc;
 mod git;
 mod handles;
 mod hints;
+mod holes;
 mod inspect;
 mod io;
 mod leftovers;

@@ -6,15 +6,13 @@
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
-
-use blake3::Hasher;
 
 use super::gate::Ruling;
 use super::nodes::Backing;
 use super::{Caller, Core, ViewId};
+use crate::content::{Hashed, Hasher, hash_to_resume};
 use crate::error::{Doing, Result};
 use crate::journal::{Event, Op};
 use crate::path::RelPath;
@@ -29,6 +27,8 @@ pub struct Dirty {
     record: Event,
     /// Has been fed exactly the file's content.
     hasher: Option<Box<Hasher>>,
+    /// The hash of the content, if nothing has been written since that was worked out.
+    hashed: Option<Hashed>,
     /// When its last writer closed it, if its hash is still owed.
     closed: Option<Instant>,
 }
@@ -41,11 +41,22 @@ impl Dirty {
     /// `data` went to `offset`, or something else happened, and now the file has `size` bytes.
     pub fn wrote(&mut self, offset: Option<u64>, data: &[u8], size: u64) {
         self.closed = None;
+        if let Some(hashed) = self.hashed.take() {
+            self.hasher = hashed.hasher;
+        }
         match &mut self.hasher {
             _ if size == 0 => self.hasher = Some(Box::default()),
-            Some(hasher) if offset == Some(hasher.count()) => drop(hasher.update(data)),
+            Some(hasher) if offset == Some(hasher.count()) => hasher.update(data),
             _ => self.hasher = None,
         }
+    }
+
+    /// Whether the hash is known without reading the file.
+    fn is_hashed(&mut self) -> bool {
+        if let Some(hasher) = self.hasher.take() {
+            self.hashed = Hashed::by(hasher);
+        }
+        self.hashed.is_some()
     }
 }
 
@@ -58,7 +69,7 @@ pub struct Quiet {
     backing: Backing,
     file: Arc<File>,
     closed: Instant,
-    hasher: Option<Box<Hasher>>,
+    hashed: Option<Hashed>,
 }
 
 impl Quiet {
@@ -67,17 +78,7 @@ impl Quiet {
     }
 
     pub fn hash(&mut self) {
-        self.hasher = hash(&self.file).ok();
-    }
-}
-
-fn hash(file: &File) -> io::Result<Box<Hasher>> {
-    let (mut hasher, mut buffer) = (Box::<Hasher>::default(), vec![0; 64 << 10]);
-    loop {
-        match file.read_at(&mut buffer, hasher.count())? {
-            0 => return Ok(hasher),
-            read => hasher.update(&buffer[..read]),
-        };
+        self.hashed = hash_to_resume(&self.file).ok();
     }
 }
 
@@ -92,7 +93,7 @@ impl Core {
     ) {
         let record = self.event(caller, Op::Write, ruling);
         let hasher = match self.dirty.remove(&backing) {
-            Some(dirty) => dirty.hasher,
+            Some(dirty) => dirty.hashed.map_or(dirty.hasher, |hashed| hashed.hasher),
             None if stat.size == 0 => Some(Box::default()),
             None => {
                 let at =
@@ -103,15 +104,15 @@ impl Core {
         if let Backing::Real(_) = backing {
             self.note_written(caller.view, stat);
         }
-        self.dirty.insert(backing, Dirty { view: caller.view, file, record, hasher, closed: None });
+        let dirty = Dirty { view: caller.view, file, record, hasher, hashed: None, closed: None };
+        self.dirty.insert(backing, dirty);
     }
 
     /// The file's last writer has gone. A record that cannot be written now is tried again later.
     pub(super) fn closed(&mut self, backing: Backing) {
-        let Some(dirty) = self.dirty.get(&backing) else { return };
+        let Some(dirty) = self.dirty.get_mut(&backing) else { return };
         let (view, path) = (dirty.view, dirty.record.path.clone());
-        let cheap =
-            dirty.hasher.is_some() || dirty.file.metadata().is_ok_and(|it| it.len() <= LARGE);
+        let cheap = dirty.is_hashed() || dirty.file.metadata().is_ok_and(|it| it.len() <= LARGE);
         if cheap && self.seal(backing).is_ok() {
             if let Some(path) = path.filter(|_| matches!(backing, Backing::Held(_))) {
                 self.review(view, &path)
@@ -127,18 +128,20 @@ impl Core {
     pub(super) fn seal(&mut self, backing: Backing) -> io::Result<()> {
         let Some(dirty) = self.dirty.get_mut(&backing) else { return Ok(()) };
         let stat = Stat::of(&dirty.file)?;
-        let hasher = match dirty.hasher.take().filter(|it| it.count() == stat.size) {
-            Some(hasher) => dirty.hasher.insert(hasher),
-            None => dirty.hasher.insert(hash(&dirty.file)?),
+        let known = dirty.hashed.take().or_else(|| Hashed::by(dirty.hasher.take()?));
+        let &mut Hashed { hash, size, .. } = match known.filter(|known| known.size == stat.size) {
+            Some(known) => dirty.hashed.insert(known),
+            None => dirty.hashed.insert(hash_to_resume(&dirty.file)?),
         };
-        let (hash, size) = (hasher.finalize(), hasher.count());
         (dirty.record.blake3, dirty.record.size) = (Some(hash.to_string()), Some(size));
         self.journal.append(&dirty.record)?;
 
-        let Dirty { view, record, hasher, file, .. } =
+        let Dirty { view, record, hashed, file, .. } =
             self.dirty.remove(&backing).expect("it was there");
         drop(file);
-        if let Some(hasher) = hasher.filter(|_| size > LARGE) {
+        if let Some(hasher) = hashed.and_then(|hashed| hashed.hasher)
+            && size > LARGE
+        {
             self.resumable.0.truncate(31);
             self.resumable.0.push_front((backing, stat.stamp(), hasher));
         }
@@ -187,14 +190,14 @@ impl Core {
     pub fn next_quiet(&self) -> Option<Quiet> {
         let closed = self.dirty.iter().filter_map(|(backing, it)| Some((it.closed?, *backing, it)));
         let (closed, backing, dirty) = closed.min_by_key(|it| it.0)?;
-        Some(Quiet { backing, file: dirty.file.clone(), closed, hasher: None })
+        Some(Quiet { backing, file: dirty.file.clone(), closed, hashed: None })
     }
 
     /// Records the hash of a file that has stayed quiet while it was hashed.
-    pub fn seal_quiet(&mut self, Quiet { backing, closed, hasher, .. }: Quiet) {
+    pub fn seal_quiet(&mut self, Quiet { backing, closed, hashed, .. }: Quiet) {
         if let Some(dirty) = self.dirty.get_mut(&backing).filter(|it| it.closed == Some(closed)) {
-            (dirty.hasher, dirty.closed) = (hasher, Some(Instant::now()));
-            if dirty.hasher.is_some() {
+            (dirty.hasher, dirty.hashed, dirty.closed) = (None, hashed, Some(Instant::now()));
+            if dirty.hashed.is_some() {
                 self.closed(backing);
             }
         }

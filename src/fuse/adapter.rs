@@ -159,6 +159,19 @@ impl Filesystem for Adapter {
         convert::attr(reply, self.core(|core, view| core.getattr(view, node.0)));
     }
 
+    fn statx(
+        &self,
+        _: &Request,
+        node: INodeNo,
+        _: Option<FileHandle>,
+        _: u32,
+        _: StatxMask,
+        reply: ReplyStatx,
+    ) {
+        let _turn = Turn(&self.linger);
+        convert::statx(reply, self.core(|core, view| core.getattr(view, node.0)));
+    }
+
     fn setattr(
         &self,
         request: &Request,
@@ -440,6 +453,20 @@ impl Filesystem for Adapter {
         if let (Err(error), Some(reply)) = (result, reply) {
             reply.error(errno(error));
         }
+    }
+
+    fn lseek(
+        &self,
+        _: &Request,
+        _: INodeNo,
+        handle: FileHandle,
+        offset: i64,
+        whence: i32,
+        reply: ReplyLseek,
+    ) {
+        let _turn = Turn(&self.linger);
+        let holes = self.core(|core, view| core.holes(view, handle.0));
+        convert::seek(reply, offset, whence, |from| holes?.seek(from));
     }
 
     fn fallocate(

@@ -7,6 +7,8 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use fuser::{Errno, FileAttr, FileHandle, FileType, FopenFlags, Generation, INodeNo};
 use fuser::{ReplyAttr, ReplyCreate, ReplyData, ReplyEmpty, ReplyEntry, ReplyXattr, TimeOrNow};
+use fuser::{ReplyLseek, ReplyStatx, StatxAttr};
+use rustix::fs::SeekFrom;
 
 use crate::fs::{Attr, Opened};
 use crate::tree::inode::When;
@@ -123,6 +125,35 @@ pub fn created(reply: ReplyCreate, result: io::Result<(Attr, Opened)>) {
 pub fn attr(reply: ReplyAttr, result: io::Result<Attr>) {
     match result {
         Ok(it) => reply.attr(&it.ttl, &file_attr(&it, it.stat.id.ino)),
+        Err(error) => reply.error(errno(error)),
+    }
+}
+
+/// Only this reply can carry a birth time. Tools such as uv take it for a directory's identity.
+pub fn statx(reply: ReplyStatx, result: io::Result<Attr>) {
+    match result {
+        Ok(attr) => {
+            let basic = StatxAttr::from(file_attr(&attr, attr.stat.id.ino));
+            reply.statx(&attr.ttl, &StatxAttr { btime: attr.stat.btime, ..basic });
+        }
+        Err(error) => reply.error(errno(error)),
+    }
+}
+
+/// Has `find` look for the next data or hole. The kernel does every other kind of seek itself.
+pub fn seek(
+    reply: ReplyLseek,
+    offset: i64,
+    whence: i32,
+    find: impl FnOnce(SeekFrom) -> io::Result<u64>,
+) {
+    let from = match whence {
+        libc::SEEK_DATA => SeekFrom::Data(offset as u64),
+        libc::SEEK_HOLE => SeekFrom::Hole(offset as u64),
+        _ => return reply.error(Errno::EINVAL),
+    };
+    match find(from) {
+        Ok(found) => reply.offset(found as i64),
         Err(error) => reply.error(errno(error)),
     }
 }

@@ -178,6 +178,11 @@ impl Server {
         Ok(Attr { node, stat, ttl: TTL })
     }
 
+    fn attributes(&self, request: &Request, node: INodeNo) -> io::Result<Attr> {
+        self.note_refusal(request);
+        self.state.lock().path(node).and_then(|path| self.attr(node.0, &path))
+    }
+
     fn enter(&self, parent: INodeNo, name: &OsStr) -> io::Result<Attr> {
         let mut state = self.state.lock();
         let path = state.path(parent)?.join(name.as_bytes())?;
@@ -259,11 +264,33 @@ impl Filesystem for Server {
     }
 
     fn getattr(&self, request: &Request, node: INodeNo, _: Option<FileHandle>, reply: ReplyAttr) {
-        self.note_refusal(request);
-        convert::attr(
-            reply,
-            self.state.lock().path(node).and_then(|path| self.attr(node.0, &path)),
-        );
+        convert::attr(reply, self.attributes(request, node));
+    }
+
+    fn statx(
+        &self,
+        request: &Request,
+        node: INodeNo,
+        _: Option<FileHandle>,
+        _: u32,
+        _: StatxMask,
+        reply: ReplyStatx,
+    ) {
+        convert::statx(reply, self.attributes(request, node));
+    }
+
+    fn lseek(
+        &self,
+        _: &Request,
+        _: INodeNo,
+        handle: FileHandle,
+        offset: i64,
+        whence: i32,
+        reply: ReplyLseek,
+    ) {
+        let state = self.state.lock();
+        let file = state.files.get(&handle.0).ok_or(rustix::io::Errno::ACCESS);
+        convert::seek(reply, offset, whence, |from| Ok(rustix::fs::seek(file?, from)?));
     }
 
     fn readlink(&self, _: &Request, node: INodeNo, reply: ReplyData) {

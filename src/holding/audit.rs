@@ -6,12 +6,12 @@ use std::fs::File;
 use regex::bytes::Regex;
 
 use super::{Change, Edit, object_path};
+use crate::content::{has_hash, hash_file};
 use crate::error::{Error, Result};
 use crate::journal::{Op, Reader, Record};
 use crate::path::RelPath;
 use crate::project::Project;
-use crate::store::hash_file;
-use crate::version::Kind;
+use crate::version::{Hash, Kind};
 
 /// A file counts as altered if the last word on its path is a write of other content, and no record
 /// has what it holds now. A crash, a move or a merge can leave content with no `write` of its own.
@@ -28,7 +28,7 @@ pub fn altered(project: &Project, queue: impl Fn() -> Vec<Change>) -> Result<Vec
         return Ok(Vec::new());
     }
     let mut unknown: HashSet<_> = files.iter().map(|(hash, _)| hash.clone()).collect();
-    let mut last = HashMap::<RelPath, (u64, Op)>::new();
+    let mut last = HashMap::<RelPath, (u64, Op, Option<Hash>)>::new();
     let concerns = Regex::new(r#""verdict":"(hold|private)"|"op":"(approve|reject|land|undo)""#);
     let (concerns, mut reader) = (concerns.expect("valid"), Reader::new(&project.journal_dir()));
     let wanted: HashSet<_> =
@@ -38,8 +38,9 @@ pub fn altered(project: &Project, queue: impl Fn() -> Vec<Change>) -> Result<Vec
         let Some(Record { seq, event, .. }) = record else { continue };
         event.blake3.iter().for_each(|hash| _ = unknown.remove(hash));
         if !matches!(event.op, Op::Chmod | Op::Chown | Op::Utimes | Op::Xattr) {
+            let what = (seq, event.op, event.content_hash());
             let paths = event.path.into_iter().chain(event.from).chain(event.links);
-            last.extend(paths.filter(|it| wanted.contains(it)).map(|it| (it, (seq, event.op))));
+            last.extend(paths.filter(|it| wanted.contains(it)).map(|it| (it, what)));
         }
     }
     if unknown.is_empty() {
@@ -52,9 +53,14 @@ pub fn altered(project: &Project, queue: impl Fn() -> Vec<Change>) -> Result<Vec
         it.object.zip(it.new).is_some_and(|(id, new)| still.contains(&(id, new.blake3)))
     };
     let suspects = files.iter().filter(|(hash, edit)| unknown.contains(hash) && is_still(edit));
-    let faults = suspects.filter_map(|(_, Edit { path, .. })| {
+    let faults = suspects.filter_map(|(_, edit @ Edit { path, .. })| {
         let around = path.ancestors().chain([path.clone()]).filter_map(|it| last.get(&it));
-        let (seq, _) = around.max_by_key(|it| it.0).filter(|it| it.1 == Op::Write)?;
+        let (seq, _, recorded) = around.max_by_key(|it| it.0).filter(|it| it.1 == Op::Write)?;
+        // A record of version 0.1 has another hash for sparse content.
+        let file = File::open(object_path(project, edit.object?)).ok()?;
+        if recorded.is_some_and(|hash| has_hash(&file, &hash).unwrap_or(false)) {
+            return None;
+        }
         let fault = format!("the held version of {path} does not match its hash in record {seq}");
         Some(Error::new(fault).hint("no view wrote that; keep a copy of the state, then reject it"))
     });

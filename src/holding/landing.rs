@@ -52,7 +52,8 @@ fn new_dir(mode: u32) -> Version {
 /// Whether `path` is as a swap would leave it. Any directory will do for a new one.
 fn has(tree: &Tree, path: &RelPath, from: Option<Version>, to: Option<Version>) -> bool {
     let is_dir = |version: Option<Version>| version.is_some_and(Version::is_dir);
-    tree.version(path).is_ok_and(|now| now == to || is_dir(now) && is_dir(to) && !is_dir(from))
+    tree.version_among(path, &[to])
+        .is_ok_and(|now| now == to || is_dir(now) && is_dir(to) && !is_dir(from))
 }
 
 impl Holding {

@@ -67,7 +67,7 @@ impl Holding {
                 inode::set_times(&file, When::Now, When::Now)?;
             }
             match what.content {
-                Some(content) => inode::copy(content, &file)?,
+                Some(content) => crate::content::copy(content, &file)?,
                 None => (&*file).write_all(what.target)?,
             }
             what.mtime.map_or(Ok(()), |at| inode::set_times(&file, When::Unchanged, When::At(at)))
@@ -227,7 +227,7 @@ pub fn read_edit(project: &Project, edit: &Edit, limit: u64) -> Result<(Content,
         Err(error) if error.kind() == io::ErrorKind::NotFound => None,
         file => file.and_then(|file| inode::read_up_to(&file, limit)).doing(&reading)?,
     };
-    match held.filter(|content| blake3::hash(content) == new.blake3) {
+    match held.filter(|content| crate::content::hash_bytes(content) == new.blake3) {
         Some(content) => Ok((real, Some(content))),
         None => Err(Error::new(format_args!("{} changed while it was being read", edit.path))
             .hint("run the command again")),

@@ -155,7 +155,7 @@ fn describe(
     let mut clear: HashSet<RelPath> = parts.iter().map(|part| part.path.clone()).collect();
     let mut edits = Vec::new();
     for part in &mut parts {
-        let real = tree.version(&part.path);
+        let real = tree.version_among(&part.path, &[part.old]);
         let in_the_way = |dir: RelPath| {
             clear.insert(dir.clone())
                 && tree.stat(&dir).is_ok_and(|it| it.is_some_and(|it| !it.is_dir()))

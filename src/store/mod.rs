@@ -1,4 +1,4 @@
-//! Content kept in files named by its BLAKE3: what was rejected, overwritten or deleted.
+//! Content kept in files named by its hash: what was rejected, overwritten or deleted.
 //!
 //! A blob appears under its name whole or not at all. Storing does not wait for the disk, since
 //! it is on the path of ordinary writes: approval and unmount flush the state directory.
@@ -15,6 +15,8 @@ pub use limit::{Limit, bytes_in};
 use tempfile::NamedTempFile;
 
 use crate::bytes::show;
+use crate::content;
+pub use crate::content::hash_file;
 use crate::error::{Doing, Result};
 use crate::version::Hash;
 
@@ -56,8 +58,8 @@ impl Store {
         File::open(self.path(hash))
     }
 
-    /// Stores a file's content, leaving its offset alone. The hash and size are of the bytes that
-    /// were stored, even if the file changes meanwhile.
+    /// Stores a file's content. The hash and size are of the bytes that were stored, even if the
+    /// file changes meanwhile.
     pub fn put(&self, from: &File) -> io::Result<(Hash, u64)> {
         let mut small = [0; SMALL];
         if let Some(size) = read_whole(from, &mut small)? {
@@ -70,19 +72,14 @@ impl Store {
         let copy = NamedTempFile::new_in(&self.dir)?;
         let (hash, size) = match rustix::fs::ioctl_ficlone(copy.as_file(), from) {
             Ok(()) => hash_file(copy.as_file())?,
-            // Zeros are skipped so that a sparse file stays sparse.
-            Err(_) => scan(from, |chunk, at| match chunk.iter().all(|&b| b == 0) {
-                true => Ok(()),
-                false => copy.as_file().write_all_at(chunk, at),
-            })?,
+            Err(_) => content::copy_and_hash(from, copy.as_file())?,
         };
-        copy.as_file().set_len(size)?;
         self.keep(copy, &hash)?;
         Ok((hash, size))
     }
 
     pub fn put_bytes(&self, bytes: &[u8]) -> io::Result<Hash> {
-        let hash = blake3::hash(bytes);
+        let hash = content::hash_bytes(bytes);
         if !self.has(&hash, bytes.len() as u64) {
             let copy = NamedTempFile::new_in(&self.dir)?;
             copy.as_file().write_all(bytes)?;
@@ -117,8 +114,7 @@ impl Store {
             }
             for file in fs::read_dir(dir.path())? {
                 let file = file?;
-                let hash = Hash::from_hex(file.file_name().as_encoded_bytes()).ok();
-                let Some(hash) = hash.filter(|it| self.path(it) == file.path()) else { continue };
+                let Some(hash) = self.hash_at(&file.path()) else { continue };
                 // An adopted file keeps the modification time that its writer chose.
                 let meta = file.metadata()?;
                 let saved = Timestamp::from_second(meta.ctime()).map_err(io::Error::other)?;
@@ -141,14 +137,24 @@ impl Store {
             for blob in list(&dir)? {
                 let blob = blob.doing(&listing)?.path();
                 step();
-                let hashed = File::open(&blob).and_then(|file| hash_file(&file));
                 verified.blobs += 1;
-                if !hashed.is_ok_and(|(hash, _)| self.path(&hash) == blob) {
+                if !self.is_intact(&blob) {
                     verified.bad.push(blob);
                 }
             }
         }
         Ok(verified)
+    }
+
+    /// The hash whose content belongs at `blob`, if any does.
+    fn hash_at(&self, blob: &Path) -> Option<Hash> {
+        let hash = Hash::from_hex(blob.file_name()?.as_encoded_bytes()).ok()?;
+        (self.path(&hash) == blob).then_some(hash)
+    }
+
+    fn is_intact(&self, blob: &Path) -> bool {
+        let Some(hash) = self.hash_at(blob) else { return false };
+        File::open(blob).and_then(|file| content::has_hash(&file, &hash)).unwrap_or(false)
     }
 
     /// The size tells a blob from the empty file that a power loss can leave under its name.
@@ -186,35 +192,8 @@ fn read_whole(file: &File, buffer: &mut [u8]) -> io::Result<Option<usize>> {
     Ok(None)
 }
 
-/// The hash and size of a file's content, leaving its offset alone. It is read, not mapped: a
-/// mapping would kill the process if the file shrank.
-pub fn hash_file(file: &File) -> io::Result<(Hash, u64)> {
-    scan(file, |_, _| Ok(()))
-}
-
-fn scan(
-    file: &File,
-    mut each: impl FnMut(&[u8], u64) -> io::Result<()>,
-) -> io::Result<(Hash, u64)> {
-    let mut buffer = [0; 64 << 10];
-    let mut hasher = blake3::Hasher::new();
-    loop {
-        match file.read_at(&mut buffer, hasher.count()) {
-            Ok(0) => return Ok((hasher.finalize(), hasher.count())),
-            Ok(len) => {
-                each(&buffer[..len], hasher.count())?;
-                hasher.update(&buffer[..len]);
-            }
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            Err(error) => return Err(error),
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
-    use std::io::Seek;
-
     use super::*;
 
     fn store() -> (tempfile::TempDir, Store) {
@@ -224,7 +203,7 @@ mod tests {
     }
 
     #[test]
-    fn put_stores_the_whole_file_and_leaves_its_offset() {
+    fn put_stores_the_whole_file_whatever_its_offset() {
         let (_dir, store) = store();
         let content = [vec![7; 100_000], vec![0; 200_000]].concat();
         let mut file = tempfile::tempfile().unwrap();
@@ -232,7 +211,6 @@ mod tests {
         let (hash, size) = store.put(&file).unwrap();
         assert_eq!((hash, size), (blake3::hash(&content), 300_000));
         assert_eq!(fs::read(store.path(&hash)).unwrap(), content);
-        assert_eq!(file.stream_position().unwrap(), 300_000);
     }
 
     #[test]

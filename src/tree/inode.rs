@@ -2,12 +2,14 @@
 //! descriptor's `/proc` link, which leads to that very inode and follows nothing further.
 
 use std::fs::File;
-use std::io::{self, Read, Seek};
+use std::io::{self, Read};
 use std::os::fd::AsRawFd;
 use std::path::PathBuf;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use rustix::fs::{AtFlags, Gid, Mode, OFlags, Timespec, Timestamps, Uid};
+
+use crate::content::ReadAt;
 
 /// A time to set.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -67,20 +69,12 @@ pub fn set_times(file: &File, atime: When, mtime: When) -> io::Result<()> {
     Ok(rustix::fs::utimensat(file, "", &timestamps(atime, mtime), AtFlags::EMPTY_PATH)?)
 }
 
-/// Copies all of `from` into the empty file `to`, sharing extents where the file system can.
-/// Everything else reads and writes at given positions, so the offsets are free to move.
-pub fn copy(mut from: &File, mut to: &File) -> io::Result<()> {
-    from.rewind()?;
-    io::copy(&mut from, &mut to).map(drop)
-}
-
 /// The whole content, or `None` if there is more than `limit`.
-pub fn read_up_to(mut file: &File, limit: u64) -> io::Result<Option<Vec<u8>>> {
+pub fn read_up_to(file: &File, limit: u64) -> io::Result<Option<Vec<u8>>> {
     if file.metadata()?.len() > limit {
         return Ok(None);
     }
-    file.rewind()?;
     let mut content = Vec::new();
-    file.take(limit.saturating_add(1)).read_to_end(&mut content)?;
+    ReadAt::new(file, 0).take(limit.saturating_add(1)).read_to_end(&mut content)?;
     Ok((content.len() as u64 <= limit).then_some(content))
 }

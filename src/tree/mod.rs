@@ -27,9 +27,9 @@ pub use swap::{Swap, SwapError};
 pub use write::Blueprint;
 
 use crate::bytes::show;
+use crate::content::{self, hash_file};
 use crate::error::Doing;
 use crate::path::RelPath;
-use crate::store::hash_file;
 use crate::version::{Kind, Shape, Version};
 
 const TEMP_PREFIX: &str = ".holdfs-";
@@ -175,6 +175,25 @@ impl Tree {
             Kind::Symlink => Version::of(stat.shape, &self.read_link(path)?),
             _ => Version::of(stat.shape, b""),
         }))
+    }
+
+    /// As [`Self::version`], to be compared with stored versions. Version 0.1 recorded another
+    /// hash for sparse content: a file that is one of `known` under that hash gets that hash.
+    pub fn version_among(
+        &self,
+        path: &RelPath,
+        known: &[Option<Version>],
+    ) -> io::Result<Option<Version>> {
+        let Some(now) = self.version(path)? else { return Ok(None) };
+        if content::is_sparse_digest(&now.blake3) {
+            for &Version { size, blake3, .. } in known.iter().flatten() {
+                let may_be_same = size == now.size && !content::is_sparse_digest(&blake3);
+                if may_be_same && content::has_hash(&self.open(path)?, &blake3)? {
+                    return Ok(Some(Version { blake3, ..now }));
+                }
+            }
+        }
+        Ok(Some(now))
     }
 
     /// Where the project is now.

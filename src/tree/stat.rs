@@ -38,6 +38,8 @@ pub struct Stat {
     pub atime: SystemTime,
     pub mtime: SystemTime,
     pub ctime: SystemTime,
+    /// When the file was made, if its file system records that.
+    pub btime: Option<SystemTime>,
 }
 
 /// Differs between two moments if the file changed in between.
@@ -52,11 +54,16 @@ impl Stat {
     /// Of one name in `dir`, which is not followed.
     pub fn at(dir: &File, name: &[u8]) -> io::Result<Self> {
         let flags = AtFlags::SYMLINK_NOFOLLOW | AtFlags::EMPTY_PATH;
-        Ok(rustix::fs::statx(dir, name, flags, StatxFlags::BASIC_STATS)?.into())
+        Ok(rustix::fs::statx(dir, name, flags, StatxFlags::BASIC_STATS | StatxFlags::BTIME)?.into())
     }
 
     pub fn stamp(&self) -> Stamp {
         Stamp(self.size, self.mtime, self.ctime)
+    }
+
+    /// How many bytes a copy takes on disk. Holes take none.
+    pub fn stored(&self) -> u64 {
+        self.size.min(self.blocks * 512)
     }
 
     pub fn is_dir(&self) -> bool {
@@ -82,6 +89,7 @@ impl From<Statx> for Stat {
             atime: time(it.stx_atime),
             mtime: time(it.stx_mtime),
             ctime: time(it.stx_ctime),
+            btime: (it.stx_mask & StatxFlags::BTIME.bits() != 0).then(|| time(it.stx_btime)),
         }
     }
 }

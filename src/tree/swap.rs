@@ -8,7 +8,7 @@ use rustix::io::Errno;
 
 use super::write::remove_in;
 use super::{Blueprint, Owner, Permit, Tree, inode};
-use crate::store::hash_file;
+use crate::content::has_hash;
 use crate::version::{Kind, Version};
 
 /// Turns `from` into `to`. A directory is never exchanged with another type: that takes two swaps.
@@ -48,7 +48,7 @@ impl Tree {
     /// Does nothing if the path has `to` already, so it can be repeated after a crash, once
     /// [`Self::tidy_swap`] has run.
     pub fn swap(&self, swap: &Swap) -> Result<(), SwapError> {
-        let current = self.version(swap.permit.path())?;
+        let current = self.version_among(swap.permit.path(), &[swap.from, swap.to])?;
         if swap.from.or(swap.to).is_some_and(Version::is_dir) {
             return self.swap_dir(swap, current);
         }
@@ -96,7 +96,7 @@ impl Tree {
         let file =
             self.make_in(dir, swap.temp.as_bytes(), Blueprint { target: &target, ..what })?;
         if to.kind == Kind::File {
-            if hash_file(&file)?.0 != to.blake3 {
+            if !has_hash(&file, &to.blake3)? {
                 return Err(SwapError::Damaged);
             }
             self.graft.iter().try_for_each(|it| it.localize(swap.permit.path(), &file))?;
@@ -113,7 +113,8 @@ impl Tree {
         let temp_path = swap.permit.path().parent().join(temp).map_err(io::Error::from)?;
         let stand_in =
             self.graft.as_ref().and_then(|it| it.displaced(swap.permit.path(), &temp_path));
-        let displaced = stand_in.map_or_else(|| self.version(&temp_path), |it| Ok(Some(it)));
+        let displaced = stand_in
+            .map_or_else(|| self.version_among(&temp_path, &[swap.from]), |it| Ok(Some(it)));
         if displaced.is_ok_and(|it| it == swap.from) {
             return Ok(remove_in(dir, temp, Kind::File)?);
         }
@@ -132,7 +133,8 @@ impl Tree {
             return Ok(());
         }
         let (dir, _) = self.beside_swap(swap)?;
-        let exchanged = swap.from.is_some() && self.version(swap.permit.path())? == swap.to;
+        let exchanged =
+            swap.from.is_some() && self.version_among(swap.permit.path(), &[swap.to])? == swap.to;
         match exchanged {
             true => self.check_displaced(swap, &dir),
             false => Ok(remove_in(&dir, temp.name(), Kind::File)?),

@@ -69,7 +69,7 @@ impl Tree {
 
     fn fill(&self, file: &File, what: Blueprint) -> io::Result<()> {
         if let Some(content) = what.content {
-            inode::copy(content, file)?;
+            crate::content::copy(content, file)?;
         }
         let made = Stat::of(file)?;
         if self.user.uid == 0 && made.owner != what.owner {

@@ -3,11 +3,13 @@
 mod harness;
 
 mod always;
+mod birth_time;
 mod bundles;
 mod command_line;
 mod container;
 mod deciding;
 mod desktop;
+mod ended_views;
 mod escapes;
 mod failures;
 mod gate;
@@ -55,6 +57,7 @@ mod review;
 mod runs_at_once;
 mod secrets;
 mod signatures;
+mod sparse;
 mod stored_state;
 mod stress;
 mod undo;

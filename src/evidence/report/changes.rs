@@ -213,6 +213,9 @@ impl<'a> Part<'a> {
     fn text(&self, state: State) -> Result<Option<Vec<u8>>, Html> {
         let Some(name) = state.hash().as_ref().map(content) else { return Ok(None) };
         let bytes = self.report.read(&name)?;
+        if state.hash().as_ref().is_some_and(crate::content::is_sparse_digest) {
+            return Err(html!("mostly zeros, and packed in {}.", code(name)));
+        }
         match state {
             State::Link(_) => Err(html!("a symlink to {}.", code(crate::bytes::encode(&bytes)))),
             _ if bytes.is_empty() => Err(html!("empty.")),
