@@ -1,7 +1,14 @@
 //! `grant`, `revoke` and expiry, across the running jails and the mounted agent views.
+//!
+//! A grant begins only once it is on the record. It ends at once, however busy the core is, and its
+//! record follows. So nobody may wait for the core while they have the lock on [`Access`].
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Receiver, bounded};
 
 use super::grants::{Grants, Recorder};
 use super::jailed::Jail;
@@ -10,13 +17,17 @@ use super::server::Daemon;
 use super::{Grant, JailStatus, MountGrants, Mounted, Revoked, Target};
 use crate::bytes::show;
 use crate::error::{Error, Result};
-use crate::fs::ViewId;
-use crate::journal::Process;
+use crate::fs::{Core, Posted, ViewId};
+use crate::fuse::{Invalidator, Stale};
+use crate::journal::{Event, Process};
 use crate::path::RelPath;
 use crate::version::Side;
 
 /// How many refused secrets are listed. The journal has them all.
 const MAX_REFUSED: usize = 20;
+/// How long `revoke` waits for the kernels to drop their pages, and for its records to be written.
+const PURGE_PATIENCE: Duration = Duration::from_secs(2);
+const RECORD_PATIENCE: Duration = Duration::from_millis(200);
 
 /// All that can be granted something.
 #[derive(Default)]
@@ -24,7 +35,9 @@ pub struct Access {
     /// By number.
     pub jails: BTreeMap<u64, Jail>,
     /// The agent views that `holdfs mount` made.
-    pub mounts: BTreeMap<ViewId, (Mounted, Grants)>,
+    mounts: BTreeMap<ViewId, (Mounted, Grants)>,
+    /// Every agent view, the runs' too.
+    views: BTreeMap<ViewId, Arc<Invalidator>>,
 }
 
 impl Access {
@@ -35,6 +48,42 @@ impl Access {
     fn all_mut(&mut self) -> impl Iterator<Item = &mut Grants> {
         let jails = self.jails.values_mut().map(|it| &mut it.grants);
         jails.chain(self.mounts.values_mut().map(|it| &mut it.1))
+    }
+
+    pub fn remove_view(&mut self, view: ViewId) {
+        self.mounts.remove(&view);
+        self.views.remove(&view);
+    }
+
+    /// Drops the grants, and adds their records to `records`.
+    fn revoke(
+        &mut self,
+        run: Option<u64>,
+        targets: &[Target],
+        records: &mut Vec<Event>,
+    ) -> Result<Vec<Revoked>> {
+        let mut ended = vec![Vec::new(); targets.len()];
+        let mut views = BTreeSet::new();
+        for grantee in self.select(run, &Vec::from_iter(targets))? {
+            let number = grantee.recorder.number();
+            views.insert(grantee.view);
+            for (target, ended) in targets.iter().zip(&mut ended) {
+                let gone = grantee.revoke(target, records);
+                ended.extend(gone.into_iter().map(|grant| (number, grant.target)));
+            }
+        }
+        let outcome = |(target, ended): (&Target, _)| {
+            // Secrets are granted to a view, which jails share.
+            let counts = |grantee: &&Grants| match target.secret() {
+                Some(_) => views.contains(&grantee.view),
+                None => run.is_none_or(|number| grantee.recorder.number() == number),
+            };
+            let left = self.all().filter(counts).flat_map(|grantee| {
+                grantee.targets().map(|left| (grantee.recorder.number(), left.clone()))
+            });
+            Revoked { ended, remaining: left.filter(|(_, left)| left.overlaps(target)).collect() }
+        };
+        Ok(targets.iter().zip(ended).map(outcome).collect())
     }
 
     /// The run with this number, or all of them. Each target must suit at least one.
@@ -64,37 +113,65 @@ pub fn no_jail() -> Error {
 }
 
 impl Daemon {
-    /// Changes the jails or the grants. When it returns, the new grants are in force.
+    /// Adds or removes a jail. When it returns, the new grants are in force.
     pub(super) fn with_access<T>(&self, change: impl FnOnce(&mut Access) -> T) -> T {
         let mut access = self.access.lock();
         let result = change(&mut access);
-        access.jails.values().for_each(Jail::enforce);
-        let mut secrets = BTreeMap::<ViewId, BTreeSet<RelPath>>::new();
-        for grants in access.all() {
-            let granted = grants.targets().filter_map(Target::secret).cloned();
-            secrets.entry(grants.view).or_default().extend(granted);
-        }
-        self.core.lock().set_secret_grants(secrets);
-        self.alarm.set(access.all().flat_map(Grants::list).filter_map(|it| it.until).min());
+        let stale = self.enforce(&access);
         drop(access);
-        let mounts = self.mounts.lock().clone();
-        mounts.iter().flatten().for_each(|mount| mount.invalidator.flush());
+        stale.into_iter().for_each(Stale::purge);
         result
+    }
+
+    /// Brings the proxies, the `--read` mounts, the views and the alarm into line with the grants.
+    /// It waits for nothing.
+    fn enforce(&self, access: &Access) -> Vec<Stale> {
+        let mut stale: Vec<_> = access.jails.values().flat_map(Jail::enforce).collect();
+        for (view, invalidator) in &access.views {
+            let targets =
+                access.all().filter(|grants| grants.view == *view).flat_map(Grants::targets);
+            stale.push(
+                invalidator
+                    .set_secret_grants(targets.filter_map(Target::secret).cloned().collect()),
+            );
+        }
+        self.alarm.set(access.all().flat_map(Grants::list).filter_map(|grant| grant.until).min());
+        stale.retain(|stale| !stale.is_empty());
+        stale
+    }
+
+    /// Puts into effect that grants have been dropped from `access`, and leaves to other threads
+    /// all that could wait for the core.
+    fn end_grants(&self, access: &Access, records: Posted) -> Ending {
+        let stale = self.outbox.post(records, || self.enforce(access));
+        let core = self.core.clone();
+        Ending {
+            purged: stale.into_iter().map(|stale| in_background(|| stale.purge())).collect(),
+            recorded: in_background(move || core.lock().record_posted()),
+        }
     }
 
     pub(super) fn expire_grants(&self) -> ! {
         loop {
             self.alarm.wait();
-            self.with_access(|access| access.all_mut().for_each(Grants::expire));
+            let (mut access, mut events) = (self.access.lock(), Vec::new());
+            access.all_mut().for_each(|grants| grants.expire(&mut events));
+            self.end_grants(&access, Posted { by: None, events });
         }
     }
 
-    /// Lets a new mount be granted secrets, if it is one that hides them and is not a jail's.
+    /// Lets a new mount be granted secrets, if it is one that hides them.
     pub(super) fn admit(&self, mount: &Mount) {
-        if mount.at.view == Side::Agent && !mount.for_runs {
+        if mount.at.view != Side::Agent {
+            return;
+        }
+        let mut access = self.access.lock();
+        access.views.insert(mount.view, mount.invalidator.clone());
+        // The view of the runs has the grants of their jails instead.
+        if !mount.for_runs {
             let recorder = Recorder { core: self.core.clone(), run: mount.run, jail: None };
             let grants = Grants::new(recorder, mount.view, Vec::new());
-            self.access.lock().mounts.insert(mount.view, (mount.at.clone(), grants));
+            access.mounts.insert(mount.view, (mount.at.clone(), grants));
         }
     }
 
@@ -123,25 +200,28 @@ impl Daemon {
         grants: &[Grant],
         by: &Arc<Process>,
     ) -> Result<Vec<(u64, Grant)>> {
-        self.with_access(|access| {
-            let targets: Vec<_> = grants.iter().map(|grant| &grant.target).collect();
-            let selected = access.select(run, &targets)?;
-            targets.iter().try_for_each(|target| self.check_grantable(target))?;
-            let mut made = Vec::new();
-            for grantee in selected {
-                for grant in grants {
-                    if grantee.can_have(&grant.target) {
-                        grantee.grant(grant, by)?;
-                        made.push((grantee.recorder.number(), grant.clone()));
-                    }
+        // The core comes first, so that a revocation never finds `access` with a thread that waits for it.
+        let mut core = self.core.lock();
+        let mut access = self.access.lock();
+        let targets: Vec<_> = grants.iter().map(|grant| &grant.target).collect();
+        let selected = access.select(run, &targets)?;
+        targets.iter().try_for_each(|target| Self::check_grantable(&core, target))?;
+        let mut made = Vec::new();
+        let recorded = selected.into_iter().try_for_each(|grantee| {
+            for grant in grants {
+                if grantee.can_have(&grant.target) {
+                    grantee.grant(&mut core, grant, by)?;
+                    made.push((grantee.recorder.number(), grant.clone()));
                 }
             }
-            Ok(made)
-        })
+            Ok(())
+        });
+        // Granting makes nothing stale.
+        self.enforce(&access);
+        recorded.map(|()| made)
     }
 
-    fn check_grantable(&self, target: &Target) -> Result<()> {
-        let core = self.core.lock();
+    fn check_grantable(core: &Core, target: &Target) -> Result<()> {
         let is_secret = |path| core.mounted_policy().is_some_and(|it| core.is_secret(&it, path));
         match target {
             Target::Read(path) => {
@@ -162,31 +242,44 @@ impl Daemon {
         &self,
         run: Option<u64>,
         targets: &[Target],
-        by: &Arc<Process>,
+        by: Process,
     ) -> Result<Vec<Revoked>> {
-        self.with_access(|access| {
-            let mut ended = vec![Vec::new(); targets.len()];
-            let mut views = BTreeSet::new();
-            for grantee in access.select(run, &Vec::from_iter(targets))? {
-                let number = grantee.recorder.number();
-                views.insert(grantee.view);
-                for (target, ended) in targets.iter().zip(&mut ended) {
-                    let gone = grantee.revoke(target, by);
-                    ended.extend(gone.into_iter().map(|it| (number, it.target)));
-                }
-            }
-            let outcome = |(target, ended): (&Target, _)| {
-                // Secrets are granted to a view, which jails share.
-                let counts = |it: &&Grants| match target.secret() {
-                    Some(_) => views.contains(&it.view),
-                    None => run.is_none_or(|number| it.recorder.number() == number),
-                };
-                let left = access.all().filter(counts).flat_map(|grantee| {
-                    grantee.targets().map(|it| (grantee.recorder.number(), it.clone()))
-                });
-                Revoked { ended, remaining: left.filter(|(_, it)| it.overlaps(target)).collect() }
-            };
-            Ok(targets.iter().zip(ended).map(outcome).collect())
-        })
+        let introduction = by.introduction();
+        let (mut access, mut events) = (self.access.lock(), Vec::new());
+        let outcomes = access.revoke(run, targets, &mut events)?;
+        let ending = self.end_grants(&access, Posted { by: Some((by, introduction)), events });
+        drop(access);
+        ending.wait_briefly();
+        Ok(outcomes)
     }
+}
+
+/// What is left to do once grants have ended. Each channel closes when its part is done.
+struct Ending {
+    purged: Vec<Receiver<()>>,
+    recorded: Receiver<()>,
+}
+
+impl Ending {
+    /// Unless the core is busy with a large job, everything is done when this returns.
+    fn wait_briefly(self) {
+        let start = Instant::now();
+        for purged in self.purged {
+            let _ = purged.recv_deadline(start + PURGE_PATIENCE);
+        }
+        let _ = self.recorded.recv_deadline(start + RECORD_PATIENCE);
+    }
+}
+
+/// The result closes when the job is done.
+fn in_background(job: impl FnOnce() + Send + 'static) -> Receiver<()> {
+    let (working, done) = bounded(0);
+    let started = thread::Builder::new().spawn(move || {
+        job();
+        drop(working);
+    });
+    if let Err(error) = started {
+        log::warn!("cannot finish ending a grant: {error}");
+    }
+    done
 }

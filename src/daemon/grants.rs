@@ -25,7 +25,27 @@ pub struct Recorder {
 
 impl Recorder {
     pub fn record(&self, event: Event) -> io::Result<u64> {
-        self.core.lock().record(Event { run: Some(self.run), jail: self.jail, ..event })
+        self.record_in(&mut self.core.lock(), event)
+    }
+
+    /// Records the use of a grant, or else its refusal. `event` is told which of the two it is.
+    pub fn record_use(
+        &self,
+        is_granted: impl FnOnce() -> bool,
+        event: impl FnOnce(bool) -> Option<Event>,
+    ) -> io::Result<()> {
+        let mut core = self.core.lock();
+        let event = event(core.check_grant(is_granted));
+        event.map_or(Ok(()), |event| core.record(self.own(event)).map(drop))
+    }
+
+    fn record_in(&self, core: &mut Core, event: Event) -> io::Result<u64> {
+        core.record_posted();
+        core.record(self.own(event))
+    }
+
+    fn own(&self, event: Event) -> Event {
+        Event { run: Some(self.run), jail: self.jail, ..event }
     }
 
     /// What `status` shows and `--run` takes.
@@ -62,38 +82,36 @@ impl Grants {
     }
 
     /// Replaces any grant of the same target. Nothing is granted without a record.
-    pub fn grant(&mut self, grant: &Grant, by: &Arc<Process>) -> Result<()> {
+    pub fn grant(&mut self, core: &mut Core, grant: &Grant, by: &Arc<Process>) -> Result<()> {
         let event = Event { process: Some(by.clone()), ..event(Op::Grant, grant) };
-        self.recorder.record(event).doing("write the journal")?;
+        self.recorder.record_in(core, event).doing("write the journal")?;
         self.list.retain(|it| it.target != grant.target);
         self.list.push(grant.clone());
         Ok(())
     }
 
-    /// Ends every grant that lies within `target`, and returns them.
-    pub fn revoke(&mut self, target: &Target, by: &Arc<Process>) -> Vec<Grant> {
-        self.withdraw(Op::Revoke, Some(by), |grant| target.covers(&grant.target))
+    /// Drops every grant that lies within `target`, and returns them. Their records go to `records`.
+    pub fn revoke(&mut self, target: &Target, records: &mut Vec<Event>) -> Vec<Grant> {
+        self.withdraw(Op::Revoke, records, |grant| target.covers(&grant.target))
     }
 
-    pub fn expire(&mut self) {
+    pub fn expire(&mut self, records: &mut Vec<Event>) {
         let now = Timestamp::now();
-        self.withdraw(Op::Expire, None, |grant| grant.until.is_some_and(|until| until <= now));
+        self.withdraw(Op::Expire, records, |grant| grant.until.is_some_and(|until| until <= now));
     }
 
-    /// A full disk must not keep a grant alive, so this does not depend on its records.
+    /// A record may be written long after the grant has ended, so it has that moment in `until`.
     fn withdraw(
         &mut self,
         op: Op,
-        by: Option<&Arc<Process>>,
+        records: &mut Vec<Event>,
         which: impl Fn(&Grant) -> bool,
     ) -> Vec<Grant> {
         let gone: Vec<_> = self.list.extract_if(.., |grant| which(grant)).collect();
-        for grant in &gone {
-            let event = Event { process: by.cloned(), until: None, ..event(op, grant) };
-            if let Err(error) = self.recorder.record(event) {
-                log::warn!("cannot write the journal: {error}");
-            }
-        }
+        let until = Some(Timestamp::now());
+        records.extend(
+            gone.iter().map(|grant| self.recorder.own(Event { until, ..event(op, grant) })),
+        );
         gone
     }
 }

@@ -157,11 +157,12 @@ impl Daemon {
             let at =
                 run_state::mountpoint(&self.project, &format!("{}-{index}", recorder.number()))?;
             let hidden = vec![root.clone(), states.components().collect()];
-            let on_read = move |Reading { path, process, refused }| {
+            let on_read = move |Reading { path, process, is_granted }: Reading| {
                 let (detail, process) = (Some(show(&path).into()), Some(process));
-                let verdict = refused.then_some(Verdict::Deny);
-                let read = Event { op: Op::Read, verdict, detail, process, ..Event::default() };
-                recorder.record(read).map(drop)
+                recorder.record_use(is_granted, |granted| {
+                    let verdict = (!granted).then_some(Verdict::Deny);
+                    Some(Event { op: Op::Read, verdict, detail, process, ..Event::default() })
+                })
             };
             let export = Export::mount(root, source, &at, hidden, view.callers.clone(), on_read)?;
             jail.exports.push((source.clone(), export));

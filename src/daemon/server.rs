@@ -22,7 +22,7 @@ use super::socket::{self, Lock, json};
 use super::{MountRequest, Mounted, Request, Status, past};
 use crate::error::{Doing, Error, Result};
 use crate::forward;
-use crate::fs::Core;
+use crate::fs::{Core, Outbox};
 use crate::fuse;
 use crate::journal::Process;
 use crate::project::Project;
@@ -40,6 +40,7 @@ enum Stop {
 pub(super) struct Daemon {
     pub project: Project,
     pub core: Arc<Mutex<Core>>,
+    pub outbox: Outbox,
     bells: Bells,
     /// `None` once the daemon has begun to stop.
     pub mounts: Mutex<Option<Vec<Mount>>>,
@@ -83,6 +84,7 @@ pub fn serve(
     let (host, background) = host::new(&project.root, bells.clone(), ring_held);
     let core = Arc::new(Mutex::new(Core::open(project, Box::new(host))?));
     let notary = core.lock().notary();
+    let outbox = core.lock().outbox();
     notary.sign_with(signer);
     let _forwarder = forward::start(project);
     background.start(&core);
@@ -91,6 +93,7 @@ pub fn serve(
     let daemon = Arc::new(Daemon {
         project: project.clone(),
         core,
+        outbox,
         bells,
         mounts,
         run_view: Mutex::default(),
@@ -202,6 +205,10 @@ impl Daemon {
 
     /// `None` if the daemon is stopping: the command then tries again without it.
     fn answer(self: &Arc<Self>, request: &Request, by: Process) -> Option<Result<Value>> {
+        // Everything below can wait for the core, or for a thread that does.
+        if let Request::Revoke(run, targets) = request {
+            return Some(self.revoke(*run, targets, by).map(json));
+        }
         let mounts = self.mounts.lock().clone()?;
         let by = &match request.decides().then(|| by.introduction()) {
             Some(event) => self.core.lock().introduce(by, event),
@@ -218,7 +225,6 @@ impl Daemon {
                 flushed.and_then(|()| notary.catch_up()).map(json)
             }
             Request::Grant(run, grants) => self.grant(*run, grants, by).map(json),
-            Request::Revoke(run, targets) => self.revoke(*run, targets, by).map(json),
             _ => {
                 let status = Status {
                     pid: Some(std::process::id()),
@@ -271,7 +277,7 @@ impl Daemon {
         let on_end = move |view| {
             let mut guard = daemon.mounts.lock();
             guard.iter_mut().for_each(|mounts| mounts.retain(|it| it.view != view));
-            daemon.access.lock().mounts.remove(&view);
+            daemon.access.lock().remove_view(view);
             daemon.stop_notifying(Listener::Mount(view));
             daemon.stop_if_idle(&mut guard);
         };

@@ -31,6 +31,7 @@ mod named;
 mod nested;
 mod newly_held;
 mod nodes;
+mod outbox;
 mod reads;
 mod record;
 mod refusals;
@@ -63,6 +64,8 @@ pub use handles::Opened;
 pub use locks::LockOwner;
 pub use lookup::{Attr, Listed};
 pub use nodes::{NodeId, ROOT};
+pub use outbox::{Outbox, Posted};
+pub use secrets::SecretGrants;
 pub use view::ViewId;
 
 use crate::error::{Doing, Result};
@@ -122,6 +125,7 @@ pub struct Core {
     holding: Holding,
     ids: Ids,
     journal: Journal,
+    outbox: Outbox,
     store: Store,
     limit: Limit,
     tracked: tracked::Tracked,
@@ -153,6 +157,7 @@ impl Core {
             holding: Holding::open(&project.holding_dir(), store.clone())?,
             ids: Ids::open(&project.holding_dir())?,
             journal: Journal::open(&project.journal_dir())?,
+            outbox: Outbox::default(),
             store,
             limit: Limit::read(
                 &project.state,

@@ -168,6 +168,7 @@ impl Core {
     /// Records every write and hint so far. It does not wait for writers to close, since a close reaches us
     /// only some time after it has returned.
     pub fn settle(&mut self) -> Result<()> {
+        self.record_posted();
         self.scan_within(&RelPath::root());
         self.hints.save();
         // An empty file is most likely in the middle of a save.

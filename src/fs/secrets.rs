@@ -3,16 +3,17 @@
 //! A secret is known by its name, so it must keep it: whatever would copy it or give it another
 //! name is refused like a read. Replacing or deleting one reveals nothing, and is merely held.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::io;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use rustix::io::Errno;
 
 use super::lookup::Located;
 use super::nodes::{Backing, NodeId};
 use super::resolve::{Found, Place};
-use super::{Caller, Core, Notice, ViewId, nested};
+use super::{Caller, Core, ViewId, nested};
 use crate::journal::{Event, Op};
 use crate::path::RelPath;
 use crate::policy::{Policy, RuleInfo, Verdict};
@@ -21,34 +22,66 @@ use crate::version::{Kind, Side};
 /// `status` lists no more refused secrets than this. The journal has them all.
 const MOST_REFUSED: usize = 100;
 
+/// The secrets that a view may read. They have a lock of their own, so that revoking one does not
+/// wait for the core.
+#[derive(Clone, Default)]
+pub struct SecretGrants(Arc<Mutex<Granted>>);
+
+#[derive(Default)]
+struct Granted {
+    /// A directory covers its contents.
+    paths: BTreeSet<RelPath>,
+    /// The secrets that have been opened, whose content the kernel may have cached.
+    opened: BTreeSet<(RelPath, NodeId)>,
+}
+
+impl Granted {
+    fn covers(&self, path: &RelPath) -> bool {
+        self.paths.iter().any(|granted| path.starts_with(granted))
+    }
+}
+
+impl SecretGrants {
+    /// Returns the nodes that this makes unreadable. Open files lose access once the kernel has
+    /// dropped its pages of those.
+    pub fn replace(&self, paths: BTreeSet<RelPath>) -> Vec<NodeId> {
+        let mut granted = self.0.lock();
+        let before = std::mem::replace(&mut granted.paths, paths);
+        let was_covered = |path: &RelPath| before.iter().any(|old| path.starts_with(old));
+        let lost =
+            granted.opened.iter().filter(|(path, _)| was_covered(path) && !granted.covers(path));
+        lost.map(|(_, node)| *node).collect()
+    }
+
+    fn covers(&self, path: &RelPath) -> bool {
+        self.0.lock().covers(path)
+    }
+
+    fn note_opened(&self, path: &RelPath, node: NodeId) {
+        self.0.lock().opened.insert((path.clone(), node));
+    }
+}
+
 /// One view's.
 #[derive(Default)]
 pub struct Secrets {
-    granted: BTreeSet<RelPath>,
+    granted: SecretGrants,
     refused: BTreeSet<RelPath>,
 }
 
 impl Secrets {
     pub fn is_granted(&self, path: &RelPath) -> bool {
-        self.granted.iter().any(|granted| path.starts_with(granted))
+        self.granted.covers(path)
     }
 }
 
 impl Core {
-    /// Replaces every view's grants. A directory covers its contents. Open files lose access too,
-    /// once the kernel has had the notices.
-    pub fn set_secret_grants(&mut self, mut granted: BTreeMap<ViewId, BTreeSet<RelPath>>) {
-        for view in self.views.ids() {
-            self.views[view].secrets.granted = granted.remove(&view).unwrap_or_default();
-            let on_secrets = self.views[view].handles.values().filter(|it| it.secret.is_some());
-            for node in on_secrets.map(|it| it.node).collect::<Vec<_>>() {
-                self.notify(view, Notice::Inode(node));
-            }
-        }
+    pub fn secret_grants(&self, view: ViewId) -> SecretGrants {
+        self.views[view].secrets.granted.clone()
     }
 
     pub fn is_granted(&self, view: ViewId, path: &RelPath) -> bool {
-        self.views.ids().contains(&view) && self.views[view].secrets.is_granted(path)
+        self.views.get(view).is_some_and(|view| view.secrets.is_granted(path))
     }
 
     /// The secrets that one view, or any, asked for and is still not granted.
@@ -106,7 +139,11 @@ impl Core {
             ),
             _ => Place::Real,
         };
-        Ok(self.reveal(caller, &path, Found { stat, place })?.then_some(path))
+        if !self.reveal(caller, &path, Found { stat, place })? {
+            return Ok(None);
+        }
+        self.views[view].secrets.granted.note_opened(&path, id);
+        Ok(Some(path))
     }
 
     /// Lets a view at the content of `found`, or refuses; either is recorded for a secret. Returns
@@ -121,7 +158,8 @@ impl Core {
         let secret =
             (side == Side::Agent).then(|| self.secret(&self.views[view].policy, path, found));
         let Some(rule) = secret.flatten() else { return Ok(false) };
-        let granted = self.views[view].secrets.is_granted(path);
+        let grants = self.secret_grants(view);
+        let granted = self.check_grant(|| grants.covers(path));
         self.journal.append(&Event {
             op: Op::Read,
             path: Some(path.clone()),

@@ -13,8 +13,8 @@ use std::time::Duration;
 use fuser::*;
 use parking_lot::Mutex;
 
-use super::Callers;
 use super::convert::{self, errno};
+use super::{Callers, Stale};
 use crate::bytes::show;
 use crate::error::{Doing, Result};
 use crate::fs::{Attr, ROOT};
@@ -27,17 +27,18 @@ use crate::version::Kind;
 const TTL: Duration = Duration::from_millis(100);
 
 /// A file's first open, or a process's first request after the grant has ended.
-pub struct Reading {
+pub struct Reading<'a> {
     pub path: PathBuf,
     pub process: Arc<Process>,
-    pub refused: bool,
+    /// To be asked at the moment of recording, since the grant can end while that waits.
+    pub is_granted: &'a dyn Fn() -> bool,
 }
 
 type OnRead = dyn Fn(Reading) -> io::Result<()> + Send + Sync;
 
 pub struct Export {
     state: Arc<Mutex<State>>,
-    notifier: Notifier,
+    notifier: Arc<Mutex<Notifier>>,
     project_root: PathBuf,
     mountpoint: PathBuf,
     path: PathBuf,
@@ -118,7 +119,7 @@ impl Export {
             MountOption::DefaultPermissions,
         ];
         let session = Session::new(server, mountpoint, &config).doing(&serving)?;
-        let notifier = session.notifier();
+        let notifier = Arc::new(Mutex::new(session.notifier()));
         std::thread::spawn(move || {
             session.run().unwrap_or_else(|error| log::error!("an export stopped: {error}"))
         });
@@ -137,26 +138,19 @@ impl Export {
         &self.path
     }
 
-    /// From now on every request fails, on files that are open or mapped too.
-    pub fn revoke(&self) {
-        let nodes: Vec<u64> = {
-            let mut state = self.state.lock();
-            if std::mem::replace(&mut state.revoked, true) {
-                return;
-            }
-            state.files.clear();
-            state.nodes.keys().copied().collect()
-        };
-        for node in nodes {
-            // An error means that the kernel has forgotten it already.
-            let _ = self.notifier.inval_inode(INodeNo(node), 0, 0);
-        }
+    /// From now on every request fails. Files that are open or mapped do so once the result is purged.
+    pub fn revoke(&self) -> Stale {
+        let mut state = self.state.lock();
+        let was_revoked = std::mem::replace(&mut state.revoked, true);
+        state.files.clear();
+        let nodes = if was_revoked { Vec::new() } else { state.nodes.keys().copied().collect() };
+        Stale::new(&self.notifier, nodes)
     }
 }
 
 impl Drop for Export {
     fn drop(&mut self) {
-        self.revoke();
+        self.revoke().purge();
         if let Err(error) = super::unmount(&self.project_root, &self.mountpoint, true) {
             log::warn!("{error}");
         }
@@ -197,7 +191,7 @@ impl Server {
         let path = self.state.lock().path(node)?;
         let file = self.tree.open(&path)?;
         if !self.state.lock().read.contains(&path) {
-            self.tell(request, &path, false)?;
+            self.tell(request, &path)?;
         }
         let mut state = self.state.lock();
         // The grant may have ended meanwhile.
@@ -208,10 +202,10 @@ impl Server {
         Ok(handle)
     }
 
-    fn tell(&self, request: &Request, path: &RelPath, refused: bool) -> io::Result<()> {
+    fn tell(&self, request: &Request, path: &RelPath) -> io::Result<()> {
         let process = self.callers.get(request.pid(), request.uid().unwrap_or_default());
         let path = self.base.join(path.as_os_str()).components().collect();
-        (self.on_read)(Reading { path, process, refused })
+        (self.on_read)(Reading { path, process, is_granted: &|| !self.state.lock().revoked })
     }
 
     /// After a revocation the kernel has no attributes, so it asks for them before anything else.
@@ -220,7 +214,7 @@ impl Server {
         if state.revoked && state.refused.insert(request.pid()) {
             drop(state);
             // The refusal stands whether or not it can be recorded.
-            let _ = self.tell(request, &self.only.clone().unwrap_or_else(RelPath::root), true);
+            let _ = self.tell(request, &self.only.clone().unwrap_or_else(RelPath::root));
         }
     }
 

@@ -9,9 +9,11 @@ mod helper;
 mod linger;
 mod mime;
 mod mount;
+mod stale;
 mod waits;
 
 pub use callers::Callers;
 pub use export::{Export, Reading};
 pub use helper::{check_device, fusermount, pin_fusermount, unmount};
 pub use mount::{Invalidator, MountConfig, Session};
+pub use stale::Stale;

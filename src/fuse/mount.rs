@@ -1,5 +1,6 @@
 //! Mounting a view, and telling its kernel what to forget and what its watchers have missed.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
@@ -9,15 +10,17 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::Receiver;
 use fuser::{Config, INodeNo, MountOption, Notifier, SessionACL};
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 
 use super::adapter::Adapter;
 use super::callers::Callers;
 use super::census::Census;
 use super::mime::{Job, Mime, Script};
+use super::stale::Stale;
 use crate::bytes::show;
 use crate::error::{Error, Result};
-use crate::fs::{Core, Notice, ROOT, ViewId};
+use crate::fs::{Core, Notice, ROOT, SecretGrants, ViewId};
+use crate::path::RelPath;
 use crate::tree::Tree;
 
 /// How many echoes may keep a notice waiting.
@@ -80,7 +83,10 @@ impl Session {
         core.lock().start_echoes(view);
         let mime = Mime::start(script, how.mountpoint.into());
         let notifier = Mutex::new(session.notifier());
-        let invalidator = Invalidator { core: core.clone(), view, notifier, mime };
+        let (secrets, revoker) =
+            (core.lock().secret_grants(view), Arc::new(session.notifier().into()));
+        let invalidator =
+            Invalidator { core: core.clone(), view, notifier, mime, secrets, revoker };
         Ok(Self { session, invalidator: Arc::new(invalidator), callers })
     }
 
@@ -97,9 +103,17 @@ pub struct Invalidator {
     view: ViewId,
     notifier: Mutex<Notifier>,
     mime: Mime,
+    secrets: SecretGrants,
+    /// For revoked secrets. Whoever has `notifier` may be waiting for the core.
+    revoker: Arc<Mutex<Notifier>>,
 }
 
 impl Invalidator {
+    /// Replaces the secrets that the view may read. It waits for nothing.
+    pub fn set_secret_grants(&self, paths: BTreeSet<RelPath>) -> Stale {
+        Stale::new(&self.revoker, self.secrets.replace(paths))
+    }
+
     /// Returns once the kernel has forgotten all that was outdated when it was called. The kernel
     /// takes locks that a request may hold, so the caller must not have the core's lock, and no
     /// request may wait for the caller.
@@ -166,7 +180,7 @@ impl Invalidator {
 
     /// Keeps any notice or echo from being sent. A process cannot exit while the kernel has a notice
     /// waiting on a request that will get no answer, and an echo keeps the mount busy.
-    pub fn pause(&self) -> MutexGuard<'_, impl Sized> {
-        self.notifier.lock()
+    pub fn pause(&self) -> impl Sized {
+        (self.notifier.lock(), self.revoker.lock())
     }
 }

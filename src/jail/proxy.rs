@@ -33,8 +33,11 @@ pub struct RefusedHost {
     pub grant: HostRule,
 }
 
+/// Writes an event to the journal, if the test that comes with it still holds at that moment.
+type Record = dyn Fn(Event, &dyn Fn() -> bool) -> io::Result<()> + Send + Sync;
+
 pub struct Proxy {
-    record: Box<dyn Fn(Event) -> io::Result<u64> + Send + Sync>,
+    record: Box<Record>,
     state: Mutex<State>,
 }
 
@@ -56,8 +59,10 @@ struct Connection {
 type Failure = (&'static str, String);
 
 impl Proxy {
-    /// It starts with no host granted. `record` writes to the journal.
-    pub fn new(record: impl Fn(Event) -> io::Result<u64> + Send + Sync + 'static) -> Arc<Self> {
+    /// It starts with no host granted.
+    pub fn new(
+        record: impl Fn(Event, &dyn Fn() -> bool) -> io::Result<()> + Send + Sync + 'static,
+    ) -> Arc<Self> {
         Arc::new(Self { record: Box::new(record), state: Mutex::default() })
     }
 
@@ -133,9 +138,13 @@ impl Proxy {
         self.admit(id, to, None)?;
         let mut why = "it has no address".to_owned();
         for address in self.resolve(to)? {
-            (self.record)(event(Op::Connect, Some(to), &address.to_string())).map_err(|error| {
-                ("503 Service Unavailable", format!("cannot write the journal: {error}"))
-            })?;
+            let is_granted = || self.state.lock().rules.iter().any(|rule| rule.allows(to));
+            (self.record)(event(Op::Connect, Some(to), &address.to_string()), &is_granted)
+                .map_err(|error| {
+                    ("503 Service Unavailable", format!("cannot write the journal: {error}"))
+                })?;
+            // The record may have waited for the file system, and a revocation does not.
+            self.admit(id, to, None)?;
             match TcpStream::connect_timeout(&address, CONNECT_TIME).map(Arc::new) {
                 // The grant may have gone meanwhile.
                 Ok(server) => return self.admit(id, to, Some(&server)).map(|()| server),
@@ -212,7 +221,7 @@ impl Proxy {
 
     /// Records something that stands whether or not it can be recorded.
     fn note(&self, op: Op, to: Option<&Destination>, detail: &str) {
-        if let Err(error) = (self.record)(event(op, to, detail)) {
+        if let Err(error) = (self.record)(event(op, to, detail), &|| true) {
             log::warn!("cannot write the journal: {error}");
         }
     }

@@ -54,6 +54,7 @@ mod real_tools;
 mod recorded;
 mod recording;
 mod review;
+mod revoking_while_busy;
 mod runs_at_once;
 mod secrets;
 mod signatures;

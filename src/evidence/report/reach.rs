@@ -123,7 +123,10 @@ fn grants(report: &Report) -> Html {
                     Op::Grant => html!("granted anew"),
                     _ => html!("the run ended"),
                 };
-                html!("{}<br><i>{}</i>", time(at), how)
+                // The record of a revocation or expiry can come well after it.
+                let ended =
+                    event.until.filter(|_| event.op != Op::Grant).map(|at| format!("{at:.6}"));
+                html!("{}<br><i>{}</i>", time(ended.as_ref().unwrap_or(at)), how)
             });
         let by = person(from.event.process.as_deref());
         html!(
