@@ -88,6 +88,8 @@ enum Command {
     Export(commands::export::Args),
     /// Free the disk space that old content takes, or set its size limit
     Gc(commands::gc::Args),
+    /// Take over the held changes, rules and journal that this project had elsewhere
+    Adopt(commands::adopt::Args),
     /// Check that this machine can run holdfs
     Doctor,
     /// Print a shell's script for tab completion
@@ -157,11 +159,13 @@ fn run(Cli { dir, command }: Cli, out: &mut Out) -> Result<Exit> {
         return inside::run(command, out);
     }
     let project = || Project::locate(dir.as_deref());
+    // These are the commands with which a person notices that held changes or rules are missing.
+    let with_strays = || project().inspect(commands::adopt::point_to_strays);
     match command {
-        Command::Run(args) => commands::run::run(&project()?, args),
-        Command::Mount(args) => commands::mount::run(&project()?, args, out),
+        Command::Run(args) => commands::run::run(&with_strays()?, args),
+        Command::Mount(args) => commands::mount::run(&with_strays()?, args, out),
         Command::Unmount(args) => commands::unmount::run(dir.as_deref(), args),
-        Command::Status(args) => commands::status::run(&project()?, args, out),
+        Command::Status(args) => commands::status::run(&with_strays()?, args, out),
         Command::Diff(args) => commands::diff::run(&project()?, args, out),
         Command::Approve(args) => commands::approve::run(&project()?, args, out),
         Command::Reject(args) => commands::reject::run(&project()?, args, out),
@@ -177,6 +181,7 @@ fn run(Cli { dir, command }: Cli, out: &mut Out) -> Result<Exit> {
         Command::Verify(args) => commands::verify::run(dir.as_deref(), args, out),
         Command::Forward(args) => commands::forward::run(&project()?, args, out),
         Command::Export(args) => commands::export::run(&project()?, args, out),
+        Command::Adopt(args) => commands::adopt::run(&project()?, args),
         Command::Doctor => Ok(commands::doctor::run(dir.as_deref(), out)),
         Command::Completions(args) => Ok(commands::completions::run(args, out)),
         Command::Man(args) => commands::man::run(args),

@@ -34,9 +34,17 @@ impl Targets {
                 mounts::resolve(&mounts::views()?, &paths.absolute(&typed)).map(Target::Read)
             })
         };
-        let bare = |typed: &PathBuf| match is_path(typed, &paths.absolute(typed)) {
-            true => path(typed),
-            false => typed.to_string_lossy().parse().map(Target::Host),
+        // The real tree is asked, since the current directory may be in a view that is busy.
+        let meant = |typed: &Path| match paths.relative(typed) {
+            Ok(inside) => project.root.join(inside.as_os_str()),
+            Err(_) => paths.absolute(typed),
+        };
+        let bare = |typed: &PathBuf| {
+            if is_path(typed, &meant(typed)) {
+                path(typed)
+            } else {
+                typed.to_string_lossy().parse().map(Target::Host)
+            }
         };
         let hosts = self.net.into_iter().map(|rule| Ok(Target::Host(rule)));
         let all =

@@ -66,6 +66,9 @@ impl Daemon {
         request: &RunRequest,
         by: &Arc<Process>,
     ) -> Option<Result<(u64, Mount, Begun)>> {
+        if let Err(error) = self.check_in_place() {
+            return Some(Err(error));
+        }
         let mut shared = self.run_view.lock();
         let view = match self.share_view(shared.as_ref(), request, by)? {
             Ok(view) => shared.insert(view).clone(),

@@ -20,6 +20,7 @@ use super::mounts::{self, Mount};
 use super::requests;
 use super::socket::{self, Lock, json};
 use super::{MountRequest, Mounted, Request, Status, past};
+use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
 use crate::forward;
 use crate::fs::{Core, Outbox};
@@ -214,6 +215,11 @@ impl Daemon {
             Some(event) => self.core.lock().introduce(by, event),
             None => Arc::new(by),
         };
+        if matches!(request, Request::Mount(_) | Request::Reload | Request::ApproveAlways(_))
+            && let Err(error) = self.check_in_place()
+        {
+            return Some(Err(error));
+        }
         Some(match request {
             Request::Mount(request) => self.mount(request, by)?.map(|mount| json(mount.at)),
             Request::Unmount(which) => self.unmount(which.as_ref()).map(json),
@@ -244,6 +250,20 @@ impl Daemon {
                 reply
             }
         })
+    }
+
+    /// The views follow a project that is moved, but rules, watches and jails go by its path.
+    pub(super) fn check_in_place(&self) -> Result<()> {
+        let root = &self.project.root;
+        let now = self.core.lock().tree().path().doing("find the project")?;
+        if now == *root {
+            return Ok(());
+        }
+        Err(Error::new(format_args!(
+            "the project was moved from {} while it was in use",
+            show(root)
+        ))
+        .hint("end its runs, and give `holdfs unmount`; held changes stay"))
     }
 
     pub(super) fn mount(

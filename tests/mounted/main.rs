@@ -40,6 +40,7 @@ mod journal;
 mod links;
 mod locks;
 mod manual;
+mod moved_projects;
 mod moves;
 mod named;
 mod names;

@@ -1,5 +1,6 @@
 //! One file per command: its arguments and its `run`.
 
+pub mod adopt;
 pub mod approve;
 pub mod completions;
 pub mod diff;

@@ -1,21 +1,23 @@
 //! Which project a command means, and where its state lives.
 
-use std::fs::{self, DirBuilder, File, Permissions};
-use std::io::{self, Write};
-use std::os::unix::ffi::OsStrExt;
+mod identity;
+mod manifest;
+mod states;
+
+use std::fs::{self, DirBuilder, Permissions};
+use std::io;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
+use manifest::{MANIFEST, Manifest};
+use states::States;
+pub use states::Stray;
 
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
 use crate::mounts::{self, ViewMount};
 use crate::version::Side;
 
-/// The version of the state directory's layout.
-const FORMAT: u32 = 1;
-const MANIFEST: &str = "project.json";
 const RULES: &str = "rules.ron";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -24,13 +26,6 @@ pub struct Project {
     pub root: PathBuf,
     /// It need not exist before [`Project::create_state`].
     pub state: PathBuf,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Manifest {
-    v: u32,
-    #[serde(with = "crate::bytes")]
-    root: PathBuf,
 }
 
 impl Project {
@@ -50,20 +45,67 @@ impl Project {
     }
 
     pub fn create_state(&self) -> Result<()> {
-        if read_manifest(&self.state)?.is_some() {
+        if Manifest::read(&self.state)?.is_some() {
             return Ok(());
         }
         let create = || -> io::Result<()> {
             DirBuilder::new().recursive(true).mode(0o700).create(&self.state)?;
             fs::set_permissions(&self.state, Permissions::from_mode(0o700))?;
-            let manifest = serde_json::to_string(&Manifest { v: FORMAT, root: self.root.clone() })?;
-            let file = tempfile::NamedTempFile::new_in(&self.state)?;
-            writeln!(file.as_file(), "{manifest}")?;
-            file.as_file().sync_all()?;
-            file.persist(self.state.join(MANIFEST))?;
-            File::open(&self.state)?.sync_all()
+            Manifest::of(&self.root).write(&self.state)
         };
         create().doing(format_args!("create the state directory {}", show(&self.state)))
+    }
+
+    /// Brings the manifest up to date, unless the project has been removed. After a failure, as on a
+    /// full disk, the next command finds the project in the same way and tries again.
+    fn keep_track(&self, recorded: &Manifest) {
+        let now = Manifest::of(&self.root);
+        if now.identity.is_some() && now != *recorded {
+            let _ = now.write(&self.state);
+        }
+    }
+
+    /// States that have lost their project, and may be this one's from before a move.
+    pub fn strays(&self) -> Vec<Stray> {
+        States::new(&self.state.with_file_name("")).strays_for(&self.root, &self.state)
+    }
+
+    /// This project as it would be with another state directory, given by its name or path.
+    pub fn with_stray_state(&self, typed: &Path) -> Result<Self> {
+        let state = self.state.with_file_name(typed.file_name().unwrap_or_default());
+        let manifest = if state.is_dir() { Manifest::read(&state)? } else { None };
+        let Some(manifest) = manifest else {
+            let parent = self.state.with_file_name("");
+            return Err(Error::new(format_args!("there is no state directory {}", show(&state)))
+                .hint(format_args!("each in {} names its project in {MANIFEST}", show(&parent))));
+        };
+        if state == self.state {
+            return Err(Error::new(format_args!("{} has that state already", show(&self.root))));
+        }
+        if !states::is_stray(&state, &manifest) {
+            let owner = show(&manifest.root);
+            return Err(Error::new(format_args!("the project of that state is still at {owner}"))
+                .hint("move or remove it first, if this directory is to take its place"));
+        }
+        Ok(Self { root: self.root.clone(), state })
+    }
+
+    /// Makes the state directory this project's. The caller has its lock.
+    pub fn claim_state(&self) -> Result<()> {
+        self.write_manifest(&Manifest::of(&self.root))
+    }
+
+    /// Leaves the state directory to nobody, with all that is in it. The caller has its lock.
+    pub fn set_state_aside(&self) -> Result<()> {
+        let mut manifest = Manifest::of(&self.root);
+        manifest.set_aside = true;
+        self.write_manifest(&manifest)
+    }
+
+    fn write_manifest(&self, manifest: &Manifest) -> Result<()> {
+        manifest
+            .write(&self.state)
+            .doing(format_args!("write {}", show(&self.state.join(MANIFEST))))
     }
 
     pub fn journal_dir(&self) -> PathBuf {
@@ -119,20 +161,6 @@ pub fn xdg(variable: &str, default: &str) -> Option<PathBuf> {
     set.or_else(|| Some(home()?.join(default)))
 }
 
-fn read_manifest(state: &Path) -> Result<Option<Manifest>> {
-    let path = state.join(MANIFEST);
-    let what = format!("read {}", show(&path));
-    let manifest: Manifest = match fs::read(&path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-        text => serde_json::from_slice(&text.doing(&what)?).doing(&what)?,
-    };
-    if manifest.v != FORMAT {
-        let found = format!("{} has format {}, not {FORMAT}", show(state), manifest.v);
-        return Err(Error::new(found).hint("use the version of holdfs that wrote it"));
-    }
-    Ok(Some(manifest))
-}
-
 /// What locating a project takes from the environment. The paths have no symlink in them.
 struct Places {
     home: Option<PathBuf>,
@@ -160,28 +188,27 @@ impl Places {
         }
         // Stopping below the home keeps a repository of dot-files from claiming all beneath it.
         let around = || dir.ancestors().take_while(|up| search_upward && self.check(up).is_ok());
-        let known = around().find(|up| self.at(up).is_known());
-        let root = known.or_else(|| around().find(|up| up.join(".git").symlink_metadata().is_ok()));
-        let project = self.at(root.unwrap_or(dir));
+        let states = States::new(&self.states);
+        let at = |root: &Path| Ok(Project { root: root.into(), state: states.of(root)? });
+        // A state that cannot be read counts as known, so that its error is told.
+        let known = around()
+            .map(at)
+            .find(|up: &Result<Project>| up.as_ref().map_or(true, Project::is_known));
+        let work_tree = || around().find(|up| up.join(".git").symlink_metadata().is_ok());
+        let project = known.unwrap_or_else(|| at(work_tree().unwrap_or(dir)))?;
         self.check(&project.root)?;
-        // A known project that has been removed still has a journal, and perhaps a view.
-        if read_manifest(&project.state)?.is_none() {
-            fs::read_dir(&project.root).doing(format_args!("open {}", show(&project.root)))?;
+        match Manifest::read(&project.state)? {
+            Some(recorded) => project.keep_track(&recorded),
+            None => drop(
+                fs::read_dir(&project.root).doing(format_args!("open {}", show(&project.root)))?,
+            ),
         }
         Ok(project)
     }
 
-    fn at(&self, root: &Path) -> Project {
-        let name = root.file_name().unwrap_or_default().to_string_lossy();
-        let name = name.chars().map(|c| if mounts::is_key_char(c) { c } else { '_' });
-        let name: String = name.take(24).collect();
-        let hash = blake3::hash(root.as_os_str().as_bytes()).to_hex();
-        Project { root: root.into(), state: self.states.join(format!("{name}-{}", &hash[..16])) }
-    }
-
     fn of_view(&self, view: &ViewMount) -> Result<Project> {
         let state = self.states.join(&view.key);
-        let manifest = read_manifest(&state)?.ok_or_else(|| {
+        let manifest = Manifest::read(&state)?.ok_or_else(|| {
             let (at, states) = (show(&view.mountpoint), show(&self.states));
             Error::new(format_args!("{at} is a view of a project that has no state in {states}"))
                 .hint("run holdfs outside the sandbox, with the user and XDG_STATE_HOME that mounted it")
@@ -226,14 +253,14 @@ mod tests {
         assert_eq!(root("my app/sub", true), home.join("my app/sub"));
         assert_eq!(root("plain", true), home.join("plain"));
         assert!(!places.states.exists());
-        places.at(&home.join("my app")).create_state().unwrap();
+        places.project(&home.join("my app"), false).unwrap().create_state().unwrap();
         assert_eq!(root("my app/sub", true), home.join("my app"));
     }
 
     #[test]
     fn a_place_in_a_view_stands_for_its_project() {
         let (_temp, home, mut places) = places();
-        let project = places.at(&home.join("my app"));
+        let project = places.project(&home.join("my app"), false).unwrap();
         let mountpoint = home.join("view");
         places.views.push(ViewMount { mountpoint, side: Side::Ide, key: project.key() });
         assert!(places.project(&home.join("view/src"), false).is_err());
@@ -254,9 +281,17 @@ mod tests {
     }
 
     #[test]
+    fn a_manifest_with_an_identity_opens() {
+        let sample = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/project-v1");
+        let identity = Manifest::read(&sample).unwrap().unwrap().identity.unwrap();
+        assert_eq!(identity.inode, 1234);
+        assert!(identity.born.unwrap() < identity.repository.unwrap());
+    }
+
+    #[test]
     fn state_of_another_format_is_refused() {
         let (_temp, home, places) = places();
-        let project = places.at(&home.join("plain"));
+        let project = places.project(&home.join("plain"), false).unwrap();
         project.create_state().unwrap();
         fs::write(project.state.join(MANIFEST), r#"{"v":2,"root":"/x"}"#).unwrap();
         assert!(places.project(&project.root, true).unwrap_err().message.contains("format 2"));
