@@ -7,7 +7,7 @@ BY_USER := container:: deciding:: failures:: gate:: jail_layout:: jail_lifetime:
 # The mounted tests spend much of their time waiting.
 export RUST_TEST_THREADS ?= 3
 
-.PHONY: build demo test bench fuzz install-check lint packages
+.PHONY: build demo test test-tools audit bench fuzz install-check lint packages
 
 build:
 	$(CARGO) build --locked
@@ -26,6 +26,16 @@ ifeq ($(shell id -u),0)
 	$(TEST) --test mounted --config 'target."cfg(unix)".runner = ".ci/as-user"' \
 		-- $(BY_USER)
 endif
+
+# The tests that `make test` ignores, because they need large programs.
+test-tools:
+	.ci/packages tools
+	$(TEST) --test mounted -- --ignored
+
+audit:
+	.ci/packages audit
+	.ci/namespaces
+	$(TEST) --test audit -- --ignored --show-output
 
 bench:
 	.ci/packages bench

@@ -5,6 +5,8 @@
 
 mod host;
 mod jail;
+#[cfg(feature = "real-tools")]
+pub mod pinned;
 mod project;
 mod reports;
 mod shell;

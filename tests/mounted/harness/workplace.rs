@@ -10,14 +10,16 @@ pub enum Place {
 
 /// Makes the tests `NAME::in_a_mount` and `NAME::in_a_jail` from `fn NAME(place: Place)`.
 macro_rules! in_both_places {
-    ($name:ident) => {
+    ($(#[$attribute:meta])* $name:ident) => {
         mod $name {
             #[test]
+            $(#[$attribute])*
             fn in_a_mount() {
                 super::$name($crate::harness::Place::Mount);
             }
 
             #[test]
+            $(#[$attribute])*
             fn in_a_jail() {
                 super::$name($crate::harness::Place::Jail);
             }

@@ -33,6 +33,7 @@ fn browse(project: &Project, page: &str) -> String {
 }
 
 #[test]
+#[ignore = "needs a large program: run `make test-tools`"]
 fn markup_from_the_agent_stays_text_and_the_report_loads_nothing() {
     let (project, bait) = (Project::with(""), Host::start());
     let url = format!("http://{}/", bait.address);

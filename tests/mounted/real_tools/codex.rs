@@ -64,6 +64,7 @@ fn model(path: &str, body: &[u8]) -> Answer {
 }
 
 #[test]
+#[ignore = "needs a large program: run `make test-tools`"]
 fn codex_lands_a_source_edit_and_its_task_file_is_held() {
     let codex = super::pinned("codex");
     let project = super::sample();

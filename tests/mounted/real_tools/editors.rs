@@ -9,7 +9,10 @@ const SAVES: [&str; 3] = [
     "vim -Nu NONE -es -c 'set backupskip= backupcopy=yes uc=1' -c \"e $file\" -c 'norm ggOadded' -c wq",
 ];
 
-in_both_places!(agents_save_lands_for_a_source_file_and_is_one_change_for_a_gated_one);
+in_both_places!(
+    #[ignore = "needs a large program: run `make test-tools`"]
+    agents_save_lands_for_a_source_file_and_is_one_change_for_a_gated_one
+);
 fn agents_save_lands_for_a_source_file_and_is_one_change_for_a_gated_one(place: Place) {
     for save in SAVES {
         let project = Project::clone_of_holdfs();
@@ -19,6 +22,7 @@ fn agents_save_lands_for_a_source_file_and_is_one_change_for_a_gated_one(place: 
 }
 
 #[test]
+#[ignore = "needs a large program: run `make test-tools`"]
 fn editors_save_lands_for_a_source_file_and_is_one_change_for_a_gated_one() {
     for save in SAVES {
         let project = Project::clone_of_holdfs();

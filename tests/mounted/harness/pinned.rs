@@ -1,0 +1,16 @@
+//! The packages that `.ci/packages` installs at the versions in `fixtures/tool-versions`.
+
+use std::path::Path;
+
+/// The path of a package's program, which has the name in the table's first column.
+#[track_caller]
+pub fn program(name: &str) -> String {
+    let lines = include_str!("../../../fixtures/tool-versions").lines();
+    let mut rows = lines.map(|line| Vec::from_iter(line.split(' ')));
+    let row = rows.find(|row| row[0] == name).expect("the table lists the program");
+    let [_, client, _, version, target] = row[..] else { panic!("{row:?} needs five columns") };
+    let bin = if client == "npm" { "node_modules/.bin" } else { "bin" };
+    let path = format!("/usr/local/lib/holdfs-tests/{name}-{version}/{bin}/{name}");
+    assert!(Path::new(&path).exists(), "{path} is missing: run `.ci/packages {target}`");
+    path
+}
