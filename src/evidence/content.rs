@@ -207,14 +207,15 @@ impl Sources<'_> {
     /// From the store, the holding area or the real tree, whichever has it.
     fn find(&self, name: &str, hash: Hash, want: &Want, to: &mut Writer) -> io::Result<Found> {
         let stored = self.stored(name, hash, to)?;
+        if !matches!(stored, Err(Why::Gone | Why::Altered)) {
+            return Ok(stored);
+        }
         let held = want.object.iter().filter_map(|object| File::open(object).ok());
         let real = want.paths.iter().filter_map(|path| self.open_real(path, want.size));
-        let mut candidates = held.map(Candidate::File).chain(real);
-        while matches!(stored, Err(Why::Gone | Why::Altered)) {
-            let found = match candidates.next() {
-                None => break,
-                Some(Candidate::File(file)) => self.copy_file(name, hash, &file, to)?,
-                Some(Candidate::Link(target)) => self.copy(name, Some(hash), &target[..], to)?,
+        for candidate in held.map(Candidate::File).chain(real) {
+            let found = match candidate {
+                Candidate::File(file) => self.copy_file(name, hash, &file, to)?,
+                Candidate::Link(target) => self.copy(name, Some(hash), &target[..], to)?,
             };
             if !matches!(found, Err(Why::Gone | Why::Altered)) {
                 return Ok(found);
