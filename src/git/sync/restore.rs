@@ -15,6 +15,7 @@ use crate::git::diff::Differ;
 use crate::git::fault::{Fault, Result};
 use crate::git::files::{Lock, at};
 use crate::git::format;
+use crate::git::history::{Reach, leads_to};
 use crate::git::host::Host;
 use crate::git::index::{Index, Present};
 use crate::git::objects::Objects;
@@ -26,6 +27,8 @@ use crate::tree::Tree;
 use crate::version::Kind;
 
 const CHANGED: &str = "it has changed since";
+/// The start of the name of a branch for commits that no restored ref leads to.
+const RESCUED: &str = "refs/heads/holdfs/rescued-";
 const MESSAGE: &str = "holdfs: undo";
 
 /// What a record says of a ref that was about to move.
@@ -87,9 +90,9 @@ pub fn plan_restores(tree: &Tree, moves: &[Moved]) -> Vec<Restore> {
     let mut all = Vec::new();
     for (dir, by_name) in by_dir {
         let repo = Repo::open(tree, dir);
-        let restores = by_name.into_iter().filter_map(|(name, moves)| {
+        let restores = by_name.iter().filter_map(|(&name, moves)| {
             let now = repo.as_ref().ok().and_then(|it| it.value(name));
-            let (then, obstacle) = match (&repo, rewind(now.clone(), &moves)) {
+            let (then, obstacle) = match (&repo, rewind(now.as_ref(), moves)) {
                 (Err(fault), _) => (None, Some(fault.to_string())),
                 (_, Some(then)) if then == now => return None,
                 (_, None) if moves[0].from == now => return None,
@@ -99,18 +102,27 @@ pub fn plan_restores(tree: &Tree, moves: &[Moved]) -> Vec<Restore> {
             Some(Restore { dir: dir.clone(), name: name.clone(), now, then, obstacle })
         });
         let mut restores: Vec<_> = restores.collect();
-        repo.iter().for_each(|repo| repo.keep_heads_whole(&mut restores));
+        if let Ok(repo) = &repo {
+            repo.keep_heads_whole(&mut restores);
+            let stretches = by_name.values().flat_map(|moves| stretches(moves));
+            repo.rescue(stretches, &mut restores);
+        }
         all.extend(restores);
     }
     all
 }
 
-/// The value before `moves`, unless somebody else has moved the ref meanwhile.
-fn rewind(now: Option<Value>, moves: &[&Moved]) -> Option<Option<Value>> {
+/// Splits one ref's moves wherever somebody else moved it in between.
+fn stretches<'a>(moves: &'a [&'a Moved]) -> impl Iterator<Item = &'a [&'a Moved]> {
     // A record comes before its swap, which can fail.
-    moves.iter().rev().try_fold(now, |value, Moved { from, to, .. }| {
-        (value == *to || value == *from).then(|| from.clone())
-    })
+    moves.chunk_by(|earlier, later| [&earlier.to, &earlier.from].contains(&&later.from))
+}
+
+/// The last value that somebody else gave the ref, unless they have moved it after `moves` too.
+fn rewind(now: Option<&Value>, moves: &[&Moved]) -> Option<Option<Value>> {
+    let stretch = stretches(moves).last()?;
+    let (first, last) = (stretch.first()?, stretch.last()?);
+    [last.to.as_ref(), last.from.as_ref()].contains(&now).then(|| first.from.clone())
 }
 
 type Record<'a> = &'a mut dyn FnMut(&RelPath, String) -> io::Result<()>;
@@ -198,6 +210,50 @@ impl<'a> Repo<'a> {
         for it in restores.iter_mut().filter(|it| it.obstacle.is_none()) {
             if has_branches && it.then.is_none() && after.checked_out(&it.name).is_some() {
                 it.obstacle = Some("it is checked out".into());
+            }
+        }
+    }
+
+    /// Adds a branch for each commit of somebody else's that a stretch of moves took off its ref,
+    /// and that no ref would lead to after `restores`.
+    fn rescue<'m>(
+        &self,
+        stretches: impl Iterator<Item = &'m [&'m Moved]>,
+        restores: &mut Vec<Restore>,
+    ) {
+        let commit_of = |value: &Option<Value>| {
+            self.objects.restart_count();
+            self.objects.peel(value.as_ref()?.id()?).ok().map(|(commit, _)| commit)
+        };
+        let after = self.after(restores);
+        let shared = after.refs.0.iter().filter(|(name, _)| Area::of(name).is_some());
+        let values = shared.map(|(_, value)| Some(value.clone())).chain(after.heads.clone());
+        let mut reach = Reach::new(&self.objects, values.filter_map(|value| commit_of(&value)));
+        let mut ends: Vec<_> = stretches
+            .filter_map(|moves| {
+                Some((commit_of(&moves.first()?.from)?, commit_of(&moves.last()?.to)))
+            })
+            .collect();
+        // A later commit may lead to an earlier one, which then needs no branch of its own.
+        while let Some((theirs, left)) = ends.pop() {
+            let Ok(commit) = self.objects.commit(&theirs) else { continue };
+            self.objects.restart_count();
+            if reach.contains(&theirs, commit.time)
+                || left.is_some_and(|tip| leads_to(&self.objects, tip, theirs))
+            {
+                continue;
+            }
+            reach.add(theirs);
+            let name = at(&RelPath::root(), &format!("{RESCUED}{}", theirs.to_hex_with_len(12)));
+            let (now, then) = (self.value(&name), Some(Value::Id(theirs)));
+            // An earlier undo may have made the branch, which this one would take back.
+            restores.retain(|restore| restore.name != name);
+            if now.is_none() {
+                let in_the_way = after.refs.in_the_way(&name);
+                let obstacle =
+                    in_the_way.map(|other| format!("{} is in its way", describe_ref(&other)));
+                let dir = self.repository.dir.clone();
+                restores.push(Restore { dir, name, now, then, obstacle });
             }
         }
     }
