@@ -5,20 +5,22 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crossbeam_channel::{Receiver, Sender, bounded};
+use crossbeam_channel::{Receiver, Sender, bounded, select};
 use indexmap::IndexMap;
 use notify::event::{EventKind, EventKindMask, ModifyKind, RenameMode};
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 use parking_lot::Mutex;
 
-use crate::fs::{Core, Hint, Host, ViewId};
+use super::barrier::{Barrier, MARKER};
+use crate::fs::{CatchUp, Core, Hint, Host, ViewId};
 use crate::path::RelPath;
+use crate::project::Project;
 use crate::tree::Layout;
 
 /// Events are gathered for this long, since a burst of writes needs only one look.
@@ -48,6 +50,7 @@ pub struct DaemonHost {
     watcher: Option<RecommendedWatcher>,
     /// Ends the watcher's rest.
     rouse: Sender<()>,
+    barrier: Option<Arc<Barrier>>,
     bells: Bells,
     deferred: Sender<()>,
     git: Sender<()>,
@@ -56,10 +59,18 @@ pub struct DaemonHost {
     closing: Sender<File>,
 }
 
-pub struct Background {
+/// What the watcher's thread passes on.
+struct Reports {
     hints: Receiver<Report>,
     /// Hints were dropped, so everything must be looked at.
     overflowed: Arc<AtomicBool>,
+    /// The barrier's marker was touched after the changes that `hints` has by now.
+    marked: Receiver<()>,
+    passed: Sender<()>,
+}
+
+pub struct Background {
+    reports: Reports,
     deferred: Receiver<()>,
     git: Receiver<()>,
     scans: Receiver<()>,
@@ -67,7 +78,9 @@ pub struct Background {
 }
 
 /// `held` is rung when a path is newly held.
-pub fn new(root: &Path, bells: Bells, held: Sender<()>) -> (DaemonHost, Background) {
+pub fn new(project: &Project, bells: Bells, held: Sender<()>) -> (DaemonHost, Background) {
+    let (root, marker) = (&project.root, project.state.join(MARKER));
+    let ((mark, marked), (passed, on_passed)) = (bounded(1), bounded(1));
     let ((hint, hints), (defer, deferred)) = (bounded(16_384), bounded(1));
     let (ring_git, git) = bounded(1);
     let (ring_scans, scans) = bounded(1);
@@ -101,7 +114,12 @@ pub fn new(root: &Path, bells: Bells, held: Sender<()>) -> (DaemonHost, Backgrou
         }
     };
     let ((rouse, roused), mut last, mut rested) = (bounded(1), Instant::now(), Instant::now());
-    let on_event = move |event| {
+    let marker_paths = [marker.clone()];
+    let on_event = move |event: notify::Result<notify::Event>| {
+        if event.as_ref().is_ok_and(|event| event.paths == marker_paths) {
+            let _ = mark.try_send(());
+            return;
+        }
         let may_rest = last.elapsed() > BACKLOG && rested.elapsed() > SHIFT;
         report(event);
         if may_rest {
@@ -114,13 +132,20 @@ pub fn new(root: &Path, bells: Bells, held: Sender<()>) -> (DaemonHost, Backgrou
     let kinds = EventKindMask::CORE | EventKindMask::ACCESS_CLOSE;
     let config = notify::Config::default().with_follow_symlinks(false).with_event_kinds(kinds);
     let watcher = RecommendedWatcher::new(on_event, config);
-    let watcher = watcher.inspect_err(|error| log::warn!("cannot watch the project: {error}")).ok();
+    let mut watcher =
+        watcher.inspect_err(|error| log::warn!("cannot watch the project: {error}")).ok();
+    let barrier = watcher.as_mut().and_then(|watcher| {
+        let barrier = Barrier::new(watcher, &marker, rouse.clone(), on_passed);
+        barrier.inspect_err(|error| log::warn!("locks will not wait for the watcher: {error}")).ok()
+    });
+    let reports = Reports { hints, overflowed, marked, passed };
     (
         DaemonHost {
             root: root.into(),
             layout,
             watcher,
             rouse,
+            barrier: barrier.map(Arc::new),
             bells,
             deferred: defer,
             git: ring_git,
@@ -128,7 +153,7 @@ pub fn new(root: &Path, bells: Bells, held: Sender<()>) -> (DaemonHost, Backgrou
             scans: ring_scans,
             closing: close,
         },
-        Background { hints, overflowed, deferred, git, scans, closing },
+        Background { reports, deferred, git, scans, closing },
     )
 }
 
@@ -168,27 +193,37 @@ impl Host for DaemonHost {
     fn close_soon(&mut self, file: File) {
         let _ = self.closing.try_send(file);
     }
+
+    fn watcher(&self) -> Option<Arc<dyn CatchUp>> {
+        Some(self.barrier.clone()?)
+    }
 }
 
 impl Background {
     pub fn start(self, core: &Arc<Mutex<Core>>) {
-        let Self { hints, overflowed, deferred, git, scans, closing } = self;
+        let Self { reports, deferred, git, scans, closing } = self;
         thread::spawn(move || close_removed_files(&closing));
         let for_scans = core.clone();
         thread::spawn(move || scan_what_was_read(&for_scans, &scans));
         let (for_hints, for_hashes, for_git) = (core.clone(), core.clone(), core.clone());
         thread::spawn(move || sync_quiet_git(&for_git, &git));
-        thread::spawn(move || pass_on_hints(&for_hints, &hints, &overflowed));
+        thread::spawn(move || pass_on_hints(&for_hints, &reports));
         thread::spawn(move || hash_quiet_files(&for_hashes, &deferred));
     }
 }
 
-fn pass_on_hints(core: &Mutex<Core>, hints: &Receiver<Report>, overflowed: &AtomicBool) {
-    while let Ok(first) = hints.recv() {
-        thread::sleep(GATHER);
+fn pass_on_hints(core: &Mutex<Core>, Reports { hints, overflowed, marked, passed }: &Reports) {
+    loop {
+        let woken = select! {
+            recv(hints) -> hint => hint.map(Some),
+            recv(marked) -> mark => mark.map(|()| None),
+        };
+        let Ok(first) = woken else { return };
+        // Somebody waits at the barrier, so there is no time to gather more.
+        let is_marked = first.is_none() || marked.recv_timeout(GATHER).is_ok();
         let mut batch: IndexMap<RelPath, Hint> = IndexMap::new();
         let waiting = hints.try_iter().take(hints.len());
-        for (path, hint) in [first].into_iter().chain(waiting) {
+        for (path, hint) in first.into_iter().chain(waiting) {
             // The first coming or going tells whether the name was there before.
             let known = batch.entry(path).or_insert(hint);
             if *known == Hint::Written {
@@ -202,6 +237,9 @@ fn pass_on_hints(core: &Mutex<Core>, hints: &Receiver<Report>, overflowed: &Atom
         for some in Vec::from_iter(batch).chunks(32) {
             let mut core = core.lock();
             some.iter().for_each(|(path, hint)| core.host_reported(path, *hint));
+        }
+        if is_marked {
+            let _ = passed.try_send(());
         }
     }
 }

@@ -4,6 +4,7 @@
 mod access;
 mod always;
 pub mod ask;
+mod barrier;
 mod boundary;
 mod client;
 mod desktop;

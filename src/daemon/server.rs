@@ -82,7 +82,7 @@ pub fn serve(
     };
     let bells = Bells::default();
     let (ring_held, held) = bounded(1);
-    let (host, background) = host::new(&project.root, bells.clone(), ring_held);
+    let (host, background) = host::new(project, bells.clone(), ring_held);
     let core = Arc::new(Mutex::new(Core::open(project, Box::new(host))?));
     let notary = core.lock().notary();
     let outbox = core.lock().outbox();

@@ -4,7 +4,7 @@ use std::io;
 use std::time::SystemTime;
 
 use super::gate::removable;
-use super::nodes::{Backing, NodeId, ROOT, Times};
+use super::nodes::{NodeId, ROOT, Times};
 use super::resolve::Place;
 use super::target::{Target, Verdicts};
 use super::{Attr, Caller, Core};
@@ -64,6 +64,7 @@ impl Core {
         let (Event { op, mode, old_mode, detail, .. }, links) = (describe, verdicts.links());
         let event = Event { mode, old_mode, detail, links, ..self.event(caller, op, ruling) };
         self.recorded(&event, act)?;
+        self.note_touched(caller.view, &verdicts.found.stat, &ruling.path);
         self.changed(Some(caller.view), &ruling.path);
         Ok(())
     }
@@ -172,7 +173,6 @@ impl Core {
             self.views[view].nodes.get_mut(id)?.times = Some(Box::new(times));
             return Ok(());
         }
-        let written = self.views[view].written.get(&stat.id) == Some(&(stat.size, stat.mtime));
         self.alter(
             caller,
             id,
@@ -183,12 +183,7 @@ impl Core {
                 Target::Held(_, file) => inode::set_times(&file, atime, mtime),
             },
         )?;
-        let node = self.views[view].nodes.get_mut(id)?;
-        node.times = None;
-        if written && node.backing == Backing::Real(stat.id) {
-            let (_, now) = self.locate(view, id)?;
-            self.note_written(view, &now);
-        }
+        self.views[view].nodes.get_mut(id)?.times = None;
         Ok(())
     }
 }

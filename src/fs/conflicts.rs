@@ -25,8 +25,10 @@ impl Core {
                 continue;
             };
             entry.terms.base = self.tree.version(path)?;
-            if entry.terms.merged && entry.terms.base.is_some_and(|it| it.kind == Kind::File) {
-                self.store.put(&self.tree.open(path)?)?;
+            if entry.terms.merged
+                && let Some(base) = entry.terms.base.as_mut().filter(|base| base.kind == Kind::File)
+            {
+                (base.blake3, base.size) = self.store.put(&self.tree.open(path)?)?;
             }
             updates.push(Update::Set(pending.side, path.clone(), entry));
         }

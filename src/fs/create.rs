@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use rustix::io::Errno;
 
+use super::base::Base;
 use super::gate::{Ruling, removable};
 use super::handles::Backed;
 use super::nodes::{Backing, Node, NodeId};
@@ -101,10 +102,15 @@ impl Core {
     ) -> io::Result<Ruling> {
         let path = self.child(caller.view, parent, name)?;
         self.follow_names_for(&path);
-        if self.resolve(self.views[caller.view].side, &path)?.is_some() {
+        let side = self.views[caller.view].side;
+        if self.resolve(side, &path)?.is_some() {
             return Err(Errno::EXIST.into());
         }
-        let ruling = self.rule(caller.view, &path, shape)?;
+        let mut ruling = self.rule(caller.view, &path, shape)?;
+        // The real tree has nothing there, so a file that the host makes from now on is a conflict.
+        if self.holding.entry(side, path.as_bytes()).is_none() && !self.is_hidden(side, &path) {
+            ruling.base = Base::Seen(None);
+        }
         self.admit(caller, op, &ruling)?;
         Ok(ruling)
     }
@@ -169,24 +175,23 @@ impl Core {
         // A rename replaces what is there, and so does a new file under a held deletion.
         let uncover = self.unhold(side, &ruling.path);
         let replaces = event.op == Op::Rename || !uncover.is_empty();
-        let there = if replaces { self.tree.stat(&ruling.path)? } else { None };
-        if there.is_some() {
-            event.old = self.save_old(view, &permit)?;
-        }
-        self.recorded(&event, |core| {
-            let file = match there {
+        let file = if replaces || what.content.is_some() {
+            self.replacing(view, &permit, event, |core, saved| match saved.stat {
+                Some(_) if !replaces => Err(Errno::EXIST.into()),
                 Some(dir) if dir.is_dir() && what.shape.is_dir() => {
                     let dir = core.tree.handle(&permit)?;
                     inode::chmod(&dir, what.shape.mode).map(|()| dir)
                 }
                 None if what.content.is_none() => core.tree.make(&permit, what),
-                _ => core.tree.place(&permit, what),
-            }?;
-            core.holding.commit(uncover)?;
-            let stat = Stat::of(&file)?;
-            core.note_written(view, &stat);
-            Ok((Found { stat, place: Place::Real }, Arc::new(file)))
-        })
+                _ => core.tree.place(&permit, what, || saved.confirm(&core.tree)),
+            })
+        } else {
+            self.recorded(&event, |core| core.tree.make(&permit, what))
+        }?;
+        let stat = Stat::of(&file)?;
+        self.note_written(view, &stat);
+        self.holding.commit(uncover)?;
+        Ok((Found { stat, place: Place::Real }, Arc::new(file)))
     }
 
     /// Two names share an inode only on one side of the gate. Across it, the new name is a copy.
@@ -239,6 +244,7 @@ impl Core {
         let found = match (from_permit, ruling.permit(), source.own_object(side)) {
             (Some(from), Some(to), _) if !uncovers => {
                 self.recorded(&event, |core| core.tree.link(&from, &to))?;
+                self.note_touched(view, &source.stat, to.path());
                 self.views[view].nodes.share(id);
                 present(self.resolve(side, &ruling.path)?)?
             }

@@ -12,7 +12,6 @@ use super::{Caller, Core, Notice, ViewId};
 use crate::holding::ObjectId;
 use crate::journal::Event;
 use crate::path::RelPath;
-use crate::store::hash_file;
 use crate::tree::{Blueprint, Stat};
 use crate::version::{Kind, Side};
 
@@ -21,11 +20,13 @@ pub struct Source {
     stat: Stat,
     target: Vec<u8>,
     content: Option<Arc<File>>,
+    /// It is what the real tree has under the names that the copy gets.
+    is_real: bool,
 }
 
 impl Source {
     pub fn open_file(stat: Stat, file: Arc<File>) -> Self {
-        Self { stat, target: Vec::new(), content: Some(file) }
+        Self { stat, target: Vec::new(), content: Some(file), is_real: false }
     }
 
     pub fn blueprint(&self) -> Blueprint<'_> {
@@ -40,17 +41,18 @@ impl Source {
 
     /// For a file that is about to be truncated.
     pub fn emptied(stat: Stat) -> Self {
-        Self { stat, target: Vec::new(), content: None }
+        Self { stat, target: Vec::new(), content: None, is_real: false }
     }
 }
 
 impl Core {
     pub(super) fn source(&mut self, path: Option<&RelPath>, found: Found) -> io::Result<Source> {
-        let mut source = Source::emptied(found.stat);
+        let is_real = found.place == Place::Real;
+        let mut source = Source { is_real, ..Source::emptied(found.stat) };
         match (found.stat.shape.kind, found.place) {
             (Kind::File, Place::Held(id, _)) => source.content = Some(self.holding.file(id)?),
             (Kind::File, _) => {
-                self.claim_room(path, found.stat.size)?;
+                self.claim_room(path, found.stat.stored())?;
                 source.content = Some(Arc::new(self.tree.open(present(path)?)?));
             }
             (Kind::Symlink, Place::Held(id, _)) => {
@@ -71,14 +73,20 @@ impl Core {
         from: Option<&RelPath>,
         found: Found,
     ) -> io::Result<(Found, Arc<File>)> {
+        let mut ruling = ruling.clone();
+        self.read_base(caller.view, &mut ruling)?;
         let source = self.source(from, found)?;
         if let Place::Held(object, _) = found.place {
             event = self.with_content(event, object)?;
-        } else if let Some(content) = &source.content {
-            let (hash, size) = hash_file(content)?;
-            (event.blake3, event.size) = (Some(hash.to_string()), Some(size));
+        } else if source.content.is_some() {
+            // The record comes first and has the copy's hash, so the content must hold still.
+            let snapshot = self.holding.create(source.blueprint())?.0;
+            let place = Place::Held(snapshot, self.views[caller.view].side);
+            let made = self.put_copy(caller, &ruling, event, None, Found { place, ..found });
+            self.holding.collect(snapshot);
+            return made;
         }
-        self.put(caller, ruling, event, source.blueprint())
+        self.put(caller, &ruling, event, source.blueprint())
     }
 
     /// Adds an object's hash to the record of its getting a name.
@@ -97,12 +105,22 @@ impl Core {
         rulings: &[Ruling],
         source: &Source,
     ) -> io::Result<(Found, Arc<File>)> {
+        let mut rulings = rulings.to_vec();
+        if !source.is_real {
+            rulings.iter_mut().try_for_each(|ruling| self.read_base(caller.view, ruling))?;
+        }
         let (object, file) = self.holding.create(source.blueprint())?;
-        let updates: io::Result<Vec<_>> =
-            rulings.iter().map(|it| self.hold(caller, it, Some(object))).collect();
-        if let Err(error) =
-            updates.and_then(|updates| self.holding.commit(updates.into_iter().flatten().collect()))
-        {
+        let mut hold_all = || {
+            let mut updates = Vec::new();
+            for ruling in &mut rulings {
+                if source.is_real {
+                    self.take_base_from(caller.view, ruling, object, &source.stat)?;
+                }
+                updates.extend(self.hold(caller, ruling, Some(object))?);
+            }
+            self.holding.commit(updates)
+        };
+        if let Err(error) = hold_all() {
             drop(file);
             self.holding.collect(object);
             return Err(error);

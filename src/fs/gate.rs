@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use rustix::io::Errno;
 
+use super::base::Base;
 use super::tracked::Tracked;
 use super::{Caller, Core, ViewId};
 use crate::holding::{Entry, Group, Holding, ObjectId, Terms, Update};
@@ -20,6 +21,7 @@ pub struct Ruling {
     pub path: RelPath,
     pub decision: Decision,
     pub group: Option<Group>,
+    pub base: Base,
 }
 
 impl Ruling {
@@ -40,7 +42,7 @@ impl Ruling {
         let verdict = if entry.terms.private { Verdict::Private } else { Verdict::Hold };
         let tree = entry.terms.tree.map(|depth| path.prefix(depth));
         let decision = Decision { verdict, rule: entry.rule.clone(), tree };
-        Self { path: path.clone(), decision, group: entry.binding() }
+        Self { path: path.clone(), decision, group: entry.binding(), base: Base::Unread }
     }
 
     pub fn hold(&mut self, why: Builtin) {
@@ -181,7 +183,7 @@ impl Core {
         let binder =
             own.into_iter().chain(above()).find(|it| it.binding().is_some() || it.terms.opaque);
         let group = binder.and_then(Entry::binding).or(own.and_then(|it| it.terms.group));
-        let mut ruling = Ruling { path: path.clone(), decision, group };
+        let mut ruling = Ruling { path: path.clone(), decision, group, base: Base::Unread };
         if !ruling.is(Verdict::Pass) {
             return Ok(ruling);
         }
@@ -232,15 +234,7 @@ impl Core {
         let (side, path) = (self.views[caller.view].side, &ruling.path);
         let private = ruling.is(Verdict::Private);
         let before = self.holding.entry(side, path.as_bytes()).map(|(_, entry)| entry);
-        let merger = self.merger(caller.view, ruling);
-        let base = match before.filter(|it| !it.terms.private && !it.is_mask()) {
-            _ if private => None,
-            Some(before) => before.terms.base,
-            None => match merger {
-                Some(inspector) => self.first_base(side, path, inspector)?,
-                None => self.tree.version(path)?,
-            },
-        };
+        let base = self.base_of(caller.view, ruling)?;
         let is_dir =
             object.is_some_and(|id| self.holding.object(id).is_ok_and(|it| it.shape.is_dir()));
 
@@ -257,7 +251,7 @@ impl Core {
             group: ruling.group.filter(|_| !private),
             process: (!private).then(|| caller.process.clone()),
             ancestry: (!private).then(|| caller.process.ancestry.clone()),
-            merged: merger.is_some(),
+            merged: self.merger(caller.view, ruling).is_some(),
             guarded: object.and_then(|_| self.guarded(caller.view, ruling)),
             since: before.map_or_else(Terms::now, |it| it.terms.since),
         };

@@ -31,6 +31,8 @@ pub struct Open {
     /// No writer has had it, so `file` is not open for writing unless it is a held one.
     pub only_read: bool,
     pub locks: Locks,
+    /// How often a writer has found somebody else's version in the file.
+    pub takeovers: usize,
     /// The view has taken its last name away, though a gated file is still in the real tree.
     pub removed: bool,
 }
@@ -279,6 +281,7 @@ impl Core {
             page_writers: 0,
             only_read: true,
             locks: Locks::default(),
+            takeovers: 0,
             removed: false,
         };
         let open = node.open.get_or_insert_with(|| Box::new(new()));

@@ -28,18 +28,15 @@ impl Core {
         inspector.filter(|it| it.merges() && ruling.is(Verdict::Hold))
     }
 
-    /// The version that a file's first held write began from, with its content saved.
-    pub(super) fn first_base(
+    /// The real version when the view took the file's lock, if it has that lock.
+    pub(super) fn base_at_lock(
         &self,
         side: Side,
         path: &RelPath,
         inspector: Inspector,
-    ) -> io::Result<Option<Version>> {
-        let lock = inspector.lock(path).and_then(|it| self.holding.layer(side).get(it.as_bytes()));
-        match lock.and_then(|it| it.terms.guarded.as_deref()) {
-            Some(guarded) => Ok(Some(*guarded)),
-            None => self.save_base(path, inspector),
-        }
+    ) -> Option<Version> {
+        let lock = self.holding.layer(side).get(inspector.lock(path)?.as_bytes())?;
+        lock.terms.guarded.as_deref().copied()
     }
 
     /// A view's lock is private and does not stop the host. What the host writes between the lock
@@ -51,7 +48,12 @@ impl Core {
         self.save_base(&path, inspector).ok()?.map(Box::new)
     }
 
-    fn save_base(&self, path: &RelPath, inspector: Inspector) -> io::Result<Option<Version>> {
+    /// The real version, with its content saved for a merge.
+    pub(super) fn save_base(
+        &self,
+        path: &RelPath,
+        inspector: Inspector,
+    ) -> io::Result<Option<Version>> {
         match self.tree.stat(path)? {
             Some(it)
                 if it.shape.kind == Kind::File && inspector.too_large(path, it.size).is_none() =>

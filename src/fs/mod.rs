@@ -5,6 +5,7 @@
 
 mod absent;
 mod attrs;
+mod base;
 mod boundary;
 mod caches;
 mod conflicts;
@@ -38,6 +39,7 @@ mod refusals;
 mod reload;
 mod remove;
 mod rename;
+mod replace;
 mod resolve;
 mod room;
 mod seal;
@@ -61,7 +63,7 @@ pub use gate::{Explanation, explain_unheld};
 pub use gc::{Ages, Sweep, Swept};
 pub use git::GIT_RULE;
 pub use handles::Opened;
-pub use locks::LockOwner;
+pub use locks::{CatchUp, LockOwner};
 pub use lookup::{Attr, Listed};
 pub use nodes::{NodeId, ROOT};
 pub use outbox::{Outbox, Posted};
@@ -95,6 +97,8 @@ pub trait Host: Send {
     fn newly_held(&mut self);
     /// Closes a file within milliseconds, without keeping the caller.
     fn close_soon(&mut self, file: File);
+    /// The means to wait for the watcher, if there is one.
+    fn watcher(&self) -> Option<Arc<dyn CatchUp>>;
 }
 
 /// For a core with no kernel above it.
@@ -110,6 +114,9 @@ impl Host for NoHost {
     fn scans_waiting(&mut self) {}
     fn newly_held(&mut self) {}
     fn close_soon(&mut self, _: File) {}
+    fn watcher(&self) -> Option<Arc<dyn CatchUp>> {
+        None
+    }
 }
 
 /// Who asks for a change, and through which view.
@@ -137,8 +144,7 @@ pub struct Core {
     /// Files written since their hash was last recorded.
     dirty: HashMap<nodes::Backing, seal::Dirty>,
     resumable: seal::Resumable,
-    /// Old content saved since the last `fsync`.
-    unflushed: Vec<crate::version::Hash>,
+    unflushed: flush::Unflushed,
     descriptors: descriptors::Descriptors,
     /// Advances whenever a name changes, which ends every open file's leave to write.
     epoch: u64,
@@ -171,7 +177,7 @@ impl Core {
             host,
             dirty: HashMap::new(),
             resumable: seal::Resumable::default(),
-            unflushed: Vec::new(),
+            unflushed: flush::Unflushed::default(),
             epoch: 0,
         };
         if let Some(Err(error)) = last.map(|it| core.clear_leftovers(it)) {

@@ -109,7 +109,7 @@ impl Core {
         this.nodes.get(id).is_ok_and(|node| {
             matches!(node.backing, Backing::Held(_))
                 || self.dirty.get(&node.backing).is_some_and(|it| it.view == view)
-                || this.written.get(&stat.id) == Some(&(stat.size, stat.mtime))
+                || self.is_own(view, stat)
         })
     }
 

@@ -1,17 +1,13 @@
-//! Puts mutations on the record, and saves what they destroy.
+//! Puts mutations on the record.
 
 use std::io;
 use std::sync::Arc;
 
-use super::flush::FEW_TO_FLUSH;
 use super::gate::Ruling;
-use super::nodes::Backing;
 use super::{Caller, Core, ViewId};
 use crate::journal::{Event, Op, Process};
 use crate::path::RelPath;
 use crate::policy::Verdict;
-use crate::tree::{Permit, Stat};
-use crate::version::{Kind, Version};
 
 impl Core {
     pub fn record(&mut self, event: Event) -> io::Result<u64> {
@@ -80,6 +76,7 @@ impl Core {
                 intent.path.clone().filter(|_| is_file && intent.verdict == Some(Verdict::Pass));
             view.landed.extend(landed.map(|path| (path, seq)));
         }
+        intent.old.iter().for_each(|old| self.unflushed.add(old));
         self.epoch += 1;
         act(self).inspect_err(|error| {
             let Event { path, view, run, .. } = intent.clone();
@@ -94,42 +91,5 @@ impl Core {
                 ..Event::default()
             });
         })
-    }
-
-    /// Saves the real file that a run is about to overwrite or remove, unless the run wrote it.
-    pub(super) fn save_old(
-        &mut self,
-        view: ViewId,
-        permit: &Permit,
-    ) -> io::Result<Option<Version>> {
-        let Some(stat) = self.tree.stat(permit.path())? else { return Ok(None) };
-        let written = self.views[view].written.get(&stat.id);
-        let in_progress = written.is_some() && self.dirty.contains_key(&Backing::Real(stat.id));
-        if in_progress || written == Some(&(stat.size, stat.mtime)) {
-            return Ok(None);
-        }
-        Ok(Some(match stat.shape.kind {
-            Kind::File => {
-                self.claim_room(Some(permit.path()), stat.size)?;
-                let (hash, size) = self.store.put(&self.tree.open_to_save(permit)?)?;
-                if self.unflushed.len() <= FEW_TO_FLUSH {
-                    self.unflushed.push(hash);
-                }
-                Version::new(stat.shape, size, hash)
-            }
-            Kind::Symlink => {
-                let target = self.tree.read_link(permit.path())?;
-                self.store.put_bytes(&target)?;
-                Version::of(stat.shape, &target)
-            }
-            _ => Version::of(stat.shape, b""),
-        }))
-    }
-
-    /// Notes that a real file is as this run made it.
-    pub(super) fn note_written(&mut self, view: ViewId, stat: &Stat) {
-        if let Some(view) = self.views.get_mut(view) {
-            view.written.insert(stat.id, (stat.size, stat.mtime));
-        }
     }
 }

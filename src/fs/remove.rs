@@ -9,7 +9,7 @@ use super::nodes::NodeId;
 use super::resolve::{Found, Place, present};
 use super::{Caller, Core};
 use crate::holding::Update;
-use crate::journal::{Event, Op};
+use crate::journal::Op;
 use crate::path::RelPath;
 use crate::policy::{Builtin, Verdict};
 use crate::version::Side;
@@ -111,9 +111,10 @@ impl Core {
         }
         let mut event = self.event(caller, op, &ruling);
         if let Some((permit, real)) = ruling.permit().zip(real) {
-            event.old = self.save_old(view, &permit)?;
             let pin = self.pin(&path, &real);
-            self.recorded(&event, |core| core.tree.remove(&permit, real.shape.kind))?;
+            self.replacing(view, &permit, event, |core, _| {
+                core.tree.remove(&permit, real.shape.kind)
+            })?;
             pin.into_iter().for_each(|it| self.host.close_soon(it));
             if real.nlink == 1 || real.is_dir() {
                 self.views[view].written.remove(&real.id);
@@ -125,7 +126,7 @@ impl Core {
         }
         let commit =
             |core: &mut Self| core.holding.commit(core.leave(caller, &ruling, real.is_some())?);
-        if record { self.recorded(&Event { old: None, ..event }, commit) } else { commit(self) }?;
+        if record { self.recorded(&event, commit) } else { commit(self) }?;
         self.touch_parent(view, &path);
         Ok(())
     }

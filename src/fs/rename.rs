@@ -1,19 +1,21 @@
 //! Rename and exchange. Every path under both ends gets a ruling before anything moves.
 
+use std::collections::{HashMap, HashSet};
 use std::io;
 
 use rustix::fs::RenameFlags;
 use rustix::io::Errno;
 
+use super::base::Base;
 use super::gate::{Ruling, removable};
 use super::nodes::{Backing, NodeId};
 use super::resolve::{Found, Place, present};
-use super::{Caller, Core, Notice};
+use super::{Caller, Core, Notice, ViewId};
 use crate::holding::{ObjectId, Update};
 use crate::journal::{Event, Op};
 use crate::path::RelPath;
 use crate::policy::{Builtin, Verdict};
-use crate::version::Side;
+use crate::version::{Kind, Side};
 
 /// One file or directory that moves.
 struct Item {
@@ -80,13 +82,13 @@ impl Core {
         let moved = if plain && (exchange || !same_file) {
             self.rename_plainly(caller, &items[0], event, flags).and_then(|()| {
                 items.retain(|item| item.found.place != Place::Real);
-                self.move_items(caller, &items, None)
+                self.move_items(caller, &mut items, None)
             })
         } else if same_file && items[0].is_plain() {
             // The kernel took two links to one file for two files, and expects one name to go.
             self.vacate(caller, items[0].from.clone(), source, true)
         } else {
-            self.move_items(caller, &items, Some(event))
+            self.move_items(caller, &mut items, Some(event))
         };
         if moved.is_ok() {
             self.views[view].nodes.rename(&from, &to, exchange);
@@ -202,12 +204,16 @@ impl Core {
         flags: RenameFlags,
     ) -> io::Result<()> {
         let (from, to) = item.from.permit().zip(item.to.permit()).ok_or(Errno::PERM)?;
-        if flags.is_empty() {
-            event.old = self.save_old(caller.view, &to)?;
-        }
-        let uncover = self.unhold(self.views[caller.view].side, to.path());
+        let (view, source) = (caller.view, &item.found.stat);
+        let uncover = self.unhold(self.views[view].side, to.path());
         let flags = if uncover.is_empty() { flags } else { flags - RenameFlags::NOREPLACE };
-        self.recorded(&event, |core| core.tree.rename(&from, &to, flags))?;
+        event.foreign = event.op == Op::Rename && !source.is_dir() && !self.is_own(view, source);
+        if flags.is_empty() {
+            self.replacing(view, &to, event, |core, _| core.tree.rename(&from, &to, flags))?;
+        } else {
+            self.recorded(&event, |core| core.tree.rename(&from, &to, flags))?;
+        }
+        self.note_touched(view, source, to.path());
         self.holding.commit(uncover)
     }
 
@@ -216,23 +222,61 @@ impl Core {
     fn move_items(
         &mut self,
         caller: &Caller,
-        items: &[Item],
+        items: &mut [Item],
         whole: Option<Event>,
     ) -> io::Result<()> {
-        let side = self.views[caller.view].side;
+        let (view, side) = (caller.view, self.views[caller.view].side);
         let exchange = whole.as_ref().is_some_and(|event| event.op == Op::Exchange);
-        // Gated arrivals keep their objects, or get copies, before anything is overwritten.
+        // In an exchange, what an arrival replaces is copied, and that copy gives the base.
+        if !exchange {
+            items.iter_mut().try_for_each(|item| self.read_base(view, &mut item.to))?;
+        }
+        // What crosses the gate keeps its object, or gets a copy, before anything is overwritten.
         let mut objects = Vec::new();
         let staged = items.iter().try_for_each(|item| {
-            let needs_object = exchange || !item.to.is(Verdict::Pass);
+            let is_real_file =
+                item.found.place == Place::Real && item.found.stat.shape.kind == Kind::File;
+            let needs_object =
+                exchange || !item.to.is(Verdict::Pass) || is_real_file && !item.is_plain();
             objects.push(needs_object.then(|| self.object_for(side, item)).transpose()?);
             Ok(())
         });
-        let moved = staged.and_then(|()| self.arrive(caller, items, &objects, whole));
+        let moved = staged
+            .and_then(|()| self.take_bases(view, items, &objects))
+            .and_then(|()| self.arrive(caller, items, &objects, whole));
         for object in objects.into_iter().flatten() {
             self.holding.collect(object);
         }
         moved
+    }
+
+    /// A move removes the real versions that it has copied, and no later ones.
+    fn take_bases(
+        &mut self,
+        view: ViewId,
+        items: &mut [Item],
+        objects: &[Option<ObjectId>],
+    ) -> io::Result<()> {
+        let mut bases = HashMap::new();
+        for (Item { found, from, .. }, object) in items.iter_mut().zip(objects) {
+            let (Place::Real, Some(copy)) = (found.place, *object) else { continue };
+            // A passing file that the host has written meanwhile stays, in conflict.
+            if from.is(Verdict::Pass)
+                && self.tree.expect(&from.path, Some(&found.stat)).is_err()
+                && self.tree.version(&from.path)? != Some(self.copied_version(copy, &found.stat)?)
+            {
+                from.hold(Builtin::Moved);
+            }
+            self.take_base_from(view, from, copy, &found.stat)?;
+            if let Base::Seen(_) = from.base {
+                bases.insert(from.path.clone(), from.base);
+            }
+        }
+        // In an exchange, the same paths are also the places of arrival.
+        for Item { to, .. } in items {
+            to.base = bases.get(&to.path).copied().unwrap_or(to.base);
+        }
+        Ok(())
     }
 
     fn object_for(&mut self, side: Side, item: &Item) -> io::Result<ObjectId> {
@@ -301,7 +345,7 @@ impl Core {
         {
             self.review(view, &item.to.path)?;
         }
-        let ends: std::collections::HashSet<_> = items.iter().map(|item| &item.to.path).collect();
+        let ends: HashSet<_> = items.iter().map(|item| &item.to.path).collect();
         for (item, _) in
             items.iter().zip(gone).rev().filter(|(it, gone)| !gone && !ends.contains(&it.from.path))
         {

@@ -38,6 +38,15 @@ impl Dirty {
         self.record.links = links;
     }
 
+    /// Somebody else has written to the file too, and their version has not been saved.
+    pub fn share(&mut self) {
+        (self.record.foreign, self.hasher, self.hashed) = (true, None, None);
+    }
+
+    pub fn is_shared(&self) -> bool {
+        self.record.foreign
+    }
+
     /// `data` went to `offset`, or something else happened, and now the file has `size` bytes.
     pub fn wrote(&mut self, offset: Option<u64>, data: &[u8], size: u64) {
         self.closed = None;
@@ -91,7 +100,8 @@ impl Core {
         file: Arc<File>,
         stat: &Stat,
     ) {
-        let record = self.event(caller, Op::Write, ruling);
+        let foreign = self.dirty.get(&backing).is_some_and(Dirty::is_shared);
+        let record = Event { foreign, ..self.event(caller, Op::Write, ruling) };
         let hasher = match self.dirty.remove(&backing) {
             Some(dirty) => dirty.hashed.map_or(dirty.hasher, |hashed| hashed.hasher),
             None if stat.size == 0 => Some(Box::default()),
@@ -101,9 +111,6 @@ impl Core {
                 at.and_then(|at| self.resumable.0.remove(at)).map(|it| it.2)
             }
         };
-        if let Backing::Real(_) = backing {
-            self.note_written(caller.view, stat);
-        }
         let dirty = Dirty { view: caller.view, file, record, hasher, hashed: None, closed: None };
         self.dirty.insert(backing, dirty);
     }
@@ -127,30 +134,42 @@ impl Core {
     /// Records the file's content as it is now, if it has been written since the last time.
     pub(super) fn seal(&mut self, backing: Backing) -> io::Result<()> {
         let Some(dirty) = self.dirty.get_mut(&backing) else { return Ok(()) };
-        let stat = Stat::of(&dirty.file)?;
+        let size = Stat::of(&dirty.file)?.size;
         let known = dirty.hashed.take().or_else(|| Hashed::by(dirty.hasher.take()?));
-        let &mut Hashed { hash, size, .. } = match known.filter(|known| known.size == stat.size) {
-            Some(known) => dirty.hashed.insert(known),
-            None => dirty.hashed.insert(hash_to_resume(&dirty.file)?),
-        };
+        let known = known.filter(|known| known.size == size);
+        let is_read_now = known.is_none();
+        let hashed = known.map_or_else(|| hash_to_resume(&dirty.file), Ok)?;
+        let &mut Hashed { hash, size, .. } = dirty.hashed.insert(hashed);
+        let stamp = self.stamp_if_untouched(backing);
+
+        let dirty = self.dirty.get_mut(&backing).expect("it was there");
         (dirty.record.blake3, dirty.record.size) = (Some(hash.to_string()), Some(size));
+        dirty.record.foreign |= is_read_now && stamp.is_none();
         self.journal.append(&dirty.record)?;
 
         let Dirty { view, record, hashed, file, .. } =
             self.dirty.remove(&backing).expect("it was there");
         drop(file);
-        if let Some(hasher) = hashed.and_then(|hashed| hashed.hasher)
+        if let Some((stamp, hasher)) = stamp.zip(hashed.and_then(|hashed| hashed.hasher))
             && size > LARGE
         {
             self.resumable.0.truncate(31);
-            self.resumable.0.push_front((backing, stat.stamp(), hasher));
+            self.resumable.0.push_front((backing, stamp, hasher));
         }
-        match backing {
-            Backing::Held(object) => self.holding.set_digest(object, Some((hash, size))),
-            _ => self.note_written(view, &stat),
+        if let Backing::Held(object) = backing {
+            self.holding.set_digest(object, Some((hash, size)));
         }
         record.path.iter().for_each(|path| self.changed(Some(view), path));
         Ok(())
+    }
+
+    /// The stamp of a file that is being written, unless somebody else has changed it since the
+    /// view's last write.
+    fn stamp_if_untouched(&self, backing: Backing) -> Option<Stamp> {
+        let dirty = self.dirty.get(&backing)?;
+        let stat = Stat::of(&dirty.file).ok()?;
+        let is_untouched = matches!(backing, Backing::Held(_)) || self.is_own(dirty.view, &stat);
+        is_untouched.then(|| stat.stamp())
     }
 
     /// Seals the files at and beneath `top`, before they change their names.
@@ -196,8 +215,10 @@ impl Core {
 
     /// Records the hash of a file that has stayed quiet while it was hashed.
     pub fn seal_quiet(&mut self, Quiet { backing, closed, hashed, .. }: Quiet) {
+        let is_foreign = self.stamp_if_untouched(backing).is_none();
         if let Some(dirty) = self.dirty.get_mut(&backing).filter(|it| it.closed == Some(closed)) {
             (dirty.hasher, dirty.hashed, dirty.closed) = (None, hashed, Some(Instant::now()));
+            dirty.record.foreign |= is_foreign;
             if dirty.hashed.is_some() {
                 self.closed(backing);
             }

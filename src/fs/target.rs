@@ -146,8 +146,12 @@ impl Core {
         permits: &[Permit],
         found: Found,
     ) -> io::Result<()> {
-        let source = Source::open_file(found.stat, Arc::new(self.tree.open_to_save(&permits[0])?));
-        let file = self.tree.place(&permits[0], source.blueprint())?;
+        let original = self.tree.open_to_save(&permits[0])?;
+        let before = Stat::of(&original)?;
+        let source = Source::open_file(found.stat, Arc::new(original));
+        // The copy must not replace what the host writes while it is being made.
+        let is_unchanged = || self.tree.expect(permits[0].path(), Some(&before));
+        let file = self.tree.place(&permits[0], source.blueprint(), is_unchanged)?;
         permits[1..].iter().try_for_each(|other| self.tree.link_over(&permits[0], other))?;
         let copy = Found { stat: Stat::of(&file)?, place: Place::Real };
         self.follow(view, id, copy, Some(Arc::new(file)))?;

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use foldhash::{HashMap, HashSet};
 
@@ -15,7 +14,7 @@ use super::reads::Reads;
 use super::secrets::Secrets;
 use crate::path::RelPath;
 use crate::policy::Policy;
-use crate::tree::{FileId, Stat};
+use crate::tree::{FileId, Stamp, Stat};
 use crate::version::Side;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -38,8 +37,8 @@ pub struct View {
     pub echoes: Echoes,
     /// Its kernel may remember that a name is missing.
     pub keeps_absence: bool,
-    /// Real files as this run left them: what they had before it is saved already.
-    pub written: HashMap<FileId, (u64, SystemTime)>,
+    /// Real files as this run left them. What they had before is saved already.
+    pub written: HashMap<FileId, Stamp>,
     /// Threads whose last open was sent back to look the name up again. The kernel retries once.
     pub sent_back: VecDeque<u32>,
 }

@@ -7,7 +7,7 @@ use std::ffi::OsStr;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
 use fuser::*;
@@ -18,6 +18,7 @@ use super::callers::Callers;
 use super::convert::{self, errno};
 use super::linger::{Linger, Turn};
 use super::mime::Script;
+use super::mount::Invalidator;
 use super::waits::{self, Waits};
 use crate::fs::{self, Caller, Changes, Core, ViewId};
 use crate::sys::RangeLock;
@@ -31,6 +32,8 @@ pub struct Adapter {
     buffer: Mutex<Vec<u8>>,
     waits: Waits,
     pub linger: Arc<Linger>,
+    /// Set once the view is mounted, before any request is served.
+    pub invalidator: Arc<OnceLock<Arc<Invalidator>>>,
     script: Arc<Script>,
     /// The kernel can list a directory without opening it.
     no_opendir: bool,
@@ -50,6 +53,7 @@ impl Adapter {
             buffer: Mutex::default(),
             waits: Waits::default(),
             linger: Arc::default(),
+            invalidator: Arc::default(),
             script,
             no_opendir: false,
         }
@@ -95,15 +99,35 @@ impl Adapter {
     fn take_lock(
         &self,
         request: &Request,
-        (handle, owner): (FileHandle, fs::LockOwner),
+        (handle, owner, kind): (FileHandle, fs::LockOwner, i32),
         sleep: bool,
         reply: ReplyEmpty,
         take: impl Fn(&std::fs::File) -> io::Result<()> + Send + 'static,
     ) {
-        match self.core(|core, view| core.lock_file(view, handle.0, owner)) {
-            Ok(file) if sleep => self.waits.until(request.request_id(), reply, move || take(&file)),
-            file => convert::empty(reply, file.and_then(|file| take(&file))),
+        let locking = match self.core(|core, view| core.locking(view, handle.0, owner, kind)) {
+            Ok(locking) => locking,
+            Err(error) => return reply.error(errno(error)),
+        };
+        if !locking.writes_back && !locking.refreshes {
+            let result = take(&locking.file);
+            if !(sleep && waits::is_blocked(&result)) {
+                return convert::empty(reply, result);
+            }
         }
+        // The kernel sends requests while it drops pages, so the view's thread must be free.
+        let invalidator = self.invalidator.wait().clone();
+        self.waits.answer(request.request_id(), reply, move |waiter| {
+            if locking.writes_back {
+                invalidator.drop_pages(locking.node);
+            }
+            if sleep { waiter.until(|| take(&locking.file)) } else { take(&locking.file) }?;
+            if locking.refreshes {
+                locking.watcher.iter().for_each(|watcher| watcher.wait());
+                invalidator.flush();
+                invalidator.drop_pages(locking.node);
+            }
+            Ok(())
+        });
     }
 }
 
@@ -667,7 +691,7 @@ impl Filesystem for Adapter {
         let lock = RangeLock { kind, start, end, pid };
         self.take_lock(
             request,
-            (handle, fs::LockOwner::Records(owner.0)),
+            (handle, fs::LockOwner::Records(owner.0), kind),
             sleep,
             reply,
             move |file| lock.set(file),
@@ -691,6 +715,6 @@ impl Filesystem for Adapter {
             _ => FlockOperation::NonBlockingUnlock,
         };
         let take = move |file: &std::fs::File| Ok(rustix::fs::flock(file, operation)?);
-        self.take_lock(request, (handle, fs::LockOwner::Flock(owner.0)), sleep, reply, take);
+        self.take_lock(request, (handle, fs::LockOwner::Flock(owner.0), kind), sleep, reply, take);
     }
 }

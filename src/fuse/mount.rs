@@ -19,7 +19,7 @@ use super::mime::{Job, Mime, Script};
 use super::stale::Stale;
 use crate::bytes::show;
 use crate::error::{Error, Result};
-use crate::fs::{Core, Notice, ROOT, SecretGrants, ViewId};
+use crate::fs::{Core, NodeId, Notice, ROOT, SecretGrants, ViewId};
 use crate::path::RelPath;
 use crate::tree::Tree;
 
@@ -60,7 +60,7 @@ impl Session {
         let script = Arc::new(Script::default());
         let callers = Callers::new(Census::new(core.clone(), core.lock().run_of(view)));
         let adapter = Adapter::new(core.clone(), view, callers.clone(), script.clone());
-        let linger = adapter.linger.clone();
+        let (linger, for_locks) = (adapter.linger.clone(), adapter.invalidator.clone());
         let session = fuser::Session::new(adapter, how.mountpoint, &config);
         let session = session.map_err(|cause| {
             let said = cause.to_string();
@@ -86,8 +86,9 @@ impl Session {
         let (secrets, revoker) =
             (core.lock().secret_grants(view), Arc::new(session.notifier().into()));
         let invalidator =
-            Invalidator { core: core.clone(), view, notifier, mime, secrets, revoker };
-        Ok(Self { session, invalidator: Arc::new(invalidator), callers })
+            Arc::new(Invalidator { core: core.clone(), view, notifier, mime, secrets, revoker });
+        for_locks.get_or_init(|| invalidator.clone());
+        Ok(Self { session, invalidator, callers })
     }
 
     /// Answers requests until the view is unmounted.
@@ -116,9 +117,16 @@ impl Invalidator {
 
     /// Returns once the kernel has forgotten all that was outdated when it was called. The kernel
     /// takes locks that a request may hold, so the caller must not have the core's lock, and no
-    /// request may wait for the caller.
+    /// request but one for a file lock, during which the kernel holds none, may wait for the caller.
     pub fn flush(&self) {
         self.send_notices(&self.notifier.lock());
+    }
+
+    /// Has the kernel write back a file's mapped pages, then forget its pages and attributes. The
+    /// caller is bound as for [`Self::flush`].
+    pub(super) fn drop_pages(&self, node: NodeId) {
+        // An error means that the view has gone.
+        let _ = self.notifier.lock().inval_inode(INodeNo(node), 0, 0);
     }
 
     /// Sends notices and echoes whenever `bell` rings, until it closes.

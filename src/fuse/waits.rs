@@ -5,9 +5,10 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crossbeam_channel::{RecvTimeoutError, Sender};
-use fuser::{Errno, ReplyEmpty, RequestId};
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
+use fuser::{ReplyEmpty, RequestId};
 use parking_lot::Mutex;
+use rustix::io::Errno;
 
 use super::convert;
 
@@ -26,35 +27,48 @@ pub fn aside(work: impl FnOnce() + Send + 'static) {
     }
 }
 
+/// A request on a thread of its own.
+pub struct Waiter {
+    interrupted: Receiver<()>,
+    is_one_too_many: bool,
+}
+
+pub fn is_blocked(result: &io::Result<()>) -> bool {
+    result.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
+}
+
+impl Waiter {
+    /// Repeats `attempt` until its result is something other than "would block".
+    pub fn until(&self, attempt: impl Fn() -> io::Result<()>) -> io::Result<()> {
+        loop {
+            let result = attempt();
+            if !is_blocked(&result) {
+                return result;
+            }
+            if self.is_one_too_many {
+                return Err(Errno::NOLCK.into());
+            }
+            if self.interrupted.recv_timeout(RETRY) != Err(RecvTimeoutError::Timeout) {
+                return Err(Errno::INTR.into());
+            }
+        }
+    }
+}
+
 impl Waits {
-    /// Answers with `attempt`'s result, once that is something other than "would block".
-    pub fn until(
+    /// Does `work` on a thread of its own, and answers with the result.
+    pub fn answer(
         &self,
         request: RequestId,
         reply: ReplyEmpty,
-        attempt: impl Fn() -> io::Result<()> + Send + 'static,
+        work: impl FnOnce(&Waiter) -> io::Result<()> + Send + 'static,
     ) {
-        let blocked = |result: &io::Result<()>| {
-            result.as_ref().is_err_and(|it| it.kind() == io::ErrorKind::WouldBlock)
-        };
-        let mut result = attempt();
-        if !blocked(&result) {
-            return convert::empty(reply, result);
-        }
-        if self.0.lock().len() >= MOST_WAITERS {
-            return reply.error(Errno::ENOLCK);
-        }
         let (sender, interrupted) = crossbeam_channel::bounded(0);
+        let waiter = Waiter { interrupted, is_one_too_many: self.0.lock().len() >= MOST_WAITERS };
         self.0.lock().insert(request, sender);
         let waits = self.clone();
         aside(move || {
-            while blocked(&result) {
-                result = match interrupted.recv_timeout(RETRY) {
-                    Err(RecvTimeoutError::Timeout) => attempt(),
-                    _ => Err(rustix::io::Errno::INTR.into()),
-                };
-            }
-            drop(attempt);
+            let result = work(&waiter);
             waits.interrupt(request);
             convert::empty(reply, result);
         });

@@ -161,6 +161,9 @@ pub struct Event {
     /// What was overwritten or removed. The store has its content.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub old: Option<Version>,
+    /// The file that was written or renamed is not as this run last left it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub foreign: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub view: Option<Side>,
     /// The `seq` of the `mount` record that began the run.

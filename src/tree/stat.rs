@@ -46,6 +46,12 @@ pub struct Stat {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Stamp(u64, SystemTime, SystemTime);
 
+impl Stamp {
+    pub fn size(&self) -> u64 {
+        self.0
+    }
+}
+
 impl Stat {
     pub fn of(file: &File) -> io::Result<Self> {
         Self::at(file, b"")

@@ -9,6 +9,7 @@ use rustix::io::Errno;
 
 use super::inode::{self, When};
 use super::{Owner, Permit, Stat, TEMP_PREFIX, Tree, open_beneath};
+use crate::path::RelPath;
 use crate::version::{Kind, Shape};
 
 /// Something to make.
@@ -84,13 +85,31 @@ impl Tree {
         what.mtime.map_or(Ok(()), |mtime| inode::set_times(file, When::Unchanged, When::At(mtime)))
     }
 
-    /// Puts a new inode at the path in one step, over whatever file is there.
-    pub fn place(&self, permit: &Permit, what: Blueprint) -> io::Result<File> {
+    /// Puts a new inode at the path in one step, over whatever file is there. `confirm` can stop
+    /// that once the content has been copied.
+    pub fn place(
+        &self,
+        permit: &Permit,
+        what: Blueprint,
+        confirm: impl FnOnce() -> io::Result<()>,
+    ) -> io::Result<File> {
         let (dir, name) = self.beside(permit)?;
         let temp = Self::temp_name()?;
         let file = self.make_in(&dir, temp.as_bytes(), what)?;
+        confirm().inspect_err(|_| drop(remove_in(&dir, temp.as_bytes(), what.shape.kind)))?;
         rename_temp(&dir, &temp, name)?;
         Ok(file)
+    }
+
+    /// Fails with `ESTALE` unless `path` still has the file that had `before`, unchanged. A
+    /// directory's entries may differ.
+    pub fn expect(&self, path: &RelPath, before: Option<&Stat>) -> io::Result<()> {
+        let state = |stat: &Stat| (stat.id, (!stat.is_dir()).then(|| stat.stamp()));
+        if self.glance(path)?.as_ref().map(state) == before.map(state) {
+            Ok(())
+        } else {
+            Err(Errno::STALE.into())
+        }
     }
 
     /// A name for a file that is on its way in or out.

@@ -93,7 +93,7 @@ pub fn names(names: &'static [&str]) -> BoxedStrategy<String> {
 }
 
 /// Runs `test`, which panics on a fault, on many sequences.
-pub fn check(step: BoxedStrategy<Step>, test: fn(&[Step])) {
+pub fn check<S: std::fmt::Debug>(step: BoxedStrategy<S>, test: fn(&[S])) {
     let setting = |name, default| std::env::var(name).map_or(default, |it| it.parse().expect(name));
     let (cases, seed) = (setting("HOLDFS_MODEL_CASES", 32), setting("HOLDFS_MODEL_SEED", 0));
     let mut runner = TestRunner::new(Config {

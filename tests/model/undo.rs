@@ -10,7 +10,7 @@ use crate::files::{Files, Item, Op, assert_same, differing};
 use crate::rig::{Rig, process};
 use crate::steps::{self, Step, names, pick};
 
-fn ask(rig: &mut Rig, wish: &Wish) -> holdfs::error::Result<Undo> {
+pub fn ask(rig: &mut Rig, wish: &Wish) -> holdfs::error::Result<Undo> {
     let policy = Policy::new(&Options::default(), &[], None).unwrap();
     let past = Past::read(&rig.disk.project.journal_dir(), wish)?;
     rig.core.undo(past, &policy, wish, &process())

@@ -53,10 +53,10 @@ fn undo_skips_and_names_what_has_changed_since() {
     let outcome = project.real.exits(1, "holdfs undo --yes");
     let skipped = outcome.stdout.lines().filter_map(|it| it.strip_prefix("  skip"));
     let skipped: Vec<_> = skipped.filter_map(|it| it.split_whitespace().next()).collect();
-    assert_eq!(skipped, ["b.md", "c.md", "d.md", "dir/", "e.md", "moved.md"], "{outcome}");
+    assert_eq!(skipped, ["b.md", "c.md", "d.md", "dir/", "moved.md"], "{outcome}");
     assert_eq!(
         project.real.sh("grep -r . | sort"),
-        "a.md:a\nb.md:mine\nd.md:mine\ndir/g.md:mine\ne.md:mine\ne.md:more\nmoved.md:mine"
+        "a.md:a\nb.md:mine\nd.md:mine\ndir/g.md:mine\ne.md:mine\nmoved.md:mine"
     );
 }
 

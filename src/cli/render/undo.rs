@@ -49,13 +49,14 @@ fn title(subject: &Subject) -> String {
     }
 }
 
-fn line(Step { path, now, then, from, fate }: &Step) -> Line {
+fn line(Step { path, now, then, from, saved_meanwhile, fate }: &Step) -> Line {
     let (style, verb, detail) = match (fate, now, then) {
         (Fate::Skipped(why), ..) => (Style::Yellow, "skip", Some(why.reason().to_owned())),
         (_, _, None) => (Style::Red, "remove", None),
         (_, Some(now), Some(then)) if (now.kind, now.blake3) == (then.kind, then.blake3) => {
             (Style::Green, "chmod", Some(format!("{:04o} -> {:04o}", now.mode, then.mode)))
         }
+        _ if *saved_meanwhile => (Style::Green, "restore", Some("as saved during the run".into())),
         _ => (Style::Green, "restore", from.as_ref().map(|from| format!("from {from}"))),
     };
     let held = (*fate == Fate::Held).then(|| "into the queue".to_owned());

@@ -75,12 +75,15 @@ pub struct Step {
     pub then: Option<Version>,
     /// Where the run moved it to.
     pub from: Option<RelPath>,
+    /// What comes back is a version that somebody else saved during the run.
+    #[serde(default)]
+    pub saved_meanwhile: bool,
     pub fate: Fate,
 }
 
 impl Step {
     pub(super) fn new(path: RelPath, now: Option<Version>, then: Option<Version>) -> Self {
-        Self { path, now, then, from: None, fate: Fate::Lands }
+        Self { path, now, then, from: None, saved_meanwhile: false, fate: Fate::Lands }
     }
 
     pub fn is_skipped(&self) -> bool {

@@ -2,6 +2,8 @@
 //!
 //! A move saves nothing, so a moved file is found again by following it back from where it is now.
 //! Each record also says what it left. Where the picture differs, somebody else has been there.
+//! If what they wrote is still in the real tree, the path is skipped. If the run replaced it, that
+//! version is what comes back.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::SystemTime;
@@ -29,11 +31,30 @@ struct Slot {
     now_at: Option<RelPath>,
     /// When it was last written, if no record accounts for that.
     modified: Option<SystemTime>,
+    /// Set if the value is a version that the run replaced.
+    replaced: Option<Replaced>,
+}
+
+/// Where a replaced version comes back, if an earlier record shows that it is not the run's.
+#[derive(Clone)]
+struct Replaced {
+    at: RelPath,
+    /// The run's own file was moved to `at`, so nobody else wrote it under an earlier name.
+    is_settled: bool,
 }
 
 impl Slot {
     fn of(value: Value) -> Self {
-        Self { value, now_at: None, modified: None }
+        Self { value, now_at: None, modified: None, replaced: None }
+    }
+
+    fn saved_version(&self) -> Option<(Version, &Replaced)> {
+        match self.value {
+            Value::Is(Some(version)) if !version.is_dir() => {
+                Some((version, self.replaced.as_ref()?))
+            }
+            _ => None,
+        }
     }
 }
 
@@ -45,14 +66,17 @@ struct Picture<'a> {
     /// What the real tree has, for each slot whose path can be read.
     real: HashMap<RelPath, Option<Version>>,
     changed: HashSet<RelPath>,
+    /// The latest version that somebody else wrote during the run, and that the run replaced.
+    theirs: BTreeMap<RelPath, Version>,
 }
 
 /// A step for each path that is not as it was before the run.
 pub fn rewind(tree: &Tree, history: &Found) -> Vec<Step> {
-    let (slots, real, changed) = Default::default();
-    let mut picture = Picture { tree, rewritten: &history.rewritten, slots, real, changed };
+    let (slots, real, changed, theirs) = Default::default();
+    let mut picture = Picture { tree, rewritten: &history.rewritten, slots, real, changed, theirs };
     history.records.iter().rev().for_each(|record| picture.take_back(record));
-    let Picture { slots, real, changed, .. } = picture;
+    picture.prefer_theirs();
+    let Picture { slots, real, changed, theirs, .. } = picture;
     let step = |(path, Slot { value, now_at, .. }): (RelPath, Slot)| {
         let then = if let Value::Is(then) = value { then } else { None };
         let now = real.get(&path).copied();
@@ -65,7 +89,8 @@ pub fn rewind(tree: &Tree, history: &Found) -> Vec<Step> {
             _ => Fate::Lands,
         };
         let from = now_at.filter(|at| *at != path && then.is_some_and(|it| !it.is_dir()));
-        Some(Step { path, now: now.flatten(), then, from, fate })
+        let saved_meanwhile = theirs.contains_key(&path);
+        Some(Step { path, now: now.flatten(), then, from, saved_meanwhile, fate })
     };
     slots.into_iter().filter_map(step).collect()
 }
@@ -87,15 +112,23 @@ impl Picture<'_> {
         // What crosses the gate is a copy, and its record describes it.
         let is_copy = event.mode.is_some() || event.blake3.is_some();
         match (event.op, &event.from) {
-            (Op::Rename, Some(from)) if !is_copy => self.move_back(from, path, event.old, time),
+            (Op::Rename, Some(from)) if !is_copy => {
+                if let Some(replaced) = &mut self.slot(path).replaced {
+                    replaced.is_settled |= !event.foreign;
+                }
+                self.move_back(from, path, event.old, time);
+            }
             (Op::Exchange, Some(from)) => {
                 let (ours, theirs) = (self.lift(path, time), self.lift(from, time));
                 for (top, lifted) in [(from, ours), (path, theirs)] {
-                    lifted.into_iter().for_each(|(it, slot)| *self.slot(&top.append(&it)) = slot);
+                    lifted
+                        .into_iter()
+                        .for_each(|(rest, slot)| self.put_back(top.append(&rest), slot));
                 }
             }
-            (Op::Link, _) if !is_copy => {
+            (Op::Link, from) if !is_copy => {
                 self.expect(path, |it| it.is_some());
+                from.iter().for_each(|from| self.compare_link(from, path));
                 self.expect_unwritten(path, time);
                 self.replace(path, None);
             }
@@ -115,7 +148,8 @@ impl Picture<'_> {
                 }
             }
             Op::Write => {
-                self.expect(path, |it| it.map(|it| it.blake3) == event.content_hash());
+                let left = event.content_hash();
+                self.expect(path, |it| !event.foreign && it.map(|it| it.blake3) == left);
                 self.set(path, Value::Unsaved);
             }
             // If no `write` followed, as after a crash, nobody knows whose the content is.
@@ -129,7 +163,8 @@ impl Picture<'_> {
             }
             Op::Unlink | Op::Rmdir => {
                 self.expect(path, |it| it.is_none());
-                self.slots.insert(path.clone(), Slot::of(saved));
+                self.slots.insert(path.clone(), Slot::of(Value::Unsaved));
+                self.set(path, saved);
             }
             // It was rolled back, or never began.
             Op::Undo | Op::Approve if self.slot(path).value == Value::Is(event.old) => {}
@@ -144,9 +179,50 @@ impl Picture<'_> {
         for (rest, slot) in self.lift(to, time) {
             let path = from.append(&rest);
             self.expect(&path, |it| it.is_none());
-            self.slots.insert(path, slot);
+            self.put_back(path, slot);
         }
         self.replace(to, old);
+    }
+
+    /// Gives a lifted file the name that it had before a move.
+    fn put_back(&mut self, path: RelPath, mut slot: Slot) {
+        if let Some(replaced) = slot.replaced.as_mut().filter(|replaced| !replaced.is_settled) {
+            replaced.at = path.clone();
+        }
+        *self.slot(&path) = slot;
+    }
+
+    /// A link's record has no hash, so a version that was replaced at `link` is compared with `from`.
+    fn compare_link(&mut self, from: &RelPath, link: &RelPath) {
+        let Some((version, replaced)) = self.slot(link).saved_version() else { return };
+        let replaced = Replaced { is_settled: true, ..replaced.clone() };
+        let source = self.slot(from);
+        match source.value {
+            Value::Is(linked) => {
+                self.expect(link, |_| linked.map(|file| file.blake3) == Some(version.blake3));
+            }
+            // The earlier record that wrote `from` has the hash.
+            _ => (source.value, source.replaced) = (Value::Is(Some(version)), Some(replaced)),
+        }
+    }
+
+    /// Puts others' latest versions in place of those from before the run.
+    fn prefer_theirs(&mut self) {
+        for (path, version) in self.theirs.clone() {
+            let displaced = std::mem::replace(self.slot(&path), Slot::of(Value::Is(Some(version))));
+            // A file that would have moved back to this path stays where it is. The directories
+            // that the run made stay too.
+            let moved = displaced.now_at.filter(|at| *at != path);
+            let stays = moved.iter().flat_map(|at| at.ancestors().chain([at.clone()]));
+            for kept in stays.chain(path.ancestors()) {
+                if let (Some(slot), Some(now)) = (self.slots.get_mut(&kept), self.real.get(&kept))
+                    && matches!(slot.value, Value::Is(None) | Value::UnsavedOrAbsent)
+                    && (Some(&kept) == moved.as_ref() || now.is_some_and(Version::is_dir))
+                {
+                    slot.value = Value::Is(*now);
+                }
+            }
+        }
     }
 
     /// Takes out all that a move at `time` brought to `top`, with its paths from there.
@@ -181,13 +257,20 @@ impl Picture<'_> {
             self.real.insert(path.clone(), now);
             let written = now.filter(|it| !it.is_dir() && !self.rewritten.contains(&it.blake3));
             let modified = written.and_then(|_| Some(self.tree.stat(path).ok()??.mtime));
-            Slot { value: Value::Is(now), now_at: now.map(|_| path.clone()), modified }
+            Slot {
+                value: Value::Is(now),
+                now_at: now.map(|_| path.clone()),
+                modified,
+                replaced: None,
+            }
         })
     }
 
+    /// Gives the path what a record says that it had before.
     fn set(&mut self, path: &RelPath, value: Value) {
         let slot = self.slot(path);
         (slot.value, slot.modified) = (value, None);
+        slot.replaced = Some(Replaced { at: path.clone(), is_settled: false });
     }
 
     /// Takes back the arrival of a file, over `old`.
@@ -203,10 +286,17 @@ impl Picture<'_> {
             Value::Is(found) => holds(found),
             _ => true,
         };
-        if !as_expected {
-            self.mark_changed(path);
+        if as_expected {
+            return true;
         }
-        as_expected
+        match self.slot(path).saved_version() {
+            Some((version, replaced)) => {
+                let at = replaced.at.clone();
+                self.theirs.entry(at).or_insert(version);
+            }
+            None => self.mark_changed(path),
+        }
+        false
     }
 
     /// For a file of which no record has a hash. A time in the future was set, not made by a write.

@@ -13,6 +13,7 @@ mod pnpm;
 mod python;
 mod rsyslog;
 mod server;
+mod shared_data;
 mod ssh;
 mod watchers;
 
