@@ -2,13 +2,11 @@
 
 mod common;
 
-use std::io::{BufWriter, Write};
 use std::path::Path;
-use std::process::Stdio;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
-use common::repository::{Repository, file, output};
+use common::repository::{History, Repository, file, output};
 use common::timing::{Case, is_trial, report};
 
 /// Longer than the daemon's quiet period, so that no case pays for the one before.
@@ -38,7 +36,7 @@ fn main() {
 impl Subject {
     fn new((files, commits): (usize, usize)) -> Self {
         let repository = Repository::generate(files);
-        add_history(&repository, files, commits - 1);
+        repository.add_history(History { files, commits, tag_every: None, gated_every: None });
         repository.holdfs("mount ../view --view agent");
         let cases = [
             "`git commit` on the host",
@@ -89,27 +87,4 @@ impl Subject {
             }
         });
     }
-}
-
-/// Each commit edits one file.
-fn add_history(repository: &Repository, files: usize, commits: usize) {
-    let mut import = repository.command("git");
-    import.args(["fast-import", "--quiet", "--date-format=now"]);
-    let mut import = import.stdin(Stdio::piped()).spawn().unwrap();
-    let mut stream = BufWriter::new(import.stdin.take().unwrap());
-    writeln!(stream, "reset refs/heads/main\nfrom refs/heads/main^0").unwrap();
-    for n in 0..commits {
-        let (path, content) = file(n * 7 % files);
-        let content = format!("{content}// Commit {n}\n");
-        writeln!(stream, "commit refs/heads/main\ncommitter Bench <bench@example.com> now")
-            .unwrap();
-        writeln!(stream, "data 4\nEdit\nM 644 inline {path}\ndata {}\n{content}", content.len())
-            .unwrap();
-    }
-    drop(stream);
-    assert!(import.wait().unwrap().success());
-    for step in ["reset -q --hard", "gc -q"] {
-        output(repository.command("git").args(step.split(' ')));
-    }
-    rustix::fs::syncfs(fs::File::open(&repository.root).unwrap()).unwrap();
 }

@@ -2,9 +2,6 @@
 
 mod common;
 
-use std::thread;
-use std::time::{Duration, Instant};
-
 use common::repository::{Repository, output};
 use common::timing::{Case, is_trial, report};
 
@@ -20,23 +17,15 @@ fn main() {
     for _ in 0..rounds {
         bare.time(|| output(repository.command("bwrap").args(BARE.split(' '))));
         first.time(run);
-        wait_for_the_daemon_to_exit(&repository);
+        repository.wait_for_the_daemon_to_exit();
         cold.time(run);
-        wait_for_the_daemon_to_exit(&repository);
+        repository.wait_for_the_daemon_to_exit();
         repository.holdfs("mount");
         warm.time(run);
         repository.holdfs("unmount");
-        wait_for_the_daemon_to_exit(&repository);
+        repository.wait_for_the_daemon_to_exit();
         repository.remove_state();
     }
     println!("`holdfs run -- true` in a repository of {files} files\n");
     report(&[bare, first, cold, warm]);
-}
-
-fn wait_for_the_daemon_to_exit(repository: &Repository) {
-    let start = Instant::now();
-    while repository.daemon().is_some() {
-        assert!(start.elapsed() < Duration::from_secs(60), "the daemon did not exit");
-        thread::sleep(Duration::from_millis(5));
-    }
 }

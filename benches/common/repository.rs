@@ -1,9 +1,11 @@
 //! A generated git repository, the same every time, with a home and holdfs state of its own.
 
 use std::ffi::OsStr;
+use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::{env, fs};
+use std::time::{Duration, Instant};
+use std::{env, fs, thread};
 
 use tempfile::TempDir;
 
@@ -15,6 +17,17 @@ const FILES_PER_PACKAGE: usize = 500;
 pub struct Repository {
     pub root: PathBuf,
     scratch: TempDir,
+}
+
+/// A line of commits, each of which edits one file.
+pub struct History {
+    /// How many files the repository has.
+    pub files: usize,
+    /// With the first, which exists already.
+    pub commits: usize,
+    pub tag_every: Option<usize>,
+    /// So often, the file is a makefile.
+    pub gated_every: Option<usize>,
 }
 
 impl Repository {
@@ -39,6 +52,43 @@ impl Repository {
         // Otherwise the first flush that is timed would pay for writing all of this out.
         rustix::fs::syncfs(fs::File::open(&repository.root).unwrap()).unwrap();
         repository
+    }
+
+    pub fn add_history(&self, History { files, commits, tag_every, gated_every }: History) {
+        let mut import = self.command("git");
+        import.args(["fast-import", "--quiet", "--date-format=now"]);
+        let mut import = import.stdin(Stdio::piped()).spawn().unwrap();
+        let mut stream = BufWriter::new(import.stdin.take().unwrap());
+        writeln!(stream, "reset refs/heads/main\nfrom refs/heads/main^0").unwrap();
+        for n in 2..=commits {
+            let is_due = |every: Option<usize>| every.is_some_and(|every| n.is_multiple_of(every));
+            let (path, content) = if is_due(gated_every) {
+                ("Makefile".into(), format!("all:\n\techo {n}\n"))
+            } else {
+                // The next file after a manifest is source.
+                let number = n * 7 % files;
+                let (path, content) =
+                    file(number + usize::from(number.is_multiple_of(FILES_PER_PACKAGE)));
+                (path, format!("{content}// Commit {n}\n"))
+            };
+            writeln!(stream, "commit refs/heads/main\ncommitter Bench <bench@example.com> now")
+                .unwrap();
+            writeln!(
+                stream,
+                "data 4\nEdit\nM 644 inline {path}\ndata {}\n{content}",
+                content.len()
+            )
+            .unwrap();
+            if is_due(tag_every) {
+                writeln!(stream, "reset refs/tags/v{n}\nfrom refs/heads/main\n").unwrap();
+            }
+        }
+        drop(stream);
+        assert!(import.wait().unwrap().success());
+        for step in ["reset -q --hard", "-c pack.window=10 gc -q"] {
+            output(self.command("git").args(step.split(' ')));
+        }
+        rustix::fs::syncfs(fs::File::open(&self.root).unwrap()).unwrap();
     }
 
     /// The directory around the project.
@@ -71,6 +121,14 @@ impl Repository {
         let status: serde_json::Value =
             serde_json::from_slice(&self.holdfs("status --json")).unwrap();
         status["pid"].as_u64()
+    }
+
+    pub fn wait_for_the_daemon_to_exit(&self) {
+        let start = Instant::now();
+        while self.daemon().is_some() {
+            assert!(start.elapsed() < Duration::from_secs(60), "the daemon did not exit");
+            thread::sleep(Duration::from_millis(5));
+        }
     }
 }
 

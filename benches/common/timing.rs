@@ -20,7 +20,11 @@ impl Case {
     pub fn time<T>(&mut self, work: impl FnOnce() -> T) {
         let start = Instant::now();
         work();
-        self.samples.push(start.elapsed());
+        self.add(start.elapsed());
+    }
+
+    pub fn add(&mut self, sample: Duration) {
+        self.samples.push(sample);
         self.samples.sort();
     }
 

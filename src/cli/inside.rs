@@ -32,7 +32,8 @@ pub fn run(command: Command, out: &mut Out) -> Result<Exit> {
 }
 
 fn status(args: &status::Args, out: &mut Out) -> Result<Exit> {
-    let Overview { project, jail, refused_secrets, held, held_count } = ask(&Question::Status)?;
+    let Overview { project, jail, refused_secrets, held, held_count, git_notes } =
+        ask(&Question::Status)?;
     let hosts = jail.refused.iter().map(|it| Refusal::host(it, Some(jail.number), false));
     let secrets = refused_secrets.iter().map(|it| Refusal::secret(it, it.as_os_str().as_ref()));
     let refused: Vec<_> = hosts.chain(secrets).collect();
@@ -46,6 +47,7 @@ fn status(args: &status::Args, out: &mut Out) -> Result<Exit> {
             "refused": refused,
             "held": held.collect::<Value>(),
             "held_count": held_count,
+            "git_notes": git_notes,
         }));
     } else {
         render::jail(out, &jail);
@@ -62,6 +64,7 @@ fn status(args: &status::Args, out: &mut Out) -> Result<Exit> {
         if held_count > held.len() {
             out.line(Line::from(format_args!("  and {} more", held_count - held.len())));
         }
+        render::git_notes(out, &git_notes);
         if held_count > 0 || !refused.is_empty() {
             out.hint("held files work here as written; only a person outside can approve or grant");
         }

@@ -19,7 +19,7 @@ use super::{Explained, JailStatus, socket};
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
 use crate::fs::ViewId;
-use crate::holding::Change;
+use crate::holding::{Change, Note};
 use crate::path::RelPath;
 use crate::policy::RuleInfo;
 
@@ -46,6 +46,8 @@ pub struct Overview {
     /// The first few changes, each by the path that names it.
     pub held: Vec<(RelPath, Arc<RuleInfo>)>,
     pub held_count: usize,
+    #[serde(default)]
+    pub git_notes: Vec<Note>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -107,6 +109,7 @@ impl Desk {
     fn overview(&self) -> Result<Overview> {
         let jail = self.daemon.access.lock().jails.get(&self.jail).map(|jail| jail.status());
         let held = self.daemon.core.lock().held()?;
+        let git_notes = self.daemon.core.lock().git_notes();
         let named = |change: &Change| (change.label().clone(), change.rule.clone());
         Ok(Overview {
             project: self.daemon.project.root.clone(),
@@ -114,6 +117,7 @@ impl Desk {
             refused_secrets: self.daemon.refused_secrets(Some(self.view)),
             held: held.iter().take(HELD_LISTED).map(named).collect(),
             held_count: held.len(),
+            git_notes,
         })
     }
 

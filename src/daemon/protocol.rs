@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::bytes::show;
 use crate::fs::undo::Wish;
 use crate::fs::{Explanation, Sweep};
-use crate::holding::{Change, Queue};
+use crate::holding::{Change, Note, Queue};
 use crate::jail::{HostRule, RefusedHost};
 use crate::mask::Variable;
 use crate::origins::Hint;
@@ -205,6 +205,8 @@ pub struct RunSummary {
     #[serde(default)]
     pub state_full: Option<u64>,
     pub refused_secrets: Vec<RelPath>,
+    #[serde(default)]
+    pub git_notes: Vec<Note>,
 }
 
 /// What can be granted to a jail.

@@ -10,11 +10,12 @@ use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
 use crate::forward;
 use crate::fs::{Core, Explanation, NoHost, explain_unheld};
+use crate::git;
 use crate::holding::Change;
 use crate::journal::Process;
 use crate::path::RelPath;
 use crate::project::Project;
-use crate::references::{self, Outside, Sources};
+use crate::references::Outside;
 use crate::signing::Signer;
 use crate::tree::Tree;
 
@@ -95,8 +96,7 @@ pub fn answer_without_state(project: &Project, request: &Request) -> Result<Valu
         Request::Explain(paths, options) => {
             let policy = rules::load(project, &options.clone().unwrap_or_default())?;
             let tree = Tree::of_project(&project.root)?;
-            let named =
-                references::follow_all(&tree, &Sources::find(&tree), &[Outside::of_this_process()]);
+            let named = git::all_names(&tree, Outside::of_this_process());
             explain(paths, explain_unheld(&tree, &policy, &named))?
         }
         Request::Resolve(ids) | Request::Approve(ids) | Request::Reject(ids) if ids.is_empty() => {

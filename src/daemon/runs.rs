@@ -278,6 +278,7 @@ impl Daemon {
             landed_count,
             landed,
             held: queue.held,
+            git_notes: queue.notes,
             refused_hosts,
             hints,
             state_full,

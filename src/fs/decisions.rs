@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::Core;
 use crate::error::{Doing, Error, Result};
 use crate::holding::landing::{self, Plan};
-use crate::holding::{self, Change, Pending, Queue};
+use crate::holding::{self, Change, Edit, Pending, Queue};
 use crate::journal::{Event, Op, Process};
 use crate::path::RelPath;
 use crate::policy::Verdict;
@@ -81,6 +81,7 @@ impl Core {
             .doing(format_args!("save what {id} replaces"))?;
         self.record_decision(Op::Approve, pending, by).doing("write the journal")?;
         self.run_plan(&plan)?;
+        self.drop_parts(pending.side, &pending.dropped, &[]).doing("update the holding area")?;
         self.git_approved(pending).doing("note the approval for git")
     }
 
@@ -163,23 +164,24 @@ impl Core {
         let selected = self.select(ids)?;
         let reject = |pending: Pending| {
             self.record_decision(Op::Reject, &pending, by).doing("write the journal")?;
+            let parts = [&pending.parts[..], &pending.dropped].concat();
             self.git_rejected(&pending)
-                .and_then(|()| self.drop_change(&pending))
+                .and_then(|()| self.drop_parts(pending.side, &parts, &pending.roots))
                 .doing("update the holding area")?;
             Ok(pending.change)
         };
         Ok(selected.into_iter().map(reject).collect())
     }
 
-    /// Drops a change, the private files within its trees, and the new directories that it leaves
-    /// empty.
-    fn drop_change(&mut self, pending: &Pending) -> io::Result<()> {
-        for object in pending.parts.iter().filter_map(|it| it.object) {
+    /// Drops held entries, the private files within the trees at `roots`, and the new directories
+    /// that this leaves empty.
+    fn drop_parts(&mut self, side: Side, parts: &[Edit], roots: &[RelPath]) -> io::Result<()> {
+        for object in parts.iter().filter_map(|it| it.object) {
             self.holding.save_if_linked(object)?;
         }
-        let layer = self.holding.layer(pending.side);
-        let mut paths: BTreeSet<RelPath> = pending.parts.iter().map(|it| it.path.clone()).collect();
-        let within = pending.roots.iter().flat_map(|root| layer.beneath(root));
+        let layer = self.holding.layer(side);
+        let mut paths: BTreeSet<RelPath> = parts.iter().map(|it| it.path.clone()).collect();
+        let within = roots.iter().flat_map(|root| layer.beneath(root));
         paths.extend(within.filter(|(_, it)| it.terms.private).map(|(path, _)| path.clone()));
         let dirs: BTreeSet<RelPath> = paths.iter().flat_map(RelPath::ancestors).collect();
         for dir in dirs.into_iter().rev() {
@@ -193,7 +195,7 @@ impl Core {
                 paths.insert(dir);
             }
         }
-        self.drop_entries(pending.side, paths)
+        self.drop_entries(side, paths)
     }
 
     fn drop_entries(&mut self, side: Side, paths: BTreeSet<RelPath>) -> io::Result<()> {

@@ -210,7 +210,7 @@ impl Core {
             (Verdict::Deny, "read-only") => Errno::ROFS,
             (Verdict::Deny, "allow") => Errno::ACCESS,
             (Verdict::Deny, _) => Errno::PERM,
-            _ if ruling.is_git_state() => return self.git_written(caller.view, op, ruling),
+            _ if ruling.is_git_state() => return self.git_written(caller.view, ruling),
             (Verdict::Private, _)
                 if self.views[caller.view].side == Side::Ide && !rule.per_view =>
             {

@@ -30,6 +30,13 @@ pub struct Naming {
     expiry: Option<Instant>,
 }
 
+impl Naming {
+    /// The files from which references start, once they have been found, and the users' set-ups.
+    pub fn inputs(&self) -> Option<(&Sources, &[Outside])> {
+        Some((self.sources.as_ref()?, &self.outside))
+    }
+}
+
 /// The files of a view.
 struct InView<'a>(&'a Core, Side);
 
@@ -52,30 +59,6 @@ impl Content for InView<'_> {
         let entries = self.0.list(self.1, dir).unwrap_or_default().into_iter();
         entries.filter_map(|it| Some((dir.join(it.name).ok()?, it.kind))).collect()
     }
-}
-
-/// The files that `content` has of a target.
-fn files(content: &dyn Content, target: &Target) -> Vec<RelPath> {
-    let is_covered = |path: &RelPath| {
-        let rest = path.strip_prefix(&target.path);
-        rest.is_some_and(|it| target.extent.covers(&it.as_bytes().to_ascii_lowercase()))
-    };
-    let (mut todo, mut found) = (
-        Vec::from_iter(content.kind(&target.path).map(|it| (target.path.clone(), it))),
-        Vec::new(),
-    );
-    while let Some((path, kind)) = todo.pop().filter(|_| found.len() <= MOST_SHOWN) {
-        let is_searched =
-            target.extent == Extent::Tree || target.extent != Extent::File && path == target.path;
-        match kind {
-            Kind::Dir if is_searched && references::can_name(&path) => {
-                todo.extend(content.names(&path))
-            }
-            Kind::Dir => {}
-            _ => found.extend(Some(path).filter(is_covered)),
-        }
-    }
-    found
 }
 
 impl Core {
@@ -123,6 +106,7 @@ impl Core {
         let expired = self.naming.expiry.map(|due| (due, Instant::now())).filter(|it| it.0 <= it.1);
         self.naming.sources.take_if(|_| expired.is_some());
         self.update_names();
+        self.follow_branches();
         if let Some((_, start)) = expired {
             // However large the project, walking takes a tenth of the time at most.
             self.naming.expiry = Some(Instant::now() + UNWATCHED.max(start.elapsed() * 9));
@@ -150,6 +134,7 @@ impl Core {
                 naming.expiry.get_or_insert_with(|| Instant::now() + UNWATCHED);
             }
         }
+        self.real_names_changed();
     }
 
     /// What each held file names that its real version does not. Held files among those are decided
@@ -178,7 +163,10 @@ impl Core {
             let (mut joins, mut found) = (vec![edit.path.clone()], Newly::default());
             for target in after.targets().filter(|it| !before.has(it)) {
                 let key = (edit.view, target.path.clone(), target.extent);
-                let paths = listed.entry(key).or_insert_with(|| files(&view, target)).clone();
+                let paths = listed
+                    .entry(key)
+                    .or_insert_with(|| Vec::from_iter(target.files(&view).take(MOST_SHOWN + 1)))
+                    .clone();
                 // What a tool would look for, and not find, is not worth a line.
                 let is_missing =
                     paths.is_empty() && target.extent == Extent::File && target.is_spelled_out;

@@ -68,6 +68,7 @@ impl Core {
         act: impl FnOnce(&mut Self) -> io::Result<T>,
     ) -> io::Result<T> {
         intent.path.iter().chain(&intent.from).for_each(|path| self.scan_within(path));
+        self.note_if_passed(intent)?;
         let seq = self.journal.append(intent)?;
         if let Some(view) = intent.run.and_then(|run| self.views.of_run(run)) {
             view.wrote = true;

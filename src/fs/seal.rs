@@ -146,6 +146,7 @@ impl Core {
         (dirty.record.blake3, dirty.record.size) = (Some(hash.to_string()), Some(size));
         dirty.record.foreign |= is_read_now && stamp.is_none();
         self.journal.append(&dirty.record)?;
+        self.note_if_passed(&self.dirty[&backing].record)?;
 
         let Dirty { view, record, hashed, file, .. } =
             self.dirty.remove(&backing).expect("it was there");

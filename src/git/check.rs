@@ -1,36 +1,43 @@
-//! Finds the gated versions that commits would carry to the host.
+//! The questions that a sync asks about one version of one path: is it gated, and is it cleared?
 
-use std::collections::hash_map::Entry;
+use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use gix_hash::ObjectId;
 use gix_object::Kind;
 
-use super::diff::{Differ, Difference, Finder, Item};
+use super::diff::{Difference, Finder, Item};
 use super::fault::Result;
 use super::files::Files;
-use super::history::{self, Reach, Stretch};
-use super::objects::{Commit, Objects};
-use super::precedent::Precedents;
+use super::history::Reach;
+use super::judge::Suspect;
+use super::objects::Objects;
 use super::refs::{Area, Refs, read_head};
 use super::repository::Repository;
 use super::state::{Approval, Fork};
+use super::unseen::Unseen;
 use super::{OBJECT_LIMIT, format};
 use crate::path::RelPath;
 use crate::policy::{Builtin, RuleInfo};
+use crate::references::References;
 use crate::tree::Tree;
 use crate::version::{Shape, Version};
 
 /// The gate's word on paths of the project.
 pub trait Gate {
-    /// The rule that gates a write. `committed` says what else the commit has.
+    /// The rule that gates a write. `committed` says what else the commit has, and `naming` is the
+    /// rule by which an approved file names the path, if one does.
     fn rule(
         &self,
         path: &RelPath,
         shape: Shape,
         committed: &dyn Fn(&RelPath) -> bool,
+        naming: Option<&Arc<RuleInfo>>,
     ) -> Option<Arc<RuleInfo>>;
+
+    /// Whether the rule has an inspector.
+    fn can_be_inert(&self, rule: &RuleInfo) -> bool;
 
     /// Whether the rule's inspector shows the edit to be inert.
     fn is_inert(&self, rule: &RuleInfo, path: &RelPath, old: Option<&[u8]>, new: &[u8]) -> bool;
@@ -46,7 +53,7 @@ pub trait Gate {
 }
 
 /// A gated version in a commit, which nobody has approved.
-#[derive(Debug, Clone)]
+#[derive(Debug)]
 pub struct Carried {
     /// In the project.
     pub path: RelPath,
@@ -56,15 +63,8 @@ pub struct Carried {
     pub(super) item: Option<Item>,
     pub commit: String,
     pub rule: Arc<RuleInfo>,
-}
-
-#[derive(Default)]
-pub struct Examined {
-    pub stretch: Stretch,
-    pub carried: Vec<Carried>,
-    /// What the host lacks, each object after those that it names.
-    pub missing: Vec<ObjectId>,
-    pub paths: BTreeSet<RelPath>,
+    /// The edit, if it could be one that the host's branches have too.
+    pub(super) repeats: Option<Difference>,
 }
 
 pub struct Checker<'a> {
@@ -74,15 +74,11 @@ pub struct Checker<'a> {
     pub objects: &'a Objects<'a>,
     pub finder: Finder<'a>,
     pub approved: &'a BTreeSet<Approval>,
-}
-
-/// What the host has, against which commits are new.
-pub struct Known<'a> {
-    /// The tips of its local branches.
-    pub branches: &'a [ObjectId],
-    /// More commits that count for this one ref.
-    pub also: &'a [ObjectId],
-    pub head: Option<ObjectId>,
+    /// What the real tree and the branches name.
+    pub named: &'a References,
+    pub unseen: &'a Unseen,
+    /// The versions that the real tree has, as far as they have been asked for.
+    pub real: RefCell<HashMap<RelPath, Option<Option<Version>>>>,
 }
 
 impl Checker<'_> {
@@ -100,124 +96,14 @@ impl Checker<'_> {
     }
 
     pub fn is_real(&self, place: &RelPath, version: Option<Version>) -> bool {
-        self.tree.version(place).is_ok_and(|real| Approval::is_same(real, version))
+        let mut known = self.real.borrow_mut();
+        let real = known.entry(place.clone()).or_insert_with(|| self.tree.version(place).ok());
+        real.is_some_and(|real| Approval::is_same(real, version))
     }
 
-    pub fn examine(
-        &self,
-        tip: ObjectId,
-        is_stash: bool,
-        known: &Known,
-        fork: &Fork,
-    ) -> Result<Examined> {
-        let objects = self.objects;
-        objects.restart_count();
-        let (tip, tags) = objects.peel(tip)?;
-        let mut reach = Reach::new(objects, known.branches.iter().chain(known.also).copied());
-        // Applying a stash writes out its parts, even one that is an old commit of the host's.
-        let mut parts = Vec::new();
-        if is_stash {
-            parts.extend(objects.commit(&tip)?.parents.into_iter().skip(1).chain([tip]));
-        }
-        let stretch = history::new_commits(objects, tip, |id, commit| {
-            !parts.contains(id) && objects.host_has(id) && reach.contains(id, commit.time)
-        })?;
-        let untracked =
-            stretch.commits.first().filter(|_| is_stash).and_then(|it| it.1.parents.get(2));
-        // It is a root by nature, and exempt as one only while the stash alone builds on it.
-        let children =
-            |id| stretch.commits.iter().filter(move |it| it.1.parents.contains(id)).count();
-        let untracked = untracked.filter(|id| children(id) == 1);
-        let mut found = Examined::default();
-        let (mut differ, mut seen) = (Differ::new(objects), HashSet::new());
-        let mut suspects = Vec::new();
-        for (id, commit) in stretch.commits.iter().rev() {
-            let trees = commit.parents.iter().map(|parent| Ok(objects.commit(parent)?.tree));
-            let mut parents = trees.collect::<Result<Vec<_>>>()?;
-            if is_stash && *id == tip {
-                // Its other parents are parts of the stash, which vouch for nothing.
-                parents.truncate(1);
-            }
-            let mut differences = differ.compare(parents.first().copied(), Some(commit.tree))?;
-            for blob in differences.iter().filter_map(|it| it.new).filter(|it| !it.is_gitlink()) {
-                if seen.insert((Kind::Blob, blob.id)) {
-                    objects.expect(&blob.id, Kind::Blob)?;
-                    found.missing.push(blob.id);
-                }
-            }
-            let trees = differ.trees.drain(..).rev();
-            found.missing.extend(trees.filter(|it| seen.insert((Kind::Tree, *it))));
-            found.missing.push(*id);
-            if parents.is_empty()
-                && untracked != Some(id)
-                && let Some(head) = known.head
-            {
-                // A switch to a new root removes all that it lacks.
-                let head = objects.commit(&head)?.tree;
-                differences = differ.compare(Some(head), Some(commit.tree))?;
-            }
-            let mut sides = vec![differences];
-            for parent in parents.iter().skip(1) {
-                sides.push(differ.compare(Some(*parent), Some(commit.tree))?);
-            }
-            differ.trees.clear();
-            let mut bases = HashMap::new();
-            for (side, differences) in sides.iter().enumerate() {
-                for difference in differences {
-                    objects.within_limits()?;
-                    let path = &difference.path;
-                    let has_it =
-                        |it: &Vec<Difference>| it.binary_search_by(|it| it.path.cmp(path)).is_err();
-                    let source = sides.iter().position(has_it);
-                    found.paths.extend(source.is_none().then(|| path.clone()));
-                    if let Some(carried) = self.carried(difference, id, &commit.tree, fork)?
-                        && !self.is_merged(difference, commit, side, source, &mut bases)?
-                    {
-                        suspects.push((difference.clone(), carried));
-                    }
-                }
-            }
-        }
-        // Past a limit, a lookup for the gate may have failed and so said that a path is not there.
-        objects.within_limits()?;
-        if !suspects.is_empty() {
-            let precedents = Precedents::find(objects, known.branches, tip);
-            let mut listed = HashSet::new();
-            suspects.retain(|(it, _)| {
-                !precedents.cover(it) && listed.insert((it.path.clone(), it.new))
-            });
-            found.carried = suspects.into_iter().map(|(_, it)| it).collect();
-        }
-        found.missing.extend(tags.into_iter().rev());
-        found.missing.retain(|id| !objects.host_has(id));
-        Ok(Examined { stretch, ..found })
-    }
-
-    /// Whether a merge differs from its parent at `side` only by taking what the one at `source` has
-    /// changed. Otherwise it undoes or overrules what `side` did, and that is an edit of its own.
-    fn is_merged(
-        &self,
-        difference: &Difference,
-        merge: &Commit,
-        side: usize,
-        source: Option<usize>,
-        bases: &mut HashMap<[ObjectId; 2], Vec<ObjectId>>,
-    ) -> Result<bool> {
-        let Some(source) = source else { return Ok(false) };
-        let pair = [merge.parents[side], merge.parents[source]];
-        let trees = match bases.entry(pair) {
-            Entry::Occupied(it) => it.into_mut(),
-            Entry::Vacant(it) => {
-                let commits = history::merge_bases(self.objects, pair)?;
-                let trees = commits.iter().map(|id| Ok(self.objects.commit(id)?.tree));
-                it.insert(trees.collect::<Result<_>>()?)
-            }
-        };
-        let before = trees.iter().map(|tree| self.finder.leaf(tree, &difference.path));
-        Ok(match &before.collect::<Result<Vec<_>>>()?[..] {
-            [] => difference.old.is_none(),
-            before => before.iter().all(|it| *it == difference.old),
-        })
+    /// The rule by which the real tree or a branch names `place`.
+    pub fn naming(&self, place: &RelPath) -> Option<&Arc<RuleInfo>> {
+        self.named.target(place).map(|target| &target.rule)
     }
 
     /// The rule that gates a difference, which leads to the commit's `tree`.
@@ -226,80 +112,97 @@ impl Checker<'_> {
         root: &RelPath,
         difference: &Difference,
         tree: &ObjectId,
+        naming: Option<&Arc<RuleInfo>>,
     ) -> Option<Arc<RuleInfo>> {
         let committed = |path: &RelPath| {
             let found = path.strip_prefix(root).map(|path| self.finder.find(tree, &path));
             matches!(found, Some(Ok(Some(_))))
         };
         let place = root.append(&difference.path);
-        [difference.new, difference.old].into_iter().flatten().find_map(|item| {
-            match item.is_gitlink() {
-                true => Some(RuleInfo::builtin(Builtin::Gitlink)),
-                false => self.gate.rule(&place, item.shape(), &committed),
+        let Difference { old, new, .. } = *difference;
+        let old = old.filter(|old| new.is_none_or(|new| new.kind != old.kind));
+        [new, old].into_iter().flatten().find_map(|item| {
+            if item.is_gitlink() {
+                return Some(RuleInfo::builtin(Builtin::Gitlink));
+            }
+            self.gate.rule(&place, item.shape(), &committed, naming)
+        })
+    }
+
+    /// Whether the file would pass if nothing named it. Only such a file can have passed unseen.
+    pub fn is_gated_only_as_named(
+        &self,
+        root: &RelPath,
+        difference: &Difference,
+        tree: &ObjectId,
+        naming: &Arc<RuleInfo>,
+    ) -> bool {
+        self.rule(root, difference, tree, None).is_none()
+            && self.rule(root, difference, tree, Some(naming)).is_some()
+    }
+
+    /// Whether a view wrote this version, and no person has seen it at `place`.
+    pub fn is_unseen(&self, place: &RelPath, version: Option<Version>) -> Result<bool> {
+        let Some(version) = version else { return Ok(false) };
+        // The real tree runs it already: the person has put it under a hook or a task themselves.
+        let is_live = self.named.own_target(place).is_some() && self.is_real(place, Some(version));
+        Ok(!is_live && self.unseen.has(place, version)?)
+    }
+
+    /// The suspects of a commit that neither an approval nor the real tree clears.
+    pub fn uncleared(&self, commit: ObjectId, suspects: &[Suspect]) -> Result<Vec<Arc<Carried>>> {
+        let mut found = Vec::new();
+        for suspect in suspects {
+            let Suspect { difference, version, rule, is_unseen } = suspect;
+            let path = self.repository.root().append(&difference.path);
+            let places: Vec<_> = self.repository.places(&difference.path).collect();
+            if self.is_cleared(suspect, &path, &places)? {
+                continue;
+            }
+            let item = difference.new;
+            let host_has =
+                item.is_none_or(|item| item.is_gitlink() || self.objects.host_has(&item.id));
+            let repeats = (host_has && !is_unseen).then(|| difference.clone());
+            let (version, commit, rule) = (*version, commit.to_string(), rule.clone());
+            found.push(Arc::new(Carried { path, places, version, item, commit, rule, repeats }));
+        }
+        Ok(found)
+    }
+
+    /// `main` is the suspect's path in the main work tree, and `places` has it in each work tree.
+    fn is_cleared(&self, suspect: &Suspect, main: &RelPath, places: &[RelPath]) -> Result<bool> {
+        let version = suspect.version;
+        let is_approved = |place| self.approved.contains(&Approval::new(place, version));
+        if places.iter().chain([main]).any(is_approved) {
+            return Ok(true);
+        }
+        if suspect.is_unseen {
+            return Ok(!self.is_unseen(main, version)?);
+        }
+        Ok(match (suspect.difference.old, suspect.difference.new) {
+            (old, Some(new)) if new.is_gitlink() => {
+                old.is_some_and(Item::is_gitlink) && self.submodule_has(main, new.id)
+            }
+            (Some(old), None) if old.is_gitlink() => false,
+            (_, None) => places.first().is_some_and(|place| self.is_real(place, None)),
+            (_, Some(new)) => {
+                // In another work tree the same path may pass, and then nobody has seen it.
+                let is_gated = |place: &RelPath| {
+                    self.gate.rule(place, new.shape(), &|_| false, self.naming(place)).is_some()
+                };
+                let mut real = places.iter().filter(|place| self.is_real(place, version));
+                real.any(|place| place == main || is_gated(place))
             }
         })
     }
 
-    fn carried(
-        &self,
-        difference: &Difference,
-        commit: &ObjectId,
-        tree: &ObjectId,
-        fork: &Fork,
-    ) -> Result<Option<Carried>> {
-        let Difference { path, old, new } = difference;
-        let root = self.repository.root();
-        let (main, places) = (root.append(path), self.repository.places(path).collect::<Vec<_>>());
-        let lazy = std::cell::LazyCell::new(|| self.version(*new).ok().flatten());
-        let held = || places.iter().find_map(|place| self.gate.holds(place, &|| *lazy));
-        let waited = || {
-            let has = fork.has_gated(&main) && fork.gated.contains(&Approval::new(&main, *lazy));
-            has.then(|| RuleInfo::builtin(Builtin::Waited))
-        };
-        let Some(rule) = self.rule(&root, difference, tree).or_else(held).or_else(waited) else {
-            return Ok(None);
-        };
-        let version = self.version(*new)?;
-        let is_approved = |place| self.approved.contains(&Approval::new(place, version));
-        let is_cleared = places.iter().chain([&main]).any(is_approved)
-            || match (*old, *new) {
-                (old, Some(new)) if new.is_gitlink() => {
-                    old.is_some_and(Item::is_gitlink) && self.submodule_has(&main, new.id)
-                }
-                (Some(old), None) if old.is_gitlink() => false,
-                (_, None) => places.first().is_some_and(|place| self.is_real(place, None)),
-                (old, Some(new)) => {
-                    // In another work tree the same path may pass, and then nobody has seen it.
-                    let counts = |place: &&RelPath| {
-                        **place == main || self.gate.rule(place, new.shape(), &|_| false).is_some()
-                    };
-                    places.iter().filter(counts).any(|place| self.is_real(place, version))
-                        || self.is_inert(&rule, &main, old, new)?
-                }
-            };
-        let commit = commit.to_string();
-        Ok((!is_cleared).then_some(Carried {
-            path: main,
-            places,
-            version,
-            item: *new,
-            commit,
-            rule,
-        }))
-    }
-
-    fn is_inert(
-        &self,
-        rule: &RuleInfo,
-        path: &RelPath,
-        old: Option<Item>,
-        new: Item,
-    ) -> Result<bool> {
-        if old.iter().chain([&new]).any(|it| it.shape() != Shape::FILE) {
+    pub fn is_inert(&self, rule: &RuleInfo, place: &RelPath, edit: &Difference) -> Result<bool> {
+        let Some(new) = edit.new.filter(|_| self.gate.can_be_inert(rule)) else { return Ok(false) };
+        if edit.old.iter().chain([&new]).any(|item| item.shape() != Shape::FILE) {
             return Ok(false);
         }
-        let old = old.map(|it| self.content(it)).transpose()?;
-        Ok(self.gate.is_inert(rule, path, old.as_deref(), &self.content(new)?))
+        let old = edit.old.map(|item| self.content(item)).transpose()?;
+        Ok(self.gate.is_inert(rule, place, old.as_deref(), &self.content(new)?))
     }
 
     /// Whether the host's submodule at `root` is at `commit`, or has it on a branch.
@@ -316,8 +219,9 @@ impl Checker<'_> {
         check().unwrap_or(false)
     }
 
-    /// Whether a gated file of the commit's `tree`, checked out at `root`, names a file of the real
-    /// tree that is the agent's work: one that differs from the commit, or that it has committed.
+    /// Whether a word in a gated file of the commit's `tree`, checked out at `root`, is the path of a
+    /// real file that is the agent's work: one that differs from the commit, or that it has just
+    /// committed. This also catches the formats whose references are not followed.
     pub fn names_new_work(
         &self,
         root: &RelPath,
@@ -339,7 +243,10 @@ impl Checker<'_> {
                 let place = root.append(&path);
                 if self.tree.file(&place).is_ok_and(|it| {
                     it.is_some_and(|it| it.metadata().is_ok_and(|it| it.len() <= OBJECT_LIMIT))
-                }) && self.gate.rule(&place, Shape::FILE, &|_| false).is_none()
+                }) && self
+                    .gate
+                    .rule(&place, Shape::FILE, &|_| false, self.naming(&place))
+                    .is_none()
                     && (fork.written.contains(&path)
                         || !self.is_real(&place, self.version(self.finder.leaf(tree, &path)?)?))
                 {

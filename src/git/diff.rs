@@ -1,10 +1,11 @@
 //! The paths at which two trees differ, at a cost that follows the difference.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
+use std::iter::Peekable;
+use std::ops::Range;
 use std::rc::Rc;
 
 use gix_hash::{ObjectId, oid};
-use gix_object::Kind;
 use gix_object::tree::EntryKind;
 
 use super::fault::{Fault, Result, refuse};
@@ -37,7 +38,7 @@ impl Item {
 }
 
 /// Neither side is a tree.
-#[derive(Clone)]
+#[derive(Debug, Clone)]
 pub struct Difference {
     pub path: RelPath,
     pub old: Option<Item>,
@@ -86,8 +87,9 @@ const ONE: Size = Size { paths: 1, bytes: 0 };
 
 pub struct Differ<'a> {
     objects: &'a Objects<'a>,
-    /// The new side's trees that were looked into, each before those that it names.
-    pub trees: Vec<ObjectId>,
+    /// The new side's trees that were looked into, with their paths. Each comes before those that
+    /// it names.
+    pub trees: Vec<(RelPath, ObjectId)>,
     /// Over all comparisons, as read and as spelled out.
     read: Size,
     spelled: Size,
@@ -113,7 +115,7 @@ impl<'a> Differ<'a> {
             if dir.depth() > DEPTH_LIMIT || dir.as_bytes().len() > libc::PATH_MAX as usize {
                 return Err(too_deep());
             }
-            self.trees.extend(node.new);
+            self.trees.extend(node.new.map(|tree| (dir.clone(), tree)));
             for Name { name, leaves: [old, new], beneath } in &node.names {
                 let path = dir.join(name)?;
                 todo.extend(beneath.as_ref().map(|node| (path.clone(), node)));
@@ -150,21 +152,24 @@ impl<'a> Differ<'a> {
         Ok(Some(known.entry(pair).or_insert(Rc::new(node)).clone()))
     }
 
-    fn differing(&mut self, pair: Pair) -> Result<BTreeMap<Vec<u8>, [Option<Item>; 2]>> {
-        let [old, new] = pair.map(|it| it.map(|id| self.objects.read(&id, Kind::Tree)).transpose());
-        let contents = [old?.unwrap_or_default(), new?.unwrap_or_default()];
-        let mut names: BTreeMap<&[u8], [Option<Item>; 2]> = BTreeMap::new();
-        for (side, content) in contents.iter().enumerate() {
-            for (name, item) in entries(content, self.objects.hash)? {
-                if names.entry(name).or_default()[side].replace(item).is_some() {
-                    return Err(malformed("a name occurs twice"));
-                }
+    fn differing(&mut self, pair: Pair) -> Result<Vec<(Vec<u8>, [Option<Item>; 2])>> {
+        let list = |id: Option<ObjectId>| id.map(|id| self.objects.listing(&id)).transpose();
+        let (old, new) = (list(pair[0])?.unwrap_or_default(), list(pair[1])?.unwrap_or_default());
+        let (mut old, mut new) = (old.iter().peekable(), new.iter().peekable());
+        let mut changed = Vec::new();
+        // Both are in the order of their names.
+        while let Some(name) = [old.peek(), new.peek()].iter().flatten().map(|entry| entry.0).min()
+        {
+            let take = |side: &mut Peekable<_>| {
+                side.next_if(|(other, _): &(&[u8], Item)| *other == name).map(|(_, item)| item)
+            };
+            let items = [take(&mut old), take(&mut new)];
+            if items[0] != items[1] {
+                self.read.add(ONE, name.len())?;
+                changed.push((name.into(), items));
             }
         }
-        let changed = names.into_iter().filter(|(_, [old, new])| old != new);
-        changed
-            .map(|(name, items)| self.read.add(ONE, name.len()).map(|()| (name.into(), items)))
-            .collect()
+        Ok(changed)
     }
 }
 
@@ -172,45 +177,64 @@ fn too_deep() -> Fault {
     refuse("it has a path that is too long or too deep")
 }
 
-fn malformed(why: &str) -> Fault {
-    refuse(format_args!("a tree in it is malformed: {why}"))
+/// What a tree has, in the order of the names.
+#[derive(Default)]
+pub struct Listing {
+    /// The names, one after another.
+    names: Vec<u8>,
+    entries: Vec<(Range<usize>, Item)>,
 }
 
-fn entries(content: &[u8], hash: gix_hash::Kind) -> Result<impl Iterator<Item = (&[u8], Item)>> {
-    let entries = validate::entries(content, hash).map_err(malformed)?.into_iter();
-    Ok(entries.map(|it| (&**it.filename, Item { kind: it.mode.kind(), id: it.oid.into() })))
+impl Listing {
+    pub fn parse(content: &[u8], hash: gix_hash::Kind) -> Result<Self> {
+        let malformed = |why| refuse(format_args!("a tree in it is malformed: {why}"));
+        let mut parsed = validate::entries(content, hash).map_err(malformed)?;
+        // Git sorts a directory as if its name ended with a slash.
+        parsed.sort_by_key(|entry| entry.filename);
+        if parsed.windows(2).any(|pair| pair[0].filename == pair[1].filename) {
+            return Err(malformed("a name occurs twice"));
+        }
+        let (mut names, mut entries) = (Vec::new(), Vec::with_capacity(parsed.len()));
+        for entry in parsed {
+            let item = Item { kind: entry.mode.kind(), id: entry.oid.into() };
+            entries.push((names.len()..names.len() + entry.filename.len(), item));
+            names.extend_from_slice(entry.filename);
+        }
+        Ok(Self { names, entries })
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&[u8], Item)> {
+        self.entries.iter().map(|(name, item)| (&self.names[name.clone()], *item))
+    }
+
+    fn get(&self, name: &[u8]) -> Option<Item> {
+        let found = self.entries.binary_search_by(|(other, _)| self.names[other.clone()].cmp(name));
+        found.ok().map(|at| self.entries[at].1)
+    }
 }
 
-/// Looks paths up in trees, and keeps the directories that it has read.
+/// Looks paths up in trees.
 pub struct Finder<'a> {
     objects: &'a Objects<'a>,
-    read: std::cell::RefCell<HashMap<ObjectId, BTreeMap<Vec<u8>, Item>>>,
 }
 
 impl<'a> Finder<'a> {
-    const KEPT: usize = 256;
-
     pub fn new(objects: &'a Objects<'a>) -> Self {
-        Self { objects, read: Default::default() }
+        Self { objects }
+    }
+
+    pub fn objects(&self) -> &'a Objects<'a> {
+        self.objects
     }
 
     pub fn find(&self, tree: &oid, path: &RelPath) -> Result<Option<Item>> {
-        let mut read = self.read.borrow_mut();
         let mut item = Item { kind: EntryKind::Tree, id: tree.into() };
         for name in path.names() {
             if item.kind != EntryKind::Tree {
                 return Ok(None);
             }
-            if !read.contains_key(&item.id) {
-                if read.len() == Self::KEPT {
-                    read.clear();
-                }
-                let content = self.objects.read(&item.id, Kind::Tree)?;
-                let names = entries(&content, self.objects.hash)?;
-                read.insert(item.id, names.map(|(name, item)| (name.into(), item)).collect());
-            }
-            let Some(next) = read[&item.id].get(name) else { return Ok(None) };
-            item = *next;
+            let Some(next) = self.objects.listing(&item.id)?.get(name) else { return Ok(None) };
+            item = next;
         }
         Ok(Some(item))
     }

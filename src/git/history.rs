@@ -1,12 +1,11 @@
 //! Walks the commit graph.
 
-use std::collections::{BinaryHeap, HashMap, HashSet};
+use std::collections::{BinaryHeap, HashMap, HashSet, VecDeque};
 
 use gix_hash::ObjectId;
 
-use super::COMMIT_LIMIT;
-use super::fault::{Result, refuse};
-use super::objects::{Commit, Objects};
+use super::fault::Result;
+use super::objects::{Links, Objects};
 
 /// How much older than its parent a commit may claim to be, and still lead to it.
 const SKEW: i64 = 24 * 3600;
@@ -37,8 +36,8 @@ impl<'a> Reach<'a> {
     /// Whether the tips lead to `id`, a commit that was made at `time`.
     pub fn contains(&mut self, id: &ObjectId, time: i64) -> bool {
         while !self.seen.contains(id) {
-            for commit in self.unread.drain(..).filter_map(|id| self.objects.commit(&id).ok()) {
-                self.frontier.push((commit.time, commit.parents));
+            for commit in self.unread.drain(..).filter_map(|id| self.objects.links(&id).ok()) {
+                self.frontier.push((commit.time, commit.parents.clone()));
             }
             if self.frontier.peek().is_none_or(|(newest, _)| *newest < time.saturating_sub(SKEW)) {
                 return false;
@@ -69,8 +68,8 @@ pub fn merge_bases(objects: &Objects, pair: [ObjectId; 2]) -> Result<Vec<ObjectI
             let mark = marks.entry(id).or_default();
             if *mark | more != *mark {
                 *mark |= more;
-                let commit = objects.commit(&id)?;
-                queue.push((commit.time, id, *mark < BELOW_BASE, commit.parents));
+                let commit = objects.links(&id)?;
+                queue.push((commit.time, id, *mark < BELOW_BASE, commit.parents.clone()));
                 open += usize::from(*mark < BELOW_BASE);
             }
         }
@@ -89,53 +88,24 @@ pub fn merge_bases(objects: &Objects, pair: [ObjectId; 2]) -> Result<Vec<ObjectI
     Ok(found.into_keys().collect())
 }
 
-#[derive(Default)]
-pub struct Stretch {
-    /// A commit comes after one of its children.
-    pub commits: Vec<(ObjectId, Commit)>,
-}
-
-impl Stretch {
-    /// A known commit that it builds on.
-    pub fn base(&self) -> Option<ObjectId> {
-        let own: HashSet<_> = self.commits.iter().map(|(id, _)| id).collect();
-        let mut parents = self.commits.iter().flat_map(|(_, commit)| &commit.parents);
-        parents.find(|id| !own.contains(id)).copied()
-    }
-}
-
-/// The commits that `tips` lead to, up to those that `is_known` accepts. At most `most`.
+/// The commits that `tips` lead to, nearest first, up to those that `is_known` accepts. At most `most`.
 pub fn stretch(
     objects: &Objects,
     tips: &[ObjectId],
     most: usize,
-    mut is_known: impl FnMut(&ObjectId, &Commit) -> bool,
-) -> Result<Stretch> {
-    let mut found = Stretch::default();
-    let (mut todo, mut seen) = (std::collections::VecDeque::from(tips.to_vec()), HashSet::new());
-    while let Some(id) = todo.pop_front().filter(|_| found.commits.len() < most) {
+    mut is_known: impl FnMut(&ObjectId, &Links) -> bool,
+) -> Result<Vec<ObjectId>> {
+    let (mut found, mut seen) = (Vec::new(), HashSet::new());
+    let mut todo = VecDeque::from(tips.to_vec());
+    while let Some(id) = todo.pop_front().filter(|_| found.len() < most) {
         if !seen.insert(id) {
             continue;
         }
-        let commit = objects.commit(&id)?;
-        if !is_known(&id, &commit) {
-            todo.extend(&commit.parents);
-            found.commits.push((id, commit));
+        let links = objects.links(&id)?;
+        if !is_known(&id, &links) {
+            todo.extend(&links.parents);
+            found.push(id);
         }
     }
     Ok(found)
-}
-
-/// All of the stretch from `tip`, or a refusal.
-pub fn new_commits(
-    objects: &Objects,
-    tip: ObjectId,
-    is_known: impl FnMut(&ObjectId, &Commit) -> bool,
-) -> Result<Stretch> {
-    match stretch(objects, &[tip], COMMIT_LIMIT + 1, is_known)? {
-        found if found.commits.len() > COMMIT_LIMIT => {
-            Err(refuse(format_args!("it has more than {COMMIT_LIMIT} new commits")))
-        }
-        found => Ok(found),
-    }
 }

@@ -13,6 +13,7 @@ use rustix::fs::RenameFlags;
 use super::fault::{Fault, Result};
 use super::files::{Files, Locks, at, lock_of};
 use super::objects::loose_path;
+use super::pack_writer::PackWriter;
 use super::refs::Value;
 use super::repository::Repository;
 use crate::path::RelPath;
@@ -87,6 +88,38 @@ impl<'a> Host<'a> {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
             added => added,
         }
+    }
+
+    /// Adds the `count` objects that `fill` gives to the writer, all or none.
+    pub fn add_pack(
+        &self,
+        hash: gix_hash::Kind,
+        count: usize,
+        fill: impl FnOnce(&mut PackWriter) -> Result<()>,
+    ) -> Result<()> {
+        let dir = at(&self.dir, "objects/pack");
+        // `git prune` sweeps up what a crash leaves under these names.
+        let temp =
+            |start| dir.join(format!("{start}{}", Tree::temp_name()?)).map_err(io::Error::from);
+        let temps = [temp("tmp_pack_")?, temp("tmp_idx_")?];
+        let add = || -> Result<()> {
+            let mut writer = PackWriter::new(self.create(&temps[0], 0o444)?, hash, count)?;
+            fill(&mut writer)?;
+            let checksum = writer.finish(self.create(&temps[1], 0o444)?)?;
+            // Git finds a pack by its index, so that comes last.
+            for (temp, ending) in temps.iter().zip(["pack", "idx"]) {
+                let path = dir.join(format!("pack-{checksum}.{ending}"))?;
+                let (from, to) = (Permit::landing(temp), Permit::landing(&path));
+                match self.tree.rename(&from, &to, RenameFlags::NOREPLACE) {
+                    Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+                    renamed => renamed?,
+                }
+            }
+            Ok(())
+        };
+        let added = add();
+        let tidied = temps.iter().try_for_each(|temp| self.remove(temp, Kind::File));
+        added.and(tidied.map_err(Fault::from))
     }
 
     /// Adds a line to a reflog.

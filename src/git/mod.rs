@@ -3,9 +3,11 @@
 //! The views have their own `HEAD`, refs, index and new objects. [`sync`] compares those with the
 //! host's and with what both had last time. `docs/git.md` gives the rules.
 
+mod branch_names;
 mod check;
 mod diff;
 mod draft;
+mod examine;
 mod fault;
 mod files;
 mod format;
@@ -13,31 +15,42 @@ mod history;
 mod host;
 mod index;
 mod index_file;
+mod judge;
+mod judged;
 mod level;
+mod names;
 mod objects;
 mod pack;
+mod pack_writer;
 mod precedent;
 mod progress;
 mod refs;
 mod repository;
+mod side_branches;
+mod snapshot;
 mod state;
 mod sync;
+mod unseen;
 mod validate;
 
+pub use branch_names::{BranchNames, Real, all_names};
 pub use check::{Carried, Gate};
 pub use draft::Draft;
 pub use fault::Fault;
 pub use files::{Files, at, is_own_lock, lock_of};
 pub use host::make_skeleton;
 pub use index_file::list_index;
+pub use judged::Judged;
 pub use level::{is_all_committed, spent};
 pub use progress::{progress_files, under_way};
 pub use refs::{STASH_LOG, Value, describe_ref, is_own_ref, read_head};
 pub use repository::{Repository, WorkTree};
+pub use side_branches::unmerged as unmerged_side_branches;
 pub use state::{Approval, Fork, State};
 pub use sync::{
-    Checkout, Memo, Moved, Report, Restore, Sides, Waiting, plan_restores, restore, sync,
+    Checkout, Memo, Memories, Moved, Report, Restore, Sides, Waiting, plan_restores, restore, sync,
 };
+pub use unseen::Unseen;
 
 /// The largest file in a commit.
 const BLOB_LIMIT: u64 = 256 << 20;

@@ -2,13 +2,17 @@
 //! views have must hash to its name. Alternates, grafts and replacements are never followed.
 
 use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::{HashMap, HashSet};
 use std::io::Read;
+use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Instant;
 
 use gix_hash::{ObjectId, oid};
 use gix_object::{CommitRef, Kind};
 use gix_zlib::Inflate;
 
+use super::diff::Listing;
 use super::fault::{Fault, Result, refuse};
 use super::files::{Files, at};
 use super::pack::{Measure, Pack};
@@ -17,6 +21,8 @@ use crate::path::RelPath;
 
 /// So much of a loose file is read for the object's kind and size.
 const START: u64 = 4096;
+/// The most bytes of trees that are kept parsed.
+const LISTINGS: usize = 16 << 20;
 
 pub fn loose_path(objects: &RelPath, id: &oid) -> RelPath {
     let hex = id.to_string();
@@ -65,7 +71,7 @@ impl Source<'_> {
     /// With `whole` unset, only the kind is read.
     fn read(&self, id: &oid, whole: bool) -> Result<Option<(Kind, Vec<u8>)>> {
         let packed = self.in_pack(id, |pack| {
-            let Measure { kind, size, work } = pack.measure(id).ok_or_else(|| damaged(id))?;
+            let Measure { kind, size, work, .. } = pack.measure(id).ok_or_else(|| damaged(id))?;
             if !whole {
                 return Ok(Some((kind, Vec::new())));
             }
@@ -111,6 +117,22 @@ pub struct Commit {
     pub subject: Vec<u8>,
 }
 
+/// A commit's place in the history.
+pub struct Links {
+    pub time: i64,
+    pub parents: Vec<ObjectId>,
+}
+
+/// What has been read already. No view writes during a sync, so it stays true.
+#[derive(Default)]
+struct Cache {
+    /// The views' objects that match their hashes and are well formed.
+    sound: HashSet<ObjectId>,
+    links: HashMap<ObjectId, Arc<Links>>,
+    listings: HashMap<ObjectId, Rc<Listing>>,
+    listed_bytes: usize,
+}
+
 pub struct Objects<'a> {
     pub hash: gix_hash::Kind,
     host: Source<'a>,
@@ -119,6 +141,7 @@ pub struct Objects<'a> {
     shallow: Vec<ObjectId>,
     unpacked: Cell<u64>,
     started: Cell<Instant>,
+    cache: RefCell<Cache>,
 }
 
 impl<'a> Objects<'a> {
@@ -137,7 +160,8 @@ impl<'a> Objects<'a> {
         let mut shallow: Vec<_> = shallow.collect();
         shallow.sort();
         let (unpacked, started) = (Cell::new(0), Cell::new(Instant::now()));
-        Ok(Self { hash, host: source(host), private: source(private), shallow, unpacked, started })
+        let (host, private) = (source(host), source(private));
+        Ok(Self { hash, host, private, shallow, unpacked, started, cache: RefCell::default() })
     }
 
     pub fn cuts(&self) -> &[ObjectId] {
@@ -182,6 +206,11 @@ impl<'a> Objects<'a> {
         self.host.has(id)
     }
 
+    /// The host has a new pack.
+    pub fn reopen_packs(&self) {
+        self.host.packs.take();
+    }
+
     fn find(&self, id: &oid, whole: bool) -> Result<(Kind, Vec<u8>)> {
         self.within_limits()?;
         if id.kind() != self.hash {
@@ -193,17 +222,18 @@ impl<'a> Objects<'a> {
             (found, true)
         } else {
             // The host's `git gc` may have just packed it.
-            self.host.packs.take();
+            self.reopen_packs();
             (self.host.read(id, whole)?.ok_or_else(|| self.missing(id))?, false)
         };
         let (kind, content) = &found;
         self.unpacked.set(self.unpacked.get() + content.len() as u64);
-        if is_private {
+        if is_private && !self.cache.borrow().sound.contains(id) {
             if !gix_object::compute_hash(self.hash, *kind, content).is_ok_and(|it| *it == *id) {
                 return Err(refuse(format_args!("object {id} does not match its hash")));
             }
             validate::object(*kind, content, self.hash)
                 .map_err(|why| refuse(format_args!("{kind} {id} is malformed: {why}")))?;
+            self.cache.borrow_mut().sound.insert(id.into());
         }
         Ok(found)
     }
@@ -243,6 +273,31 @@ impl<'a> Objects<'a> {
             committer: commit.committer.to_vec(),
             subject: subject[..subject.len().min(200)].into(),
         })
+    }
+
+    pub fn links(&self, id: &oid) -> Result<Arc<Links>> {
+        if let Some(links) = self.cache.borrow().links.get(id) {
+            return Ok(links.clone());
+        }
+        let Commit { time, parents, .. } = self.commit(id)?;
+        let links = Arc::new(Links { time, parents });
+        self.cache.borrow_mut().links.insert(id.into(), links.clone());
+        Ok(links)
+    }
+
+    pub fn listing(&self, tree: &oid) -> Result<Rc<Listing>> {
+        if let Some(listing) = self.cache.borrow().listings.get(tree) {
+            return Ok(listing.clone());
+        }
+        let content = self.read(tree, Kind::Tree)?;
+        let listing = Rc::new(Listing::parse(&content, self.hash)?);
+        let cache = &mut *self.cache.borrow_mut();
+        if cache.listed_bytes > LISTINGS {
+            (cache.listings, cache.listed_bytes) = (HashMap::new(), 0);
+        }
+        cache.listed_bytes += content.len();
+        cache.listings.insert(tree.into(), listing.clone());
+        Ok(listing)
     }
 
     /// The commit that `id` is or tags, and the tags on the way.

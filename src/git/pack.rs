@@ -1,6 +1,7 @@
 //! One pack with its index, either of which may be the agent's work.
 
 use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
 
 use gix_hash::oid;
 use gix_object::Kind;
@@ -16,7 +17,7 @@ use crate::path::RelPath;
 use crate::tree::inode;
 
 /// For the bases of deltas, per pack that is read.
-const CACHE: usize = 16 << 20;
+const CACHE: usize = 32 << 20;
 /// Git makes no longer chain of deltas.
 const CHAIN_LIMIT: usize = 4095;
 
@@ -24,14 +25,21 @@ pub struct Pack {
     index: gix_pack::index::File,
     data: gix_pack::data::File,
     cache: RefCell<MemoryCappedHashmap>,
+    inflate: RefCell<Inflate>,
+    /// Both by the offset of an entry's data.
+    measures: RefCell<HashMap<u64, Measure>>,
+    decoded: RefCell<HashSet<u64>>,
 }
 
+#[derive(Clone, Copy)]
 pub struct Measure {
     pub kind: Kind,
     pub size: u64,
     /// The size of every object that is made on the way to it. A few bytes of deltas can stand for
     /// terabytes.
     pub work: u64,
+    /// How many deltas lead to it.
+    depth: usize,
 }
 
 impl Pack {
@@ -46,6 +54,9 @@ impl Pack {
             // A delta needs room for its base, its result and itself.
             data: data.with_alloc_limit_bytes(Some(3 * BLOB_LIMIT as usize)),
             cache: RefCell::new(MemoryCappedHashmap::new(CACHE)),
+            inflate: RefCell::default(),
+            measures: RefCell::default(),
+            decoded: RefCell::default(),
         })
     }
 
@@ -57,28 +68,48 @@ impl Pack {
         self.data.entry(self.index.pack_offset_at_index(self.index.lookup(id)?)).ok()
     }
 
-    pub fn measure(&self, id: &oid) -> Option<Measure> {
-        let (mut entry, mut inflate) = (self.entry(id)?, Inflate::default());
-        let (mut first, mut work) = (None, 0u64);
-        for _ in 0..=CHAIN_LIMIT {
-            let made = self.size_of(&entry, &mut inflate)?;
-            let size = *first.get_or_insert(made);
-            work = work.saturating_add(made);
-            entry = match entry.header {
+    /// The entry of `id`, then the bases that it is a delta on, down to a whole object or to one
+    /// that `is_enough` accepts.
+    fn chain(&self, id: &oid, is_enough: impl Fn(&Entry) -> bool) -> Option<Vec<Entry>> {
+        let mut chain = vec![self.entry(id)?];
+        while chain.len() <= CHAIN_LIMIT + 1 {
+            let entry = chain.last()?;
+            chain.push(match entry.header {
+                _ if is_enough(entry) => return Some(chain),
                 Header::RefDelta { base_id } => self.entry(&base_id)?,
                 Header::OfsDelta { base_distance } => {
                     self.data.entry(entry.checked_base_pack_offset(base_distance)?).ok()?
                 }
-                whole => return Some(Measure { kind: whole.as_kind()?, size, work }),
-            };
+                _ => return Some(chain),
+            });
         }
         None
     }
 
-    fn size_of(&self, entry: &Entry, inflate: &mut Inflate) -> Option<u64> {
-        if !entry.header.is_delta() {
-            return Some(entry.decompressed_size);
+    pub fn measure(&self, id: &oid) -> Option<Measure> {
+        let measures = &mut *self.measures.borrow_mut();
+        let chain = self.chain(id, |entry| measures.contains_key(&entry.data_offset))?;
+        let (inflate, mut below) = (&mut *self.inflate.borrow_mut(), None);
+        for entry in chain.iter().rev() {
+            let measure = match (measures.get(&entry.data_offset), below) {
+                (Some(known), _) => *known,
+                (None, None) => {
+                    let size = entry.decompressed_size;
+                    Measure { kind: entry.header.as_kind()?, size, work: size, depth: 0 }
+                }
+                (None, Some(Measure { kind, work, depth, .. })) => {
+                    let size = self.size_of(entry, inflate)?;
+                    Measure { kind, size, work: work.saturating_add(size), depth: depth + 1 }
+                }
+            };
+            measures.insert(entry.data_offset, measure);
+            below = Some(measure);
         }
+        below.filter(|measure| measure.depth <= CHAIN_LIMIT)
+    }
+
+    /// The size of the object that a delta makes.
+    fn size_of(&self, entry: &Entry, inflate: &mut Inflate) -> Option<u64> {
         // Told that the base is in another pack, gix reads the start of this delta alone.
         let alone = Header::RefDelta { base_id: self.data.object_hash().null() };
         let outside = |_: &oid| {
@@ -91,8 +122,16 @@ impl Pack {
     pub fn content(&self, id: &oid) -> Option<Vec<u8>> {
         let base = |id: &oid, _: &mut Vec<u8>| Ok(self.entry(id).map(entry::ResolvedBase::InPack));
         let (mut content, cache) = (Vec::new(), &mut *self.cache.borrow_mut());
-        let entry = self.entry(id)?;
-        self.data.decode_entry(entry, &mut content, &mut Inflate::default(), &base, cache).ok()?;
+        let (decoded, inflate) = (&mut *self.decoded.borrow_mut(), &mut *self.inflate.borrow_mut());
+        let chain = self.chain(id, |entry| decoded.contains(&entry.data_offset))?;
+        // gix caches only the object that it is asked for. Asked for each from the bottom up, it
+        // applies each delta once, in whatever order the history is walked.
+        let is_new_delta =
+            |entry: &&Entry| entry.header.is_delta() && decoded.insert(entry.data_offset);
+        for entry in chain[1..].iter().rev().filter(is_new_delta).chain([&chain[0]]) {
+            self.data.decode_entry(entry.clone(), &mut content, inflate, &base, cache).ok()?;
+        }
+        decoded.insert(chain[0].data_offset);
         Some(content)
     }
 }

@@ -6,33 +6,49 @@ use gix_hash::ObjectId;
 
 use super::diff::{Differ, Difference, Item};
 use super::history::{self, Reach};
-use super::objects::Objects;
+use super::objects::{Links, Objects};
 use crate::path::RelPath;
 
 /// How many of the host's commits are searched.
 const SEARCHED: usize = 1000;
 
-/// For a version of a path, the versions that it was changed to.
-pub struct Precedents(HashMap<(RelPath, Option<Item>), Vec<Option<Item>>>);
+/// Keeps the edits of each commit that it has read.
+pub struct Precedents<'a> {
+    objects: &'a Objects<'a>,
+    edits: HashMap<ObjectId, Vec<Difference>>,
+}
 
-impl Precedents {
-    /// Those in the commits of `branches` that `tip` does not build on.
-    pub fn find(objects: &Objects, branches: &[ObjectId], tip: ObjectId) -> Self {
-        let mut below = Reach::new(objects, [tip]);
-        let apart =
-            history::stretch(objects, branches, SEARCHED, |id, it| below.contains(id, it.time));
-        let (mut differ, mut found) = (Differ::new(objects), HashMap::<_, Vec<_>>::new());
-        for (_, commit) in apart.unwrap_or_default().commits {
-            let parent = commit.parents.first().map(|it| objects.commit(it).map(|it| it.tree));
-            let differences =
-                parent.transpose().and_then(|it| differ.compare(it, Some(commit.tree)));
-            for Difference { path, old, new } in differences.unwrap_or_default() {
-                found.entry((path, old)).or_default().push(new);
-            }
-        }
-        Self(found)
+/// For a version of a path, the versions that it was changed to.
+pub struct Edits(HashMap<(RelPath, Option<Item>), Vec<Option<Item>>>);
+
+impl<'a> Precedents<'a> {
+    pub fn new(objects: &'a Objects<'a>) -> Self {
+        Self { objects, edits: HashMap::new() }
     }
 
+    /// The edits in the commits of `branches` that `tip` does not build on.
+    pub fn apart_from(&mut self, branches: &[ObjectId], tip: ObjectId) -> Edits {
+        let objects = self.objects;
+        let mut below = Reach::new(objects, [tip]);
+        let is_below = |id: &ObjectId, links: &Links| below.contains(id, links.time);
+        let apart = history::stretch(objects, branches, SEARCHED, is_below).unwrap_or_default();
+        let (mut differ, mut found) = (Differ::new(objects), HashMap::<_, Vec<_>>::new());
+        let mut edits_of = |id: &ObjectId| {
+            let commit = objects.commit(id)?;
+            let parent = commit.parents.first().map(|parent| objects.commit(parent)).transpose()?;
+            differ.compare(parent.map(|parent| parent.tree), Some(commit.tree))
+        };
+        for id in apart {
+            let edits = self.edits.entry(id).or_insert_with(|| edits_of(&id).unwrap_or_default());
+            for Difference { path, old, new } in edits {
+                found.entry((path.clone(), *old)).or_default().push(*new);
+            }
+        }
+        Edits(found)
+    }
+}
+
+impl Edits {
     /// Whether they lead from its old version to its new one, in one step or, squashed, in several.
     /// The new version alone would not do: a branch from an old commit could vouch for a revert.
     pub fn cover(&self, Difference { path, old, new }: &Difference) -> bool {

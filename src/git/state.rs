@@ -61,6 +61,24 @@ pub struct Fork {
     pub rejected: BTreeSet<(RelPath, String)>,
     /// The paths that commits from the views have changed.
     pub written: BTreeSet<RelPath>,
+    /// The refs that a view's git has locked since both sides agreed on them. Any other ref that
+    /// goes from the views was removed as a file, and its removal does not land.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub locked: BTreeSet<RelPath>,
+    /// The waiting branches that the views' `HEAD` has left because the host switched.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub left: BTreeSet<RelPath>,
+}
+
+/// A tip that a view has taken off a branch of the host's. A `git pull` or the reflog can bring it
+/// back, so it goes on naming files for a while.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Dropped {
+    /// The git directory.
+    pub dir: RelPath,
+    pub name: RelPath,
+    pub tip: Value,
+    pub time: jiff::Timestamp,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -69,6 +87,8 @@ pub struct State {
     pub forks: BTreeMap<RelPath, Fork>,
     /// What has been approved since the oldest fork began.
     pub approved: BTreeSet<Approval>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub dropped: Vec<Dropped>,
     #[serde(skip)]
     file: PathBuf,
     #[serde(skip)]

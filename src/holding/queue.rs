@@ -15,6 +15,8 @@ pub struct Pending {
     pub side: Side,
     /// Every entry that is decided with it, new directories included, in path order.
     pub parts: Vec<Edit>,
+    /// The entries that either decision drops, since its commits have them on another branch.
+    pub dropped: Vec<Edit>,
     /// The trees that it covers.
     pub roots: Vec<RelPath>,
 }
@@ -185,5 +187,5 @@ fn describe(
         named: Vec::new(),
         unfollowed: Vec::new(),
     };
-    Some(Pending { change, side, parts, roots })
+    Some(Pending { change, side, parts, dropped: Vec::new(), roots })
 }

@@ -17,6 +17,9 @@ pub struct Rider {
     pub parts: Vec<Edit>,
     /// Versions in commits, each with the paths at which it may be held and so is shown already.
     pub versions: Vec<(Edit, Vec<RelPath>)>,
+    /// Held versions that belong to a branch which the host has left. They land in its commits, and
+    /// not in the work tree.
+    pub only_in_commits: Vec<(RelPath, Option<Version>)>,
     pub commits: Option<Commits>,
 }
 
@@ -68,6 +71,23 @@ fn essence(version: Option<Version>) -> Option<(Kind, bool, blake3::Hash)> {
     version.map(|it| (it.kind, it.mode & 0o100 != 0, it.blake3))
 }
 
+/// Takes out the parts that land only in commits, with the directories that come or go with them.
+fn take_committed(parts: &mut Vec<Edit>, riders: &[Rider]) -> Vec<Edit> {
+    let committed = riders.iter().flat_map(|rider| &rider.only_in_commits);
+    let committed: HashSet<_> =
+        committed.map(|(path, version)| (path, essence(*version))).collect();
+    let is_committed = |part: &mut Edit| committed.contains(&(&part.path, essence(part.new)));
+    let mut taken: Vec<_> = parts.extract_if(.., is_committed).collect();
+    let is_dir = |part: &Edit| part.new.or(part.old).is_some_and(Version::is_dir);
+    let above = |parts: &[Edit]| -> HashSet<_> {
+        let files = parts.iter().filter(|part| !is_dir(part));
+        files.flat_map(|part| part.path.ancestors()).collect()
+    };
+    let emptied = &above(&taken) - &above(parts);
+    taken.extend(parts.extract_if(.., |part| is_dir(part) && emptied.contains(&part.path)));
+    taken
+}
+
 fn describe(Joined { changes, riders, .. }: Joined, ids: &Ids) -> Option<Pending> {
     let (mut parts, mut edits, mut roots, mut commits) =
         (Vec::new(), Vec::new(), Vec::new(), Vec::new());
@@ -76,6 +96,9 @@ fn describe(Joined { changes, riders, .. }: Joined, ids: &Ids) -> Option<Pending
         edits.extend(one.change.edits);
         roots.extend(one.roots);
     }
+    let dropped = take_committed(&mut parts, &riders);
+    let dropped_paths: HashSet<_> = dropped.iter().map(|part| &part.path).collect();
+    edits.retain(|edit| !dropped_paths.contains(&edit.path));
     let mut shown: HashSet<_> = edits.iter().map(|it| (it.path.clone(), essence(it.new))).collect();
     for rider in riders {
         for part in rider.parts.into_iter().filter(|it| shown.insert((it.path.clone(), None))) {
@@ -107,5 +130,5 @@ fn describe(Joined { changes, riders, .. }: Joined, ids: &Ids) -> Option<Pending
         named: Vec::new(),
         unfollowed: Vec::new(),
     };
-    Some(Pending { change, side: Side::Agent, parts, roots })
+    Some(Pending { change, side: Side::Agent, parts, dropped, roots })
 }

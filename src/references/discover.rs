@@ -103,19 +103,26 @@ impl Sources {
     }
 
     /// The roots of the work trees.
-    pub(super) fn work_trees(&self) -> impl Iterator<Item = RelPath> {
+    pub fn work_trees(&self) -> impl Iterator<Item = RelPath> {
         self.starts.iter().filter(|it| *it.1 == Start::Repository).map(|it| it.0.parent())
     }
 
-    pub(super) fn start(&self, follower: &mut Follower) {
-        for (path, start) in &self.starts {
-            match start {
-                Start::File => follower.start_file(path),
-                Start::Link => follower.start_link(path),
-                Start::Repository => follower.start_repository(&path.parent()),
-                Start::Environment => follower.start_environment(path),
-            }
+    pub(super) fn paths(&self) -> impl Iterator<Item = &RelPath> {
+        self.starts.keys()
+    }
+
+    pub(super) fn start_one(&self, path: &RelPath, follower: &mut Follower) {
+        match self.starts.get(path) {
+            Some(Start::File) => follower.start_file(path),
+            Some(Start::Link) => follower.start_link(path),
+            Some(Start::Repository) => follower.start_repository(&path.parent()),
+            Some(Start::Environment) => follower.start_environment(path),
+            None => {}
         }
+    }
+
+    pub(super) fn start(&self, follower: &mut Follower) {
+        self.paths().for_each(|path| self.start_one(path, follower));
         if self.is_cut_short {
             follower.unfollowed(
                 ".",

@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::Content;
 use crate::path::RelPath;
 use crate::policy::{Builtin, RuleInfo, is_python_shadow};
+use crate::version::Kind;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -63,6 +65,38 @@ pub struct Target {
     pub is_spelled_out: bool,
 }
 
+impl Target {
+    /// The files that `content` has of it.
+    pub fn files<'a>(&'a self, content: &'a dyn Content) -> impl Iterator<Item = RelPath> + 'a {
+        let mut todo =
+            Vec::from_iter(content.kind(&self.path).map(|kind| (self.path.clone(), kind)));
+        std::iter::from_fn(move || {
+            while let Some((path, kind)) = todo.pop() {
+                let rest = path.strip_prefix(&self.path)?;
+                let is_searched =
+                    self.extent == Extent::Tree || self.extent != Extent::File && rest.is_root();
+                if kind != Kind::Dir {
+                    if self.extent.covers(&rest.as_bytes().to_ascii_lowercase()) {
+                        return Some(path);
+                    }
+                } else if is_searched && super::can_name(&path) {
+                    todo.extend(content.names(&path));
+                }
+            }
+            None
+        })
+    }
+}
+
+/// The top, a path itself and each directory between, with the rest of the path from there.
+pub(super) fn keys_above(path: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
+    let slashes = path.iter().enumerate().filter(|(_, byte)| **byte == b'/').map(|(at, _)| at);
+    [0, path.len()].into_iter().chain(slashes).map(|end| {
+        let (key, rest) = path.split_at(end);
+        (key, rest.strip_prefix(b"/").unwrap_or(rest))
+    })
+}
+
 /// Something that the host runs with nobody asking for it by name.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Command {
@@ -87,6 +121,8 @@ pub struct References {
     pub(super) looked_at: BTreeSet<RelPath>,
     /// The directories of which any name could.
     pub(super) listed: BTreeSet<RelPath>,
+    /// What the tips of the local branches name.
+    on_branches: Option<Box<References>>,
 }
 
 impl References {
@@ -120,20 +156,38 @@ impl References {
 
     /// The most urgent reason for which the file at `path` is gated.
     pub fn target(&self, path: &RelPath) -> Option<&Target> {
+        let on_branch = self.on_branches.as_ref().and_then(|named| named.target(path));
+        self.own_target(path).into_iter().chain(on_branch).min_by_key(|target| target.rule.trigger)
+    }
+
+    /// As [`Self::target`], leaving out what only a branch names.
+    pub fn own_target(&self, path: &RelPath) -> Option<&Target> {
         if self.targets.is_empty() {
             return None;
         }
-        let key = path.as_bytes().to_ascii_lowercase();
-        let ends = key.iter().enumerate().filter(|(_, b)| **b == b'/').map(|(at, _)| at);
-        let found = [0, key.len()].into_iter().chain(ends).flat_map(|end| {
-            let rest = key[end..].strip_prefix(b"/").unwrap_or(&key[end..]);
-            self.targets
-                .get(&key[..end])
-                .into_iter()
-                .flatten()
-                .filter(move |it| it.extent.covers(rest))
+        let lowered = path.as_bytes().to_ascii_lowercase();
+        let found = keys_above(&lowered).flat_map(|(key, rest)| {
+            self.targets.get(key).into_iter().flatten().filter(|target| target.extent.covers(rest))
         });
-        found.min_by_key(|it| it.rule.trigger)
+        found.min_by_key(|target| target.rule.trigger)
+    }
+
+    /// Replaces what the branches name.
+    pub fn set_branch_targets(&mut self, targets: impl IntoIterator<Item = Target>) {
+        let mut named = Self::default();
+        targets.into_iter().for_each(|target| named.add(target));
+        self.on_branches = Some(Box::new(named));
+    }
+
+    /// What a branch names, and the real tree does not.
+    pub fn branch_targets(&self) -> impl Iterator<Item = &Target> {
+        let all = self.on_branches.iter().flat_map(|named| named.targets());
+        all.filter(|target| !self.has(target))
+    }
+
+    /// The paths that were looked at, whether or not they exist.
+    pub fn inputs(&self) -> impl Iterator<Item = &RelPath> {
+        self.looked_at.iter()
     }
 
     pub fn chain(&self, path: &RelPath) -> Vec<Step> {

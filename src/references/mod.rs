@@ -6,6 +6,7 @@ mod command;
 mod discover;
 mod follow;
 mod found;
+mod incremental;
 mod outside;
 mod place;
 mod read;
@@ -19,6 +20,7 @@ use std::sync::LazyLock;
 
 pub use discover::Sources;
 pub use found::{Command, Extent, References, Step, Target, Unfollowed};
+pub use incremental::{Changes, Incremental, Subject};
 pub use outside::Outside;
 pub use survey::trusted;
 

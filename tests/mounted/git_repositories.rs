@@ -245,6 +245,31 @@ fn a_removal_that_stalls_after_the_refs_deletes_no_branch() {
 }
 
 #[test]
+fn refs_that_are_removed_as_files_stay_on_the_host_whenever_the_queue_is_read() {
+    let refs = "git for-each-ref; git stash list";
+    for removal in [
+        "rm .git/refs/tags/*",
+        "rm .git/packed-refs",
+        // The branch falls back to its older, packed value.
+        "rm .git/refs/heads/other",
+        "mv .git/refs/tags .git/refs/gone",
+        "rm .git/logs/refs/stash .git/refs/stash",
+        "git pack-refs --all; rm .git/packed-refs",
+    ] {
+        let project = Project::in_git("put a.rs one");
+        project.real.sh("git branch other; git tag packed; git pack-refs --all; git tag loose
+            git commit -q --allow-empty -m More; git branch -f other; put a.rs two; git stash -q");
+        let (before, agent) = (project.real.sh(refs), project.agent());
+        agent.sh(removal);
+        assert!(project.git_notes().contains("removed in the view without git"), "{removal}");
+        agent.sh("rm -rf .git");
+        project.real.sh(&format!("holdfs reject {}", project.only_change().id));
+        assert_eq!(project.real.sh(refs), before, "{removal}");
+        agent.comes_to(refs, &before);
+    }
+}
+
+#[test]
 fn a_repository_that_the_host_removes_does_not_come_back() {
     let project = Project::in_git("put src/a.rs one");
     let agent = project.agent();

@@ -29,7 +29,10 @@ pub fn both_come_to(project: &Project, view: &Dir, script: &str, expected: &str)
 #[track_caller]
 pub fn is_at_rest(project: &Project, view: &Dir) {
     let status = project.real.sh("holdfs status");
-    assert!(status.contains("nothing is held") && !status.contains(".git"), "{status}");
+    let is_announcement =
+        |line: &str| line.contains("could not move") || line.contains("only in the view, since");
+    let is_stuck = status.lines().any(|line| line.contains(".git") && !is_announcement(line));
+    assert!(status.contains("nothing is held") && !is_stuck, "{status}");
     project.real.sh("git fsck --strict; holdfs verify");
     assert_eq!(project.real.sh("find $(git rev-parse --git-common-dir) -name '*.lock'; git for-each-ref refs/holdfs/pin"), "");
     view.sh("git fsck --strict");

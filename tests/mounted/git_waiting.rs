@@ -147,6 +147,39 @@ fn commit_that_the_host_took_back_does_not_return_with_the_agents() {
 }
 
 #[test]
+fn approved_files_go_to_their_own_branch_if_the_host_has_left_it() {
+    for edit in ["put Makefile new", "rm Makefile", "put .vscode/tasks.json new"] {
+        let (project, agent) = forked("put Makefile old; git add .; git commit -qm Make");
+        agent.sh("git switch -qc feat");
+        project.real.comes_to("git branch --show-current", "feat");
+        agent.sh(&format!("{edit}; git add -A; git commit -qm Edit"));
+        project.real.sh("git switch -q main");
+        prints(&project, "holdfs diff", &["branch feat waits with 1 commit", "in commit"]);
+        project.approve();
+        both_come_to(&project, &agent, STATE, "main\nMake\nStart");
+        both_come_to(&project, &agent, BRANCHES, "feat Edit\nmain Make");
+        assert!(!project.real.has(".vscode") && !agent.has(".vscode"));
+        is_at_rest(&project, &agent);
+    }
+}
+
+#[test]
+fn approved_files_land_if_the_host_has_come_back_to_their_branch() {
+    let (project, agent) = waiting("git branch other");
+    project.real.sh("git switch -q other; holdfs status; git switch -q main");
+    project.approve();
+    both_come_to(&project, &agent, STATE, "main\nTask\nStart");
+}
+
+#[test]
+fn file_that_the_agent_has_uncommitted_on_purpose_lands_in_the_work_tree() {
+    let (project, agent) = waiting("");
+    agent.sh("git branch backup; git reset -q HEAD~");
+    project.approve();
+    both_come_to(&project, &agent, STATE, "main\nStart\n?? .vscode/");
+}
+
+#[test]
 fn hosts_switch_wins() {
     let (project, agent) = forked("git branch other");
     agent.sh(&format!("git switch -q --detach; {ADD}; git switch -qc topic"));

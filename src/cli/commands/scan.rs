@@ -9,10 +9,11 @@ use crate::bytes::show;
 use crate::cli::output::Out;
 use crate::cli::{Exit, progress, render};
 use crate::error::Result;
+use crate::git;
 use crate::path::RelPath;
 use crate::policy::RuleInfo;
 use crate::project::Project;
-use crate::references::{self, Command, Extent, Outside, Sources, Target};
+use crate::references::{self, Command, Extent, Outside, Target};
 use crate::tree::Tree;
 
 #[derive(clap::Args)]
@@ -25,15 +26,15 @@ pub struct Args {
 pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
     let tree = Tree::of_project(&project.root)?;
     let (mut found, mut trusted) = progress::during("reading the project", || {
-        let outside = [Outside::of_this_process()];
-        (references::follow_all(&tree, &Sources::find(&tree), &outside), references::trusted(&tree))
+        (git::all_names(&tree, Outside::of_this_process()), references::trusted(&tree))
     });
     let key =
         |it: &Command| (it.rule.trigger, it.rule.tool.clone(), it.at.clone(), it.command.clone());
     found.commands.sort_by_cached_key(key);
     found.commands.dedup_by_key(|it| (it.at.clone(), it.command.clone()));
     // The other names that an import could answer to would bury the list.
-    let mut named: Vec<_> = found.targets().filter(|it| it.is_spelled_out).collect();
+    let mut named: Vec<_> =
+        found.targets().chain(found.branch_targets()).filter(|it| it.is_spelled_out).collect();
     let trees: Vec<_> =
         named.iter().filter(|it| it.extent == Extent::Tree).map(|it| it.path.clone()).collect();
     named.retain(|it| !trees.iter().any(|tree| it.path.parent().starts_with(tree)));

@@ -21,7 +21,7 @@ mod undo;
 mod words;
 
 pub use change::{Detail, change};
-pub use commits::approved as approved_commits;
+pub use commits::{approved as approved_commits, notes as git_notes};
 pub use effects::{Effect, effects};
 pub use item::kind;
 pub use jails::{Refusal, expiry, jail, mount_grants, refusals};

@@ -59,6 +59,7 @@ pub fn closing(out: &mut Out, summary: &RunSummary, refused: &[Refusal]) {
     let queue = held.iter().map(|change| format!("{} ({})", subject(change), change.id));
     field(out, "held", some(queue, held.len()));
     field(out, "refused", some(refused.iter().map(|it| &it.target), refused.len()));
+    super::commits::notes(out, &summary.git_notes);
     super::origins::hints(out, &summary.hints);
     if let Some(Refusal { option, .. }) = refused.first() {
         out.hint(format_args!("`holdfs run {option}` grants the first that was refused"));

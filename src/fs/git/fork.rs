@@ -68,7 +68,7 @@ impl Core {
     }
 
     pub(super) fn fork(&mut self, dir: &RelPath) -> io::Result<()> {
-        self.git.memos.remove(dir);
+        self.git.take_memo(dir)?;
         let mut fork = Fork::default();
         if !self.is_young(dir) {
             let is_fresh = self.own_entry(&at(dir, "refs")).is_none();
@@ -233,7 +233,7 @@ impl Core {
     }
 
     pub(super) fn end_fork(&mut self, dir: &RelPath) -> io::Result<()> {
-        if self.git.memos.remove(dir).is_some_and(|memo| memo.unflushed) {
+        if self.git.take_memo(dir)?.unflushed {
             self.tree.sync()?;
         }
         self.drop_git_state(dir)?;

@@ -22,6 +22,8 @@ pub struct Judge<'a> {
 struct CheckedOut<'a> {
     now: Surroundings<'a>,
     committed: &'a dyn Fn(&RelPath) -> bool,
+    /// The rule by which an approved file names the path that is judged.
+    naming: Option<&'a Arc<RuleInfo>>,
 }
 
 impl Context for CheckedOut<'_> {
@@ -37,8 +39,8 @@ impl Context for CheckedOut<'_> {
         true
     }
 
-    fn named(&self, path: &RelPath) -> Option<&Arc<RuleInfo>> {
-        self.now.named(path)
+    fn named(&self, _: &RelPath) -> Option<&Arc<RuleInfo>> {
+        self.naming
     }
 }
 
@@ -59,11 +61,16 @@ impl Gate for Judge<'_> {
         path: &RelPath,
         shape: Shape,
         committed: &dyn Fn(&RelPath) -> bool,
+        naming: Option<&Arc<RuleInfo>>,
     ) -> Option<Arc<RuleInfo>> {
-        let context = CheckedOut { now: self.now(), committed };
+        let context = CheckedOut { now: self.now(), committed, naming };
         let mut decisions =
             self.policies.iter().map(|it| it.judge_committed(path, shape, &context));
         decisions.find(|it| it.verdict != Verdict::Pass).map(|it| it.rule)
+    }
+
+    fn can_be_inert(&self, rule: &RuleInfo) -> bool {
+        self.policies.iter().all(|policy| policy.inspect(rule).is_some())
     }
 
     fn is_inert(&self, rule: &RuleInfo, path: &RelPath, old: Option<&[u8]>, new: &[u8]) -> bool {

@@ -3,6 +3,8 @@
 mod adopt;
 mod fork;
 mod judge;
+mod names;
+mod notes;
 mod overlay;
 mod removal;
 mod riders;
@@ -11,13 +13,16 @@ mod unasked;
 
 use std::collections::{BTreeMap, HashMap};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::{Core, ViewId};
 use crate::error::Result;
-use crate::git::{self, Draft, Fault, Files, Memo, Report, Repository, Sides, State, at};
+use crate::git::{
+    self, BranchNames, Draft, Fault, Files, Judged, Memo, Memories, Report, Repository, Sides,
+    State, Unseen, at,
+};
 use crate::journal::{Event, Op};
 use crate::path::RelPath;
 use crate::policy::{Policy, Verdict};
@@ -48,7 +53,15 @@ pub fn checked(path: &RelPath, detail: String) -> Event {
 pub struct Git {
     state: State,
     key: String,
-    memos: HashMap<RelPath, Memo>,
+    /// Where the state is kept.
+    dir: PathBuf,
+    memos: HashMap<RelPath, (Memo, Judged)>,
+    unseen: Unseen,
+    branch_names: BranchNames,
+    /// `branch_names` may be out of date.
+    tips_moved: bool,
+    /// By git directory and branch: how many commits have been made again on top of the host's.
+    replayed: BTreeMap<(RelPath, RelPath), usize>,
     /// What the last sync of each repository found.
     reports: BTreeMap<RelPath, Report>,
     /// Commits must pass the policy of each mounted view that has used git, or else of the last.
@@ -56,8 +69,6 @@ pub struct Git {
     due: Option<Instant>,
     last_write: Option<Instant>,
     last_stir: Option<Instant>,
-    /// How long git must rest before the next sync.
-    rest: Duration,
     /// Syncs in a row that a lock was in the way of.
     retries: u32,
 }
@@ -67,15 +78,34 @@ impl Git {
         Ok(Self {
             state: State::open(dir)?,
             key: blake3::hash(dir.as_os_str().as_encoded_bytes()).to_hex()[..8].into(),
+            dir: dir.into(),
             memos: HashMap::new(),
+            unseen: Unseen::open(dir)?,
+            branch_names: BranchNames::default(),
+            tips_moved: true,
+            replayed: BTreeMap::new(),
             reports: BTreeMap::new(),
             writers: Vec::new(),
             due: None,
             last_write: None,
             last_stir: None,
-            rest: QUIET,
             retries: 0,
         })
+    }
+
+    /// What is remembered of the repository in `dir`. It is read at the first call.
+    fn memo(&mut self, dir: &RelPath) -> &mut (Memo, Judged) {
+        let name = || format!("judged-{}.json", &blake3::hash(dir.as_bytes()).to_hex()[..16]);
+        let open = || (Memo::default(), Judged::open(self.dir.join(name())));
+        self.memos.entry(dir.clone()).or_insert_with(open)
+    }
+
+    /// Forgets a repository whose copy in the views begins or ends.
+    fn take_memo(&mut self, dir: &RelPath) -> io::Result<Memo> {
+        self.memo(dir);
+        let (memo, mut judged) = self.memos.remove(dir).expect("it has just been read");
+        judged.keep_only(&Default::default());
+        judged.save().map(|()| memo)
     }
 
     pub fn policies(&mut self) -> impl Iterator<Item = &mut Arc<Policy>> {
@@ -105,7 +135,7 @@ impl Core {
     }
 
     fn sync_repositories(&mut self, adopts: bool) {
-        (self.git.due, self.git.rest, self.git.reports) = (None, QUIET, BTreeMap::new());
+        (self.git.due, self.git.reports) = (None, BTreeMap::new());
         // A submodule's commits land before the commit that names them.
         let mut dirs: Vec<_> = self.git.state.forks.keys().cloned().collect();
         dirs.sort_by_key(|dir| std::cmp::Reverse(dir.depth()));
@@ -161,6 +191,7 @@ impl Core {
         let removed = repository.work_trees.extract_if(1.., |it| self.is_removed(&it.dir));
         repository.elsewhere.extend(removed.map(|it| it.dir).collect::<Vec<_>>());
 
+        self.git.memo(dir);
         let Self { tree, holding, tracked, naming, journal, store, git, views, .. } = self;
         let overlay = Overlay { tree, holding, side: Side::Agent };
         let draft = Draft::new(&overlay);
@@ -176,11 +207,22 @@ impl Core {
             let (view, run) = view.unzip();
             journal.append(&Event { view, run, ..checked(path, detail) }).map(drop)
         };
-        let (approved, key) = (&git.state.approved, &git.key[..]);
-        let sides = Sides { tree, view: &draft, gate: &gate, approved, store, key, record };
+        let (approved, key, unseen) = (&git.state.approved, &git.key[..], &git.unseen);
+        let (view, gate, named) = (&draft, &gate, &naming.references);
+        let sides = Sides { tree, view, gate, approved, named, unseen, store, key, record };
         let mut fork = git.state.forks[dir].clone();
-        let report =
-            git::sync(sides, &repository, &mut fork, git.memos.entry(dir.clone()).or_default())?;
+        let (memo, judged) = git.memos.get_mut(dir).expect("it has just been read");
+        let names = git.branch_names.of_commits(tree, &repository);
+        let mut report =
+            git::sync(sides, &repository, Memories { fork: &mut fork, memo, judged, names })?;
+        if let Err(error) = judged.save() {
+            log::warn!("cannot save what has been judged in {dir:?}: {error}");
+        }
+        git.state.dropped.append(&mut report.dropped);
+        git.tips_moved |= report.moved;
+        for (name, count) in report.replayed.drain(..) {
+            *git.replayed.entry((dir.clone(), name)).or_default() += count;
+        }
 
         let changes = draft.into_changes();
         self.write_views(dir, changes)?;
@@ -211,19 +253,26 @@ impl Core {
 
     /// The views have their own `refs`, so no lookup asks for these watches.
     fn watch_git(&mut self, dir: &RelPath) {
-        let mut todo =
-            vec![(dir.clone(), 0), (at(dir, "refs"), usize::MAX), (at(dir, "worktrees"), 1)];
-        todo.push((at(dir, "logs/refs"), 0));
+        let below = [("refs", usize::MAX), ("worktrees", 1), ("logs/refs", 0)];
+        let below = below.map(|(name, depth)| (at(dir, name), depth));
+        if !self.watch_trees([(dir.clone(), 0)].into_iter().chain(below).collect()) {
+            self.sync_git_in(UNWATCHED);
+        }
+    }
+
+    /// Watches each real directory, and those down to so many levels beneath it. Returns whether
+    /// there was a watch for all of them.
+    fn watch_trees(&mut self, mut todo: Vec<(RelPath, usize)>) -> bool {
+        let mut is_watched = true;
         while let Some((next, depth)) = todo.pop() {
             if !self.tree.is_dir(&next) {
                 continue;
             }
-            if !self.host.watch(&next) {
-                self.sync_git_in(UNWATCHED);
-            }
+            is_watched &= self.host.watch(&next);
             let children = self.tree.children(&next).ok().filter(|_| depth > 0).unwrap_or_default();
             let dirs = children.into_iter().filter(|(_, kind)| *kind == Kind::Dir);
             todo.extend(dirs.map(|(path, _)| (path, depth - 1)));
         }
+        is_watched
     }
 }

@@ -1,23 +1,37 @@
 //! Git's part in the queue: the commits that wait, and what a decision does to them.
 
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io;
+use std::sync::Arc;
 
 use super::Core;
 use crate::git::{Approval, Carried, Fork, Waiting};
-use crate::holding::{Commits, Edit, Note, Pending, Private, Rider};
+use crate::holding::{Commits, Edit, Pending, Private, Rider};
 use crate::path::RelPath;
 use crate::policy::{Builtin, RuleInfo};
-use crate::version::Side;
+use crate::version::{Side, Version};
 
-/// How many of a ref's commits are named.
-const NAMED: usize = 50;
+/// What the riders of one repository share, since many refs can carry the same versions.
+#[derive(Default)]
+struct Shared {
+    /// What the real tree has.
+    real: HashMap<RelPath, Option<Version>>,
+    /// The versions that an earlier rider has. A later one joins it through their paths.
+    listed: HashSet<*const Carried>,
+    /// The paths that a branch or `HEAD` carries which the host has not left.
+    wanted: HashSet<RelPath>,
+}
 
 impl Core {
     pub(in crate::fs) fn riders(&self) -> io::Result<Vec<Rider>> {
         let mut riders = Vec::new();
         for (dir, report) in &self.git.reports {
+            let mut shared = Shared::default();
+            for waiting in report.waiting.iter().filter(|waiting| waiting.needs_its_files()) {
+                shared.wanted.extend(waiting.carried.iter().map(|one| one.path.clone()));
+            }
             for waiting in &report.waiting {
-                riders.push(self.commit_rider(dir, waiting));
+                riders.push(self.commit_rider(dir, waiting, &mut shared));
             }
             let repository = self.repository(dir);
             let linked = repository.work_trees.into_iter().skip(1).map(|it| (it.dir, it.root));
@@ -37,59 +51,48 @@ impl Core {
         Ok(riders)
     }
 
-    fn commit_rider(
-        &self,
-        dir: &RelPath,
-        Waiting { name, tip, commits, carried, aside }: &Waiting,
-    ) -> Rider {
-        let version = |one: &Carried| Edit {
-            commit: Some(one.commit.clone()),
-            ..Edit::new(
-                Side::Agent,
-                &one.path,
-                self.tree.version(&one.path).ok().flatten(),
-                one.version,
-                one.rule.clone(),
-            )
-        };
+    fn commit_rider(&self, dir: &RelPath, waiting: &Waiting, shared: &mut Shared) -> Rider {
+        let Waiting { name, tip, count, newest, carried, aside, is_left } = waiting;
+        let mut versions = Vec::new();
+        for one in carried.iter().filter(|one| shared.listed.insert(Arc::as_ptr(one))) {
+            let real = shared.real.entry(one.path.clone());
+            let real = *real.or_insert_with(|| self.tree.version(&one.path).ok().flatten());
+            // A file that passed unseen is in the real tree already, and is shown whole.
+            let old = real.filter(|_| !Approval::is_same(real, one.version));
+            let edit = Edit::new(Side::Agent, &one.path, old, one.version, one.rule.clone());
+            versions.push((Edit { commit: Some(one.commit.clone()), ..edit }, one.places.clone()));
+        }
+        let places: BTreeMap<_, _> = carried.iter().map(|one| (&one.path, &one.places)).collect();
+        let left = carried.iter().filter(|one| *is_left && !shared.wanted.contains(&one.path));
+        let left = left.flat_map(|one| one.places.iter().map(|place| (place.clone(), one.version)));
         let subject =
             |(id, text): &(String, Vec<u8>)| (id.clone(), crate::bytes::encode(text).into());
-        let mut carries: Vec<_> = carried.iter().map(|it| it.path.clone()).collect();
-        carries.sort();
-        carries.dedup();
+        let joins = places.iter().flat_map(|(path, places)| places.iter().chain([*path]));
         Rider {
-            joins: carried
-                .iter()
-                .flat_map(|it| it.places.iter().chain([&it.path]))
-                .cloned()
-                .collect(),
+            joins: joins.cloned().collect(),
             tree: self.is_young(dir).then(|| dir.clone()),
-            versions: carried.iter().map(|it| (version(it), it.places.clone())).collect(),
+            versions,
+            only_in_commits: left.collect(),
             commits: Some(Commits {
                 repository: dir.clone(),
                 name: name.clone(),
                 tip: tip.clone(),
-                count: commits.len(),
-                newest: commits.iter().take(NAMED).map(subject).collect(),
-                carries,
+                count: *count,
+                newest: newest.iter().map(subject).collect(),
+                carries: places.into_keys().cloned().collect(),
                 lands_as: aside.clone(),
             }),
             parts: Vec::new(),
         }
     }
 
-    pub(in crate::fs) fn git_notes(&self) -> Vec<Note> {
-        let notes = self
+    /// The views' copy of a repository is listed only while a person may want to discard it.
+    pub(in crate::fs) fn private_repositories(&self) -> impl Iterator<Item = Private> {
+        let stuck = self
             .git
             .reports
             .iter()
-            .flat_map(|(dir, it)| it.notes.iter().map(move |text| (dir, text)));
-        notes.map(|(dir, text)| Note { repository: dir.clone(), text: text.clone() }).collect()
-    }
-
-    /// The views' copy of a repository is listed only while a person may want to discard it.
-    pub(in crate::fs) fn private_repositories(&self) -> impl Iterator<Item = Private> {
-        let stuck = self.git.reports.iter().filter(|(_, it)| !it.notes.is_empty());
+            .filter(|(_, report)| !report.notes.is_empty() || report.staying.shows_damage());
         stuck.map(|(dir, _)| Private {
             path: dir.clone(),
             rule: RuleInfo::builtin(Builtin::GitState),
@@ -99,6 +102,7 @@ impl Core {
 
     /// Its files have landed.
     pub(in crate::fs) fn git_approved(&mut self, pending: &Pending) -> io::Result<()> {
+        self.note_shown(pending)?;
         let versions = pending.parts.iter().chain(&pending.change.edits);
         let files = versions.filter(|it| it.new.or(it.old).is_none_or(|it| !it.is_dir()));
         self.git.state.approved.extend(files.map(|it| Approval::new(&it.path, it.new)));

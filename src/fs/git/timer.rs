@@ -6,8 +6,7 @@ use std::time::{Duration, Instant};
 use super::Git;
 use crate::fs::gate::Ruling;
 use crate::fs::{Core, ViewId};
-use crate::git::{self, Files, Memo, Repository, at};
-use crate::journal::Op;
+use crate::git::{self, Files, Fork, Repository, at};
 use crate::path::RelPath;
 use crate::version::Side;
 
@@ -20,13 +19,10 @@ const YOUNG: Duration = Duration::from_millis(500);
 const STILL: Duration = Duration::from_millis(40);
 /// How long those two can put a sync off.
 const PATIENCE: Duration = Duration::from_millis(500);
-/// The same as [`QUIET`], once a ref has gone without git's lock. That may be the start of an
-/// `rm -rf .git`, of which no part must pass for the deletion of a branch.
-const TORN: Duration = Duration::from_secs(10);
 
 impl Git {
     fn next_sync(&self) -> Option<Instant> {
-        let due = self.due?.max(self.last_write.map_or(self.due?, |last| last + self.rest));
+        let due = self.due?.max(self.last_write.map_or(self.due?, |last| last + QUIET));
         Some(self.last_stir.map_or(due, |last| (last + STILL).clamp(due, due + PATIENCE)))
     }
 
@@ -37,19 +33,11 @@ impl Git {
 
 impl Core {
     /// A view is about to change git's own data at the ruling's path.
-    pub(in crate::fs) fn git_written(
-        &mut self,
-        view: ViewId,
-        op: Op,
-        ruling: &Ruling,
-    ) -> io::Result<()> {
+    pub(in crate::fs) fn git_written(&mut self, view: ViewId, ruling: &Ruling) -> io::Result<()> {
         let Some(dir) = ruling.decision.tree.as_ref().map(Repository::common) else {
             return Ok(());
         };
-        if op == Op::Unlink && self.is_unlocked_ref(&dir, &ruling.path) {
-            self.git.rest = TORN;
-        }
-        let Git { writers, memos, .. } = &mut self.git;
+        let writers = &mut self.git.writers;
         if writers.iter().all(|(id, _)| *id != Some(view)) {
             let mounted = self.views.ids();
             writers.retain(|(id, _)| id.is_some_and(|id| mounted.contains(&id)));
@@ -59,27 +47,44 @@ impl Core {
             // Editors refresh it all the time, and it never lands by itself.
             "git-index" => self.git.last_stir = Some(Instant::now()),
             id => {
-                memos
-                    .get_mut(&dir)
-                    .filter(|_| id == "git-objects")
-                    .into_iter()
-                    .for_each(Memo::forget_refusals);
+                if id == "git-objects" {
+                    let (memo, judged) = self.git.memo(&dir);
+                    memo.forget_deepening();
+                    judged.forget_refusals();
+                }
                 (self.git.last_write, self.git.retries) = (Some(Instant::now()), 0);
                 self.sync_git_in(QUIET);
             }
         }
-        if self.git.state.forks.contains_key(&dir) { Ok(()) } else { self.fork(&dir) }
+        if !self.git.state.forks.contains_key(&dir) {
+            self.fork(&dir)?;
+        }
+        self.note_ref_lock(&dir, &ruling.path);
+        Ok(())
     }
 
-    fn is_unlocked_ref(&self, dir: &RelPath, path: &RelPath) -> bool {
-        let name =
-            if *path == at(dir, git::STASH_LOG) { at(dir, "refs/stash") } else { path.clone() };
-        (name.starts_with(&at(dir, "refs")) || name == at(dir, "packed-refs"))
-            && !name.name().ends_with(b".lock")
-            && !self.overlay(Side::Agent).has(&git::lock_of(&name))
+    /// Git locks a ref before it deletes it, and `rm -rf .git` does not. So only a deletion under a
+    /// lock may land, however long the removal of the files takes.
+    fn note_ref_lock(&mut self, dir: &RelPath, path: &RelPath) {
+        let stash = at(dir, "refs/stash");
+        let path = if *path == at(dir, git::STASH_LOG) { &stash } else { path };
+        let is_packed = *path == at(dir, "packed-refs");
+        if !is_packed && !path.starts_with(&at(dir, "refs")) {
+            return;
+        }
+        let name = path.strip_prefix(dir).expect("it is beneath");
+        let has_lock = self.overlay(Side::Agent).has(&git::lock_of(path));
+        let Some(Fork { locked, .. }) = self.git.state.forks.get_mut(dir) else { return };
+        match name.as_bytes().strip_suffix(b".lock") {
+            Some(name) => locked.extend(RelPath::new(name)),
+            None if has_lock => {}
+            None if is_packed => locked.clear(),
+            None => drop(locked.remove(&name)),
+        }
     }
 
     pub(in crate::fs) fn git_host_changed(&mut self, path: &RelPath) {
+        self.branches_may_differ(path);
         let concerns = |dir: &RelPath| {
             dir.starts_with(path) || path.starts_with(dir) && !path.starts_with(&at(dir, "objects"))
         };

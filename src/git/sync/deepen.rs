@@ -11,10 +11,11 @@ use crate::git::COMMIT_LIMIT;
 use crate::git::diff::Differ;
 use crate::git::fault::{Fault, Result, refuse};
 use crate::git::files::at;
+use crate::git::judge::{Needed, needed_blob};
 use crate::git::objects::Objects;
 
 /// What the host lacks of the commits below `cuts`, as far as they have been fetched.
-fn missing_below(objects: &Objects, cuts: &[ObjectId]) -> Result<Vec<ObjectId>> {
+fn missing_below(objects: &Objects, cuts: &[ObjectId]) -> Result<Vec<Needed>> {
     let mut todo: Vec<_> = cuts.iter().copied().filter(|id| objects.host_has(id)).collect();
     let mut commits: HashSet<_> = todo.iter().copied().collect();
     let (mut differ, mut missing, mut seen) = (Differ::new(objects), Vec::new(), HashSet::new());
@@ -27,15 +28,13 @@ fn missing_below(objects: &Objects, cuts: &[ObjectId]) -> Result<Vec<ObjectId>> 
         for parent in parents {
             todo.push(*parent);
             let files = differ.compare(Some(child.tree), Some(objects.commit(parent)?.tree))?;
-            let blobs = files.iter().filter_map(|it| it.new).filter(|it| !it.is_gitlink());
-            for blob in blobs.filter(|it| seen.insert(it.id) && !objects.host_has(&it.id)) {
-                objects.expect(&blob.id, Kind::Blob)?;
-                missing.push(blob.id);
-            }
-            missing.extend(differ.trees.drain(..).rev().chain([*parent]));
+            missing.extend(files.iter().filter_map(needed_blob));
+            let trees = differ.trees.drain(..).rev();
+            missing.extend(trees.map(|(path, tree)| Needed::new(tree, Kind::Tree, Some(path))));
+            missing.push(Needed::new(*parent, Kind::Commit, None));
         }
     }
-    missing.retain(|id| !objects.host_has(id));
+    missing.retain(|object| seen.insert((object.kind, object.id)) && !objects.host_has(&object.id));
     Ok(missing)
 }
 

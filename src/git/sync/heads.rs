@@ -1,18 +1,16 @@
-//! Each work tree's `HEAD`, and the gated files that move with it.
+//! Each work tree's `HEAD`.
 
 use gix_hash::ObjectId;
 use gix_object::Kind;
 
 use super::outgoing::Verdict;
-use super::{Checkout, Sync};
-use crate::git::check::Carried;
+use super::{Reason, Sync};
 use crate::git::diff::{Differ, Difference};
-use crate::git::fault::{Fault, Result, refuse};
-use crate::git::files::{Files, at, lock_of};
+use crate::git::fault::{Result, refuse};
+use crate::git::files::at;
 use crate::git::history::leads_to;
 use crate::git::progress::{is_rebasing, merging, under_way};
 use crate::git::refs::{self, Value, describe_ref};
-use crate::git::state::Approval;
 use crate::path::RelPath;
 
 impl Sync<'_, '_> {
@@ -36,7 +34,7 @@ impl Sync<'_, '_> {
         if host == view {
             self.fork.heads.insert(dir, host);
         } else if is_rebasing(self.sides.view, &dir) && !is_rebasing(self.sides.tree, &dir) {
-            self.report.ahead = true;
+            self.stays(Reason::Rebase, &name);
         } else if host != base {
             // The files are the host's choice too, so its move wins.
             let saved = self.save_detached(&view, &base)?;
@@ -44,6 +42,9 @@ impl Sync<'_, '_> {
             let swap = || refs::swap(draft, common, &name, Some(&view), Some(&host));
             let to = self.view.refs.resolve(&host).or(self.host.commit(work_tree));
             self.move_view(work_tree, to, swap)?;
+            if let Value::Symbolic(branch) = view {
+                self.fork.left.insert(branch);
+            }
             self.view.heads[work_tree] = Some(host.clone());
             self.fork.heads.insert(dir, host);
             return Ok(saved);
@@ -51,6 +52,17 @@ impl Sync<'_, '_> {
             self.offer_head(work_tree, &host, view)?;
         }
         Ok(false)
+    }
+
+    /// Marks the waiting branches that the host's switch has taken the views off.
+    pub(super) fn mark_left_branches(&mut self) {
+        let (host, view) = (&self.host, &self.view);
+        self.fork.left.retain(|name| {
+            view.checked_out(name).is_none() && view.refs.get(name) != host.refs.get(name)
+        });
+        for waiting in &mut self.report.waiting {
+            waiting.is_left = self.fork.left.contains(&waiting.name);
+        }
     }
 
     /// Commits that only the views' `HEAD` leads to get a branch before it moves away.
@@ -63,6 +75,7 @@ impl Sync<'_, '_> {
         let old = self.view.refs.get(&name).cloned();
         refs::swap(self.sides.view, &self.repository.dir, &name, old.as_ref(), Some(view))?;
         self.view.refs.set(&name, Some(view));
+        self.fork.left.insert(name);
         (self.report.ahead, self.report.retry) = (true, true);
         Ok(true)
     }
@@ -82,8 +95,9 @@ impl Sync<'_, '_> {
             None => {}
             Some(tip) => {
                 self.objects.expect(&tip, Kind::Commit)?;
-                let examined = self.examine(tip, false, &[])?;
-                let Verdict::Lands = self.decide(&name, tip, examined, Some(work_tree), None)?
+                let mut examined =
+                    self.examiner.examine(tip, self.offer_of(Vec::new()), self.fork)?;
+                let Verdict::Lands = self.decide(&name, &mut examined, Some(work_tree), None)?
                 else {
                     return Ok(());
                 };
@@ -140,46 +154,5 @@ impl Sync<'_, '_> {
         refs::swap(self.sides.view, &self.repository.dir, &name, head.as_ref(), new.as_ref())?;
         *head = new;
         Ok(())
-    }
-
-    /// Plans for the gated files that differ between the host's commit and `tip`, in which all is
-    /// approved or was the host's. Returns those that need a decision even so.
-    pub(super) fn check_out(&mut self, work_tree: usize, tip: ObjectId) -> Result<Vec<Carried>> {
-        let Some(root) = &self.repository.work_trees[work_tree].root else { return Ok(Vec::new()) };
-        let (checker, dir) = (&self.checker, self.dir(work_tree));
-        let unfinished = under_way(self.sides.tree, &dir);
-        if let Some(what) = unfinished.filter(|_| !self.concludes_merge(work_tree, tip)) {
-            return Err(Fault::Unfinished(what));
-        }
-        let lock = lock_of(&at(&dir, "index"));
-        if self.sides.view.has(&lock) {
-            return Err(Fault::Busy(lock));
-        }
-        let tree = self.objects.commit(&tip)?.tree;
-        let (mut carried, mut checkouts) = (Vec::new(), Vec::new());
-        for file in self.differences(self.host.commit(work_tree), Some(tip))? {
-            let [old, new] = [file.old, file.new].map(|it| it.filter(|it| !it.is_gitlink()));
-            let file = Difference { old, new, ..file };
-            let path = root.append(&file.path);
-            let held = || self.sides.gate.holds(&path, &|| checker.version(new).ok().flatten());
-            let Some(rule) = checker.rule(root, &file, &tree).or_else(held) else { continue };
-            let version = checker.version(new)?;
-            if checker.is_real(&path, version) {
-                continue;
-            }
-            let approval = Approval::new(&path, version);
-            let is_free = self.sides.approved.contains(&approval)
-                || self.sides.gate.lands_unasked()
-                    && !self.fork.gated.contains(&approval)
-                    && !checker.names_new_work(root, &file, &tree, self.fork)?;
-            if is_free {
-                checkouts.push((path, Checkout { old: checker.version(old)?, new: version }));
-            } else {
-                let (places, commit) = (vec![path.clone()], tip.to_string());
-                carried.push(Carried { path, places, version, item: new, commit, rule });
-            }
-        }
-        self.planned = if carried.is_empty() { checkouts } else { Vec::new() };
-        Ok(carried)
     }
 }

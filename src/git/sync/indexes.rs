@@ -24,7 +24,7 @@ pub(super) fn has_item(files: &dyn Files, path: &RelPath, item: Item) -> bool {
 }
 
 /// Whether the work tree at `root` has what the difference leads to.
-fn is_current(files: &dyn Files, root: &RelPath, difference: &Difference) -> bool {
+pub(super) fn is_current(files: &dyn Files, root: &RelPath, difference: &Difference) -> bool {
     let path = root.append(&difference.path);
     difference.new.map_or_else(|| !files.has(&path), |item| has_item(files, &path, item))
 }

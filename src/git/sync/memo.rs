@@ -2,8 +2,6 @@
 
 use std::collections::HashMap;
 
-use gix_hash::ObjectId;
-
 use crate::git::files::at;
 use crate::path::RelPath;
 use crate::tree::{FileId, Stamp, Tree};
@@ -12,10 +10,6 @@ use crate::tree::{FileId, Stamp, Tree};
 pub struct Memo {
     /// Each of the host's indexes as it was at the last look.
     indexes: HashMap<RelPath, Option<(FileId, Stamp)>>,
-    /// Fetched refs that stay in the views, and whether the host had their tips.
-    pub(super) fetched: HashMap<ObjectId, bool>,
-    /// Tips that cannot be checked, and why.
-    pub(super) refused: HashMap<ObjectId, String>,
     /// How the last import from below a shallow repository's cuts ended.
     pub(super) deepened: Option<Result<(), String>>,
     /// Objects have landed that may not be on the disk yet.
@@ -34,8 +28,7 @@ impl Memo {
     }
 
     /// The views have new objects, which may be the missing ones.
-    pub fn forget_refusals(&mut self) {
-        self.refused.clear();
+    pub fn forget_deepening(&mut self) {
         self.deepened = None;
     }
 }

@@ -1,35 +1,47 @@
 //! One comparison of a repository's two sides. Whatever only one side has changed since they last
 //! agreed goes to the other: from the host as it is, from the views once it has been checked.
 
+mod checkout;
 mod deepen;
 mod heads;
+mod import;
 mod indexes;
 mod memo;
 mod outgoing;
 mod refs;
+mod remarks;
+mod replay;
 mod restore;
 mod stash;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
+use std::sync::Arc;
 
 use gix_hash::ObjectId;
 
 pub use memo::Memo;
+use remarks::{Reason, Staying};
 pub use restore::{Moved, Restore, plan_restores, restore};
 
 use super::check::{Carried, Checker, Gate};
 use super::diff::Finder;
 use super::draft::Draft;
+use super::examine::Examiner;
 use super::fault::{Fault, Result};
 use super::files::{Files, at};
 use super::format;
+use super::history::Reach;
 use super::host::Host;
+use super::judged::Judged;
+use super::names::CommitNames;
 use super::objects::Objects;
-use super::refs::{Refs, Value, describe_ref, read_head};
+use super::refs::{Area, Refs, Value, describe_ref, read_head};
 use super::repository::Repository;
-use super::state::{Approval, Fork};
+use super::state::{Approval, Dropped, Fork};
+use super::unseen::Unseen;
 use crate::path::RelPath;
+use crate::references::References;
 use crate::store::Store;
 use crate::tree::Tree;
 use crate::version::Version;
@@ -39,6 +51,9 @@ pub struct Sides<'a> {
     pub view: &'a Draft<'a>,
     pub gate: &'a dyn Gate,
     pub approved: &'a BTreeSet<Approval>,
+    /// What the real tree and the branches name.
+    pub named: &'a References,
+    pub unseen: &'a Unseen,
     /// Gets the content of what waits, for the diff.
     pub store: &'a Store,
     /// Tells this project's pins from those of another work tree's.
@@ -47,16 +62,35 @@ pub struct Sides<'a> {
     pub record: &'a mut dyn FnMut(&RelPath, String) -> io::Result<()>,
 }
 
+/// What lasts from one sync of a repository to the next.
+pub struct Memories<'a> {
+    pub fork: &'a mut Fork,
+    pub memo: &'a mut Memo,
+    pub judged: &'a mut Judged,
+    pub names: &'a mut CommitNames,
+}
+
 /// A ref whose commits carry what nobody has approved.
 #[derive(Debug, Clone)]
 pub struct Waiting {
     pub name: RelPath,
     pub tip: String,
-    /// The id and subject of each new commit, newest first.
-    pub commits: Vec<(String, Vec<u8>)>,
-    pub carried: Vec<Carried>,
+    /// How many commits are new.
+    pub count: usize,
+    /// The ids and subjects of the newest.
+    pub newest: Vec<(String, Vec<u8>)>,
+    pub carried: Vec<Arc<Carried>>,
+    /// The host has switched away from this branch, so its files do not belong in the work tree.
+    pub is_left: bool,
     /// The other name that it would land under, because the host's has moved.
     pub aside: Option<RelPath>,
+}
+
+impl Waiting {
+    /// Whether a work tree may be on these commits once they have landed.
+    pub fn needs_its_files(&self) -> bool {
+        !self.is_left && (Area::of(&self.name) == Some(Area::Branch) || self.name.name() == b"HEAD")
+    }
 }
 
 /// A gated file that a move of the host's `HEAD` has changed.
@@ -71,6 +105,14 @@ pub struct Report {
     pub waiting: Vec<Waiting>,
     /// What else does not land, and why.
     pub notes: Vec<String>,
+    /// The refs that stay in the views by design.
+    pub staying: Staying,
+    /// The tips that the views have taken off the host's branches.
+    pub dropped: Vec<Dropped>,
+    /// The branches on which so many commits were made again, on top of the host's.
+    pub replayed: Vec<(RelPath, usize)>,
+    /// A ref of the host has moved.
+    pub moved: bool,
     pub checkouts: BTreeMap<RelPath, Checkout>,
     /// The git directories of linked work trees that the host has removed.
     pub gone: Vec<RelPath>,
@@ -102,7 +144,12 @@ struct Sync<'a, 'b> {
     sides: Sides<'b>,
     repository: &'a Repository,
     objects: &'a Objects<'a>,
-    checker: Checker<'a>,
+    checker: &'a Checker<'a>,
+    examiner: Examiner<'a>,
+    /// The commits that the views' remote branches lead to.
+    fetched: Reach<'a>,
+    /// The versions that wait, and whose content is in the store.
+    stored: BTreeSet<Approval>,
     /// `None` while the repository is only in the views.
     writer: Option<Host<'a>>,
     host: Side,
@@ -119,13 +166,9 @@ struct Sync<'a, 'b> {
 }
 
 /// An error is about the repository as a whole: nothing has landed.
-pub fn sync(
-    sides: Sides,
-    repository: &Repository,
-    fork: &mut Fork,
-    memo: &mut Memo,
-) -> Result<Report> {
-    let Sides { tree, view, gate, approved, .. } = sides;
+pub fn sync(sides: Sides, repository: &Repository, memories: Memories) -> Result<Report> {
+    let Sides { tree, view, gate, approved, named, unseen, .. } = sides;
+    let Memories { fork, memo, judged, names } = memories;
     let dir = &repository.dir;
     let is_real = tree.has(&at(dir, "HEAD"));
     let hash = format::check(if is_real { tree } else { view }, dir)?;
@@ -134,18 +177,20 @@ pub fn sync(
         let heads = repository.work_trees.iter().map(|it| read_head(files, &it.dir)).collect();
         Refs::read(files, dir, &fork.refs).map(|refs| Side { refs, heads })
     };
+    let (host, view) = (side(tree)?, side(view)?);
+    let (finder, real) = (Finder::new(objects), Default::default());
+    let checker =
+        &Checker { tree, gate, repository, objects, finder, approved, named, unseen, real };
+    let heads = (0..host.heads.len()).filter_map(|work_tree| host.commit(work_tree));
+    let branches = heads.chain(host.refs.tips(Area::Branch)).collect();
     let mut sync = Sync {
-        host: side(tree)?,
-        view: side(view)?,
         writer: is_real.then(|| Host::new(tree, dir)).transpose()?,
-        checker: Checker {
-            tree,
-            gate,
-            repository,
-            objects,
-            finder: Finder::new(objects),
-            approved,
-        },
+        checker,
+        examiner: Examiner::new(checker, names, judged, branches),
+        fetched: Reach::new(objects, view.refs.tips(Area::Remote)),
+        stored: BTreeSet::new(),
+        host,
+        view,
         sides,
         repository,
         objects,
@@ -158,8 +203,8 @@ pub fn sync(
     };
     // A deletion can make room for a name, and what lands under another name has to come back.
     if sync.round() {
-        let checkouts = std::mem::take(&mut sync.report.checkouts);
-        sync.report = Report { checkouts, ..Report::default() };
+        let Report { checkouts, dropped, replayed, moved, .. } = std::mem::take(&mut sync.report);
+        sync.report = Report { checkouts, dropped, replayed, moved, ..Report::default() };
         sync.round();
     }
     let deepened = sync.deepen();
@@ -171,9 +216,11 @@ pub fn sync(
     sync.settle("a pin", pinned);
     let tidied = sync.writer.iter().try_for_each(|it| it.tidy(repository));
     sync.settle("the removal of an old lock", tidied.map_err(Fault::from));
+    sync.mark_left_branches();
     if !sync.report.retry {
         sync.fork.rejected = sync.rejected;
     }
+    sync.examiner.finish();
     Ok(sync.report)
 }
 
@@ -195,6 +242,15 @@ impl Sync<'_, '_> {
             again |= self.settle(describe_ref(&name), deleted);
         }
         again
+    }
+
+    /// Notes a ref that stays in the views with no fault in it.
+    fn stays(&mut self, reason: Reason, name: &RelPath) {
+        self.report.ahead = true;
+        // In a new repository nothing has landed, and its change in the queue says so.
+        if self.writer.is_some() {
+            self.report.staying.add(reason, name);
+        }
     }
 
     /// One ref's trouble stops no other.

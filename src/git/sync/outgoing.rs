@@ -1,15 +1,19 @@
 //! What every ref goes through on its way to the host, and the refs that holdfs keeps there.
 
+use std::cmp::Reverse;
+
 use gix_hash::ObjectId;
-use gix_object::Kind;
 
 use super::{Sync, Waiting};
-use crate::git::check::{Examined, Known};
-use crate::git::fault::{Fault, Result, refuse};
+use crate::git::examine::{Examined, Offer};
+use crate::git::fault::{Fault, Result};
 use crate::git::files::at;
-use crate::git::refs::{self, Area, OWN, Value, describe_ref, is_own_ref};
+use crate::git::refs::{self, OWN, Value, describe_ref, is_own_ref};
 use crate::git::state::Approval;
 use crate::path::RelPath;
+
+/// How many of a waiting ref's commits are named.
+const NAMED: usize = 50;
 
 pub enum Verdict {
     /// The host has the objects now.
@@ -18,84 +22,94 @@ pub enum Verdict {
 }
 
 impl Sync<'_, '_> {
-    pub(super) fn examine(
-        &mut self,
-        tip: ObjectId,
-        is_stash: bool,
-        also: &[ObjectId],
-    ) -> Result<Examined> {
-        if let Some(why) = self.memo.refused.get(&tip).filter(|_| !is_stash) {
-            return Err(refuse(why));
-        }
-        let heads = (0..self.host.heads.len()).filter_map(|it| self.host.commit(it));
-        let branches: Vec<_> = heads.chain(self.host.refs.tips(Area::Branch)).collect();
-        let known = Known { branches: &branches, also, head: self.host.commit(0) };
-        self.checker.examine(tip, is_stash, &known, self.fork).inspect_err(|fault| {
-            if let Fault::Refused(why) = fault {
-                self.memo.refused.insert(tip, why.clone());
-            }
-        })
+    /// `also` counts as the host's for this one ref.
+    pub(super) fn offer_of(&self, also: Vec<ObjectId>) -> Offer {
+        Offer { is_stash: false, also, head: self.host.commit(0) }
     }
 
-    /// `work_tree` is the host's one whose `HEAD` would move to `tip`.
+    /// Imports the commits of the ref `name` if they carry nothing. Otherwise
+    /// `examined` has what they carry. `work_tree` is the host's one whose `HEAD` would move.
+    pub(super) fn clear(
+        &mut self,
+        name: &RelPath,
+        examined: &mut Examined,
+        work_tree: Option<usize>,
+    ) -> Result<Verdict> {
+        if let Some(work_tree) = work_tree.filter(|_| examined.carried.is_empty()) {
+            examined.carried = self.check_out(work_tree, examined.tip)?;
+        }
+        if self.writer.is_none() || !examined.carried.is_empty() {
+            return Ok(Verdict::Stays);
+        }
+        let Some(cargo) = self.examiner.confirm(examined, self.fork)? else {
+            return Ok(Verdict::Stays);
+        };
+        let start = std::time::Instant::now();
+        self.import(&cargo.missing, name).inspect_err(|fault| {
+            if let Fault::Refused(why) = fault {
+                self.examiner.refuse(examined.tip, why, start);
+            }
+        })?;
+        self.fork.written.extend(cargo.paths);
+        self.examiner.landed(examined);
+        Ok(Verdict::Lands)
+    }
+
+    /// As [`Self::clear`], and a ref that carries something goes into the queue.
     pub(super) fn decide(
         &mut self,
         name: &RelPath,
-        tip: ObjectId,
-        mut examined: Examined,
+        examined: &mut Examined,
         work_tree: Option<usize>,
         aside: Option<RelPath>,
     ) -> Result<Verdict> {
-        if let Some(work_tree) = work_tree.filter(|_| examined.carried.is_empty()) {
-            examined.carried = self.check_out(work_tree, tip)?;
-        }
-        if self.writer.is_some() && examined.carried.is_empty() {
-            self.import(&examined.missing, name)?;
-            self.fork.written.extend(examined.paths);
+        if let Verdict::Lands = self.clear(name, examined, work_tree)? {
             return Ok(Verdict::Lands);
         }
         self.report.ahead = true;
-        let Examined { stretch, carried, .. } = examined;
-        let private = stretch.commits.iter().filter(|(id, _)| !self.objects.host_has(id));
-        let below = private.flat_map(|(_, commit)| &commit.parents).chain([&tip]);
-        self.pins.extend(below.filter(|id| self.objects.host_has(id)));
-        let key = (name.clone(), tip.to_string());
+        if self.writer.is_some() {
+            self.pins.extend(self.examiner.foundations(examined));
+        }
+        let key = (name.clone(), examined.tip.to_string());
         if self.fork.rejected.contains(&key) {
             let name = describe_ref(name);
             self.report.notes.push(format!("{name} stays in the view: its commits were rejected"));
             self.report.rejected = true;
             self.rejected.insert(key);
-        } else if !carried.is_empty() {
-            self.objects.restart_count();
-            for one in &carried {
-                self.fork.gated.insert(Approval::new(&one.path, one.version));
-                if let Some((item, version)) = one.item.zip(one.version)
-                    && !self.sides.store.path(&version.blake3).exists()
-                {
-                    self.sides.store.put_bytes(&self.checker.content(item)?)?;
-                }
-            }
-            let commits = stretch.commits.into_iter().map(|(id, it)| (id.to_string(), it.subject));
-            let (name, tip, commits) = (key.0, key.1, commits.collect());
-            self.report.waiting.push(Waiting { name, tip, commits, carried, aside });
+        } else if !examined.carried.is_empty() {
+            self.store_carried(examined)?;
+            let ((name, tip), newest) = (key, self.newest(examined)?);
+            let (count, carried) = (examined.commits.len(), examined.carried.clone());
+            let waiting = Waiting { name, tip, count, newest, carried, aside, is_left: false };
+            self.report.waiting.push(waiting);
         }
         Ok(Verdict::Stays)
     }
 
-    pub(super) fn import(&mut self, ids: &[ObjectId], what: impl std::fmt::Display) -> Result<()> {
-        let Some(writer) = self.writer.as_ref().filter(|_| !ids.is_empty()) else { return Ok(()) };
-        let what = format!("{} objects for {what}", ids.len());
-        (self.sides.record)(&at(&self.repository.dir, "objects"), what)?;
-        self.memo.unflushed = true;
+    /// Notes the versions that wait, and puts their content where `diff` finds it.
+    fn store_carried(&mut self, examined: &Examined) -> Result<()> {
         self.objects.restart_count();
-        for id in ids {
-            let (kind, content) = match id.is_empty_tree() {
-                true => (Kind::Tree, Vec::new()),
-                false => self.objects.any(id)?,
-            };
-            writer.add_object(id, kind, &content)?;
+        for one in &examined.carried {
+            let approval = Approval::new(&one.path, one.version);
+            if self.stored.contains(&approval) {
+                continue;
+            }
+            if let Some((item, version)) = one.item.zip(one.version)
+                && !self.sides.store.path(&version.blake3).exists()
+            {
+                self.sides.store.put_bytes(&self.checker.content(item)?)?;
+            }
+            self.fork.gated.insert(approval.clone());
+            self.stored.insert(approval);
         }
         Ok(())
+    }
+
+    fn newest(&self, examined: &Examined) -> Result<Vec<(String, Vec<u8>)>> {
+        let mut commits: Vec<_> = examined.commits.iter().collect();
+        commits.sort_by_key(|(_, links)| Reverse(links.time));
+        let describe = |id: &ObjectId| Ok((id.to_string(), self.objects.commit(id)?.subject));
+        commits.into_iter().take(NAMED).map(|(id, _)| describe(id)).collect()
     }
 
     /// Records and swaps a ref of the host. `work_tree` is one whose `HEAD` thereby moves to `to`.
@@ -132,6 +146,7 @@ impl Sync<'_, '_> {
         let dir = &self.repository.dir;
         let [from, to] = [old, new].map(|it| it.map_or("nothing".into(), Value::to_string));
         (self.sides.record)(&dir.append(name), format!("{from} -> {to}"))?;
+        self.report.moved = true;
         refs::swap_after(writer, dir, name, [old, new], first)
     }
 

@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 
 use gix_hash::ObjectId;
 
-use super::Sync;
 use super::outgoing::Verdict;
+use super::{Reason, Sync};
 use crate::git::fault::{Fault, Result, refuse};
 use crate::git::files::{Files, Locks, at};
 use crate::git::history::{Reach, leads_to};
 use crate::git::progress::rebases;
 use crate::git::refs::{self, Area, Value, describe_ref, is_own_ref, read_head};
+use crate::git::state::Dropped;
 use crate::path::RelPath;
 
 impl Sync<'_, '_> {
@@ -30,26 +31,31 @@ impl Sync<'_, '_> {
                 _ => updates.push(name),
             }
         }
-        updates.sort_by_key(Area::of);
+        updates.sort_by_cached_key(Area::of);
+        let differs = |name: &RelPath| self.host.refs.get(name) != self.view.refs.get(name);
+        self.fork.locked.retain(|name| differs(name) || name.as_bytes() == refs::STASH.as_bytes());
         (updates, deletions)
     }
 
     /// Returns whether the views' commits have landed under another name.
     pub(super) fn reconcile(&mut self, name: &RelPath) -> Result<bool> {
         if self.is_rebased(self.sides.view, name) && !self.is_rebased(self.sides.tree, name) {
-            self.report.ahead = true;
+            self.stays(Reason::Rebase, name);
             return Ok(false);
         }
         let [host, view, base] =
             [&self.host.refs, &self.view.refs, &self.fork.refs].map(|it| it.get(name).cloned());
         let Some(area) = Area::of(name).filter(|_| view != base) else {
-            self.report.ahead |= host == base && view.is_some();
+            if host == base && view.is_some() {
+                self.stays(Reason::OtherKind, name);
+            }
             return if host == base { Ok(false) } else { self.take(name).map(|()| false) };
         };
         let (old, is_foreign) =
             (host.as_ref().and_then(Value::id), self.is_checked_out_elsewhere(name));
         match view {
             None if host != base || is_foreign => self.take(name)?,
+            _ if self.was_removed_without_git(name) => self.stays(Reason::RemovedWithoutGit, name),
             None => self.delete(name)?,
             Some(Value::Symbolic(target)) => {
                 let is_default = name.name() == b"HEAD" && target.parent() == name.parent();
@@ -86,6 +92,16 @@ impl Sync<'_, '_> {
         Ok(false)
     }
 
+    /// Whether the ref's file went with no lock on it, as in an `rm -rf .git`. The ref is then gone
+    /// from the views, or has fallen back to an older value in `packed-refs`.
+    fn was_removed_without_git(&self, name: &RelPath) -> bool {
+        let is_old = |value: &Value| value.id().is_none_or(|id| self.objects.host_has(&id));
+        self.fork.refs.get(name).is_some()
+            && !self.fork.locked.contains(name)
+            && !self.sides.view.has(&self.repository.dir.append(name))
+            && self.view.refs.get(name).is_none_or(is_old)
+    }
+
     fn delete(&mut self, name: &RelPath) -> Result<()> {
         if let Some(work_tree) = self.host.checked_out(name) {
             // After `git branch -m a a/b`, the old name has to go before the new one can come.
@@ -115,10 +131,7 @@ impl Sync<'_, '_> {
     }
 
     fn offer(&mut self, name: &RelPath, area: Area, tip: ObjectId, apart: bool) -> Result<bool> {
-        let has_tip = self.objects.host_has(&tip);
-        let is_known = area != Area::Branch && self.memo.fetched.get(&tip) == Some(&has_tip);
-        if is_known || area == Area::Remote && (apart || self.host.refs.in_the_way(name).is_some())
-        {
+        if area == Area::Remote && (apart || self.host.refs.in_the_way(name).is_some()) {
             self.report.ahead = true;
             return Ok(false);
         }
@@ -127,28 +140,36 @@ impl Sync<'_, '_> {
             self.objects.expect(&tip, gix_object::Kind::Commit)?;
         }
         let old = self.host.refs.get(name).and_then(Value::id).filter(|_| area == Area::Remote);
-        let examined = self.examine(tip, false, old.as_slice())?;
+        let offer = self.offer_of(Vec::from_iter(old));
         // What a fetch brought is nobody's work, and waits for no decision.
-        if !examined.carried.is_empty()
-            && (area == Area::Remote || area == Area::Tag && self.is_fetched(tip))
-        {
-            self.memo.fetched.insert(tip, has_tip);
-            self.report.ahead = true;
+        let is_fetched = area == Area::Remote || area == Area::Tag && self.is_fetched(tip);
+        if is_fetched && self.examiner.carries_any(tip, &offer, self.fork)? {
+            self.stays(Reason::Fetched, name);
             return Ok(false);
         }
+        let mut examined = self.examiner.examine(tip, offer, self.fork)?;
         // A new work tree's files land with the commit that they came from, even if git has gone
         // on from it without a pause.
         let starts_work_tree = self.view.checked_out(name).is_some_and(|it| it > 0)
             && [&self.host.refs, &self.fork.refs].iter().all(|it| it.get(name).is_none());
         let waits = area == Area::Branch && !apart && !examined.carried.is_empty();
-        if let Some(base) = examined.stretch.base().filter(|_| starts_work_tree && waits) {
+        if let Some(base) = examined.base().filter(|_| starts_work_tree && waits) {
             self.offer(name, area, base, false)?;
         }
         let aside = apart.then(|| self.aside(name, tip));
         let work_tree = self.host.checked_out(name).filter(|_| !apart);
-        let Verdict::Lands = self.decide(name, tip, examined, work_tree, aside.clone())? else {
+        if is_fetched {
+            if let Verdict::Stays = self.clear(name, &mut examined, None)? {
+                self.stays(Reason::Fetched, name);
+                return Ok(false);
+            }
+        } else if let Verdict::Stays = self.decide(name, &mut examined, work_tree, aside.clone())? {
             return Ok(false);
-        };
+        }
+        let is_race = apart && area == Area::Branch && !self.is_checked_out_elsewhere(name);
+        if is_race && self.replay(name, &examined)? {
+            return Ok(false);
+        }
         self.give(aside.as_ref().unwrap_or(name), Some(Value::Id(tip)))?;
         if let Some(aside) = aside {
             // It is the host's own ref from now on, and comes to the views as such.
@@ -165,10 +186,12 @@ impl Sync<'_, '_> {
         Ok(apart)
     }
 
-    fn is_fetched(&self, tag: ObjectId) -> bool {
-        let commit = self.objects.peel(tag).and_then(|(id, _)| Ok((id, self.objects.commit(&id)?)));
-        let mut fetched = Reach::new(self.objects, self.view.refs.tips(Area::Remote));
-        commit.is_ok_and(|(id, commit)| fetched.contains(&id, commit.time))
+    fn is_fetched(&mut self, tag: ObjectId) -> bool {
+        self.objects.restart_count();
+        let commit =
+            || self.objects.peel(tag).and_then(|(id, _)| Ok((id, self.objects.links(&id)?)));
+        self.examiner.last_find(tag).is_some()
+            || commit().is_ok_and(|(id, links)| self.fetched.contains(&id, links.time))
     }
 
     /// `refs/heads/holdfs/NAME`, or the like if that is taken.
@@ -189,7 +212,14 @@ impl Sync<'_, '_> {
 
     /// Gives the views the host's value.
     fn take(&mut self, name: &RelPath) -> Result<()> {
-        let (old, new) = (self.view.refs.get(name).cloned(), self.host.refs.get(name).cloned());
+        let new = self.host.refs.get(name).cloned();
+        self.set_view(name, new.clone())?;
+        self.fork.refs.set(name, new.as_ref());
+        Ok(())
+    }
+
+    pub(super) fn set_view(&mut self, name: &RelPath, new: Option<Value>) -> Result<()> {
+        let old = self.view.refs.get(name).cloned();
         if let Some(other) = self.view.refs.in_the_way(name).filter(|_| new.is_some()) {
             let other = describe_ref(&other);
             return Err(refuse(format_args!("the host has it, and {other} is in its way")));
@@ -206,12 +236,21 @@ impl Sync<'_, '_> {
             view.replace(&log, None)?;
         }
         self.view.refs.set(name, new.as_ref());
-        self.fork.refs.set(name, new.as_ref());
         Ok(())
     }
 
+    fn note_if_dropped(&mut self, name: &RelPath, from: ObjectId, to: Option<ObjectId>) {
+        self.objects.restart_count();
+        let time = self.objects.links(&from).map_or(0, |links| links.time);
+        if !Reach::new(self.objects, to).contains(&from, time) {
+            let (dir, name) = (self.repository.dir.clone(), name.clone());
+            let time = jiff::Timestamp::now();
+            self.report.dropped.push(Dropped { dir, name, tip: Value::Id(from), time });
+        }
+    }
+
     /// Gives the host a value that has been checked, and whose objects it has.
-    fn give(&mut self, name: &RelPath, new: Option<Value>) -> Result<()> {
+    pub(super) fn give(&mut self, name: &RelPath, new: Option<Value>) -> Result<()> {
         let old = self.host.refs.get(name).cloned();
         let [from, to] = [&old, &new].map(|it| it.as_ref().and_then(Value::id));
         if old == new || self.writer.is_none() {
@@ -229,6 +268,9 @@ impl Sync<'_, '_> {
         }
         let work_tree = self.host.checked_out(name);
         self.write_ref(name, work_tree, old.as_ref(), new.as_ref(), to)?;
+        if let Some(from) = from.filter(|_| Area::of(name) == Some(Area::Branch)) {
+            self.note_if_dropped(name, from, to);
+        }
         self.host.refs.set(name, new.as_ref());
         self.fork.refs.set(name, new.as_ref());
         let (writer, dir) = (self.writer.as_ref().expect("checked above"), &self.repository.dir);

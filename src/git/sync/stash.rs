@@ -2,8 +2,9 @@
 
 use gix_hash::ObjectId;
 
-use super::Sync;
 use super::outgoing::Verdict;
+use super::{Reason, Sync};
+use crate::git::examine::Offer;
 use crate::git::fault::{Result, refuse};
 use crate::git::files::{Files, at};
 use crate::git::refs::{STASH, Stash, Value, read_stashes, swap_stashes};
@@ -31,8 +32,14 @@ impl Sync<'_, '_> {
         }
         self.fork.stashes = host.iter().map(|it| Value::Id(it.id)).collect();
 
-        let (mut for_host, dropped): (Vec<_>, Vec<_>) =
+        let (mut for_host, mut dropped): (Vec<_>, Vec<_>) =
             host.iter().cloned().partition(|it| stays(&view, it));
+        if dropped.is_empty() {
+            self.fork.locked.remove(&name);
+        } else if !self.fork.locked.contains(&name) {
+            self.stays(Reason::RemovedWithoutGit, &name);
+            (for_host, dropped) = (host.clone(), Vec::new());
+        }
         for entry in view.iter().filter(|it| is_new(&host, it)) {
             let offered = self.offer_stash(&name, entry.id, &host);
             for_host.extend(self.settle("the stash", offered).filter(|it| !has(&for_host, it.id)));
@@ -70,8 +77,10 @@ impl Sync<'_, '_> {
         {
             return Err(refuse(format_args!("{id} is not shaped like a stash")));
         }
-        let examined = self.examine(id, true, &host.iter().map(|it| it.id).collect::<Vec<_>>())?;
-        let Verdict::Lands = self.decide(name, id, examined, None, None)? else { return Ok(None) };
+        let also = host.iter().map(|entry| entry.id).collect();
+        let offer = Offer { is_stash: true, ..self.offer_of(also) };
+        let mut examined = self.examiner.examine(id, offer, self.fork)?;
+        let Verdict::Lands = self.decide(name, &mut examined, None, None)? else { return Ok(None) };
         Ok(Some(Stash { id, about: [&commit.committer[..], b"\t", &commit.subject].concat() }))
     }
 }

@@ -1,0 +1,193 @@
+//! What the tips of the local branches name. A `git switch` would make any of them the real tree,
+//! and would keep an edit to a script that the branch's hook runs.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+
+use gix_hash::ObjectId;
+
+use super::diff::Finder;
+use super::fault::Result;
+use super::files::at;
+use super::format;
+use super::names::{CommitNames, Setting};
+use super::objects::Objects;
+use super::refs::{Area, Refs, describe_ref, read_head};
+use super::repository::Repository;
+use super::snapshot::Untracked;
+use super::state::Dropped;
+use crate::path::RelPath;
+use crate::references::{self, Outside, References, Sources, Step, Target};
+use crate::tree::Tree;
+
+/// How long a dropped tip names files. Git's reflogs keep it as long by default.
+const DROPPED_FOR: jiff::SignedDuration = jiff::SignedDuration::from_hours(30 * 24);
+
+/// The real tree, and what it names.
+pub struct Real<'a> {
+    pub tree: &'a Tree,
+    pub sources: &'a Sources,
+    pub named: &'a References,
+    pub outside: &'a [Outside],
+}
+
+/// What the real tree and its branches name, for a command that keeps no state.
+pub fn all_names(tree: &Tree, outside: Outside) -> References {
+    let (sources, outside) = (&Sources::find(tree), &[outside]);
+    let mut named = references::follow_all(tree, sources, outside);
+    let real = Real { tree, sources, named: &named, outside };
+    let targets = BranchNames::default().refresh(&real, &mut Vec::new());
+    named.set_branch_targets(targets);
+    named
+}
+
+/// By git directory.
+#[derive(Default)]
+pub struct BranchNames(BTreeMap<RelPath, InRepository>);
+
+#[derive(Default)]
+struct InRepository {
+    commits: CommitNames,
+    /// Each tip, with how a person would call it and what it names.
+    tips: HashMap<ObjectId, (String, Vec<Arc<References>>)>,
+    /// The main work tree's root, then those of the linked ones.
+    roots: Vec<RelPath>,
+}
+
+impl BranchNames {
+    /// Looks at the tips that are new, and returns what all of them name. A repository or a tip
+    /// that cannot be read goes on naming what it did.
+    pub fn refresh(&mut self, real: &Real, dropped: &mut Vec<Dropped>) -> Vec<Target> {
+        let now = jiff::Timestamp::now();
+        dropped.retain(|dropped| now.duration_since(dropped.time) < DROPPED_FOR);
+        let project = real.tree.path().unwrap_or_default();
+        let dirs = real.sources.work_trees();
+        let dirs = dirs.filter_map(|root| Repository::dir_of(real.tree, &project, &root));
+        let dirs: HashSet<_> = dirs.map(|dir| Repository::common(&dir)).collect();
+        self.0.retain(|dir, _| dirs.contains(dir));
+        for dir in dirs {
+            if let Err(fault) = self.0.entry(dir.clone()).or_default().refresh(real, &dir, dropped)
+            {
+                log::debug!("cannot tell what the branches of {dir:?} name: {fault}");
+            }
+        }
+        self.0.values().flat_map(InRepository::targets).collect()
+    }
+
+    /// The means to learn what any commit of a repository names.
+    pub fn of_commits(&mut self, tree: &Tree, repository: &Repository) -> &mut CommitNames {
+        let commits = &mut self.0.entry(repository.dir.clone()).or_default().commits;
+        let (project, root) = (tree.path().unwrap_or_default(), repository.root());
+        // A bare repository, or one that only the views have, gets no refresh.
+        if (&commits.setting().project, &commits.setting().root) != (&project, &root) {
+            *commits = CommitNames::new(Setting { project, root, ..Setting::default() });
+        }
+        commits
+    }
+
+    /// The git directories whose refs matter.
+    pub fn repositories(&self) -> impl Iterator<Item = &RelPath> {
+        self.0.keys()
+    }
+
+    /// Whether a change at or beneath `path` can move a tip.
+    pub fn depend_on(&self, path: &RelPath) -> bool {
+        let inputs = |dir| ["HEAD", "packed-refs", "refs/heads", "worktrees"].map(|it| at(dir, it));
+        let touches = |input: RelPath| input.starts_with(path) || path.starts_with(&input);
+        let is_lock = path.name().ends_with(b".lock");
+        let near = |dir: &&RelPath| dir.starts_with(path) || path.starts_with(dir);
+        !is_lock && self.0.keys().filter(near).flat_map(inputs).any(touches)
+    }
+}
+
+impl InRepository {
+    fn refresh(&mut self, real: &Real, dir: &RelPath, dropped: &mut Vec<Dropped>) -> Result<()> {
+        let tree = real.tree;
+        let repository = Repository::find(tree, tree, dir);
+        self.roots = repository.places(&RelPath::root()).collect();
+        let objects = Objects::open(tree, tree, dir, format::check(tree, dir)?)?;
+        let (refs, finder) = (Refs::read(tree, dir, &Refs::default())?, Finder::new(&objects));
+        let heads = repository.work_trees.iter();
+        let heads: Vec<_> = heads.map(|own| refs.resolve(&read_head(tree, &own.dir)?)).collect();
+
+        let mut tips = HashMap::new();
+        tips.extend(heads.iter().flatten().map(|id| (*id, "HEAD".into())));
+        for (name, tip) in refs.0.iter().filter(|(name, _)| Area::of(name) == Some(Area::Branch)) {
+            tips.extend(tip.id().map(|id| (id, describe_ref(name))));
+        }
+        let live: HashSet<_> = tips.keys().copied().collect();
+        for Dropped { name, tip, .. } in dropped.iter().filter(|dropped| dropped.dir == *dir) {
+            if let Some(id) = tip.id() {
+                tips.entry(id).or_insert(format!("{} before a view moved it", describe_ref(name)));
+            }
+        }
+
+        let head = heads[0].and_then(|id| objects.commit(&id).ok()).map(|commit| commit.tree);
+        let root = repository.root();
+        let untracked = Untracked::find(tree, real.named, &finder, &root, head);
+        let (project, outside) = (tree.path()?, real.outside.into());
+        let setting = Setting { project, root, untracked, outside };
+        let is_same = *self.commits.setting() == setting;
+        if !is_same {
+            self.commits = CommitNames::new(setting);
+        }
+        let new = tips.keys().filter(|id| !is_same || !self.tips.contains_key(*id));
+        let mut new: Vec<_> = new.map(|id| (objects.commit(id), *id)).collect();
+        // Tips of about the same age differ least.
+        new.sort_by_key(|(commit, id)| (commit.as_ref().map_or(0, |commit| commit.time), *id));
+        let mut failure = Ok(());
+        for (commit, id) in new {
+            objects.restart_count();
+            match commit.and_then(|commit| self.commits.visit(tree, &finder, commit.tree)) {
+                Ok(()) => drop(self.tips.insert(id, (tips[&id].clone(), self.commits.parts()))),
+                // Git drops an old tip once no reflog has it.
+                Err(_) if !objects.host_has(&id) => {}
+                Err(fault) => failure = Err(fault),
+            }
+        }
+        self.tips.retain(|id, (label, _)| {
+            tips.get(id).inspect(|now| label.clone_from(now)).is_some() || failure.is_err()
+        });
+        failure?;
+        self.forget_needless(dropped, dir, &live);
+        Ok(())
+    }
+
+    /// Forgets the dropped tips that name nothing beyond the `live` ones, as after most amends.
+    fn forget_needless(&self, dropped: &mut Vec<Dropped>, dir: &RelPath, live: &HashSet<ObjectId>) {
+        if dropped.is_empty() {
+            return;
+        }
+        let parts = |id: &ObjectId| self.tips.get(id).into_iter().flat_map(|(_, parts)| parts);
+        let key = |target: &Target| (target.path.clone(), target.extent);
+        let mut listed = HashSet::new();
+        let distinct = live.iter().flat_map(parts).filter(|part| listed.insert(Arc::as_ptr(part)));
+        let named: BTreeSet<_> = distinct.flat_map(|part| part.targets()).map(key).collect();
+        dropped.retain(|dropped| {
+            let targets = dropped.tip.id().into_iter().flat_map(|id| parts(&id));
+            let mut targets = targets.flat_map(|part| part.targets());
+            dropped.dir != *dir || targets.any(|target| !named.contains(&key(target)))
+        });
+    }
+
+    /// In each work tree, with the branch at the start of the chain.
+    fn targets(&self) -> Vec<Target> {
+        let mut tips: Vec<_> = self.tips.values().collect();
+        tips.sort_by_key(|(label, _)| label);
+        let (mut listed, mut targets) = (HashSet::new(), Vec::new());
+        for (label, parts) in tips {
+            let parts = parts.iter().filter(|part| listed.insert(Arc::as_ptr(part)));
+            for target in parts.flat_map(|part| part.targets()) {
+                let branch = Step { file: label.clone(), part: String::new() };
+                let chain = [&[branch], &target.chain[..]].concat();
+                let main = &self.commits.setting().root;
+                let linked = self.roots.iter().filter(|root| *root != main);
+                let linked = linked.filter_map(|root| target.path.rebase(main, root));
+                for path in linked.chain([target.path.clone()]) {
+                    targets.push(Target { path, chain: chain.clone(), ..target.clone() });
+                }
+            }
+        }
+        targets
+    }
+}

@@ -1,0 +1,131 @@
+//! The project as a checkout of one commit would leave it, for the search for named files.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
+use gix_hash::ObjectId;
+use gix_object::tree::EntryKind;
+
+use super::diff::{Finder, Item};
+use super::fault::{Fault, Result};
+use crate::path::RelPath;
+use crate::references::{Content, References};
+use crate::tree::{FileId, Stamp, Tree};
+use crate::version::Kind;
+
+/// The real tree's paths that name others and that git does not track, such as the hooks and an
+/// ignored `.envrc`. They stay through any checkout. A file comes with what shows an edit to it.
+#[derive(Default, PartialEq)]
+pub struct Untracked(BTreeMap<RelPath, (Kind, Option<(FileId, Stamp)>)>);
+
+impl Untracked {
+    /// Those beneath `root` that `real` has looked at, and that the tree `head` lacks.
+    pub fn find(
+        tree: &Tree,
+        real: &References,
+        finder: &Finder,
+        root: &RelPath,
+        head: Option<ObjectId>,
+    ) -> Self {
+        let untracked = real.inputs().filter_map(|path| {
+            let inside = path.strip_prefix(root)?;
+            if head.is_some_and(|head| matches!(finder.find(&head, &inside), Ok(Some(_)))) {
+                return None;
+            }
+            let stat = tree.stat(path).ok()??;
+            let stamp = (!stat.is_dir()).then(|| (stat.id, stat.stamp()));
+            Some((path.clone(), (stat.shape.kind, stamp)))
+        });
+        Self(untracked.collect())
+    }
+}
+
+pub struct Snapshot<'a> {
+    real: &'a Tree,
+    untracked: &'a Untracked,
+    finder: &'a Finder<'a>,
+    /// Where the commit is checked out.
+    root: &'a RelPath,
+    tree: ObjectId,
+    fault: RefCell<Option<Fault>>,
+}
+
+fn kind_of(item: Item) -> Kind {
+    item.shape().kind
+}
+
+impl<'a> Snapshot<'a> {
+    pub fn new(
+        real: &'a Tree,
+        untracked: &'a Untracked,
+        finder: &'a Finder<'a>,
+        root: &'a RelPath,
+        tree: ObjectId,
+    ) -> Self {
+        Self { real, untracked, finder, root, tree, fault: RefCell::default() }
+    }
+
+    /// Fails if an object could not be read, since the answers were then incomplete.
+    pub fn finish(self) -> Result<()> {
+        self.fault.into_inner().map_or(Ok(()), Err)
+    }
+
+    fn noting<T>(&self, result: Result<T>) -> Option<T> {
+        result.map_err(|fault| self.fault.replace(Some(fault))).ok()
+    }
+
+    fn item(&self, path: &RelPath) -> Option<Item> {
+        self.noting(self.finder.find(&self.tree, &path.strip_prefix(self.root)?))?
+    }
+
+    /// Whether the real tree answers for a path that the commit lacks.
+    fn is_real(&self, path: &RelPath) -> bool {
+        path.is_in_git() || !path.starts_with(self.root) || self.untracked.0.contains_key(path)
+    }
+}
+
+impl Content for Snapshot<'_> {
+    fn kind(&self, path: &RelPath) -> Option<Kind> {
+        match self.item(path) {
+            Some(item) => Some(kind_of(item)),
+            None if self.is_real(path) => self.real.kind(path),
+            None => None,
+        }
+    }
+
+    fn bytes(&self, path: &RelPath, limit: u64) -> Option<Vec<u8>> {
+        let objects = self.finder.objects();
+        match self.item(path) {
+            // A partial clone lacks some of the host's files. One of the agent's does not land.
+            Some(item) if kind_of(item) == Kind::Dir || !objects.has(&item.id) => None,
+            Some(item) => {
+                let content = self.noting(objects.read(&item.id, gix_object::Kind::Blob))?;
+                (content.len() as u64 <= limit).then_some(content)
+            }
+            None if self.is_real(path) => self.real.bytes(path, limit),
+            None => None,
+        }
+    }
+
+    fn names(&self, dir: &RelPath) -> Vec<(RelPath, Kind)> {
+        if dir.is_in_git() {
+            return self.real.names(dir);
+        }
+        // Above the work tree, only the way down to it counts.
+        if !dir.starts_with(self.root) {
+            let next = self.root.prefix(dir.depth() + 1);
+            return Vec::from_iter(self.root.starts_with(dir).then_some((next, Kind::Dir)));
+        }
+        let untracked = self.untracked.0.range::<[u8], _>(dir.beneath().bounds());
+        let untracked = untracked.filter(|(path, _)| path.split().0 == dir.as_bytes());
+        let mut names: BTreeMap<_, _> =
+            untracked.map(|(path, (kind, _))| (path.clone(), *kind)).collect();
+        if let Some(item) = self.item(dir).filter(|item| item.kind == EntryKind::Tree) {
+            let listing = self.noting(self.finder.objects().listing(&item.id)).unwrap_or_default();
+            for (name, item) in listing.iter() {
+                names.extend(dir.join(name).map(|path| (path, kind_of(item))));
+            }
+        }
+        names.into_iter().collect()
+    }
+}

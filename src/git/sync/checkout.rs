@@ -1,0 +1,112 @@
+//! The gated files that move with a `HEAD` of the host.
+
+use std::sync::Arc;
+
+use gix_hash::ObjectId;
+
+use super::{Checkout, Sync};
+use crate::git::check::Carried;
+use crate::git::diff::Difference;
+use crate::git::fault::{Fault, Result};
+use crate::git::files::{Files, at, lock_of};
+use crate::git::progress::under_way;
+use crate::git::state::Approval;
+use crate::path::RelPath;
+use crate::references::Target;
+use crate::version::Shape;
+
+impl Sync<'_, '_> {
+    /// Plans for the gated files that differ between the host's commit and `tip`, in which all is
+    /// approved or was the host's. Returns those that need a decision even so.
+    pub(super) fn check_out(
+        &mut self,
+        work_tree: usize,
+        tip: ObjectId,
+    ) -> Result<Vec<Arc<Carried>>> {
+        let Some(root) = &self.repository.work_trees[work_tree].root else { return Ok(Vec::new()) };
+        self.ensure_can_move(work_tree, tip)?;
+        let (checker, tree) = (self.checker, self.objects.commit(&tip)?.tree);
+        let (mut carried, mut free, mut checkouts) = (Vec::new(), Vec::new(), Vec::new());
+        for file in self.differences(self.host.commit(work_tree), Some(tip))? {
+            let [old, new] = [file.old, file.new].map(|it| it.filter(|it| !it.is_gitlink()));
+            let file = Difference { old, new, ..file };
+            let path = root.append(&file.path);
+            let held = || self.sides.gate.holds(&path, &|| checker.version(new).ok().flatten());
+            let naming = checker.naming(&path);
+            let Some(rule) = checker.rule(root, &file, &tree, naming).or_else(held) else {
+                continue;
+            };
+            let version = checker.version(new)?;
+            if checker.is_real(&path, version) {
+                continue;
+            }
+            let approval = Approval::new(&path, version);
+            let is_approved = self.sides.approved.contains(&approval);
+            let is_only_named = |naming| checker.is_gated_only_as_named(root, &file, &tree, naming);
+            let is_free = is_approved
+                || self.sides.gate.lands_unasked()
+                    && !self.fork.gated.contains(&approval)
+                    && !(naming.is_some_and(is_only_named) && checker.is_unseen(&path, version)?)
+                    && !checker.names_new_work(root, &file, &tree, self.fork)?;
+            // If no view holds an approved file, a second approval would change nothing.
+            let can_wait = !is_approved || held().is_some();
+            let (places, commit) = (vec![path.clone()], tip.to_string());
+            let one = Carried { path, places, version, item: new, commit, rule, repeats: None };
+            if is_free {
+                checkouts.push((
+                    one.path.clone(),
+                    Checkout { old: checker.version(old)?, new: version },
+                ));
+                free.extend(can_wait.then(|| Arc::new(one)));
+            } else {
+                carried.push(Arc::new(one));
+            }
+        }
+        if !free.is_empty() && self.would_run_unseen(root, tree, &checkouts)? {
+            carried.extend(free);
+        }
+        self.planned = if carried.is_empty() { checkouts } else { Vec::new() };
+        Ok(carried)
+    }
+
+    fn ensure_can_move(&self, work_tree: usize, tip: ObjectId) -> Result<()> {
+        let dir = self.dir(work_tree);
+        let unfinished = under_way(self.sides.tree, &dir);
+        if let Some(what) = unfinished.filter(|_| !self.concludes_merge(work_tree, tip)) {
+            return Err(Fault::Unfinished(what));
+        }
+        let lock = lock_of(&at(&dir, "index"));
+        if self.sides.view.has(&lock) { Err(Fault::Busy(lock)) } else { Ok(()) }
+    }
+
+    /// Whether the commit's `tree`, checked out at `root`, names a real file that a view wrote
+    /// unseen and that the checkout leaves as it is.
+    fn would_run_unseen(
+        &mut self,
+        root: &RelPath,
+        tree: ObjectId,
+        checkouts: &[(RelPath, Checkout)],
+    ) -> Result<bool> {
+        let (checker, main) = (self.checker, self.repository.root());
+        let names = self.examiner.names();
+        names.visit(checker.tree, &checker.finder, tree)?;
+        for target in names.parts().iter().flat_map(|part| part.targets()) {
+            let Some(path) = target.path.rebase(&main, root) else { continue };
+            let target = Target { path, ..target.clone() };
+            if checker.named.has(&target) {
+                continue;
+            }
+            for path in target.files(checker.tree) {
+                let rule = |naming| checker.gate.rule(&path, Shape::FILE, &|_| false, naming);
+                if checkouts.binary_search_by(|(other, _)| other.cmp(&path)).is_err()
+                    && rule(None).is_none()
+                    && rule(Some(&target.rule)).is_some()
+                    && checker.is_unseen(&path, checker.tree.version(&path)?)?
+                {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+}

@@ -1,0 +1,59 @@
+//! Gives the host the objects of commits that have been cleared.
+
+use gix_object::Kind;
+
+use super::Sync;
+use crate::git::fault::Result;
+use crate::git::files::at;
+use crate::git::judge::Needed;
+use crate::version::{Shape, Version};
+
+/// More objects than this become a pack, as when git itself receives them.
+const MOST_LOOSE: usize = 100;
+
+impl Sync<'_, '_> {
+    /// Each object of `missing` comes after those that it names. If one is unsound, none is written.
+    pub(super) fn import(
+        &mut self,
+        missing: &[Needed],
+        what: impl std::fmt::Display,
+    ) -> Result<()> {
+        let Some(writer) = self.writer.as_ref().filter(|_| !missing.is_empty()) else {
+            return Ok(());
+        };
+        let objects = self.objects;
+        objects.restart_count();
+        let is_pack = missing.len() > MOST_LOOSE;
+        if !is_pack {
+            missing
+                .iter()
+                .try_for_each(|object| objects.read(&object.id, object.kind).map(drop))?;
+        }
+        let what = format!("{} objects for {what}", missing.len());
+        (self.sides.record)(&at(&self.repository.dir, "objects"), what)?;
+        self.memo.unflushed = true;
+        let mut passed = Vec::new();
+        let mut read = |object: &Needed| -> Result<Vec<u8>> {
+            let content = objects.read(&object.id, object.kind)?;
+            if object.kind == Kind::Blob && object.passes {
+                passed.push(Version::of(Shape::FILE, &content).blake3);
+            }
+            Ok(content)
+        };
+        if is_pack {
+            // Newest first, so that the versions that git reads most are whole.
+            writer.add_pack(objects.hash, missing.len(), |pack| {
+                missing.iter().rev().try_for_each(|object| {
+                    Ok(pack.add(object.id, object.kind, object.path.as_ref(), read(object)?)?)
+                })
+            })?;
+            objects.reopen_packs();
+        } else {
+            objects.restart_count();
+            for object in missing {
+                writer.add_object(&object.id, object.kind, &read(object)?)?;
+            }
+        }
+        Ok(self.checker.unseen.note_passed(&passed)?)
+    }
+}
