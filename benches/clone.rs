@@ -16,6 +16,9 @@ fn main() {
     // A clone with no gated file lands. One with gated files waits, and stays in the queue.
     for (title, gated_every) in [("source only", None), ("a makefile's edit in 20", Some(20))] {
         let origin = Repository::generate(files);
+        for step in ["rm -q packages/p0/package.json", "commit -q --amend --no-edit"] {
+            output(origin.command("git").args(step.split(' ')));
+        }
         origin.add_history(History { files, commits, tag_every: Some(50), gated_every });
         let mut clone = [
             "`git clone` on the host",

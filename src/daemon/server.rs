@@ -1,5 +1,6 @@
 //! The daemon's life: it takes the lock, answers its socket, and ends with its last view.
 
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::sync::Arc;
 use std::thread;
@@ -26,8 +27,10 @@ use crate::forward;
 use crate::fs::{Core, Outbox};
 use crate::fuse;
 use crate::journal::Process;
+use crate::path::RelPath;
 use crate::project::Project;
 use crate::signing::Signer;
+use crate::tree::FileId;
 
 /// A daemon that nobody asks for a view within this time was started in vain.
 const FIRST_REQUEST: Duration = Duration::from_secs(10);
@@ -255,8 +258,10 @@ impl Daemon {
     /// The views follow a project that is moved, but rules, watches and jails go by its path.
     pub(super) fn check_in_place(&self) -> Result<()> {
         let root = &self.project.root;
-        let now = self.core.lock().tree().path().doing("find the project")?;
-        if now == *root {
+        let served = self.core.lock().tree().stat(&RelPath::root()).doing("find the project")?;
+        let at_root =
+            std::fs::metadata(root).ok().map(|dir| FileId { dev: dir.dev(), ino: dir.ino() });
+        if at_root == served.map(|stat| stat.id) {
             return Ok(());
         }
         Err(Error::new(format_args!(

@@ -32,8 +32,9 @@ impl Core {
 
     /// The paths outside `.git` that the view has changed in the real tree since the record `seq`.
     pub fn landed_since(&self, view: ViewId, seq: u64) -> Vec<RelPath> {
-        let since =
-            self.views[view].landed.iter().filter(|(_, at)| **at >= seq).map(|(path, _)| path);
+        // Somebody may have unmounted it by force.
+        let landed = self.views.get(view).into_iter().flat_map(|view| &view.landed);
+        let since = landed.filter(|(_, at)| **at >= seq).map(|(path, _)| path);
         let mut paths: Vec<_> = since.filter(|path| !path.is_in_git()).cloned().collect();
         paths.sort();
         paths

@@ -47,6 +47,8 @@ pub struct Difference {
 
 /// An old tree and a new one.
 type Pair = [Option<ObjectId>; 2];
+/// A name in a pair of trees, with what each has there.
+type Changed = (Vec<u8>, [Option<Item>; 2]);
 
 /// How a pair of trees differs. A few small trees that name each other can stand for billions of
 /// paths, so each pair is read once, and the paths are counted before any is spelled out.
@@ -152,7 +154,7 @@ impl<'a> Differ<'a> {
         Ok(Some(known.entry(pair).or_insert(Rc::new(node)).clone()))
     }
 
-    fn differing(&mut self, pair: Pair) -> Result<Vec<(Vec<u8>, [Option<Item>; 2])>> {
+    fn differing(&mut self, pair: Pair) -> Result<Vec<Changed>> {
         let list = |id: Option<ObjectId>| id.map(|id| self.objects.listing(&id)).transpose();
         let (old, new) = (list(pair[0])?.unwrap_or_default(), list(pair[1])?.unwrap_or_default());
         let (mut old, mut new) = (old.iter().peekable(), new.iter().peekable());

@@ -8,13 +8,15 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use jiff::Timestamp;
+
 use super::identity::Directory;
 use super::manifest::{MANIFEST, Manifest};
 use crate::error::Result;
 use crate::mounts;
 
-/// No more than this many are offered on a mere guess.
-const MOST_GUESSES: usize = 3;
+/// No more than this many are pointed to at once.
+const MOST_STRAYS: usize = 3;
 
 pub struct States {
     parent: PathBuf,
@@ -92,38 +94,44 @@ impl States {
     /// The strays that may be those of the project at `root`, whose own state is `own`.
     pub fn strays_for(&self, root: &Path, own: &Path) -> Vec<Stray> {
         let Some(directory) = Directory::at(root) else { return Vec::new() };
-        let strays = |matches: &dyn Fn(&Manifest) -> bool, most| -> Vec<Stray> {
-            let found = self.all().iter().filter(|(state, manifest)| {
-                state != own
-                    && !manifest.set_aside
-                    && matches(manifest)
-                    && is_stray(state, manifest)
-            });
-            let stray = |(state, manifest): &(PathBuf, Manifest)| Stray {
-                state: state.clone(),
-                last_seen: manifest.root.clone(),
-            };
-            found.take(most).map(stray).collect()
-        };
-        let same_repository = |manifest: &Manifest| {
-            manifest.identity.is_some_and(|then| directory.has_repository_of(&then))
-        };
-        let likely = strays(&same_repository, usize::MAX);
+        let mut found = self.strays(|_, manifest| {
+            manifest.identity.is_some_and(|recorded| directory.has_repository_of(&recorded))
+        });
         // Guesses are only for a project that starts afresh, or they would never stop.
-        if !likely.is_empty() || own.join(MANIFEST).exists() {
-            return likely;
+        if found.is_empty() && !own.join(MANIFEST).exists() {
+            found = self.strays(|_, manifest| manifest.root.file_name() == root.file_name());
+            if found.is_empty() {
+                found =
+                    self.strays(|state, manifest| cannot_be_ruled_out(state, manifest, &directory));
+            }
         }
-        let same_name =
-            strays(&|manifest| manifest.root.file_name() == root.file_name(), MOST_GUESSES);
-        if !same_name.is_empty() {
-            return same_name;
-        }
-        let unmarked = |manifest: &Manifest| match manifest.identity {
-            Some(then) => then.repository.is_none() && directory.identity.repository.is_none(),
-            None => true,
-        };
-        strays(&unmarked, MOST_GUESSES)
+        found
     }
+
+    fn strays(&self, matches: impl Fn(&Path, &Manifest) -> bool) -> Vec<Stray> {
+        let found = self.all().iter().filter(|(state, manifest)| {
+            !manifest.set_aside && matches(state, manifest) && is_stray(state, manifest)
+        });
+        let stray = |(state, manifest): &(PathBuf, Manifest)| Stray {
+            state: state.clone(),
+            last_seen: manifest.root.clone(),
+        };
+        found.take(MOST_STRAYS).map(stray).collect()
+    }
+}
+
+/// Whether a state has held or private files, and nothing shows that they are not `directory`'s.
+fn cannot_be_ruled_out(state: &Path, manifest: &Manifest, directory: &Directory) -> bool {
+    let last_used = fs::metadata(state).and_then(|dir| dir.modified()).ok();
+    let may_be_same = match (manifest.identity, directory.identity.repository) {
+        (Some(recorded), repository) => recorded.repository == repository,
+        (None, Some(made)) => {
+            last_used.is_some_and(|used| Timestamp::try_from(used).is_ok_and(|used| made <= used))
+        }
+        (None, None) => true,
+    };
+    may_be_same
+        && fs::read_dir(state.join("holding/objects")).is_ok_and(|mut files| files.next().is_some())
 }
 
 /// Whether the state's project is not where it was last seen.

@@ -160,3 +160,36 @@ impl Tree {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::path::RelPath;
+    use crate::version::Shape;
+
+    #[test]
+    fn sparse_content_is_swapped_under_the_hashes_that_the_first_release_gave_it() {
+        let sparse = |size: u64| {
+            let file = tempfile::NamedTempFile::new().unwrap();
+            file.as_file().set_len(size).unwrap();
+            let shape = Shape { kind: Kind::File, mode: 0o600 };
+            (file, Version::new(shape, size, blake3::hash(&vec![0; size as usize])))
+        };
+        let ((old, from), (new, to)) = (sparse(65 << 20), sparse(66 << 20));
+        let (dir, path) = (tempfile::tempdir().unwrap(), RelPath::new("a.md").unwrap());
+        old.persist(dir.path().join("a.md")).unwrap();
+        let tree = Tree::new(dir.path()).unwrap();
+        assert_ne!(tree.version(&path).unwrap(), Some(from));
+        let swap = Swap {
+            permit: Permit::landing(&path),
+            from: Some(from),
+            to: Some(to),
+            content: Some(new.as_file()),
+            owner: Owner::of_this_process(),
+            temp: "temp",
+            sync: false,
+        };
+        tree.swap(&swap).unwrap();
+        assert_eq!(tree.version_among(&path, &[Some(to)]).unwrap(), Some(to));
+    }
+}

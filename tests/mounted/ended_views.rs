@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use crate::harness::{Project, hash_of_line, in_namespace};
+use crate::harness::{Jail, Project, eventually, hash_of_line, in_namespace};
 
 #[test]
 fn a_write_that_a_full_disk_kept_off_the_record_is_recorded_after_its_view_has_ended() {
@@ -24,5 +24,19 @@ fn a_write_that_a_full_disk_kept_off_the_record_is_recorded_after_its_view_has_e
         assert_eq!(project.held().len(), names.len());
         let hashes = project.log("").into_iter().filter_map(|record| record.blake3);
         assert_eq!(hashes.filter(|hash| *hash == hash_of_line("marker")).count(), names.len());
+    });
+}
+
+#[test]
+fn a_run_can_end_after_its_view_was_unmounted_by_force() {
+    in_namespace(|| {
+        let project = Project::with("");
+        let _ide = project.ide();
+        let (mut jail, pid) = (Jail::start(&project, ""), project.status().pid);
+        jail.sh("cd /");
+        project.scratch.sh("umount -f -l state/holdfs/mounts/*/run/view");
+        eventually("the view ends", || !project.records("unmount").is_empty());
+        jail.end();
+        assert_eq!(project.status().pid, pid);
     });
 }

@@ -10,14 +10,15 @@ use crate::harness::{Dir, Project};
 
 const STEPS: usize = 50;
 
-/// `drops REF COMMAND` prints the commits that the command takes off the ref on purpose.
+/// `drops REF COMMAND` prints the commits that the command takes off the ref on purpose. A commit
+/// goes by its subject, since it gets a new id if it loses a race.
 const PRELUDE: &str = r#"export GIT_EDITOR=true
 drops() {
     ref=$1; shift; old=$(git rev-parse -q --verify "$ref") || return 0
     "$@" >&2 || :
-    git rev-list "$old" --not $(git rev-parse -q --verify "$ref" || echo --branches) | sed 's/^/dropped /'
+    git log --format='dropped <%s>' "$old" --not $(git rev-parse -q --verify "$ref" || echo --branches)
 }
-save() { git add -A && git commit -qm "$N" && echo "made $(git rev-parse HEAD)"; }
+save() { git add -A && git commit -qm "$N" && echo "made <$N>"; }
 stash() { git stash -qum "$N" && git stash list --format='made %H %s' | grep " $N$"; }
 unstash() { echo "dropped $(git rev-parse -q --verify stash)"; git stash "$1" -q || git reset -q --hard; }
 rebase() { git rebase -q "$BRANCH" || git rebase --abort; }
@@ -143,10 +144,10 @@ impl Play {
     fn nothing_is_lost_or_damaged(&self) {
         self.project.status();
         let list = "git fsck --strict --no-dangling >&2
-                    git rev-list --branches --tags; git stash list --format=%H";
+                    git log --branches --tags --format='<%s>'; git stash list --format=%H";
         let kept = [&self.project.real, &self.agent].map(|dir| dir.sh(list)).join("\n");
         let lost: Vec<_> =
-            self.made.difference(&self.dropped).filter(|id| !kept.contains(*id)).collect();
+            self.made.difference(&self.dropped).filter(|id| !kept.contains(id.as_str())).collect();
         assert!(lost.is_empty(), "lost: {lost:?}");
     }
 
@@ -168,7 +169,10 @@ impl Play {
         self.host_has_no_unapproved_marker();
 
         let status = self.project.real.sh("holdfs verify >&2; holdfs status");
-        let mut notes = status.lines().filter(|it| it.starts_with(".git:")).peekable();
+        let is_announcement =
+            |line: &str| line.contains("could not move") || line.contains("landed on top");
+        let notes = status.lines().filter(|line| line.starts_with(".git:"));
+        let mut notes = notes.filter(|line| !is_announcement(line)).peekable();
         if notes.peek().is_none() {
             let state = "git branch --show-current; git for-each-ref refs/heads refs/tags
                          git stash list --format=%H | sort";

@@ -77,7 +77,7 @@ fn after_a_move_to_another_file_system_the_state_is_pointed_to_until_it_is_adopt
     assert_eq!(project.scratch.exits(0, &there("holdfs status")).stderr, "");
     project.scratch.sh(&there(HAS_ALL));
     let back = adopted.split('`').nth(1).unwrap();
-    project.scratch.sh(&there(&format!("until {back}; do :; done; holdfs status | grep first.sh")));
+    project.scratch.sh(&there(&format!("{back}; holdfs status | grep first.sh")));
 }
 
 #[test]

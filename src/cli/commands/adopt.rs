@@ -1,13 +1,17 @@
 //! `holdfs adopt`
 
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use crate::bytes::show;
 use crate::cli::{Exit, output};
-use crate::daemon::socket::Lock;
+use crate::daemon::socket::{self, Lock};
 use crate::error::{Error, Result};
 use crate::jail::shell_word;
 use crate::project::{Project, Stray};
+
+/// How long another command, or a daemon that is stopping, may keep a lock.
+const PATIENCE: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -17,12 +21,6 @@ pub struct Args {
 
 pub fn run(project: &Project, args: Args) -> Result<Exit> {
     let adopted = project.with_stray_state(&args.state)?;
-    let lock = |project: &Project| {
-        Lock::try_take(project)?.ok_or_else(|| {
-            Error::new(format_args!("a holdfs is using {}", show(&project.state)))
-                .hint("end its runs and unmount its views, then try again")
-        })
-    };
     let had_state = project.is_known();
     let _locks = (lock(&adopted)?, had_state.then(|| lock(project)).transpose()?);
     if had_state {
@@ -39,6 +37,22 @@ pub fn run(project: &Project, args: Args) -> Result<Exit> {
         show(&adopted.state)
     ));
     Ok(Exit::Done)
+}
+
+fn lock(project: &Project) -> Result<Lock> {
+    let start = Instant::now();
+    loop {
+        if let Some(lock) = Lock::try_take(project)? {
+            return Ok(lock);
+        }
+        if socket::connect(project).is_some() || start.elapsed() > PATIENCE {
+            return Err(Error::new(format_args!("a daemon is using {}", show(&project.state)))
+                .hint(
+                    "end its runs, give `holdfs unmount MOUNTPOINT` for its views, and try again",
+                ));
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
 }
 
 /// Points to the state that the project may have had before it was moved or restored.

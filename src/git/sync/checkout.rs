@@ -43,11 +43,13 @@ impl Sync<'_, '_> {
             let approval = Approval::new(&path, version);
             let is_approved = self.sides.approved.contains(&approval);
             let is_only_named = |naming| checker.is_gated_only_as_named(root, &file, &tree, naming);
-            let is_free = is_approved
-                || self.sides.gate.lands_unasked()
-                    && !self.fork.gated.contains(&approval)
-                    && !(naming.is_some_and(is_only_named) && checker.is_unseen(&path, version)?)
-                    && !checker.names_new_work(root, &file, &tree, self.fork)?;
+            let needs_decision = || -> Result<bool> {
+                Ok(!self.sides.gate.lands_unasked()
+                    || self.fork.gated.contains(&approval)
+                    || naming.is_some_and(is_only_named) && checker.is_unseen(&path, version)?
+                    || checker.names_new_work(root, &file, &tree, self.fork)?)
+            };
+            let is_free = is_approved || !needs_decision()?;
             // If no view holds an approved file, a second approval would change nothing.
             let can_wait = !is_approved || held().is_some();
             let (places, commit) = (vec![path.clone()], tip.to_string());

@@ -144,7 +144,11 @@ impl Sync<'_, '_> {
         // What a fetch brought is nobody's work, and waits for no decision.
         let is_fetched = area == Area::Remote || area == Area::Tag && self.is_fetched(tip);
         if is_fetched && self.examiner.carries_any(tip, &offer, self.fork)? {
-            self.stays(Reason::Fetched, name);
+            // After a clone it is the tip of a branch that waits, and lands when that does.
+            let hex = tip.to_string();
+            if self.report.waiting.iter().all(|waiting| waiting.tip != hex) {
+                self.stays(Reason::Fetched, name);
+            }
             return Ok(false);
         }
         let mut examined = self.examiner.examine(tip, offer, self.fork)?;

@@ -84,3 +84,36 @@ fn uv_makes_one_change_for_the_environment_and_one_for_the_manifest(place: Place
     project.real.sh("holdfs approve --all --yes");
     assert_eq!(project.real.sh(".venv/bin/python -c 'import marker; marker.main()'"), "marked");
 }
+
+/// A build backend that needs no download. It adds a line to `builds.txt` for each build.
+const EDITABLE_PROJECT: &str = r#"put src/app.py ''
+cat > pyproject.toml <<'END'
+[project]
+name = "app"
+version = "1.0"
+[build-system]
+requires = []
+build-backend = "backend"
+backend-path = ["."]
+END
+cat > backend.py <<'END'
+import zipfile
+def build_editable(directory: str, *unused: object, **more: object) -> str:
+    print("built", file=open("builds.txt", "a"))
+    name, info = "app-1.0-py3-none-any.whl", "app-1.0.dist-info"
+    with zipfile.ZipFile(f"{directory}/{name}", "w") as wheel:
+        wheel.writestr(f"{info}/METADATA", "Metadata-Version: 2.1\nName: app\nVersion: 1.0\n")
+        wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+        wheel.writestr(f"{info}/RECORD", "")
+    return name
+END"#;
+
+#[test]
+fn uv_run_finds_the_hosts_environment_up_to_date() {
+    let project = Project::in_git(EDITABLE_PROJECT);
+    let run =
+        format!("{} run --offline --no-config --no-python-downloads true", super::pinned("uv"));
+    project.real.sh(&format!("{run}; holdfs run -- {run}"));
+    assert_eq!(project.real.read("builds.txt"), "built");
+    assert_eq!(project.held(), NONE);
+}

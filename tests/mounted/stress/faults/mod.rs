@@ -71,7 +71,8 @@ fn sweep(project: &Project, fault: Fault, start: &str, trial: impl Fn(&str)) {
     let mut injected = 0;
     for (call, nth, line) in &steps {
         println!("{effect} at {call} {nth}: {line}");
-        scratch.sh("rm -rf real state; cp -a saved/real saved/state .");
+        // The project's directory stays, since another one would not have its state.
+        scratch.sh("find real -mindepth 1 -delete; rm -rf state; cp -a saved/real saved/state .");
         trial(&format!("{options}{call} -e inject={call}:{effect}:when={nth}"));
         let trace = scratch.read("trace");
         injected += usize::from(trace.contains("(INJECTED)") || trace.contains("by SIGKILL"));
