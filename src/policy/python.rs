@@ -7,9 +7,10 @@ use crate::path::RelPath;
 use crate::version::Shape;
 
 /// The rules that hold what Python loads from the top of a project for its name alone.
-const RULES: [&str; 5] = [
+const RULES: [&str; 6] = [
     "python-shadow",
     "python-optional-import",
+    "python-missing-package",
     "python-installer-shadow",
     "python-tool-shadow",
     "python-startup",
@@ -49,7 +50,16 @@ mod tests {
         let is_shadow = |path: &str| is_python_shadow(&RelPath::new(path).unwrap());
         let forms = [".py", ".pyc", ".abi3.so", "/__init__.py", "/__init__.cpython-312-darwin.so"];
         for form in forms {
-            for name in ["json", "_json", "org", "apport_python_hook", "pip", "tomli", "pytest"] {
+            for name in [
+                "json",
+                "_json",
+                "nt/_isdir",
+                "org",
+                "apport_python_hook",
+                "pip",
+                "tomli",
+                "pytest",
+            ] {
                 assert!(is_shadow(&format!("{name}{form}")), "{name}{form}");
             }
             for name in ["app", "app/json"] {

@@ -84,7 +84,12 @@ impl Follower<'_> {
         // Any other name is a package's.
         let is_module =
             |it: &&str| source.modules.has(key) && (it.starts_with('.') || it.ends_with("js"));
-        texts(value).into_iter().filter(is_module).for_each(|it| self.node_main(at, it.as_bytes()));
+        // A plugin with options is a list of its name and those options.
+        let with_options =
+            value.as_array().into_iter().flatten().filter_map(|item| item[0].as_str());
+        for name in texts(value).into_iter().chain(with_options).filter(is_module) {
+            self.node_main(at, name.as_bytes());
+        }
         let is_tree = source.trees.has(key) || source.keys.has(key);
         let mut files = if is_tree || source.files.has(key) { texts(value) } else { Vec::new() };
         let table = value.as_object().into_iter().flatten();

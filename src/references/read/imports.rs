@@ -38,8 +38,9 @@ static REQUIRED: LazyLock<Regex> =
 static SOURCED: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r#"\b(?:dofile|loadfile|source|luafile|so)[ \t("']+([\w./-]+\.(?:lua|vim))"#)
 });
+/// The comma is that of `pcall(require, "name")`.
 static LUA_MODULE: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"\brequire\s*\(?\s*["']([\w./-]+)["']"#));
+    LazyLock::new(|| pattern(r#"\brequire\s*[(,]?\s*["']([\w./-]+)["']"#));
 static MENTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:^|\s)@([\w.~/-]*[./][\w./-]*\w)"));
 static CODE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s)```.*?```|`[^`\n]*`"));
 

@@ -8,9 +8,15 @@ pub fn program(name: &str) -> String {
     let lines = include_str!("../../../fixtures/tool-versions").lines();
     let mut rows = lines.map(|line| Vec::from_iter(line.split(' ')));
     let row = rows.find(|row| row[0] == name).expect("the table lists the program");
-    let [_, client, _, version, target] = row[..] else { panic!("{row:?} needs five columns") };
+    let [_, client, _, version, target, ..] = row[..] else { panic!("{row:?} needs five columns") };
     let bin = if client == "npm" { "node_modules/.bin" } else { "bin" };
     let path = format!("/usr/local/lib/holdfs-tests/{name}-{version}/{bin}/{name}");
     assert!(Path::new(&path).exists(), "{path} is missing: run `.ci/packages {target}`");
     path
+}
+
+/// A command that starts Python with the pinned package of this program on its path.
+pub fn python_with(name: &str) -> String {
+    let path = program(name);
+    format!("PYTHONPATH={} python3", Path::new(&path).ancestors().nth(2).unwrap().display())
 }
