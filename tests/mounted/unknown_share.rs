@@ -1,4 +1,4 @@
-//! The script behind the documented share of commits that touch an unknown file.
+//! The scripts behind the documented shares of commits that touch an unknown or a named file.
 
 use crate::harness::Project;
 
@@ -24,4 +24,23 @@ fn each_commit_counts_once_by_the_modes_and_neighbours_of_its_files() {
         assert_eq!(Vec::from_iter(lines), [shares, ["2 src/a b.qqzz", "1 src/c.qqzz"]].concat());
     }
     project.scratch.exits(1, &format!("'{SCRIPT}' shallow")).says("too shallow");
+}
+
+#[test]
+fn each_commit_is_judged_by_what_the_files_of_its_parent_name() {
+    let project = Project::in_git("put tools/setup.js a");
+    project.real.sh(r#"commit() { git add -A; git commit -qm Next; }
+        put tools/setup.js b; commit
+        put package.json '{"scripts": {"postinstall": "node tools/setup.js"}}'; commit
+        put tools/setup.js c; commit
+        put tools/setup.js d; put Makefile all:; commit"#);
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/named-share.sh");
+    let report = project.scratch.sh(&format!("'{script}' real | tail -n +2 | tr -s ' '"));
+    let expected = [
+        " named 50.0% 2 of 4 commits",
+        " only named 25.0% 1 of 4 commits",
+        " gated 75.0% 3 of 4 commits",
+        " 2 tools/setup.js",
+    ];
+    assert_eq!(Vec::from_iter(report.lines()), expected);
 }
