@@ -211,6 +211,14 @@ fn undo_gives_back_the_persons_latest_version_of_each_file() {
     steps::check((names(&["old.md", "new.md", "dir/new.md"]), edit).boxed(), play_and_undo);
 }
 
+#[test]
+fn the_latest_save_comes_back_though_an_earlier_one_is_found_first() {
+    use Edit::*;
+    let save = Person(Style::InPlace);
+    let edits = [WriteOpen, save, RenameOver, save, Overwrite];
+    play_and_undo(&edits.map(|edit| ("old.md".into(), edit)));
+}
+
 /// An agent that has `a.md` open, and has written to it.
 fn with_open_file() -> (Rig, u64) {
     let mut rig = Rig::new(&Files::from([("a.md".into(), Item::text("old"))]));

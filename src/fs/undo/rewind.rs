@@ -39,6 +39,8 @@ struct Slot {
 #[derive(Clone)]
 struct Replaced {
     at: RelPath,
+    /// The record that replaced it.
+    seq: u64,
     /// The run's own file was moved to `at`, so nobody else wrote it under an earlier name.
     is_settled: bool,
 }
@@ -67,13 +69,17 @@ struct Picture<'a> {
     real: HashMap<RelPath, Option<Version>>,
     changed: HashSet<RelPath>,
     /// The latest version that somebody else wrote during the run, and that the run replaced.
-    theirs: BTreeMap<RelPath, Version>,
+    /// It is kept with the `seq` of the record that replaced it.
+    theirs: BTreeMap<RelPath, (u64, Version)>,
+    /// The record that is being taken back.
+    seq: u64,
 }
 
 /// A step for each path that is not as it was before the run.
 pub fn rewind(tree: &Tree, history: &Found) -> Vec<Step> {
     let (slots, real, changed, theirs) = Default::default();
-    let mut picture = Picture { tree, rewritten: &history.rewritten, slots, real, changed, theirs };
+    let mut picture =
+        Picture { tree, rewritten: &history.rewritten, slots, real, changed, theirs, seq: 0 };
     history.records.iter().rev().for_each(|record| picture.take_back(record));
     picture.prefer_theirs();
     let Picture { slots, real, changed, theirs, .. } = picture;
@@ -109,6 +115,7 @@ impl Picture<'_> {
     fn take_back(&mut self, record @ Record { event, .. }: &Record) {
         let Some(path) = &event.path else { return };
         let time = record.moment();
+        self.seq = record.seq;
         // What crosses the gate is a copy, and its record describes it.
         let is_copy = event.mode.is_some() || event.blake3.is_some();
         match (event.op, &event.from) {
@@ -208,7 +215,7 @@ impl Picture<'_> {
 
     /// Puts others' latest versions in place of those from before the run.
     fn prefer_theirs(&mut self) {
-        for (path, version) in self.theirs.clone() {
+        for (path, (_, version)) in self.theirs.clone() {
             let displaced = std::mem::replace(self.slot(&path), Slot::of(Value::Is(Some(version))));
             // A file that would have moved back to this path stays where it is. The directories
             // that the run made stay too.
@@ -268,9 +275,9 @@ impl Picture<'_> {
 
     /// Gives the path what a record says that it had before.
     fn set(&mut self, path: &RelPath, value: Value) {
+        let replaced = Replaced { at: path.clone(), seq: self.seq, is_settled: false };
         let slot = self.slot(path);
-        (slot.value, slot.modified) = (value, None);
-        slot.replaced = Some(Replaced { at: path.clone(), is_settled: false });
+        (slot.value, slot.modified, slot.replaced) = (value, None, Some(replaced));
     }
 
     /// Takes back the arrival of a file, over `old`.
@@ -291,8 +298,11 @@ impl Picture<'_> {
         }
         match self.slot(path).saved_version() {
             Some((version, replaced)) => {
-                let at = replaced.at.clone();
-                self.theirs.entry(at).or_insert(version);
+                // A version that was followed back through a move can be found after an older one.
+                let Replaced { at, seq, .. } = replaced.clone();
+                if self.theirs.get(&at).is_none_or(|(known, _)| *known < seq) {
+                    self.theirs.insert(at, (seq, version));
+                }
             }
             None => self.mark_changed(path),
         }
