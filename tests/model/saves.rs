@@ -68,9 +68,12 @@ fn play_both_views(turns: &[Turn]) {
             Turn::Person(path, style) => {
                 let is_file = before.get(path).is_none_or(|item| matches!(item, Item::File(..)));
                 if is_file && has_parent(&before, path) {
+                    // What the person overwrites is their own affair, though a view has a copy.
+                    if let Some(Item::File(text, _)) = before.get(path) {
+                        saved.remove(text);
+                    }
                     saved.insert(person.save(&rig.disk, path, *style));
                 }
-                // What the person overwrites is their own affair.
                 continue;
             }
             Turn::Views(Step::In(side, op)) => drop(rig.view(*side).run(op)),
