@@ -121,6 +121,14 @@ fn undo_after_random_operations_restores_the_tree_exactly() {
 }
 
 #[test]
+fn a_gated_file_comes_back_into_a_directory_that_the_run_removed_once_it_was_empty() {
+    let agent = |op| Step::In(Side::Agent, op);
+    for removal in [Op::Rmdir(".vscode".into()), Op::Rename(".vscode".into(), "pkg".into())] {
+        play(&[agent(Op::Unlink(".vscode/a.rs".into())), Step::Approve(0), agent(removal)]);
+    }
+}
+
+#[test]
 fn only_the_steps_that_were_shown_are_taken() {
     let mut rig = Rig::new(&steps::project());
     rig.view(Side::Agent).run(&Op::Write("a.rs".into(), "new".into())).unwrap();

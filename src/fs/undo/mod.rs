@@ -130,12 +130,29 @@ impl Core {
         let is_dir = |id| self.holding.object(id).is_ok_and(|it| it.shape.is_dir());
         let is_open = |it: &Entry| !it.terms.private && it.object.is_some_and(is_dir);
         let own = entry(step.path.as_bytes());
+        let is_clear = |dir: RelPath| {
+            [Side::Agent, Side::Ide].into_iter().all(|side| {
+                self.holding.layer(side).get(dir.as_bytes()).is_none_or(is_open)
+                    || self.removes_only_directories(side, &dir)
+            })
+        };
         let is_made = step.now.is_none()
             && step.then.is_some_and(Version::is_dir)
             && own.is_some_and(is_open);
         own.is_some() && !is_made
-            || !step.path.ancestor_bytes().filter_map(entry).all(is_open)
+            || !step.path.ancestors().all(is_clear)
             || !step.then.is_some_and(Version::is_dir)
                 && layers.iter().any(|it| it.beneath(&step.path).next().is_some())
+    }
+
+    /// Whether `dir` is removed in a view, and no file with it. By itself that is not in the
+    /// queue, so nobody could decide it. It gives way to a file that comes back.
+    fn removes_only_directories(&self, side: Side, dir: &RelPath) -> bool {
+        let layer = self.holding.layer(side);
+        let is_bare = |Entry { object, terms, .. }: &Entry| {
+            object.is_none() && terms.base.is_some_and(Version::is_dir)
+        };
+        layer.get(dir.as_bytes()).is_some_and(is_bare)
+            && layer.beneath(dir).all(|(_, entry)| is_bare(entry))
     }
 }

@@ -1,5 +1,6 @@
 //! Takes an undo's steps: on the record first, then in the real tree, the queue and the refs.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::sync::Arc;
 
@@ -12,7 +13,7 @@ use crate::journal::{Event, Op, Process};
 use crate::path::RelPath;
 use crate::policy::{Builtin, Decision, Policy, RuleInfo, Verdict};
 use crate::tree::{Blueprint, Owner};
-use crate::version::Version;
+use crate::version::{Side, Version};
 
 impl Core {
     pub(super) fn take_steps(
@@ -106,6 +107,11 @@ impl Core {
         held: &[(Edit, Option<RelPath>)],
         by: &Arc<Process>,
     ) -> io::Result<()> {
+        let dirs: BTreeSet<_> = held.iter().flat_map(|(edit, _)| edit.path.ancestors()).collect();
+        for side in [Side::Agent, Side::Ide] {
+            let removed = dirs.iter().filter(|dir| self.removes_only_directories(side, dir));
+            self.let_go(side, &removed.cloned().collect::<Vec<_>>())?;
+        }
         let group = (held.len() > 1).then(|| self.holding.new_group(false));
         let mut updates = Vec::new();
         for (Edit { view, path, old, new, rule, .. }, tree) in held {
