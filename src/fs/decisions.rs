@@ -75,6 +75,7 @@ impl Core {
         if let Some(edit) = edits.iter().find(|edit| edit.conflict) {
             return Err(landing::conflict(&edit.path, id));
         }
+        self.check_git_formats(pending)?;
         let plan = self
             .holding
             .plan(&self.tree, id, pending.side, &pending.parts)

@@ -95,7 +95,8 @@ impl Core {
         // Only the permission bits that a umask takes away may differ.
         let same_mode = base
             .is_none_or(|base| base.kind == Kind::File && (base.mode ^ shape.mode) & !0o066 == 0);
-        let plain = shape.mode & !0o664 == 0 || base.is_some_and(|base| base.shape() == shape);
+        let plain = inspector.is_some_and(|inspector| shape.mode & !inspector.allowed_mode() == 0)
+            || base.is_some_and(|base| base.shape() == shape);
         let Some(inspector) = inspector.filter(|_| same_mode && plain) else { return Ok(false) };
         let has_place = self.tree.is_dir(&path.parent())
             || inspector.makes_directory(path) && self.is_new_directory(side, &path.parent())?;

@@ -7,11 +7,13 @@ use std::sync::Arc;
 use gix_hash::ObjectId;
 use gix_object::Kind;
 
+use super::conversion::Conversion;
 use super::diff::{Difference, Finder, Item};
 use super::fault::Result;
 use super::files::Files;
 use super::history::Reach;
 use super::judge::Suspect;
+use super::lfs::Pointer;
 use super::objects::Objects;
 use super::refs::{Area, Refs, read_head};
 use super::repository::Repository;
@@ -77,28 +79,110 @@ pub struct Checker<'a> {
     /// What the real tree and the branches name.
     pub named: &'a References,
     pub unseen: &'a Unseen,
-    /// The versions that the real tree has, as far as they have been asked for.
-    pub real: RefCell<HashMap<RelPath, Option<Option<Version>>>>,
+    /// One for each work tree, the main one first.
+    pub conversions: Vec<Conversion<'a>>,
+    pub real: RealFiles,
 }
 
-impl Checker<'_> {
-    /// A gitlink is shown as git's own diff shows it.
+/// What the real tree has, as far as it has been asked for.
+#[derive(Default)]
+pub struct RealFiles {
+    versions: RefCell<HashMap<RelPath, Option<Option<Version>>>>,
+    /// The blobs of the files whose text git converts.
+    blobs: RefCell<HashMap<RelPath, Option<ObjectId>>>,
+}
+
+fn version_of(item: Item, content: &[u8]) -> Version {
+    Version::of(if item.is_gitlink() { Shape::FILE } else { item.shape() }, content)
+}
+
+impl<'a> Checker<'a> {
+    /// What a checkout writes, line ends aside. A gitlink is shown as git's own diff shows it.
     pub fn content(&self, item: Item) -> Result<Vec<u8>> {
-        match item.is_gitlink() {
-            true => Ok(format!("Subproject commit {}\n", item.id).into()),
-            false => self.objects.read(&item.id, Kind::Blob),
+        if item.is_gitlink() {
+            return Ok(format!("Subproject commit {}\n", item.id).into());
         }
+        let blob = self.objects.read(&item.id, Kind::Blob)?;
+        Ok(if item.is_file() { self.objects.lfs().checked_out(blob) } else { blob })
+    }
+
+    /// The content of what the commit's `tree` has at `path`. An LFS pointer stands for its content
+    /// only under the LFS filter. Elsewhere, a pointer to approved content would replace that
+    /// content with three other lines.
+    fn content_in(&self, tree: &ObjectId, path: &RelPath, item: Item) -> Result<Vec<u8>> {
+        if !item.is_file() {
+            return self.content(item);
+        }
+        let (blob, lfs) = (self.objects.read(&item.id, Kind::Blob)?, self.objects.lfs());
+        let text_of = |file: &RelPath| {
+            let item = self.finder.leaf(tree, file).ok().flatten().filter(|item| item.is_file());
+            item.and_then(|item| self.objects.read(&item.id, Kind::Blob).ok()).unwrap_or_default()
+        };
+        let is_lfs =
+            Pointer::find(&blob).is_some() && self.conversions[0].is_lfs_in(&text_of, path);
+        Ok(if is_lfs { lfs.checked_out(blob) } else { lfs.explained(blob) })
+    }
+
+    /// The content from which [`Self::version`] or [`Self::version_in`] has made `version`.
+    pub fn content_as(&self, item: Item, version: Version) -> Result<Vec<u8>> {
+        let content = self.content(item)?;
+        if blake3::hash(&content) == version.blake3 {
+            return Ok(content);
+        }
+        Ok(self.objects.lfs().explained(self.objects.read(&item.id, Kind::Blob)?))
     }
 
     pub fn version(&self, item: Option<Item>) -> Result<Option<Version>> {
-        let shape = |item: Item| if item.is_gitlink() { Shape::FILE } else { item.shape() };
-        item.map(|item| Ok(Version::of(shape(item), &self.content(item)?))).transpose()
+        item.map(|item| Ok(version_of(item, &self.content(item)?))).transpose()
+    }
+
+    /// The version that an edit makes in the commit's `tree`.
+    pub fn version_in(&self, tree: &ObjectId, edit: &Difference) -> Result<Option<Version>> {
+        let version = |item| Ok(version_of(item, &self.content_in(tree, &edit.path, item)?));
+        edit.new.map(version).transpose()
+    }
+
+    /// The conversions at `place`, and its path from the top of its work tree.
+    fn conversion_at(&self, place: &RelPath) -> Option<(&Conversion<'a>, RelPath)> {
+        let around = self.conversions.iter().filter(|one| place.starts_with(one.root()));
+        let conversion = around.max_by_key(|one| one.root().depth())?;
+        Some((conversion, place.strip_prefix(conversion.root())?))
+    }
+
+    /// The version that the host's git would check out at `place`, if it converts the item's text.
+    pub fn converted(&self, place: &RelPath, item: Option<Item>) -> Option<Version> {
+        let (item, (conversion, path)) =
+            item.filter(|item| item.is_file()).zip(self.conversion_at(place))?;
+        let blob = self.objects.read(&item.id, Kind::Blob).ok()?;
+        Some(version_of(item, &conversion.text_of(&path, &blob)?))
+    }
+
+    /// `None` if the real tree cannot be read there.
+    fn real_version(&self, place: &RelPath) -> Option<Option<Version>> {
+        let mut known = self.real.versions.borrow_mut();
+        *known.entry(place.clone()).or_insert_with(|| self.tree.version(place).ok())
     }
 
     pub fn is_real(&self, place: &RelPath, version: Option<Version>) -> bool {
-        let mut known = self.real.borrow_mut();
-        let real = known.entry(place.clone()).or_insert_with(|| self.tree.version(place).ok());
-        real.is_some_and(|real| Approval::is_same(real, version))
+        self.real_version(place).is_some_and(|real| Approval::is_same(real, version))
+    }
+
+    /// The real tree's version of `place`, if the host's git would convert its text into `item`.
+    pub fn real_form(&self, place: &RelPath, item: Option<Item>) -> Option<Version> {
+        let (item, real) = item.zip(self.real_version(place)?)?;
+        let convert = || {
+            let (conversion, path) = self.conversion_at(place)?;
+            conversion.text_blob_of(&path, &self.tree.file(place).ok()??)
+        };
+        let blob = *self.real.blobs.borrow_mut().entry(place.clone()).or_insert_with(convert);
+        let as_item = Version { kind: item.shape().kind, mode: item.shape().mode, ..real };
+        let is_same = blob == Some(item.id) && Approval::is_same(Some(real), Some(as_item));
+        is_same.then_some(real)
+    }
+
+    /// Whether the real tree has `item` at `place`, as it is or converted.
+    fn has_really(&self, place: &RelPath, item: Option<Item>) -> Result<bool> {
+        Ok(self.is_real(place, self.version(item)?) || self.real_form(place, item).is_some())
     }
 
     /// The rule by which the real tree or a branch names `place`.
@@ -190,19 +274,24 @@ impl Checker<'_> {
                 let is_gated = |place: &RelPath| {
                     self.gate.rule(place, new.shape(), &|_| false, self.naming(place)).is_some()
                 };
-                let mut real = places.iter().filter(|place| self.is_real(place, version));
+                let mut real = places.iter().filter(|place| {
+                    self.is_real(place, version) || self.real_form(place, Some(new)).is_some()
+                });
                 real.any(|place| place == main || is_gated(place))
             }
         })
     }
 
-    pub fn is_inert(&self, rule: &RuleInfo, place: &RelPath, edit: &Difference) -> Result<bool> {
+    /// `edit` leads to the commit's `tree`.
+    pub fn is_inert(&self, rule: &RuleInfo, tree: &ObjectId, edit: &Difference) -> Result<bool> {
         let Some(new) = edit.new.filter(|_| self.gate.can_be_inert(rule)) else { return Ok(false) };
         if edit.old.iter().chain([&new]).any(|item| item.shape() != Shape::FILE) {
             return Ok(false);
         }
         let old = edit.old.map(|item| self.content(item)).transpose()?;
-        Ok(self.gate.is_inert(rule, place, old.as_deref(), &self.content(new)?))
+        let (place, new) =
+            (self.repository.root().append(&edit.path), self.content_in(tree, &edit.path, new)?);
+        Ok(self.gate.is_inert(rule, &place, old.as_deref(), &new))
     }
 
     /// Whether the host's submodule at `root` is at `commit`, or has it on a branch.
@@ -248,7 +337,7 @@ impl Checker<'_> {
                     .rule(&place, Shape::FILE, &|_| false, self.naming(&place))
                     .is_none()
                     && (fork.written.contains(&path)
-                        || !self.is_real(&place, self.version(self.finder.leaf(tree, &path)?)?))
+                        || !self.has_really(&place, self.finder.leaf(tree, &path)?)?)
                 {
                     return Ok(true);
                 }

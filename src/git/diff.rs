@@ -32,6 +32,10 @@ impl Item {
         }
     }
 
+    pub fn is_file(self) -> bool {
+        matches!(self.kind, EntryKind::Blob | EntryKind::BlobExecutable)
+    }
+
     pub fn is_gitlink(self) -> bool {
         self.kind == EntryKind::Commit
     }

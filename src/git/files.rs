@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io;
+use std::path::PathBuf;
 
 use super::fault::{Result, refuse};
 use crate::path::RelPath;
@@ -20,6 +21,11 @@ pub trait Files {
     fn children(&self, dir: &RelPath) -> io::Result<Vec<(RelPath, Kind)>>;
 
     fn has(&self, path: &RelPath) -> bool;
+
+    /// The path by which the host's programs reach `path`. A view's files have none.
+    fn location(&self, _path: &RelPath) -> Option<PathBuf> {
+        None
+    }
 
     fn content(&self, path: &RelPath, limit: u64) -> Result<Option<Vec<u8>>> {
         let Some(file) = self.file(path)? else { return Ok(None) };
@@ -43,6 +49,10 @@ impl Files for Tree {
 
     fn has(&self, path: &RelPath) -> bool {
         self.peek(path).is_ok()
+    }
+
+    fn location(&self, path: &RelPath) -> Option<PathBuf> {
+        std::fs::read_link(inode::link_to(&self.peek(path).ok()?)).ok()
     }
 }
 

@@ -46,3 +46,24 @@ pub fn check(files: &dyn Files, dir: &RelPath) -> Result<Kind> {
     }
     Ok(hash)
 }
+
+/// Fails if the view has made the repository `dir` in a format that cannot be checked.
+pub fn check_new_format(view: &dyn Files, dir: &RelPath) -> Result<()> {
+    // A file that cannot be parsed says nothing about the format, and a person can mend it.
+    if config(view, dir).is_err() { Ok(()) } else { check(view, dir).map(drop) }
+}
+
+/// Fails if the view's config says that the host's refs or objects are stored as they are not.
+pub fn check_same_format(host: &dyn Files, view: &dyn Files, dir: &RelPath) -> Result<()> {
+    let (Ok(old), Ok(new)) = (config(host, dir), config(view, dir)) else { return Ok(()) };
+    for (key, default) in [("extensions.refStorage", "files"), ("extensions.objectFormat", "sha1")]
+    {
+        let [old, new] = [&old, &new].map(|side| side.string(key).unwrap_or(default.into()));
+        if old != new {
+            return Err(refuse(format_args!(
+                "it changes {key}, and the repository's data would not"
+            )));
+        }
+    }
+    if check(host, dir).is_ok() { check_new_format(view, dir) } else { Ok(()) }
+}

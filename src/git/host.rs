@@ -134,6 +134,28 @@ impl<'a> Host<'a> {
         file.write_all(format!("{old} {new} holdfs <holdfs> {now} +0000\t{message}\n").as_bytes())
     }
 
+    /// Adds the LFS object that `fill` writes, unless that fails.
+    pub fn add_lfs_object(
+        &self,
+        path: &RelPath,
+        fill: impl FnOnce(&File) -> Result<()>,
+    ) -> Result<()> {
+        // git-lfs sweeps up what a crash leaves here.
+        let temp = at(&self.dir, "lfs/tmp").join(Tree::temp_name()?)?;
+        let add = || {
+            fill(&self.create(&temp, 0o666)?)?;
+            self.make_dirs(&path.parent())?;
+            let (from, to) = (Permit::landing(&temp), Permit::landing(path));
+            match self.tree.rename(&from, &to, RenameFlags::NOREPLACE) {
+                Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error.into()),
+                _ => Ok(()),
+            }
+        };
+        let added = add();
+        self.remove(&temp, Kind::File)?;
+        added
+    }
+
     pub fn remove_file(&self, path: &RelPath) -> io::Result<()> {
         if self.tree.file(path)?.is_some() { self.remove(path, Kind::File) } else { Ok(()) }
     }

@@ -52,6 +52,8 @@ pub enum Present {
     /// The entry's content, so git need not read the file again.
     Same(Stat),
     Other,
+    /// Nothing, because a sparse checkout leaves the path out.
+    Skipped,
     /// A file that must stay untracked.
     Secret,
 }
@@ -70,7 +72,7 @@ impl Index {
         let unreadable = || refuse(format_args!("{path} cannot be read"));
         let written = Stat::of(&file)?.mtime;
         let bytes = crate::tree::inode::read_up_to(&file, FILE_LIMIT)?.ok_or_else(unreadable)?;
-        let state = super::index_file::decode(&path, bytes, written, hash)?;
+        let state = super::index_file::decode(files, &path, bytes, written, hash)?;
         Ok(Self { state, written, fresh: HashSet::new() })
     }
 
@@ -93,6 +95,35 @@ impl Index {
             && files.iter().zip(entries).all(|(file, entry)| {
                 **entry.path(&self.state) == *file.path.as_bytes() && file.new == Some(item(entry))
             }))
+    }
+
+    /// Whether git expects no file at `path`, as in a sparse checkout.
+    pub fn skips(&self, path: &RelPath) -> bool {
+        let entry = self.state.entry_by_path(path.as_bytes().into());
+        entry.is_some_and(|entry| entry.flags.contains(Flags::SKIP_WORKTREE))
+    }
+
+    /// The files for which both indexes have the same blob and have noted different sizes.
+    pub fn disputed_sizes(&self, other: &Self) -> Vec<(RelPath, [u32; 2])> {
+        let mut others = other.state.entries().iter().peekable();
+        let disputed = self.state.entries().iter().filter_map(|ours| {
+            let path = ours.path(&self.state);
+            while others.next_if(|theirs| theirs.path(&other.state) < path).is_some() {}
+            let theirs = others.next_if(|theirs| theirs.path(&other.state) == path)?;
+            if ours.id != theirs.id || ours.stat.size == theirs.stat.size {
+                return None;
+            }
+            Some((RelPath::new(path).ok()?, [ours.stat.size, theirs.stat.size]))
+        });
+        disputed.collect()
+    }
+
+    /// Makes git compare the content of `files` with their blobs.
+    pub fn forget_sizes(&mut self, files: &[RelPath]) {
+        for file in files {
+            let range = self.state.entry_range(file.as_bytes().into()).unwrap_or_default();
+            self.state.entries_mut()[range].iter_mut().for_each(|entry| entry.stat.size = 0);
+        }
     }
 
     /// Drops the conflicts, and returns what else it takes to have just `files`.
@@ -141,13 +172,17 @@ impl Index {
             !path.ancestor_bytes().any(is_file)
                 && state.prefixed_entries(inside[..].into()).is_none()
         });
-        for (path, new, flags) in added {
+        for (path, new, mut flags) in added {
             let stat = match present(path, new) {
                 Present::Same(file) => {
                     self.fresh.insert(path.as_bytes().into());
                     cached(file)
                 }
                 Present::Secret if flags.is_none() => continue,
+                Present::Skipped => {
+                    *flags.get_or_insert(Flags::empty()) |= Flags::SKIP_WORKTREE | Flags::EXTENDED;
+                    Default::default()
+                }
                 _ => Default::default(),
             };
             let (flags, mode) =

@@ -1,7 +1,7 @@
 //! Decodes an index that may be the agent's work. See `gitformat-index(5)`.
 //!
 //! gix recurses without limit into the cached trees and expands compressed paths without limit. So
-//! the entries are measured first, and the extensions, which are caches or refused, are cut off.
+//! the entries are measured first, and the extensions are cut off before gix sees them.
 
 use std::time::SystemTime;
 
@@ -9,6 +9,8 @@ use gix_index::State;
 
 use super::FILE_LIMIT;
 use super::fault::{Result, refuse};
+use super::files::{Files, at};
+use super::split_index::Link;
 use crate::path::RelPath;
 use crate::tree::Tree;
 
@@ -50,63 +52,71 @@ fn end_of_entries(bytes: &[u8], hash: usize) -> Option<usize> {
     (at + hash <= bytes.len()).then_some(at)
 }
 
-/// The signatures of an index's extensions, and where the first of them starts.
-fn extensions(bytes: &[u8], hash: gix_hash::Kind) -> Option<(usize, Vec<&[u8]>)> {
-    let checksum = hash.len_in_bytes();
-    let start = end_of_entries(bytes, checksum)?;
-    let (mut rest, mut signatures) = (&bytes[start..bytes.len() - checksum], Vec::new());
-    while !rest.is_empty() {
-        let len = number(rest, 4, 4)?;
-        signatures.push(&rest[..4]);
-        rest = rest.get(8 + len..)?;
-    }
-    Some((start, signatures))
+/// One index file, without the extensions that are only caches.
+struct Parsed {
+    state: State,
+    link: Option<Link>,
+    is_sparse: bool,
 }
 
-/// Decodes the entries, which end at `end`.
-fn entries(
-    mut bytes: Vec<u8>,
-    end: usize,
-    written: SystemTime,
-    hash: gix_hash::Kind,
-) -> Option<State> {
+fn parse(mut bytes: Vec<u8>, written: SystemTime, hash: gix_hash::Kind) -> Option<Parsed> {
+    let checksum = hash.len_in_bytes();
+    let end = end_of_entries(&bytes, checksum)?;
+    let (mut rest, mut link, mut is_sparse) = (&bytes[end..bytes.len() - checksum], None, false);
+    while !rest.is_empty() {
+        let (extension, next) = rest.split_at_checked(8 + number(rest, 4, 4)?)?;
+        match &extension[..4] {
+            b"link" => link = Some(Link::parse(&extension[8..], hash)?),
+            b"sdir" => is_sparse = true,
+            // Only an extension with a capital letter may be ignored.
+            [b'A'..=b'Z', ..] => {}
+            _ => return None,
+        }
+        rest = next;
+    }
     bytes.truncate(end);
-    bytes.resize(end + hash.len_in_bytes(), 0);
+    bytes.resize(end + checksum, 0);
     let options = gix_index::decode::Options {
         thread_limit: Some(1),
         alloc_limit_bytes: Some(FILE_LIMIT as usize),
         ..Default::default()
     };
-    Some(State::from_bytes(&bytes, written.into(), hash, options).ok()?.0)
+    let (state, _) = State::from_bytes(&bytes, written.into(), hash, options).ok()?;
+    Some(Parsed { state, link, is_sparse })
 }
 
-/// The entries that the index file at `path` has itself, under either hash function. A split or
-/// sparse index stands for more than those, so the result must not be written back.
+/// The entries of the index at `path`, with those of its shared index if it is split.
+fn whole(files: &dyn Files, path: &RelPath, index: Parsed, written: SystemTime) -> Option<State> {
+    let Some(link) = index.link.filter(|link| !link.shared.is_null()) else {
+        return Some(index.state);
+    };
+    let shared = at(&path.parent(), &format!("sharedindex.{}", link.shared));
+    let shared = parse(files.content(&shared, FILE_LIMIT).ok()??, written, link.shared.kind())?;
+    link.join(shared.state, &index.state)
+}
+
+/// The entries of the index at `path`, under either hash function. A sparse index stands for more
+/// than those, so the result must not be written back.
 pub fn list_index(tree: &Tree, path: &RelPath) -> Option<State> {
-    let bytes = tree.read(path, FILE_LIMIT).ok()??;
+    let (bytes, written) = (tree.read(path, FILE_LIMIT).ok()??, SystemTime::UNIX_EPOCH);
     let mut hashes = [gix_hash::Kind::Sha1, gix_hash::Kind::Sha256].into_iter();
-    let (hash, end) = hashes.find_map(|hash| Some((hash, extensions(&bytes, hash)?.0)))?;
-    entries(bytes, end, SystemTime::UNIX_EPOCH, hash)
+    whole(tree, path, hashes.find_map(|hash| parse(bytes.clone(), written, hash))?, written)
 }
 
+/// Decodes `bytes`, which `files` has at `path`.
 pub fn decode(
+    files: &dyn Files,
     path: &RelPath,
     bytes: Vec<u8>,
     written: SystemTime,
     hash: gix_hash::Kind,
 ) -> Result<State> {
     let unreadable = || refuse(format_args!("{path} cannot be read"));
-    let (end, signatures) = extensions(&bytes, hash).ok_or_else(unreadable)?;
-    for signature in signatures {
-        if matches!(signature, b"link" | b"sdir") {
-            return Err(refuse(format_args!(
-                "{path} is split or sparse; set core.splitIndex and index.sparse to false"
-            )));
-        }
-        // Only an extension with a capital letter may be ignored.
-        if !signature[0].is_ascii_uppercase() {
-            return Err(unreadable());
-        }
+    let index = parse(bytes, written, hash).ok_or_else(unreadable)?;
+    if index.is_sparse {
+        return Err(refuse(format_args!(
+            "{path} is sparse; run `git sparse-checkout reapply --no-sparse-index`"
+        )));
     }
-    entries(bytes, end, written, hash).ok_or_else(unreadable)
+    whole(files, path, index, written).ok_or_else(unreadable)
 }

@@ -187,10 +187,10 @@ impl Judge<'_, '_> {
                 {
                     found.suspects.push(suspect);
                 } else if !self.is_merged(difference, commit, side, source, &mut bases)?
-                    && !checker.is_inert(&rule, &root.append(path), difference)?
+                    && !checker.is_inert(&rule, &commit.tree, difference)?
                 {
                     let (difference, version) =
-                        (difference.clone(), checker.version(difference.new)?);
+                        (difference.clone(), checker.version_in(&commit.tree, difference)?);
                     found.suspects.push(Suspect { difference, version, rule, is_unseen: false });
                 }
             }

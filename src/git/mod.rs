@@ -3,8 +3,12 @@
 //! The views have their own `HEAD`, refs, index and new objects. [`sync`] compares those with the
 //! host's and with what both had last time. `docs/git.md` gives the rules.
 
+mod alternates;
+pub mod attributes;
 mod branch_names;
 mod check;
+pub mod config;
+mod conversion;
 mod diff;
 mod draft;
 mod examine;
@@ -18,6 +22,8 @@ mod index_file;
 mod judge;
 mod judged;
 mod level;
+mod lfs;
+mod limits;
 mod names;
 mod objects;
 mod pack;
@@ -28,6 +34,7 @@ mod refs;
 mod repository;
 mod side_branches;
 mod snapshot;
+mod split_index;
 mod state;
 mod sync;
 mod unseen;
@@ -38,10 +45,12 @@ pub use check::{Carried, Gate};
 pub use draft::Draft;
 pub use fault::Fault;
 pub use files::{Files, at, is_own_lock, lock_of};
+pub use format::{check_new_format, check_same_format};
 pub use host::make_skeleton;
 pub use index_file::list_index;
 pub use judged::Judged;
 pub use level::{is_all_committed, spent};
+pub use limits::limits;
 pub use progress::{progress_files, under_way};
 pub use refs::{STASH_LOG, Value, describe_ref, is_own_ref, read_head};
 pub use repository::{Repository, WorkTree};

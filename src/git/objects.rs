@@ -1,5 +1,6 @@
 //! Reads objects, loose or packed. The host's copy of an object always wins, and one that only the
-//! views have must hash to its name. Alternates, grafts and replacements are never followed.
+//! views have must hash to its name. What the host borrows counts as its own. Grafts and
+//! replacements are never followed.
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::{HashMap, HashSet};
@@ -12,9 +13,11 @@ use gix_hash::{ObjectId, oid};
 use gix_object::{CommitRef, Kind};
 use gix_zlib::Inflate;
 
+use super::alternates::{self, Alternate};
 use super::diff::Listing;
 use super::fault::{Fault, Result, refuse};
 use super::files::{Files, at};
+use super::lfs::LfsStore;
 use super::pack::{Measure, Pack};
 use super::{BLOB_LIMIT, FILE_LIMIT, OBJECT_LIMIT, READ_LIMIT, TIME_LIMIT, validate};
 use crate::path::RelPath;
@@ -52,20 +55,36 @@ struct Source<'a> {
     dir: RelPath,
     hash: gix_hash::Kind,
     packs: RefCell<OnceCell<Vec<Pack>>>,
+    alternates: Vec<Alternate>,
 }
 
-impl Source<'_> {
+impl<'a> Source<'a> {
+    fn new(files: &'a dyn Files, repository: &RelPath, hash: gix_hash::Kind) -> Self {
+        let (dir, alternates) = (at(repository, "objects"), alternates::find(files, repository));
+        Self { files, dir, hash, packs: RefCell::default(), alternates }
+    }
+
+    /// The side's own directory, and then those that it borrows from.
+    fn dirs(&self) -> impl Iterator<Item = (&dyn Files, RelPath)> {
+        let borrowed = self.alternates.iter().map(|other| (&other.objects as _, RelPath::root()));
+        std::iter::once((self.files, self.dir.clone())).chain(borrowed)
+    }
+
     fn in_pack<T>(&self, id: &oid, read: impl FnOnce(&Pack) -> T) -> Option<T> {
         let packs = self.packs.borrow();
         let packs = packs.get_or_init(|| {
-            let files = self.files.children(&at(&self.dir, "pack")).unwrap_or_default();
-            files.iter().filter_map(|(path, _)| Pack::open(self.files, path, self.hash)).collect()
+            let packs = self.dirs().flat_map(|(files, dir)| {
+                let listed = files.children(&at(&dir, "pack")).unwrap_or_default();
+                listed.into_iter().filter_map(|(path, _)| Pack::open(files, &path, self.hash))
+            });
+            packs.collect()
         });
         packs.iter().find(|pack| pack.has(id)).map(read)
     }
 
     fn has(&self, id: &oid) -> bool {
-        self.in_pack(id, |_| ()).is_some() || self.files.has(&loose_path(&self.dir, id))
+        self.in_pack(id, |_| ()).is_some()
+            || self.dirs().any(|(files, dir)| files.has(&loose_path(&dir, id)))
     }
 
     /// With `whole` unset, only the kind is read.
@@ -86,7 +105,9 @@ impl Source<'_> {
     }
 
     fn read_loose(&self, id: &oid, whole: bool) -> Result<Option<(Kind, Vec<u8>)>> {
-        let Some(file) = self.files.file(&loose_path(&self.dir, id))? else { return Ok(None) };
+        let found =
+            self.dirs().find_map(|(files, dir)| files.file(&loose_path(&dir, id)).transpose());
+        let Some(file) = found.transpose()? else { return Ok(None) };
         let mut packed = Vec::with_capacity(START as usize);
         (&file).take(START).read_to_end(&mut packed)?;
         let (mut inflate, mut start) = (Inflate::default(), [0; 64]);
@@ -137,6 +158,7 @@ pub struct Objects<'a> {
     pub hash: gix_hash::Kind,
     host: Source<'a>,
     private: Source<'a>,
+    lfs: LfsStore<'a>,
     /// Commits at which the host's history is cut off.
     shallow: Vec<ObjectId>,
     unpacked: Cell<u64>,
@@ -151,8 +173,7 @@ impl<'a> Objects<'a> {
         dir: &RelPath,
         hash: gix_hash::Kind,
     ) -> Result<Self> {
-        let source =
-            |files| Source { files, dir: at(dir, "objects"), hash, packs: RefCell::default() };
+        let source = |files| Source::new(files, dir, hash);
         // Nothing lands in a repository that only the views have, until its cuts have too.
         let cut_by = if host.has(&at(dir, "HEAD")) { host } else { private };
         let lines = cut_by.content(&at(dir, "shallow"), FILE_LIMIT)?.unwrap_or_default();
@@ -160,8 +181,13 @@ impl<'a> Objects<'a> {
         let mut shallow: Vec<_> = shallow.collect();
         shallow.sort();
         let (unpacked, started) = (Cell::new(0), Cell::new(Instant::now()));
+        let lfs = LfsStore::new(host, private, dir);
         let (host, private) = (source(host), source(private));
-        Ok(Self { hash, host, private, shallow, unpacked, started, cache: RefCell::default() })
+        Ok(Self { hash, host, private, lfs, shallow, unpacked, started, cache: RefCell::default() })
+    }
+
+    pub fn lfs(&self) -> &LfsStore<'a> {
+        &self.lfs
     }
 
     pub fn cuts(&self) -> &[ObjectId] {

@@ -8,6 +8,7 @@ use gix_object::tree::EntryKind;
 
 use super::diff::{Finder, Item};
 use super::fault::{Fault, Result};
+use super::lfs::Pointer;
 use crate::path::RelPath;
 use crate::references::{Content, References};
 use crate::tree::{FileId, Stamp, Tree};
@@ -99,8 +100,11 @@ impl Content for Snapshot<'_> {
             // A partial clone lacks some of the host's files. One of the agent's does not land.
             Some(item) if kind_of(item) == Kind::Dir || !objects.has(&item.id) => None,
             Some(item) => {
-                let content = self.noting(objects.read(&item.id, gix_object::Kind::Blob))?;
-                (content.len() as u64 <= limit).then_some(content)
+                let blob = self.noting(objects.read(&item.id, gix_object::Kind::Blob))?;
+                match Pointer::find(&blob).filter(|_| kind_of(item) == Kind::File) {
+                    Some(pointer) => objects.lfs().content(&pointer, limit),
+                    None => (blob.len() as u64 <= limit).then_some(blob),
+                }
             }
             None if self.is_real(path) => self.real.bytes(path, limit),
             None => None,

@@ -9,12 +9,15 @@ use super::hosts::OWN_LOOPBACK;
 use super::identity::Account;
 use super::layout::Layout;
 use super::toolchains::Toolchains;
-use super::{HOME, PROGRAM, PROXY_ADDRESS, Wanted, git_config};
+use super::{HOME, PROGRAM, PROXY_ADDRESS, Wanted};
 use crate::error::{Error, Result};
 
-/// Passed if set, as are `LC_*`: the terminal, the language and the choice of a toolchain.
+/// Passed if set, as are `LC_*`: the terminal, the language, the choice of a toolchain, and what
+/// git puts in a commit.
 const PASSED: &str = "COLORTERM LANG LANGUAGE NO_COLOR TERM TERM_PROGRAM TERM_PROGRAM_VERSION TZ \
-    NODENV_VERSION PYENV_VERSION RBENV_VERSION RUSTUP_TOOLCHAIN";
+    NODENV_VERSION PYENV_VERSION RBENV_VERSION RUSTUP_TOOLCHAIN \
+    EMAIL GIT_AUTHOR_DATE GIT_AUTHOR_EMAIL GIT_AUTHOR_NAME GIT_COMMITTER_DATE GIT_COMMITTER_EMAIL \
+    GIT_COMMITTER_NAME GIT_LFS_SKIP_SMUDGE";
 
 /// Passed if they name something that the jail has.
 const PLACES: &str = "CONDA_PREFIX GOROOT JAVA_HOME LOCALE_ARCHIVE SHELL SSL_CERT_DIR TERMINFO";
@@ -41,6 +44,7 @@ pub fn build(
     wanted: &Wanted,
     account: &Account,
     toolchains: Toolchains,
+    for_git: &[(&str, &str)],
 ) -> Result<Vec<(OsString, OsString)>> {
     let mut all = BTreeMap::<OsString, OsString>::new();
     let mut set = |name: &str, value: OsString| all.insert(name.into(), value);
@@ -55,7 +59,6 @@ pub fn build(
         ("USER", &account.name),
         ("LOGNAME", &account.name),
         ("SHELL", "/bin/sh"),
-        ("GIT_CONFIG_SYSTEM", git_config::PATH),
         // Without it, Node's own `fetch` ignores the proxy.
         ("NODE_USE_ENV_PROXY", "1"),
     ] {
@@ -71,6 +74,9 @@ pub fn build(
     }
     for (name, dir) in toolchains.variables {
         set(name, dir.into());
+    }
+    for (name, value) in for_git {
+        set(name, value.into());
     }
     for (name, value) in &wanted.presets.set {
         set(name, value.into());

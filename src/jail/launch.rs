@@ -37,7 +37,7 @@ pub fn launch(
     recording: Option<(&Path, u64)>,
     attach: impl FnOnce(OwnedFd, OwnedFd, &Enforced) -> Result<()>,
 ) -> Result<Ended> {
-    let Plan { bwrap, args, env, command, fds } = plan;
+    let Plan { bwrap, args, env, command, fds, .. } = plan;
     let version = VersionQuery::start(&bwrap).map_err(|error| error.hint(INSTALL))?;
     let names = env.iter().map(|(name, _)| encode(name.as_bytes()).into()).collect();
     let program = serde_json::to_vec(&Program { command, env }).map_err(io::Error::from);

@@ -6,7 +6,7 @@ mod check;
 mod diagnose;
 mod enforced;
 mod environment;
-mod git_config;
+mod git;
 pub mod hosts;
 pub mod http;
 mod identity;

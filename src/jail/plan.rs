@@ -8,8 +8,8 @@ use super::bounds::Bounds;
 use super::identity::{self, Account};
 use super::layout::{Entry, Layout};
 use super::toolchains::Toolchains;
-use super::{HOME, PROGRAM, Wanted, environment, git_config, system};
-use crate::error::{Doing, Result};
+use super::{HOME, PROGRAM, Wanted, environment, git, system};
+use crate::error::{Doing, Error, Result};
 use crate::project::Project;
 
 pub struct Plan {
@@ -21,6 +21,8 @@ pub struct Plan {
     pub command: Vec<OsString>,
     /// What `args` name by number.
     pub fds: Vec<OwnedFd>,
+    /// What will work differently in this jail than on the host.
+    pub warnings: Vec<Error>,
 }
 
 /// What the daemon serves to one jail.
@@ -47,8 +49,8 @@ impl Plan {
         let program = wanted.command.first().cloned().unwrap_or_default();
         let toolchains = Toolchains::add(&mut layout, &program);
         let account = Account::of_user();
-        let env = environment::build(&mut layout, wanted, &account, toolchains)?;
-        git_config::add(&mut layout)?;
+        let git = git::add(&mut layout, wanted.reads)?;
+        let env = environment::build(&mut layout, wanted, &account, toolchains, &git.variables)?;
         system::hide_sockets(&mut layout)?;
         layout.put(&bounds.states, Entry::Hidden);
         bounds.aliases.iter().for_each(|alias| layout.put(alias, Entry::Barred));
@@ -66,7 +68,7 @@ impl Plan {
         let mut args = namespaces(&account);
         let fds = layout.arguments(&mut args).doing("write the jail's own files")?;
         args.extend(["--chdir".into(), wanted.cwd.into()]);
-        Ok(Self { bwrap, args, env, command: wanted.command.into(), fds })
+        Ok(Self { bwrap, args, env, command: wanted.command.into(), fds, warnings: git.warnings })
     }
 }
 

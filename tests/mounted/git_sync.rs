@@ -447,7 +447,7 @@ fn what_cannot_land_is_explained_and_can_be_discarded() {
     let commit = "put a.txt two; git commit -qam Agent";
     for (setup, work, reason) in [
         ("", "put .git/HEAD nonsense", "HEAD stays in the view: it names no branch or commit"),
-        ("git update-index --split-index", commit, "is split or sparse"),
+        ("git sparse-checkout set --cone --sparse-index src", commit, "index is sparse"),
     ] {
         let (project, agent) = forked(setup);
         agent.sh(work);

@@ -14,7 +14,8 @@ use crate::error::{Doing, Error, Result};
 use crate::project::Project;
 use crate::settings::Settings;
 use crate::signing::{self, Signer};
-use crate::{fuse, jail};
+use crate::tree::Tree;
+use crate::{fuse, git, jail};
 
 /// Below this, a build in a private tree is likely to fill the state directory's disk.
 const LOW_SPACE: u64 = 1 << 30;
@@ -61,6 +62,9 @@ pub fn run(dash_c: Option<&Path>, out: &mut Out) -> Exit {
             report("rules", Required, rules(project));
             report("inotify", Advised, watches(&project.root));
             report("views", Required, views(project));
+            for found in repository(project) {
+                report("git", Advised, found);
+            }
         }
     }
     Exit::refused_if(failed)
@@ -144,6 +148,18 @@ fn watches(root: &Path) -> Result<String> {
         pending.extend(subdirs.map(|entry| entry.path()));
     }
     Ok(format!("the project needs {dirs} of {limit} watches"))
+}
+
+/// One result for each thing that will not work in the project's repository, or one that all will.
+fn repository(project: &Project) -> Vec<Result<String>> {
+    let limits = match Tree::of_project(&project.root) {
+        Ok(tree) => git::limits(&tree, &[]),
+        Err(error) => vec![error],
+    };
+    if limits.is_empty() && project.root.join(".git").exists() {
+        return vec![Ok("commits can land in this repository".into())];
+    }
+    limits.into_iter().map(Err).collect()
 }
 
 fn views(project: &Project) -> Result<String> {

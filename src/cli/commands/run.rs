@@ -116,6 +116,7 @@ pub fn run(project: &Project, args: Args) -> Result<Exit> {
     let served = Served { view: &run.view, reads: &run.reads };
     let plan = Plan::new(bwrap, project, &bounds, &wanted, &served)?;
     render::opening(&mut Out::stderr(), &project.root, &presets.names, &request);
+    plan.warnings.iter().for_each(output::warning);
     let recording = run.recording.as_deref().map(|path| (path, recording_limit));
     let attach = |proxy, ask, enforced: &_| run.attach(proxy, ask, enforced);
     let ended = jail::launch(plan, run.connection(), recording, attach)?;

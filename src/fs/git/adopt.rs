@@ -104,6 +104,7 @@ impl Core {
                 b"" | b"hooks" | b"info" | b"branches" if new.is_dir() => None,
                 b"config" => Some(Inspector::GitConfig),
                 b"info/exclude" => Some(Inspector::GitExclude),
+                name if name.starts_with(b"hooks/") => Some(Inspector::LfsHook),
                 _ => return Ok(None),
             };
             let content = self.holding.read(id, Inspector::LIMIT)?;

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
 use super::Core;
-use crate::git::{self, Files, Fork, Report, Repository, STASH_LOG, at, is_own_ref};
+use crate::git::{self, Fault, Files, Fork, Report, Repository, STASH_LOG, at, is_own_ref};
 use crate::holding::{Entry, ObjectId, Terms, Update};
 use crate::path::RelPath;
 use crate::policy::{Builtin, RuleInfo};
@@ -135,13 +135,14 @@ impl Core {
     }
 
     /// Deals with a repository that has come or gone. Returns whether there is something to sync.
-    pub(super) fn check_fork(&mut self, dir: &RelPath) -> io::Result<bool> {
+    pub(super) fn check_fork(&mut self, dir: &RelPath) -> Result<bool, Fault> {
+        self.check_ref_storage(dir)?;
         let has_refs = self.own_entry(&at(dir, "refs")).is_some();
         match (self.git.state.forks[dir].anchor != 0, self.is_young(dir)) {
             (false, true) if self.git_entries(dir).next().is_some() => {
                 return Ok(git::read_head(&self.overlay(Side::Agent), dir).is_some());
             }
-            (_, true) => return self.end_fork(dir).map(|()| false),
+            (_, true) => return Ok(self.end_fork(dir).map(|()| false)?),
             (false, false) => self.fork(dir)?,
             // A person has discarded the views' copy. One more sync takes its pins away.
             (true, false) if !has_refs => self.end_fork(dir).and_then(|()| self.fork(dir))?,
@@ -186,11 +187,13 @@ impl Core {
         })
     }
 
-    /// The host's objects come back after a `gc` in a view, since the host may yet use any of them.
+    /// The host's objects come back after a `gc` or an `lfs prune` in a view, since the host may
+    /// yet use any of them.
     pub(super) fn uncover_objects(&mut self, dir: &RelPath) -> io::Result<()> {
-        let objects = at(dir, "objects");
+        let stores = [at(dir, "objects"), at(dir, "lfs/objects")];
         self.commit_git(|core, updates| {
-            for (path, entry) in core.holding.layer(Side::Agent).within(&objects) {
+            let layer = core.holding.layer(Side::Agent);
+            for (path, entry) in stores.iter().flat_map(|store| layer.within(store)) {
                 if entry.is_git_state() && entry.is_gone() {
                     updates.push(Update::Unset(Side::Agent, path.clone()));
                 } else if entry.is_git_state() && entry.terms.opaque {

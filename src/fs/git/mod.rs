@@ -2,6 +2,7 @@
 
 mod adopt;
 mod fork;
+mod formats;
 mod judge;
 mod names;
 mod notes;

@@ -13,7 +13,7 @@ use crate::git::progress::under_way;
 use crate::git::state::Approval;
 use crate::path::RelPath;
 use crate::references::Target;
-use crate::version::Shape;
+use crate::version::{Shape, Version};
 
 impl Sync<'_, '_> {
     /// Plans for the gated files that differ between the host's commit and `tip`, in which all is
@@ -37,9 +37,12 @@ impl Sync<'_, '_> {
                 continue;
             };
             let version = checker.version(new)?;
-            if checker.is_real(&path, version) {
+            if checker.is_real(&path, version) || checker.real_form(&path, new).is_some() {
                 continue;
             }
+            // The view's git has written what the host's would, which may have other line ends.
+            let is_held = |form: &Version| self.sides.gate.holds(&path, &|| Some(*form)).is_some();
+            let converted = checker.converted(&path, new).filter(is_held);
             let approval = Approval::new(&path, version);
             let is_approved = self.sides.approved.contains(&approval);
             let is_only_named = |naming| checker.is_gated_only_as_named(root, &file, &tree, naming);
@@ -51,14 +54,12 @@ impl Sync<'_, '_> {
             };
             let is_free = is_approved || !needs_decision()?;
             // If no view holds an approved file, a second approval would change nothing.
-            let can_wait = !is_approved || held().is_some();
+            let can_wait = !is_approved || held().is_some() || converted.is_some();
             let (places, commit) = (vec![path.clone()], tip.to_string());
             let one = Carried { path, places, version, item: new, commit, rule, repeats: None };
             if is_free {
-                checkouts.push((
-                    one.path.clone(),
-                    Checkout { old: checker.version(old)?, new: version },
-                ));
+                let old = checker.real_form(&one.path, old).or(checker.version(old)?);
+                checkouts.push((one.path.clone(), Checkout { old, new: converted.or(version) }));
                 free.extend(can_wait.then(|| Arc::new(one)));
             } else {
                 carried.push(Arc::new(one));

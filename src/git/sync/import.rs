@@ -35,8 +35,13 @@ impl Sync<'_, '_> {
         let mut passed = Vec::new();
         let mut read = |object: &Needed| -> Result<Vec<u8>> {
             let content = objects.read(&object.id, object.kind)?;
-            if object.kind == Kind::Blob && object.passes {
-                passed.push(Version::of(Shape::FILE, &content).blake3);
+            if object.kind == Kind::Blob {
+                // An LFS object comes before its pointer, which is not looked at again.
+                let lfs_content = objects.lfs().import(&content, writer)?;
+                if object.passes {
+                    passed.push(Version::of(Shape::FILE, &content).blake3);
+                    self.checker.unseen.note_passed(lfs_content.as_slice())?;
+                }
             }
             Ok(content)
         };

@@ -1,11 +1,14 @@
 //! Each work tree's two indexes: they move with `HEAD`, and the host's staging shows in the views'.
 
+use std::cell::LazyCell;
+
 use gix_hash::ObjectId;
 use gix_object::Kind;
 
 use super::Sync;
+use crate::git::conversion::Conversion;
 use crate::git::diff::{Difference, Item};
-use crate::git::fault::Result;
+use crate::git::fault::{Fault, Result};
 use crate::git::files::{Files, Lock, at, lock_of};
 use crate::git::host::Host;
 use crate::git::index::{Index, Present};
@@ -23,10 +26,23 @@ pub(super) fn has_item(files: &dyn Files, path: &RelPath, item: Item) -> bool {
     is_content_of(item, files.content(path, BLOB_LIMIT).ok().flatten())
 }
 
-/// Whether the work tree at `root` has what the difference leads to.
-pub(super) fn is_current(files: &dyn Files, root: &RelPath, difference: &Difference) -> bool {
-    let path = root.append(&difference.path);
-    difference.new.map_or_else(|| !files.has(&path), |item| has_item(files, &path, item))
+/// Whether the work tree has the item at `path`, as it is or as a checkout converts it.
+fn has_checkout(files: &dyn Files, conversion: &Conversion, path: &RelPath, item: Item) -> bool {
+    let place = conversion.root().append(path);
+    let converted = || conversion.blob_of(path, &files.file(&place).ok()??);
+    has_item(files, &place, item) || converted() == Some(item.id)
+}
+
+/// Whether the work tree has what the difference leads to.
+pub(super) fn is_current(
+    files: &dyn Files,
+    conversion: &Conversion,
+    difference: &Difference,
+) -> bool {
+    match difference.new {
+        Some(item) => has_checkout(files, conversion, &difference.path, item),
+        None => !files.has(&conversion.root().append(&difference.path)),
+    }
 }
 
 impl Sync<'_, '_> {
@@ -50,8 +66,15 @@ impl Sync<'_, '_> {
         let lock = Lock::take(&writer, at(&dir, "index"))?;
         let mut index = Index::read(tree, &dir, self.objects.hash)?;
         let differences = if concludes { index.resolve(differences) } else { differences };
-        let present = |path: &RelPath, item| self.present(&root.append(path), item);
-        for (path, id) in index.apply(&differences, |it| is_current(tree, root, it), present) {
+        let conversion = &self.checker.conversions[work_tree];
+        let skips = self.sparse_checkout(self.sides.view, &dir, root);
+        let present = |path: &RelPath, item| {
+            if skips(path) { Present::Skipped } else { self.present(conversion, path, item) }
+        };
+        let is_current = |difference: &Difference| is_current(tree, conversion, difference);
+        let outdated = index.apply(&differences, is_current, present);
+        drop(skips);
+        for (path, id) in outdated {
             (self.sides.record)(lock.path(), format!("{path} was staged as {id}"))?;
         }
         let digest = index.digest();
@@ -72,13 +95,34 @@ impl Sync<'_, '_> {
         Ok(())
     }
 
-    fn present(&self, path: &RelPath, item: Item) -> Present {
-        let tree = self.sides.tree;
-        let Ok(Some(stat)) = tree.stat(path) else { return Present::Other };
-        match is_content_of(item, tree.read(path, BLOB_LIMIT).ok().flatten()) {
-            true => Present::Same(stat),
-            false if self.sides.gate.is_secret(path) => Present::Secret,
-            false => Present::Other,
+    /// Only git can vouch for a converted file, so the stat data of one is left for git to note.
+    fn present(&self, conversion: &Conversion, path: &RelPath, item: Item) -> Present {
+        let (tree, place) = (self.sides.tree, conversion.root().append(path));
+        let Ok(Some(stat)) = tree.stat(&place) else { return Present::Other };
+        if is_content_of(item, tree.read(&place, BLOB_LIMIT).ok().flatten()) {
+            Present::Same(stat)
+        } else if self.sides.gate.is_secret(&place) && !has_checkout(tree, conversion, path, item) {
+            Present::Secret
+        } else {
+            Present::Other
+        }
+    }
+
+    /// Tells the paths that the git of the side that has moved left out of a sparse checkout. They
+    /// would otherwise look deleted on the other side.
+    fn sparse_checkout<'s>(
+        &'s self,
+        moved: &'s dyn Files,
+        dir: &'s RelPath,
+        root: &'s RelPath,
+    ) -> impl Fn(&RelPath) -> bool {
+        let (tree, hash) = (self.sides.tree, self.objects.hash);
+        let is_sparse = tree.has(&at(dir, "info/sparse-checkout"));
+        let index = LazyCell::new(move || Index::read(moved, dir, hash).ok());
+        move |path| {
+            is_sparse
+                && !tree.has(&root.append(path))
+                && index.as_ref().is_some_and(|index| index.skips(path))
         }
     }
 
@@ -98,8 +142,11 @@ impl Sync<'_, '_> {
         let mut copy = None;
         let moved = Index::read(view, &dir, self.objects.hash).and_then(|mut index| {
             let is_copy = self.fork.indexes.get(&dir) == Some(&index.digest().to_string());
-            let is_current = |it: &Difference| is_current(view, root, it);
-            let present = |path: &RelPath, item| match self.present(&root.append(path), item) {
+            let conversion = &self.checker.conversions[work_tree];
+            let skips = self.sparse_checkout(self.sides.tree, &dir, root);
+            let is_current = |difference: &Difference| is_current(view, conversion, difference);
+            let present = |path: &RelPath, item| match self.present(conversion, path, item) {
+                _ if skips(path) => Present::Skipped,
                 Present::Secret => Present::Other,
                 present => present,
             };
@@ -127,11 +174,17 @@ impl Sync<'_, '_> {
             if self.sides.view.has(&lock) || tree.has(&lock) {
                 // The end of the host's lock is an event, but that of a view's is not.
                 self.report.retry |= self.sides.view.has(&lock);
-            } else if self.host.commit(work_tree) == self.view.commit(work_tree)
+                continue;
+            }
+            if self.host.commit(work_tree) == self.view.commit(work_tree)
                 && self.memo.index_moved(tree, &dir)
                 && let Err(fault) = self.refresh_index(work_tree, &dir)
             {
                 log::debug!("the views keep their index in {dir:?}: {fault}");
+            }
+            if let Err(fault) = self.forget_stale_sizes(work_tree) {
+                self.report.retry |= matches!(fault, Fault::Busy(_));
+                log::debug!("the indexes in {dir:?} keep their sizes: {fault}");
             }
         }
         let is_gone = |dir: &&RelPath| **dir != self.repository.dir && !tree.has(dir);

@@ -10,6 +10,8 @@ use crate::tree::{FileId, Stamp, Tree};
 pub struct Memo {
     /// Each of the host's indexes as it was at the last look.
     indexes: HashMap<RelPath, Option<(FileId, Stamp)>>,
+    /// The host's and the views' index in each git directory, when their sizes were last compared.
+    pub(super) sized: HashMap<RelPath, [Option<(FileId, Stamp)>; 2]>,
     /// How the last import from below a shallow repository's cuts ended.
     pub(super) deepened: Option<Result<(), String>>,
     /// Objects have landed that may not be on the disk yet.

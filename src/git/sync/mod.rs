@@ -12,6 +12,7 @@ mod refs;
 mod remarks;
 mod replay;
 mod restore;
+mod sizes;
 mod stash;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -25,6 +26,7 @@ use remarks::{Reason, Staying};
 pub use restore::{Moved, Restore, plan_restores, restore};
 
 use super::check::{Carried, Checker, Gate};
+use super::conversion::Conversion;
 use super::diff::Finder;
 use super::draft::Draft;
 use super::examine::Examiner;
@@ -179,8 +181,23 @@ pub fn sync(sides: Sides, repository: &Repository, memories: Memories) -> Result
     };
     let (host, view) = (side(tree)?, side(view)?);
     let (finder, real) = (Finder::new(objects), Default::default());
-    let checker =
-        &Checker { tree, gate, repository, objects, finder, approved, named, unseen, real };
+    let conversions = repository
+        .work_trees
+        .iter()
+        .map(|own| Conversion::new(tree, &own.dir, &own.root.clone().unwrap_or_default(), hash));
+    let conversions = conversions.collect();
+    let checker = &Checker {
+        tree,
+        gate,
+        repository,
+        objects,
+        finder,
+        approved,
+        named,
+        unseen,
+        conversions,
+        real,
+    };
     let heads = (0..host.heads.len()).filter_map(|work_tree| host.commit(work_tree));
     let branches = heads.chain(host.refs.tips(Area::Branch)).collect();
     let mut sync = Sync {

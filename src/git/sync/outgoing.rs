@@ -97,7 +97,7 @@ impl Sync<'_, '_> {
             if let Some((item, version)) = one.item.zip(one.version)
                 && !self.sides.store.path(&version.blake3).exists()
             {
-                self.sides.store.put_bytes(&self.checker.content(item)?)?;
+                self.sides.store.put_bytes(&self.checker.content_as(item, version)?)?;
             }
             self.fork.gated.insert(approval.clone());
             self.stored.insert(approval);

@@ -94,7 +94,9 @@ impl Sync<'_, '_> {
     ) -> Result<Option<ObjectId>> {
         let (finder, tree) = (&self.checker.finder, self.objects.commit(&onto)?.tree);
         let work_tree = self.host.checked_out(name);
-        let root = work_tree.and_then(|number| self.repository.work_trees[number].root.as_ref());
+        let work_tree =
+            work_tree.filter(|number| self.repository.work_trees[*number].root.is_some());
+        let conversion = work_tree.map(|number| &self.checker.conversions[number]);
         let content = self.objects.read(&tree, Kind::Tree)?;
         let top = TreeRef::from_bytes(&content, self.objects.hash).map_err(malformed)?;
         let trees = Trees(self.objects);
@@ -103,7 +105,9 @@ impl Sync<'_, '_> {
             let now = finder.find(&tree, &edit.path)?;
             // Both sides commit from one work tree. If that still has the view's version, it is
             // the later one.
-            let is_later = || root.is_some_and(|root| is_current(self.sides.tree, root, edit));
+            let is_later = || {
+                conversion.is_some_and(|conversion| is_current(self.sides.tree, conversion, edit))
+            };
             let is_directory = now != finder.leaf(&tree, &edit.path)?;
             let is_file = |dir: RelPath| !matches!(finder.leaf(&tree, &dir), Ok(None));
             if is_directory

@@ -6,6 +6,7 @@ mod files;
 mod git_config;
 mod git_exclude;
 mod ignore_list;
+mod lfs_hooks;
 pub mod lock;
 mod sources;
 
@@ -19,6 +20,7 @@ pub enum Inspector {
     GitConfig,
     GitExclude,
     IgnoreList,
+    LfsHook,
     /// The files that `rules/inspect/` describes under this rule's id.
     Files(&'static str),
 }
@@ -43,6 +45,7 @@ impl Inspector {
         match id {
             "git-config" => Some(Self::GitConfig),
             "git-exclusions" => Some(Self::GitExclude),
+            "git-hooks" => Some(Self::LfsHook),
             "ignore-list" => Some(Self::IgnoreList),
             _ => SPECS.iter().find(|it| it.rule == id).map(|it| Self::Files(&it.rule)),
         }
@@ -54,13 +57,22 @@ impl Inspector {
 
     /// A rule may hold more kinds of file than its inspector reads.
     pub fn reads(self, path: &RelPath) -> bool {
-        !matches!(self, Self::Files(_)) || self.spec(path).is_some()
+        match self {
+            Self::LfsHook => lfs_hooks::name(path).is_some(),
+            Self::Files(_) => self.spec(path).is_some(),
+            _ => true,
+        }
+    }
+
+    /// The permission bits that a new file may have, and still land unasked.
+    pub fn allowed_mode(self) -> u32 {
+        if self == Self::LfsHook { 0o775 } else { 0o664 }
     }
 
     /// Whether the directory of `path` is one that may be made for it unasked.
     pub fn makes_directory(self, path: &RelPath) -> bool {
         let name = self.spec(path).and_then(|it| it.directory.as_ref());
-        name.is_some_and(|it| it.as_bytes() == path.parent().name())
+        self == Self::LfsHook || name.is_some_and(|it| it.as_bytes() == path.parent().name())
     }
 
     /// The inspector that understands what `rule` holds. Whether it may land anything is for
@@ -73,7 +85,7 @@ impl Inspector {
     pub fn is_inert(self, path: &RelPath, old: Option<&[u8]>, new: &[u8]) -> bool {
         match self.spec(path) {
             Some(spec) => {
-                self.too_large(path, larger(old, new)).is_none() && spec.is_inert(path, old, new)
+                self.uninspectable(path, old, new).is_none() && spec.is_inert(path, old, new)
             }
             None => self.reasons(path, old, new).is_empty(),
         }
@@ -82,18 +94,28 @@ impl Inspector {
     /// Why the edit is not inert, in sentences whose subject is the edit. They quote the file, so
     /// they need escaping.
     pub fn reasons(self, path: &RelPath, old: Option<&[u8]>, new: &[u8]) -> Vec<String> {
-        if let Some(reason) = self.too_large(path, larger(old, new)) {
+        if let Some(reason) = self.uninspectable(path, old, new) {
             return vec![reason];
         }
         match self {
             Self::GitConfig => git_config::reasons(path, old, new),
             Self::GitExclude => git_exclude::reasons(path, old.unwrap_or_default(), new),
             Self::IgnoreList => ignore_list::reasons(old.unwrap_or_default(), new),
+            Self::LfsHook => lfs_hooks::reasons(path, old, new),
             Self::Files(_) => match self.spec(path) {
                 Some(spec) => spec.reasons(path, old, new),
                 None => vec!["is to a kind of file that no inspector reads".into()],
             },
         }
+    }
+
+    /// The reason that the new content cannot be judged at all.
+    fn uninspectable(self, path: &RelPath, old: Option<&[u8]>, new: &[u8]) -> Option<String> {
+        let is_pointer =
+            || new.split(|&byte| byte == b'\n').any(|line| line.starts_with(b"oid sha256:"));
+        self.too_large(path, larger(old, new)).or_else(|| {
+            is_pointer().then(|| "makes a Git LFS pointer, which stands for other content".into())
+        })
     }
 
     /// The reason that no file of this size is inert, if it is past the limit.

@@ -8,6 +8,7 @@ mod codex;
 mod editors;
 mod escapes;
 mod hooks;
+mod lfs;
 mod mappings;
 mod pnpm;
 mod python;

@@ -79,6 +79,7 @@ impl<'a> Key<'a> {
         str::from_utf8(name).ok().filter(|name| match self.section {
             _ if name.len() > 255 || name.contains(']') => false,
             b"remote" => values::is_remote_name(name),
+            b"lfs" => values::is_url(name),
             b"submodule" => values::is_submodule_name(name),
             _ => values::is_ref(name),
         })

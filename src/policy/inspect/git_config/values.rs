@@ -119,7 +119,7 @@ fn is_word(text: &str, others: &str) -> bool {
 }
 
 /// `https://[user@]host[:port]/path`, the same with `ssh://`, or `[user@]host:path`.
-fn is_url(url: &str) -> bool {
+pub fn is_url(url: &str) -> bool {
     let parts = match url.split_once("://") {
         Some(("https" | "ssh", rest)) => rest.split_once('/'),
         Some(_) => None,

@@ -1,0 +1,195 @@
+//! Git's settings in the jail: those of the user's that decide what a commit contains.
+//!
+//! The jail's git reads the repository's own files through the view. The rest comes from here.
+
+mod allowed;
+mod differences;
+mod files;
+
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+
+use super::bounds::{Stop, Traced};
+use super::layout::Layout;
+use crate::error::{Error, Result};
+use crate::git::config::{self, Condition, Config, Key, Scope, Setting};
+use crate::git::{self, Repository, at};
+use crate::path::RelPath;
+use crate::tree::Tree;
+use files::Passed;
+
+/// The file with the settings that the repository's own override.
+const SYSTEM: &str = "/etc/gitconfig";
+/// The file with the settings that override the repository's own.
+const OVERRIDES: &str = "/etc/gitconfig-overrides";
+
+pub struct GitSetUp {
+    /// What leads the jail's git to its settings.
+    pub variables: Vec<(&'static str, &'static str)>,
+    /// Where git in the jail will not do what it does on the host.
+    pub warnings: Vec<Error>,
+}
+
+/// `reads` has the `--read` grants outside the project.
+pub fn add(layout: &mut Layout, reads: &[Traced]) -> Result<GitSetUp> {
+    let project = layout.bounds.project.clone();
+    let tree = Tree::of_project(&project)?;
+    let top = RelPath::root();
+    let dir = Repository::dir_of(&tree, &project, &top).unwrap_or_else(|| at(&top, ".git"));
+    let config = Config::read(&tree, &dir);
+    let mut warnings = unread_files(&config)?;
+    let readable: Vec<_> = reads.iter().map(|read| read.path.clone()).collect();
+    warnings.extend(git::limits(&tree, &readable));
+    warnings.extend(differences::find(&tree, &dir, &config, &readable));
+
+    let translator = Translator { config: &config, git_dir: project.join(dir.as_os_str()) };
+    let (mut system, mut overrides) = (defaults(layout), Vec::new());
+    for (number, setting) in config.settings().iter().enumerate() {
+        let list = match setting.origin.scope {
+            _ if !allowed::is_allowed(setting) => continue,
+            Scope::System | Scope::Global => &mut system,
+            Scope::Environment => &mut overrides,
+            _ if is_hidden_and_final(setting, &config.settings()[number + 1..]) => &mut overrides,
+            _ => continue,
+        };
+        list.extend(translator.setting(setting, layout));
+    }
+    files::put(layout, SYSTEM, &system);
+    let mut variables = vec![("GIT_CONFIG_SYSTEM", SYSTEM)];
+    if !overrides.is_empty() {
+        files::put(layout, OVERRIDES, &overrides);
+        variables.push(("GIT_CONFIG_COUNT", "1"));
+        variables.push(("GIT_CONFIG_KEY_0", "include.path"));
+        variables.push(("GIT_CONFIG_VALUE_0", OVERRIDES));
+    }
+    if let Some(attributes) = config::system_attributes().filter(|file| file.is_file()) {
+        layout.share(attributes);
+    }
+    Ok(GitSetUp { variables, warnings })
+}
+
+/// Without the user's own files a commit could have the wrong author, so a fault there is an error.
+fn unread_files(config: &Config) -> Result<Vec<Error>> {
+    let mut warnings = Vec::new();
+    for (origin, fault) in config.faults().iter().filter(|(origin, _)| config.may_apply(origin)) {
+        let error = Error::new(format_args!("cannot read your git configuration: {fault}"))
+            .hint("mend that file; git in the jail has none of its settings");
+        if origin.scope == Scope::Global && config.applies(origin) {
+            return Err(
+                error.hint("`git config --global --includes --list` shows where it is wrong")
+            );
+        }
+        warnings.push(error);
+    }
+    Ok(warnings)
+}
+
+/// What the user's settings start from.
+fn defaults(layout: &mut Layout) -> Vec<Passed> {
+    // holdfs cannot check reftables, which later versions of git choose unless told otherwise.
+    let mut defaults = vec![("init.defaultRefFormat", b"files".to_vec())];
+    for (key, name) in allowed::FILES {
+        let file = config::in_xdg(name).and_then(|file| share_file(layout, &file));
+        defaults.extend(file.map(|file| (key, file.into_os_string().into_vec())));
+    }
+    let passed = |(key, value): (&str, _)| Passed {
+        conditions: Vec::new(),
+        key: Key::new(key.as_bytes()),
+        value: Some(value),
+    };
+    defaults.into_iter().map(passed).collect()
+}
+
+/// Whether the jail's git cannot take a setting of the repository's from the view, and none of the
+/// `later` ones replaces it.
+fn is_hidden_and_final(setting: &Setting, later: &[Setting]) -> bool {
+    let names_outside =
+        allowed::names_file(setting) && config::expand(setting.text()).is_absolute();
+    let replaces = |other: &Setting| other.key == setting.key && other.origin.conditions.is_empty();
+    (setting.origin.scope == Scope::RepositoryOutside || names_outside)
+        && !later.iter().any(replaces)
+}
+
+/// Gives the jail a file that a setting names, and says where it is there.
+fn share_file(layout: &mut Layout, file: &Path) -> Option<PathBuf> {
+    match layout.bounds.trace(file) {
+        // Git takes it from the top of the work tree.
+        _ if file.is_relative() => Some(file.into()),
+        Ok(traced) if traced.path.is_file() => layout.share(file),
+        // The jail reads it through the view, which keeps secrets from it.
+        Err(Stop::Project) => {
+            file.canonicalize().ok().filter(|real| real.starts_with(&layout.bounds.project))
+        }
+        _ => None,
+    }
+}
+
+/// Restates the host's settings so that they mean the same in the jail.
+struct Translator<'a> {
+    config: &'a Config,
+    /// The project's git directory, as the jail has it.
+    git_dir: PathBuf,
+}
+
+impl Translator<'_> {
+    /// `None` if the setting cannot apply in this project.
+    fn setting(&self, setting: &Setting, layout: &mut Layout) -> Option<Passed> {
+        let mut conditions = Vec::new();
+        if matches!(setting.origin.scope, Scope::Repository | Scope::RepositoryOutside) {
+            let work_trees = Condition::git_dirs_in(&self.git_dir.join("worktrees"));
+            conditions.push(vec![Condition::git_dir(&self.git_dir), work_trees]);
+        }
+        for condition in &setting.origin.conditions {
+            conditions.push(self.condition(condition, &layout.bounds.project)?);
+        }
+        let mut value = setting.value.clone();
+        if allowed::names_file(setting) {
+            let file = share_file(layout, &config::expand(setting.text()));
+            value = Some(file.unwrap_or_else(|| "/dev/null".into()).into_os_string().into_vec());
+        }
+        Some(Passed { conditions, key: setting.key.clone(), value })
+    }
+
+    /// The conditions of which one holds in the jail whenever `condition` would on the host.
+    fn condition(&self, condition: &Condition, project: &Path) -> Option<Vec<Condition>> {
+        let this_repository =
+            || vec![Condition::git_dir(&self.git_dir), Condition::git_dirs_in(&self.git_dir)];
+        let as_it_is = Some(vec![condition.clone()]);
+        match condition {
+            Condition::Branch(_) => as_it_is,
+            Condition::RemoteUrl(pattern) => {
+                let mut urls =
+                    self.config.remote_urls().filter(|url| condition.matches(url.text()));
+                if may_have_credential(pattern) {
+                    self.config.holds(condition).then(this_repository)
+                } else if urls.any(|url| url.origin.scope != Scope::Repository) {
+                    // The jail does not get the remote that matches.
+                    Some(this_repository())
+                } else {
+                    as_it_is
+                }
+            }
+            // The git directory of a linked work tree has another path in the jail.
+            Condition::GitDir(_) | Condition::GitDirInAnyCase(_) => {
+                let holds_in_jail = condition.matches(self.git_dir.as_os_str().as_bytes());
+                match (self.config.holds(condition), holds_in_jail) {
+                    (true, true) => as_it_is,
+                    (true, false) => Some(this_repository()),
+                    (false, false) if condition.may_match_beneath(project) => as_it_is,
+                    (false, _) => None,
+                }
+            }
+        }
+    }
+}
+
+/// Whether a URL has a password, or a user name that could be a token.
+fn may_have_credential(url: &[u8]) -> bool {
+    let url = String::from_utf8_lossy(url);
+    let Some((scheme, rest)) = url.split_once("://") else { return false };
+    let authority = rest.split('/').next().unwrap_or_default();
+    let user = authority.rsplit_once('@').map(|(user, _)| user);
+    user.is_some_and(|user| {
+        !user.chars().all(|c| "*:".contains(c)) && (scheme != "ssh" || user.contains(':'))
+    })
+}
