@@ -17,6 +17,7 @@ pub mod journal;
 pub mod mask;
 pub mod mounts;
 pub mod origins;
+pub mod outer;
 pub mod path;
 pub mod policy;
 pub mod programs;

@@ -40,6 +40,11 @@ impl Shape {
         Self { kind, mode: raw & 0o7777 }
     }
 
+    /// Whether it is a directory in which its owner cannot read the files.
+    pub fn is_closed_dir(&self) -> bool {
+        self.is_dir() && self.mode & 0o500 != 0o500
+    }
+
     pub fn is_dir(self) -> bool {
         self.kind == Kind::Dir
     }

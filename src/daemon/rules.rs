@@ -13,10 +13,11 @@ use crate::error::{Doing, Error, Result};
 use crate::fs::Core;
 use crate::journal::{Event, Op, Process};
 use crate::mounts;
+use crate::outer::{self, Above};
 use crate::path::RelPath;
-use crate::policy::{Options, Policy, RuleFile, Site};
+use crate::policy::{Options, OuterRules, Policy, RuleFile, Site};
 use crate::project::{self, Project};
-use crate::tree::Tree;
+use crate::tree::{Layout, Tree};
 use crate::version::Kind;
 
 pub fn load(project: &Project, options: &Options) -> Result<Arc<Policy>> {
@@ -40,6 +41,7 @@ pub struct Files {
     /// The user's, in the project's state directory.
     pub own: RuleFile,
     in_project: Option<RuleFile>,
+    outer: Arc<[OuterRules]>,
     site: Site,
 }
 
@@ -50,18 +52,20 @@ impl Files {
             Ok(_) => RuleFile::read(&path),
             Err(_) => RuleFile::without_rules(&path),
         });
-        let (everywhere, own) = (everywhere?, own?);
+        let (everywhere, own, site) = (everywhere?, own?, site(project)?);
         Ok(Self {
             everywhere,
             own,
             in_project: read_in_project(&project.root)?,
-            site: site(project)?,
+            outer: read_outer(project, &site)?,
+            site,
         })
     }
 
     pub fn policy(&self, options: &Options) -> Result<Arc<Policy>> {
         let user = [self.everywhere.clone(), self.own.clone()];
-        Policy::at(&self.site, options, &user, self.in_project.as_ref()).map(Arc::new)
+        let policy = Policy::at(&self.site, options, &user, self.in_project.as_ref())?;
+        Ok(Arc::new(policy.within(self.outer.clone())))
     }
 
     pub fn with_rules(&self, rules: &[Proposed]) -> Result<Self> {
@@ -105,6 +109,24 @@ fn site(project: &Project) -> Result<Site> {
         contains_own_path: project.root.join(own_path).symlink_metadata().is_ok(),
         resolve: Arc::new(resolve),
     })
+}
+
+/// The rule files of the repository around the project.
+fn read_outer(project: &Project, site: &Site) -> Result<Arc<[OuterRules]>> {
+    let mut all = Vec::new();
+    // A linked work tree has its own copy of them, whose globs count from its own top.
+    if Layout::find(&project.root).is_some_and(|layout| layout.is_linked()) {
+        return Ok(all.into());
+    }
+    for Above { dir, project } in outer::directories(&project.root) {
+        if dir.join(Policy::IN_PROJECT).symlink_metadata().is_ok()
+            && let Some(file) = read_in_project(&dir)?
+        {
+            let site = Site { root: dir, contains_own_path: false, ..site.clone() };
+            all.push(OuterRules::new(&site, file, project)?);
+        }
+    }
+    Ok(all.into())
 }
 
 fn read_in_project(root: &Path) -> Result<Option<RuleFile>> {

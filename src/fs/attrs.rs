@@ -95,6 +95,9 @@ impl Core {
                 core.holding.set_attributes(object, Shape { mode, ..was }, owner)
             }
         })?;
+        for ruling in verdicts.rulings.iter().filter(|ruling| ruling.is(Verdict::Pass)) {
+            self.naming.note_mode(&ruling.path, Shape { mode, ..was });
+        }
         // A file that was held for its mode alone lands when it loses that mode.
         for path in verdicts.rulings.iter().map(|it| &it.path) {
             let verdict = |shape| self.rule(view, path, shape).map(|it| it.decision.verdict);

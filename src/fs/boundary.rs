@@ -23,6 +23,6 @@ impl Core {
         };
         record(Scope::BuiltIn, "rules/", &embedded::all())?;
         policy.user_files().try_for_each(|it| record(Scope::User, &it.name, &it.text))?;
-        policy.project_file().map_or(Ok(()), |it| record(Scope::Project, &it.name, &it.text))
+        policy.project_files().try_for_each(|file| record(Scope::Project, &file.name, &file.text))
     }
 }

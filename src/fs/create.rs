@@ -141,6 +141,9 @@ impl Core {
         }
         let what = Blueprint { target, ..Blueprint::empty(shape, owner) };
         let (found, file) = self.put(caller, &ruling, event, what)?;
+        if found.place == Place::Real {
+            self.naming.note_mode(&ruling.path, shape);
+        }
         self.changed(Some(caller.view), &ruling.path);
         Ok((ruling, found, file))
     }
@@ -196,6 +199,17 @@ impl Core {
 
     /// Two names share an inode only on one side of the gate. Across it, the new name is a copy.
     pub fn link(
+        &mut self,
+        caller: &Caller,
+        id: NodeId,
+        parent: NodeId,
+        name: &[u8],
+    ) -> io::Result<Attr> {
+        let path = self.child(caller.view, parent, name)?;
+        self.guarding_link((caller.view, id), path, |core| core.add_link(caller, id, parent, name))
+    }
+
+    fn add_link(
         &mut self,
         caller: &Caller,
         id: NodeId,

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rustix::io::Errno;
 
 use super::base::Base;
+use super::style_sheets::{self, StyleSheets};
 use super::tracked::Tracked;
 use super::{Caller, Core, ViewId};
 use crate::holding::{Entry, Group, Holding, ObjectId, Terms, Update};
@@ -58,6 +59,7 @@ pub struct Surroundings<'a> {
     tracked: &'a Tracked,
     references: &'a References,
     moving: Option<(&'a RelPath, &'a RelPath)>,
+    style_sheets: Option<&'a StyleSheets>,
     /// The strict answer when git's index cannot be read: a tracked tree is held, not private.
     tracked_if_unsure: bool,
 }
@@ -69,7 +71,15 @@ impl<'a> Surroundings<'a> {
         tracked: &'a Tracked,
         references: &'a References,
     ) -> Self {
-        Self { tree, holding, tracked, references, moving: None, tracked_if_unsure: true }
+        Self {
+            tree,
+            holding,
+            tracked,
+            references,
+            moving: None,
+            style_sheets: None,
+            tracked_if_unsure: true,
+        }
     }
 
     /// For secrets, where "untracked" is the strict answer.
@@ -101,7 +111,23 @@ impl Context for Surroundings<'_> {
     }
 
     fn named(&self, path: &RelPath) -> Option<&Arc<RuleInfo>> {
-        self.references.target(path).map(|it| &it.rule)
+        // Git replaces a file by removing it first, which does not make its name new.
+        let is_new = |_: &_| self.tracked.has(self.tree, path) != Some(true);
+        let new_module = || self.references.new_module(path, self.tree).filter(is_new);
+        self.references.target(path).or_else(new_module).map(|target| &target.rule)
+    }
+
+    fn needs_reading(&self, dir: &RelPath) -> bool {
+        self.references.rests_on(dir)
+    }
+
+    fn loads_code(&self, sheet: &RelPath) -> bool {
+        let has_code =
+            |path: &RelPath| style_sheets::has_code(self.tree, self.holding, path, sheet);
+        let source = self.moving.and_then(|(from, to)| sheet.rebase(to, from));
+        self.style_sheets.is_some_and(|sheets| sheets.is_turning(sheet))
+            || has_code(sheet)
+            || source.is_some_and(|source| has_code(&source))
     }
 }
 
@@ -119,7 +145,7 @@ pub fn explain_unheld<'a>(
         let shape = tree.stat(path)?.map_or(Shape::FILE, |it| removable(it.shape));
         let decision =
             policy.judge(path, shape, &Surroundings::new(tree, None, &tracked, references));
-        Ok((decision, references.chain(path)))
+        Ok((decision, references.chain(path, tree)))
     }
 }
 
@@ -130,6 +156,7 @@ impl Core {
     ) -> Surroundings<'a> {
         Surroundings {
             moving,
+            style_sheets: Some(&self.style_sheets),
             ..Surroundings::new(
                 &self.tree,
                 Some(&self.holding),
@@ -145,7 +172,7 @@ impl Core {
         let shape = self.resolve(Side::Agent, path)?.map_or(Shape::FILE, |it| it.stat.shape);
         let around = self.surroundings(None);
         let ruling = self.judge_by(policy, Side::Agent, path, removable(shape), &around)?;
-        Ok((ruling.decision, self.naming.references.chain(path)))
+        Ok((ruling.decision, self.naming.references.chain(path, &self.tree)))
     }
 
     /// The ruling on leaving something of `shape` at `path`, or on taking it away.

@@ -276,6 +276,25 @@ impl Core {
         data: &[u8],
         written: impl FnOnce(),
     ) -> io::Result<()> {
+        let write = |core: &mut Self| core.write_data(view, handle, offset, data, written);
+        self.guarding_sheet((view, handle), offset, data, write)
+    }
+
+    /// Makes `data` the whole content of a file that is open for writing.
+    pub(super) fn rewrite(&mut self, view: ViewId, handle: u64, data: &[u8]) -> io::Result<()> {
+        let (caller, id) = self.writer(view, handle)?;
+        self.resize(&caller, id, 0)?;
+        self.write_data(view, handle, Some(0), data, || ())
+    }
+
+    fn write_data(
+        &mut self,
+        view: ViewId,
+        handle: u64,
+        offset: Option<u64>,
+        data: &[u8],
+        written: impl FnOnce(),
+    ) -> io::Result<()> {
         let (caller, id) = self.writer(view, handle)?;
         let write = |file: &File| match offset {
             Some(offset) => file.write_all_at(data, offset).map(|()| Some(offset)),
@@ -309,10 +328,16 @@ impl Core {
         self.change_content(&caller, id, Effect::Edits, allocate, &[], || ()).map(drop)
     }
 
-    pub(super) fn truncate(&mut self, caller: &Caller, id: NodeId, size: u64) -> io::Result<()> {
+    fn resize(&mut self, caller: &Caller, id: NodeId, size: u64) -> io::Result<Backing> {
         let effect = if size > 0 { Effect::Edits } else { Effect::Empties };
         let resize = |file: &File| file.set_len(size).map(|()| None);
-        let backing = self.change_content(caller, id, effect, resize, &[], || ())?;
+        self.change_content(caller, id, effect, resize, &[], || ())
+    }
+
+    pub(super) fn truncate(&mut self, caller: &Caller, id: NodeId, size: u64) -> io::Result<()> {
+        let sheet = if size == 0 { self.sheet_content(caller.view, id) } else { None };
+        let backing = self.resize(caller, id, size)?;
+        self.sheet_emptied(backing, sheet);
         if !self.views[caller.view].nodes.get(id)?.has_writers() {
             self.closed(backing);
         }

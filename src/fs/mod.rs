@@ -44,6 +44,7 @@ mod resolve;
 mod room;
 mod seal;
 mod secrets;
+mod style_sheets;
 mod target;
 mod tidy;
 mod tracked;
@@ -138,6 +139,7 @@ pub struct Core {
     tracked: tracked::Tracked,
     git: git::Git,
     naming: named::Naming,
+    style_sheets: style_sheets::StyleSheets,
     hints: hints::Hints,
     views: Views,
     host: Box<dyn Host>,
@@ -172,6 +174,7 @@ impl Core {
             tracked: tracked::Tracked::default(),
             git: git::Git::open(&project.holding_dir())?,
             naming: named::Naming::default(),
+            style_sheets: style_sheets::StyleSheets::default(),
             hints: hints::Hints::open(&project.state),
             views: Views::default(),
             host,

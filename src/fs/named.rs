@@ -7,8 +7,8 @@ use super::Core;
 use super::resolve::Place;
 use crate::holding::{Named, Pending, Rider};
 use crate::path::RelPath;
-use crate::references::{self, Content, Extent, Outside, References, Sources, Target};
-use crate::version::{Kind, Side};
+use crate::references::{self, Content, Extent, OuterInputs, Outside, References, Sources, Target};
+use crate::version::{Kind, Shape, Side};
 
 /// The most files that are shown for what one change names.
 const MOST_SHOWN: usize = 200;
@@ -28,12 +28,34 @@ pub struct Naming {
     is_stale: bool,
     /// When to walk again, if a watch could not be had.
     expiry: Option<Instant>,
+    must_walk: bool,
+    outer: Option<OuterInputs>,
+    /// When to look again at the repository around the project, and at what could not be read.
+    next_check: Option<Instant>,
 }
 
 impl Naming {
     /// The files from which references start, once they have been found, and the users' set-ups.
     pub fn inputs(&self) -> Option<(&Sources, &[Outside])> {
         Some((self.sources.as_ref()?, &self.outside))
+    }
+
+    /// A view has made or left the directory at `path` with this shape, and the gate let that pass.
+    pub fn note_mode(&mut self, path: &RelPath, shape: Shape) {
+        if let Some(sources) = self.sources.as_mut().filter(|_| shape.is_closed_dir()) {
+            sources.know(path);
+        }
+    }
+
+    /// Finds out about what no watch reports.
+    fn check_unwatched(&mut self) {
+        let now = Instant::now();
+        if self.next_check.is_none_or(|due| now < due) {
+            return;
+        }
+        self.must_walk |= self.references.is_provisional();
+        self.is_stale |= self.outer.as_ref().is_some_and(OuterInputs::have_changed);
+        self.next_check = Some(now + UNWATCHED);
     }
 }
 
@@ -72,9 +94,8 @@ impl Core {
     /// The real tree has changed at `path`, or beneath it if `deeply`.
     pub(super) fn names_may_differ(&mut self, path: &RelPath, deeply: bool) {
         let naming = &mut self.naming;
-        if naming.sources.is_none() {
-            return;
-        }
+        let Some(sources) = &naming.sources else { return };
+        let deeply = deeply || sources.depend_on(path);
         if naming.references.depends_on(path) {
             naming.is_stale = true;
             self.epoch += 1;
@@ -82,7 +103,10 @@ impl Core {
         if deeply {
             naming.hints.insert(path.clone(), true);
         }
-        naming.sources.take_if(|_| naming.hints.len() > MOST_HINTS);
+        if naming.hints.len() > MOST_HINTS {
+            naming.hints.clear();
+            naming.must_walk = true;
+        }
     }
 
     /// A directory that had no watch may have gained a file since the walk.
@@ -104,7 +128,8 @@ impl Core {
 
     pub(super) fn follow_names(&mut self) {
         let expired = self.naming.expiry.map(|due| (due, Instant::now())).filter(|it| it.0 <= it.1);
-        self.naming.sources.take_if(|_| expired.is_some());
+        self.naming.must_walk |= expired.is_some();
+        self.naming.check_unwatched();
         self.update_names();
         self.follow_branches();
         if let Some((_, start)) = expired {
@@ -116,7 +141,12 @@ impl Core {
     fn update_names(&mut self) {
         let naming = &mut self.naming;
         let hints = std::mem::take(&mut naming.hints);
+        let must_walk = std::mem::take(&mut naming.must_walk);
         match &mut naming.sources {
+            Some(sources) if must_walk => {
+                sources.find_again(&self.tree);
+                naming.is_stale = true;
+            }
             Some(sources) => {
                 for (path, deeply) in hints {
                     naming.is_stale |= sources.update(&self.tree, &path, deeply);
@@ -125,7 +155,10 @@ impl Core {
             None => (naming.sources, naming.is_stale) = (Some(Sources::find(&self.tree)), true),
         }
         let Some(sources) = naming.sources.as_ref().filter(|_| naming.is_stale) else { return };
-        let found = references::follow_all(&self.tree, sources, &naming.outside);
+        let (found, outer) = references::follow_all(&self.tree, sources, &naming.outside);
+        let is_unwatched = outer.is_some() || found.is_provisional();
+        (naming.outer, naming.next_check) =
+            (outer, is_unwatched.then(|| Instant::now() + UNWATCHED));
         let before = std::mem::replace(&mut naming.references, found);
         naming.is_stale = false;
         self.epoch += 1;
@@ -162,7 +195,7 @@ impl Core {
                 .unwrap_or_default();
             let (mut joins, mut found) = (vec![edit.path.clone()], Newly::default());
             for target in after.targets().filter(|it| !before.has(it)) {
-                let key = (edit.view, target.path.clone(), target.extent);
+                let key = (edit.view, target.key());
                 let paths = listed
                     .entry(key)
                     .or_insert_with(|| Vec::from_iter(target.files(&view).take(MOST_SHOWN + 1)))

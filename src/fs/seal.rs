@@ -117,6 +117,7 @@ impl Core {
 
     /// The file's last writer has gone. A record that cannot be written now is tried again later.
     pub(super) fn closed(&mut self, backing: Backing) {
+        self.style_sheets.forget(backing);
         let Some(dirty) = self.dirty.get_mut(&backing) else { return };
         let (view, path) = (dirty.view, dirty.record.path.clone());
         let cheap = dirty.is_hashed() || dirty.file.metadata().is_ok_and(|it| it.len() <= LARGE);

@@ -34,7 +34,7 @@ pub struct Real<'a> {
 /// What the real tree and its branches name, for a command that keeps no state.
 pub fn all_names(tree: &Tree, outside: Outside) -> References {
     let (sources, outside) = (&Sources::find(tree), &[outside]);
-    let mut named = references::follow_all(tree, sources, outside);
+    let (mut named, _) = references::follow_all(tree, sources, outside);
     let real = Real { tree, sources, named: &named, outside };
     let targets = BranchNames::default().refresh(&real, &mut Vec::new());
     named.set_branch_targets(targets);
@@ -159,14 +159,14 @@ impl InRepository {
             return;
         }
         let parts = |id: &ObjectId| self.tips.get(id).into_iter().flat_map(|(_, parts)| parts);
-        let key = |target: &Target| (target.path.clone(), target.extent);
         let mut listed = HashSet::new();
         let distinct = live.iter().flat_map(parts).filter(|part| listed.insert(Arc::as_ptr(part)));
-        let named: BTreeSet<_> = distinct.flat_map(|part| part.targets()).map(key).collect();
+        let named: BTreeSet<_> =
+            distinct.flat_map(|part| part.targets()).map(Target::key).collect();
         dropped.retain(|dropped| {
             let targets = dropped.tip.id().into_iter().flat_map(|id| parts(&id));
             let mut targets = targets.flat_map(|part| part.targets());
-            dropped.dir != *dir || targets.any(|target| !named.contains(&key(target)))
+            dropped.dir != *dir || targets.any(|target| !named.contains(&target.key()))
         });
     }
 

@@ -21,6 +21,7 @@ use super::state::{Approval, Fork};
 use super::unseen::Unseen;
 use super::{OBJECT_LIMIT, format};
 use crate::path::RelPath;
+use crate::policy::inspect::style_sheet::{is_style_sheet, loads_code};
 use crate::policy::{Builtin, RuleInfo};
 use crate::references::References;
 use crate::tree::Tree;
@@ -203,14 +204,27 @@ impl<'a> Checker<'a> {
             matches!(found, Some(Ok(Some(_))))
         };
         let place = root.append(&difference.path);
+        let sheet_rule = RuleInfo::builtin(Builtin::StyleSheet);
         let Difference { old, new, .. } = *difference;
         let old = old.filter(|old| new.is_none_or(|new| new.kind != old.kind));
         [new, old].into_iter().flatten().find_map(|item| {
             if item.is_gitlink() {
                 return Some(RuleInfo::builtin(Builtin::Gitlink));
             }
-            self.gate.rule(&place, item.shape(), &committed, naming)
+            let rule = |naming| self.gate.rule(&place, item.shape(), &committed, naming);
+            rule(naming).or_else(|| {
+                let mut versions = [difference.old, new].into_iter().flatten();
+                let has_code = versions.any(|item| self.is_sheet_with_code(&place, item));
+                rule(Some(has_code.then_some(&sheet_rule)?))
+            })
         })
+    }
+
+    /// A partial clone lacks some of the host's files. One of the agent's does not land.
+    fn is_sheet_with_code(&self, place: &RelPath, item: Item) -> bool {
+        is_style_sheet(place)
+            && self.objects.has(&item.id)
+            && self.content(item).ok().is_none_or(|text| loads_code(place, &text))
     }
 
     /// Whether the file would pass if nothing named it. Only such a file can have passed unseen.

@@ -145,6 +145,12 @@ impl Judge<'_, '_> {
         let before = before.unwrap_or(objects.hash.empty_tree());
         let parts: Vec<Arc<References>> = self.names.step(real, finder, before, &sides[0])?;
         note_rules(self.names);
+        for Difference { path, .. } in sides[0].iter().filter(|file| file.old.is_none()) {
+            let place = root.append(path);
+            if let Some(target) = self.names.new_module(real, finder, &place, self.checker.named)? {
+                named.rules.entry(path.clone()).or_insert(target.rule.clone());
+            }
+        }
         for place in self.names.files(real, finder, tree, &parts)? {
             let target = parts.iter().find_map(|part| part.target(&place));
             if let Some((path, target)) = place.strip_prefix(&root).zip(target)

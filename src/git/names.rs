@@ -45,6 +45,21 @@ impl CommitNames {
         self.current.as_ref()?.1.target(path)
     }
 
+    /// The reason for which a file at `path` would be a new module for the current tree, by that
+    /// tree's own scripts or by those of `also`.
+    pub fn new_module<'a>(
+        &'a self,
+        real: &Tree,
+        finder: &Finder,
+        path: &RelPath,
+        also: &'a References,
+    ) -> Result<Option<&'a Target>> {
+        let Some((tree, named)) = &self.current else { return Ok(None) };
+        let snapshot = self.snapshot(real, finder, *tree);
+        let target = named.new_module(path, &snapshot).or_else(|| also.new_module(path, &snapshot));
+        snapshot.finish().map(|()| target)
+    }
+
     /// All that the current tree names, in parts. A part that two trees share is the same `Arc`.
     pub fn parts(&self) -> Vec<Arc<References>> {
         self.current.iter().flat_map(|(_, named)| named.parts()).cloned().collect()

@@ -10,7 +10,7 @@ use super::diff::{Finder, Item};
 use super::fault::{Fault, Result};
 use super::lfs::Pointer;
 use crate::path::RelPath;
-use crate::references::{Content, References};
+use crate::references::{Attempt, Content, HEAD, Obstacle, References};
 use crate::tree::{FileId, Stamp, Tree};
 use crate::version::Kind;
 
@@ -75,6 +75,15 @@ impl<'a> Snapshot<'a> {
         result.map_err(|fault| self.fault.replace(Some(fault))).ok()
     }
 
+    /// What the real tree is denied, its own names cover for as long as that lasts.
+    fn of_real<T: Default>(&self, attempt: Attempt<T>) -> T {
+        if matches!(attempt, Err(Obstacle::Failed)) {
+            let error = std::io::Error::other("a file of the project could not be read");
+            self.fault.replace(Some(error.into()));
+        }
+        attempt.unwrap_or_default()
+    }
+
     fn item(&self, path: &RelPath) -> Option<Item> {
         self.noting(self.finder.find(&self.tree, &path.strip_prefix(self.root)?))?
     }
@@ -89,7 +98,7 @@ impl Content for Snapshot<'_> {
     fn kind(&self, path: &RelPath) -> Option<Kind> {
         match self.item(path) {
             Some(item) => Some(kind_of(item)),
-            None if self.is_real(path) => self.real.kind(path),
+            None if self.is_real(path) => self.of_real(self.real.try_kind(path)),
             None => None,
         }
     }
@@ -106,14 +115,21 @@ impl Content for Snapshot<'_> {
                     None => (blob.len() as u64 <= limit).then_some(blob),
                 }
             }
-            None if self.is_real(path) => self.real.bytes(path, limit),
+            None if self.is_real(path) => self.of_real(self.real.try_bytes(path, limit)),
             None => None,
         }
     }
 
+    fn head(&self, path: &RelPath) -> Attempt<Option<Vec<u8>>> {
+        if self.item(path).is_none() && self.is_real(path) {
+            return Ok(self.of_real(self.real.head(path)));
+        }
+        Ok(self.bytes(path, u64::MAX).map(|content| content.into_iter().take(HEAD).collect()))
+    }
+
     fn names(&self, dir: &RelPath) -> Vec<(RelPath, Kind)> {
         if dir.is_in_git() {
-            return self.real.names(dir);
+            return self.of_real(self.real.try_names(dir));
         }
         // Above the work tree, only the way down to it counts.
         if !dir.starts_with(self.root) {

@@ -61,6 +61,14 @@ builtins! {
         "This version was gated when it was committed.";
     Named: "named", Hold, "any tool", Routine,
         "An approved file names it.";
+    Dependencies: "make-dependencies", Private, "make", Routine,
+        "A makefile includes it, and a compiler writes it again in each build.";
+    StyleSheet: "style-sheet-code", Hold, "Tailwind CSS", Open,
+        "Tailwind's language server runs the plugins and the configuration that a style sheet names.";
+    ClosedDirectory: "closed-directory", Hold, "holdfs", Routine,
+        "While it is closed to its owner, holdfs cannot tell what the files in it name.";
+    Unread: "unread", Hold, "holdfs", Explicit,
+        "A file that holdfs could not read may name it.";
     OwnRules: "holdfs-rules", Hold, "holdfs", Open,
         "It holds the project's own rules for holdfs.";
     Directory: "directory", Pass, "none", Explicit,

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::inspect::style_sheet::is_style_sheet;
 use super::layer::Layer;
 use super::packs::PACKS;
 use super::subject::{Finding, Subject, child};
@@ -36,6 +37,9 @@ pub fn judge(subject: &Subject) -> Found {
 
 /// What an approved file names is held, at least as urgently as that file acts.
 pub fn or_named(subject: &Subject, found: Found) -> Found {
+    if found.verdict > Verdict::Hold {
+        return found;
+    }
     let is_weaker = |named: &&Arc<RuleInfo>| match found.verdict {
         Verdict::Pass => true,
         Verdict::Hold => {
@@ -45,7 +49,32 @@ pub fn or_named(subject: &Subject, found: Found) -> Found {
         _ => false,
     };
     let named = subject.context.named(subject.path).filter(|_| !subject.shape.is_dir());
-    named.filter(is_weaker).map_or(found, |_| Builtin::Named.into())
+    match named {
+        Some(named) if is_generated(subject, named, &found) => {
+            Finding::from(Builtin::Dependencies).rooted(subject.depth())
+        }
+        Some(named) if is_weaker(&named) => Builtin::Named.into(),
+        _ if found.verdict == Verdict::Pass && is_sheet_with_code(subject) => {
+            Builtin::StyleSheet.into()
+        }
+        _ => found,
+    }
+}
+
+/// A build writes one such file for each source, and the host's own build writes them again.
+fn is_generated(subject: &Subject, named: &Arc<RuleInfo>, found: &Found) -> bool {
+    let vague = [Builtin::Unknown, Builtin::DotFile, Builtin::DotDirectory];
+    let is_vague =
+        || vague.into_iter().any(|rule| found.is(rule)) || found.rule.id == "makefile-part";
+    *named == RuleInfo::builtin(Builtin::Dependencies)
+        && (found.verdict == Verdict::Pass || is_vague())
+        && !subject.context.tracked(subject.path)
+}
+
+fn is_sheet_with_code(subject: &Subject) -> bool {
+    !subject.shape.is_dir()
+        && is_style_sheet(subject.path)
+        && subject.context.loads_code(subject.path)
 }
 
 /// The depth at which the innermost project starts: `.claude/worktrees/NAME` is one of its own.
@@ -109,6 +138,8 @@ fn by_kind(subject: &Subject, base: usize) -> Found {
         found
     } else if let Some(builtin) = subject.active_shape().or_else(suspect) {
         builtin.into()
+    } else if subject.shape.is_closed_dir() && subject.context.needs_reading(subject.path) {
+        Builtin::ClosedDirectory.into()
     } else if subject.shape.is_dir() {
         PACKS.inert.leaf(subject, base).unwrap_or(Builtin::Directory.into())
     } else {

@@ -12,6 +12,7 @@ mod glob;
 mod ids;
 pub mod inspect;
 mod layer;
+mod outer;
 mod packs;
 mod python;
 mod site;
@@ -30,6 +31,7 @@ pub use builtin::Builtin;
 pub use format::RuleFile;
 pub use ids::{is_secret_rule, stored_rule};
 pub use inspect::{Inspector, Merge};
+pub use outer::OuterRules;
 pub use python::is_python_shadow;
 pub use site::Site;
 pub use standing::StandingRule;
@@ -80,6 +82,7 @@ pub struct Policy {
     files: Arc<(Vec<RuleFile>, Option<RuleFile>)>,
     user: Arc<Layer>,
     in_project: Arc<Layer>,
+    outer: Arc<[OuterRules]>,
     allow: Option<Arc<Allow>>,
     options: Options,
 }
@@ -111,9 +114,15 @@ impl Policy {
             files: Arc::new((user.into(), in_project.cloned())),
             user: user::trusted(site, user.first(), own).map(Arc::new)?,
             in_project: user::tightening(site, in_project).map(Arc::new)?,
+            outer: Arc::default(),
             allow: Allow::new(site, &options.allow)?.map(Arc::new),
             options: options.clone(),
         })
+    }
+
+    /// The same, tightened by the rule files of the repository around the project.
+    pub fn within(self, outer: Arc<[OuterRules]>) -> Self {
+        Self { outer, ..self }
     }
 
     /// The verdict on creating, changing or removing `path`, which has or would have `shape`.
@@ -149,8 +158,9 @@ impl Policy {
         self.files.0.iter().filter(|it| !it.is_stand_in()).chain(&self.options.rules)
     }
 
-    pub fn project_file(&self) -> Option<&RuleFile> {
-        self.files.1.as_ref()
+    /// Those above the project, and then its own.
+    pub fn project_files(&self) -> impl Iterator<Item = &RuleFile> {
+        self.outer.iter().map(OuterRules::file).chain(&self.files.1)
     }
 
     pub fn holds_all(&self) -> bool {
@@ -218,6 +228,12 @@ impl Policy {
         let rank = |found: &Finding| (found.verdict, PACKS.inspector(found.rule).is_none());
         if rank(&tightened) > rank(&found) {
             found = tightened;
+        }
+        for rules in self.outer.iter() {
+            let tightened = rules.overrule(subject, found);
+            if rank(&tightened) > rank(&found) {
+                found = tightened;
+            }
         }
         match subject.keys {
             // Git's data stays in one piece, or what passed would name what did not.

@@ -3,7 +3,7 @@
 use std::sync::{Arc, LazyLock};
 
 use super::layer::{Layer, Style};
-use super::{Inspector, RuleFile, RuleInfo, embedded};
+use super::{Builtin, Inspector, RuleFile, RuleInfo, embedded};
 
 pub static PACKS: LazyLock<Packs> = LazyLock::new(Packs::load);
 
@@ -36,8 +36,9 @@ impl Packs {
         let catalogue = folded("catalogue/");
         let git_bookkeeping = layer(Style::Exact, "git-bookkeeping.ron");
         let git_held = folded("git-held.ron");
-        let inspectors = (catalogue.infos().chain(git_held.infos()))
-            .filter_map(|info| Some((info.clone(), Inspector::for_rule(&info.id)?)))
+        let inspectors = (catalogue.infos().chain(git_held.infos()).cloned())
+            .chain([RuleInfo::builtin(Builtin::StyleSheet)])
+            .filter_map(|info| Inspector::for_rule(&info.id).map(|inspector| (info, inspector)))
             .collect();
         Self {
             environments: folded("environments.ron"),

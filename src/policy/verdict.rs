@@ -119,6 +119,14 @@ pub trait Context {
     fn named(&self, _: &RelPath) -> Option<&Arc<RuleInfo>> {
         None
     }
+    /// Whether holdfs has to read in the directory `path` to know what is named.
+    fn needs_reading(&self, _: &RelPath) -> bool {
+        false
+    }
+    /// Whether the style sheet at `path` has a directive that loads code, or is about to get one.
+    fn loads_code(&self, _: &RelPath) -> bool {
+        false
+    }
 }
 
 /// A project with nothing in it.

@@ -3,8 +3,10 @@
 
 use std::collections::HashMap;
 
+use super::Content;
 use super::follow::{As, At, Follower};
 use super::found::Extent;
+use super::read::CommandLine;
 use super::shell::{self, Machine, UNKNOWN, Word};
 use crate::bytes::encode;
 use crate::path::RelPath;
@@ -45,7 +47,7 @@ fn basename(word: &[u8]) -> &[u8] {
     word.rsplit(|&b| b == b'/').next().unwrap_or_default()
 }
 
-fn is_script(word: &[u8]) -> bool {
+pub fn is_script(word: &[u8]) -> bool {
     let name = basename(word).to_ascii_lowercase();
     name.iter()
         .rposition(|&b| b == b'.')
@@ -98,10 +100,13 @@ impl Follower<'_> {
         variables
             .extend(self.home.map(|it| ("HOME".into(), it.as_os_str().as_encoded_bytes().into())));
         let start = at.cwd.clone();
-        shell::interpret(
-            text,
-            &mut Session { follower: self, at: at.clone(), start, variables, inner: 0, is_dotenv },
-        );
+        let mut session =
+            Session { follower: self, at: at.clone(), start, variables, inner: 0, is_dotenv };
+        shell::interpret(text, &mut session);
+        if session.inner == MOST_INNER {
+            self.note(at, format!("it has more than {MOST_INNER} commands within commands"));
+            self.salvage(at, text);
+        }
     }
 
     pub fn shell(&mut self, at: &At, text: &[u8]) {
@@ -455,19 +460,19 @@ impl Session<'_, '_> {
     }
 
     fn make(&mut self, args: &[Word]) {
-        let (mut targets, dir) = self.operands_in(args, "-C --directory");
-        let given = args.windows(2).find(|it| among("-f --file", &it[0])).map(|it| &it[1][..]);
-        targets.retain(|it| Some(*it) != given);
-        let (at, how) =
-            (self.at.in_dir(dir), As::Make(targets.into_iter().map(Vec::from).collect()));
-        match given {
-            Some(file) => self.follower.file(&at, file, Some(how)),
-            None => {
-                let names = ["GNUmakefile", "makefile", "Makefile"]
-                    .map(|it| at.cwd.join(it).expect("a valid name"));
-                if let Some(found) = names.iter().find(|it| self.follower.is(it, Kind::File)) {
-                    self.follower.enter(&at, found, how);
-                }
+        let CommandLine { directories, makefiles, invocation } = CommandLine::parse(args);
+        let mut at = self.at.clone();
+        for dir in directories {
+            at.cwd = self.follower.resolve(&at.cwd, dir).unwrap_or(at.cwd);
+        }
+        for file in &makefiles {
+            self.follower.file(&at, file, Some(As::Make(invocation.clone())));
+        }
+        if makefiles.is_empty() {
+            let names = ["GNUmakefile", "makefile", "Makefile"];
+            let paths = names.map(|name| at.cwd.join(name).expect("a valid name"));
+            if let Some(found) = paths.iter().find(|path| self.follower.is(path, Kind::File)) {
+                self.follower.enter(&at, found, As::Make(invocation));
             }
         }
     }

@@ -1,19 +1,22 @@
 //! The walk from file to file.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{HashSet, VecDeque};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
 
+use super::content::Watchful;
 use super::found::{Command, Extent, References, Step, Target, Unfollowed};
+use super::selection::{Glob, Selection};
 use super::table::{self, Format};
-use super::{Content, FILE_LIMIT, Outside, judge, place};
+use super::{Content, Invocation, Obstacle, Outside, can_name, judge, place};
 use crate::bytes::encode;
 use crate::path::RelPath;
-use crate::policy::{RuleInfo, Trigger, Verdict};
+use crate::policy::inspect::style_sheet::is_style_sheet;
+use crate::policy::{Builtin, RuleInfo, Trigger, Verdict};
 use crate::version::{Kind, Shape};
 
-/// The longest chain.
+/// The longest chain that is kept whole.
 const DEPTH: usize = 12;
 /// The most files that are read, and the most that are named.
 const FILES: usize = 50_000;
@@ -27,7 +30,11 @@ pub enum As {
     Program,
     Shell,
     Dotenv,
+    /// A script, whose directory is on the search path.
     Python,
+    /// Python that is imported, or run with `-m`.
+    PythonModule,
+    StyleSheet,
     JavaScript,
     Ruby,
     Editor,
@@ -40,8 +47,7 @@ pub enum As {
     GitConfig,
     /// A manifest, for one script with its `pre` and `post` ones.
     Script(String),
-    /// A makefile, for these targets.
-    Make(Vec<Vec<u8>>),
+    Make(Invocation),
 }
 
 /// Where the walk is, and how it got there.
@@ -72,6 +78,16 @@ impl At {
         Self { cwd, ..self.clone() }
     }
 
+    /// One file further along the chain.
+    pub fn next(&self, path: &RelPath) -> Self {
+        let mut next = Self { file: path.clone(), ..self.clone() };
+        if next.chain.len() >= DEPTH {
+            next.chain.remove(DEPTH / 2);
+        }
+        next.chain.push(Step { file: path.to_string(), part: String::new() });
+        next
+    }
+
     pub fn on(mut self, trigger: Trigger) -> Self {
         self.rule = Arc::new(RuleInfo { trigger, ..(*self.rule).clone() });
         self
@@ -87,7 +103,7 @@ impl At {
 }
 
 pub struct Follower<'a> {
-    pub content: &'a dyn Content,
+    pub content: Watchful<'a>,
     pub project: &'a Path,
     pub home: Option<&'a Path>,
     /// Whether git's includes are followed out of the project. Only approved content may lead there.
@@ -96,14 +112,14 @@ pub struct Follower<'a> {
     count: usize,
     todo: VecDeque<(At, As)>,
     seen: HashSet<(RelPath, As, RelPath, Trigger)>,
-    /// The existing files that each entry imports.
-    pub imported: HashMap<RelPath, HashSet<RelPath>>,
+    /// The files that have been entered at the end of a long chain.
+    far: HashSet<(RelPath, As)>,
 }
 
 impl<'a> Follower<'a> {
     pub fn new(content: &'a dyn Content, project: &'a Path, outside: Option<&'a Outside>) -> Self {
         Self {
-            content,
+            content: Watchful::new(content),
             project,
             home: outside.and_then(Outside::home),
             reads_outside: false,
@@ -111,7 +127,7 @@ impl<'a> Follower<'a> {
             count: 0,
             todo: VecDeque::new(),
             seen: HashSet::new(),
-            imported: Default::default(),
+            far: HashSet::new(),
         }
     }
 
@@ -121,25 +137,45 @@ impl<'a> Follower<'a> {
                 continue;
             }
             if self.seen.len() > FILES {
-                self.unfollowed(at.name(), format!("more than {FILES} files are involved"));
+                let why = format!("more than {FILES} files name each other");
+                self.gate_everything(&RelPath::root(), &why);
                 break;
             }
-            if let Some(text) = self.text(&at.file) {
+            if self.is_foreign_dotenv(&at, &how) {
+                self.note(&at, "only another user can read it".into());
+            } else if let Some(text) = self.text(&at.file) {
                 self.read(&at, &how, &text);
-            } else if self.content.kind(&at.file) == Some(Kind::File) && how != As::Program {
-                self.note(
-                    &at,
-                    format!("it is unreadable, or larger than {} MiB", FILE_LIMIT >> 20),
-                );
             }
         }
+        self.answer_failures();
         self.found
+    }
+
+    /// Containers leave such files. The user's own tools cannot load them.
+    fn is_foreign_dotenv(&self, at: &At, how: &As) -> bool {
+        let format = table::source(&at.file).map(|source| source.format);
+        (*how == As::Dotenv || format == Some(Format::Dotenv))
+            && self.content.unwatched().head(&at.file) == Err(Obstacle::Foreign)
+    }
+
+    pub fn try_again_later(&mut self) {
+        self.found.is_provisional = true;
+    }
+
+    /// Takes in what was found from another top directory.
+    pub fn adopt(&mut self, target: Target) {
+        self.found.add(target);
+    }
+
+    /// A change of its mode, or of anything else about `path`, matters.
+    pub fn is_closed(&mut self, path: &RelPath) {
+        self.found.closed.insert(path.clone());
     }
 
     /// A regular file's content, without a byte order mark.
     pub fn text(&mut self, path: &RelPath) -> Option<Vec<u8>> {
         let path = self.resolve(&RelPath::root(), path.as_bytes())?;
-        let text = self.content.bytes(&path, FILE_LIMIT)?;
+        let text = self.whole(&path)?;
         Some(text.strip_prefix("\u{feff}".as_bytes()).map(Vec::from).unwrap_or(text))
     }
 
@@ -156,7 +192,7 @@ impl<'a> Follower<'a> {
         let text = expanded.as_ref().map_or(text, |it| it.as_os_str().as_bytes());
         let is_path =
             !text.is_empty() && text.len() < 4096 && !text.starts_with(b"~") && !text.contains(&0);
-        let found = is_path.then(|| place::resolve(self.content, self.project, cwd, text))?;
+        let found = is_path.then(|| place::resolve(&self.content, self.project, cwd, text))?;
         self.found.looked_at.extend(found.way);
         found.path
     }
@@ -184,14 +220,46 @@ impl<'a> Follower<'a> {
     }
 
     pub fn gate(&mut self, at: &At, path: &RelPath, extent: Extent) {
-        self.add(at, path, extent, extent != Extent::PythonPath);
+        let is_spelled_out = !matches!(extent, Extent::PythonPath | Extent::NewModules);
+        self.add(Target { is_spelled_out, ..Target::new(at, path, extent) });
+    }
+
+    /// As [`Self::gate`], for what no list should show.
+    pub fn gate_unspelled(&mut self, at: &At, path: &RelPath, extent: Extent) {
+        self.add(Target::new(at, path, extent));
+    }
+
+    /// Gates `names` in `dir`, or their sources, as `extent` says.
+    pub fn select(&mut self, at: &At, dir: &RelPath, extent: Extent, names: Selection) {
+        let is_spelled_out =
+            extent == Extent::Matching && at.rule != RuleInfo::builtin(Builtin::Dependencies);
+        self.add(Target { names, is_spelled_out, ..Target::new(at, dir, extent) });
+    }
+
+    /// The files beneath `top` whose paths from there match `pattern`.
+    pub fn matching(&mut self, top: &RelPath, pattern: &[u8]) -> Vec<RelPath> {
+        let (glob, mut todo, mut found) = (Glob::new(pattern), vec![top.clone()], Vec::new());
+        while let Some(dir) = todo.pop() {
+            self.lists(&dir);
+            // A search of the whole project also comes by directories that have nothing to do with it.
+            let content = if dir == *top { &self.content } else { self.content.unwatched() };
+            for (path, kind) in content.names(&dir) {
+                let rest = path.strip_prefix(top).expect("it is beneath");
+                if kind != Kind::Dir {
+                    found.extend(glob.matches(rest.as_bytes()).then_some(path));
+                } else if glob.leads_into(rest.as_bytes()) && can_name(&path) && !path.is_in_git() {
+                    todo.push(path);
+                }
+            }
+        }
+        found
     }
 
     /// Gates a file that is not there, but that a name would lead to if it were. A directory in its
     /// place changes nothing, since anyone may make one and then exchange it for a file.
     pub fn gate_guess(&mut self, at: &At, path: &RelPath) {
         if !path.is_root() {
-            self.add(at, path, Extent::File, false);
+            self.gate_unspelled(at, path, Extent::File);
         }
     }
 
@@ -200,29 +268,27 @@ impl<'a> Follower<'a> {
         self.found.listed.insert(dir.clone());
     }
 
-    fn add(&mut self, at: &At, path: &RelPath, extent: Extent, is_spelled_out: bool) {
+    fn add(&mut self, target: Target) {
         self.count += 1;
-        if path.is_root() && extent != Extent::PythonPath {
-            self.note(
-                at,
-                "it names the project's top directory, which is not gated as a whole".into(),
-            );
+        let is_whole = matches!(target.extent, Extent::File | Extent::Tree | Extent::Programs);
+        if target.rule == RuleInfo::builtin(Builtin::Unread) {
+            self.found.add(target);
+        } else if target.path.is_root() && is_whole {
+            let why = "it names the project's top directory, which is not gated as a whole";
+            self.unfollowed(&target.chain.last().expect("a chain has a start").file, why.into());
         } else if self.count <= 10 * FILES {
-            let At { rule, chain, cwd, .. } = at.clone();
-            self.found.add(Target { path: path.clone(), extent, rule, chain, cwd, is_spelled_out });
-        } else {
-            self.note(at, "too many files are named".into());
+            self.found.add(target);
+        } else if !self.found.holds_everything() {
+            self.gate_everything(&RelPath::root(), "too many files are named");
         }
     }
 
     /// Reads `path` in its turn.
     pub fn enter(&mut self, at: &At, path: &RelPath, how: As) {
-        if at.chain.len() >= DEPTH {
-            return self.note(at, format!("{path} is more than {DEPTH} files away from the start"));
+        // A script that calls itself from ever deeper directories would have no end.
+        if at.chain.len() < DEPTH || self.far.insert((path.clone(), how.clone())) {
+            self.todo.push_back((at.next(path), how));
         }
-        let mut next = At { file: path.clone(), ..at.clone() };
-        next.chain.push(Step { file: path.to_string(), part: String::new() });
-        self.todo.push_back((next, how));
     }
 
     /// Gates the file that `text` names, and reads it in its turn.
@@ -272,8 +338,13 @@ impl<'a> Follower<'a> {
         }
     }
 
+    /// The embedded rule that a file at `path` has by itself.
+    pub fn rule_of(&self, path: &RelPath) -> Arc<RuleInfo> {
+        judge(self.content.unwatched(), path, Shape::FILE).rule
+    }
+
     fn start(&mut self, path: &RelPath, cwd: RelPath, how: As) {
-        let rule = judge(self.content, path, Shape::FILE).rule;
+        let rule = self.rule_of(path);
         self.todo.push_back((At::new(rule, path.to_string(), path, cwd), how));
     }
 
@@ -300,7 +371,7 @@ impl<'a> Follower<'a> {
     pub fn start_file(&mut self, path: &RelPath) {
         let Some(source) = table::source(path) else { return };
         let cwd = (0..source.up).fold(path.parent(), |dir, _| dir.parent());
-        let at = At::new(judge(self.content, path, Shape::FILE).rule, path.to_string(), path, cwd);
+        let at = At::new(self.rule_of(path), path.to_string(), path, cwd);
         match source.format {
             _ if source.unless_shipped && self.is_shipped(&at, path) => {}
             Format::Program => self.start_at(at, As::Program),
@@ -315,14 +386,22 @@ impl<'a> Follower<'a> {
 
     /// What a symlink with a gated name leads to stands in for that name.
     pub fn start_link(&mut self, link: &RelPath) {
+        let content = self.content.unwatched();
+        let gating = |shape| {
+            let decision = judge(content, link, shape);
+            (decision.verdict == Verdict::Hold && decision.rule.id != "unknown").then_some(decision)
+        };
+        // Where any other link leads does not matter, nor whether that can be read.
+        if gating(Shape::FILE).or_else(|| gating(Shape::DIR)).is_none() {
+            return;
+        }
         let Some(target) = self.resolve(&RelPath::root(), link.as_bytes()) else { return };
         let kind = self.content.kind(&target);
         let shapes = [(Shape::FILE, Extent::File), (Shape::DIR, Extent::Tree)];
         for (shape, extent) in
             shapes.into_iter().filter(|it| kind.is_none_or(|kind| kind == it.0.kind))
         {
-            let decision = judge(self.content, link, shape);
-            if decision.verdict == Verdict::Hold && decision.rule.id != "unknown" {
+            if let Some(decision) = gating(shape) {
                 let at =
                     At::new(decision.rule, link.to_string(), link, link.parent()).part("a symlink");
                 self.gate(&at, &target, extent);
@@ -340,13 +419,14 @@ impl<'a> Follower<'a> {
 
     pub fn start_environment(&mut self, root: &RelPath) {
         let python = root.append(&RelPath::new("bin/python").expect("a valid path"));
-        let at = At::new(
-            judge(self.content, &python, Shape::FILE).rule,
-            root.to_string(),
-            root,
-            root.parent(),
-        );
+        let at = At::new(self.rule_of(&python), root.to_string(), root, root.parent());
         self.runs(&at.part("the interpreter, which editors probe"), python.as_bytes());
+        self.environment(&at, root);
+    }
+
+    pub fn start_style_sheet(&mut self, path: &RelPath) {
+        let rule = RuleInfo::builtin(Builtin::StyleSheet);
+        self.start_at(At::new(rule, path.to_string(), path, path.parent()), As::StyleSheet);
     }
 
     /// For a review: any file, in the role that it has or else as a program.
@@ -359,12 +439,10 @@ impl<'a> Follower<'a> {
             }
             (_, Some(dir)) => self.start(path, dir.parent(), As::Program),
             _ if table::source(path).is_some() => self.start_file(path),
+            _ if is_style_sheet(path) => self.start_style_sheet(path),
             _ if path.name() == b"build.rs" => self.start(path, path.parent(), As::RustRoot),
             _ => {
-                let rule = role.map_or_else(
-                    || judge(self.content, path, Shape::FILE).rule,
-                    |it| it.rule.clone(),
-                );
+                let rule = role.map_or_else(|| self.rule_of(path), |it| it.rule.clone());
                 let cwd = role.map(|it| it.cwd.clone()).unwrap_or_default();
                 self.start_at(At::new(rule, path.to_string(), path, cwd), As::Program);
             }

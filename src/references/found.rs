@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Content;
+use super::follow::At;
+use super::selection::Selection;
+use super::{Content, modules};
 use crate::path::RelPath;
 use crate::policy::{Builtin, RuleInfo, is_python_shadow};
 use crate::version::Kind;
@@ -20,18 +22,12 @@ pub enum Extent {
     Programs,
     /// The files in it that Python would import in place of a standard module.
     PythonPath,
-}
-
-impl Extent {
-    /// `rest` is a file's path from the target's, in lower case.
-    pub fn covers(self, rest: &[u8]) -> bool {
-        match self {
-            Self::File => rest.is_empty(),
-            Self::Tree => true,
-            Self::Programs => !rest.contains(&b'/'),
-            Self::PythonPath => RelPath::new(rest).is_ok_and(|it| is_python_shadow(&it)),
-        }
-    }
+    /// The files that would give Python a new name to import from it.
+    NewModules,
+    /// The files beneath it that have one of the target's names.
+    Matching,
+    /// The files from which make would build one of those by itself.
+    MadeFrom,
 }
 
 /// One file's naming of the next.
@@ -52,10 +48,11 @@ impl std::fmt::Display for Step {
     }
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub struct Target {
     pub path: RelPath,
     pub extent: Extent,
+    pub names: Selection,
     /// With the tool and the trigger of the file at the start of the chain.
     pub rule: Arc<RuleInfo>,
     pub chain: Vec<Step>,
@@ -66,6 +63,70 @@ pub struct Target {
 }
 
 impl Target {
+    pub(super) fn new(at: &At, path: &RelPath, extent: Extent) -> Self {
+        let (At { rule, chain, cwd, .. }, names) = (at.clone(), Selection::default());
+        Self { path: path.clone(), extent, names, rule, chain, cwd, is_spelled_out: false }
+    }
+
+    /// Equal for two targets that gate the same files.
+    pub fn key(&self) -> (RelPath, Extent, Selection) {
+        (self.path.clone(), self.extent, self.names.clone())
+    }
+
+    fn has_extent_of(&self, other: &Self) -> bool {
+        self.extent == other.extent && self.names == other.names
+    }
+
+    /// `rest` is a file's path from the target's, in lower case.
+    fn covers(&self, rest: &[u8]) -> bool {
+        match self.extent {
+            Extent::File => rest.is_empty(),
+            Extent::Tree => true,
+            Extent::Programs => !rest.contains(&b'/'),
+            Extent::PythonPath => RelPath::new(rest).is_ok_and(|path| is_python_shadow(&path)),
+            Extent::NewModules => false,
+            Extent::Matching => self.names.has(rest),
+            Extent::MadeFrom => self.names.has_product_of(rest),
+        }
+    }
+
+    /// Whether it can cover a file in `dir`, which counts from the target's path.
+    fn reaches_into(&self, dir: &RelPath) -> bool {
+        match self.extent {
+            Extent::File | Extent::NewModules => false,
+            Extent::Tree => true,
+            Extent::Programs => dir.is_root(),
+            Extent::PythonPath => dir.depth() < 3,
+            Extent::Matching | Extent::MadeFrom => dir.is_root() || self.names.is_deep(),
+        }
+    }
+
+    /// The rule that its files get, given that of the file at the start of the chain.
+    fn own_rule(&self) -> Arc<RuleInfo> {
+        let (named, unread) =
+            (RuleInfo::builtin(Builtin::Named), RuleInfo::builtin(Builtin::Unread));
+        let Some(by) = self.chain.last() else { return named };
+        if self.rule == RuleInfo::builtin(Builtin::Dependencies) {
+            return self.rule.clone();
+        }
+        if self.rule.id == unread.id {
+            let Step { file, part } = by;
+            let reason = format!(
+                "holdfs cannot tell what {file} names: {part}. Mend that to let files pass."
+            );
+            return Arc::new(RuleInfo { reason, ..(*unread).clone() });
+        }
+        let reason = match self.extent {
+            Extent::File | Extent::Matching | Extent::MadeFrom => format!("{by} names it."),
+            Extent::NewModules => {
+                format!("{by} and its libraries could import it by its new name.")
+            }
+            _ => format!("{by} names its directory."),
+        };
+        let (tool, trigger) = (self.rule.tool.clone(), self.rule.trigger);
+        Arc::new(RuleInfo { tool, trigger, reason, ..(*named).clone() })
+    }
+
     /// The files that `content` has of it.
     pub fn files<'a>(&'a self, content: &'a dyn Content) -> impl Iterator<Item = RelPath> + 'a {
         let mut todo =
@@ -73,13 +134,14 @@ impl Target {
         std::iter::from_fn(move || {
             while let Some((path, kind)) = todo.pop() {
                 let rest = path.strip_prefix(&self.path)?;
-                let is_searched =
-                    self.extent == Extent::Tree || self.extent != Extent::File && rest.is_root();
                 if kind != Kind::Dir {
-                    if self.extent.covers(&rest.as_bytes().to_ascii_lowercase()) {
+                    if self.covers(&rest.as_bytes().to_ascii_lowercase()) {
                         return Some(path);
                     }
-                } else if is_searched && super::can_name(&path) {
+                } else if self.reaches_into(&rest)
+                    && super::can_name(&path)
+                    && path.name() != b".git"
+                {
                     todo.extend(content.names(&path));
                 }
             }
@@ -121,6 +183,9 @@ pub struct References {
     pub(super) looked_at: BTreeSet<RelPath>,
     /// The directories of which any name could.
     pub(super) listed: BTreeSet<RelPath>,
+    /// The directories and style sheets that the search for starts could not read.
+    pub(super) closed: BTreeSet<RelPath>,
+    pub(super) is_provisional: bool,
     /// What the tips of the local branches name.
     on_branches: Option<Box<References>>,
 }
@@ -131,18 +196,20 @@ impl References {
     pub(super) fn add(&mut self, target: Target) {
         let same = self.targets.entry(target.path.as_bytes().to_ascii_lowercase()).or_default();
         let rank = |it: &Target| (it.rule.trigger, !it.is_spelled_out);
-        same.retain(|it| it.extent != target.extent || rank(it) <= rank(&target));
-        if same.iter().all(|it| it.extent != target.extent) {
-            let by = target.chain.last().map(ToString::to_string).unwrap_or_default();
-            let what = if target.extent == Extent::File { "it" } else { "its directory" };
-            let rule = RuleInfo {
-                tool: target.rule.tool.clone(),
-                trigger: target.rule.trigger,
-                reason: format!("{by} names {what}."),
-                ..(*RuleInfo::builtin(Builtin::Named)).clone()
-            };
-            same.push(Target { rule: rule.into(), ..target });
+        same.retain(|other| !other.has_extent_of(&target) || rank(other) <= rank(&target));
+        if !same.iter().any(|other| other.has_extent_of(&target)) {
+            same.push(Target { rule: target.own_rule(), ..target });
         }
+    }
+
+    /// Whether a read failed that may succeed at another try.
+    pub fn is_provisional(&self) -> bool {
+        self.is_provisional
+    }
+
+    pub(super) fn holds_everything(&self) -> bool {
+        let at_top = self.targets.get(&b""[..]);
+        at_top.is_some_and(|all| all.iter().any(|target| target.extent == Extent::Tree))
     }
 
     pub fn targets(&self) -> impl Iterator<Item = &Target> {
@@ -151,7 +218,7 @@ impl References {
 
     pub fn has(&self, other: &Target) -> bool {
         let same = self.targets.get(&other.path.as_bytes().to_ascii_lowercase());
-        same.is_some_and(|same| same.iter().any(|it| it.extent == other.extent))
+        same.is_some_and(|same| same.iter().any(|own| own.has_extent_of(other)))
     }
 
     /// The most urgent reason for which the file at `path` is gated.
@@ -167,9 +234,33 @@ impl References {
         }
         let lowered = path.as_bytes().to_ascii_lowercase();
         let found = keys_above(&lowered).flat_map(|(key, rest)| {
-            self.targets.get(key).into_iter().flatten().filter(|target| target.extent.covers(rest))
+            self.targets.get(key).into_iter().flatten().filter(|target| target.covers(rest))
         });
         found.min_by_key(|target| target.rule.trigger)
+    }
+
+    /// The reason for which `path` is gated because it adds a module to those that `before` has.
+    pub fn new_module(&self, path: &RelPath, before: &dyn Content) -> Option<&Target> {
+        let lowered = path.as_bytes().to_ascii_lowercase();
+        let importable = keys_above(&lowered).filter(|(_, rest)| modules::is_importable(rest));
+        let own =
+            importable.filter_map(|(key, _)| self.targets.get(key)).flatten().find(|target| {
+                target.extent == Extent::NewModules && modules::is_new(before, &target.path, path)
+            });
+        own.or_else(|| self.on_branches.as_ref()?.new_module(path, before))
+    }
+
+    /// Whether what is named is known only while `dir` can be read, or is unknown since it cannot.
+    pub fn rests_on(&self, dir: &RelPath) -> bool {
+        let has = |paths: &BTreeSet<RelPath>| {
+            paths.range::<[u8], _>(dir.beneath().bounds()).next().is_some()
+        };
+        let is_unread = |target: &Target| target.rule.id == RuleInfo::builtin(Builtin::Unread).id;
+        has(&self.looked_at)
+            || self.listed.contains(dir)
+            || self.closed.iter().any(|closed| {
+                closed.starts_with(dir) && self.own_target(closed).is_some_and(is_unread)
+            })
     }
 
     /// Replaces what the branches name.
@@ -190,8 +281,10 @@ impl References {
         self.looked_at.iter()
     }
 
-    pub fn chain(&self, path: &RelPath) -> Vec<Step> {
-        self.target(path).map(|it| it.chain.clone()).unwrap_or_default()
+    /// How a write to `path` in `tree` comes to be gated.
+    pub fn chain(&self, path: &RelPath, tree: &dyn Content) -> Vec<Step> {
+        let target = self.target(path).or_else(|| self.new_module(path, tree));
+        target.map(|target| target.chain.clone()).unwrap_or_default()
     }
 
     /// Whether a change at or beneath `path` can change what is named.
@@ -199,10 +292,16 @@ impl References {
         self.looked_at.contains(path)
             || self.looked_at.range::<[u8], _>(path.beneath().bounds()).next().is_some()
             || self.listed.contains(&path.parent())
+            || self.closed.contains(path)
     }
 
     /// The directories in which such a change would happen.
     pub fn directories(&self) -> BTreeSet<RelPath> {
-        self.looked_at.iter().map(RelPath::parent).chain(self.listed.iter().cloned()).collect()
+        self.looked_at
+            .iter()
+            .chain(&self.closed)
+            .map(RelPath::parent)
+            .chain(self.listed.iter().cloned())
+            .collect()
     }
 }

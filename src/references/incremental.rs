@@ -11,8 +11,9 @@ use std::sync::Arc;
 
 use super::follow::Follower;
 use super::found::keys_above;
-use super::{Content, Outside, References, Sources, Target};
+use super::{Attempt, Content, Outside, References, Sources, Target};
 use crate::path::RelPath;
+use crate::policy::inspect::style_sheet::is_style_sheet;
 use crate::version::Kind;
 
 /// What differs between two trees.
@@ -34,6 +35,7 @@ enum Key {
     Target(Vec<u8>),
 }
 
+/// It needs no `try_` methods: a commit that cannot be read is not judged at all.
 struct Recorder<'a> {
     content: &'a dyn Content,
     asked: RefCell<Vec<Key>>,
@@ -53,6 +55,11 @@ impl Content for Recorder<'_> {
     fn names(&self, dir: &RelPath) -> Vec<(RelPath, Kind)> {
         self.asked.borrow_mut().push(Key::Listing(dir.clone()));
         self.content.names(dir)
+    }
+
+    fn head(&self, path: &RelPath) -> Attempt<Option<Vec<u8>>> {
+        self.asked.borrow_mut().push(Key::Bytes(path.clone()));
+        self.content.head(path)
     }
 }
 
@@ -94,6 +101,11 @@ impl Incremental {
                 && self.sources.update(subject.content, path, true)
             {
                 stale.insert(path.clone());
+            }
+        }
+        for sheet in changes.edited.iter().filter(|path| is_style_sheet(path)) {
+            if self.sources.update(subject.content, sheet, true) {
+                stale.insert(sheet.clone());
             }
         }
         stale.extend(keys.iter().filter_map(|key| self.starts_by_key.get(key)).flatten().cloned());
@@ -141,11 +153,21 @@ impl Incremental {
 
     /// The most urgent reason for which the file at `path` is gated.
     pub fn target(&self, path: &RelPath) -> Option<&Target> {
+        let targets = self.parts_above(path).into_iter().filter_map(|part| part.target(path));
+        targets.min_by_key(|target| target.rule.trigger)
+    }
+
+    /// As [`References::new_module`].
+    pub fn new_module(&self, path: &RelPath, content: &dyn Content) -> Option<&Target> {
+        self.parts_above(path).into_iter().find_map(|part| part.new_module(path, content))
+    }
+
+    /// The parts that have a target at or above `path`.
+    fn parts_above(&self, path: &RelPath) -> Vec<&References> {
         let lowered = path.as_bytes().to_ascii_lowercase();
         let keys = keys_above(&lowered).map(|(key, _)| Key::Target(key.into()));
         let starts = keys.filter_map(|key| self.starts_by_key.get(&key)).flatten();
-        let targets = starts.filter_map(|start| self.by_start[start].0.target(path));
-        targets.min_by_key(|target| target.rule.trigger)
+        starts.map(|start| &*self.by_start[start].0).collect()
     }
 
     /// What each start names, for those that name anything.

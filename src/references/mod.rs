@@ -3,61 +3,48 @@
 //! followed, and what is not.
 
 mod command;
+mod content;
 mod discover;
 mod follow;
 mod found;
 mod incremental;
+mod modules;
+mod outer;
 mod outside;
 mod place;
 mod read;
+mod selection;
 pub mod shell;
 mod survey;
 mod table;
 #[cfg(test)]
 mod tests;
+mod unread;
 
 use std::sync::LazyLock;
 
+pub use content::{Attempt, Content, HEAD, Obstacle};
 pub use discover::Sources;
 pub use found::{Command, Extent, References, Step, Target, Unfollowed};
 pub use incremental::{Changes, Incremental, Subject};
+pub use outer::Inputs as OuterInputs;
 pub use outside::Outside;
 pub use survey::trusted;
 
 use crate::path::RelPath;
 use crate::policy::{Context, Decision, Options, Policy};
 use crate::tree::Tree;
-use crate::version::{Kind, Shape};
+use crate::version::Shape;
 use follow::Follower;
+use read::Invocation;
 
-/// A larger file is not read.
+/// A larger file is read only if it is text.
 const FILE_LIMIT: u64 = 4 << 20;
+/// A larger text is not read, and so could name any file.
+const TEXT_LIMIT: u64 = 64 << 20;
 
 static DEFAULT: LazyLock<Policy> =
     LazyLock::new(|| Policy::new(&Options::default(), &[], None).expect("it has no input"));
-
-/// The project's files: the real tree, or a view of it.
-pub trait Content {
-    fn kind(&self, path: &RelPath) -> Option<Kind>;
-    /// A file's content or a symlink's target, unless it is over the limit.
-    fn bytes(&self, path: &RelPath, limit: u64) -> Option<Vec<u8>>;
-    fn names(&self, dir: &RelPath) -> Vec<(RelPath, Kind)>;
-}
-
-impl Content for Tree {
-    fn kind(&self, path: &RelPath) -> Option<Kind> {
-        Some(self.stat(path).ok()??.shape.kind)
-    }
-
-    fn bytes(&self, path: &RelPath, limit: u64) -> Option<Vec<u8>> {
-        self.read(path, limit).ok()?
-    }
-
-    fn names(&self, dir: &RelPath) -> Vec<(RelPath, Kind)> {
-        let entries = self.list(dir).unwrap_or_default().into_iter();
-        entries.filter_map(|it| Some((dir.join(it.name).ok()?, it.kind))).collect()
-    }
-}
 
 struct Existing<'a>(&'a dyn Content);
 
@@ -84,8 +71,13 @@ pub fn is_secret(tree: &Tree, path: &RelPath) -> bool {
     DEFAULT.secret(path, &Existing(tree)).is_some()
 }
 
-/// All that the real tree's `sources` and the user's own set-up name.
-pub fn follow_all(tree: &Tree, sources: &Sources, outside: &[Outside]) -> References {
+/// All that the real tree's `sources`, the user's own set-up and the repository around the project
+/// name. Also returns what was read of that repository.
+pub fn follow_all(
+    tree: &Tree,
+    sources: &Sources,
+    outside: &[Outside],
+) -> (References, Option<OuterInputs>) {
     let project = tree.path().unwrap_or_default();
     let mut follower = Follower::new(tree, &project, outside.first());
     follower.reads_outside = true;
@@ -93,7 +85,8 @@ pub fn follow_all(tree: &Tree, sources: &Sources, outside: &[Outside]) -> Refere
     for outside in outside {
         outside.start(&mut follower, sources);
     }
-    follower.finish()
+    let outer = outer::follow(&mut follower, outside);
+    (follower.finish(), outer)
 }
 
 /// Whether `path` is of a kind that can name other files.

@@ -1,5 +1,6 @@
 //! The user's own set-up, as far as it leads into the project: search paths and git's configuration.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -10,6 +11,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Sources;
 use super::follow::{As, At, Follower};
+use super::found::Extent;
+use super::place::path_of;
+use super::read::environment;
 use crate::bytes::show;
 use crate::path::RelPath;
 use crate::policy::{Builtin, RuleInfo, Trigger};
@@ -28,6 +32,41 @@ pub struct Outside {
     values: Vec<OsString>,
     #[serde(with = "crate::bytes::list")]
     git_configs: Vec<PathBuf>,
+    /// The directories that the user's Python environments add to their search paths.
+    #[serde(default, with = "crate::bytes::list")]
+    python_paths: Vec<PathBuf>,
+}
+
+fn entries(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+/// What the `.pth` files say in the user's own site and in each installation that is on `PATH`.
+fn python_paths(home: &Path) -> Vec<PathBuf> {
+    let programs = env::var_os("PATH").unwrap_or_default();
+    let prefixes = env::split_paths(&programs).filter_map(|dir| Some(dir.parent()?.to_owned()));
+    let prefixes: BTreeSet<_> = prefixes.chain([home.join(".local")]).collect();
+    let absolute = prefixes.iter().filter(|prefix| prefix.is_absolute());
+    let libraries = absolute.flat_map(|prefix| entries(&prefix.join("lib"))).filter(|library| {
+        library.file_name().is_some_and(|name| environment::is_library(name.as_bytes()))
+    });
+    let sites =
+        libraries.flat_map(|dir| ["site-packages", "dist-packages"].map(|name| dir.join(name)));
+    let mut found = BTreeSet::new();
+    for site in sites {
+        let is_path_file =
+            |file: &PathBuf| file.extension() == Some("pth".as_ref()) && file.is_file();
+        for text in entries(&site).filter(is_path_file).filter_map(|file| fs::read(file).ok()) {
+            let dirs = environment::directories(&text).map(|dir| site.join(path_of(dir)));
+            found.extend(dirs.filter(|dir| !dir.as_os_str().as_bytes().contains(&0)));
+        }
+    }
+    found.into_iter().collect()
+}
+
+fn rule(tool: &str) -> Arc<RuleInfo> {
+    let (tool, trigger) = (tool.into(), Trigger::Open);
+    Arc::new(RuleInfo { tool, trigger, ..(*RuleInfo::builtin(Builtin::Named)).clone() })
 }
 
 impl Outside {
@@ -41,6 +80,7 @@ impl Outside {
         Self {
             values: VARIABLES.iter().map(|name| env::var_os(name).unwrap_or_default()).collect(),
             git_configs: git_configs.into_iter().flatten().filter(|it| it.is_absolute()).collect(),
+            python_paths: python_paths(&home),
             home,
         }
     }
@@ -51,13 +91,13 @@ impl Outside {
 
     pub(super) fn start(&self, follower: &mut Follower, sources: &Sources) {
         let root = RelPath::root();
-        let rule = |tool: &str| {
-            let (tool, trigger) = (tool.into(), Trigger::Open);
-            Arc::new(RuleInfo { tool, trigger, ..(*RuleInfo::builtin(Builtin::Named)).clone() })
-        };
         let shell = |name: String| At::new(rule("the shell"), name, &root, root.clone());
         for (name, value) in VARIABLES.iter().zip(&self.values) {
             follower.variable(&shell(format!("your {name}")), name.as_bytes(), value.as_bytes());
+        }
+        let python = At::new(rule("Python"), "your Python environment".into(), &root, root.clone());
+        for dir in &self.python_paths {
+            follower.dir(&python, dir.as_os_str().as_bytes(), Extent::PythonPath);
         }
         // Installs in development mode, and dot-file managers, link into a project.
         let Some(home) = self.home() else { return };
@@ -76,6 +116,11 @@ impl Outside {
         }
         let mut roots: Vec<_> = sources.work_trees().collect();
         roots.extend(roots.first().is_none_or(|it| !it.is_root()).then(|| root.clone()));
+        self.start_git(follower, &roots);
+    }
+
+    /// The user's git configuration, as it acts in the work trees at `roots`.
+    pub(super) fn start_git(&self, follower: &mut Follower, roots: &[RelPath]) {
         for (config, root) in
             self.git_configs.iter().flat_map(|it| roots.iter().map(move |root| (it, root)))
         {

@@ -7,6 +7,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
 use super::*;
+use crate::version::Kind;
 
 struct Files(BTreeMap<RelPath, (Kind, Vec<u8>)>);
 
@@ -236,8 +237,11 @@ fn tasks_pass_their_trigger_on() {
     );
     let trigger = |name| found.target(&path(name)).unwrap().rule.trigger.name();
     assert_eq!(["tools/helper.py", "web/x.js"].map(trigger), ["open", "explicit"]);
-    let chain: Vec<_> =
-        found.chain(&path("tools/helper.py")).iter().map(ToString::to_string).collect();
+    let chain: Vec<_> = found
+        .chain(&path("tools/helper.py"), &Files::new(&files))
+        .iter()
+        .map(ToString::to_string)
+        .collect();
     assert_eq!(chain, [".vscode/tasks.json (task `gen`)", "tools/gen.py"]);
     assert_eq!(found.commands.len(), 1);
 }
@@ -362,6 +366,138 @@ fn a_link_with_a_gated_name_gates_where_it_leads() {
 fn dependencies_are_not_searched() {
     let script = r#"{"scripts": {"install": "node ../../src/a.js"}}"#;
     check(&[("package.json", "{}"), ("node_modules/x/package.json", script)], "", "src/a.js");
+}
+
+#[test]
+fn make_includes_what_its_variables_and_functions_spell() {
+    let makefile = "SRC := $(wildcard src/*.c) $(shell find lib -name '*.c')\nB ?= build\n\
+        -include $(SRC:%.c=$(B)/%.d)\nPARTS = a b\ninclude $(foreach p,$(PARTS),conf/$(p).txt)\n\
+        define LOAD\ninclude $(1).txt\nendef\n$(eval $(call LOAD,late))\n\
+        ifdef X\nN = one\nelse\nN = two\nendif\ninclude $(N).txt $(TOP)/top.txt $(SDK)/*\n";
+    let files = [
+        ("Makefile", makefile),
+        ("conf/a.txt", "include $(dir $(lastword $(MAKEFILE_LIST)))c.txt"),
+    ];
+    let gated = "build/src/new.d build/lib/x/y.d build/lib/y.d conf/b.txt conf/c.txt late.txt one.txt two.txt top.txt";
+    check(&files, gated, "src/a.c src/a.d lib/y.c conf/d.txt README.md");
+}
+
+#[test]
+fn every_spelling_of_makes_options_leads_to_the_recipe() {
+    let makefile = ("sub/Makefile", "all:\n\t$(PY) a.py\n");
+    for options in ["-sC sub", "-Csub -j 4", "--directory=sub --file Makefile", "-C . -C sub all"] {
+        check(&[(".envrc", &format!("make {options} PY=python3")), makefile], "sub/a.py", "a.py");
+    }
+    check(&[(".envrc", "make -nC sub"), makefile], "", "sub/a.py");
+}
+
+#[test]
+fn make_remakes_a_makefile_from_its_sources() {
+    let makefile = "include conf.mk\n-include x.txt main.d\nconf.mk: gen values.txt\n\t./gen > $@\n\
+        gen: gen.o\n\tcc -o $@ $^\n%.d: %.c\n\tcc -MM $< > $@\n%: %.c lib.a\n\tcc $^\nlib.a: lib.c\n";
+    let gated = "values.txt gen.c x.txt.c x.txt.y RCS/x.txt,v s.x.txt main.d.sh src/a;b.h";
+    check(&[("Makefile", makefile), ("main.c", ""), ("lib.c", "")], gated, "main.c lib.c a.h x.c");
+}
+
+#[test]
+fn variables_that_double_each_other_hide_no_script() {
+    let mut makefile = String::from("A0 = xxxxxxxx\n");
+    (1..40).for_each(|n| makefile += &format!("A{n} := $(A{0})$(A{0})\n", n - 1));
+    makefile += "V := $(shell python3 tools/a.py)\n";
+    check(&[("Makefile", &makefile)], "tools/a.py", "src/a.py");
+}
+
+#[test]
+fn what_cannot_be_parsed_or_finished_still_names_its_scripts() {
+    let manifest =
+        "<<<<<<< ours\n{\"scripts\": {\"prepare\": \"node a.js; tools/b\"}, \"readme\": \"c.md\"";
+    check(&[("package.json", manifest), ("tools/b", ""), ("c.md", "")], "a.js tools/b", "c.md");
+    hook(&format!("{}sh -c 'python3 late.py'", "sh -c true\n".repeat(300)), "late.py", "src/a.py");
+}
+
+#[test]
+fn every_import_of_a_script_is_gated_however_many_it_has() {
+    let names: Vec<_> = (0..60).map(|n| format!("tools/m{n}.py")).collect();
+    let script: String = (0..60).map(|n| format!("import m{n}\n")).collect();
+    let mut files = vec![(".envrc", "python3 tools/a.py"), ("tools/a.py", &script)];
+    files.extend(names.iter().map(|name| (name.as_str(), "")));
+    check(&files, &names.join(" "), "src/a.py");
+}
+
+/// Files of which all at and beneath one path meet an obstacle.
+struct Blocked(Files, RelPath, Obstacle);
+
+impl Blocked {
+    fn past<T>(&self, path: &RelPath, value: T) -> Attempt<T> {
+        if path.starts_with(&self.1) { Err(self.2) } else { Ok(value) }
+    }
+}
+
+impl Content for Blocked {
+    fn kind(&self, path: &RelPath) -> Option<Kind> {
+        self.try_kind(path).ok()?
+    }
+
+    fn bytes(&self, path: &RelPath, limit: u64) -> Option<Vec<u8>> {
+        self.try_bytes(path, limit).ok()?
+    }
+
+    fn names(&self, dir: &RelPath) -> Vec<(RelPath, Kind)> {
+        self.try_names(dir).unwrap_or_default()
+    }
+
+    fn try_kind(&self, path: &RelPath) -> Attempt<Option<Kind>> {
+        self.past(&path.parent(), self.0.kind(path))
+    }
+
+    fn try_bytes(&self, path: &RelPath, limit: u64) -> Attempt<Option<Vec<u8>>> {
+        self.past(path, self.0.bytes(path, limit))
+    }
+
+    fn try_names(&self, dir: &RelPath) -> Attempt<Vec<(RelPath, Kind)>> {
+        self.past(dir, self.0.names(dir))
+    }
+
+    fn head(&self, path: &RelPath) -> Attempt<Option<Vec<u8>>> {
+        self.try_bytes(path, u64::MAX)
+    }
+}
+
+#[test]
+fn no_obstacle_anywhere_frees_a_named_file() {
+    let files = [
+        ("sub/.envrc", "cd ..; sh tools/a.sh"),
+        ("tools/a.sh", "make -C deep"),
+        ("deep/Makefile", "include more/*.txt"),
+        ("deep/more/b.txt", "X := $(shell python3 ../lib/c.py)"),
+        ("web/a.css", "@plugin '../lib/d.js';"),
+    ];
+    for blocked in Files::new(&files).0.keys().filter(|path| !path.is_root()) {
+        for obstacle in [Obstacle::Closed, Obstacle::Failed] {
+            let content = Blocked(Files::new(&files), blocked.clone(), obstacle);
+            let mut sources = Sources::find(&content.0);
+            sources.find_again(&content);
+            let mut follower = Follower::new(&content, Path::new("/project"), None);
+            sources.start(&mut follower);
+            let found = follower.finish();
+            for name in ["lib/c.py", "lib/d.js"] {
+                assert!(found.target(&path(name)).is_some(), "{name}, {blocked} is {obstacle:?}");
+            }
+            assert_eq!(found.is_provisional(), obstacle == Obstacle::Failed);
+        }
+    }
+}
+
+#[test]
+fn another_users_data_holds_nothing_else() {
+    let files =
+        [(".envrc", "python3 a.py"), ("a.py", "import data"), ("data/x", ""), ("db/.env", "")];
+    for blocked in ["data", "db/.env"] {
+        let content = Blocked(Files::new(&files), path(blocked), Obstacle::Foreign);
+        let mut follower = Follower::new(&content, Path::new("/project"), None);
+        Sources::find(&content).start(&mut follower);
+        assert!(follower.finish().target(&path("src/a.py")).is_none(), "{blocked}");
+    }
 }
 
 #[test]

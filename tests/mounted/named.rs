@@ -118,7 +118,7 @@ fn the_users_own_git_config_and_search_path_name_files_too() {
         mkdir ~/bin; ln -s "$REAL/tools/cli.py" ~/bin/cli
         PATH="$REAL/programs:$HOME/bin:$PATH" holdfs mount "$AGENT" --view agent"#);
     project.dir("agent").sh(
-        "for file in checks/a.py programs/b.py tools/cli.py tools/c.py; do put $file marker; done",
+        "for file in checks/a.py programs/b.py tools/cli.py src/c.py; do put $file marker; done",
     );
     assert_eq!(project.held(), ["checks/a.py", "programs/b.py", "tools/cli.py"]);
 }

@@ -37,7 +37,8 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
         found.targets().chain(found.branch_targets()).filter(|it| it.is_spelled_out).collect();
     let trees: Vec<_> =
         named.iter().filter(|it| it.extent == Extent::Tree).map(|it| it.path.clone()).collect();
-    named.retain(|it| !trees.iter().any(|tree| it.path.parent().starts_with(tree)));
+    let is_within = |path: &RelPath| trees.iter().any(|tree| path.parent().starts_with(tree));
+    named.retain(|target| target.path.is_root() || !is_within(&target.path));
     let listed: HashSet<_> =
         found.commands.iter().flat_map(|it| [&it.at.file, &it.command]).collect();
     trusted.retain(|(_, path)| !listed.contains(&path.to_string()));
@@ -70,6 +71,6 @@ fn trusted_json((rule, path): &(Arc<RuleInfo>, RelPath)) -> Value {
     json!({"path": path, "rule": rule.id, "tool": rule.tool, "trigger": rule.trigger})
 }
 
-fn target_json(Target { path, extent, rule, chain, .. }: &Target) -> Value {
-    json!({"path": path, "extent": extent, "tool": rule.tool, "trigger": rule.trigger, "chain": chain})
+fn target_json(Target { path, extent, names, rule, chain, .. }: &Target) -> Value {
+    json!({"path": path, "extent": extent, "names": names.shown(), "tool": rule.tool, "trigger": rule.trigger, "chain": chain})
 }

@@ -55,12 +55,15 @@ pub fn scan(
         out.blank();
         out.line(Line::styled(Style::Bold, "gated because an approved file names it"));
     }
-    for Target { path, extent, chain, .. } in named {
+    for Target { path, extent, names, chain, .. } in named {
         let what = match extent {
             Extent::File => path.to_string(),
             Extent::Tree => format!("{path}, with all in it"),
             Extent::Programs => format!("{path}/*"),
             Extent::PythonPath => format!("{path}/, for names of Python's own modules"),
+            Extent::NewModules => format!("{path}/, for new modules"),
+            Extent::Matching | Extent::MadeFrom if path.is_root() => names.shown().join(" "),
+            Extent::Matching | Extent::MadeFrom => format!("{path}/{}", names.shown().join(" ")),
         };
         let by = chain.last().map(ToString::to_string).unwrap_or_default();
         out.line(Line::from("  ").column(Style::Plain, what, 36).and(Style::Dim, by));

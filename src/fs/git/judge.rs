@@ -7,7 +7,7 @@ use crate::fs::gate::Surroundings;
 use crate::fs::tracked::Tracked;
 use crate::git::{Approval, Gate};
 use crate::path::RelPath;
-use crate::policy::{Context, Policy, RuleInfo, Verdict};
+use crate::policy::{Builtin, Context, Policy, RuleInfo, Verdict};
 use crate::references::References;
 use crate::version::{Shape, Side, Version};
 
@@ -22,7 +22,8 @@ pub struct Judge<'a> {
 struct CheckedOut<'a> {
     now: Surroundings<'a>,
     committed: &'a dyn Fn(&RelPath) -> bool,
-    /// The rule by which an approved file names the path that is judged.
+    /// The rule by which an approved file names the path that is judged, or that of a style sheet
+    /// which loads code.
     naming: Option<&'a Arc<RuleInfo>>,
 }
 
@@ -40,7 +41,11 @@ impl Context for CheckedOut<'_> {
     }
 
     fn named(&self, _: &RelPath) -> Option<&Arc<RuleInfo>> {
-        self.naming
+        self.naming.filter(|rule| **rule != RuleInfo::builtin(Builtin::StyleSheet))
+    }
+
+    fn loads_code(&self, _: &RelPath) -> bool {
+        self.naming == Some(&RuleInfo::builtin(Builtin::StyleSheet))
     }
 }
 

@@ -9,6 +9,7 @@ mod ignore_list;
 mod lfs_hooks;
 pub mod lock;
 mod sources;
+pub mod style_sheet;
 
 use self::files::{SPECS, Spec};
 use super::RuleInfo;
@@ -19,6 +20,7 @@ use crate::path::RelPath;
 pub enum Inspector {
     GitConfig,
     GitExclude,
+    StyleSheet,
     IgnoreList,
     LfsHook,
     /// The files that `rules/inspect/` describes under this rule's id.
@@ -44,6 +46,7 @@ impl Inspector {
     pub(super) fn for_rule(id: &str) -> Option<Self> {
         match id {
             "git-config" => Some(Self::GitConfig),
+            "style-sheet-code" => Some(Self::StyleSheet),
             "git-exclusions" => Some(Self::GitExclude),
             "git-hooks" => Some(Self::LfsHook),
             "ignore-list" => Some(Self::IgnoreList),
@@ -99,6 +102,7 @@ impl Inspector {
         }
         match self {
             Self::GitConfig => git_config::reasons(path, old, new),
+            Self::StyleSheet => style_sheet::reasons(path, old.unwrap_or_default(), new),
             Self::GitExclude => git_exclude::reasons(path, old.unwrap_or_default(), new),
             Self::IgnoreList => ignore_list::reasons(old.unwrap_or_default(), new),
             Self::LfsHook => lfs_hooks::reasons(path, old, new),
@@ -120,7 +124,8 @@ impl Inspector {
 
     /// The reason that no file of this size is inert, if it is past the limit.
     pub fn too_large(self, path: &RelPath, size: u64) -> Option<String> {
-        let may_be_long = self == Self::GitExclude || lock::is_lock(path);
+        let may_be_long =
+            matches!(self, Self::GitExclude | Self::StyleSheet) || lock::is_lock(path);
         let limit = if may_be_long { Self::LIMIT } else { 1 << 20 };
         (size > limit)
             .then(|| format!("is not inspected: the file is larger than {} MiB", limit >> 20))

@@ -39,6 +39,7 @@ impl Follower<'_> {
         };
         if parsed.is_none() && !text.trim().is_empty() {
             self.note(at, "it cannot be parsed".into());
+            self.salvage(at, text.as_bytes());
         }
         parsed
     }

@@ -13,8 +13,8 @@ use crate::policy::Trigger;
 use crate::references::follow::{As, At, Follower};
 use crate::references::found::{Extent, Step};
 use crate::references::place::path_of;
-use crate::references::{FILE_LIMIT, judge};
-use crate::version::{Kind, Shape};
+use crate::references::{Content, Obstacle, TEXT_LIMIT};
+use crate::version::Kind;
 
 /// As deep as git goes.
 const INCLUDES: usize = 10;
@@ -48,6 +48,10 @@ fn trigger(section: &str, name: &str, value: &[u8]) -> Option<Trigger> {
 impl Follower<'_> {
     pub fn start_repository(&mut self, root: &RelPath) {
         let pointer = root.join(".git").expect("a valid name");
+        let config = pointer.join("config").expect("a valid name");
+        if self.content.unwatched().try_kind(&config) == Err(Obstacle::Foreign) {
+            return self.unfollowed(&pointer.to_string(), "only another user can read it".into());
+        }
         let dir = match self.text(&pointer) {
             Some(text) => text
                 .strip_prefix(b"gitdir: ")
@@ -61,12 +65,7 @@ impl Follower<'_> {
         let common = common.unwrap_or(own.clone());
         let start = |this: &Self, dir: &RelPath, name: &str| {
             let path = dir.join(name).expect("a valid name");
-            At::new(
-                judge(this.content, &path, Shape::FILE).rule,
-                path.to_string(),
-                &path,
-                root.clone(),
-            )
+            At::new(this.rule_of(&path), path.to_string(), &path, root.clone())
         };
         self.start_at(start(self, &common, "config"), As::GitConfig);
         self.start_at(start(self, &own, "config.worktree"), As::GitConfig);
@@ -134,7 +133,7 @@ impl Follower<'_> {
             .open(path);
         let file = file.ok().filter(|it| it.metadata().is_ok_and(|it| it.is_file()));
         let Some(text) =
-            file.and_then(|it| crate::tree::inode::read_up_to(&it, FILE_LIMIT).ok()?)
+            file.and_then(|it| crate::tree::inode::read_up_to(&it, TEXT_LIMIT).ok()?)
         else {
             return;
         };
@@ -147,7 +146,8 @@ impl Follower<'_> {
         let Ok(config) =
             gix_config::File::from_bytes_no_includes(text, Metadata::api(), Default::default())
         else {
-            return self.note(at, "it cannot be parsed".into());
+            self.note(at, "it cannot be parsed".into());
+            return self.salvage(at, text);
         };
         for section in config.sections() {
             let header = section.header();

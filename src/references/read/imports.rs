@@ -6,12 +6,13 @@ use regex::bytes::{Regex, RegexBuilder};
 
 use crate::path::RelPath;
 use crate::policy::Trigger;
+use crate::policy::inspect::style_sheet::{Directive, directives};
+use crate::references::Content;
+use crate::references::command::is_script;
 use crate::references::follow::{As, At, Follower};
 use crate::references::found::Extent;
 use crate::version::Kind;
 
-/// The most files that are gated for one program's imports.
-const MOST: usize = 40;
 /// Directories that hold a project's tools, not what it ships.
 const TOOLING: &str =
     "scripts script tools tool tooling bin build config configs hooks ci dev hack plugins tasks";
@@ -57,33 +58,33 @@ pub fn captures<'a>(regex: &'a Regex, text: &'a [u8]) -> impl Iterator<Item = &'
 }
 
 impl Follower<'_> {
+    /// Starting the application by a task is no different from starting it in a terminal.
+    pub(super) fn is_application(&mut self, at: &At, path: &RelPath) -> bool {
+        let is_tool = path.names().next().is_some_and(is_tooling);
+        at.rule.trigger == Trigger::Explicit && !is_tool && self.is_shipped(at, path)
+    }
+
     /// Gates a file that a program imports. Its own imports count while they stay among the project's
     /// tools: a build that reads a version number from the source must not gate all the source.
     pub(super) fn import(&mut self, at: &At, path: &RelPath, how: As) {
         let entry = at.entry.clone().unwrap_or(at.file.clone());
-        // Starting the application by a task is no different from starting it in a terminal.
-        let is_tool = path.names().next().is_some_and(is_tooling);
-        if at.rule.trigger == Trigger::Explicit && !is_tool && self.is_shipped(at, path) {
+        if self.is_application(at, path) {
             let why = "what it imports from the project's source passes".into();
             return self.unfollowed(&entry.to_string(), why);
         }
         if self.content.kind(path).is_none_or(|it| it == Kind::Dir) {
             return self.gate_guess(at, path);
         }
-        let all = self.imported.entry(entry.clone()).or_default();
-        if all.insert(path.clone()) && all.len() > MOST {
-            return self.unfollowed(
-                &entry.to_string(),
-                format!("it imports more than {MOST} files, and the rest pass"),
-            );
-        }
         self.gate(at, path, Extent::File);
         let home = entry.parent();
         let own =
             path.parent().strip_prefix(&home).is_some_and(|it| it.is_root() || home != at.cwd);
+        if path.name().ends_with(b".json") {
+            return;
+        }
         if own || path.parent().names().any(is_tooling) {
             self.enter(&At { entry: Some(entry), ..at.clone() }, path, how);
-        } else if !path.name().ends_with(b".json") {
+        } else {
             self.note(at, format!("it imports {path}, whose own imports pass"));
         }
     }
@@ -148,6 +149,29 @@ impl Follower<'_> {
             how,
             text,
         );
+    }
+
+    /// What Tailwind CSS loads for a style sheet. Paths count from the sheet's directory.
+    pub(super) fn style_sheet(&mut self, at: &At, text: &[u8]) {
+        let at = at.in_dir(at.file.parent());
+        for (_, directive) in directives(&at.file, text) {
+            match directive {
+                Directive::Module(name) => {
+                    self.runs(&at, name);
+                    // Any other name is a package's.
+                    if name.starts_with(b".") || name.starts_with(b"/") || is_script(name) {
+                        self.node_main(&at, name);
+                    }
+                }
+                Directive::Import(name) => {
+                    let bare = name.split(|byte| b"?#".contains(byte)).next().unwrap_or(name);
+                    for name in [name, bare] {
+                        self.file(&at, name, Some(As::StyleSheet));
+                    }
+                }
+                Directive::Unclear(text) => self.salvage(&at, text),
+            }
+        }
     }
 
     pub(super) fn ruby(&mut self, at: &At, text: &[u8]) {

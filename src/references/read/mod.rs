@@ -2,6 +2,7 @@
 
 mod cargo;
 mod documents;
+pub mod environment;
 mod git;
 mod imports;
 mod make;
@@ -9,6 +10,8 @@ mod package;
 mod python;
 mod tasks;
 mod yaml;
+
+pub use make::{CommandLine, Invocation};
 
 use super::command::language;
 use super::follow::{As, At, Follower};
@@ -23,7 +26,9 @@ impl Follower<'_> {
             As::Program => self.program(at, text),
             As::Shell => self.shell(at, text),
             As::Dotenv => self.dotenv(at, text),
-            As::Python => self.python(at, text),
+            As::Python => self.python_script(at, text),
+            As::PythonModule => self.python(at, text),
+            As::StyleSheet => self.style_sheet(at, text),
             As::JavaScript => self.javascript(at, text),
             As::Ruby => self.ruby(at, text),
             As::Editor => self.editor(at, text),
@@ -32,7 +37,7 @@ impl Follower<'_> {
             As::Crate => self.cargo(at, text, true),
             As::GitConfig => self.git_config(at, text),
             As::Script(name) => self.script(at, text, name),
-            As::Make(targets) => self.make(at, text, Some(targets)),
+            As::Make(invocation) => self.make(at, text, invocation),
         }
     }
 
@@ -51,7 +56,7 @@ impl Follower<'_> {
             Format::Npmrc => self.npmrc(at, text),
             Format::Cargo => self.cargo(at, text, false),
             Format::Pyproject => self.pyproject(at, text),
-            Format::Make => self.make(at, text, None),
+            Format::Make => self.make(at, text, &Invocation::default()),
             Format::Dotenv => self.dotenv(at, text),
             Format::Instructions => self.instructions(at, text),
             Format::Program => self.program(at, text),

@@ -7,9 +7,11 @@ use regex::bytes::Regex;
 use super::documents::texts;
 use super::imports::{captures, pattern};
 use crate::path::RelPath;
+use crate::policy::Trigger;
+use crate::references::Content;
 use crate::references::follow::{As, At, Follower};
 use crate::references::found::Extent;
-use crate::references::table::Format;
+use crate::references::table::{self, Format};
 use crate::version::Kind;
 
 const PRE_COMMIT_IMPORTS: [&str; 5] = ["cfgv", "identify", "nodeenv", "virtualenv", "yaml"];
@@ -46,6 +48,19 @@ impl Follower<'_> {
         files
     }
 
+    /// A script's directory comes first on the search path, also for what its libraries import.
+    pub(super) fn python_script(&mut self, at: &At, text: &[u8]) {
+        let dir = at.file.parent();
+        // A build backend loads `setup.py` and the like, and code on a command line is no script.
+        let is_loaded = at.is_start() && table::source(&at.file).is_some();
+        let is_script = at.file.name() != b"-" && !is_loaded;
+        let is_top_task = at.rule.trigger == Trigger::Explicit && dir == at.cwd;
+        if is_script && !is_top_task && !self.is_application(at, &at.file) {
+            self.gate(at, &dir, Extent::NewModules);
+        }
+        self.python(at, text);
+    }
+
     pub(super) fn python(&mut self, at: &At, text: &[u8]) {
         let top = at.entry.as_ref().unwrap_or(&at.file).parent();
         if at.entry.is_none() && !top.is_root() {
@@ -68,7 +83,7 @@ impl Follower<'_> {
             // Under `-m`, or with the project installed, its own packages are found too.
             let from_cwd = self.module_files(at.cwd.clone(), &module).into_iter();
             files.extend(from_cwd.filter(|it| dots == 0 && self.content.kind(it).is_some()));
-            files.iter().for_each(|it| self.import(at, it, As::Python));
+            files.iter().for_each(|it| self.import(at, it, As::PythonModule));
         }
         if SEARCH_PATH.is_match(text) {
             self.note(at, "it loads code from places that it works out as it runs".into());
@@ -77,12 +92,12 @@ impl Follower<'_> {
 
     pub fn python_main(&mut self, at: &At, module: &[u8]) {
         for path in self.module_files(at.cwd.clone(), &[module, b".__main__"].concat()) {
-            self.main(at, &path, As::Python);
+            self.main(at, &path, As::PythonModule);
         }
         // `-m` puts the current directory first, also for what the module imports.
         for name in PRE_COMMIT_IMPORTS.iter().filter(|_| module == b"pre_commit") {
             for path in self.module_files(at.cwd.clone(), name.as_bytes()) {
-                self.main(at, &path, As::Python);
+                self.main(at, &path, As::PythonModule);
             }
         }
     }
@@ -90,6 +105,11 @@ impl Follower<'_> {
     pub(super) fn pyproject(&mut self, at: &At, text: &[u8]) {
         let Some(file) = self.parse(at, Format::Toml, text) else { return };
         let (system, tool) = (&file["build-system"], &file["tool"]);
+        if system.is_object() || file["project"].is_object() {
+            // The environment that gets such an install can be anywhere, and can be made later.
+            let at = at.part("an editable install");
+            self.dir(&at, b"src", Extent::PythonPath);
+        }
         let module = |text: &str| Vec::from(text.split(':').next().unwrap_or_default());
         for dir in texts(&system["backend-path"]) {
             let at = at.part("the build backend");

@@ -126,6 +126,11 @@ impl Layout {
         (is_git && fits && layout.name_of(&layout.root).is_none()).then_some(layout)
     }
 
+    /// Whether the project is a linked work tree, as against a submodule or a main work tree.
+    pub fn is_linked(&self) -> bool {
+        self.own != self.common
+    }
+
     /// The name in the project of a path in the git directories, if it is served.
     pub fn name_of(&self, real: &Path) -> Option<RelPath> {
         let served = |(dir, home): (&PathBuf, Home)| {

@@ -5,6 +5,7 @@
 
 mod host;
 mod jail;
+mod marker;
 #[cfg(feature = "real-tools")]
 pub mod pinned;
 mod project;
@@ -20,6 +21,7 @@ use std::{env, io, thread};
 
 pub use host::Host;
 pub use jail::Jail;
+pub use marker::Escape;
 pub use project::Project;
 use rustix::io::Errno;
 pub use shell::{Dir, Job};
