@@ -62,7 +62,9 @@ pub struct Carried {
     pub path: RelPath,
     /// Where the views may hold the file.
     pub places: Vec<RelPath>,
+    /// What is shown and approved: the committed version, or what a checkout converts that into.
     pub version: Option<Version>,
+    pub(super) committed: Option<Version>,
     pub(super) item: Option<Item>,
     pub commit: String,
     pub rule: Arc<RuleInfo>,
@@ -124,13 +126,13 @@ impl<'a> Checker<'a> {
         Ok(if is_lfs { lfs.checked_out(blob) } else { lfs.explained(blob) })
     }
 
-    /// The content from which [`Self::version`] or [`Self::version_in`] has made `version`.
-    pub fn content_as(&self, item: Item, version: Version) -> Result<Vec<u8>> {
-        let content = self.content(item)?;
-        if blake3::hash(&content) == version.blake3 {
-            return Ok(content);
+    /// The content of the version that is shown for `item` at `place`.
+    pub fn content_as(&self, place: &RelPath, item: Item, version: Version) -> Result<Vec<u8>> {
+        let forms = [Some(self.content(item)?), self.converted_content(place, item)];
+        match forms.into_iter().flatten().find(|form| blake3::hash(form) == version.blake3) {
+            Some(content) => Ok(content),
+            None => Ok(self.objects.lfs().explained(self.objects.read(&item.id, Kind::Blob)?)),
         }
-        Ok(self.objects.lfs().explained(self.objects.read(&item.id, Kind::Blob)?))
     }
 
     pub fn version(&self, item: Option<Item>) -> Result<Option<Version>> {
@@ -150,12 +152,18 @@ impl<'a> Checker<'a> {
         Some((conversion, place.strip_prefix(conversion.root())?))
     }
 
+    fn converted_content(&self, place: &RelPath, item: Item) -> Option<Vec<u8>> {
+        let (conversion, path) = self.conversion_at(place)?;
+        if !item.is_file() || !conversion.may_convert(&path) {
+            return None;
+        }
+        let blob = self.objects.read(&item.id, Kind::Blob).ok()?;
+        Pointer::find(&blob).is_none().then(|| conversion.text_of(&path, &blob))?
+    }
+
     /// The version that the host's git would check out at `place`, if it converts the item's text.
     pub fn converted(&self, place: &RelPath, item: Option<Item>) -> Option<Version> {
-        let (item, (conversion, path)) =
-            item.filter(|item| item.is_file()).zip(self.conversion_at(place))?;
-        let blob = self.objects.read(&item.id, Kind::Blob).ok()?;
-        Some(version_of(item, &conversion.text_of(&path, &blob)?))
+        Some(version_of(item?, &self.converted_content(place, item?)?))
     }
 
     /// `None` if the real tree cannot be read there.
@@ -258,11 +266,27 @@ impl<'a> Checker<'a> {
                 continue;
             }
             let item = difference.new;
+            let converted = if *is_unseen { None } else { self.converted(&path, item) };
+            if converted.is_some() && self.approved.contains(&Approval::new(&path, converted)) {
+                continue;
+            }
+            // With the held file's line ends, the two are shown as one.
+            let held = converted.filter(|form| self.gate.holds(&path, &|| Some(*form)).is_some());
             let host_has =
                 item.is_none_or(|item| item.is_gitlink() || self.objects.host_has(&item.id));
             let repeats = (host_has && !is_unseen).then(|| difference.clone());
-            let (version, commit, rule) = (*version, commit.to_string(), rule.clone());
-            found.push(Arc::new(Carried { path, places, version, item, commit, rule, repeats }));
+            let (version, committed) = (held.or(*version), *version);
+            let (commit, rule) = (commit.to_string(), rule.clone());
+            found.push(Arc::new(Carried {
+                path,
+                places,
+                version,
+                committed,
+                item,
+                commit,
+                rule,
+                repeats,
+            }));
         }
         Ok(found)
     }

@@ -1,7 +1,8 @@
 //! How the host's git converts between a file and its blob: line ends, `ident`,
 //! `working-tree-encoding` and LFS. No filter program is ever started.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::Seek;
 use std::path::Path;
@@ -27,6 +28,8 @@ pub struct Conversion<'a> {
     root: RelPath,
     hash: gix_hash::Kind,
     settings: OnceCell<Settings<'a>>,
+    /// The answers of [`Self::may_convert`].
+    converting: RefCell<HashMap<RelPath, bool>>,
 }
 
 struct Settings<'a> {
@@ -48,7 +51,14 @@ fn line_ends(config: &Config) -> eol::Configuration {
 impl<'a> Conversion<'a> {
     /// `dir` is the git directory of the work tree at `root`.
     pub fn new(tree: &'a Tree, dir: &RelPath, root: &RelPath, hash: gix_hash::Kind) -> Self {
-        Self { tree, dir: dir.clone(), root: root.clone(), hash, settings: OnceCell::new() }
+        Self {
+            tree,
+            dir: dir.clone(),
+            root: root.clone(),
+            hash,
+            settings: OnceCell::new(),
+            converting: RefCell::default(),
+        }
     }
 
     pub fn root(&self) -> &RelPath {
@@ -110,6 +120,13 @@ impl<'a> Conversion<'a> {
             ToGitOutcome::Buffer(blob) => self.id_of(blob),
             _ => None,
         }
+    }
+
+    /// Whether [`Self::text_of`] has an answer for any blob at `path`. It is quick to ask again.
+    pub fn may_convert(&self, path: &RelPath) -> bool {
+        // Each kind of conversion changes this text.
+        let converts = || self.text_of(path, b"$Id$\n").is_some();
+        *self.converting.borrow_mut().entry(path.clone()).or_insert_with(converts)
     }
 
     /// What a checkout of `blob` writes at `path`. `None` if that is the blob, or a filter's work.

@@ -79,8 +79,23 @@ fn a_commit_of_a_converted_gated_file_waits_only_if_the_real_tree_lacks_it() {
     agent.sh("git add Makefile; git commit -qm One");
     assert_eq!(project.held(), NONE);
     agent.sh(r"printf 'two:\r\n' > Makefile; git commit -qam Two");
-    assert!(project.real.sh("holdfs diff").contains("+two:"));
+    let diff = project.real.sh("holdfs diff");
+    assert_eq!(diff.matches("+two:").count(), 1, "{diff}");
     assert_eq!(project.real.sh("git log -1 --format=%s"), "One");
     project.approve();
     assert_eq!(project.real.sh("git log -1 --format=%s; git status -s"), "Two");
+}
+
+#[test]
+fn one_approval_lands_a_converted_gated_file_on_a_branch_that_the_host_has_left() {
+    let project = Project::in_git(&format!(r"{ATTRIBUTES}; printf 'one:\r\n' > Makefile"));
+    let agent = project.agent();
+    agent.sh("git switch -qc feat");
+    assert_eq!(project.held(), NONE);
+    agent.sh(r"printf 'two:\r\n' > Makefile; git commit -qam Two");
+    assert_eq!(project.held(), ["Makefile"]);
+    project.real.sh("git switch -q main");
+    project.approve();
+    assert_eq!(project.held(), NONE);
+    assert_eq!(project.real.sh("git log -1 --format=%s feat; git status -sb"), "Two\n## main");
 }

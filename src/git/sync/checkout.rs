@@ -56,7 +56,16 @@ impl Sync<'_, '_> {
             // If no view holds an approved file, a second approval would change nothing.
             let can_wait = !is_approved || held().is_some() || converted.is_some();
             let (places, commit) = (vec![path.clone()], tip.to_string());
-            let one = Carried { path, places, version, item: new, commit, rule, repeats: None };
+            let one = Carried {
+                path,
+                places,
+                version,
+                committed: version,
+                item: new,
+                commit,
+                rule,
+                repeats: None,
+            };
             if is_free {
                 let old = checker.real_form(&one.path, old).or(checker.version(old)?);
                 checkouts.push((one.path.clone(), Checkout { old, new: converted.or(version) }));

@@ -97,9 +97,9 @@ impl Sync<'_, '_> {
             if let Some((item, version)) = one.item.zip(one.version)
                 && !self.sides.store.path(&version.blake3).exists()
             {
-                self.sides.store.put_bytes(&self.checker.content_as(item, version)?)?;
+                self.sides.store.put_bytes(&self.checker.content_as(&one.path, item, version)?)?;
             }
-            self.fork.gated.insert(approval.clone());
+            self.fork.gated.extend([approval.clone(), Approval::new(&one.path, one.committed)]);
             self.stored.insert(approval);
         }
         Ok(())
