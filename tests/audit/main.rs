@@ -40,6 +40,6 @@ audit! {
 #[test]
 #[ignore = "needs many tools: run `make audit`"]
 fn a_hole_in_the_rules_is_found() {
-    let hole = r#"(id: "hole", globs: ["/zlib.py"], verdict: pass, reason: "A control.")"#;
-    assert_eq!(Vec::from_iter(search::escapes(&commands::python(), hole)), ["zlib.py"]);
+    let hole = r#"(id: "hole", globs: ["/wave.py"], verdict: pass, reason: "A control.")"#;
+    assert_eq!(Vec::from_iter(search::escapes(&commands::python(), hole)), ["wave.py"]);
 }
