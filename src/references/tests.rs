@@ -523,3 +523,43 @@ proptest! {
         prop_assert!(found.target(&path("sub/a.py")).is_some());
     }
 }
+
+#[test]
+fn an_import_of_a_workspaces_package_leads_to_its_source() {
+    let config = r#"import "@acme/lint/base"; import "@acme/lint/rules/a"; import "util"
+        import "@acme/core"; import "linked"; import "near"; import "vite""#;
+    let manifest = r#"{"workspaces": ["packages/*"],
+        "devDependencies": {"@acme/lint": "workspace:^", "near": "file:../near"}}"#;
+    let exports = r#"{"name": "@acme/lint", "exports": {"./other": "./other.js",
+        "./base": {"types": "./base.d.ts", "import": "./base.js"}, "./rules/*": "./all/*.js"}}"#;
+    check(
+        &[
+            ("package.json", r#"{"workspaces": ["packages/*"]}"#),
+            ("pnpm-workspace.yaml", "packages:\n  - 'shared/**'\n"),
+            ("web/package.json", manifest),
+            ("web/eslint.config.js", config),
+            ("web/.eslintrc.json", r#"{"extends": ["style"]}"#),
+            ("node_modules/linked", "-> ../elsewhere"),
+            ("node_modules/vite/index.js", ""),
+            ("elsewhere/index.js", ""),
+            ("near/index.js", ""),
+            ("shared/a/lint-config/package.json", exports),
+            ("shared/a/lint-config/base.js", r#"import "./more.js""#),
+            ("packages/util/package.json", r#"{"name": "util", "main": "main.js"}"#),
+            ("packages/style/package.json", r#"{"name": "style"}"#),
+            ("packages/vite/package.json", r#"{"name": "another"}"#),
+            ("packages/core/package.json", r#"{"name": "@acme/core", "exports": "./src/a.js"}"#),
+            ("packages/core/src/a.js", r#"import "./b.js""#),
+        ],
+        "shared/a/lint-config/base.js shared/a/lint-config/more.js shared/a/lint-config/all/a.js \
+         packages/util/main.js packages/style/index.js packages/core/src/a.js elsewhere/index.js \
+         near/index.js",
+        "shared/a/lint-config/other.js shared/a/lint-config/base.d.ts packages/core/src/b.js \
+         packages/vite/index.js node_modules/vite/index.js",
+    );
+}
+
+#[test]
+fn a_lua_module_is_named_when_pcall_requires_it() {
+    check(&[(".nvim.lua", r#"pcall(require, "tools.extra")"#)], "tools/extra.lua", "");
+}

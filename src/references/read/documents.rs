@@ -63,6 +63,21 @@ impl Follower<'_> {
         }
     }
 
+    /// Follows a setting whose value is a module or a list of them.
+    fn node_modules(&mut self, at: &At, value: &Value) {
+        // A plugin with options is a list of its name and those options.
+        let with_options =
+            value.as_array().into_iter().flatten().filter_map(|item| item[0].as_str());
+        for name in texts(value).into_iter().chain(with_options) {
+            if name.starts_with('.') || name.ends_with("js") {
+                self.node_main(at, name.as_bytes());
+            }
+            if !name.starts_with(['.', '/']) {
+                self.package_import(at, name);
+            }
+        }
+    }
+
     fn key(&mut self, at: &At, source: &Source, key: &str, value: &Value, beside: &Value) {
         if source.commands.has(key) {
             let args =
@@ -82,14 +97,8 @@ impl Follower<'_> {
                 self.runs(at, format!("the hooks of {text}").as_bytes());
             }
         }
-        // Any other name is a package's.
-        let is_module =
-            |it: &&str| source.modules.has(key) && (it.starts_with('.') || it.ends_with("js"));
-        // A plugin with options is a list of its name and those options.
-        let with_options =
-            value.as_array().into_iter().flatten().filter_map(|item| item[0].as_str());
-        for name in texts(value).into_iter().chain(with_options).filter(is_module) {
-            self.node_main(at, name.as_bytes());
+        if source.modules.has(key) {
+            self.node_modules(at, value);
         }
         let is_tree = source.trees.has(key) || source.keys.has(key);
         let mut files = if is_tree || source.files.has(key) { texts(value) } else { Vec::new() };

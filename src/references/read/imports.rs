@@ -34,6 +34,9 @@ const ENDINGS: [&str; 12] = [
 static SPECIFIER: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r#"\b(?:from|import|require(?:\.resolve)?)\s*\(?\s*["'`](\.\.?/[^"'`\n$]*|\.\.?)["'`]"#)
 });
+static PACKAGE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r#"\b(?:from|import|require(?:\.resolve)?)\s*\(?\s*["'`](@?\w[\w./-]*)["'`]"#)
+});
 static REQUIRED: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"\brequire_relative\s*\(?\s*["']([^"'\n#]+)["']"#));
 static SOURCED: LazyLock<Regex> = LazyLock::new(|| {
@@ -104,7 +107,7 @@ impl Follower<'_> {
         found
     }
 
-    fn modules(&mut self, dir: &RelPath, name: &[u8]) -> Vec<RelPath> {
+    pub(super) fn modules(&mut self, dir: &RelPath, name: &[u8]) -> Vec<RelPath> {
         // TypeScript takes `a.js` to mean `a.ts`.
         match name.strip_suffix(b".js") {
             Some(stem) => {
@@ -125,6 +128,9 @@ impl Follower<'_> {
             self.modules(&at.file.parent(), name)
                 .iter()
                 .for_each(|it| self.import(at, it, As::JavaScript));
+        }
+        for specifier in captures(&PACKAGE, text) {
+            self.package_import(at, &String::from_utf8_lossy(specifier));
         }
     }
 

@@ -9,6 +9,7 @@ mod make;
 mod package;
 mod python;
 mod tasks;
+mod workspace;
 mod yaml;
 
 pub use make::{CommandLine, Invocation};
