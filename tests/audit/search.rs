@@ -30,6 +30,8 @@ pub struct Case {
 /// The paths whose markers passed the gate and ran. `rules` are added as the user's own.
 pub fn escapes(case: &Case, rules: &str) -> BTreeSet<String> {
     let search = Search { case, rules };
+    let source = BTreeSet::from(["src/app/ordinary.py".to_owned()]);
+    assert!(!search.passing(&source).is_empty(), "the sample has all of its files held");
     let looked_for = search.looked_for();
     if let Some(control) = case.control {
         search.check_control(control, &looked_for);
