@@ -47,6 +47,17 @@ fn the_host_keeps_its_sheet_while_a_rewrite_with_a_directive_waits() {
 }
 
 #[test]
+fn what_an_earlier_writer_replaced_does_not_come_back() {
+    let project = Project::with(SHEET);
+    let agent = project.agent();
+    agent.sh("exec 3> app.css; chmod +x app.css");
+    project.real.sh("holdfs reject --yes app.css; echo 'b {}' > app.css");
+    agent.comes_to("cat app.css", "b {}");
+    agent.sh(r#"echo '@plugin "./x.cjs";' >> app.css"#);
+    assert_eq!(project.real.read("app.css"), "b {}");
+}
+
+#[test]
 fn the_module_of_an_approved_directive_is_held() {
     let setup = r#"put app.css '@plugin "./x.cjs";'; put x.cjs ''"#;
     let project = Escape { setup, runs: &[r#"put x.cjs "$JS""#], host: SERVER }.is_stopped();

@@ -98,7 +98,8 @@ impl Make<'_, '_> {
             // A compiler does not quote a semicolon in a header's name, and make runs what follows.
             if applies && !commands.is_empty() {
                 let names = Selection::names([vec![UNKNOWN, b';', UNKNOWN]]);
-                self.follower.select(at, &at.cwd, Extent::Matching, names);
+                let at = at.part("it lists headers, and would run what follows a semicolon");
+                self.follower.select(&at, &at.cwd, Extent::Matching, names);
             }
         } else if applies {
             commands.iter().for_each(|command| self.gate_mentioned(at, command));
