@@ -51,12 +51,13 @@ fn mark_both_ends(path: &Path) {
 #[test]
 fn a_write_to_a_gated_file_that_is_being_copied_is_a_conflict() {
     let rename = |from: &str, to: &str| Op::Rename(from.into(), to.into());
+    // Nothing reads a Dockerfile to learn what it names, so the first read is the copy's.
     for (path, op) in [
-        ("Makefile", Op::Append("Makefile".into(), "agent".into())),
-        ("Makefile", Op::Chmod("Makefile".into(), 0o600)),
-        ("Makefile", rename("Makefile", ".vimrc")),
-        ("Makefile", rename("Makefile", "notes.md")),
-        ("Makefile", Op::Exchange("Makefile".into(), ".exrc".into())),
+        ("Dockerfile", Op::Append("Dockerfile".into(), "agent".into())),
+        ("Dockerfile", Op::Chmod("Dockerfile".into(), 0o600)),
+        ("Dockerfile", rename("Dockerfile", ".vimrc")),
+        ("Dockerfile", rename("Dockerfile", "notes.md")),
+        ("Dockerfile", Op::Exchange("Dockerfile".into(), ".exrc".into())),
         ("notes.md", Op::Chmod("notes.md".into(), 0o755)),
         ("src/a.md", rename("src", "lib")),
     ] {
@@ -73,9 +74,9 @@ fn a_write_to_a_gated_file_that_is_being_copied_is_a_conflict() {
 #[test]
 fn a_file_that_the_host_makes_where_a_copy_is_going_is_a_conflict() {
     let mut rig = project("notes.md");
-    let op = Op::Link("notes.md".into(), "Makefile".into());
+    let op = Op::Link("notes.md".into(), "Dockerfile".into());
     race(&mut rig, "notes.md", &op, |path| {
-        fs::write(path.with_file_name("Makefile"), MARK).unwrap()
+        fs::write(path.with_file_name("Dockerfile"), MARK).unwrap()
     });
     assert!(rig.queue()[0].conflict());
 }
@@ -86,7 +87,7 @@ fn a_save_of_a_passing_file_that_is_being_saved_or_copied_is_kept() {
         Op::Unlink("notes.md".into()),
         Op::Rename("src/z.md".into(), "notes.md".into()),
         Op::Rename(".exrc".into(), "notes.md".into()),
-        Op::Rename("notes.md".into(), "Makefile".into()),
+        Op::Rename("notes.md".into(), "Dockerfile".into()),
     ] {
         let mut rig = project("notes.md");
         let (saved, path) =
@@ -101,8 +102,8 @@ fn a_save_of_a_passing_file_that_is_being_saved_or_copied_is_kept() {
 
 #[test]
 fn the_record_of_a_copy_has_the_hash_of_that_copy() {
-    let mut rig = project("Makefile");
-    race(&mut rig, "Makefile", &Op::Link("Makefile".into(), "notes.md".into()), mark_both_ends);
+    let mut rig = project("Dockerfile");
+    race(&mut rig, "Dockerfile", &Op::Link("Dockerfile".into(), "notes.md".into()), mark_both_ends);
     let copy = blake3::hash(&fs::read(rig.disk.project.root.join("notes.md")).unwrap());
     assert_eq!(rig.disk.events().pop().unwrap().content_hash(), Some(copy));
 }
