@@ -197,7 +197,8 @@ impl<'a> Examiner<'a> {
             let (commit, _) = objects.peel(tip)?;
             let mut also = Reach::new(objects, offer.also.iter().copied());
             let (mut differ, mut seen) = (Differ::new(objects), HashSet::new());
-            let mut todo: Vec<_> = [commit].into_iter().chain(this.last_find(tip)).collect();
+            let mut todo: Vec<_> =
+                [commit].into_iter().chain(this.judged.why_fetched_stays(&tip)).collect();
             while let Some(id) = todo.pop() {
                 let Some(links) = this.visit(id, Memory::Use, &mut seen, &mut also)? else {
                     continue;
@@ -213,9 +214,17 @@ impl<'a> Examiner<'a> {
         })
     }
 
-    /// The commit that kept a fetched `tip` in the views at the last sync.
-    pub fn last_find(&self, tip: ObjectId) -> Option<ObjectId> {
-        self.judged.why_fetched_stays(&tip)
+    /// Whether a tag came with a fetch, if an earlier sync has found that out.
+    pub fn was_fetched(&self, tag: ObjectId) -> Option<bool> {
+        match self.judged.why_fetched_stays(&tag) {
+            Some(_) => Some(true),
+            None => self.judged.is_queued(&tag).then_some(false),
+        }
+    }
+
+    /// Remembers that a tag is the views' own work, and waits for a decision.
+    pub fn note_queued(&mut self, tag: ObjectId) {
+        self.judged.set_queued(tag);
     }
 
     /// Remembers that `tip` cannot land, which took since `start` to find.
@@ -321,7 +330,7 @@ impl<'a> Examiner<'a> {
 
     fn standing(&mut self, id: ObjectId, links: &Links) -> Standing {
         *self.standings.entry(id).or_insert_with(|| {
-            if !self.checker.objects.host_has(&id) {
+            if !self.checker.objects.host_had(&id) {
                 Standing::Private
             } else if self.reach.contains(&id, links.time) {
                 Standing::Known

@@ -39,6 +39,8 @@ pub struct Judged {
     commits: HashMap<ObjectId, Arc<Judgement>>,
     /// The tips of fetched refs that stay in the views, each with a commit that keeps it there.
     fetched: HashMap<ObjectId, ObjectId>,
+    /// The tags that no fetch has brought, and that wait in the queue.
+    queued: HashSet<ObjectId>,
     /// The tips that cannot be checked.
     refused: HashMap<ObjectId, Refusal>,
     is_changed: bool,
@@ -68,6 +70,14 @@ impl Judged {
         self.is_changed |= self.fetched.insert(tip, commit) != Some(commit);
     }
 
+    pub fn is_queued(&self, tag: &ObjectId) -> bool {
+        self.queued.contains(tag)
+    }
+
+    pub fn set_queued(&mut self, tag: ObjectId) {
+        self.is_changed |= self.queued.insert(tag);
+    }
+
     pub fn refusal(&self, tip: &ObjectId) -> Option<&str> {
         self.refused.get(tip).map(|refusal| &refusal.why[..])
     }
@@ -84,10 +94,13 @@ impl Judged {
 
     /// Forgets every commit and tip but those that a sync has just had a use for.
     pub fn keep_only(&mut self, used: &HashSet<ObjectId>) {
-        let count = |this: &Self| this.commits.len() + this.fetched.len() + this.refused.len();
+        let count = |this: &Self| {
+            this.commits.len() + this.fetched.len() + this.queued.len() + this.refused.len()
+        };
         let before = count(self);
         self.commits.retain(|id, _| used.contains(id));
         self.fetched.retain(|tip, _| used.contains(tip));
+        self.queued.retain(|tag| used.contains(tag));
         self.refused.retain(|tip, _| used.contains(tip));
         self.is_changed |= count(self) != before;
     }
@@ -115,6 +128,7 @@ struct Stored {
     /// The id, the time, the parents and the suspects.
     commits: Vec<(String, i64, Vec<String>, Vec<StoredSuspect>)>,
     fetched: Vec<(String, String)>,
+    queued: Vec<String>,
     refused: Vec<(String, String)>,
 }
 
@@ -150,6 +164,7 @@ impl Stored {
             commits: commits.collect(),
             rules: rules.into_iter().collect(),
             fetched: fetched.collect(),
+            queued: judged.queued.iter().map(ObjectId::to_string).collect(),
             refused: refused.map(|(tip, refusal)| (tip.to_string(), refusal.why.clone())).collect(),
         }
     }
@@ -177,6 +192,7 @@ impl Stored {
         for (tip, id) in self.fetched {
             judged.fetched.insert(parse_id(&tip)?, parse_id(&id)?);
         }
+        judged.queued = self.queued.iter().map(|hex| parse_id(hex)).collect::<Option<_>>()?;
         for (tip, why) in self.refused {
             judged.refused.insert(parse_id(&tip)?, Refusal { why, was_costly: true });
         }

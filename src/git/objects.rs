@@ -152,6 +152,8 @@ struct Cache {
     links: HashMap<ObjectId, Arc<Links>>,
     listings: HashMap<ObjectId, Rc<Listing>>,
     listed_bytes: usize,
+    /// The names in each of the host's directories of loose objects.
+    loose: HashMap<u8, HashSet<Vec<u8>>>,
 }
 
 pub struct Objects<'a> {
@@ -230,6 +232,19 @@ impl<'a> Objects<'a> {
 
     pub fn host_has(&self, id: &oid) -> bool {
         self.host.has(id)
+    }
+
+    /// As [`Self::host_has`], and quick for a long history, but may miss what this sync has added.
+    pub fn host_had(&self, id: &oid) -> bool {
+        let list = || {
+            let dirs =
+                self.host.dirs().map(|(files, dir)| files.children(&loose_path(&dir, id).parent()));
+            dirs.flatten().flatten().map(|(path, _)| path.name().to_vec()).collect()
+        };
+        let loose = &mut self.cache.borrow_mut().loose;
+        let names = loose.entry(id.first_byte()).or_insert_with(list);
+        self.host.in_pack(id, |_| ()).is_some()
+            || !names.is_empty() && names.contains(&id.to_string().as_bytes()[2..])
     }
 
     /// The host has a new pack.

@@ -13,7 +13,7 @@ use super::entry::{Entry, ObjectId};
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
 use crate::path::RelPath;
-use crate::policy::{RuleInfo, stored_rule};
+use crate::policy::RuleInfo;
 use crate::tree::Owner;
 use crate::version::{Shape, Side};
 
@@ -84,10 +84,6 @@ impl Index {
             {
                 match update.map_rule(|&rule| rules.get(rule).cloned()).ok_or_else(damaged)? {
                     Update::Rule(rule) => rules.push(rule),
-                    Update::Set(side, path, mut entry) => {
-                        entry.rule = stored_rule(entry.rule, &path, entry.terms.tree);
-                        replay(Update::Set(side, path, entry));
-                    }
                     update => replay(update),
                 }
                 updates += 1;

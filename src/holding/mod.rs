@@ -110,6 +110,9 @@ impl Holding {
         let objects_dir = Arc::new(File::open(dir.join("objects")).doing(&opening)?);
         let mut state = State::default();
         let index = Index::open(&dir.join("index.jsonl"), |update| drop(state.apply(update)))?;
+        for (path, entry) in state.layers.iter_mut().flat_map(|layer| &mut layer.0) {
+            entry.rule = crate::policy::stored_rule(entry.rule.clone(), path, entry.terms.tree);
+        }
         let mut holding = Self {
             dir: dir.into(),
             objects_dir,

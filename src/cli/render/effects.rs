@@ -12,6 +12,8 @@ use crate::version::Kind;
 
 const IN_DIFF: usize = 20;
 const IN_STATUS: usize = 3;
+/// The most versions from commits that are described for a change. A clone can have thousands.
+const OF_COMMITS: usize = 20;
 
 #[derive(Clone, PartialEq, Eq, Hash, serde::Serialize)]
 pub struct Effect {
@@ -23,6 +25,15 @@ pub struct Effect {
 pub fn effects(change: &Change, read: &Read) -> Vec<Effect> {
     let mut edits: Vec<_> = change.edits.iter().filter(|it| inspector(it).is_some()).collect();
     edits.sort_by_key(|it| is_lock(&it.path));
+    let mut committed = 0;
+    let is_beyond = |edit: &mut &Edit| {
+        committed += usize::from(edit.commit.is_some());
+        edit.commit.is_some() && committed > OF_COMMITS
+    };
+    let beyond: Vec<_> = edits.extract_if(.., is_beyond).collect();
+    let text = "has further versions in the commits, which `holdfs diff` describes";
+    let beyond =
+        beyond.into_iter().map(|edit| Effect { path: edit.path.clone(), text: text.into() });
     let all = edits.into_iter().flat_map(|edit| {
         let texts = match read(edit, Inspector::LIMIT) {
             Ok((old, new)) => of_edit(edit, old.as_deref(), new.as_deref()),
@@ -32,7 +43,7 @@ pub fn effects(change: &Change, read: &Read) -> Vec<Effect> {
         texts.into_iter().map(|text| Effect { path: edit.path.clone(), text })
     });
     let mut seen = HashSet::new();
-    all.filter(|it| seen.insert(it.clone())).collect()
+    all.chain(beyond).filter(|it| seen.insert(it.clone())).collect()
 }
 
 fn inspector(edit: &Edit) -> Option<Inspector> {

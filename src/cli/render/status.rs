@@ -18,6 +18,7 @@ const PATH_COLUMN: usize = 44;
 /// More private paths than this under one rule share a row.
 const PRIVATE_ROWS: usize = 3;
 const COMMIT_ROWS: usize = 3;
+const REF_ROWS: usize = 4;
 
 pub fn status(out: &mut Out, root: &Path, status: &Status, dead: &[PathBuf], read: &Read) {
     let field = |name: &str| Line::default().column(Style::Dim, name, "agent view".len());
@@ -97,9 +98,12 @@ fn held(out: &mut Out, changes: &[Change], read: &Read) {
         for text in effects::brief(change, effects::effects(change, read)) {
             out.line(below().plain(text));
         }
-        for waiting in &change.commits {
+        for waiting in change.commits.iter().take(REF_ROWS) {
             out.line(below().plain(commits::waiting(waiting)));
             commits::list(out, &below, waiting, COMMIT_ROWS);
+        }
+        if let more @ 1.. = change.commits.len().saturating_sub(REF_ROWS) {
+            out.line(below().plain(format_args!("and {}", count(more, "more ref"))));
         }
         super::named::brief(change).into_iter().for_each(|text| out.line(below().plain(text)));
         if change.conflict() {

@@ -168,6 +168,9 @@ impl Sync<'_, '_> {
                 return Ok(false);
             }
         } else if let Verdict::Stays = self.decide(name, &mut examined, work_tree, aside.clone())? {
+            if area == Area::Tag {
+                self.examiner.note_queued(tip);
+            }
             return Ok(false);
         }
         let is_race = apart && area == Area::Branch && !self.is_checked_out_elsewhere(name);
@@ -194,8 +197,10 @@ impl Sync<'_, '_> {
         self.objects.restart_count();
         let commit =
             || self.objects.peel(tag).and_then(|(id, _)| Ok((id, self.objects.links(&id)?)));
-        self.examiner.last_find(tag).is_some()
-            || commit().is_ok_and(|(id, links)| self.fetched.contains(&id, links.time))
+        let was_fetched = self.examiner.was_fetched(tag);
+        was_fetched.unwrap_or_else(|| {
+            commit().is_ok_and(|(id, links)| self.fetched.contains(&id, links.time))
+        })
     }
 
     /// `refs/heads/holdfs/NAME`, or the like if that is taken.
