@@ -93,6 +93,7 @@ impl Core {
 
     /// The real tree has changed at `path`, or beneath it if `deeply`.
     pub(super) fn names_may_differ(&mut self, path: &RelPath, deeply: bool) {
+        self.branches_may_differ(path);
         let naming = &mut self.naming;
         let Some(sources) = &naming.sources else { return };
         let deeply = deeply || sources.depend_on(path);

@@ -23,6 +23,9 @@ use crate::tree::Tree;
 /// How long a dropped tip names files. Git's reflogs keep it as long by default.
 const DROPPED_FOR: jiff::SignedDuration = jiff::SignedDuration::from_hours(30 * 24);
 
+/// How many untracked files in a row are followed from a branch.
+const UNTRACKED_STEPS: usize = 12;
+
 /// The real tree, and what it names.
 pub struct Real<'a> {
     pub tree: &'a Tree,
@@ -52,6 +55,8 @@ struct InRepository {
     tips: HashMap<ObjectId, (String, Vec<Arc<References>>)>,
     /// The main work tree's root, then those of the linked ones.
     roots: Vec<RelPath>,
+    /// The paths that were looked at for the tips. The real tree may have one that git does not track.
+    inputs: BTreeSet<RelPath>,
 }
 
 impl BranchNames {
@@ -90,13 +95,23 @@ impl BranchNames {
         self.0.keys()
     }
 
-    /// Whether a change at or beneath `path` can move a tip.
+    /// The directories in which a file of the real tree can change what a tip names.
+    pub fn directories(&self) -> BTreeSet<RelPath> {
+        self.0.values().flat_map(|one| &one.inputs).map(RelPath::parent).collect()
+    }
+
+    /// Whether a change at or beneath `path` can move a tip, or change what one names.
     pub fn depend_on(&self, path: &RelPath) -> bool {
+        let is_input = |InRepository { inputs, .. }: &InRepository| {
+            inputs.contains(path)
+                || inputs.range::<[u8], _>(path.beneath().bounds()).next().is_some()
+        };
         let inputs = |dir| ["HEAD", "packed-refs", "refs/heads", "worktrees"].map(|it| at(dir, it));
         let touches = |input: RelPath| input.starts_with(path) || path.starts_with(&input);
         let is_lock = path.name().ends_with(b".lock");
         let near = |dir: &&RelPath| dir.starts_with(path) || path.starts_with(dir);
         !is_lock && self.0.keys().filter(near).flat_map(inputs).any(touches)
+            || self.0.values().any(is_input)
     }
 }
 
@@ -111,11 +126,14 @@ impl InRepository {
         let heads: Vec<_> = heads.map(|own| refs.resolve(&read_head(tree, &own.dir)?)).collect();
 
         let mut tips = HashMap::new();
-        tips.extend(heads.iter().flatten().map(|id| (*id, "HEAD".into())));
         for (name, tip) in refs.0.iter().filter(|(name, _)| Area::of(name) == Some(Area::Branch)) {
             tips.extend(tip.id().map(|id| (id, describe_ref(name))));
         }
+        // A detached `HEAD` does not count as live, since it leaves its commit without a trace.
         let live: HashSet<_> = tips.keys().copied().collect();
+        for id in heads.iter().flatten() {
+            tips.entry(*id).or_insert("HEAD".into());
+        }
         for Dropped { name, tip, .. } in dropped.iter().filter(|dropped| dropped.dir == *dir) {
             if let Some(id) = tip.id() {
                 tips.entry(id).or_insert(format!("{} before a view moved it", describe_ref(name)));
@@ -123,10 +141,43 @@ impl InRepository {
         }
 
         let head = heads[0].and_then(|id| objects.commit(&id).ok()).map(|commit| commit.tree);
-        let root = repository.root();
-        let untracked = Untracked::find(tree, real.named, &finder, &root, head);
-        let (project, outside) = (tree.path()?, real.outside.into());
-        let setting = Setting { project, root, untracked, outside };
+        let (project, root) = (tree.path()?, repository.root());
+        // A tip can name an untracked script, which can name further files.
+        for step in 0..UNTRACKED_STEPS {
+            let paths = real.named.inputs().chain(&self.inputs);
+            let untracked = Untracked::find(tree, paths, &finder, &root, head);
+            let (project, root, outside) = (project.clone(), root.clone(), real.outside.into());
+            let setting = Setting { project, root, untracked, outside };
+            if step > 0 && *self.commits.setting() == setting {
+                break;
+            }
+            self.visit_tips(tree, &finder, setting, &tips)?;
+            let inputs = self.parts().flat_map(|part| part.inputs());
+            let inputs = inputs.filter(|path| !real.named.depends_on(path)).cloned().collect();
+            if std::mem::replace(&mut self.inputs, inputs) == self.inputs {
+                break;
+            }
+        }
+        self.forget_needless(dropped, dir, &live);
+        Ok(())
+    }
+
+    /// Each part of what the tips name, once.
+    fn parts(&self) -> impl Iterator<Item = &Arc<References>> {
+        let mut listed = HashSet::new();
+        let all = self.tips.values().flat_map(|(_, parts)| parts);
+        all.filter(move |part| listed.insert(Arc::as_ptr(part)))
+    }
+
+    /// Looks at the `tips` that are new, or at all of them if the setting is.
+    fn visit_tips(
+        &mut self,
+        tree: &Tree,
+        finder: &Finder,
+        setting: Setting,
+        tips: &HashMap<ObjectId, String>,
+    ) -> Result<()> {
+        let objects = finder.objects();
         let is_same = *self.commits.setting() == setting;
         if !is_same {
             self.commits = CommitNames::new(setting);
@@ -138,7 +189,7 @@ impl InRepository {
         let mut failure = Ok(());
         for (commit, id) in new {
             objects.restart_count();
-            match commit.and_then(|commit| self.commits.visit(tree, &finder, commit.tree)) {
+            match commit.and_then(|commit| self.commits.visit(tree, finder, commit.tree)) {
                 Ok(()) => drop(self.tips.insert(id, (tips[&id].clone(), self.commits.parts()))),
                 // Git drops an old tip once no reflog has it.
                 Err(_) if !objects.host_has(&id) => {}
@@ -148,9 +199,7 @@ impl InRepository {
         self.tips.retain(|id, (label, _)| {
             tips.get(id).inspect(|now| label.clone_from(now)).is_some() || failure.is_err()
         });
-        failure?;
-        self.forget_needless(dropped, dir, &live);
-        Ok(())
+        failure
     }
 
     /// Forgets the dropped tips that name nothing beyond the `live` ones, as after most amends.

@@ -65,6 +65,7 @@ pub struct Carried {
     /// What is shown and approved: the committed version, or what a checkout converts that into.
     pub version: Option<Version>,
     pub(super) committed: Option<Version>,
+    /// `None` for a deletion, or for a real file that the commit names and does not have.
     pub(super) item: Option<Item>,
     pub commit: String,
     pub rule: Arc<RuleInfo>,
@@ -129,7 +130,11 @@ impl<'a> Checker<'a> {
     /// The content of the version that is shown for `item` at `place`.
     pub fn content_as(&self, place: &RelPath, item: Item, version: Version) -> Result<Vec<u8>> {
         let forms = [Some(self.content(item)?), self.converted_content(place, item)];
-        match forms.into_iter().flatten().find(|form| blake3::hash(form) == version.blake3) {
+        match forms
+            .into_iter()
+            .flatten()
+            .find(|form| version_of(item, form).blake3 == version.blake3)
+        {
             Some(content) => Ok(content),
             None => Ok(self.objects.lfs().explained(self.objects.read(&item.id, Kind::Blob)?)),
         }

@@ -1,10 +1,10 @@
 //! Finds the gated versions that a ref's new commits would carry to the host. One sync has one
 //! [`Examiner`], which judges each commit once, however many refs lead to it.
 
-use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Instant;
 
+use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 use gix_hash::ObjectId;
 use gix_object::Kind;
 
@@ -177,6 +177,10 @@ impl<'a> Examiner<'a> {
                 *old = standing;
             }
             self.used.remove(id);
+            // The next ref may lead through it too, and needs nothing more of it.
+            if !examined.offer.is_stash {
+                self.fresh.insert(*id, Findings::default());
+            }
         }
     }
 

@@ -3,11 +3,11 @@
 //! What is remembered can only keep a ref waiting: a commit is judged afresh before it lands. So the
 //! file may be out of date, damaged or lost, and that only costs time.
 
-use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::{fs, io};
 
+use foldhash::{HashMap, HashSet};
 use gix_hash::ObjectId;
 use gix_object::tree::EntryMode;
 use indexmap::IndexSet;

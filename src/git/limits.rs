@@ -45,7 +45,8 @@ pub fn limits(tree: &Tree, readable: &[PathBuf]) -> Vec<Error> {
 }
 
 fn unknown_format(tree: &Tree, dir: &RelPath, fault: &Fault) -> Error {
-    let stays = "commits will stay in the view";
+    let stays = "commits will stay in the view, and a script that only another branch's hook runs \
+                 is not gated";
     let carry = "`git format-patch` in the view carries work over";
     if tree.has(&at(dir, "reftable")) {
         return Error::new(format_args!("{stays}: holdfs cannot read this repository's reftables"))

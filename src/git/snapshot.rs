@@ -10,7 +10,7 @@ use super::diff::{Finder, Item};
 use super::fault::{Fault, Result};
 use super::lfs::Pointer;
 use crate::path::RelPath;
-use crate::references::{Attempt, Content, HEAD, Obstacle, References};
+use crate::references::{Attempt, Content, HEAD, Obstacle};
 use crate::tree::{FileId, Stamp, Tree};
 use crate::version::Kind;
 
@@ -20,15 +20,15 @@ use crate::version::Kind;
 pub struct Untracked(BTreeMap<RelPath, (Kind, Option<(FileId, Stamp)>)>);
 
 impl Untracked {
-    /// Those beneath `root` that `real` has looked at, and that the tree `head` lacks.
-    pub fn find(
+    /// Those of `paths` that are beneath `root`, and that the tree `head` lacks.
+    pub fn find<'a>(
         tree: &Tree,
-        real: &References,
+        paths: impl Iterator<Item = &'a RelPath>,
         finder: &Finder,
         root: &RelPath,
         head: Option<ObjectId>,
     ) -> Self {
-        let untracked = real.inputs().filter_map(|path| {
+        let untracked = paths.filter_map(|path| {
             let inside = path.strip_prefix(root)?;
             if head.is_some_and(|head| matches!(finder.find(&head, &inside), Ok(Some(_)))) {
                 return None;

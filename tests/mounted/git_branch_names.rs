@@ -152,3 +152,55 @@ fn names_follow_the_hosts_branches_while_a_view_is_mounted() {
     project.real.sh("git worktree remove ../dev; git branch -qD a/dev");
     project.real.comes_to(verdict, "pass");
 }
+
+/// The hook is in the history of `main`, and on no branch's tip.
+const OLD_HOOK: &str = "git tag hooked; git revert --no-edit HEAD";
+
+#[test]
+fn switch_to_an_old_hook_waits_for_a_script_that_is_still_open_or_has_been_formatted() {
+    let (setup, switch) = (format!("{HOOK}; {OLD_HOOK}"), "git switch -q --detach hooked");
+    is_stopped(&setup, &[PLANT, switch], "echo >> tools/gen.js", "git checkout -q");
+
+    let project = project(&setup);
+    let open = format!("exec 3> tools/gen.js; echo true again >&3; {switch}; sleep 0.5");
+    project.agent().sh(&open);
+    assert_eq!(project.real.sh("git branch --show-current"), "main");
+    assert_ne!(project.held(), NONE);
+}
+
+#[test]
+fn branch_that_is_pointed_at_an_old_hook_waits_for_a_script_that_was_written_unseen() {
+    let setup = format!("{HOOK}; {OLD_HOOK}; git branch dev");
+    for branch in ["dev", "new"] {
+        let project =
+            is_stopped(&setup, &[&format!("{PLANT}; git branch -f {branch} hooked")], "", USE);
+        assert!(project.real.sh("holdfs diff").contains("/marker"));
+        project.approve();
+        assert_eq!(project.real.sh(&format!("git log -1 --format=%s {branch}")), "Hook");
+        assert_eq!(project.held(), NONE);
+    }
+}
+
+#[test]
+fn hook_that_the_agent_has_dropped_by_way_of_a_detached_head_goes_on_naming_its_script() {
+    let setup = format!("{HOOK}; git update-ref refs/remotes/origin/main HEAD");
+    let runs = [
+        "git switch -q --detach",
+        "git branch -f main start",
+        "put a.txt two; git switch -q main",
+        PLANT,
+    ];
+    is_stopped(&setup, &runs, "", &format!("git merge -q origin/main; {USE}"));
+}
+
+#[test]
+fn hook_of_another_branch_is_followed_through_untracked_scripts() {
+    let setup = r#"echo local > .git/info/exclude; put local/a.sh 'sh local/b.sh'
+        put local/b.sh 'sh tools/gen.js'; git switch -qc dev
+        put .githooks/post-checkout '#!/bin/sh
+sh local/a.sh'; chmod +x .githooks/*; git add .; git commit -qm Hook; git switch -q main"#;
+    let project = is_stopped(setup, &[PLANT], "", USE);
+    project.agent().sh("put a.txt two");
+    project.real.sh("put local/b.sh 'sh tools/other.js'");
+    project.real.comes_to("holdfs explain tools/other.js | head -c 4", "hold");
+}

@@ -73,6 +73,17 @@ fn undo_restores_an_edit_to_a_file_that_the_agent_made_and_deleted() {
 }
 
 #[test]
+fn undo_removes_what_the_agent_made_of_a_save_under_another_name() {
+    let project = Project::with("put a.md old");
+    let agent = project.agent();
+    agent.sh("put a.md agent");
+    project.real.sh("put a.md 'my save'");
+    agent.sh("mv a.md b.md; put b.md later");
+    project.real.sh("holdfs undo --yes");
+    assert_eq!(project.real.sh("grep -r ."), "a.md:my save");
+}
+
+#[test]
 fn undo_leaves_a_save_that_came_before_the_agents_close() {
     let project = Project::with("put a.md old");
     let file = project.agent().open("a.md");

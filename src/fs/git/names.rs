@@ -43,6 +43,11 @@ impl Core {
             let is_watched = self.watch_trees(tops.into());
             self.now_watched(&dir, is_watched);
         }
+        for dir in self.git.branch_names.directories() {
+            if !self.host.watch(&dir) && self.tree.is_dir(&dir) {
+                self.now_watched(&dir, false);
+            }
+        }
     }
 
     /// Call it with each record of a view's write that has the content's hash.

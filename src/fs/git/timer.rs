@@ -84,7 +84,6 @@ impl Core {
     }
 
     pub(in crate::fs) fn git_host_changed(&mut self, path: &RelPath) {
-        self.branches_may_differ(path);
         let concerns = |dir: &RelPath| {
             dir.starts_with(path) || path.starts_with(dir) && !path.starts_with(&at(dir, "objects"))
         };

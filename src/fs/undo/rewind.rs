@@ -60,6 +60,15 @@ impl Slot {
     }
 }
 
+#[derive(Clone)]
+struct Theirs {
+    version: Version,
+    /// The record that replaced it.
+    seq: u64,
+    /// Where the real tree has what the run made of it.
+    now_at: Option<RelPath>,
+}
+
 struct Picture<'a> {
     tree: &'a Tree,
     rewritten: &'a HashSet<Hash>,
@@ -69,8 +78,7 @@ struct Picture<'a> {
     real: HashMap<RelPath, Option<Version>>,
     changed: HashSet<RelPath>,
     /// The latest version that somebody else wrote during the run, and that the run replaced.
-    /// It is kept with the `seq` of the record that replaced it.
-    theirs: BTreeMap<RelPath, (u64, Version)>,
+    theirs: BTreeMap<RelPath, Theirs>,
     /// The record that is being taken back.
     seq: u64,
 }
@@ -215,11 +223,11 @@ impl Picture<'_> {
 
     /// Puts others' latest versions in place of those from before the run.
     fn prefer_theirs(&mut self) {
-        for (path, (_, version)) in self.theirs.clone() {
+        for (path, Theirs { version, now_at, .. }) in self.theirs.clone() {
             let displaced = std::mem::replace(self.slot(&path), Slot::of(Value::Is(Some(version))));
-            // A file that would have moved back to this path stays where it is. The directories
-            // that the run made stay too.
-            let moved = displaced.now_at.filter(|at| *at != path);
+            // Another file that would have moved back to this path stays where it is. The
+            // directories that the run made stay too.
+            let moved = displaced.now_at.filter(|at| *at != path && Some(at) != now_at.as_ref());
             let stays = moved.iter().flat_map(|at| at.ancestors().chain([at.clone()]));
             for kept in stays.chain(path.ancestors()) {
                 if let (Some(slot), Some(now)) = (self.slots.get_mut(&kept), self.real.get(&kept))
@@ -300,8 +308,9 @@ impl Picture<'_> {
             Some((version, replaced)) => {
                 // A version that was followed back through a move can be found after an older one.
                 let Replaced { at, seq, .. } = replaced.clone();
-                if self.theirs.get(&at).is_none_or(|(known, _)| *known < seq) {
-                    self.theirs.insert(at, (seq, version));
+                if self.theirs.get(&at).is_none_or(|known| known.seq < seq) {
+                    let now_at = self.slot(path).now_at.clone();
+                    self.theirs.insert(at, Theirs { version, seq, now_at });
                 }
             }
             None => self.mark_changed(path),

@@ -11,9 +11,7 @@ use crate::git::fault::{Fault, Result};
 use crate::git::files::{Files, at, lock_of};
 use crate::git::progress::under_way;
 use crate::git::state::Approval;
-use crate::path::RelPath;
-use crate::references::Target;
-use crate::version::{Shape, Version};
+use crate::version::Version;
 
 impl Sync<'_, '_> {
     /// Plans for the gated files that differ between the host's commit and `tip`, in which all is
@@ -74,8 +72,13 @@ impl Sync<'_, '_> {
                 carried.push(Arc::new(one));
             }
         }
-        if !free.is_empty() && self.would_run_unseen(root, tree, &checkouts)? {
-            carried.extend(free);
+        if !free.is_empty() {
+            let is_replaced =
+                |path| checkouts.binary_search_by(|(other, _)| other.cmp(path)).is_ok();
+            let exposed = self.exposed(work_tree, tip)?;
+            if exposed.iter().any(|one| !is_replaced(&one.path)) {
+                carried.extend(free);
+            }
         }
         self.planned = if carried.is_empty() { checkouts } else { Vec::new() };
         Ok(carried)
@@ -89,36 +92,5 @@ impl Sync<'_, '_> {
         }
         let lock = lock_of(&at(&dir, "index"));
         if self.sides.view.has(&lock) { Err(Fault::Busy(lock)) } else { Ok(()) }
-    }
-
-    /// Whether the commit's `tree`, checked out at `root`, names a real file that a view wrote
-    /// unseen and that the checkout leaves as it is.
-    fn would_run_unseen(
-        &mut self,
-        root: &RelPath,
-        tree: ObjectId,
-        checkouts: &[(RelPath, Checkout)],
-    ) -> Result<bool> {
-        let (checker, main) = (self.checker, self.repository.root());
-        let names = self.examiner.names();
-        names.visit(checker.tree, &checker.finder, tree)?;
-        for target in names.parts().iter().flat_map(|part| part.targets()) {
-            let Some(path) = target.path.rebase(&main, root) else { continue };
-            let target = Target { path, ..target.clone() };
-            if checker.named.has(&target) {
-                continue;
-            }
-            for path in target.files(checker.tree) {
-                let rule = |naming| checker.gate.rule(&path, Shape::FILE, &|_| false, naming);
-                if checkouts.binary_search_by(|(other, _)| other.cmp(&path)).is_err()
-                    && rule(None).is_none()
-                    && rule(Some(&target.rule)).is_some()
-                    && checker.is_unseen(&path, checker.tree.version(&path)?)?
-                {
-                    return Ok(true);
-                }
-            }
-        }
-        Ok(false)
     }
 }

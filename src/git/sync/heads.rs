@@ -107,6 +107,9 @@ impl Sync<'_, '_> {
             return Ok(());
         }
         self.write_ref(&name, Some(work_tree), Some(old), Some(&new), to)?;
+        if let Some(detached) = old.id() {
+            self.note_if_dropped(&name, detached, to);
+        }
         self.host.heads[work_tree] = Some(new.clone());
         self.fork.heads.insert(self.dir(work_tree), new.clone());
         let Some((writer, to)) = self.writer.as_ref().zip(to) else { return Ok(()) };

@@ -3,6 +3,7 @@
 
 mod checkout;
 mod deepen;
+mod exposed;
 mod heads;
 mod import;
 mod indexes;

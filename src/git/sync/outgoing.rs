@@ -4,11 +4,11 @@ use std::cmp::Reverse;
 
 use gix_hash::ObjectId;
 
-use super::{Sync, Waiting};
+use super::{Sides, Sync, Waiting};
 use crate::git::examine::{Examined, Offer};
 use crate::git::fault::{Fault, Result};
-use crate::git::files::at;
-use crate::git::refs::{self, OWN, Value, describe_ref, is_own_ref};
+use crate::git::files::{Files, at};
+use crate::git::refs::{self, Area, OWN, Value, describe_ref, is_own_ref};
 use crate::git::state::Approval;
 use crate::path::RelPath;
 
@@ -40,6 +40,13 @@ impl Sync<'_, '_> {
         }
         if self.writer.is_none() || !examined.carried.is_empty() {
             return Ok(Verdict::Stays);
+        }
+        // A branch that is not checked out is one `git switch` away from that.
+        if work_tree.is_none() && Area::of(name) == Some(Area::Branch) {
+            examined.carried = self.exposed(0, examined.tip)?;
+            if !examined.carried.is_empty() {
+                return Ok(Verdict::Stays);
+            }
         }
         let Some(cargo) = self.examiner.confirm(examined, self.fork)? else {
             return Ok(Verdict::Stays);
@@ -94,10 +101,13 @@ impl Sync<'_, '_> {
             if self.stored.contains(&approval) {
                 continue;
             }
-            if let Some((item, version)) = one.item.zip(one.version)
-                && !self.sides.store.path(&version.blake3).exists()
-            {
-                self.sides.store.put_bytes(&self.checker.content_as(&one.path, item, version)?)?;
+            let Sides { store, tree, .. } = self.sides;
+            if let Some(version) = one.version.filter(|new| !store.path(&new.blake3).exists()) {
+                if let Some(item) = one.item {
+                    store.put_bytes(&self.checker.content_as(&one.path, item, version)?)?;
+                } else if let Some(file) = tree.file(&one.path)? {
+                    store.put(&file)?;
+                }
             }
             self.fork.gated.extend([approval.clone(), Approval::new(&one.path, one.committed)]);
             self.stored.insert(approval);

@@ -248,7 +248,7 @@ impl Sync<'_, '_> {
         Ok(())
     }
 
-    fn note_if_dropped(&mut self, name: &RelPath, from: ObjectId, to: Option<ObjectId>) {
+    pub(super) fn note_if_dropped(&mut self, name: &RelPath, from: ObjectId, to: Option<ObjectId>) {
         self.objects.restart_count();
         let time = self.objects.links(&from).map_or(0, |links| links.time);
         if !Reach::new(self.objects, to).contains(&from, time) {
