@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use super::Content;
 use super::follow::{As, At, Follower};
 use super::found::Extent;
+use super::input::{Input, Reader, STANDARD_INPUT, is_standard_input};
 use super::read::CommandLine;
 use super::shell::{self, Machine, UNKNOWN, Word};
 use crate::bytes::encode;
@@ -43,7 +44,7 @@ fn among(list: &str, word: &[u8]) -> bool {
     list.split_ascii_whitespace().any(|it| it.as_bytes() == word)
 }
 
-fn basename(word: &[u8]) -> &[u8] {
+pub fn basename(word: &[u8]) -> &[u8] {
     word.rsplit(|&b| b == b'/').next().unwrap_or_default()
 }
 
@@ -86,6 +87,7 @@ struct Session<'a, 'b> {
     inner: usize,
     /// Only assignments count.
     is_dotenv: bool,
+    reader: Option<Reader>,
 }
 
 impl Follower<'_> {
@@ -100,8 +102,15 @@ impl Follower<'_> {
         variables
             .extend(self.home.map(|it| ("HOME".into(), it.as_os_str().as_encoded_bytes().into())));
         let start = at.cwd.clone();
-        let mut session =
-            Session { follower: self, at: at.clone(), start, variables, inner: 0, is_dotenv };
+        let mut session = Session {
+            follower: self,
+            at: at.clone(),
+            start,
+            variables,
+            inner: 0,
+            is_dotenv,
+            reader: None,
+        };
         shell::interpret(text, &mut session);
         if session.inner == MOST_INNER {
             self.note(at, format!("it has more than {MOST_INNER} commands within commands"));
@@ -172,7 +181,33 @@ impl Machine for Session<'_, '_> {
         printed
     }
 
+    fn take_reader(&mut self) -> Option<Reader> {
+        self.reader.take()
+    }
+
+    fn feed(&mut self, Reader { language, cwd }: &Reader, input: &Input) {
+        let before = self.at.cwd.clone();
+        self.cd(cwd.clone());
+        match input {
+            Input::Text(text) => self.code(language, text),
+            Input::File(word) => {
+                self.file(word, Some(language.clone()));
+                // Its imports count from the current directory, not from its own.
+                if matches!(language, As::Python | As::JavaScript)
+                    && !self.at.is_in_child_process()
+                    && let Some(path) = self.follower.resolve(cwd, word)
+                    && let Some(text) = self.follower.text(&path)
+                {
+                    self.code(language, &text);
+                }
+            }
+            Input::Document(_) | Input::Computed => self.code(language, &[UNKNOWN]),
+        }
+        self.cd(before);
+    }
+
     fn run(&mut self, mut words: &[Word]) -> Option<Word> {
+        self.reader = None;
         let mut is_prefixed = false;
         while let Some((first, rest)) = words.split_first() {
             let is_option =
@@ -210,6 +245,23 @@ impl Session<'_, '_> {
             self.inner += 1;
             work(self);
         }
+    }
+
+    /// Code that an interpreter gets as text.
+    fn code(&mut self, language: &As, text: &[u8]) {
+        let why = match language {
+            _ if text.trim_ascii() == [UNKNOWN] => {
+                "it runs code that only running it would spell out"
+            }
+            As::Program => "what it loads is not looked for in this language",
+            As::Shell => return self.again(|session| shell::interpret(text, session)),
+            _ => return self.again(|session| session.follower.inline(&session.at, language, text)),
+        };
+        self.follower.note(&self.at, why.into());
+    }
+
+    fn read_input(&mut self, language: As) {
+        self.reader = Some(Reader { language, cwd: self.at.cwd.clone() });
     }
 
     fn file(&mut self, word: &[u8], how: Option<As>) {
@@ -255,6 +307,7 @@ impl Session<'_, '_> {
                 let top = self.at.cwd.ancestors().chain([self.at.cwd.clone()]).rfind(is_top);
                 return Some(self.follower.absolute(&top.unwrap_or_default()));
             }
+            (b"source" | b".", Some(file)) if is_standard_input(file) => self.read_input(As::Shell),
             (b"source" | b".", Some(file)) => self.file(file, Some(As::Shell)),
             (b"eval", _) => self.again(|it| shell::interpret(&args.join(&b' '), it)),
             (b"source_env" | b"source_env_if_exists", Some(file)) => self.source_env(file),
@@ -282,7 +335,10 @@ impl Session<'_, '_> {
                 &self.at,
                 first.filter(|it| !among("install init", it)).unwrap_or(b".husky"),
             ),
-            (b"make" | b"gmake", _) => self.make(args),
+            (b"make" | b"gmake", _) => {
+                // A redirected file is no goal.
+                self.make(args.split(|arg| arg == STANDARD_INPUT).next().unwrap_or_default())
+            }
             (b"npm" | b"pnpm" | b"yarn" | b"bun", Some(_)) => self.package_manager(name, args),
             (b"run-s" | b"run-p" | b"npm-run-all", _) => {
                 operands.iter().for_each(|it| self.script(it))
@@ -379,7 +435,7 @@ impl Session<'_, '_> {
                 }
                 (As::Python, b"-c", Some(text))
                 | (As::JavaScript, b"-e" | b"-p" | b"--eval", Some(text)) => {
-                    return self.follower.inline(&self.at, &how, text);
+                    return self.code(&how, text);
                 }
                 (As::JavaScript, b"--test", _)
                 | (As::Ruby | As::Program, b"-e" | b"-E" | b"-pe" | b"-ne", _) => return,
@@ -387,6 +443,14 @@ impl Session<'_, '_> {
                 | (As::Python, b"-W" | b"-X", _)
                 | (As::JavaScript, b"-r", _) => drop(rest.next()),
                 (_, option, _) if among(LOADING, option) => drop(rest.next()),
+                (As::Shell, b"-", _) => {}
+                (As::Shell, [b'-', flags @ ..], _) if flags.contains(&b's') && flags[0] != b'-' => {
+                    // `sh -s` takes every operand for an argument, but `sh -s -c` takes a command.
+                    if !args.iter().any(|arg| arg == b"-c") {
+                        break;
+                    }
+                }
+                (_, name, _) if is_standard_input(name) => break,
                 (_, [b'-', ..], _) | (As::JavaScript, b"watch", _) => {}
                 (As::JavaScript, script, _) if !is_script(script) && !script.contains(&UNKNOWN) => {
                     return self.follower.node_main(&self.at, script);
@@ -394,6 +458,7 @@ impl Session<'_, '_> {
                 (_, script, _) => return self.file(script, Some(how)),
             }
         }
+        self.read_input(how);
     }
 
     fn source_env(&mut self, word: &[u8]) {

@@ -8,6 +8,7 @@ mod discover;
 mod follow;
 mod found;
 mod incremental;
+pub mod input;
 mod modules;
 mod outer;
 mod outside;

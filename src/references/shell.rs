@@ -1,12 +1,16 @@
 //! Splits shell text into simple commands and their words. It is no shell: every branch counts as
 //! taken, and a value that only running would give is [`UNKNOWN`].
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
+
+use super::input::{Input, Reader, STANDARD_INPUT, piped};
 
 /// Stands in a word for what is not known. No path has it.
 pub const UNKNOWN: u8 = 0;
 const NESTING: usize = 16;
 const WORD_LIMIT: usize = 4096;
+/// The length of a here-document from which its variables count as unknown.
+const DOCUMENT_LIMIT: usize = 1 << 20;
 
 pub type Word = Vec<u8>;
 
@@ -17,12 +21,17 @@ pub trait Machine {
     /// Returns what the command prints, if that is known.
     fn run(&mut self, words: &[Word]) -> Option<Word>;
 
+    /// The interpreter that the last command left reading its standard input.
+    fn take_reader(&mut self) -> Option<Reader>;
+
+    fn feed(&mut self, reader: &Reader, input: &Input);
+
     /// Runs `work` in a subshell, whose directory is its own.
     fn apart(&mut self, work: &mut dyn FnMut(&mut dyn Machine) -> Option<Word>) -> Option<Word>;
 }
 
 pub fn interpret(text: &[u8], machine: &mut dyn Machine) {
-    let mut lexer = Lexer { text, at: 0, depth: 0, is_arithmetic: false, documents: Vec::new() };
+    let mut lexer = Lexer::new(text, 0);
     while lexer.at < text.len() {
         lexer.list(machine, None);
     }
@@ -34,15 +43,36 @@ struct Lexer<'a> {
     depth: usize,
     /// Within `((` and `))`, where `<<` is a shift.
     is_arithmetic: bool,
-    /// The ends of the here-documents that begin on the next line.
-    documents: Vec<Word>,
+    /// The here-documents that begin on the next line, by the offset that announces each.
+    documents: BTreeMap<usize, Document>,
+}
+
+struct Document {
+    end: Word,
+    /// Quotes in the end's word keep the shell from expanding the text.
+    is_literal: bool,
+    reader: Option<Reader>,
+}
+
+/// A simple command, as far as it has been read.
+#[derive(Default)]
+struct Command {
+    words: Vec<Word>,
+    /// The words that stand for its `<` redirections, after its own.
+    redirected: Vec<Word>,
+    inputs: Vec<Input>,
+    is_after_pipe: bool,
 }
 
 fn is_name(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_'
 }
 
-impl Lexer<'_> {
+impl<'a> Lexer<'a> {
+    fn new(text: &'a [u8], depth: usize) -> Self {
+        Self { text, at: 0, depth, is_arithmetic: false, documents: BTreeMap::new() }
+    }
+
     fn peek(&self) -> Option<u8> {
         self.text.get(self.at).copied()
     }
@@ -66,29 +96,65 @@ impl Lexer<'_> {
 
     /// Commands up to `end`. Returns what the last one prints.
     fn list(&mut self, machine: &mut dyn Machine, end: Option<u8>) -> Option<Word> {
-        let (mut words, mut printed) = (Vec::new(), None);
+        let (mut command, mut printed) = (Command::default(), None);
         loop {
             self.take_while(|b| matches!(b, b' ' | b'\t' | b'\r'));
             let byte = self.peek();
             match byte {
                 Some(b'#') => drop(self.take_while(|b| b != b'\n')),
                 Some(b'\\') if self.joins_lines() => {}
-                Some(b'<' | b'>') => self.redirection(machine, &mut words, end),
+                Some(b'<' | b'>') => self.redirection(machine, &mut command, end),
                 None | Some(b'\n' | b';' | b'&' | b'|' | b'(' | b')') | Some(b'`')
                     if byte != Some(b'`') || end == byte =>
                 {
                     self.next();
-                    if !words.is_empty() {
-                        printed = machine.run(&std::mem::take(&mut words));
+                    let is_awaited = command.is_after_pipe && command.words.is_empty();
+                    if !(is_awaited && matches!(byte, Some(b'\n' | b'('))) {
+                        let Command { mut words, redirected, mut inputs, .. } =
+                            std::mem::take(&mut command);
+                        words.extend(redirected);
+                        if !words.is_empty() {
+                            printed = machine.run(&words);
+                        }
+                        let is_pipe = byte == Some(b'|') && self.ends_pipe();
+                        // Without an input here, that of a command around this one may reach it.
+                        if is_pipe || !inputs.is_empty() {
+                            self.hand_over(machine, &mut inputs);
+                        }
+                        if is_pipe {
+                            (command.inputs, command.is_after_pipe) = (piped(&words, inputs), true);
+                        }
                     }
                     match byte {
                         _ if byte == end || byte.is_none() => return printed,
-                        Some(b'(') => printed = self.nested(machine, b')'),
-                        Some(b'\n') => self.skip_documents(),
+                        Some(b'(') => {
+                            printed = self.nested(machine, b')');
+                            command.is_after_pipe = false;
+                        }
+                        Some(b'\n') => self.read_documents(machine),
                         _ => {}
                     }
                 }
-                _ => words.push(self.word(machine, end)),
+                _ => command.words.push(self.word(machine, end)),
+            }
+        }
+    }
+
+    /// After a bar: passes over the rest of `||` or `|&`, and says whether it is a pipe.
+    fn ends_pipe(&mut self) -> bool {
+        !self.take_while(|b| b == b'|' || b == b'&').starts_with(b"|")
+    }
+
+    /// Gives `inputs` to the last command, if that runs what it reads.
+    fn hand_over(&mut self, machine: &mut dyn Machine, inputs: &mut Vec<Input>) {
+        let Some(reader) = machine.take_reader() else { return };
+        for input in inputs.drain(..) {
+            if let Input::Document(offset) = &input
+                && let Some(document) = self.documents.get_mut(offset)
+            {
+                document.reader = Some(reader.clone());
+            } else {
+                machine.feed(&reader, &input);
             }
         }
     }
@@ -105,30 +171,83 @@ impl Lexer<'_> {
         printed
     }
 
-    fn redirection(&mut self, machine: &mut dyn Machine, words: &mut Vec<Word>, end: Option<u8>) {
+    fn redirection(&mut self, machine: &mut dyn Machine, command: &mut Command, end: Option<u8>) {
         let is_numbered = self.at > 0 && self.text[self.at - 1].is_ascii_digit();
-        words.pop_if(|last| is_numbered && last.iter().all(u8::is_ascii_digit));
+        command.words.pop_if(|last| is_numbered && last.iter().all(u8::is_ascii_digit));
         let operator = self.take_while(|b| b"<>&-".contains(&b)).to_vec();
         self.take_while(|b| b == b' ' || b == b'\t');
+        let start = self.at;
         let word = self.word(machine, end);
         match &operator[..] {
-            b"<<" | b"<<-" if !self.is_arithmetic => self.documents.push(word),
-            // `sh < script` runs it as `sh script` does.
-            b"<" => words.push(word),
+            b"<<" | b"<<-" if !self.is_arithmetic => {
+                let is_literal = self.text[start..self.at].iter().any(|b| b"'\"\\".contains(b));
+                self.documents.insert(start, Document { end: word, is_literal, reader: None });
+                command.inputs.push(Input::Document(start));
+            }
+            b"<<<" => command.inputs.push(Input::Text(word)),
+            // `<(command)`
+            b"<" if word.is_empty() => {
+                command.redirected.push(STANDARD_INPUT.into());
+                command.inputs.push(Input::Computed);
+            }
+            // A program that is not known may run the file too, as if it were an operand.
+            b"<" => {
+                command.redirected.extend([STANDARD_INPUT.into(), word.clone()]);
+                command.inputs.push(Input::File(word));
+            }
             _ => {}
         }
     }
 
-    fn skip_documents(&mut self) {
-        for end in std::mem::take(&mut self.documents) {
+    fn read_documents(&mut self, machine: &mut dyn Machine) {
+        for Document { end, is_literal, reader } in
+            std::mem::take(&mut self.documents).into_values()
+        {
+            let (start, mut stop) = (self.at, self.at);
             while self.peek().is_some() {
                 let is_last = self.take_while(|b| b != b'\n').trim_ascii() == end;
                 self.next();
                 if is_last {
                     break;
                 }
+                stop = self.at;
+            }
+            let text = &self.text[start..stop];
+            let text = if is_literal {
+                text.into()
+            } else {
+                Lexer::new(text, self.depth).document(machine)
+            };
+            if let Some(reader) = reader {
+                machine.feed(&reader, &Input::Text(text));
             }
         }
+    }
+
+    /// Expands all the text as that of a here-document, in which quotes mean nothing.
+    fn document(&mut self, machine: &mut dyn Machine) -> Word {
+        let mut text = Vec::new();
+        while let Some(byte) = self.peek() {
+            if self.joins_lines() {
+                continue;
+            }
+            self.at += 1;
+            let value = match byte {
+                b'`' => self.nested(machine, b'`'),
+                b'$' => self.expansion(machine, true),
+                _ => {
+                    let is_escape =
+                        byte == b'\\' && self.peek().is_some_and(|b| b"\\$`".contains(&b));
+                    text.extend(if is_escape { self.next() } else { Some(byte) });
+                    continue;
+                }
+            };
+            match value {
+                Some(value) if text.len() < DOCUMENT_LIMIT => text.extend(value),
+                _ => text.push(UNKNOWN),
+            }
+        }
+        text
     }
 
     fn word(&mut self, machine: &mut dyn Machine, end: Option<u8>) -> Word {

@@ -120,6 +120,98 @@ fn shifts_and_rarer_quotes_hide_no_later_command() {
     hook("echo \\\rx; ./a.sh; ./b\\\n.sh", "a.sh b.sh", "");
 }
 
+fn reasons(found: &References) -> Vec<&str> {
+    found.unfollowed.iter().map(|note| note.why.as_str()).collect()
+}
+
+#[test]
+fn a_here_document_is_code_to_an_interpreter_without_a_script() {
+    hook("sh <<EOF\npython3 a.py\nEOF\n./b.sh", "a.py b.sh", "");
+    hook("env python3 - src/a.py <<-EOF || exit\n\timport helper\n\tEOF", "helper.py", "src/a.py");
+    hook("d=x\nnode <<'EOF'\nrequire('./a.js') // `./no.sh`\nEOF", "a.js", "no.sh");
+    hook("d=sub\nbash -es -- x <<EOF\n./$d/a.sh\ny=b; ./\\$y.sh\nEOF", "sub/a.sh b.sh", "x");
+    hook("(cd sub; sh <<A); cat <<B | sh\n./a.sh\nA\n./b.sh\nB", "sub/a.sh b.sh", "b/sub.sh");
+    hook(
+        "sh <<A\ncd sub\nA\n./a.sh; bash <<< ./b.sh; . /dev/stdin <<< ./c.sh",
+        "a.sh b.sh c.sh",
+        "sub/a.sh",
+    );
+    hook("cat <<EOF\nit's $(./a.sh)\nEOF\nsh b.sh <<EOF\n./no.sh\nEOF", "a.sh b.sh", "no.sh");
+}
+
+#[test]
+fn so_is_what_comes_down_a_pipe() {
+    hook("cat a.txt b.txt | python3; cat c.txt |\n tr a b | (sh)", "a.txt b.txt c.txt", "");
+    hook(
+        "echo ./a.sh | sh; sed 1d b.py | uv run python -; < c.txt sh -c node",
+        "a.sh b.py c.txt",
+        "",
+    );
+    let data = "cat a.txt | python3 b.py; cat c.txt || sh; command -v node; cat d.txt | wc
+        case $1 in sh | bash | zsh) ;; esac";
+    assert!(hook(data, "b.py", "a.txt c.txt d.txt").unfollowed.is_empty());
+    for command in ["cat tools/a.js | node", "node < tools/a.js"] {
+        check(&[(".envrc", command), ("tools/a.js", "require('./b.js')")], "tools/a.js b.js", "");
+    }
+    for command in ["git show x:y | sh", "bash <(git show x:y)", "python3 -c \"$(cat a)\""] {
+        let found = hook(command, "", "");
+        assert_eq!(reasons(&found), ["it runs code that only running it would spell out"]);
+    }
+}
+
+#[test]
+fn a_scripts_child_processes_name_files_too() {
+    let python = r#"import os, sys, subprocess as sp
+from subprocess import check_call
+sp.run([sys.executable,  # It's the same one.
+        "tools/b.py", name], check=True)
+os.system("sh tools/c.sh " + name); check_call(args=("./d",), cwd="sub")
+os.execvp("sh", ["sh", 'e f.txt']); sp.call(f"{sys.executable} -V; node g.js", shell=True)
+sp.run(["ruff", "check", "src/a.py"] + more); app.run("./no.sh")
+sp.run(["sh"], input=b"./h.sh")"#;
+    let node = r#"const cp = require('node:child_process'); import { fork } from "child_process"
+        cp.execSync(`node tools/i.js ${x}`); cp.spawn(process.execPath, ['j.js'], { cwd: 'sub' })
+        fork(path.join(__dirname, 'k.js')); require('child_process').execFile('./l', () => {})
+        pattern.exec('./nor.sh')"#;
+    let found = check(
+        &[
+            (".envrc", "python3 tools/a.py; node tools/a.js"),
+            ("tools/a.py", python),
+            ("tools/a.js", node),
+        ],
+        "tools/b.py tools/c.sh sub/d g.js h.sh tools/i.js sub/j.js tools/k.js l",
+        "src/a.py no.sh nor.sh",
+    );
+    let chain = &found.target(&path("e f.txt")).unwrap().chain;
+    assert_eq!(chain[1].to_string(), "tools/a.py (a child process)");
+}
+
+#[test]
+fn a_computed_child_process_is_said() {
+    let said = |call: &str| {
+        let script = format!("import subprocess\nsubprocess.run({call})");
+        reasons(&check(&[(".envrc", "python3 a.py"), ("a.py", &script)], "", "")).join("\n")
+    };
+    for call in ["command", "[sys.executable, name]", "['sh'] + rest", "'sh %s' % name", "*all"] {
+        assert_eq!(said(call), "it runs `$…`, which only running it would spell out", "{call}");
+    }
+    assert_eq!(
+        said("['./b.sh'], cwd=top"),
+        "it runs a script in a directory that it works out as it runs"
+    );
+    for harmless in ["['git', 'diff', name], cwd=top", "", "[]", "'cat a.py | python3'"] {
+        assert_eq!(said(harmless), "");
+    }
+}
+
+#[test]
+fn one_shell_call_of_a_makefile_is_listed_once() {
+    let makefile = "ifdef X\nN = a\nelse\nN = b\nendif\nV := $(shell sh $(N).sh)\n";
+    let found = check(&[("Makefile", makefile)], "a.sh b.sh", "");
+    let parts: Vec<_> = found.commands.iter().map(|command| &command.at.part).collect();
+    assert_eq!(parts, ["whenever it is read, in one of 2 forms"]);
+}
+
 #[test]
 fn a_url_is_no_path() {
     hook("curl https://example.com/a.sh; run b.sh", "b.sh", "https:/example.com/a.sh");
@@ -385,7 +477,13 @@ fn make_includes_what_its_variables_and_functions_spell() {
 #[test]
 fn every_spelling_of_makes_options_leads_to_the_recipe() {
     let makefile = ("sub/Makefile", "all:\n\t$(PY) a.py\n");
-    for options in ["-sC sub", "-Csub -j 4", "--directory=sub --file Makefile", "-C . -C sub all"] {
+    for options in [
+        "-sC sub",
+        "-Csub -j 4",
+        "--directory=sub --file Makefile",
+        "-C . -C sub all",
+        "-C sub < /dev/null",
+    ] {
         check(&[(".envrc", &format!("make {options} PY=python3")), makefile], "sub/a.py", "a.py");
     }
     check(&[(".envrc", "make -nC sub"), makefile], "", "sub/a.py");
@@ -516,6 +614,7 @@ proptest! {
         words in prop::collection::vec(prop::sample::select(vec![
             "$(", ")", "(", "`", "\"", "'", "\\", "\n", "<<", "${", "}", "$x", "x=$x$x", " ", ";", "eval ", "sh -c ",
             "cd ..", ". .envrc", "uv run ", "npm run a", "make ", "path_add", "2>&1", "NODE_OPTIONS=$x",
+            "|", "<", "sh ", "cat .envrc", "python3 ", "os.system(", "[", ",",
         ]), 0..60),
     ) {
         let text = words.concat();

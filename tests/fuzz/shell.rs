@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use holdfs::path::RelPath;
+use holdfs::references::input::{Input, Reader};
 use holdfs::references::shell::{self, Machine, Word};
 use holdfs::references::{self, Content, References};
 use holdfs::version::Kind;
@@ -84,6 +85,14 @@ impl Machine for Recorder {
     fn run(&mut self, words: &[Word]) -> Option<Word> {
         self.commands.push(words.into());
         None
+    }
+
+    fn take_reader(&mut self) -> Option<Reader> {
+        None
+    }
+
+    fn feed(&mut self, _: &Reader, _: &Input) {
+        unreachable!("no command reads its input");
     }
 
     fn apart(&mut self, work: &mut dyn FnMut(&mut dyn Machine) -> Option<Word>) -> Option<Word> {

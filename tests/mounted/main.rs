@@ -51,6 +51,7 @@ mod moved_projects;
 mod moves;
 mod named;
 mod named_by_make;
+mod named_indirectly;
 mod named_modules;
 mod names;
 mod options;

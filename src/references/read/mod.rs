@@ -1,6 +1,7 @@
 //! One reader for each kind of file that names others.
 
 mod cargo;
+mod children;
 mod documents;
 pub mod environment;
 mod git;
@@ -20,6 +21,11 @@ use super::table::{self, Format, Source};
 
 impl Follower<'_> {
     pub(super) fn read(&mut self, at: &At, how: &As, text: &[u8]) {
+        match how {
+            As::Python | As::PythonModule => self.child_processes(at, &children::PYTHON, text),
+            As::JavaScript => self.child_processes(at, &children::JAVASCRIPT, text),
+            _ => {}
+        }
         match how {
             As::Source(name) => {
                 table::source(name).into_iter().for_each(|it| self.source(at, it, text))

@@ -212,9 +212,15 @@ impl Make<'_, '_> {
 
     fn take_effect(&mut self, at: &At, effect: Effect) {
         match effect {
-            Effect::Runs(command) => {
-                let command = spelled(command.trim_ascii());
-                self.follower.command(&at.part("whenever it is read"), &command, None);
+            Effect::Runs(forms) => {
+                let forms: Vec<_> = forms.iter().map(|form| spelled(form.trim_ascii())).collect();
+                let when = "whenever it is read";
+                let listed = match forms.len() {
+                    1 => at.part(when),
+                    count => at.part(format_args!("{when}, in one of {count} forms")),
+                };
+                forms.iter().take(1).for_each(|form| self.follower.runs(&listed, form));
+                forms.iter().for_each(|form| self.follower.shell(&at.part(when), form));
             }
             Effect::Evaluates(text) => self.read_text(at, &text),
             Effect::EvaluatesFiles(names) => self.gate_mentioned(&at.part("eval"), &names),

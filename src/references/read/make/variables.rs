@@ -22,7 +22,7 @@ type Choices = Vec<Text>;
 
 /// What make does while it expands a text.
 pub enum Effect {
-    Runs(Text),
+    Runs(Choices),
     /// It takes this for a part of the makefile.
     Evaluates(Text),
     /// It takes the content of the files among these words for a part of the makefile.
@@ -315,13 +315,14 @@ impl Variables {
 
     fn shell(&mut self, command: &[u8]) -> Choices {
         let mut printed = Vec::new();
-        for command in self.expand(command) {
-            printed.push(functions::printed(&command, &self.cwd));
+        let forms = self.expand(command);
+        for command in &forms {
+            printed.push(functions::printed(command, &self.cwd));
             if self.evaluating > 0 {
                 self.effects.push(Effect::EvaluatesFiles(command.clone()));
             }
-            self.effects.push(Effect::Runs(command));
         }
+        self.effects.push(Effect::Runs(forms));
         printed
     }
 
