@@ -11,11 +11,11 @@ use crate::harness::{Jail, Project};
 #[test]
 fn a_host_write_during_the_first_write_to_a_gated_file_is_a_conflict() {
     const SIZE: u64 = 24 << 20;
-    let project = Project::with(&format!("yes | head -c {SIZE} > Makefile"));
-    let (host, agent) = (project.real.open("Makefile"), project.agent());
-    let file = File::options().write(true).open(agent.path("Makefile")).unwrap();
+    let project = Project::with(&format!("yes | head -c {SIZE} > Dockerfile"));
+    let (host, agent) = (project.real.open("Dockerfile"), project.agent());
+    let file = File::options().write(true).open(agent.path("Dockerfile")).unwrap();
     let events = inotify::init(inotify::CreateFlags::CLOEXEC).unwrap();
-    inotify::add_watch(&events, project.real.path("Makefile"), inotify::WatchFlags::ACCESS)
+    inotify::add_watch(&events, project.real.path("Dockerfile"), inotify::WatchFlags::ACCESS)
         .unwrap();
     thread::scope(|scope| {
         scope.spawn(|| {
@@ -29,7 +29,7 @@ fn a_host_write_during_the_first_write_to_a_gated_file_is_a_conflict() {
     });
     drop(file);
     project.real.exits(1, "holdfs approve --all --yes").says("conflict");
-    assert_eq!(project.real.sh("head -c 4 Makefile; tail -c 4 Makefile"), "hosthost");
+    assert_eq!(project.real.sh("head -c 4 Dockerfile; tail -c 4 Dockerfile"), "hosthost");
 }
 
 #[test]
