@@ -18,7 +18,14 @@ const DEPTH: usize = 5;
 pub struct Alternate {
     /// With no symlink in it.
     pub path: PathBuf,
+    /// As the borrower has written it.
+    named: PathBuf,
     pub objects: Tree,
+}
+
+/// The paths by which git reaches what the repository `dir` borrows from.
+pub fn borrowed_from(host: &Tree, dir: &RelPath) -> Vec<PathBuf> {
+    find(host, dir).into_iter().map(|alternate| alternate.named).collect()
 }
 
 /// What the host's repository `dir` borrows from. A directory in which a view could forge objects
@@ -48,7 +55,7 @@ pub fn find(host: &dyn Files, dir: &RelPath) -> Vec<Alternate> {
                 && let Ok(objects) = Tree::plain(&path)
             {
                 next.extend(named_by(&objects, &RelPath::root()));
-                found.push(Alternate { path, objects });
+                found.push(Alternate { path, named, objects });
             }
         }
     }

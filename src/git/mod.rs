@@ -40,6 +40,7 @@ mod sync;
 mod unseen;
 mod validate;
 
+pub use alternates::borrowed_from;
 pub use branch_names::{BranchNames, Real, all_names};
 pub use check::{Carried, Gate};
 pub use draft::Draft;

@@ -177,6 +177,9 @@ fn borrowed_objects_work() {
 #[test]
 fn a_jail_needs_a_grant_for_borrowed_objects_and_says_which() {
     let project = cloned("--reference ../origin");
+    project
+        .real
+        .sh("ln -s origin ../link; echo $SCRATCH/link/.git/objects > .git/objects/info/alternates");
     let grant = format!("--read {}", project.scratch.path("origin/.git/objects").display());
     warns_beforehand(&project, &[&grant]);
     let script = "echo edited > src/a.rs; git commit -qam Edit";

@@ -97,6 +97,16 @@ fn no_credential_comes_in_or_is_shown() {
 }
 
 #[test]
+fn a_file_that_only_the_repository_names_needs_a_grant() {
+    let project = Project::in_git("put a.txt a");
+    project.real.sh("put ~/key marker; git config core.excludesFile '~/key'");
+    let read = r#"sh -c 'cat "$(git config --path core.excludesFile)"'"#;
+    let outcome = project.real.exits(1, &format!("holdfs run -- {read}"));
+    assert_eq!(outcome.says("which the repository's settings name").says("--read").stdout, "");
+    assert_eq!(project.real.sh(&format!("holdfs run --read ~/key -- {read}")), "marker");
+}
+
+#[test]
 fn the_run_names_the_dropped_settings_that_would_change_a_commit() {
     let project = Project::in_git("put notes/.gitattributes '*.key filter=crypt merge=keys'");
     let quiet =

@@ -11,6 +11,8 @@ use std::path::{Path, PathBuf};
 
 use super::bounds::{Stop, Traced};
 use super::layout::Layout;
+use super::shell_word;
+use crate::bytes::show;
 use crate::error::{Error, Result};
 use crate::git::config::{self, Condition, Config, Key, Scope, Setting};
 use crate::git::{self, Repository, at};
@@ -40,6 +42,11 @@ pub fn add(layout: &mut Layout, reads: &[Traced]) -> Result<GitSetUp> {
     let mut warnings = unread_files(&config)?;
     let readable: Vec<_> = reads.iter().map(|read| read.path.clone()).collect();
     warnings.extend(git::limits(&tree, &readable));
+    // Git follows the path as it is written, and the grant may be for where that leads.
+    for named in git::borrowed_from(&tree, &Repository::common(&dir)) {
+        let is_granted = |to: &Traced| readable.iter().any(|dir| to.path.starts_with(dir));
+        layout.bounds.trace(&named).ok().filter(is_granted).inspect(|to| layout.link(to));
+    }
     warnings.extend(differences::find(&tree, &dir, &config, &readable));
 
     let translator = Translator { config: &config, git_dir: project.join(dir.as_os_str()) };
@@ -49,8 +56,14 @@ pub fn add(layout: &mut Layout, reads: &[Traced]) -> Result<GitSetUp> {
             _ if !allowed::is_allowed(setting) => continue,
             Scope::System | Scope::Global => &mut system,
             Scope::Environment => &mut overrides,
-            _ if is_hidden_and_final(setting, &config.settings()[number + 1..]) => &mut overrides,
-            _ => continue,
+            _ if !is_hidden_and_final(setting, &config.settings()[number + 1..]) => continue,
+            _ => {
+                if let Some(warning) = ungranted_file(setting, layout, &readable) {
+                    warnings.push(warning);
+                    continue;
+                }
+                &mut overrides
+            }
         };
         list.extend(translator.setting(setting, layout));
     }
@@ -108,6 +121,21 @@ fn is_hidden_and_final(setting: &Setting, later: &[Setting]) -> bool {
     let replaces = |other: &Setting| other.key == setting.key && other.origin.conditions.is_empty();
     (setting.origin.scope == Scope::RepositoryOutside || names_outside)
         && !later.iter().any(replaces)
+}
+
+/// A repository's settings can come with a pull, so they get the jail no file that it lacks.
+fn ungranted_file(setting: &Setting, layout: &Layout, readable: &[PathBuf]) -> Option<Error> {
+    let file = config::expand(setting.text());
+    if !allowed::names_file(setting) || file.is_relative() {
+        return None;
+    }
+    let real = layout.bounds.trace(&file).ok()?.path;
+    if !real.is_file() || layout.shares(&real) || readable.iter().any(|dir| real.starts_with(dir)) {
+        return None;
+    }
+    let (word, file) = (shell_word(file.as_os_str().as_bytes()), show(&file));
+    let lacks = format!("git in the jail lacks {file}, which the repository's settings name");
+    Some(Error::new(lacks).hint(format_args!("add `--read {word}`")))
 }
 
 /// Gives the jail a file that a setting names, and says where it is there.
