@@ -68,6 +68,18 @@ pub struct Fork {
     /// The waiting branches that the views' `HEAD` has left because the host switched.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub left: BTreeSet<RelPath>,
+    /// By a work tree's git directory: the switches of the views that have yet to land.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub switches: BTreeMap<RelPath, Switch>,
+}
+
+/// The views have switched a work tree's `HEAD`, and the host has not followed.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Switch {
+    /// A digest of the host's commit and of its last move, as of the last sync.
+    pub host: String,
+    /// The host has gone on working where it is, so it never follows.
+    pub is_overtaken: bool,
 }
 
 /// A tip that a view has taken off a branch of the host's. A `git pull` or the reflog can bring it

@@ -39,6 +39,9 @@ pub struct Commits {
     pub carries: Vec<RelPath>,
     /// Another name for the ref, because the host's has moved.
     pub lands_as: Option<RelPath>,
+    /// The host's work tree follows the views to this branch.
+    #[serde(default)]
+    pub switches_host: bool,
 }
 
 /// The net effect on paths that are decided together.

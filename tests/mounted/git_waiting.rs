@@ -180,6 +180,28 @@ fn file_that_the_agent_has_uncommitted_on_purpose_lands_in_the_work_tree() {
 }
 
 #[test]
+fn host_that_has_gone_on_working_is_not_switched_to_the_approved_branch() {
+    for (work, subjects) in [
+        ("put b.txt mine; git commit -qm Mine b.txt", "Mine\nStart"),
+        ("git switch -q main", "Start"),
+    ] {
+        let (project, agent) = forked("");
+        // Until the lock goes, no sync can land the switch before its commit.
+        project.real.sh("touch .git/index.lock");
+        agent.sh(&format!("git switch -q --detach; {ADD}; git switch -qc feat"));
+        project.real.sh("rm .git/index.lock");
+        prints(&project, "holdfs status", &["approving switches you to it"]);
+        project.real.sh(work);
+        assert!(!project.real.sh("holdfs status").contains("switches you"));
+        assert_eq!(agent.sh("git branch --show-current"), "feat");
+        project.approve();
+        both_come_to(&project, &agent, STATE, &format!("main\n{subjects}"));
+        assert_eq!(project.real.sh("git log -1 --format=%s feat"), "Task");
+        is_at_rest(&project, &agent);
+    }
+}
+
+#[test]
 fn hosts_switch_wins() {
     let (project, agent) = forked("git branch other");
     agent.sh(&format!("git switch -q --detach; {ADD}; git switch -qc topic"));

@@ -144,3 +144,17 @@ fn undo_makes_a_branch_for_commits_that_no_restored_ref_leads_to() {
         assert_eq!(refs, "holdfs/rescued First\nholdfs/rescued Second\nmain Third");
     }
 }
+
+#[test]
+fn undo_says_that_the_commits_beneath_the_persons_stay() {
+    let project = Project::in_git("put a.md old");
+    let agent = project.agent();
+    agent.sh("put a.md first; git commit -qam First");
+    project.real.sh("holdfs status; git commit -q --allow-empty -m Mine; holdfs status");
+    agent.sh("put a.md second; git commit -qam Second");
+    project
+        .real
+        .exits(0, "holdfs undo --yes")
+        .says("earlier commits of the run stay on branch main");
+    assert_eq!(project.real.sh("git log --format=%s"), "Mine\nFirst\nStart");
+}

@@ -25,6 +25,8 @@ pub fn waiting(commits: &Commits) -> String {
     };
     if let Some(other) = lands_as {
         text += &format!("; the host keeps its own, so it lands as {}", describe_ref(other));
+    } else if commits.switches_host {
+        text += "; approving switches you to it";
     }
     text
 }

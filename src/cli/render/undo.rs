@@ -10,6 +10,13 @@ pub fn undo(out: &mut Out, Undo { subject, steps, refs, changed_stash, .. }: &Un
     let (skipped, taken): (Vec<_>, Vec<_>) = steps.iter().partition(|it| it.is_skipped());
     taken.into_iter().chain(skipped).for_each(|step| out.line(line(step)));
     refs.iter().for_each(|it| out.line(ref_line(it)));
+    for Restore { name, .. } in refs.iter().filter(|restore| restore.keeps_earlier) {
+        out.hint(format_args!(
+            "earlier commits of the run stay on {}, beneath yours, so their restored files show as \
+             uncommitted edits",
+            describe_ref(name)
+        ));
+    }
     if *changed_stash {
         out.hint(
             "the stash stays as it is; `git reflog holdfs/lost` has any entry that was dropped",
@@ -17,7 +24,7 @@ pub fn undo(out: &mut Out, Undo { subject, steps, refs, changed_stash, .. }: &Un
     }
 }
 
-fn ref_line(Restore { dir, name, now, then, obstacle }: &Restore) -> Line {
+fn ref_line(Restore { dir, name, now, then, obstacle, .. }: &Restore) -> Line {
     let show = |value: &Value| match value {
         Value::Id(id) => id.to_hex_with_len(10).to_string(),
         Value::Symbolic(name) => describe_ref(name),

@@ -40,7 +40,8 @@ impl Core {
             let kind = if branches.len() == 1 { "branch" } else { "branches" };
             let text = format!(
                 "commits of a view are on {kind} {}, since their own branch could not move; \
-                 merge with `git merge {first}`, or delete with `git branch -D {first}`",
+                 set their uncommitted edits aside with `git stash -u` and merge with \
+                 `git merge {first}`, or delete with `git branch -D {first}`",
                 names.join(", ")
             );
             note(dir, text);

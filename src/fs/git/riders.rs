@@ -52,7 +52,7 @@ impl Core {
     }
 
     fn commit_rider(&self, dir: &RelPath, waiting: &Waiting, shared: &mut Shared) -> Rider {
-        let Waiting { name, tip, count, newest, carried, aside, is_left } = waiting;
+        let Waiting { name, tip, count, newest, carried, aside, is_left, switches_host } = waiting;
         let mut versions = Vec::new();
         for one in carried.iter().filter(|one| shared.listed.insert(Arc::as_ptr(one))) {
             let real = shared.real.entry(one.path.clone());
@@ -81,6 +81,7 @@ impl Core {
                 newest: newest.iter().map(subject).collect(),
                 carries: places.into_keys().cloned().collect(),
                 lands_as: aside.clone(),
+                switches_host: *switches_host,
             }),
             parts: Vec::new(),
         }

@@ -35,7 +35,10 @@ impl Sync<'_, '_> {
             self.fork.heads.insert(dir, host);
         } else if is_rebasing(self.sides.view, &dir) && !is_rebasing(self.sides.tree, &dir) {
             self.stays(Reason::Rebase, &name);
-        } else if host != base {
+        } else if host == base && self.is_overtaken(work_tree) && self.waits_on_branch(&view) {
+            // The agent may still be at work there, so the views leave it only once it has landed.
+            self.report.ahead = true;
+        } else if host != base || self.is_overtaken(work_tree) {
             // The files are the host's choice too, so its move wins.
             let saved = self.save_detached(&view, &base)?;
             let (draft, common) = (self.sides.view, &self.repository.dir);
@@ -52,17 +55,6 @@ impl Sync<'_, '_> {
             self.offer_head(work_tree, &host, view)?;
         }
         Ok(false)
-    }
-
-    /// Marks the waiting branches that the host's switch has taken the views off.
-    pub(super) fn mark_left_branches(&mut self) {
-        let (host, view) = (&self.host, &self.view);
-        self.fork.left.retain(|name| {
-            view.checked_out(name).is_none() && view.refs.get(name) != host.refs.get(name)
-        });
-        for waiting in &mut self.report.waiting {
-            waiting.is_left = self.fork.left.contains(&waiting.name);
-        }
     }
 
     /// Commits that only the views' `HEAD` leads to get a branch before it moves away.

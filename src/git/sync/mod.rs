@@ -15,6 +15,7 @@ mod replay;
 mod restore;
 mod sizes;
 mod stash;
+mod switches;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -85,6 +86,8 @@ pub struct Waiting {
     pub carried: Vec<Arc<Carried>>,
     /// The host has switched away from this branch, so its files do not belong in the work tree.
     pub is_left: bool,
+    /// The host's main work tree moves to this branch when it lands.
+    pub switches_host: bool,
     /// The other name that it would land under, because the host's has moved.
     pub aside: Option<RelPath>,
 }
@@ -219,6 +222,7 @@ pub fn sync(sides: Sides, repository: &Repository, memories: Memories) -> Result
         planned: Vec::new(),
         rejected: BTreeSet::new(),
     };
+    sync.find_overtaken_switches();
     // A deletion can make room for a name, and what lands under another name has to come back.
     if sync.round() {
         let Report { checkouts, dropped, replayed, moved, .. } = std::mem::take(&mut sync.report);
@@ -234,7 +238,7 @@ pub fn sync(sides: Sides, repository: &Repository, memories: Memories) -> Result
     sync.settle("a pin", pinned);
     let tidied = sync.writer.iter().try_for_each(|it| it.tidy(repository));
     sync.settle("the removal of an old lock", tidied.map_err(Fault::from));
-    sync.mark_left_branches();
+    sync.note_switches();
     if !sync.report.retry {
         sync.fork.rejected = sync.rejected;
     }

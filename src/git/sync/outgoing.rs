@@ -87,7 +87,9 @@ impl Sync<'_, '_> {
             self.store_carried(examined)?;
             let ((name, tip), newest) = (key, self.newest(examined)?);
             let (count, carried) = (examined.commits.len(), examined.carried.clone());
-            let waiting = Waiting { name, tip, count, newest, carried, aside, is_left: false };
+            let (is_left, switches_host) = (false, false);
+            let waiting =
+                Waiting { name, tip, count, newest, carried, aside, is_left, switches_host };
             self.report.waiting.push(waiting);
         }
         Ok(Verdict::Stays)

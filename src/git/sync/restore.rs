@@ -71,6 +71,9 @@ pub struct Restore {
     pub then: Option<Value>,
     /// Why it stays as it is.
     pub obstacle: Option<String>,
+    /// Somebody else has built on earlier commits of the run, which therefore stay.
+    #[serde(default)]
+    pub keeps_earlier: bool,
 }
 
 /// A repository as the host has it.
@@ -99,7 +102,15 @@ pub fn plan_restores(tree: &Tree, moves: &[Moved]) -> Vec<Restore> {
                 (_, None) => (None, Some(CHANGED.into())),
                 (Ok(repo), Some(then)) => (then.clone(), repo.obstacle(name, then)),
             };
-            Some(Restore { dir: dir.clone(), name: name.clone(), now, then, obstacle })
+            let keeps_earlier = repo.as_ref().is_ok_and(|repo| repo.keeps_earlier(moves, &then));
+            Some(Restore {
+                dir: dir.clone(),
+                name: name.clone(),
+                now,
+                then,
+                obstacle,
+                keeps_earlier,
+            })
         });
         let mut restores: Vec<_> = restores.collect();
         if let Ok(repo) = &repo {
@@ -171,6 +182,17 @@ impl<'a> Repo<'a> {
             let is_head = Area::of(name).is_none();
             (is_head && (then.is_none() || self.work_tree(name).is_none())).then(|| CHANGED.into())
         }
+    }
+
+    /// Whether `then` still leads to a commit that one of `moves` added to its ref.
+    fn keeps_earlier(&self, moves: &[&Moved], then: &Option<Value>) -> bool {
+        let id = |value: &Option<Value>| value.as_ref()?.id();
+        let leads =
+            |from: Option<ObjectId>, to| from.is_some_and(|from| leads_to(&self.objects, from, to));
+        let first = moves[0];
+        stretches(moves).count() > 1
+            && id(&first.to)
+                .is_some_and(|added| leads(id(then), added) && !leads(id(&first.from), added))
     }
 
     /// The refs once those of `restores` that have no obstacle are back.
@@ -253,7 +275,7 @@ impl<'a> Repo<'a> {
                 let obstacle =
                     in_the_way.map(|other| format!("{} is in its way", describe_ref(&other)));
                 let dir = self.repository.dir.clone();
-                restores.push(Restore { dir, name, now, then, obstacle });
+                restores.push(Restore { dir, name, now, then, obstacle, keeps_earlier: false });
             }
         }
     }
