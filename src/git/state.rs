@@ -76,8 +76,9 @@ pub struct Fork {
 /// The views have switched a work tree's `HEAD`, and the host has not followed.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Switch {
-    /// A digest of the host's commit and of its last move, as of the last sync.
-    pub host: String,
+    /// The host's commit at the last sync, and a digest of the last line in its `HEAD`'s reflog.
+    pub commit: Option<Value>,
+    pub last_move: Option<String>,
     /// The host has gone on working where it is, so it never follows.
     pub is_overtaken: bool,
 }

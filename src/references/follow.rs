@@ -108,6 +108,8 @@ pub struct Follower<'a> {
     pub home: Option<&'a Path>,
     /// Whether git's includes are followed out of the project. Only approved content may lead there.
     pub reads_outside: bool,
+    /// The search is for a review, which gates nothing and is repeated at each look at the queue.
+    pub is_for_review: bool,
     found: References,
     count: usize,
     todo: VecDeque<(At, As)>,
@@ -123,6 +125,7 @@ impl<'a> Follower<'a> {
             project,
             home: outside.and_then(Outside::home),
             reads_outside: false,
+            is_for_review: false,
             found: References::default(),
             count: 0,
             todo: VecDeque::new(),

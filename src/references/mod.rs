@@ -104,6 +104,7 @@ pub fn follow_one(
     now: &References,
 ) -> References {
     let mut follower = Follower::new(content, project, None);
+    follower.is_for_review = true;
     follower.start_any(path, now.target(path));
     follower.finish()
 }

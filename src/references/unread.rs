@@ -47,6 +47,11 @@ impl Follower<'_> {
             Ok(None) if self.content.kind(path) == Some(Kind::File) => {}
             attempt => return self.content.noting(path, attempt),
         }
+        if self.is_for_review {
+            let why = format!("it is over {} MiB, so what it names is not shown", FILE_LIMIT >> 20);
+            self.unfollowed(&path.to_string(), why);
+            return None;
+        }
         let Some(head) = self.content.noting(path, content.head(path)) else {
             self.unfollowed(&path.to_string(), "its content is not at hand".into());
             return None;

@@ -154,7 +154,7 @@ fn undo_says_that_the_commits_beneath_the_persons_stay() {
     agent.sh("put a.md second; git commit -qam Second");
     project
         .real
-        .exits(0, "holdfs undo --yes")
+        .exits(0, "holdfs undo --yes >&2")
         .says("earlier commits of the run stay on branch main");
     assert_eq!(project.real.sh("git log --format=%s"), "Mine\nFirst\nStart");
 }

@@ -87,3 +87,13 @@ fn a_text_past_the_limit_holds_everything_and_a_compiled_program_nothing() {
     eventually("it is held", || rule(&project, "src/a.py") == "unread");
     assert!(project.real.sh("holdfs scan").contains("larger than 64 MiB, so every file is held"));
 }
+
+#[test]
+fn a_large_held_script_is_not_followed_for_the_queue() {
+    let project = Project::with("put gen.py true");
+    project.agent().sh("echo python3 gen.py > run.sh; yes | head -c 5000000 >> run.sh");
+    project
+        .real
+        .exits(0, "holdfs status --json >&2")
+        .says("over 4 MiB, so what it names is not shown");
+}

@@ -8,26 +8,26 @@ use crate::git::files::{Files, at};
 use crate::git::refs::Value;
 
 /// So much of a reflog's end is compared. It is less than a line, so `git gc` leaves it alone.
-const LOG_END: u64 = 120;
+const LOG_END: usize = 100;
 
 impl Sync<'_, '_> {
-    /// Changes with each commit, switch, pull or reset in a work tree of the host's.
-    fn activity(&self, work_tree: usize) -> String {
-        let mut end = [0; LOG_END as usize];
-        if let Ok(Some(log)) = self.sides.tree.file(&at(&self.dir(work_tree), "logs/HEAD")) {
-            let start = log.metadata().map_or(0, |meta| meta.len().saturating_sub(LOG_END));
-            // Without a reflog, the commit alone tells.
-            let _ = log.read_at(&mut end, start);
-        }
-        let commit = self.host.commit(work_tree).map(|id| id.to_string()).unwrap_or_default();
-        blake3::hash(&[commit.as_bytes(), &end].concat()).to_hex()[..16].into()
+    /// Changes with each switch or reset of the host's, even one that stays on its commit.
+    fn last_move(&self, work_tree: usize) -> Option<String> {
+        let log = self.sides.tree.file(&at(&self.dir(work_tree), "logs/HEAD")).ok()??;
+        let (start, mut end) =
+            (log.metadata().ok()?.len().checked_sub(LOG_END as u64)?, [0; LOG_END]);
+        log.read_exact_at(&mut end, start).ok()?;
+        Some(blake3::hash(&end).to_hex()[..16].into())
     }
 
     /// Comes before anything lands, since a landing moves the host too.
     pub(super) fn find_overtaken_switches(&mut self) {
         for work_tree in 0..self.host.heads.len() {
             let dir = self.dir(work_tree);
-            if self.fork.switches.get(&dir).is_some_and(|old| old.host != self.activity(work_tree))
+            let Some(old) = self.fork.switches.get(&dir) else { continue };
+            let last_move = self.last_move(work_tree);
+            if old.commit != self.host.commit(work_tree).map(Value::Id)
+                || last_move.is_some() && last_move != old.last_move
             {
                 self.fork.switches.entry(dir).or_default().is_overtaken = true;
             }
@@ -51,7 +51,8 @@ impl Sync<'_, '_> {
             if host.is_some() && view.is_some() && host != view {
                 let dir = self.dir(work_tree);
                 let mut switch = before.remove(&dir).unwrap_or_default();
-                switch.host = self.activity(work_tree);
+                switch.commit = self.host.commit(work_tree).map(Value::Id);
+                switch.last_move = self.last_move(work_tree);
                 self.fork.switches.insert(dir, switch);
             }
         }
