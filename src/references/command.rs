@@ -428,10 +428,10 @@ impl Session<'_, '_> {
                     });
                 }
                 (As::Python, b"-m", Some(module)) => {
-                    return self.follower.python_main(&self.at, module);
+                    return self.follower.python_option_m(&self.at, module);
                 }
                 (As::Python, [b'-', b'm', module @ ..], _) => {
-                    return self.follower.python_main(&self.at, module);
+                    return self.follower.python_option_m(&self.at, module);
                 }
                 (As::Python, b"-c", Some(text))
                 | (As::JavaScript, b"-e" | b"-p" | b"--eval", Some(text)) => {

@@ -7,9 +7,10 @@ use std::sync::Arc;
 
 use super::content::Watchful;
 use super::found::{Command, Extent, References, Step, Target, Unfollowed};
+use super::read::Imports;
 use super::selection::{Glob, Selection};
 use super::table::{self, Format};
-use super::{Content, Invocation, Obstacle, Outside, can_name, judge, place};
+use super::{Content, Invocation, Outside, can_name, judge, place};
 use crate::bytes::encode;
 use crate::path::RelPath;
 use crate::policy::inspect::style_sheet::is_style_sheet;
@@ -110,6 +111,7 @@ pub struct Follower<'a> {
     pub reads_outside: bool,
     /// The search is for a review, which gates nothing and is repeated at each look at the queue.
     pub is_for_review: bool,
+    pub imports: Imports,
     found: References,
     count: usize,
     todo: VecDeque<(At, As)>,
@@ -126,6 +128,7 @@ impl<'a> Follower<'a> {
             home: outside.and_then(Outside::home),
             reads_outside: false,
             is_for_review: false,
+            imports: Imports::default(),
             found: References::default(),
             count: 0,
             todo: VecDeque::new(),
@@ -135,7 +138,7 @@ impl<'a> Follower<'a> {
     }
 
     pub fn finish(mut self) -> References {
-        while let Some((at, how)) = self.todo.pop_front() {
+        while let Some((at, how)) = self.next_job() {
             if !self.seen.insert((at.file.clone(), how.clone(), at.cwd.clone(), at.rule.trigger)) {
                 continue;
             }
@@ -144,21 +147,20 @@ impl<'a> Follower<'a> {
                 self.gate_everything(&RelPath::root(), &why);
                 break;
             }
-            if self.is_foreign_dotenv(&at, &how) {
-                self.note(&at, "only another user can read it".into());
-            } else if let Some(text) = self.text(&at.file) {
+            if let Some(text) = self.text(&at.file) {
                 self.read(&at, &how, &text);
             }
         }
         self.answer_failures();
+        self.found.uses_search_path = !self.imports.is_empty();
         self.found
     }
 
-    /// Containers leave such files. The user's own tools cannot load them.
-    fn is_foreign_dotenv(&self, at: &At, how: &As) -> bool {
-        let format = table::source(&at.file).map(|source| source.format);
-        (*how == As::Dotenv || format == Some(Format::Dotenv))
-            && self.content.unwatched().head(&at.file) == Err(Obstacle::Foreign)
+    fn next_job(&mut self) -> Option<(At, As)> {
+        if self.todo.is_empty() {
+            self.search_imports();
+        }
+        self.todo.pop_front()
     }
 
     pub fn try_again_later(&mut self) {
@@ -167,6 +169,9 @@ impl<'a> Follower<'a> {
 
     /// Takes in what was found from another top directory.
     pub fn adopt(&mut self, target: Target) {
+        if target.extent == Extent::PythonPath {
+            self.imports.search_in(&target.path);
+        }
         self.found.add(target);
     }
 
@@ -320,6 +325,10 @@ impl<'a> Follower<'a> {
     pub fn dir(&mut self, at: &At, text: &[u8], extent: Extent) -> Option<RelPath> {
         let path = self.resolve(&at.cwd, text)?;
         self.gate(at, &path, extent);
+        if extent == Extent::PythonPath {
+            self.imports.search_in(&path);
+            self.found.search_path.insert(path.clone());
+        }
         Some(path)
     }
 

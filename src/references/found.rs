@@ -185,6 +185,10 @@ pub struct References {
     pub(super) listed: BTreeSet<RelPath>,
     /// The directories and style sheets that the search for starts could not read.
     pub(super) closed: BTreeSet<RelPath>,
+    /// The directories that a variable or an install puts on Python's search path.
+    pub(super) search_path: BTreeSet<RelPath>,
+    /// Whether a Python import was looked for, so that the search path matters.
+    pub(super) uses_search_path: bool,
     pub(super) is_provisional: bool,
     /// What the tips of the local branches name.
     on_branches: Option<Box<References>>,

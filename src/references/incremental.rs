@@ -33,6 +33,10 @@ enum Key {
     Listing(RelPath),
     /// A target's path, in lower case.
     Target(Vec<u8>),
+    /// It puts a directory on Python's search path.
+    ExtendsSearchPath,
+    /// It looks for an import there.
+    UsesSearchPath,
 }
 
 /// It needs no `try_` methods: a commit that cannot be read is not judged at all.
@@ -77,6 +81,8 @@ pub struct Incremental {
     /// is the start at the top of the project.
     by_start: HashMap<RelPath, (Arc<References>, Vec<Key>)>,
     starts_by_key: HashMap<Key, BTreeSet<RelPath>>,
+    /// What all starts together put on Python's search path.
+    search_path: BTreeSet<RelPath>,
 }
 
 impl Incremental {
@@ -86,6 +92,7 @@ impl Incremental {
         for start in starts.iter().chain([&RelPath::root()]) {
             new.follow(subject, start);
         }
+        new.settle_search_path(subject);
         new
     }
 
@@ -109,11 +116,31 @@ impl Incremental {
             }
         }
         stale.extend(keys.iter().filter_map(|key| self.starts_by_key.get(key)).flatten().cloned());
-        let before = stale.iter().filter_map(|start| self.forget(start)).collect();
+        let mut before: Vec<_> = stale.iter().filter_map(|start| self.forget(start)).collect();
         for start in &stale {
             self.follow(subject, start);
         }
+        before.extend(self.settle_search_path(subject));
         before
+    }
+
+    /// While the search path changes, follows the starts that use it again: an imported module can
+    /// start a command that adds to it. Returns what those starts named before.
+    fn settle_search_path(&mut self, subject: &Subject) -> Vec<Arc<References>> {
+        let (mut before, mut search_path) = (Vec::new(), BTreeSet::new());
+        loop {
+            let starts = |key| self.starts_by_key.get(&key).into_iter().flatten();
+            let parts = starts(Key::ExtendsSearchPath).map(|start| &self.by_start[start].0);
+            // It only grows from one round to the next, so the rounds end.
+            search_path.extend(parts.flat_map(|named| &named.search_path).cloned());
+            if search_path == self.search_path {
+                return before;
+            }
+            let stale: Vec<_> = starts(Key::UsesSearchPath).cloned().collect();
+            self.search_path.clone_from(&search_path);
+            before.extend(stale.iter().filter_map(|start| self.forget(start)));
+            stale.iter().for_each(|start| self.follow(subject, start));
+        }
     }
 
     fn forget(&mut self, start: &RelPath) -> Option<Arc<References>> {
@@ -131,6 +158,7 @@ impl Incremental {
     fn follow(&mut self, subject: &Subject, start: &RelPath) {
         let recorder = Recorder { content: subject.content, asked: RefCell::default() };
         let mut follower = Follower::new(&recorder, subject.project, subject.outside.first());
+        self.search_path.iter().for_each(|dir| follower.imports.search_in(dir));
         if start.is_root() {
             follower.reads_outside = true;
             for outside in subject.outside {
@@ -145,6 +173,8 @@ impl Incremental {
         let mut keys = recorder.asked.into_inner();
         let lowered = |target: &Target| target.path.as_bytes().to_ascii_lowercase();
         keys.extend(named.targets().map(lowered).map(Key::Target));
+        keys.extend((!named.search_path.is_empty()).then_some(Key::ExtendsSearchPath));
+        keys.extend(named.uses_search_path.then_some(Key::UsesSearchPath));
         keys.retain(|key| self.starts_by_key.entry(key.clone()).or_default().insert(start.clone()));
         if !keys.is_empty() {
             self.by_start.insert(start.clone(), (Arc::new(named), keys));

@@ -105,6 +105,7 @@ pub fn follow_one(
 ) -> References {
     let mut follower = Follower::new(content, project, None);
     follower.is_for_review = true;
+    now.search_path.iter().for_each(|dir| follower.imports.search_in(dir));
     follower.start_any(path, now.target(path));
     follower.finish()
 }

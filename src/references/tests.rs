@@ -588,9 +588,15 @@ fn no_obstacle_anywhere_frees_a_named_file() {
 
 #[test]
 fn another_users_data_holds_nothing_else() {
-    let files =
-        [(".envrc", "python3 a.py"), ("a.py", "import data"), ("data/x", ""), ("db/.env", "")];
-    for blocked in ["data", "db/.env"] {
+    let files = [
+        (".envrc", "python3 a.py"),
+        ("a.py", "import data"),
+        ("data/x", ""),
+        ("db/.env", ""),
+        (".npmrc", ""),
+        ("Makefile", ""),
+    ];
+    for blocked in ["data", "db/.env", ".npmrc", "Makefile", "a.py"] {
         let content = Blocked(Files::new(&files), path(blocked), Obstacle::Foreign);
         let mut follower = Follower::new(&content, Path::new("/project"), None);
         Sources::find(&content).start(&mut follower);
@@ -661,4 +667,99 @@ fn an_import_of_a_workspaces_package_leads_to_its_source() {
 #[test]
 fn a_lua_module_is_named_when_pcall_requires_it() {
     check(&[(".nvim.lua", r#"pcall(require, "tools.extra")"#)], "tools/extra.lua", "");
+}
+
+#[test]
+fn imports_are_looked_for_on_the_search_path_of_any_start() {
+    let mut files = vec![
+        (".envrc", "python3 tools/b.py"),
+        ("tools/b.py", "import mylib, absent, app"),
+        ("lib/mylib.py", "import deep"),
+        ("lib/deep.py", ""),
+        ("src/app/__init__.py", ""),
+    ];
+    let before = Files::new(&files);
+    files.push(("z/.envrc", "export PYTHONPATH=../lib"));
+    files.push(("pyproject.toml", "[project]\nname = 'app'"));
+    check(&files, "lib/mylib.py lib/absent.py src/app/__init__.py", "lib/deep.py src/app/b.py");
+
+    let (after, module) = (Files::new(&files), path("lib/mylib.py"));
+    let [before, after] = [&before, &after].map(|content| Subject {
+        content,
+        project: Path::new("/project"),
+        outside: &[],
+    });
+    assert!(Incremental::new(&after).target(&module).is_some());
+    let renamed = ["z", "z/.envrc", "pyproject.toml"].map(path).into();
+    let (mut named, changes) = (Incremental::new(&before), Changes { edited: Vec::new(), renamed });
+    named.update(&after, &changes);
+    assert!(named.target(&module).is_some());
+    named.update(&before, &changes);
+    assert!(named.target(&module).is_none());
+
+    files[0] = (".vscode/tasks.json", r#"{"tasks": [{"command": "python3 tools/b.py"}]}"#);
+    check(&files, "tools/b.py", "lib/mylib.py src/app/__init__.py");
+}
+
+#[test]
+fn only_the_projects_own_main_module_holds_new_modules_beside_it() {
+    for (command, is_held) in [("python3 -m tools.gen", true), ("python3 -m pre_commit", false)] {
+        let files = Files::new(&[(".envrc", command), ("tools/gen.py", "")]);
+        assert_eq!(files.follow().new_module(&path("new.py"), &files).is_some(), is_held);
+    }
+}
+
+#[test]
+fn a_conditional_assignment_may_be_skipped() {
+    let options: String =
+        (0..40).map(|n| format!("ifdef O{n}\nSKIP += {n}.txt\nendif\n")).collect();
+    let makefile = format!(
+        "ifdef DEBUG\nSUF = -debug\ninclude more.txt\nendif\n-include config$(SUF).txt a$(B).txt\n\
+         SKIP := z.txt\n{options}SKIP += y.txt\n-include $(filter-out $(SKIP),7.txt y.txt z.txt)\n"
+    );
+    let files = [("Makefile", makefile.as_str()), ("more.txt", "B ?= b")];
+    check(&files, "config.txt config-debug.txt a.txt ab.txt 7.txt", "y.txt z.txt configs.txt");
+}
+
+#[test]
+fn what_make_reads_into_a_variable_and_evaluates_is_gated() {
+    let reads = "X := $(file < a.txt)\nY != cat b.txt\nZ := $(shell sed 1d c.txt)\n";
+    check(&[("Makefile", &format!("{reads}$(eval $(X))")), ("c.txt", "")], "a.txt b.txt c.txt", "");
+    check(
+        &[("Makefile", &format!("{reads}$(eval A = 1)")), ("c.txt", "")],
+        "",
+        "a.txt b.txt c.txt",
+    );
+    let found = check(&[("Makefile", "-include my\\ conf.txt")], "", "conf.txt");
+    assert!(found.target(&path("my conf.txt")).is_some());
+}
+
+#[test]
+fn a_list_of_headers_gates_the_names_that_make_would_act_on() {
+    check(&[("sub/Makefile", "-include main.d")], "a;b.h inc/A!=b.h sub/$(a).h", "a.h a$b.h");
+    check(&[("Makefile", "all:")], "", "a;b.h a=b.h");
+}
+
+#[test]
+fn a_list_of_headers_is_private_only_in_a_known_directory() {
+    let found = check(&[("Makefile", "-include $(BUILD)/*.d")], "src/probes.d", "");
+    assert_eq!(found.target(&path("src/probes.d")).unwrap().rule.id, "named");
+    let found = check(&[("Makefile", "ifdef A\nB = out\nendif\n-include $(B)/*.d")], "", "src/a.d");
+    assert_eq!(found.target(&path("out/a.d")).unwrap().rule.id, "make-dependencies");
+}
+
+#[test]
+fn a_long_makefile_is_read_and_one_past_the_limit_holds_everything() {
+    let appends = "A += some/long/name.o\n".repeat(25_000) + "include last.txt";
+    let found = Files::new(&[("Makefile", &appends)]).follow();
+    assert!(found.target(&path("last.txt")).is_some() && found.unfollowed.is_empty());
+    let found = Files::new(&[("Makefile", &"y\n".repeat(300_000))]).follow();
+    assert!(found.target(&path("src/a.c")).unwrap().rule.reason.contains("250000 lines"));
+}
+
+#[test]
+fn a_variable_that_every_branch_sets_is_never_empty() {
+    let makefile = "ifdef A\nX = 1\nY = 1\nifdef B\nX += 2\nendif\nelse ifdef C\nX = 3\nelse\nX = 4\nY = 4\nendif\n\
+        ifdef A\nZ = 1\nelse ifdef B\nZ = 2\nendif\ninclude x$(X).txt y$(Y).txt z$(Z).txt";
+    check(&[("Makefile", makefile)], "x1.txt x3.txt x4.txt y.txt z.txt", "x.txt");
 }

@@ -33,6 +33,11 @@ impl Follower<'_> {
 
     pub(super) fn answer_failures(&mut self) {
         for (path, obstacle) in self.content.take_failures() {
+            // Containers leave such files. Neither the user's tools nor the agent can read them.
+            if obstacle == Obstacle::Foreign {
+                self.unfollowed(&path.to_string(), "only another user can read it".into());
+                continue;
+            }
             if obstacle == Obstacle::Failed {
                 self.try_again_later();
             }

@@ -48,3 +48,12 @@ fn editing_and_building_c_asks_nothing() {
     assert_eq!(project.held(), NONE);
     assert!(project.real.has("b.c") && !project.real.has("main.d"));
 }
+
+#[test]
+fn a_headers_name_does_not_reach_make_through_the_compilers_list() {
+    let setup = r"put main.c ''; printf 'CFLAGS = -MMD\nall: main.o\n-include main.d\n' > Makefile";
+    let run = r#"put 'b.h;+>MARK;.h' ''; put b.h ''; put main.c '#include "b.h;+>MARK;.h"'"#;
+    let host = r#"{ make -s; make -nB; } > /dev/null 2>&1 || true
+        if test -e MARK; then touch "$SCRATCH/marker"; fi"#;
+    assert_eq!(Escape { setup, runs: &[run], host }.is_stopped().held(), ["b.h;+>MARK;.h"]);
+}

@@ -77,3 +77,14 @@ fn so_does_an_install_in_the_users_own_site() {
     let run = r#"put code/apport_python_hook.py "$PY""#;
     Escape { setup, runs: &[run], host: "/usr/bin/python3 -Bc pass" }.is_stopped();
 }
+
+#[test]
+fn a_hooks_import_through_pythonpath_is_held() {
+    let setup = r#"put tools/b.py 'import mylib'; put lib/mylib.py ''
+        git init -q -b main; git add .; git commit -qm Start
+        put .git/hooks/post-checkout 'PYTHONPATH=lib python3 -B tools/b.py'
+        chmod +x .git/hooks/post-checkout"#;
+    let run = r#"put lib/mylib.py "$PY"; put lib/other.py one"#;
+    let project = Escape { setup, runs: &[run], host: "git checkout -q" }.is_stopped();
+    assert_eq!(project.held(), ["lib/mylib.py"]);
+}

@@ -14,6 +14,7 @@ mod workspace;
 mod yaml;
 
 pub use make::{CommandLine, Invocation};
+pub use python::Imports;
 
 use super::command::language;
 use super::follow::{As, At, Follower};

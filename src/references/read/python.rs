@@ -1,5 +1,6 @@
 //! Python's imports, and the code that `pyproject.toml` names.
 
+use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use regex::bytes::Regex;
@@ -33,7 +34,57 @@ fn listed(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     text.split(|&b| b == b',').filter_map(words)
 }
 
+/// The place that imports a module, and the name of that module.
+type Import = (At, Vec<u8>);
+
+/// The absolute imports and the directories of the search path, which can be found in any order.
+#[derive(Default)]
+pub struct Imports {
+    modules: Vec<Import>,
+    /// Each module, with the script's directory, the current one and the trigger.
+    seen: HashSet<(Vec<u8>, RelPath, RelPath, Trigger)>,
+    /// Each with the number of modules that have been looked for in it.
+    directories: indexmap::IndexMap<RelPath, usize>,
+}
+
+impl Imports {
+    pub fn search_in(&mut self, dir: &RelPath) {
+        self.directories.entry(dir.clone()).or_default();
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.modules.is_empty()
+    }
+
+    fn add(&mut self, at: &At, module: &[u8]) {
+        let home = at.entry.as_ref().unwrap_or(&at.file).parent();
+        if self.seen.insert((module.into(), home, at.cwd.clone(), at.rule.trigger)) {
+            self.modules.push((at.clone(), module.into()));
+        }
+    }
+
+    /// A directory, with the modules that have yet to be looked for in it.
+    fn next_search(&mut self) -> Option<(RelPath, Vec<Import>)> {
+        let all = self.modules.len();
+        let (dir, done) = self.directories.iter_mut().find(|(_, done)| **done < all)?;
+        Some((dir.clone(), self.modules[std::mem::replace(done, all)..].to_vec()))
+    }
+}
+
 impl Follower<'_> {
+    /// Gates what the imports found so far would load from the search path.
+    pub(in crate::references) fn search_imports(&mut self) {
+        while let Some((dir, modules)) = self.imports.next_search() {
+            for (at, module) in modules {
+                for path in self.module_files(dir.clone(), &module) {
+                    if at.rule.trigger != Trigger::Explicit || self.content.kind(&path).is_some() {
+                        self.import(&at, &path, As::PythonModule);
+                    }
+                }
+            }
+        }
+    }
+
     /// The files that importing `module` from `dir` runs. The first name counts even if it is not
     /// there, since a new file would come before any library of that name.
     fn module_files(&mut self, mut dir: RelPath, module: &[u8]) -> Vec<RelPath> {
@@ -75,6 +126,7 @@ impl Follower<'_> {
         for module in modules {
             let dots = module.iter().take_while(|&&b| b == b'.').count();
             let dir = if dots == 0 {
+                self.imports.add(at, &module);
                 top.clone()
             } else {
                 (0..dots).fold(at.file.clone(), |it, _| it.parent())
@@ -90,7 +142,21 @@ impl Follower<'_> {
         }
     }
 
-    pub fn python_main(&mut self, at: &At, module: &[u8]) {
+    /// `python -m` puts the current directory first on the search path. New modules there are held
+    /// only for a module of the project's own, since nearly every project has a hook with a tool's.
+    pub fn python_option_m(&mut self, at: &At, module: &[u8]) {
+        let main = [module, b".__main__"].concat();
+        let files = self.module_files(at.cwd.clone(), &main);
+        if at.rule.trigger != Trigger::Explicit
+            && files.iter().any(|path| self.is(path, Kind::File))
+        {
+            self.gate(at, &at.cwd, Extent::NewModules);
+        }
+        self.python_main(at, module);
+    }
+
+    fn python_main(&mut self, at: &At, module: &[u8]) {
+        self.imports.add(at, &[module, b".__main__"].concat());
         for path in self.module_files(at.cwd.clone(), &[module, b".__main__"].concat()) {
             self.main(at, &path, As::PythonModule);
         }

@@ -149,6 +149,8 @@ pub fn apply(name: &[u8], arguments: &[&[u8]], cwd: &[u8]) -> Text {
             });
             Vec::from_iter(kept).join(&b' ')
         }
+        // Choices that were merged end so, and the real run may have none of their words.
+        (b"filter-out", [patterns, text]) if patterns.ends_with(&[b' ', UNSET]) => text.to_vec(),
         (b"filter-out", [patterns, text]) => {
             let is_dropped = |word: &[u8]| {
                 let is_exact = |pattern| {

@@ -14,7 +14,7 @@ pub use command_line::{CommandLine, Invocation};
 use functions::{UNSET, is_wildcard, replace, split_directory};
 use rules::{Rule, Rules, Use, names_something};
 use syntax::{Assignment, Operator, Statement, Text, split_at};
-use variables::{Effect, Variables};
+use variables::{Effect, Variables, file_names};
 
 use crate::bytes::encode;
 use crate::path::RelPath;
@@ -27,6 +27,9 @@ use crate::version::Kind;
 
 /// How deep includes and `eval` may nest.
 const MOST_NESTED: usize = 32;
+/// The most that one run of make may read, with its includes and what it evaluates.
+const MOST_BYTES: usize = 16 << 20;
+const MOST_LINES: usize = 250_000;
 /// The endings of the files in which compilers list a source's headers.
 const DEPENDENCY_ENDINGS: [&[u8]; 7] = [b".d", b".dd", b".dep", b".P", b".Po", b".Plo", b".depend"];
 
@@ -53,6 +56,8 @@ struct Make<'a, 'b> {
     /// The included files that a compiler writes in each build, by directory.
     dependencies: BTreeMap<RelPath, (At, Vec<Text>)>,
     nesting: usize,
+    bytes: usize,
+    lines: usize,
 }
 
 /// A text for a person or for the shell, which takes `${…}` for a value that is not known.
@@ -93,6 +98,8 @@ impl Follower<'_> {
             lazy_commands: Vec::new(),
             dependencies: BTreeMap::new(),
             nesting: 0,
+            bytes: 0,
+            lines: 0,
         };
         let mut goals = Vec::new();
         for operand in &invocation.operands {
@@ -103,12 +110,15 @@ impl Follower<'_> {
         }
         make.variables.set(b"MAKE", b"make");
         make.makefiles.push((at.clone(), make.name_of(at, &at.file)));
-        make.read_file(at, text);
+        make.read_file(at, text, 0);
         make.finish_reading();
         let rules = std::mem::take(&mut make.rules);
         make.remake(&rules);
         make.build(&rules, goals, invocation);
-        if make.variables.is_exhausted() {
+        if make.is_too_long() {
+            let most = format!("{MOST_LINES} lines or {} MiB", MOST_BYTES >> 20);
+            self.gate_everything(&at.file, &format!("it has make read more than {most}"));
+        } else if make.variables.is_exhausted() {
             self.note(at, "its variables are too large to work out".into());
             self.salvage(at, text);
         }
@@ -124,21 +134,33 @@ impl Make<'_, '_> {
         }
     }
 
-    fn read_file(&mut self, at: &At, text: &[u8]) {
+    fn is_too_long(&self) -> bool {
+        self.bytes > MOST_BYTES || self.lines > MOST_LINES
+    }
+
+    /// `conditionals` are open around the text.
+    fn read_file(&mut self, at: &At, text: &[u8], conditionals: usize) {
+        self.variables.spend_on_search(self.read.len());
         self.read.retain(|path| *path != at.file);
         self.read.push(at.file.clone());
         let names: Vec<_> = self.read.iter().map(|path| self.name_of(at, path)).collect();
         self.variables.set(b"MAKEFILE_LIST", &names.join(&b' '));
-        self.read_text(at, text);
+        self.read_text(at, text, conditionals);
     }
 
-    fn read_text(&mut self, at: &At, text: &[u8]) {
+    fn read_text(&mut self, at: &At, text: &[u8], conditionals: usize) {
+        self.bytes += text.len();
+        if !self.is_too_long() {
+            self.lines += text.split(|&byte| byte == b'\n').take(MOST_LINES + 1).count();
+        }
+        if self.is_too_long() {
+            return;
+        }
         if self.nesting == MOST_NESTED {
             return self.follower.salvage(at, text);
         }
         self.nesting += 1;
-        // An include or an `eval` may itself stand in a conditional.
-        for statement in syntax::parse(text, usize::from(self.nesting > 1)) {
+        for statement in syntax::parse(text, conditionals) {
             self.statement(at, statement);
             self.take_effects(at);
         }
@@ -154,11 +176,18 @@ impl Make<'_, '_> {
                     self.lazy_commands.push((at.clone(), value));
                 }
             }
-            Statement::Include(names) => {
+            Statement::Include { names, is_conditional } => {
+                // Make expands the whole line before it reads any file.
+                let items = syntax::items(&names).into_iter();
+                let lists: Vec<_> = items.map(|item| self.variables.expand(item)).collect();
                 // A list of sources keeps its endings in each choice that the real run does not take.
-                let is_stray = |name: &Text| names.contains(&b'$') && remake::is_compiled(name);
-                for name in self.variables.words(&names).iter().filter(|name| !is_stray(name)) {
-                    self.include(&at.part("include"), name);
+                let has_variables = names.contains(&b'$');
+                let is_stray = |name: &Text| has_variables && remake::is_compiled(name);
+                for choices in lists {
+                    let conditionals = usize::from(is_conditional || choices.len() > 1);
+                    for name in file_names(&choices).iter().filter(|name| !is_stray(name)) {
+                        self.include(&at.part("include"), name, conditionals);
+                    }
                 }
             }
             Statement::SearchPath(line) => {
@@ -170,10 +199,11 @@ impl Make<'_, '_> {
                     Some((pattern, rest)) => (self.variables.words(pattern).pop(), rest),
                     None => (None, &prerequisites[..]),
                 };
-                let targets = self.variables.words(&targets);
-                let prerequisites = self.variables.words(prerequisites);
+                let targets = self.variables.names(&targets);
+                let prerequisites = self.variables.names(prerequisites);
                 self.rules.add(Rule { at: at.clone(), targets, pattern, prerequisites, recipe });
             }
+            Statement::Settled(names) => names.iter().for_each(|name| self.variables.settle(name)),
             Statement::Other(line) => drop(self.variables.expand(&line)),
         }
     }
@@ -198,6 +228,9 @@ impl Make<'_, '_> {
         }
         let directories = self.variables.words_of(b"VPATH");
         self.search(&directories);
+        if let Some((at, _)) = self.makefiles.iter().find(|(_, name)| is_dependency_list(name)) {
+            self.gate_header_names(&at.clone());
+        }
         for (dir, (mut at, names)) in std::mem::take(&mut self.dependencies) {
             at.rule = RuleInfo::builtin(Builtin::Dependencies);
             self.follower.select(&at, &dir, Extent::Matching, Selection::names(names));
@@ -222,12 +255,17 @@ impl Make<'_, '_> {
                 forms.iter().take(1).for_each(|form| self.follower.runs(&listed, form));
                 forms.iter().for_each(|form| self.follower.shell(&at.part(when), form));
             }
-            Effect::Evaluates(text) => self.read_text(at, &text),
+            // An `eval` may itself stand in a conditional.
+            Effect::Evaluates(text) => self.read_text(at, &text, 1),
+            Effect::EvaluatesFile(name) if names_something(&name) => {
+                self.gate(&at.part("eval"), &name, Role::Included)
+            }
+            Effect::EvaluatesFile(_) => {}
             Effect::EvaluatesFiles(names) => self.gate_mentioned(&at.part("eval"), &names),
         }
     }
 
-    fn include(&mut self, at: &At, name: &[u8]) {
+    fn include(&mut self, at: &At, name: &[u8], conditionals: usize) {
         if !names_something(name) {
             if name != [UNSET] {
                 let why =
@@ -238,7 +276,10 @@ impl Make<'_, '_> {
         }
         self.makefiles.push((at.clone(), name.into()));
         if is_dependency_list(name) {
-            if let Some((dir, rest)) = self.locate(at, name) {
+            // In an unknown directory it could be a file that somebody wrote, which must not vanish.
+            if matches!(name, [UNKNOWN | UNSET, b'/', ..]) {
+                self.gate(at, name, Role::Included);
+            } else if let Some((dir, rest)) = self.locate(at, name) {
                 self.dependencies
                     .entry(dir)
                     .or_insert_with(|| (at.clone(), Vec::new()))
@@ -248,13 +289,15 @@ impl Make<'_, '_> {
             return;
         }
         self.gate(at, name, Role::Included);
+        // What a wildcard finds, the real run may not read.
+        let conditionals = conditionals + usize::from(name.iter().any(is_wildcard));
         for path in self.existing(at, name) {
             let is_including = at.chain.iter().any(|step| step.file == path.to_string());
-            if is_including || !self.variables.spend_on_step() {
+            if is_including || self.is_too_long() || !self.variables.spend_on_step() {
                 continue;
             }
             if let Some(text) = self.follower.text(&path) {
-                self.read_file(&at.next(&path), &text);
+                self.read_file(&at.next(&path), &text, conditionals);
             }
         }
     }
@@ -357,7 +400,7 @@ impl Make<'_, '_> {
             if !seen.insert(target.clone()) || !self.variables.spend_on_step() {
                 continue;
             }
-            for rule in rules.for_target(&target) {
+            for rule in rules.for_target(&target, &mut self.variables) {
                 let mut can_have =
                     |name: &Text| rules.has_own(name) || self.is_file(&rule.rule.at, name);
                 if !rule.conditions.iter().all(&mut can_have) {

@@ -7,6 +7,7 @@ use super::functions::{UNSET, split_directory};
 use super::rules::{Rules, Use, names_something};
 use super::syntax::{Text, words};
 use super::{Make, Role, is_dependency_list};
+use crate::path::RelPath;
 use crate::references::follow::At;
 use crate::references::found::Extent;
 use crate::references::selection::Selection;
@@ -15,6 +16,10 @@ use crate::version::Kind;
 
 /// How many pattern rules in a row may lead to a source that is not there.
 const MOST_GUESSES: usize = 2;
+
+/// What make acts on in a header's name: a recipe, an assignment such as `A!=command`, a new line,
+/// and a function under `.SECONDEXPANSION`.
+const ACTIVE: [&[u8]; 5] = [b";", b"=", b"\n", b"$(", b"${"];
 
 const HEADERS: [&[u8]; 4] = [b".h", b".hh", b".hpp", b".hxx"];
 
@@ -44,7 +49,7 @@ impl Make<'_, '_> {
             if !seen.insert(target.clone()) || !self.variables.spend_on_step() {
                 continue;
             }
-            let uses = rules.for_target(&target);
+            let uses = rules.for_target(&target, &mut self.variables);
             let has_recipe =
                 |rule: &Use| rule.conditions.is_empty() && !rule.rule.recipe.is_empty();
             let is_built_in = !uses.iter().any(has_recipe);
@@ -95,11 +100,8 @@ impl Make<'_, '_> {
         if is_dependency_list(target) || commands.iter().any(|command| lists_headers(command)) {
             let is_header = |source: &Text| HEADERS.iter().any(|ending| source.ends_with(ending));
             sources.retain(|source| !is_compiled(source) && !is_header(source));
-            // A compiler does not quote a semicolon in a header's name, and make runs what follows.
             if applies && !commands.is_empty() {
-                let names = Selection::names([vec![UNKNOWN, b';', UNKNOWN]]);
-                let at = at.part("it lists headers, and would run what follows a semicolon");
-                self.follower.select(&at, &at.cwd, Extent::Matching, names);
+                self.gate_header_names(at);
             }
         } else if applies {
             commands.iter().for_each(|command| self.gate_mentioned(at, command));
@@ -110,6 +112,13 @@ impl Make<'_, '_> {
         }
         sources.retain(|source| source != b"|" && names_something(source));
         sources
+    }
+
+    /// A compiler copies a header's name into its list, wherever in the project that header is.
+    pub(super) fn gate_header_names(&mut self, at: &At) {
+        let names = ACTIVE.map(|text| [&[UNKNOWN], text, &[UNKNOWN]].concat());
+        let at = at.part("it reads a list of headers, where such a name would be a command");
+        self.follower.select(&at, &RelPath::root(), Extent::Matching, Selection::names(names));
     }
 
     /// Where make looks for a prerequisite.

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use super::functions::{UNSET, is_wildcard, split_directory, stem, with_stem};
 use super::syntax::Text;
+use super::variables::Variables;
 use crate::references::follow::At;
 use crate::references::selection::Glob;
 use crate::references::shell::UNKNOWN;
@@ -92,7 +93,11 @@ impl Rules {
         self.by_target.contains_key(plain(target))
     }
 
-    pub fn for_target(&self, target: &[u8]) -> Vec<Use<'_>> {
+    /// `variables` pays for the search. There are no rules once it cannot.
+    pub fn for_target(&self, target: &[u8], variables: &mut Variables) -> Vec<Use<'_>> {
+        if !variables.spend_on_search(self.patterns.len()) {
+            return Vec::new();
+        }
         let target = plain(target);
         let mut explicit = self.by_target.get(target).cloned().unwrap_or_default();
         let mut uses = Vec::new();

@@ -1,5 +1,7 @@
 //! Splits a makefile into statements. Nothing is expanded here.
 
+use std::collections::BTreeSet;
+
 pub type Text = Vec<u8>;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -26,7 +28,10 @@ pub struct Assignment {
 
 pub enum Statement {
     Assign(Assignment),
-    Include(Text),
+    Include {
+        names: Text,
+        is_conditional: bool,
+    },
     /// The pattern and the directories of a `vpath` line.
     SearchPath(Text),
     Rule {
@@ -35,6 +40,8 @@ pub enum Statement {
         prerequisites: Text,
         recipe: Vec<Text>,
     },
+    /// The end of a conditional that sets these variables, whichever branch is taken.
+    Settled(BTreeSet<Text>),
     /// A condition, or a line that only calls functions.
     Other(Text),
 }
@@ -62,6 +69,20 @@ pub fn find_outside_brackets(text: &[u8], wanted: &[u8]) -> Option<usize> {
 /// The text before and after the first `separator` that is outside all brackets.
 pub fn split_at(text: &[u8], separator: u8) -> Option<(&[u8], &[u8])> {
     find_outside_brackets(text, &[separator]).map(|at| (&text[..at], &text[at + 1..]))
+}
+
+/// The parts of a list that is not yet expanded. Each has its own choices, which need not multiply.
+pub fn items(mut text: &[u8]) -> Vec<&[u8]> {
+    let (mut items, mut start) = (Vec::new(), 0);
+    while let Some(found) = find_outside_brackets(&text[start..], b" \t") {
+        start += found + 1;
+        if !text[..start].ends_with(b"\\ ") {
+            items.push(&text[..start - 1]);
+            (text, start) = (&text[start..], 0);
+        }
+    }
+    items.push(text);
+    items
 }
 
 pub fn first_word(text: &[u8]) -> (&[u8], &[u8]) {
@@ -163,10 +184,39 @@ fn rule(line: &[u8]) -> Option<Statement> {
     Some(Statement::Rule { targets, prerequisites: prerequisites.into(), recipe })
 }
 
+/// The variables that the branches of one conditional set.
+#[derive(Default)]
+struct Branches {
+    in_current: BTreeSet<Text>,
+    in_all_earlier: Option<BTreeSet<Text>>,
+    /// It has come to an `else` with no condition.
+    is_complete: bool,
+}
+
+impl Branches {
+    fn note(&mut self, assignment: &Assignment) {
+        let replaces = !matches!(assignment.operator, Operator::Append | Operator::Default);
+        self.in_current.extend(replaces.then(|| assignment.name.clone()));
+    }
+
+    fn start_next(&mut self, condition: &[u8]) {
+        let mut names = std::mem::take(&mut self.in_current);
+        names.retain(|name| self.in_all_earlier.as_ref().is_none_or(|all| all.contains(name)));
+        self.in_all_earlier = Some(names);
+        self.is_complete = condition.is_empty();
+    }
+
+    fn set_by_all(self) -> BTreeSet<Text> {
+        let earlier = self.in_all_earlier.filter(|_| self.is_complete).unwrap_or_default();
+        &earlier & &self.in_current
+    }
+}
+
 /// Every branch of a conditional counts as taken. `conditionals` are open around the text.
 pub fn parse(text: &[u8], mut conditionals: usize) -> Vec<Statement> {
     let (mut statements, mut lines) = (Vec::new(), logical_lines(text).into_iter());
     let (mut open_rule, mut recipe_prefix) = (None, b'\t');
+    let mut open: Vec<Branches> = Vec::new();
     while let Some(line) = lines.next() {
         if let Some(command) = line.strip_prefix(&[recipe_prefix])
             && let Some(Statement::Rule { recipe, .. }) =
@@ -183,20 +233,35 @@ pub fn parse(text: &[u8], mut conditionals: usize) -> Vec<Statement> {
                 if assigned.name == b".RECIPEPREFIX" {
                     recipe_prefix = assigned.value.first().copied().unwrap_or(b'\t');
                 }
+                open.last_mut().into_iter().for_each(|branches| branches.note(&assigned));
                 Statement::Assign(assigned)
             }
             (_, b"") => continue,
             (_, b"endif") => {
                 conditionals = conditionals.saturating_sub(1);
+                let names = open.pop().unwrap_or_default().set_by_all();
+                match open.last_mut() {
+                    Some(outer) => outer.in_current.extend(names),
+                    None if conditionals == 0 => statements.push(Statement::Settled(names)),
+                    None => {}
+                }
                 continue;
             }
-            (_, b"ifeq" | b"ifneq" | b"ifdef" | b"ifndef" | b"else") => {
-                conditionals += usize::from(keyword != b"else");
+            (_, b"else") => {
+                open.last_mut().into_iter().for_each(|branches| branches.start_next(rest));
+                statements.push(Statement::Other(rest.into()));
+                continue;
+            }
+            (_, b"ifeq" | b"ifneq" | b"ifdef" | b"ifndef") => {
+                conditionals += 1;
+                open.push(Branches::default());
                 statements.push(Statement::Other(rest.into()));
                 continue;
             }
             (_, b"define") => Statement::Assign(definition(rest, &mut lines, conditionals > 0)),
-            (_, b"include" | b"-include" | b"sinclude") => Statement::Include(rest.into()),
+            (_, b"include" | b"-include" | b"sinclude") => {
+                Statement::Include { names: rest.into(), is_conditional: conditionals > 0 }
+            }
             (_, b"vpath") => Statement::SearchPath(rest.into()),
             _ => rule(line).unwrap_or_else(|| Statement::Other(line.into())),
         };

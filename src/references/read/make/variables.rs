@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::functions::{self, UNSET};
 use super::syntax::{
-    Assignment, Operator, Text, find_outside_brackets, first_word, split_at, words,
+    Assignment, Operator, Text, find_outside_brackets, first_word, items, split_at, words,
 };
 use crate::references::shell::UNKNOWN;
 
@@ -27,12 +27,19 @@ pub enum Effect {
     Evaluates(Text),
     /// It takes the content of the files among these words for a part of the makefile.
     EvaluatesFiles(Text),
+    /// The same for the file of this name, whether or not it exists.
+    EvaluatesFile(Text),
 }
 
 #[derive(Clone, Default)]
 struct Variable {
     /// Not yet expanded. An immediate value has each `$` doubled.
     choices: Choices,
+    /// Further choices, for a run that skips each conditional `+=` and a conditional first value.
+    /// The runs between those two add no word, and to list them would double the choices each time.
+    least: Choices,
+    /// Whether `least` has the value from before the first conditional `+=`.
+    is_extended: bool,
     is_immediate: bool,
 }
 
@@ -43,8 +50,8 @@ pub struct Variables {
     /// The variables that are being expanded, outermost first.
     expanding: Vec<Text>,
     nesting: usize,
-    /// How many calls of `eval` are around what is being expanded.
-    evaluating: usize,
+    /// What `file` and `shell` have read. Any unknown part of a text may have come from there.
+    reads: Vec<Effect>,
     fuel: usize,
     effects: Vec<Effect>,
 }
@@ -70,6 +77,17 @@ fn limited(mut choices: Choices) -> Choices {
     choices.sort_unstable();
     choices.dedup();
     if choices.len() > MOST_CHOICES { merged(&choices) } else { choices }
+}
+
+/// The words of `choices`, each once, where a backslash keeps a space in its word.
+pub fn file_names(choices: &[Text]) -> Vec<Text> {
+    const KEPT_SPACE: &[u8] = &[2];
+    let mut all = indexmap::IndexSet::new();
+    for choice in choices {
+        let choice = functions::replace(choice, b"\\ ", KEPT_SPACE);
+        all.extend(words(&choice).map(|word| functions::replace(word, KEPT_SPACE, b" ")));
+    }
+    all.into_iter().collect()
 }
 
 /// Splits a function's arguments. The last of `most` keeps any further commas.
@@ -109,7 +127,7 @@ impl Variables {
             cwd: cwd.clone(),
             expanding: Vec::new(),
             nesting: 0,
-            evaluating: 0,
+            reads: Vec::new(),
             fuel: FUEL,
             effects: Vec::new(),
         };
@@ -127,7 +145,10 @@ impl Variables {
     }
 
     pub fn set(&mut self, name: &[u8], value: &[u8]) {
-        self.all.insert(name.into(), Variable { choices: vec![quoted(value)], is_immediate: true });
+        self.all.insert(
+            name.into(),
+            Variable { choices: vec![quoted(value)], is_immediate: true, ..Variable::default() },
+        );
     }
 
     /// A value from the command line, which counts besides any that a makefile sets.
@@ -141,6 +162,11 @@ impl Variables {
         self.spend(512)
     }
 
+    /// Pays for a look at each of so many patterns or names.
+    pub fn spend_on_search(&mut self, count: usize) -> bool {
+        self.spend(count.saturating_mul(16))
+    }
+
     pub fn is_exhausted(&self) -> bool {
         self.fuel == 0
     }
@@ -151,10 +177,9 @@ impl Variables {
 
     pub fn assign(&mut self, assignment: &Assignment) {
         for name in self.expand(&assignment.name) {
-            let old = self.all.get(&name).cloned().unwrap_or_default();
             let is_immediate = match assignment.operator {
                 Operator::Immediate | Operator::Shell => true,
-                Operator::Append => old.is_immediate,
+                Operator::Append => self.all.get(&name).is_some_and(|old| old.is_immediate),
                 Operator::Lazy | Operator::Default => false,
             };
             let mut choices = vec![assignment.value.clone()];
@@ -166,21 +191,51 @@ impl Variables {
             if is_immediate {
                 choices = choices.iter().map(|choice| quoted(choice)).collect();
             }
-            if assignment.operator == Operator::Append && !old.choices.is_empty() {
+            let old = self.all.remove(&name).unwrap_or_default();
+            let mut least = old.least;
+            let is_extended = assignment.operator == Operator::Append
+                && !old.choices.is_empty()
+                && (old.is_extended || assignment.is_conditional);
+            if assignment.is_conditional && old.choices.is_empty() {
+                least = vec![Text::new()];
+            } else if assignment.operator == Operator::Append && !old.choices.is_empty() {
+                if is_extended && !old.is_extended {
+                    self.spend(old.choices.iter().map(Vec::len).sum());
+                    least.extend(old.choices.iter().cloned());
+                } else if !assignment.is_conditional && !least.is_empty() {
+                    least = self.joined(least, b" ", choices.clone());
+                }
                 choices = self.joined(old.choices, b" ", choices);
             } else if assignment.is_conditional
                 || assignment.operator == Operator::Default
                 || self.insisted.contains(&name)
             {
                 choices.extend(old.choices);
+            } else {
+                least.clear();
             }
             // Merging takes words apart, which only expanded text can bear.
             if choices.len() > MOST_CHOICES {
                 let expanded: Choices = choices.iter().flat_map(|text| self.expand(text)).collect();
                 choices = limited(expanded).iter().map(|choice| quoted(choice)).collect();
             }
-            self.all.insert(name, Variable { choices, is_immediate });
+            self.all.insert(name, Variable { choices, least, is_extended, is_immediate });
         }
+    }
+
+    /// Every run has set this variable by now.
+    pub fn settle(&mut self, name: &[u8]) {
+        if let Some(variable) = self.all.get_mut(name)
+            && let Some(unset) = variable.least.iter().position(Vec::is_empty)
+        {
+            variable.least.swap_remove(unset);
+        }
+    }
+
+    /// The file names of every choice, each once.
+    pub fn names(&mut self, text: &[u8]) -> Vec<Text> {
+        let choices: Choices = items(text).into_iter().flat_map(|item| self.expand(item)).collect();
+        file_names(&choices)
     }
 
     /// The words of every choice, each once.
@@ -262,7 +317,11 @@ impl Variables {
     fn value_of(&mut self, name: &[u8]) -> Choices {
         let mut values = Vec::new();
         for name in self.expand(name) {
-            match self.all.get(&name).map(|variable| variable.choices.clone()) {
+            match self
+                .all
+                .get(&name)
+                .map(|variable| [&variable.choices[..], &variable.least].concat())
+            {
                 None => values.push(vec![UNSET]),
                 Some(_) if self.expanding.contains(&name) => values.push(vec![UNKNOWN]),
                 Some(choices) => {
@@ -300,7 +359,7 @@ impl Variables {
         let mut hidden = Vec::new();
         for (name, choices) in values {
             let choices = choices.iter().map(|choice| quoted(choice)).collect();
-            let variable = Variable { choices, is_immediate: true };
+            let variable = Variable { choices, is_immediate: true, ..Variable::default() };
             hidden.push((name.clone(), self.all.insert(name, variable)));
         }
         let result = work(self);
@@ -318,9 +377,12 @@ impl Variables {
         let forms = self.expand(command);
         for command in &forms {
             printed.push(functions::printed(command, &self.cwd));
-            if self.evaluating > 0 {
-                self.effects.push(Effect::EvaluatesFiles(command.clone()));
+            if let (b"cat", rest) = first_word(command) {
+                let is_name = |word: &&[u8]| !word.iter().any(|byte| b"|;&<>".contains(byte));
+                let files = words(rest).take_while(is_name).filter(|word| !word.starts_with(b"-"));
+                self.reads.extend(files.map(|file| Effect::EvaluatesFile(file.into())));
             }
+            self.reads.push(Effect::EvaluatesFiles(command.clone()));
         }
         self.effects.push(Effect::Runs(forms));
         printed
@@ -330,15 +392,18 @@ impl Variables {
         match (name, &arguments(text, 3)[..]) {
             (b"shell", _) => self.shell(text),
             (b"eval", _) => {
-                self.evaluating += 1;
                 let texts = self.expand(text);
-                self.evaluating -= 1;
+                if texts.iter().any(|text| text.contains(&UNKNOWN)) {
+                    self.effects.append(&mut self.reads);
+                }
                 self.effects.extend(texts.into_iter().map(Effect::Evaluates));
                 vec![Text::new()]
             }
-            (b"file", [read]) if self.evaluating > 0 && read.starts_with(b"<") => {
+            (b"file", [read]) if read.starts_with(b"<") => {
                 let files = self.expand(&read[1..]);
-                self.effects.extend(files.into_iter().map(Effect::EvaluatesFiles));
+                self.reads.extend(
+                    files.iter().map(|file| Effect::EvaluatesFile(file.trim_ascii().into())),
+                );
                 unknown()
             }
             (b"foreach", [variable, list, body]) => {
