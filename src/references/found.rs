@@ -119,7 +119,10 @@ impl Target {
         let reason = match self.extent {
             Extent::File | Extent::Matching | Extent::MadeFrom => format!("{by} names it."),
             Extent::NewModules => {
-                format!("{by} and its libraries could import it by its new name.")
+                format!(
+                    "{by} and its libraries could import it by its new name. \
+                     A script that is run from a directory of its own holds no new modules elsewhere."
+                )
             }
             _ => format!("{by} names its directory."),
         };

@@ -763,3 +763,23 @@ fn a_variable_that_every_branch_sets_is_never_empty() {
         ifdef A\nZ = 1\nelse ifdef B\nZ = 2\nendif\ninclude x$(X).txt y$(Y).txt z$(Z).txt";
     check(&[("Makefile", makefile)], "x1.txt x3.txt x4.txt y.txt z.txt", "x.txt");
 }
+
+#[test]
+fn a_main_module_or_an_installed_script_is_found_on_the_search_path() {
+    let project = |command| {
+        [
+            (".envrc", command),
+            (".venv/pyvenv.cfg", ""),
+            (".venv/lib/python3.12/site-packages/pkg.pth", "/project/code\n"),
+            (".venv/bin/pkg-gen", "#!/project/.venv/bin/python\nfrom pkg.gen import main"),
+            ("code/pkg/gen.py", "from . import helper"),
+            ("code/pkg/helper.py", ""),
+        ]
+    };
+    let gated = "code/pkg/gen.py code/pkg/helper.py";
+    check(&project(".venv/bin/python -m pkg.gen"), gated, "code/pkg/other.py");
+    let mut files = Vec::from(project("PYTHONPATH=code python3 -m pkg.gen"));
+    files.retain(|(name, _)| !name.starts_with(".venv"));
+    check(&files, gated, "code/pkg/other.py");
+    check(&project(".venv/bin/pkg-gen"), "code/pkg/gen.py", "code/pkg/other.py");
+}

@@ -77,7 +77,11 @@ impl Follower<'_> {
         while let Some((dir, modules)) = self.imports.next_search() {
             for (at, module) in modules {
                 for path in self.module_files(dir.clone(), &module) {
-                    if at.rule.trigger != Trigger::Explicit || self.content.kind(&path).is_some() {
+                    if module.ends_with(b".__main__") {
+                        self.main(&at, &path, As::PythonModule);
+                    } else if at.rule.trigger != Trigger::Explicit
+                        || self.content.kind(&path).is_some()
+                    {
                         self.import(&at, &path, As::PythonModule);
                     }
                 }
