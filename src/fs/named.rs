@@ -97,7 +97,7 @@ impl Core {
         let naming = &mut self.naming;
         let Some(sources) = &naming.sources else { return };
         let deeply = deeply || sources.depend_on(path);
-        if naming.references.depends_on(path) {
+        if naming.references.is_outdated_by(path, &self.tree) {
             naming.is_stale = true;
             self.epoch += 1;
         }

@@ -14,7 +14,7 @@ use super::names::{CommitNames, Setting};
 use super::objects::Objects;
 use super::refs::{Area, Refs, describe_ref, read_head};
 use super::repository::Repository;
-use super::snapshot::Untracked;
+use super::snapshot::{Untracked, is_tracked};
 use super::state::Dropped;
 use crate::path::RelPath;
 use crate::references::{self, Outside, References, Sources, Step, Target};
@@ -55,7 +55,7 @@ struct InRepository {
     tips: HashMap<ObjectId, (String, Vec<Arc<References>>)>,
     /// The main work tree's root, then those of the linked ones.
     roots: Vec<RelPath>,
-    /// The paths that were looked at for the tips. The real tree may have one that git does not track.
+    /// The paths that were looked at for the tips, and that git does not track.
     inputs: BTreeSet<RelPath>,
 }
 
@@ -146,14 +146,15 @@ impl InRepository {
         for step in 0..UNTRACKED_STEPS {
             let paths = real.named.inputs().chain(&self.inputs);
             let untracked = Untracked::find(tree, paths, &finder, &root, head);
-            let (project, root, outside) = (project.clone(), root.clone(), real.outside.into());
-            let setting = Setting { project, root, untracked, outside };
+            let (project, outside) = (project.clone(), real.outside.into());
+            let setting = Setting { project, root: root.clone(), untracked, outside };
             if step > 0 && *self.commits.setting() == setting {
                 break;
             }
             self.visit_tips(tree, &finder, setting, &tips)?;
             let inputs = self.parts().flat_map(|part| part.inputs());
-            let inputs = inputs.filter(|path| !real.named.depends_on(path)).cloned().collect();
+            let is_untracked = |path: &&RelPath| !is_tracked(&finder, &root, head, path);
+            let inputs = inputs.filter(is_untracked).cloned().collect();
             if std::mem::replace(&mut self.inputs, inputs) == self.inputs {
                 break;
             }

@@ -19,6 +19,12 @@ use crate::version::Kind;
 #[derive(Default, PartialEq)]
 pub struct Untracked(BTreeMap<RelPath, (Kind, Option<(FileId, Stamp)>)>);
 
+/// Whether the tree `head`, which is checked out at `root`, has `path`.
+pub fn is_tracked(finder: &Finder, root: &RelPath, head: Option<ObjectId>, path: &RelPath) -> bool {
+    let found = head.zip(path.strip_prefix(root)).map(|(head, inside)| finder.find(&head, &inside));
+    matches!(found, Some(Ok(Some(_))))
+}
+
 impl Untracked {
     /// Those of `paths` that are beneath `root`, and that the tree `head` lacks.
     pub fn find<'a>(
@@ -29,8 +35,7 @@ impl Untracked {
         head: Option<ObjectId>,
     ) -> Self {
         let untracked = paths.filter_map(|path| {
-            let inside = path.strip_prefix(root)?;
-            if head.is_some_and(|head| matches!(finder.find(&head, &inside), Ok(Some(_)))) {
+            if !path.starts_with(root) || is_tracked(finder, root, head, path) {
                 return None;
             }
             let stat = tree.stat(path).ok()??;

@@ -1,7 +1,7 @@
 //! The files that references are followed through, and what can stand in the way of reading them.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Read};
 
 use rustix::io::Errno;
@@ -104,6 +104,59 @@ impl Content for Tree {
         let mut head = Vec::new();
         let read = self.open(path).and_then(|file| file.take(HEAD as u64).read_to_end(&mut head));
         attempt(self, path, read.map(|_| Some(head)))
+    }
+}
+
+/// Content that tells which files were found and which were read, whoever asked.
+pub struct Tally<'a> {
+    inner: &'a dyn Content,
+    found: RefCell<BTreeSet<RelPath>>,
+    read: RefCell<BTreeSet<RelPath>>,
+}
+
+impl<'a> Tally<'a> {
+    pub fn new(inner: &'a dyn Content) -> Self {
+        Self { inner, found: RefCell::default(), read: RefCell::default() }
+    }
+
+    pub fn only_found(self) -> BTreeSet<RelPath> {
+        &self.found.into_inner() - &self.read.into_inner()
+    }
+}
+
+impl Content for Tally<'_> {
+    fn kind(&self, path: &RelPath) -> Option<Kind> {
+        self.try_kind(path).ok()?
+    }
+
+    fn bytes(&self, path: &RelPath, limit: u64) -> Option<Vec<u8>> {
+        self.try_bytes(path, limit).ok()?
+    }
+
+    fn names(&self, dir: &RelPath) -> Vec<(RelPath, Kind)> {
+        self.inner.names(dir)
+    }
+
+    fn try_kind(&self, path: &RelPath) -> Attempt<Option<Kind>> {
+        let kind = self.inner.try_kind(path);
+        // A path that was anything else at some moment may have been taken for that.
+        let set = if kind == Ok(Some(Kind::File)) { &self.found } else { &self.read };
+        set.borrow_mut().insert(path.clone());
+        kind
+    }
+
+    fn try_bytes(&self, path: &RelPath, limit: u64) -> Attempt<Option<Vec<u8>>> {
+        self.read.borrow_mut().insert(path.clone());
+        self.inner.try_bytes(path, limit)
+    }
+
+    fn try_names(&self, dir: &RelPath) -> Attempt<Vec<(RelPath, Kind)>> {
+        self.inner.try_names(dir)
+    }
+
+    fn head(&self, path: &RelPath) -> Attempt<Option<Vec<u8>>> {
+        self.read.borrow_mut().insert(path.clone());
+        self.inner.head(path)
     }
 }
 

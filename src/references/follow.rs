@@ -103,6 +103,13 @@ impl At {
     }
 }
 
+/// How many of the files that match a pattern a search needs.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Wanted {
+    All,
+    Any,
+}
+
 pub struct Follower<'a> {
     pub content: Watchful<'a>,
     pub project: &'a Path,
@@ -245,20 +252,30 @@ impl<'a> Follower<'a> {
     }
 
     /// The files beneath `top` whose paths from there match `pattern`.
-    pub fn matching(&mut self, top: &RelPath, pattern: &[u8]) -> Vec<RelPath> {
+    pub fn matching(&mut self, top: &RelPath, pattern: &[u8], wanted: Wanted) -> Vec<RelPath> {
         let (glob, mut todo, mut found) = (Glob::new(pattern), vec![top.clone()], Vec::new());
+        let mut listed = Vec::new();
         while let Some(dir) = todo.pop() {
-            self.lists(&dir);
             // A search of the whole project also comes by directories that have nothing to do with it.
             let content = if dir == *top { &self.content } else { self.content.unwatched() };
             for (path, kind) in content.names(&dir) {
                 let rest = path.strip_prefix(top).expect("it is beneath");
                 if kind != Kind::Dir {
-                    found.extend(glob.matches(rest.as_bytes()).then_some(path));
+                    let is_match = glob.matches(rest.as_bytes());
+                    // While that file is there, no other name matters.
+                    if is_match && kind == Kind::File && wanted == Wanted::Any {
+                        self.found.looked_at.insert(path.clone());
+                        return vec![path];
+                    }
+                    found.extend(is_match.then_some(path));
                 } else if glob.leads_into(rest.as_bytes()) && can_name(&path) && !path.is_in_git() {
                     todo.push(path);
                 }
             }
+            listed.push(dir);
+        }
+        for dir in listed {
+            self.found.listed.entry(dir).or_default().insert((top.clone(), glob.clone()));
         }
         found
     }
@@ -273,7 +290,7 @@ impl<'a> Follower<'a> {
 
     /// The names in `dir` matter.
     pub fn lists(&mut self, dir: &RelPath) {
-        self.found.listed.insert(dir.clone());
+        self.found.listed.entry(dir.clone()).or_default().insert((dir.clone(), Glob::new(b"*")));
     }
 
     fn add(&mut self, target: Target) {

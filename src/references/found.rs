@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::follow::At;
-use super::selection::Selection;
+use super::selection::{Glob, Selection};
 use super::{Content, modules};
 use crate::path::RelPath;
 use crate::policy::{Builtin, RuleInfo, is_python_shadow};
@@ -184,8 +184,11 @@ pub struct References {
     pub unfollowed: BTreeSet<Unfollowed>,
     /// Every path whose change could change the rest.
     pub(super) looked_at: BTreeSet<RelPath>,
-    /// The directories of which any name could.
-    pub(super) listed: BTreeSet<RelPath>,
+    /// Those that are files of which nothing was read, so that an edit to one changes nothing.
+    pub(super) only_found: BTreeSet<RelPath>,
+    /// The directories in which a new name could, with the patterns that were searched for there.
+    /// Each pattern comes after the directory from which it counts.
+    pub(super) listed: BTreeMap<RelPath, BTreeSet<(RelPath, Glob)>>,
     /// The directories and style sheets that the search for starts could not read.
     pub(super) closed: BTreeSet<RelPath>,
     /// The directories that a variable or an install puts on Python's search path.
@@ -264,7 +267,7 @@ impl References {
         };
         let is_unread = |target: &Target| target.rule.id == RuleInfo::builtin(Builtin::Unread).id;
         has(&self.looked_at)
-            || self.listed.contains(dir)
+            || self.listed.contains_key(dir)
             || self.closed.iter().any(|closed| {
                 closed.starts_with(dir) && self.own_target(closed).is_some_and(is_unread)
             })
@@ -294,12 +297,26 @@ impl References {
         target.map(|target| target.chain.clone()).unwrap_or_default()
     }
 
-    /// Whether a change at or beneath `path` can change what is named.
-    pub fn depends_on(&self, path: &RelPath) -> bool {
+    /// Whether a change at or beneath `path`, which has left the files as `now` has them, can change
+    /// what is named. A large makefile takes a second to follow, so an ordinary edit must not.
+    pub fn is_outdated_by(&self, path: &RelPath, now: &dyn Content) -> bool {
+        if self.only_found.contains(path) {
+            return now.kind(path) != Some(Kind::File);
+        }
+        let is_wanted = |(top, glob): &(RelPath, Glob)| {
+            path.strip_prefix(top).is_none_or(|rest| {
+                glob.matches(rest.as_bytes())
+                    || glob.leads_into(rest.as_bytes()) && now.kind(path) == Some(Kind::Dir)
+            })
+        };
         self.looked_at.contains(path)
             || self.looked_at.range::<[u8], _>(path.beneath().bounds()).next().is_some()
-            || self.listed.contains(&path.parent())
             || self.closed.contains(path)
+            || self.listed.contains_key(path)
+            || self
+                .listed
+                .get(&path.parent())
+                .is_some_and(|patterns| patterns.iter().any(is_wanted))
     }
 
     /// The directories in which such a change would happen.
@@ -308,7 +325,7 @@ impl References {
             .iter()
             .chain(&self.closed)
             .map(RelPath::parent)
-            .chain(self.listed.iter().cloned())
+            .chain(self.listed.keys().cloned())
             .collect()
     }
 }

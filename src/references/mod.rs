@@ -80,14 +80,20 @@ pub fn follow_all(
     outside: &[Outside],
 ) -> (References, Option<OuterInputs>) {
     let project = tree.path().unwrap_or_default();
-    let mut follower = Follower::new(tree, &project, outside.first());
+    let tally = content::Tally::new(tree);
+    let mut follower = Follower::new(&tally, &project, outside.first());
     follower.reads_outside = true;
     sources.start(&mut follower);
     for outside in outside {
         outside.start(&mut follower, sources);
     }
     let outer = outer::follow(&mut follower, outside);
-    (follower.finish(), outer)
+    let mut found = follower.finish();
+    // The repository around the project reads the project's files by other means.
+    if outer.is_none() {
+        found.only_found = &tally.only_found() - &found.closed;
+    }
+    (found, outer)
 }
 
 /// Whether `path` is of a kind that can name other files.

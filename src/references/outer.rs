@@ -105,7 +105,7 @@ pub(super) fn follow(follower: &mut Follower, outside: &[Outside]) -> Option<Inp
     if found.is_provisional() {
         follower.try_again_later();
     }
-    for dir in found.listed.iter().filter_map(|dir| dir.strip_prefix(project)) {
+    for dir in found.listed.keys().filter_map(|dir| dir.strip_prefix(project)) {
         follower.lists(&dir);
     }
     for path in found.inputs().filter_map(|path| path.strip_prefix(project)) {
@@ -113,7 +113,7 @@ pub(super) fn follow(follower: &mut Follower, outside: &[Outside]) -> Option<Inp
     }
     // A directory's stamp changes with each lock file in it, so only a listed one counts.
     let files = found.inputs().filter(|path| work_tree.kind(path) != Some(Kind::Dir));
-    let unwatched = files.chain(&found.listed).filter(|path| !path.starts_with(project));
+    let unwatched = files.chain(found.listed.keys()).filter(|path| !path.starts_with(project));
     let stamps = unwatched.map(|path| (path.clone(), work_tree.stamp(path))).collect();
     Some(Inputs { work_tree, stamps })
 }

@@ -783,3 +783,27 @@ fn a_main_module_or_an_installed_script_is_found_on_the_search_path() {
     check(&files, gated, "code/pkg/other.py");
     check(&project(".venv/bin/pkg-gen"), "code/pkg/gen.py", "code/pkg/other.py");
 }
+
+#[test]
+fn only_a_change_that_can_alter_the_names_outdates_them() {
+    let dir = tempfile::tempdir().unwrap();
+    let write = |name: &str, text: &str| std::fs::write(dir.path().join(name), text).unwrap();
+    write("Makefile", "-include $(patsubst %.c,%.d,$(wildcard *.c)) *.mk\n%.d: %.c\n\tcc -MM $<\n");
+    ["a.c", "rules.mk"].into_iter().for_each(|name| write(name, ""));
+    let tree = Tree::new(dir.path()).unwrap();
+    let (named, _) = follow_all(&tree, &Sources::find(&tree), &[]);
+    let is_outdated_by = |name: &str| named.is_outdated_by(&path(name), &tree);
+    for (name, matters) in [
+        ("a.c", false),
+        ("b.c", false),
+        ("a.md", false),
+        ("rules.mk", true),
+        ("new.mk", true),
+        ("Makefile", true),
+    ] {
+        write(name, "# Edited");
+        assert_eq!(is_outdated_by(name), matters, "{name}");
+    }
+    std::fs::remove_file(dir.path().join("a.c")).unwrap();
+    assert!(is_outdated_by("a.c"));
+}

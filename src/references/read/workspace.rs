@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::documents::texts;
 use crate::path::RelPath;
 use crate::references::can_name;
-use crate::references::follow::{As, At, Follower};
+use crate::references::follow::{As, At, Follower, Wanted};
 use crate::references::shell::UNKNOWN;
 use crate::references::table::Format;
 use crate::version::Kind;
@@ -76,7 +76,7 @@ impl Follower<'_> {
             let pattern = pattern.trim_start_matches("./").trim_end_matches('/');
             let parts = Vec::from_iter(pattern.split("**").map(str::as_bytes));
             let manifests = [&parts.join(&UNKNOWN)[..], b"/package.json"].concat();
-            members.extend(self.matching(top, &manifests).iter().map(RelPath::parent));
+            members.extend(self.matching(top, &manifests, Wanted::All).iter().map(RelPath::parent));
         }
         members
     }

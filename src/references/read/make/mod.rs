@@ -19,7 +19,7 @@ use variables::{Effect, Variables, file_names};
 use crate::bytes::encode;
 use crate::path::RelPath;
 use crate::policy::{Builtin, RuleInfo};
-use crate::references::follow::{At, Follower};
+use crate::references::follow::{At, Follower, Wanted};
 use crate::references::found::Extent;
 use crate::references::selection::Selection;
 use crate::references::shell::UNKNOWN;
@@ -291,7 +291,7 @@ impl Make<'_, '_> {
         self.gate(at, name, Role::Included);
         // What a wildcard finds, the real run may not read.
         let conditionals = conditionals + usize::from(name.iter().any(is_wildcard));
-        for path in self.existing(at, name) {
+        for path in self.existing(at, name, Wanted::All) {
             let is_including = at.chain.iter().any(|step| step.file == path.to_string());
             if is_including || self.is_too_long() || !self.variables.spend_on_step() {
                 continue;
@@ -341,7 +341,7 @@ impl Make<'_, '_> {
         }
     }
 
-    fn existing(&mut self, at: &At, name: &[u8]) -> Vec<RelPath> {
+    fn existing(&mut self, at: &At, name: &[u8], wanted: Wanted) -> Vec<RelPath> {
         if !name.iter().any(is_wildcard) {
             return Vec::from_iter(self.follower.resolve(&at.cwd, name));
         }
@@ -349,10 +349,10 @@ impl Make<'_, '_> {
         if let [UNKNOWN | UNSET, b'/', rest @ ..] = name {
             let above =
                 [RelPath::root()].into_iter().chain(at.cwd.ancestors()).chain([at.cwd.clone()]);
-            return above.flat_map(|dir| self.existing(&at.in_dir(dir), rest)).collect();
+            return above.flat_map(|dir| self.existing(&at.in_dir(dir), rest, wanted)).collect();
         }
         match self.locate(at, name) {
-            Some((directory, rest)) => self.follower.matching(&directory, &rest),
+            Some((directory, rest)) => self.follower.matching(&directory, &rest, wanted),
             None => Vec::new(),
         }
     }

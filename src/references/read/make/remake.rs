@@ -8,7 +8,7 @@ use super::rules::{Rules, Use, names_something};
 use super::syntax::{Text, words};
 use super::{Make, Role, is_dependency_list};
 use crate::path::RelPath;
-use crate::references::follow::At;
+use crate::references::follow::{At, Wanted};
 use crate::references::found::Extent;
 use crate::references::selection::Selection;
 use crate::references::shell::UNKNOWN;
@@ -130,7 +130,9 @@ impl Make<'_, '_> {
     /// Whether a prerequisite exists. For one with wildcards, whether any file matches.
     pub(super) fn is_file(&mut self, at: &At, name: &[u8]) -> bool {
         self.places(name).iter().any(|place| {
-            self.existing(at, place).iter().any(|path| self.follower.is(path, Kind::File))
+            self.existing(at, place, Wanted::Any)
+                .iter()
+                .any(|path| self.follower.is(path, Kind::File))
         })
     }
 
