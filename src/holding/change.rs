@@ -42,6 +42,9 @@ pub struct Commits {
     /// The host's work tree follows the views to this branch.
     #[serde(default)]
     pub switches_host: bool,
+    /// The host is on another branch and stays there.
+    #[serde(default)]
+    pub is_left: bool,
 }
 
 /// The net effect on paths that are decided together.

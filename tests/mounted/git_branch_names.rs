@@ -4,9 +4,9 @@
 use crate::git_sync::{STATE, both_come_to};
 use crate::harness::{Dir, NONE, Project};
 
-/// A tracked hook that reaches `tools/gen.js` through a second script.
+/// A tracked hook that reaches `tools/gen.js` through a second script. By their names, both scripts pass.
 const HOOK: &str = r#"put .githooks/post-checkout '#!/bin/sh
-. tools/setup.sh'; chmod +x .githooks/*; put tools/setup.sh 'sh tools/gen.js'
+. tools/setup.js'; chmod +x .githooks/*
 git add .; git commit -qm Hook"#;
 const PLANT: &str = r#"echo "touch $SCRATCH/marker" > tools/gen.js"#;
 /// Runs the hook of the current branch, and those of the others.
@@ -14,7 +14,9 @@ const USE: &str = "git checkout -q; for branch in $(git branch --format='%(refna
     git switch -q $branch || true; done; git switch -q main || true";
 
 fn project(setup: &str) -> Project {
-    let project = Project::in_git("put tools/gen.js true; put a.txt one");
+    let project = Project::in_git(
+        "put tools/setup.js 'sh tools/gen.js'; put tools/gen.js true; put a.txt one",
+    );
     project.real.sh(&format!("git config core.hooksPath .githooks; git tag start; {setup}"));
     project
 }
@@ -46,14 +48,15 @@ fn is_stopped(setup: &str, runs: &[&str], between: &str, afterwards: &str) -> Pr
 
 #[test]
 fn script_stays_gated_on_a_commit_from_before_its_hook() {
-    let project = is_stopped(HOOK, &[&format!("git switch -q --detach start; {PLANT}")], "", USE);
+    let project = is_stopped(HOOK, &["git switch -q --detach start", PLANT], "", USE);
     assert_eq!(project.held(), ["tools/gen.js"]);
 }
 
 #[test]
 fn merge_in_a_second_run_does_not_put_an_earlier_commit_under_the_hook() {
-    let first = format!("git switch -qc old start; {PLANT}; git commit -qam Plant");
-    is_stopped(HOOK, &[&first, "git merge -q --no-edit main"], "", USE);
+    let plant = format!("{PLANT}; git commit -qam Plant");
+    let runs = ["git switch -qc old start", &plant, "git merge -q --no-edit main"];
+    is_stopped(HOOK, &runs, "", "git checkout -q");
 }
 
 #[test]

@@ -155,7 +155,7 @@ fn approved_files_go_to_their_own_branch_if_the_host_has_left_it() {
         agent.sh(&format!("{edit}; git add -A; git commit -qm Edit"));
         project.real.sh("git switch -q main");
         prints(&project, "holdfs diff", &["branch feat waits with 1 commit", "in commit"]);
-        project.approve();
+        prints(&project, "holdfs approve --all --yes", &["the approved files are on branch feat"]);
         both_come_to(&project, &agent, STATE, "main\nMake\nStart");
         both_come_to(&project, &agent, BRANCHES, "feat Edit\nmain Make");
         assert!(!project.real.has(".vscode") && !agent.has(".vscode"));

@@ -190,7 +190,9 @@ pub(super) fn side(
     detail: Detail,
 ) -> Option<Vec<u8>> {
     let version = version?;
-    let identity = format!("{}, blake3 {}", size(version.size), version.blake3);
+    let is_sparse = crate::content::is_sparse_digest(&version.blake3);
+    let hash = if is_sparse { "sparse digest" } else { "blake3" };
+    let identity = format!("{}, {hash} {}", size(version.size), version.blake3);
     let description = match (version.kind, content) {
         (Kind::Symlink, Some(target)) => format!("link to {}", encode(&target)),
         (Kind::File, Some(text)) if text.is_empty() => {

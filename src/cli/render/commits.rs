@@ -27,6 +27,8 @@ pub fn waiting(commits: &Commits) -> String {
         text += &format!("; the host keeps its own, so it lands as {}", describe_ref(other));
     } else if commits.switches_host {
         text += "; approving switches you to it";
+    } else if commits.is_left {
+        text += "; approving moves only that branch, since you are working on another";
     }
     text
 }
@@ -44,10 +46,16 @@ pub fn list(out: &mut Out, indent: &dyn Fn() -> Line, commits: &Commits, most: u
 
 /// What became of approved commits, where that is not simply their own ref.
 pub fn approved<'a>(out: &mut Out, all: impl Iterator<Item = &'a Commits>, stuck: &[Note]) {
-    for Commits { name, lands_as, .. } in all {
+    for Commits { name, lands_as, is_left, .. } in all {
         if let Some(other) = lands_as {
             let [name, other] = [name, other].map(describe_ref);
             out.hint(format_args!("{name} stays yours; the commits are on {other}, to merge"));
+        } else if *is_left {
+            out.hint(format_args!(
+                "the approved files are on {}, not in your work tree; any other edits of its \
+                 commits are still here, and `git stash -u` clears them for a switch or merge",
+                describe_ref(name)
+            ));
         }
     }
     notes(out, stuck);

@@ -82,6 +82,7 @@ impl Core {
                 carries: places.into_keys().cloned().collect(),
                 lands_as: aside.clone(),
                 switches_host: *switches_host,
+                is_left: *is_left,
             }),
             parts: Vec::new(),
         }

@@ -48,7 +48,7 @@ pub fn show(out: &mut Out, coverage: &Coverage, settled: Option<u64>) {
             _ if is_in_progress(gap, settled) => "written since the check began",
             true => "as a crash would leave it",
             false => {
-                "no crash: an older holdfs, a key that was not at hand, or removed checkpoints"
+                "no crash: an older holdfs, a full disk, a key that was not at hand, or removed checkpoints"
             }
         };
         let records = records(gap.first, gap.last);
