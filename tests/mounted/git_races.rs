@@ -26,6 +26,10 @@ fn commits_to_different_files_end_up_on_top_of_each_other() {
         "git fsck --strict --no-dangling; git branch; git ls-files; git log -1 --format=%an HEAD~";
     assert_eq!(project.real.sh(facts), "* main\nb.txt\nd/e.txt\nA");
     assert!(project.git_notes().contains("2 commits of the view landed on top"));
+    // The view's reflogs still have the commits as they were first made.
+    let first = agent.sh("git log -g --format='%H %gs' | grep -m1 'commit: Two' | cut -d' ' -f1");
+    project.real.sh(&format!("git gc -q --prune=now; git cat-file -e {first}"));
+    agent.sh("git fsck --strict --no-dangling");
 }
 
 #[test]

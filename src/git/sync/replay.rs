@@ -59,6 +59,8 @@ impl Sync<'_, '_> {
         if let Verdict::Stays = self.clear(name, &mut again, work_tree)? {
             return Ok(false);
         }
+        // The views' reflogs have the first commits, whose only copies will be the host's.
+        self.keep(examined.tip, name)?;
         // The views move first. If the host's ref then cannot, they are merely ahead of it.
         self.set_view(name, Some(Value::Id(tip)))?;
         self.fork.refs.set(name, Some(&Value::Id(host)));
