@@ -27,9 +27,16 @@ const MANAGERS: [(&str, &str, &str); 9] = [
 ];
 
 /// A directory with one of these is one installation, and is needed whole: a virtual environment,
-/// conda, Go, a JDK, Homebrew, Maven.
-const INSTALLATIONS: [&str; 6] =
-    ["pyvenv.cfg", "conda-meta", "pkg/tool", "lib/jvm.cfg", "Cellar", "bin/m2.conf"];
+/// conda, Go, a JDK, Homebrew, Maven, Codex.
+const INSTALLATIONS: [&str; 7] = [
+    "pyvenv.cfg",
+    "conda-meta",
+    "pkg/tool",
+    "lib/jvm.cfg",
+    "Cellar",
+    "bin/m2.conf",
+    "codex-package.json",
+];
 
 /// What programs in any other `bin` directory need from beside it.
 const BESIDE_BIN: [&str; 5] = ["lib", "lib64", "libexec", "include", "share"];
