@@ -68,7 +68,7 @@ enum Command {
     Review,
     /// Restore what a run changed in the real tree, or bring back a rejected change
     Undo(commands::undo::Args),
-    /// Let the running jails reach a host or read a secret
+    /// Let the running jails reach a host, or read a secret or an outside path
     Grant(commands::grant::Args),
     /// Take a grant away from the running jails
     Revoke(commands::revoke::Args),
@@ -105,6 +105,9 @@ enum Command {
         #[arg(long)]
         terminal: bool,
     },
+    /// Put a granted path into a running jail; the daemon starts this
+    #[command(hide = true)]
+    JailMount(jail::Placement),
 }
 
 /// The command line without its hidden commands, which the generators of completions would offer.
@@ -186,6 +189,7 @@ fn run(Cli { dir, command }: Cli, out: &mut Out) -> Result<Exit> {
         Command::Completions(args) => Ok(commands::completions::run(args, out)),
         Command::Man(args) => commands::man::run(args),
         Command::JailInit { terminal } => jail::init(terminal, output::error).map(|()| Exit::Done),
+        Command::JailMount(placement) => placement.carry_out().map(|()| Exit::Done),
         Command::Daemon => daemon::serve(&project()?, None, |_| ()).map(|()| Exit::Done),
     }
 }

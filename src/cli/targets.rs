@@ -7,7 +7,6 @@ use super::paths::Paths;
 use crate::daemon::Target;
 use crate::error::Result;
 use crate::jail::HostRule;
-use crate::mounts;
 use crate::project::Project;
 
 #[derive(clap::Args)]
@@ -16,7 +15,7 @@ pub struct Targets {
     /// A host, or any under `*.domain`; ports 80 and 443 unless one is given; may be repeated
     #[arg(long, value_name = "HOST[:PORT]")]
     net: Vec<HostRule>,
-    /// A secret of the project, or a directory with the secrets in it; may be repeated
+    /// A secret of the project, a directory with the secrets in it, or a path outside; may be repeated
     #[arg(long, visible_alias = "secret", value_name = "PATH")]
     read: Vec<PathBuf>,
     /// A path if it exists or starts with `.`, `/` or `~`, and otherwise a host
@@ -25,14 +24,13 @@ pub struct Targets {
 }
 
 impl Targets {
+    /// An outside path keeps its symlinks.
     pub fn resolve(self, project: &Project) -> Result<Vec<Target>> {
         let paths = Paths::new(project)?;
         let path = |typed: &Path| {
             let home = typed.strip_prefix("~").ok().zip(std::env::home_dir());
             let typed = home.map_or_else(|| typed.into(), |(rest, home)| home.join(rest));
-            paths.relative(&typed).map(Target::Secret).or_else(|_| {
-                mounts::resolve(&mounts::views()?, &paths.absolute(&typed)).map(Target::Read)
-            })
+            Ok(paths.relative(&typed).map_or(Target::Read(paths.absolute(&typed)), Target::Secret))
         };
         // The real tree is asked, since the current directory may be in a view that is busy.
         let meant = |typed: &Path| match paths.relative(typed) {

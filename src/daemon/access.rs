@@ -15,7 +15,6 @@ use super::jailed::Jail;
 use super::mounts::Mount;
 use super::server::Daemon;
 use super::{Grant, JailStatus, MountGrants, Mounted, Revoked, Target};
-use crate::bytes::show;
 use crate::error::{Error, Result};
 use crate::fs::{Core, Posted, ViewId};
 use crate::fuse::{Invalidator, Stale};
@@ -123,6 +122,11 @@ impl Daemon {
         result
     }
 
+    /// Changes a jail, if it is still running.
+    pub(super) fn change_jail(&self, number: u64, change: impl FnOnce(&mut Jail)) {
+        self.with_access(|access| access.jails.get_mut(&number).map(change));
+    }
+
     /// Brings the proxies, the `--read` mounts, the views and the alarm into line with the grants.
     /// It waits for nothing.
     fn enforce(&self, access: &Access) -> Vec<Stale> {
@@ -194,7 +198,7 @@ impl Daemon {
     }
 
     /// Returns each grant that was made, with its run's number.
-    pub(super) fn grant(
+    pub(super) fn record_grants(
         &self,
         run: Option<u64>,
         grants: &[Grant],
@@ -224,11 +228,6 @@ impl Daemon {
     fn check_grantable(core: &Core, target: &Target) -> Result<()> {
         let is_secret = |path| core.mounted_policy().is_some_and(|it| core.is_secret(&it, path));
         match target {
-            Target::Read(path) => {
-                Err(Error::new(format_args!("{} is outside the project", show(path))).hint(
-                    "a running jail cannot gain such a path; start one with `run --read PATH`",
-                ))
-            }
             Target::Secret(path) if !core.tree().is_dir(path) && !is_secret(path) => {
                 Err(Error::new(format_args!("there is no secret at {path}"))
                     .hint("other files need no grant; `holdfs status` lists what was refused"))

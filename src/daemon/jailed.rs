@@ -1,17 +1,19 @@
 //! A running jail as the daemon knows it.
 
-use std::path::PathBuf;
+use std::path::Path;
 use std::sync::Arc;
 
 use super::grants::Grants;
 use super::{JailStatus, Target};
 use crate::fuse::{Export, Stale};
-use crate::jail::Proxy;
+use crate::jail::{Entrance, Proxy};
 
 pub struct Jail {
     pub grants: Grants,
     pub proxy: Arc<Proxy>,
-    pub exports: Vec<(PathBuf, Export)>,
+    /// It has one once it is made.
+    pub entrance: Option<Arc<Entrance>>,
+    exports: Vec<Arc<Export>>,
     pid: u32,
     command: Vec<String>,
 }
@@ -22,22 +24,38 @@ impl Jail {
         let proxy = Proxy::new(move |event, applies| {
             recorder.record_use(applies, |applies| applies.then_some(event))
         });
-        Self { grants, proxy, exports: Vec::new(), pid, command }
+        Self { grants, proxy, entrance: None, exports: Vec::new(), pid, command }
     }
 
     /// Brings all but the secrets, which belong to the view, into line with the grants.
     pub fn enforce(&self) -> Vec<Stale> {
         let targets = || self.grants.targets();
         self.proxy.set_rules(targets().filter_map(Target::host).cloned().collect());
-        let is_granted =
-            |path| targets().any(|target| matches!(target, Target::Read(read) if read == path));
-        let revoked = self.exports.iter().filter(|(path, _)| !is_granted(path));
-        revoked.map(|(_, export)| export.revoke()).collect()
+        let reads: Vec<_> = targets().filter_map(Target::read).map(Path::to_owned).collect();
+        self.exports.iter().map(|export| export.set_granted(reads.clone())).collect()
+    }
+
+    pub fn add_export(&mut self, export: Arc<Export>) {
+        self.exports.push(export);
+    }
+
+    pub fn remove_export(&mut self, export: &Arc<Export>) {
+        self.exports.retain(|kept| !Arc::ptr_eq(kept, export));
+    }
+
+    pub fn export_count(&self) -> usize {
+        self.exports.len()
+    }
+
+    /// An export stays in the jail after its grant has ended, and serves later grants within it.
+    pub fn has_export_around(&self, path: &Path) -> bool {
+        self.exports.iter().any(|export| path.starts_with(export.source()))
     }
 
     /// Ends its connections and exports, for a run that is over.
     pub fn close(&mut self) {
         self.proxy.set_rules(Vec::new());
+        self.entrance = None;
         self.exports.clear();
     }
 

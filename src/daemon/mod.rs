@@ -15,6 +15,7 @@ mod mountpoint;
 mod mounts;
 mod past;
 mod protocol;
+mod reads;
 mod requests;
 mod rules;
 mod run;

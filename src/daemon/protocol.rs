@@ -3,7 +3,7 @@
 
 use std::ffi::OsString;
 use std::fmt::{self, Display};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -227,6 +227,10 @@ impl Target {
 
     pub fn secret(&self) -> Option<&RelPath> {
         if let Self::Secret(path) = self { Some(path) } else { None }
+    }
+
+    pub fn read(&self) -> Option<&Path> {
+        if let Self::Read(path) = self { Some(path) } else { None }
     }
 
     pub fn covers(&self, other: &Self) -> bool {

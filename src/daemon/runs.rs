@@ -21,13 +21,10 @@ use super::socket::{self, Step};
 use super::{
     Begun, MountRequest, Mounted, RunRequest, RunSummary, Target, boundary, run_state, sensitive,
 };
-use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
-use crate::fuse::{Export, Reading};
-use crate::jail::Recorded;
+use crate::jail::{Entrance, Recorded};
 use crate::journal::{Event, Op, Process, process};
 use crate::mask;
-use crate::policy::Verdict;
 use crate::version::Side;
 
 /// How much of a command is recorded. A whole prompt may be an argument.
@@ -143,34 +140,19 @@ impl Daemon {
         drop(core);
         let recorder = Recorder { core: self.core.clone(), run, jail: Some(number) };
         let grants = Grants::new(recorder.clone(), view.view, targets);
-        let jail =
-            self.export_reads(Jail::new(grants, by.pid, command), view, request).inspect_err(
-                |error| drop(record_end(&recorder, None, Some(error.message.clone()), true)),
-            )?;
-        let reads = jail.exports.iter().map(|(_, export)| export.path().to_owned()).collect();
+        let mut jail = Jail::new(grants, by.pid, command);
+        let mut reads = Vec::new();
+        for (index, source) in request.reads.iter().enumerate() {
+            let export =
+                self.export(view, recorder.clone(), index, source).inspect_err(|error| {
+                    drop(record_end(&recorder, None, Some(error.message.clone()), true));
+                })?;
+            reads.push(export.path().to_owned());
+            jail.add_export(Arc::new(export));
+        }
         self.with_access(|access| access.jails.insert(number, jail));
         run_state::remember_refused(&self.project, &[]);
         Ok((number, Begun { view: view.at.mountpoint.clone(), reads, recording }))
-    }
-
-    fn export_reads(&self, mut jail: Jail, view: &Mount, request: &RunRequest) -> Result<Jail> {
-        let (root, states) = (&self.project.root, self.project.state.with_file_name(""));
-        for (index, source) in request.reads.iter().enumerate() {
-            let recorder = jail.grants.recorder.clone();
-            let at =
-                run_state::mountpoint(&self.project, &format!("{}-{index}", recorder.number()))?;
-            let hidden = vec![root.clone(), states.components().collect()];
-            let on_read = move |Reading { path, process, is_granted }: Reading| {
-                let (detail, process) = (Some(show(&path).into()), Some(process));
-                recorder.record_use(is_granted, |granted| {
-                    let verdict = (!granted).then_some(Verdict::Deny);
-                    Some(Event { op: Op::Read, verdict, detail, process, ..Event::default() })
-                })
-            };
-            let export = Export::mount(root, source, &at, hidden, view.callers.clone(), on_read)?;
-            jail.exports.push((source.clone(), export));
-        }
-        Ok(jail)
     }
 
     /// Sleeps until the jail connects or `holdfs run` speaks. Returns the exit
@@ -222,7 +204,10 @@ impl Daemon {
                             unblock(&web).and(unblock(&ask)).doing("listen in the jail")?;
                             // A listener has the credentials of the process that made it.
                             let init = socket_peercred(&ask).doing("find the jail")?.pid;
-                            view.callers.census.add_jail(number, init.as_raw_pid() as u32);
+                            let init = init.as_raw_pid() as u32;
+                            view.callers.census.add_jail(number, init);
+                            let entrance = Entrance::of(init).doing("find the jail's mounts")?;
+                            self.change_jail(number, |jail| jail.entrance = Some(entrance.into()));
                             listeners = Some((web.into(), ask.into()));
                             boundary::of_jail(&recorder, &view.options, enforced)
                         });

@@ -20,7 +20,7 @@ use crate::error::{Doing, Result};
 use crate::fs::{Attr, ROOT};
 use crate::journal::Process;
 use crate::path::RelPath;
-use crate::tree::{DirEntry, Tree};
+use crate::tree::{DirEntry, Stat, Tree};
 use crate::version::Kind;
 
 /// Nothing watches the source, so the kernel asks again this soon.
@@ -41,13 +41,13 @@ pub struct Export {
     notifier: Arc<Mutex<Notifier>>,
     project_root: PathBuf,
     mountpoint: PathBuf,
+    source: PathBuf,
     path: PathBuf,
 }
 
 struct Server {
     tree: Tree,
-    base: PathBuf,
-    /// For a single file, its name in `base`, whose other entries are not served.
+    /// For a single file, its name in the base, whose other entries are not served.
     only: Option<RelPath>,
     hidden: Vec<PathBuf>,
     callers: Arc<Callers>,
@@ -57,12 +57,15 @@ struct Server {
 
 #[derive(Default)]
 struct State {
-    revoked: bool,
+    /// The host's path of the root node.
+    base: PathBuf,
+    /// The jail's grants. They may lie around the base, within it or elsewhere.
+    granted: Vec<PathBuf>,
     /// Each node's path and lookup count.
     nodes: HashMap<u64, (RelPath, u64)>,
     ids: HashMap<RelPath, u64>,
-    files: HashMap<u64, File>,
-    listings: HashMap<u64, Vec<DirEntry>>,
+    files: HashMap<u64, (RelPath, File)>,
+    listings: HashMap<u64, (RelPath, Vec<DirEntry>)>,
     last_number: u64,
     read: HashSet<RelPath>,
     /// The threads that have been refused.
@@ -70,12 +73,29 @@ struct State {
 }
 
 impl State {
+    fn on_host(&self, path: &RelPath) -> PathBuf {
+        self.base.join(path.as_os_str()).components().collect()
+    }
+
+    fn is_granted(&self, path: &RelPath) -> bool {
+        let path = self.on_host(path);
+        self.granted.iter().any(|granted| path.starts_with(granted))
+    }
+
+    /// Whether it is granted, or is a directory on the way to what is.
+    fn is_reachable(&self, path: &RelPath) -> bool {
+        let full = self.on_host(path);
+        self.is_granted(path) || self.granted.iter().any(|granted| granted.starts_with(&full))
+    }
+
     fn path(&self, node: INodeNo) -> io::Result<RelPath> {
-        match self.nodes.get(&node.0) {
-            _ if self.revoked => Err(rustix::io::Errno::ACCESS.into()),
-            Some((path, _)) => Ok(path.clone()),
-            None => Err(rustix::io::Errno::STALE.into()),
-        }
+        Ok(self.nodes.get(&node.0).ok_or(rustix::io::Errno::STALE)?.0.clone())
+    }
+
+    /// The path of a node whose content may be read.
+    fn granted_path(&self, node: INodeNo) -> io::Result<RelPath> {
+        let path = self.path(node)?;
+        if self.is_granted(&path) { Ok(path) } else { Err(rustix::io::Errno::ACCESS.into()) }
     }
 
     fn next_number(&mut self) -> u64 {
@@ -85,8 +105,8 @@ impl State {
 }
 
 impl Export {
-    /// Serves `source`, which is canonical, but nothing at or beneath `hidden`. A failure of
-    /// `on_read` is the open's.
+    /// Serves what is granted of `source`, which is canonical, but nothing at or beneath `hidden`.
+    /// A failure of `on_read` is the open's.
     pub fn mount(
         project_root: &Path,
         source: &Path,
@@ -101,11 +121,11 @@ impl Export {
         let only =
             file.map(|(_, name)| RelPath::new(name.as_bytes())).transpose().doing(&serving)?;
         let nodes = HashMap::from([(ROOT, (RelPath::root(), 1))]);
-        let state = Arc::new(Mutex::new(State { nodes, last_number: ROOT, ..State::default() }));
+        let state = State { base: base.into(), nodes, last_number: ROOT, ..State::default() };
+        let state = Arc::new(Mutex::new(state));
         let tree = Tree::plain(base).doing(&serving)?;
         let server = Server {
             tree,
-            base: base.into(),
             only,
             hidden,
             callers,
@@ -129,6 +149,7 @@ impl Export {
             notifier,
             project_root: project_root.into(),
             mountpoint: mountpoint.into(),
+            source: source.into(),
             path,
         })
     }
@@ -138,19 +159,34 @@ impl Export {
         &self.path
     }
 
-    /// From now on every request fails. Files that are open or mapped do so once the result is purged.
-    pub fn revoke(&self) -> Stale {
+    pub fn source(&self) -> &Path {
+        &self.source
+    }
+
+    /// From now on a request for anything else fails. Files that are open or mapped do so once the
+    /// result is purged.
+    pub fn set_granted(&self, granted: Vec<PathBuf>) -> Stale {
         let mut state = self.state.lock();
-        let was_revoked = std::mem::replace(&mut state.revoked, true);
-        state.files.clear();
-        let nodes = if was_revoked { Vec::new() } else { state.nodes.keys().copied().collect() };
-        Stale::new(&self.notifier, nodes)
+        if state.granted == granted {
+            return Stale::new(&self.notifier, Vec::new());
+        }
+        let mut nodes: Vec<_> =
+            state.nodes.iter().map(|(id, node)| (*id, node.0.clone())).collect();
+        nodes.retain(|(_, path)| state.is_reachable(path));
+        state.granted = granted;
+        nodes.retain(|(_, path)| !state.is_granted(path));
+        let ended: HashSet<_> = nodes.iter().map(|(_, path)| path).collect();
+        state.files.retain(|_, (path, _)| !ended.contains(path));
+        state.listings.retain(|_, (path, _)| !ended.contains(path));
+        state.read.clear();
+        state.refused.clear();
+        Stale::new(&self.notifier, nodes.iter().map(|(id, _)| *id).collect())
     }
 }
 
 impl Drop for Export {
     fn drop(&mut self) {
-        self.revoke().purge();
+        self.set_granted(Vec::new()).purge();
         if let Err(error) = super::unmount(&self.project_root, &self.mountpoint, true) {
             log::warn!("{error}");
         }
@@ -159,68 +195,69 @@ impl Drop for Export {
 
 impl Server {
     fn serves(&self, path: &RelPath) -> bool {
-        let full = self.base.join(path.as_os_str());
+        let full = self.state.lock().on_host(path);
         path.is_root()
             || self.only.as_ref().is_none_or(|only| only == path)
                 && !self.hidden.iter().any(|it| full.starts_with(it))
     }
 
-    fn attr(&self, node: u64, path: &RelPath) -> io::Result<Attr> {
+    /// After a revocation the kernel has no attributes, so it asks for them before anything else.
+    /// That is where a refusal is recorded.
+    fn stat(&self, request: &Request, path: &RelPath) -> io::Result<Stat> {
+        let mut state = self.state.lock();
+        if !state.is_reachable(path) {
+            let is_first = state.refused.insert(request.pid());
+            drop(state);
+            if is_first {
+                // The refusal stands whether or not it can be recorded.
+                let _ = self.tell(request, self.only.as_ref().unwrap_or(path));
+            }
+            return Err(rustix::io::Errno::ACCESS.into());
+        }
+        drop(state);
         let stat = if self.serves(path) { self.tree.stat(path)? } else { None };
-        let mut stat = stat.ok_or(rustix::io::Errno::NOENT)?;
-        stat.id.ino = node;
-        Ok(Attr { node, stat, ttl: TTL })
+        Ok(stat.ok_or(rustix::io::Errno::NOENT)?)
     }
 
     fn attributes(&self, request: &Request, node: INodeNo) -> io::Result<Attr> {
-        self.note_refusal(request);
-        self.state.lock().path(node).and_then(|path| self.attr(node.0, &path))
+        let path = self.state.lock().path(node)?;
+        Ok(attr(node.0, self.stat(request, &path)?))
     }
 
-    fn enter(&self, parent: INodeNo, name: &OsStr) -> io::Result<Attr> {
+    fn enter(&self, request: &Request, parent: INodeNo, name: &OsStr) -> io::Result<Attr> {
+        let path = self.state.lock().path(parent)?.join(name.as_bytes())?;
+        let stat = self.stat(request, &path)?;
         let mut state = self.state.lock();
-        let path = state.path(parent)?.join(name.as_bytes())?;
         let node = state.ids.get(&path).copied().unwrap_or_else(|| state.next_number());
-        let attr = self.attr(node, &path)?;
         state.ids.insert(path.clone(), node);
         state.nodes.entry(node).or_insert((path, 0)).1 += 1;
-        Ok(attr)
+        Ok(attr(node, stat))
     }
 
     fn open_file(&self, request: &Request, node: INodeNo) -> io::Result<u64> {
-        let path = self.state.lock().path(node)?;
+        let path = self.state.lock().granted_path(node)?;
         let file = self.tree.open(&path)?;
         if !self.state.lock().read.contains(&path) {
             self.tell(request, &path)?;
         }
         let mut state = self.state.lock();
         // The grant may have ended meanwhile.
-        state.path(node)?;
-        state.read.insert(path);
+        state.granted_path(node)?;
+        state.read.insert(path.clone());
         let handle = state.next_number();
-        state.files.insert(handle, file);
+        state.files.insert(handle, (path, file));
         Ok(handle)
     }
 
     fn tell(&self, request: &Request, path: &RelPath) -> io::Result<()> {
         let process = self.callers.get(request.pid(), request.uid().unwrap_or_default());
-        let path = self.base.join(path.as_os_str()).components().collect();
-        (self.on_read)(Reading { path, process, is_granted: &|| !self.state.lock().revoked })
-    }
-
-    /// After a revocation the kernel has no attributes, so it asks for them before anything else.
-    fn note_refusal(&self, request: &Request) {
-        let mut state = self.state.lock();
-        if state.revoked && state.refused.insert(request.pid()) {
-            drop(state);
-            // The refusal stands whether or not it can be recorded.
-            let _ = self.tell(request, &self.only.clone().unwrap_or_else(RelPath::root));
-        }
+        let on_host = self.state.lock().on_host(path);
+        let is_granted = &|| self.state.lock().is_granted(path);
+        (self.on_read)(Reading { path: on_host, process, is_granted })
     }
 
     fn open_dir(&self, node: INodeNo) -> io::Result<u64> {
-        let mut state = self.state.lock();
-        let path = state.path(node)?;
+        let path = self.state.lock().granted_path(node)?;
         let mut listing = self.tree.list(&path)?;
         listing.retain(|it| path.join(&it.name).is_ok_and(|child| self.serves(&child)));
         listing.extend([".", ".."].map(|name| DirEntry {
@@ -228,10 +265,18 @@ impl Server {
             kind: Kind::Dir,
             ino: node.0,
         }));
+        let mut state = self.state.lock();
+        // The grant may have ended meanwhile.
+        state.granted_path(node)?;
         let handle = state.next_number();
-        state.listings.insert(handle, listing);
+        state.listings.insert(handle, (path, listing));
         Ok(handle)
     }
+}
+
+fn attr(node: u64, mut stat: Stat) -> Attr {
+    stat.id.ino = node;
+    Attr { node, stat, ttl: TTL }
 }
 
 fn opened(reply: ReplyOpen, handle: io::Result<u64>) {
@@ -243,8 +288,7 @@ fn opened(reply: ReplyOpen, handle: io::Result<u64>) {
 
 impl Filesystem for Server {
     fn lookup(&self, request: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEntry) {
-        self.note_refusal(request);
-        convert::entry(reply, self.enter(parent, name));
+        convert::entry(reply, self.enter(request, parent, name));
     }
 
     fn forget(&self, _: &Request, node: INodeNo, count: u64) {
@@ -283,14 +327,15 @@ impl Filesystem for Server {
         reply: ReplyLseek,
     ) {
         let state = self.state.lock();
-        let file = state.files.get(&handle.0).ok_or(rustix::io::Errno::ACCESS);
+        let file =
+            state.files.get(&handle.0).map(|(_, file)| file).ok_or(rustix::io::Errno::ACCESS);
         convert::seek(reply, offset, whence, |from| Ok(rustix::fs::seek(file?, from)?));
     }
 
     fn readlink(&self, _: &Request, node: INodeNo, reply: ReplyData) {
         convert::data(
             reply,
-            self.state.lock().path(node).and_then(|path| self.tree.read_link(&path)),
+            self.state.lock().granted_path(node).and_then(|path| self.tree.read_link(&path)),
         );
     }
 
@@ -311,7 +356,7 @@ impl Filesystem for Server {
     ) {
         let (state, mut buffer) = (self.state.lock(), Vec::new());
         match state.files.get(&handle.0) {
-            Some(file) => convert::data(reply, convert::read(file, offset, size, &mut buffer)),
+            Some((_, file)) => convert::data(reply, convert::read(file, offset, size, &mut buffer)),
             None => reply.error(Errno::EACCES),
         }
     }
@@ -343,7 +388,7 @@ impl Filesystem for Server {
         mut reply: ReplyDirectory,
     ) {
         let state = self.state.lock();
-        let Some(listing) = state.listings.get(&handle.0).filter(|_| !state.revoked) else {
+        let Some((_, listing)) = state.listings.get(&handle.0) else {
             return reply.error(Errno::EACCES);
         };
         for (it, next) in listing.iter().zip(1..).skip(offset as usize) {

@@ -51,6 +51,11 @@ impl Bounds {
         })
     }
 
+    /// What a grant never shows, even if it lies around it.
+    pub fn barred(self) -> Vec<PathBuf> {
+        [self.project, self.states].into_iter().chain(self.aliases).collect()
+    }
+
     /// Follows an absolute path, which may leave a place where the agent writes but not end in one.
     /// No symlink is read there, so that none of the agent's decides what a later jail gets.
     pub(super) fn trace(&self, path: &Path) -> Result<Traced, Stop> {

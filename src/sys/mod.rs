@@ -1,6 +1,7 @@
 //! The only unsafe code: system calls that no safe wrapper offers.
 #![allow(unsafe_code)]
 
+pub mod namespace;
 pub mod process;
 
 use std::fs::File;

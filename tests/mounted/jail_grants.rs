@@ -60,11 +60,13 @@ fn revoking_fails_while_a_wider_grant_still_allows_it() {
 
 #[test]
 fn what_cannot_be_granted_is_refused_with_the_next_step() {
-    let project = Project::with("put a.txt a; put ../docs/a.txt a");
+    let project = Project::with("put a.txt a");
     project.real.exits(1, "holdfs grant a.test").says("no jail is running").says("holdfs run");
     let _jail = Jail::start(&project, "");
     for (code, arguments, text) in [
-        (1, "../docs", "run --read"),
+        (1, "../missing", "does not exist"),
+        (1, "..", "contains the project"),
+        (1, "../state/holdfs", "state directory"),
         (1, "a.txt", "no secret"),
         (1, "--run 999 a.test", "not running"),
         (1, "https://a.test/", "no scheme"),

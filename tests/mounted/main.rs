@@ -36,6 +36,7 @@ mod ide_view;
 mod inspectors;
 mod jail_git;
 mod jail_grants;
+mod jail_handed_paths;
 mod jail_inside;
 mod jail_layout;
 mod jail_lifetime;

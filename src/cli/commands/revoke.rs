@@ -3,14 +3,12 @@
 use crate::cli::output::{self, Line, Out, Style};
 use crate::cli::targets::Targets;
 use crate::cli::{Exit, progress};
-use crate::daemon::{Request, Revoked};
+use crate::daemon::{Request, Revoked, Target};
 use crate::error::{Error, Result};
+use crate::mounts;
 use crate::project::Project;
 
 #[derive(clap::Args)]
-#[command(mut_arg("read", |read| read.help(
-    "A secret of the project, or a path that `run --read` granted; may be repeated"
-)))]
 pub struct Args {
     #[command(flatten)]
     targets: Targets,
@@ -21,7 +19,12 @@ pub struct Args {
 
 /// It succeeds only if the jails had each target, and now have none of it.
 pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
-    let targets = args.targets.resolve(project)?;
+    let mut targets = args.targets.resolve(project)?;
+    for target in &mut targets {
+        if let Target::Read(path) = target {
+            *path = mounts::resolve(&mounts::views()?, path)?;
+        }
+    }
     let request = Request::Revoke(args.run, targets.clone());
     let mut failed = false;
     for (target, Revoked { ended, remaining }) in
