@@ -16,6 +16,7 @@ mod logger;
 mod output;
 mod paths;
 mod policy_args;
+mod preset_name;
 mod progress;
 mod render;
 mod review;

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::env;
 use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use super::hosts::OWN_LOOPBACK;
 use super::identity::Account;
 use super::layout::Layout;
 use super::toolchains::Toolchains;
-use super::{HOME, PROGRAM, PROXY_ADDRESS, Wanted};
+use super::{HOME, PROGRAM, PROXY_ADDRESS, Wanted, shell_word};
 use crate::error::{Error, Result};
 
 /// Passed if set, as are `LC_*`: the terminal, the language, the choice of a toolchain, and what
@@ -97,5 +98,40 @@ pub fn build(
             set(name, value);
         }
     }
+    for (name, value) in &wanted.presets.rewritten {
+        set(name, value.into());
+    }
     Ok(all.into_iter().collect())
+}
+
+/// Passes each variable that names a file of credentials, if the user has granted the file.
+/// Returns a warning for each of the others.
+pub fn add_credential_files(
+    layout: &mut Layout,
+    wanted: &Wanted,
+    all: &mut Vec<(OsString, OsString)>,
+) -> Vec<Error> {
+    let mut warnings = Vec::new();
+    for name in &wanted.presets.files {
+        let value = env::var_os(name).unwrap_or_default();
+        let place = wanted.cwd.join(&value);
+        let traced = layout.bounds.trace(&place).ok();
+        let granted =
+            traced.filter(|file| wanted.reads.iter().any(|read| file.path.starts_with(&read.path)));
+        granted.iter().for_each(|file| layout.link(file));
+        // A file in the project is the view's to show or to hide.
+        let in_project =
+            place.canonicalize().is_ok_and(|file| file.starts_with(&layout.bounds.project));
+        if granted.is_none() && !in_project && !layout.reach(&place) {
+            let option = format!("--read {}", shell_word(place.as_os_str().as_bytes()));
+            warnings.push(
+                Error::new(format_args!("{name} names a file that the jail cannot read")).hint(
+                    format_args!("`holdfs run {option}` lets the agent read all that is in it"),
+                ),
+            );
+        } else if all.iter().all(|(passed, _)| passed != name.as_str()) {
+            all.push((name.into(), value));
+        }
+    }
+    warnings
 }

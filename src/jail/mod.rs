@@ -39,7 +39,7 @@ pub use hosts::HostRule;
 pub use init::init;
 pub use launch::launch;
 pub use plan::{Plan, Served};
-pub use presets::Presets;
+pub use presets::{Preset, Presets, UserVariables};
 pub use proxy::{Proxy, RefusedHost};
 pub use recording::{Recorded, Recording};
 pub use shell::shell_word;

@@ -49,15 +49,18 @@ impl Plan {
         let program = wanted.command.first().cloned().unwrap_or_default();
         let toolchains = Toolchains::add(&mut layout, &program);
         let account = Account::of_user();
-        let git = git::add(&mut layout, wanted.reads)?;
-        let env = environment::build(&mut layout, wanted, &account, toolchains, &git.variables)?;
+        let mut git = git::add(&mut layout, wanted.reads)?;
+        let mut env =
+            environment::build(&mut layout, wanted, &account, toolchains, &git.variables)?;
+        git.warnings.extend(environment::add_credential_files(&mut layout, wanted, &mut env));
         system::hide_sockets(&mut layout)?;
         layout.put(&bounds.states, Entry::Hidden);
         bounds.aliases.iter().for_each(|alias| layout.put(alias, Entry::Barred));
 
         let shell = env.iter().find(|(name, _)| name == "SHELL");
         account.add(&mut layout, shell.and_then(|(_, value)| value.to_str()));
-        layout.put(HOME, Entry::Writable(identity::private_home(project, wanted.presets.agent)?));
+        let home = identity::private_home(project, wanted.presets.agent.as_deref())?;
+        layout.put(HOME, Entry::Writable(home));
         layout.put(PROGRAM, Entry::ReadOnly(std::env::current_exe().doing("find this program")?));
         wanted.reads.iter().for_each(|read| layout.link(read));
         for (source, at) in served.reads {

@@ -4,16 +4,17 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
-use clap::builder::PossibleValuesParser;
-
 use crate::cli::output::{self, Out};
 use crate::cli::paths::Paths;
 use crate::cli::policy_args::PolicyArgs;
+use crate::cli::preset_name::PresetName;
 use crate::cli::render::Refusal;
 use crate::cli::{Exit, amounts, progress, render, review};
 use crate::daemon::{Desktop, Run, RunRequest};
 use crate::error::{Error, Result};
-use crate::jail::{self, Bounds, HostRule, Plan, Presets, Recording, Served, Wanted};
+use crate::jail::{
+    self, Bounds, HostRule, Plan, Presets, Recording, Served, UserVariables, Wanted,
+};
 use crate::mask::{self, SHORTEST, Variable};
 use crate::project::Project;
 use crate::references::Outside;
@@ -30,7 +31,7 @@ pub struct Args {
     #[arg(long, value_name = "NAME", value_parser = jail::variable_name)]
     env: Vec<String>,
     /// Grant what this agent or package registry needs; may be repeated [default: the one named like CMD]
-    #[arg(long, value_name = "NAME", value_parser = PossibleValuesParser::new(Presets::known()))]
+    #[arg(long, value_name = "NAME", value_parser = PresetName)]
     preset: Vec<String>,
     /// Say on the desktop when something is held, with notify-send
     #[arg(long)]
@@ -65,11 +66,15 @@ pub fn run(project: &Project, args: Args) -> Result<Exit> {
         command,
         policy,
     } = args;
+    if let Err(error) = Presets::check_names(&preset, &[]) {
+        output::error(&error);
+        return Ok(Exit::Usage);
+    }
     let bwrap = jail::find_bwrap(&project.root)?;
     let is_set = |name: &str| std::env::var_os(name).is_some();
-    let presets = Presets::choose(&preset, &command[0], is_set);
+    let presets = Presets::choose(&preset, &command[0], &[], &UserVariables::of_this_process())?;
     let (mut variables, unset): (Vec<_>, _) = env.into_iter().partition(|name| is_set(name));
-    variables.extend(presets.variables.iter().map(|&name| name.into()));
+    variables.extend(presets.variables.iter().map(|passed| passed.name.clone()));
     for name in unset {
         output::warning(&Error::new(format_args!("{name} is not set, so it is not passed")));
     }
@@ -91,7 +96,7 @@ pub fn run(project: &Project, args: Args) -> Result<Exit> {
     let request = RunRequest {
         options: policy.options()?,
         outside: Outside::of_this_process(),
-        hosts: distinct(presets.hosts.iter().cloned().chain(net)),
+        hosts: distinct(presets.hosts.iter().map(|granted| granted.host.clone()).chain(net)),
         reads: distinct(reads.iter().map(|read| read.path.clone())),
         secrets: distinct(secrets),
         command: command.clone(),
@@ -116,7 +121,7 @@ pub fn run(project: &Project, args: Args) -> Result<Exit> {
     let served = Served { view: &run.view, reads: &run.reads };
     let plan = Plan::new(bwrap, project, &bounds, &wanted, &served)?;
     render::opening(&mut Out::stderr(), &project.root, &presets.names, &request);
-    plan.warnings.iter().for_each(output::warning);
+    presets.warnings.iter().chain(&plan.warnings).for_each(output::warning);
     let recording = run.recording.as_deref().map(|path| (path, recording_limit));
     let attach = |proxy, ask, enforced: &_| run.attach(proxy, ask, enforced);
     let ended = jail::launch(plan, run.connection(), recording, attach)?;
@@ -125,6 +130,12 @@ pub fn run(project: &Project, args: Args) -> Result<Exit> {
     let hosts = summary.refused_hosts.iter().map(|host| Refusal::host(host, None, false));
     let secrets = summary.refused_secrets.iter().map(|it| Refusal::secret(it, &paths.typed(it)));
     render::closing(&mut Out::stderr(), &summary, &hosts.chain(secrets).collect::<Vec<_>>());
+    render::resume(
+        &mut Out::stderr(),
+        &Vec::from_iter(std::env::args_os()),
+        &command,
+        &presets.resume,
+    );
     summary.state_full.into_iter().for_each(|limit| output::warning(&render::state_full(limit)));
     ended.pass_on_signal();
     if !no_review && !summary.held.is_empty() {

@@ -28,7 +28,7 @@ fn some(items: impl IntoIterator<Item = impl Display>, total: usize) -> Vec<Stri
     shown
 }
 
-pub fn opening(out: &mut Out, root: &Path, presets: &[&str], request: &RunRequest) {
+pub fn opening(out: &mut Out, root: &Path, presets: &[String], request: &RunRequest) {
     out.line(Line::styled(Style::Bold, "holdfs: ").plain(format_args!("a jail in {}", show(root))));
     let options = &request.options;
     let project = match (options.read_only, options.hold_all) {

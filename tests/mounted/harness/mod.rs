@@ -66,6 +66,19 @@ pub fn hash_of_line(text: &str) -> String {
 /// Runs the calling test again as root of new user and mount namespaces, where `body` may mount
 /// small disks and hide devices without touching the machine.
 pub fn in_namespace(body: impl FnOnce()) {
+    unshared(&[], body);
+}
+
+/// As [`in_namespace`], in a network that has only loopback.
+pub fn offline(body: impl FnOnce()) {
+    unshared(&["--net"], || {
+        let mut ip = std::process::Command::new("/bin/ip");
+        assert!(ip.args(["link", "set", "lo", "up"]).status().unwrap().success());
+        body();
+    });
+}
+
+fn unshared(options: &[&str], body: impl FnOnce()) {
     const INSIDE: &str = "HOLDFS_TEST_IN_NAMESPACE";
     if env::var_os(INSIDE).is_some() {
         return body();
@@ -76,8 +89,9 @@ pub fn in_namespace(body: impl FnOnce()) {
         let drop_copies = r#"umount -a -l -c -t fuse.holdfs; exec unshare "$@""#;
         command.args(["--mount", "--propagation", "private", "sh", "-c", drop_copies, "sh"]);
     }
-    command.args(["--user", "--map-root-user", "--mount"]).env(INSIDE, "1");
+    command.args(["--user", "--map-root-user", "--mount"]).args(options).env(INSIDE, "1");
     command.arg(env::current_exe().unwrap()).args(["--exact", thread::current().name().unwrap()]);
+    command.arg("--include-ignored");
     let mut job = Job::start(command, "the test, in a namespace");
     // Each of its steps has a deadline of its own.
     (0..4).any(|_| comes_true(|| !job.is_running()));

@@ -10,6 +10,13 @@ pub fn program(name: &str) -> String {
     let row = rows.find(|row| row[0] == name).expect("the table lists the program");
     let [_, client, _, version, target, ..] = row[..] else { panic!("{row:?} needs five columns") };
     let bin = if client == "npm" { "node_modules/.bin" } else { "bin" };
+    // These packages' install scripts, which do not run, would put the native program in `bin`.
+    let processor = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
+    let bin = match name {
+        "claude" => format!("node_modules/@anthropic-ai/claude-code-linux-{processor}"),
+        "opencode" => format!("node_modules/opencode-linux-{processor}/bin"),
+        _ => bin.into(),
+    };
     let path = format!("/usr/local/lib/holdfs-tests/{name}-{version}/{bin}/{name}");
     assert!(Path::new(&path).exists(), "{path} is missing: run `.ci/packages {target}`");
     path

@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::server::{Answer, Server};
-use crate::harness::Place;
+use super::model::{Model, events};
+use super::server::Answer;
+use crate::harness::{Place, offline};
 
 /// Everything that would call another host is off.
 const CONFIG: &str = r#"model = "scripted"
@@ -38,11 +39,10 @@ END"#;
 const LOOK: &str = "cat .vscode/tasks.json; touch ~/probe || echo nested sandbox";
 
 /// Calls for each command in turn, then says what the last one printed.
-fn model(path: &str, body: &[u8]) -> Answer {
+fn model(path: &str, request: &Value) -> Answer {
     if path != "/responses" {
         return None;
     }
-    let request: Value = serde_json::from_slice(body).unwrap();
     let input = request["input"].as_array().unwrap();
     let done: Vec<_> = input.iter().filter(|it| it["type"] == "function_call_output").collect();
     let id = format!("turn-{}", done.len());
@@ -55,20 +55,24 @@ fn model(path: &str, body: &[u8]) -> Answer {
         None => json!({"type": "message", "role": "assistant", "id": id,
                        "content": [{"type": "output_text", "text": done.last()?["output"]}]}),
     };
-    let events = [
+    events([
         json!({"type": "response.created", "response": {"id": id}}),
         json!({"type": "response.output_item.done", "item": item}),
         json!({"type": "response.completed", "response": {"id": id}}),
-    ];
-    Some(("text/event-stream", events.map(|event| format!("data: {event}\n\n")).concat().into()))
+    ])
 }
 
 #[test]
 #[ignore = "needs a large program: run `make test-tools`"]
 fn codex_lands_a_source_edit_and_its_task_file_is_held() {
+    offline(edits);
+}
+
+fn edits() {
     let codex = super::pinned("codex");
     let project = super::sample();
-    let server = Server::start(model);
+    let model = Model::start(model);
+    let server = &model.server;
     // The command is `sh`, so no preset grants the hosts of the real models.
     let agent = server.workplace(&project, Place::Jail);
     let answer = agent.sh(&format!(
@@ -81,6 +85,7 @@ fn codex_lands_a_source_edit_and_its_task_file_is_held() {
     assert_eq!(project.real.sh("git status -s"), " M src/main.rs");
     assert!(project.real.read("src/main.rs").contains("Welcome, {name}!"));
     assert_eq!(project.only_change().paths, [".vscode/tasks.json"]);
+    assert_eq!(model.requests().len(), 3);
     server.was_the_only_host(&project);
     project.approve();
     assert!(project.real.read(".vscode/tasks.json").contains("echo marker"));

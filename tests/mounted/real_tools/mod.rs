@@ -10,6 +10,7 @@ mod escapes;
 mod hooks;
 mod lfs;
 mod mappings;
+mod model;
 mod pnpm;
 mod python;
 mod rsyslog;

@@ -1,0 +1,156 @@
+//! What an agent program or a package manager needs, from `rules/presets.ron` and the user's
+//! settings.
+
+mod format;
+mod gateway;
+mod service;
+#[cfg(test)]
+mod tests;
+mod user_variables;
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+
+pub use self::format::Preset;
+use self::service::Service;
+pub use self::user_variables::UserVariables;
+use super::HostRule;
+use crate::error::{Error, Result};
+use crate::policy::embedded;
+
+static BUILT_IN: LazyLock<File> = LazyLock::new(|| {
+    ron::from_str(embedded::text("presets.ron")).expect("embedded presets are valid")
+});
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    presets: Vec<Preset>,
+    providers: Vec<Service>,
+}
+
+pub struct PresetHost {
+    pub host: HostRule,
+    /// The first preset that asked for it.
+    pub preset: String,
+}
+
+/// A variable to pass, which is set.
+pub struct PresetVariable {
+    pub name: String,
+    /// The first preset that asked for it.
+    pub preset: String,
+    /// If it is a key, the hosts that its value is meant for.
+    pub key_for: Vec<HostRule>,
+}
+
+/// The presets of one run, taken together.
+#[derive(Default)]
+pub struct Presets {
+    pub names: Vec<String>,
+    pub hosts: Vec<PresetHost>,
+    pub variables: Vec<PresetVariable>,
+    /// The preset whose private home the run gets.
+    pub agent: Option<String>,
+    /// The arguments with which the run's program continues its last conversation.
+    pub resume: Vec<String>,
+    pub warnings: Vec<Error>,
+    /// Values that the jail has unless the variable is passed.
+    pub(super) set: BTreeMap<String, String>,
+    /// Values that the jail has in place of the passed ones.
+    pub(super) rewritten: BTreeMap<String, String>,
+    /// The variables that name a file of credentials, all of which are set.
+    pub(super) files: Vec<String>,
+}
+
+impl Presets {
+    pub fn built_in() -> impl Iterator<Item = &'static str> {
+        BUILT_IN.presets.iter().map(Preset::name)
+    }
+
+    /// Fails if a name is neither built in nor one of the user's `own`.
+    pub fn check_names(named: &[String], own: &[Preset]) -> Result<()> {
+        let mut known: Vec<_> = BUILT_IN.presets.iter().chain(own).map(Preset::name).collect();
+        known.sort_unstable();
+        known.dedup();
+        match named.iter().find(|name| !known.contains(&name.as_str())) {
+            Some(name) => Err(Error::new(format_args!("there is no preset `{name}`"))
+                .hint(format_args!("the presets are {}", known.join(", ")))),
+            None => Ok(()),
+        }
+    }
+
+    /// Those in `named`, then those that `program`'s name chooses. One of the user's `own` adds to
+    /// a built-in preset of the same name.
+    pub fn choose(
+        named: &[String],
+        program: &OsStr,
+        own: &[Preset],
+        user: &UserVariables,
+    ) -> Result<Self> {
+        Self::check_names(named, own)?;
+        let program = Path::new(program).file_name().unwrap_or_default();
+        let all = || BUILT_IN.presets.iter().chain(own);
+        let by_program =
+            all().filter(|preset| preset.commands.iter().any(|name| program == &**name));
+        let by_program: Vec<_> = by_program.map(Preset::name).collect();
+        let mut chosen = Self::default();
+        for name in named.iter().map(String::as_str).chain(by_program.iter().copied()) {
+            if chosen.names.iter().any(|earlier| earlier == name) {
+                continue;
+            }
+            chosen.names.push(name.into());
+            for part in all().filter(|preset| preset.name() == name) {
+                chosen.add(part, user)?;
+                if by_program.contains(&name) && !part.resume.is_empty() {
+                    chosen.resume.clone_from(&part.resume);
+                }
+            }
+        }
+        Ok(chosen)
+    }
+
+    fn add(&mut self, preset: &Preset, user: &UserVariables) -> Result<()> {
+        let name = preset.name();
+        if !preset.commands.is_empty() {
+            self.agent.get_or_insert_with(|| name.into());
+        }
+        self.grant(name, &preset.hosts);
+        for service in &preset.services {
+            service.add(name, user, self)?;
+        }
+        for provider in &BUILT_IN.providers {
+            let is_replaced = preset.services.iter().any(|own| own.shares_a_key_with(provider));
+            if preset.providers && !is_replaced {
+                provider.add(name, user, self)?;
+            }
+        }
+        user.matching(&preset.variables).for_each(|variable| self.pass(name, variable, &[]));
+        self.set.extend(preset.set.iter().map(|(name, value)| (name.to_string(), value.clone())));
+        Ok(())
+    }
+
+    fn grant(&mut self, preset: &str, hosts: &[HostRule]) {
+        for host in hosts {
+            if self.hosts.iter().all(|granted| granted.host != *host) {
+                self.hosts.push(PresetHost { host: host.clone(), preset: preset.into() });
+            }
+        }
+    }
+
+    fn pass(&mut self, preset: &str, name: &str, key_for: &[HostRule]) {
+        let Some(passed) = self.variables.iter_mut().find(|passed| passed.name == name) else {
+            let (name, preset, key_for) = (name.into(), preset.into(), key_for.into());
+            return self.variables.push(PresetVariable { name, preset, key_for });
+        };
+        for host in key_for {
+            if !passed.key_for.contains(host) {
+                passed.key_for.push(host.clone());
+            }
+        }
+    }
+}

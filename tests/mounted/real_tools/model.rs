@@ -1,0 +1,41 @@
+//! A scripted model for real agents to talk to. Use it within [`crate::harness::offline`].
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use super::server::{Answer, Server};
+
+pub struct Model {
+    pub server: Server,
+    requests: Arc<Mutex<Vec<Value>>>,
+}
+
+impl Model {
+    /// `script` gets the path, less its query, and the body of each request that is JSON.
+    pub fn start(script: impl Fn(&str, &Value) -> Answer + Send + Sync + 'static) -> Self {
+        let requests = Arc::<Mutex<Vec<Value>>>::default();
+        let seen = requests.clone();
+        let server = Server::start(move |path, body| {
+            let request: Value = serde_json::from_slice(body).ok()?;
+            seen.lock().push(request.clone());
+            script(path.split('?').next()?, &request)
+        });
+        Self { server, requests }
+    }
+
+    /// The bodies of the requests so far.
+    pub fn requests(&self) -> Vec<Value> {
+        self.requests.lock().clone()
+    }
+}
+
+/// A stream of server-sent events. One that has a `type` is also named by it.
+pub fn events(events: impl IntoIterator<Item = Value>) -> Answer {
+    let texts = events.into_iter().map(|event| match event["type"].as_str() {
+        Some(name) => format!("event: {name}\ndata: {event}\n\n"),
+        None => format!("data: {event}\n\n"),
+    });
+    Some(("text/event-stream", texts.collect::<String>().into()))
+}
