@@ -11,6 +11,9 @@ pub struct PolicyArgs {
     /// Make only the matching paths writable, still under the rules; may be repeated
     #[arg(long, value_name = "GLOB")]
     allow: Vec<String>,
+    /// Hide the matching files from the agent, as secrets are hidden; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    hide: Vec<String>,
     /// Hold every write that would pass
     #[arg(long)]
     hold_all: bool,
@@ -34,6 +37,7 @@ impl PolicyArgs {
         let rules = self.rules.iter().map(|path| RuleFile::read(path)).collect::<Result<_>>()?;
         Ok(Options {
             allow: self.allow,
+            hide: self.hide,
             hold_all: self.hold_all,
             hold_on_hint: self.hold_on_hint,
             read_only: self.read_only,

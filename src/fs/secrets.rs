@@ -110,7 +110,9 @@ impl Core {
             && !matches!(found.place, Place::Held(_, Side::Agent));
         let surroundings = self.surroundings(None).doubting_the_index();
         let rule = theirs.then(|| policy.secret(path, &surroundings)).flatten()?;
-        let public = matches!(found.place, Place::Real) && nested::is_checked_in(&self.tree, path);
+        let public = matches!(found.place, Place::Real)
+            && policy.hidden(path, &surroundings).is_none()
+            && nested::is_checked_in(&self.tree, path);
         (!public).then_some(rule)
     }
 

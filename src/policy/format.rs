@@ -73,6 +73,9 @@ pub struct Source<'a> {
     pub beside: Vec<RelPath>,
     #[serde(default)]
     pub untracked: bool,
+    /// Whether the agent view hides the content of what the rule matches.
+    #[serde(default)]
+    pub secret: bool,
     #[serde(default)]
     pub tree: bool,
     pub rebuild: Option<String>,
@@ -97,6 +100,10 @@ impl Source<'_> {
             Some(
                 "has `files`, which needs `pass` and no `globs`, `except`, `beside` or `untracked`",
             )
+        } else if self.secret && self.verdict == Verdict::Pass {
+            Some("has `secret`, which needs the verdict `hold`, `private` or `deny`")
+        } else if self.secret && !self.beside.is_empty() {
+            Some("has `secret` and `beside`, so removing the file beside it would reveal it")
         } else if self.executable && self.files.is_empty() {
             Some("has `executable`, which needs `files`")
         } else if self.verdict != Verdict::Private && (self.per_view || self.rebuild.is_some()) {

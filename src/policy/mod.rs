@@ -9,6 +9,7 @@ mod fold;
 mod format;
 mod git;
 mod glob;
+mod hidden;
 mod ids;
 pub mod inspect;
 mod layer;
@@ -29,6 +30,7 @@ use serde::{Deserialize, Serialize};
 
 pub use builtin::Builtin;
 pub use format::RuleFile;
+pub use hidden::{HIDE_RULE, Hiding};
 pub use ids::{is_secret_rule, stored_rule};
 pub use inspect::{Inspector, Merge};
 pub use outer::OuterRules;
@@ -38,7 +40,6 @@ pub use standing::StandingRule;
 pub use verdict::{Context, Decision, Empty, RuleInfo, Trigger, Verdict};
 
 use self::allow::Allow;
-use self::layer::Layer;
 use self::packs::PACKS;
 use self::subject::{Finding, Subject};
 use crate::error::Result;
@@ -54,6 +55,9 @@ const SHIPPED: [&[u8]; 5] =
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Options {
     pub allow: Vec<String>,
+    /// Globs of files that the agent view hides as it hides secrets.
+    #[serde(default)]
+    pub hide: Vec<String>,
     pub hold_all: bool,
     #[serde(default)]
     pub hold_on_hint: bool,
@@ -64,7 +68,7 @@ pub struct Options {
 impl Options {
     /// As on a command line, one option with its value in each.
     pub fn words(&self) -> Vec<String> {
-        let Self { allow, hold_all, hold_on_hint, read_only, rules } = self;
+        let Self { allow, hide, hold_all, hold_on_hint, read_only, rules } = self;
         let flags = [
             (hold_all, "--hold-all"),
             (hold_on_hint, "--hold-on-hint"),
@@ -72,7 +76,9 @@ impl Options {
         ];
         let flags = flags.into_iter().filter(|it| *it.0).map(|it| it.1.into());
         let allow = allow.iter().map(|glob| format!("--allow={glob}"));
-        flags.chain(allow).chain(rules.iter().map(|it| format!("--rules={}", it.name))).collect()
+        let hide = hide.iter().map(|glob| format!("--hide={glob}"));
+        let rules = rules.iter().map(|file| format!("--rules={}", file.name));
+        flags.chain(allow).chain(hide).chain(rules).collect()
     }
 }
 
@@ -80,8 +86,9 @@ impl Options {
 pub struct Policy {
     /// What `user` and `in_project` were made of, apart from the options' files.
     files: Arc<(Vec<RuleFile>, Option<RuleFile>)>,
-    user: Arc<Layer>,
-    in_project: Arc<Layer>,
+    user: Arc<user::Rules>,
+    in_project: Arc<user::Rules>,
+    hide: Arc<[Hiding]>,
     outer: Arc<[OuterRules]>,
     allow: Option<Arc<Allow>>,
     options: Options,
@@ -114,6 +121,11 @@ impl Policy {
             files: Arc::new((user.into(), in_project.cloned())),
             user: user::trusted(site, user.first(), own).map(Arc::new)?,
             in_project: user::tightening(site, in_project).map(Arc::new)?,
+            hide: options
+                .hide
+                .iter()
+                .map(|glob| Hiding::of_flag(site, glob))
+                .collect::<Result<_>>()?,
             outer: Arc::default(),
             allow: Allow::new(site, &options.allow)?.map(Arc::new),
             options: options.clone(),
@@ -179,6 +191,30 @@ impl Policy {
 
     /// The rule that makes the file at `path` a secret.
     pub fn secret(&self, path: &RelPath, context: &dyn Context) -> Option<Arc<RuleInfo>> {
+        self.hidden(path, context).cloned().or_else(|| Self::known_secret(path, context))
+    }
+
+    /// Each `--hide` glob, and each rule with `secret: true`.
+    pub fn hidings(&self) -> impl Iterator<Item = &Hiding> {
+        let own = self.hide.iter().chain(&self.user.hidings).chain(&self.in_project.hidings);
+        own.chain(self.outer.iter().flat_map(OuterRules::hidings))
+    }
+
+    /// The rule by which the user hides the file at `path`.
+    pub fn hidden(&self, path: &RelPath, context: &dyn Context) -> Option<&Arc<RuleInfo>> {
+        self.hidings().find_map(|hiding| hiding.rule(path, context))
+    }
+
+    /// Whether `path` has the name of a dotenv file, whether or not it is a secret.
+    pub fn is_dotenv(path: &RelPath) -> bool {
+        Subject::with(path, Shape::FILE, &Empty, |subject| {
+            let found = (!path.is_root()).then(|| PACKS.secrets.leaf(subject, 0)).flatten();
+            found.is_some_and(|found| found.rule.id == "secret-environment")
+        })
+    }
+
+    /// The rule of holdfs's own that makes the file at `path` a secret.
+    fn known_secret(path: &RelPath, context: &dyn Context) -> Option<Arc<RuleInfo>> {
         Subject::with(path, Shape::FILE, context, |subject| {
             let rule = PACKS.secrets.nearest(subject, 0)?.rule;
             let shipped = path.names().any(|name| SHIPPED.contains(&name));
@@ -222,8 +258,8 @@ impl Policy {
 
     fn by_rules(&self, subject: &Subject) -> Finding<'_> {
         let default = defaults::or_named(subject, defaults::judge(subject));
-        let mut found = user::overrule(&self.user, subject, default);
-        let tightened = user::overrule(&self.in_project, subject, found);
+        let mut found = user::overrule(&self.user.layer, subject, default);
+        let tightened = user::overrule(&self.in_project.layer, subject, found);
         // A hold that an inspector can lift is looser than one that it cannot.
         let rank = |found: &Finding| (found.verdict, PACKS.inspector(found.rule).is_none());
         if rank(&tightened) > rank(&found) {
@@ -234,6 +270,13 @@ impl Policy {
             if rank(&tightened) > rank(&found) {
                 found = tightened;
             }
+        }
+        // Nobody has seen what a write to a hidden file would replace, so it never passes.
+        if !subject.shape.is_dir()
+            && rank(&found) < (Verdict::Hold, true)
+            && let Some(rule) = self.hidden(subject.path, subject.context)
+        {
+            found = Finding { verdict: Verdict::Hold, rule, tree: found.tree };
         }
         match subject.keys {
             // Git's data stays in one piece, or what passed would name what did not.

@@ -1,5 +1,6 @@
 //! The rules of a repository in which the project is only a subdirectory.
 
+use super::hidden::Hiding;
 use super::layer::Layer;
 use super::subject::{Finding, Subject};
 use super::{Context, RuleFile, Site, user};
@@ -10,6 +11,7 @@ use crate::path::RelPath;
 pub struct OuterRules {
     file: RuleFile,
     layer: Layer,
+    hidings: Vec<Hiding>,
     /// The project's path from that directory.
     project: RelPath,
 }
@@ -38,7 +40,13 @@ impl Context for FromAbove<'_> {
 impl OuterRules {
     /// `site` is the directory that has the file.
     pub fn new(site: &Site, file: RuleFile, project: RelPath) -> Result<Self> {
-        Ok(Self { layer: user::tightening(site, Some(&file))?, file, project })
+        let user::Rules { layer, hidings } = user::tightening(site, Some(&file))?;
+        let hidings = hidings.into_iter().map(|hiding| hiding.above(&project)).collect();
+        Ok(Self { file, layer, hidings, project })
+    }
+
+    pub(super) fn hidings(&self) -> &[Hiding] {
+        &self.hidings
     }
 
     pub(super) fn file(&self) -> &RuleFile {

@@ -2,6 +2,7 @@
 
 use super::example::Details;
 use super::format::Source;
+use super::hidden::Hiding;
 use super::layer::{Hit, Layer, Style};
 use super::site::{Effect, Misplaced, Site};
 use super::subject::{Finding, Subject};
@@ -15,12 +16,24 @@ enum Scope {
     ThisProject,
 }
 
+/// What rule files say of writes, and what they hide.
+pub struct Rules {
+    pub layer: Layer,
+    pub hidings: Vec<Hiding>,
+}
+
+impl Rules {
+    fn new(sources: &[Source]) -> Self {
+        Self { layer: Layer::new(Style::User, sources), hidings: Hiding::of_rules(sources) }
+    }
+}
+
 /// Rules that may loosen or tighten. The last one that matches wins.
 pub fn trusted<'a>(
     site: &Site,
     for_all_projects: Option<&'a RuleFile>,
     files: impl Iterator<Item = &'a RuleFile>,
-) -> Result<Layer> {
+) -> Result<Rules> {
     let mut sources = Vec::new();
     if let Some(file) = for_all_projects {
         sources = load(site, file, Scope::AllProjects)?;
@@ -28,12 +41,12 @@ pub fn trusted<'a>(
     for file in files {
         sources.extend(load(site, file, Scope::ThisProject)?);
     }
-    Ok(Layer::new(Style::User, &sources))
+    Ok(Rules::new(&sources))
 }
 
 /// Rules that may only tighten. The strictest one that matches wins.
-pub fn tightening(site: &Site, file: Option<&RuleFile>) -> Result<Layer> {
-    let Some(file) = file else { return Ok(Layer::new(Style::User, [])) };
+pub fn tightening(site: &Site, file: Option<&RuleFile>) -> Result<Rules> {
+    let Some(file) = file else { return Ok(Rules::new(&[])) };
     let mut sources = load(site, file, Scope::ThisProject)?;
     if let Some(loose) = sources.iter().find(|source| source.verdict == Verdict::Pass) {
         return Err(file
@@ -41,7 +54,7 @@ pub fn tightening(site: &Site, file: Option<&RuleFile>) -> Result<Layer> {
             .hint("move the rule to ~/.config/holdfs/rules.ron, or to a file named by --rules"));
     }
     sources.sort_by_key(|source| source.verdict);
-    Ok(Layer::new(Style::User, &sources))
+    Ok(Rules::new(&sources))
 }
 
 fn load<'a>(site: &Site, file: &'a RuleFile, scope: Scope) -> Result<Vec<Source<'a>>> {

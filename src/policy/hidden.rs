@@ -1,0 +1,115 @@
+//! The files that the user hides, with `--hide` or with `secret: true` in a rule file.
+//!
+//! These rules are kept apart from those that give verdicts, so that no later rule can undo one.
+
+use std::sync::Arc;
+
+use super::format::Source;
+use super::glob::Glob;
+use super::layer::{Layer, Style};
+use super::site::{Effect, Site};
+use super::subject::Subject;
+use super::{Context, RuleInfo, Verdict, fold};
+use crate::error::{Error, Result};
+use crate::path::RelPath;
+
+/// The id of the rules that `--hide` makes.
+pub const HIDE_RULE: &str = "hide";
+
+/// One `--hide` glob, or one rule with `secret: true`.
+pub struct Hiding {
+    /// The glob as it was typed, or "rule" and the rule's id.
+    label: String,
+    layer: Layer,
+    /// The project's path from the directory where the globs start.
+    project: RelPath,
+}
+
+/// Answers for the file, whichever directory above it a glob matched. Otherwise one tracked file
+/// would reveal its untracked neighbours.
+struct OfFile<'a>(&'a RelPath, &'a dyn Context);
+
+impl Context for OfFile<'_> {
+    fn exists(&self, _: &RelPath) -> bool {
+        true
+    }
+
+    fn exists_real(&self, _: &RelPath) -> bool {
+        true
+    }
+
+    fn tracked(&self, _: &RelPath) -> bool {
+        self.1.tracked(self.0)
+    }
+}
+
+impl Hiding {
+    pub(super) fn of_flag(site: &Site, text: &str) -> Result<Self> {
+        let mut glob = Glob::try_from(text.to_owned()).map_err(|cause| {
+            Error::new(format_args!("--hide: {cause}"))
+                .hint("give a path or glob relative to the project's root, such as 'customers/'")
+        })?;
+        site.place(&mut glob, Effect::Tightens).map_err(|fault| {
+            Error::new(format_args!("--hide: bad glob: {fault}")).hint(site.advice())
+        })?;
+        let source = Source {
+            id: HIDE_RULE,
+            globs: vec![glob],
+            files: Vec::new(),
+            executable: false,
+            verdict: Verdict::Hold,
+            reason: format!("It is hidden from the agent by --hide {text}."),
+            tool: None,
+            trigger: None,
+            except: Vec::new(),
+            beside: Vec::new(),
+            untracked: false,
+            secret: true,
+            tree: false,
+            rebuild: None,
+            per_view: false,
+            examples: Vec::new(),
+            counter_examples: Vec::new(),
+        };
+        Ok(Self::new(text.into(), &source))
+    }
+
+    /// One for each rule that has `secret: true`.
+    pub(super) fn of_rules(sources: &[Source]) -> Vec<Self> {
+        let secret = sources.iter().filter(|source| source.secret);
+        secret.map(|source| Self::new(format!("rule {}", source.id), source)).collect()
+    }
+
+    fn new(label: String, source: &Source) -> Self {
+        Self { label, layer: Layer::new(Style::User, [source]), project: RelPath::root() }
+    }
+
+    /// The same, for a rule file that lies above the project.
+    pub(super) fn above(self, project: &RelPath) -> Self {
+        Self { project: project.clone(), ..self }
+    }
+
+    pub fn label(&self) -> &str {
+        &self.label
+    }
+
+    /// The rule, if it hides a file at `path` under any spelling.
+    pub fn rule(&self, path: &RelPath, context: &dyn Context) -> Option<&Arc<RuleInfo>> {
+        // A glob such as `customers` would otherwise take the branch of that name from git.
+        if path.names().any(|name| name == b".git") {
+            return None;
+        }
+        let (whole, context) = (self.project.append(path), OfFile(path, context));
+        Subject::with(&whole, crate::version::Shape::FILE, &context, |subject| {
+            let folded = || {
+                if subject.keys.iter().all(|name| fold::is_plain(name)) {
+                    return None;
+                }
+                let names: Vec<String> = subject.raw.iter().map(|name| fold::name(name)).collect();
+                let keys: Vec<&[u8]> = names.iter().map(String::as_bytes).collect();
+                self.layer.nearest(&Subject { keys: &keys, ..*subject }, 0)
+            };
+            self.layer.nearest(subject, 0).or_else(folded).map(|found| found.rule)
+        })
+    }
+}
