@@ -19,6 +19,13 @@ impl Error {
         Self { message: message.to_string(), hint: None }
     }
 
+    /// Says where in a file the cause is.
+    #[must_use]
+    pub fn at(mut self, place: impl Display) -> Self {
+        self.message = format!("{place}: {}", self.message);
+        self
+    }
+
     #[must_use]
     pub fn hint(mut self, hint: impl Display) -> Self {
         self.hint = Some(hint.to_string());

@@ -1,20 +1,17 @@
 //! The user's settings for every project: which key signs, and where the journal is forwarded.
-//! They are never read from a project.
+//! They are never read from a project. The `profile` module reads the parts that concern a jail.
 
 use std::fmt;
-use std::fs::File;
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use ron::extensions::Extensions;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use crate::bytes::show;
-use crate::error::{Doing, Error, Result};
+use crate::error::{Error, Result};
 use crate::project;
+use crate::written::{FirstVersion, Written};
 
-const FORMAT: u32 = 1;
-const LIMIT: u64 = 64 << 10;
 const EXAMPLE: &str = r#"(version: 1, signing_key: "~/.ssh/id_ed25519", syslog: "tcp://HOST:514")"#;
 
 /// Under rsyslog's default limit of 8096 bytes.
@@ -44,10 +41,15 @@ pub enum Address {
     Unix(PathBuf),
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, rename = "Settings")]
-struct Written {
-    version: Option<u32>,
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename = "Settings")]
+struct Document {
+    #[serde(rename = "version")]
+    _version: Option<FirstVersion>,
+    #[serde(rename = "profile")]
+    _profile: IgnoredAny,
+    #[serde(rename = "presets")]
+    _presets: IgnoredAny,
     signing_key: Option<String>,
     syslog: Option<String>,
     syslog_message_size: Option<usize>,
@@ -61,39 +63,14 @@ impl Settings {
     }
 
     pub fn load() -> Result<Self> {
-        let path = Self::path();
-        let mut bytes = Vec::new();
-        match File::open(&path).and_then(|file| file.take(LIMIT + 1).read_to_end(&mut bytes)) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Self::default()),
-            read => read.doing(format_args!("read {}", show(&path)))?,
-        };
-        Self::parse(&bytes, project::home().as_deref()).map_err(|Error { message, hint }| Error {
-            message: format!("{}: {message}", show(&path)),
-            hint: hint.or_else(|| Some(format!("the settings look like {EXAMPLE}"))),
-        })
+        Self::parse(&Written::open(&Self::path())?, project::home().as_deref())
     }
 
-    fn parse(bytes: &[u8], home: Option<&Path>) -> Result<Self> {
-        if bytes.len() as u64 > LIMIT {
-            return Err(Error::new(format_args!("the file may have at most {LIMIT} bytes")));
-        }
-        let text = str::from_utf8(bytes).map_err(|_| {
-            Error::new("the file is not UTF-8").hint("save it again with the UTF-8 encoding")
-        })?;
-        // RON ends a comment only at LF, so after a lone CR it would swallow the next setting.
-        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
-        if text.lines().map(str::trim).all(|line| line.is_empty() || line.starts_with("//")) {
-            return Ok(Self::default());
-        }
-        let ron = ron::Options::default().with_default_extension(Extensions::IMPLICIT_SOME);
-        let written: Written = ron.from_str(&(text + "\n")).map_err(|error| {
-            Error::new(format_args!("line {}: {}", error.span.start.line, error.code))
-        })?;
-        if let Some(other) = written.version.filter(|&version| version != FORMAT) {
-            return Err(Error::new(format_args!(
-                "this holdfs reads version {FORMAT}, not {other}"
-            )));
-        }
+    fn parse(file: &Written, home: Option<&Path>) -> Result<Self> {
+        Self::of(file.parse(EXAMPLE)?, home).map_err(|error| error.at(file.name()))
+    }
+
+    fn of(written: Document, home: Option<&Path>) -> Result<Self> {
         let message_size = written.syslog_message_size.unwrap_or(DEFAULT_MESSAGE_SIZE);
         if message_size < LEAST_MESSAGE_SIZE {
             return Err(Error::new(format_args!(
@@ -153,7 +130,7 @@ mod tests {
     use super::*;
 
     fn parse(text: impl AsRef<[u8]>) -> Result<Settings> {
-        Settings::parse(text.as_ref(), Some(Path::new("/home/a")))
+        Settings::parse(&Written::new("settings.ron", text.as_ref())?, Some(Path::new("/home/a")))
     }
 
     #[test]
@@ -175,7 +152,7 @@ mod tests {
     #[test]
     fn a_mistake_is_named() {
         for (text, words) in [
-            (&b"(\nsysog: \"x\")"[..], "line 2: Unexpected field named `sysog`"),
+            (&b"(\nsysog: \"x\")"[..], "settings.ron:2:1: Unexpected field named `sysog`"),
             (b"(version: 2)", "not 2"),
             (b"(signing_key: \"id_ed25519\")", "absolute"),
             (b"(syslog: \"udp://a:514\")", "udp://a:514"),

@@ -7,6 +7,7 @@
 
 mod always;
 mod amounts;
+mod asked;
 mod commands;
 mod decide;
 mod filter;
@@ -73,6 +74,8 @@ enum Command {
     Grant(commands::grant::Args),
     /// Take a grant away from the running jails
     Revoke(commands::revoke::Args),
+    /// Show the project's profile, or what changed in it, and accept its grants
+    Trust(commands::trust::Args),
     /// Say whether a write to a path would pass or be held, and why
     Explain(commands::explain::Args),
     /// Have the mounted views and running jails read the rule files again
@@ -178,6 +181,7 @@ fn run(Cli { dir, command }: Cli, out: &mut Out) -> Result<Exit> {
         Command::Gc(args) => commands::gc::run(&project()?, args, out),
         Command::Grant(args) => commands::grant::run(&project()?, args, out),
         Command::Revoke(args) => commands::revoke::run(&project()?, args, out),
+        Command::Trust(args) => commands::trust::run(&project()?, args, out),
         Command::Explain(args) => commands::explain::run(&project()?, args, out),
         Command::Reload => commands::reload::run(&project()?),
         Command::Scan(args) => commands::scan::run(&project()?, args, out),

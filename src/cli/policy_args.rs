@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use crate::error::Result;
 use crate::policy::{Options, RuleFile};
+use crate::profile::Profiles;
+use crate::project::Project;
 
 #[derive(clap::Args, Default, PartialEq)]
 #[command(next_help_heading = "Policy")]
@@ -26,6 +28,9 @@ pub struct PolicyArgs {
     /// Add the rules in this RON file; may be repeated
     #[arg(long, value_name = "FILE")]
     rules: Vec<PathBuf>,
+    /// Leave out every profile: what it grants, and what it hides
+    #[arg(long)]
+    no_profile: bool,
 }
 
 impl PolicyArgs {
@@ -33,15 +38,25 @@ impl PolicyArgs {
         *self != Self::default()
     }
 
-    pub fn options(self) -> Result<Options> {
+    pub fn profiles(&self, project: &Project) -> Result<Profiles> {
+        if self.no_profile { Ok(Profiles::default()) } else { Profiles::read(project) }
+    }
+
+    /// With what the profiles hide.
+    pub fn options(self, project: &Project) -> Result<Options> {
+        let profiles = self.profiles(project)?;
+        self.options_with(&profiles)
+    }
+
+    pub fn options_with(self, profiles: &Profiles) -> Result<Options> {
         let rules = self.rules.iter().map(|path| RuleFile::read(path)).collect::<Result<_>>()?;
-        Ok(Options {
+        Ok(profiles.tighten(Options {
             allow: self.allow,
             hide: self.hide,
             hold_all: self.hold_all,
             hold_on_hint: self.hold_on_hint,
             read_only: self.read_only,
             rules,
-        })
+        }))
     }
 }

@@ -1,13 +1,17 @@
 //! What `grant` and `revoke` act on, from the words as typed.
 
+use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::paths::Paths;
+use super::preset_name::PresetName;
 use crate::daemon::Target;
 use crate::error::Result;
-use crate::jail::HostRule;
-use crate::project::Project;
+use crate::jail::{self, Bounds, HostRule, Presets, UserVariables};
+use crate::mounts;
+use crate::profile::{Item, UserSetup};
+use crate::project::{self, Project};
 
 #[derive(clap::Args)]
 #[group(required = true, multiple = true)]
@@ -18,19 +22,31 @@ pub struct Targets {
     /// A secret of the project, a directory with the secrets in it, or a path outside; may be repeated
     #[arg(long, visible_alias = "secret", value_name = "PATH")]
     read: Vec<PathBuf>,
+    /// The hosts of a preset, or with --save all of it; may be repeated
+    #[arg(long, value_name = "NAME", value_parser = PresetName)]
+    preset: Vec<String>,
+    /// An environment variable, for later runs only; may be repeated
+    #[arg(long, value_name = "NAME", value_parser = jail::variable_name, requires = "save")]
+    env: Vec<String>,
     /// A path if it exists or starts with `.`, `/` or `~`, and otherwise a host
     #[arg(value_name = "TARGET")]
     bare: Vec<PathBuf>,
 }
 
+/// What the words name.
+pub struct Named {
+    /// An outside path may have symlinks in it.
+    targets: Vec<Target>,
+    presets: Vec<String>,
+    variables: Vec<String>,
+}
+
 impl Targets {
-    /// An outside path keeps its symlinks.
-    pub fn resolve(self, project: &Project) -> Result<Vec<Target>> {
+    pub fn resolve(self, project: &Project) -> Result<Named> {
         let paths = Paths::new(project)?;
         let path = |typed: &Path| {
-            let home = typed.strip_prefix("~").ok().zip(std::env::home_dir());
-            let typed = home.map_or_else(|| typed.into(), |(rest, home)| home.join(rest));
-            Ok(paths.relative(&typed).map_or(Target::Read(paths.absolute(&typed)), Target::Secret))
+            let path = project::expand_home(typed, &paths.absolute(Path::new("")));
+            Ok(paths.relative(&path).map_or(Target::Read(path), Target::Secret))
         };
         // The real tree is asked, since the current directory may be in a view that is busy.
         let meant = |typed: &Path| match paths.relative(typed) {
@@ -47,10 +63,59 @@ impl Targets {
         let hosts = self.net.into_iter().map(|rule| Ok(Target::Host(rule)));
         let all =
             hosts.chain(self.read.iter().map(|it| path(it))).chain(self.bare.iter().map(bare));
-        let mut targets = all.collect::<Result<Vec<_>>>()?;
+        let targets = all.collect::<Result<_>>()?;
+        Ok(Named { targets, presets: self.preset, variables: self.env })
+    }
+}
+
+impl Named {
+    /// What a running jail can gain or lose of it.
+    pub fn targets(&self) -> Result<Vec<Target>> {
+        let mut targets = self.targets.clone();
+        if !self.presets.is_empty() {
+            let (own, user) = (UserSetup::read()?.presets, UserVariables::of_this_process());
+            let presets = Presets::choose(&self.presets, OsStr::new(""), &own, &user)?;
+            targets.extend(presets.hosts.into_iter().map(|granted| Target::Host(granted.host)));
+        }
         targets.sort();
         targets.dedup();
         Ok(targets)
+    }
+
+    /// Follows the symlinks in outside paths.
+    pub fn without_symlinks(mut self) -> Result<Self> {
+        for target in &mut self.targets {
+            if let Target::Read(path) = target {
+                *path = mounts::resolve(&mounts::views()?, path)?;
+            }
+        }
+        Ok(self)
+    }
+
+    /// As a profile has it.
+    pub fn items(&self) -> Vec<Item> {
+        let item = |target: &Target| match target {
+            Target::Host(rule) => Item::Net(rule.clone()),
+            Target::Read(path) => Item::Read(path.clone()),
+            Target::Secret(path) => Item::Read(Path::new(".").join(path.as_os_str())),
+        };
+        let presets = self.presets.iter().cloned().map(Item::Preset);
+        let variables = self.variables.iter().cloned().map(Item::Env);
+        self.targets.iter().map(item).chain(presets).chain(variables).collect()
+    }
+
+    /// Refuses what would stop a later run.
+    pub fn items_to_save(&self, project: &Project) -> Result<Vec<Item>> {
+        Presets::check_names(&self.presets, &UserSetup::read()?.presets)?;
+        let mut items = self.items();
+        for item in &mut items {
+            if let Item::Read(path) = item
+                && path.is_absolute()
+            {
+                *path = Bounds::of(project)?.readable(path)?.path;
+            }
+        }
+        Ok(items)
     }
 }
 

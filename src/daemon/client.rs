@@ -40,6 +40,9 @@ pub fn converse<T: DeserializeOwned>(
         crate::signing::Signer::load()?;
         project.create_state()?;
     }
+    if matches!(request, Request::Profile(_)) {
+        project.create_state()?;
+    }
     let alone = |reply| Ok((serde_json::from_value(reply).doing("read the reply")?, None));
     if !project.is_known() {
         return alone(requests::answer_without_state(project, request)?);

@@ -62,9 +62,8 @@ pub struct Grants {
 }
 
 impl Grants {
-    /// `targets` are on the record already.
-    pub fn new(recorder: Recorder, view: ViewId, targets: Vec<Target>) -> Self {
-        let list = targets.into_iter().map(|target| Grant { target, until: None }).collect();
+    /// The grants in `list` are on the record already.
+    pub fn new(recorder: Recorder, view: ViewId, list: Vec<Grant>) -> Self {
         Self { recorder, view, list }
     }
 
@@ -116,7 +115,7 @@ impl Grants {
     }
 }
 
-fn event(op: Op, Grant { target, until }: &Grant) -> Event {
+fn event(op: Op, Grant { target, until, .. }: &Grant) -> Event {
     let event = Event { op, until: *until, ..Event::default() };
     match target {
         Target::Host(rule) => Event { host: Some(rule.to_string()), ..event },

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::grants::Grants;
-use super::{JailStatus, Target};
+use super::{JailStatus, Passed, Target};
 use crate::fuse::{Export, Stale};
 use crate::jail::{Entrance, Proxy};
 
@@ -16,15 +16,16 @@ pub struct Jail {
     exports: Vec<Arc<Export>>,
     pid: u32,
     command: Vec<String>,
+    variables: Vec<Passed>,
 }
 
 impl Jail {
-    pub fn new(grants: Grants, pid: u32, command: Vec<String>) -> Self {
+    pub fn new(grants: Grants, pid: u32, command: Vec<String>, variables: Vec<Passed>) -> Self {
         let recorder = grants.recorder.clone();
         let proxy = Proxy::new(move |event, applies| {
             recorder.record_use(applies, |applies| applies.then_some(event))
         });
-        Self { grants, proxy, entrance: None, exports: Vec::new(), pid, command }
+        Self { grants, proxy, entrance: None, exports: Vec::new(), pid, command, variables }
     }
 
     /// Brings all but the secrets, which belong to the view, into line with the grants.
@@ -65,6 +66,7 @@ impl Jail {
             pid: self.pid,
             command: self.command.clone(),
             grants: self.grants.list().into(),
+            variables: self.variables.clone(),
             refused: self.proxy.refused(),
         }
     }

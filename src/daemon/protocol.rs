@@ -1,6 +1,7 @@
 //! What a command asks of the daemon. Each connection but a run's carries one request and one reply,
 //! each a line of JSON. The reply is a `Result` of the type named on the request.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
@@ -18,6 +19,7 @@ use crate::mask::Variable;
 use crate::origins::Hint;
 use crate::path::RelPath;
 use crate::policy::{Decision, Options, RuleInfo, StandingRule};
+use crate::profile;
 use crate::references::{Outside, Step};
 use crate::version::Side;
 
@@ -62,6 +64,8 @@ pub enum Request {
     Grant(Option<u64>, Vec<Grant>),
     /// Acts on one run, or on all. Replies with one [`Revoked`] for each target.
     Revoke(Option<u64>, Vec<Target>),
+    /// Changes what later runs are granted. Replies with `()`.
+    Profile(profile::Edit),
 }
 
 impl Request {
@@ -69,7 +73,7 @@ impl Request {
     pub fn decides(&self) -> bool {
         match self {
             Self::Approve(ids) | Self::ApproveAlways(ids) | Self::Reject(ids) => !ids.is_empty(),
-            Self::Discard(_) | Self::Grant(..) | Self::Revoke(..) => true,
+            Self::Discard(_) | Self::Grant(..) | Self::Revoke(..) | Self::Profile(_) => true,
             Self::Undo(wish) => wish.agreed.is_some(),
             _ => false,
         }
@@ -160,6 +164,8 @@ pub struct RunRequest {
     pub command: Vec<OsString>,
     /// The daemon needs their values only to mask them.
     pub variables: Vec<Variable>,
+    #[serde(default)]
+    pub origins: Origins,
     /// Whether `holdfs run` will make a recording.
     pub records: bool,
     #[serde(default)]
@@ -171,12 +177,19 @@ impl RunRequest {
         self.variables.iter().map(|it| it.name.clone()).collect()
     }
 
-    pub fn targets(&self) -> Vec<Target> {
+    pub fn passed(&self) -> Vec<Passed> {
+        let passed = |name: String| Passed { from: self.origins.of_variable(&name).into(), name };
+        self.env_names().into_iter().map(passed).collect()
+    }
+
+    pub fn grants(&self) -> Vec<Grant> {
         let hosts = self.hosts.iter().cloned().map(Target::Host);
         let secrets = self.secrets.iter().cloned().map(Target::Secret);
         let reads = self.reads.iter().cloned().map(Target::Read);
         let targets: std::collections::BTreeSet<_> = hosts.chain(secrets).chain(reads).collect();
-        targets.into_iter().collect()
+        let grant =
+            |target| Grant { from: self.origins.of_target(&target).into(), target, until: None };
+        targets.into_iter().map(grant).collect()
     }
 }
 
@@ -265,6 +278,55 @@ pub struct Grant {
     #[serde(flatten)]
     pub target: Target,
     pub until: Option<Timestamp>,
+    /// What asked for it: the command line, a preset, a profile or `holdfs grant`.
+    #[serde(default)]
+    pub from: String,
+}
+
+impl Grant {
+    pub const BY_COMMAND: &str = "holdfs grant";
+}
+
+/// What asked for each of a run's first grants, and for each variable that it is passed.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Origins(BTreeMap<String, String>);
+
+impl Origins {
+    /// Returns whether the target is new. Its first origin stays.
+    pub fn add_target(&mut self, target: &Target, origin: &str) -> bool {
+        self.add(target.to_string(), origin)
+    }
+
+    /// Returns whether the variable is new. Its first origin stays.
+    pub fn add_variable(&mut self, name: &str, origin: &str) -> bool {
+        self.add(format!("env {name}"), origin)
+    }
+
+    fn add(&mut self, what: String, origin: &str) -> bool {
+        let is_new = !self.0.contains_key(&what);
+        self.0.entry(what).or_insert_with(|| origin.into());
+        is_new
+    }
+
+    pub fn of_target(&self, target: &Target) -> &str {
+        self.0.get(&target.to_string()).map_or("", String::as_str)
+    }
+
+    pub fn of_variable(&self, name: &str) -> &str {
+        self.0.get(&format!("env {name}")).map_or("", String::as_str)
+    }
+
+    /// As the journal has them.
+    pub fn into_map(self) -> BTreeMap<String, String> {
+        self.0
+    }
+}
+
+/// A variable that a jail was passed.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Passed {
+    pub name: String,
+    pub from: String,
 }
 
 /// What revoking one target did. Each grant comes with its run's number.
@@ -283,6 +345,8 @@ pub struct JailStatus {
     pub pid: u32,
     pub command: Vec<String>,
     pub grants: Vec<Grant>,
+    #[serde(default)]
+    pub variables: Vec<Passed>,
     pub refused: Vec<RefusedHost>,
 }
 

@@ -12,8 +12,10 @@ use crate::forward;
 use crate::fs::{Core, Explanation, NoHost, explain_unheld};
 use crate::git;
 use crate::holding::Change;
-use crate::journal::Process;
+use crate::journal::{Event, Process};
 use crate::path::RelPath;
+use crate::policy::Options;
+use crate::profile::{Kept, Profiles};
 use crate::project::Project;
 use crate::references::Outside;
 use crate::signing::Signer;
@@ -43,11 +45,15 @@ pub fn answer(
         Request::Reject(ids) => json(core.reject(ids, by)?),
         Request::Rebase(ids) => json(core.rebase(ids)?),
         Request::Discard(path) => json(core.discard(path, by)?),
+        Request::Profile(edit) => json(Kept::of(project).edit(edit, |event| {
+            core.record(Event { process: Some(by.clone()), ..event }).doing("write the journal")?;
+            core.flush_journal()
+        })?),
         Request::Undo(_) | Request::Gc(_) => past::answer(project, || core, request, by)?,
         Request::Explain(paths, options) => {
             let policy = match core.mounted_policy().filter(|_| options.is_none()) {
                 Some(policy) => policy,
-                None => rules::load(project, &options.clone().unwrap_or_default())?,
+                None => rules::load(project, &or_profiles(project, options)?)?,
             };
             explain(paths, |path| core.explain(&policy, path))?
         }
@@ -94,7 +100,7 @@ pub fn answer_without_state(project: &Project, request: &Request) -> Result<Valu
         Request::Discard(_) => json(0),
         Request::Reload => rules::load(project, &Default::default()).map(|_| json(0))?,
         Request::Explain(paths, options) => {
-            let policy = rules::load(project, &options.clone().unwrap_or_default())?;
+            let policy = rules::load(project, &or_profiles(project, options)?)?;
             let tree = Tree::of_project(&project.root)?;
             let named = git::all_names(&tree, Outside::of_this_process());
             explain(paths, explain_unheld(&tree, &policy, &named))?
@@ -111,6 +117,11 @@ pub fn answer_without_state(project: &Project, request: &Request) -> Result<Valu
             .hint("run this in the project, or name it with -C"));
         }
     })
+}
+
+/// The options that were given, or else those that a run would have.
+fn or_profiles(project: &Project, given: &Option<Options>) -> Result<Options> {
+    given.clone().map_or_else(|| Ok(Profiles::read(project)?.tighten(Options::default())), Ok)
 }
 
 fn explain(

@@ -18,9 +18,7 @@ use super::jailed::Jail;
 use super::mounts::Mount;
 use super::server::{Daemon, REQUEST_LIMIT};
 use super::socket::{self, Step};
-use super::{
-    Begun, MountRequest, Mounted, RunRequest, RunSummary, Target, boundary, run_state, sensitive,
-};
+use super::{Begun, MountRequest, Mounted, RunRequest, RunSummary, boundary, run_state, sensitive};
 use crate::error::{Doing, Error, Result};
 use crate::jail::{Entrance, Recorded};
 use crate::journal::{Event, Op, Process, process};
@@ -117,7 +115,7 @@ impl Daemon {
         request: &RunRequest,
         by: &Arc<Process>,
     ) -> Result<(u64, Begun)> {
-        let targets = request.targets();
+        let granted = request.grants();
         let command =
             process::command(request.command.iter().map(|it| it.as_bytes()), COMMAND_LIMIT);
         let run = view.run;
@@ -133,14 +131,15 @@ impl Daemon {
             process: Some(by.clone()),
             command: Some(command.clone()),
             env: Some(request.env_names()),
-            grants: Some(targets.iter().map(Target::to_string).collect()),
+            grants: Some(granted.iter().map(|grant| grant.target.to_string()).collect()),
+            origins: Some(request.origins.clone().into_map()),
             ..Event::default()
         };
         let number = core.record(start).doing("write the journal")?;
         drop(core);
         let recorder = Recorder { core: self.core.clone(), run, jail: Some(number) };
-        let grants = Grants::new(recorder.clone(), view.view, targets);
-        let mut jail = Jail::new(grants, by.pid, command);
+        let grants = Grants::new(recorder.clone(), view.view, granted);
+        let mut jail = Jail::new(grants, by.pid, command, request.passed());
         let mut reads = Vec::new();
         for (index, source) in request.reads.iter().enumerate() {
             let export =

@@ -28,6 +28,10 @@ impl Event {
                 *text = masked;
             }
         }
+        let hide = |text: &String| masks.text.text(text).unwrap_or_else(|| text.clone());
+        event.origins = self.origins.as_ref().map(|origins| {
+            origins.iter().map(|(grant, origin)| (hide(grant), origin.clone())).collect()
+        });
         Cow::Owned(event)
     }
 }

@@ -66,6 +66,12 @@ pub enum Op {
     Grant,
     Revoke,
     Expire,
+    /// The user accepts the project's profile with this `blake3`, which has these `grants`.
+    Trust,
+    Distrust,
+    /// These `grants` are kept for later runs.
+    Save,
+    Unsave,
     /// The intent to connect to a host, at the address in `detail`.
     Connect,
     /// The proxy refused a request.
@@ -196,6 +202,9 @@ pub struct Event {
     /// What a jail starts with.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub grants: Option<Vec<String>>,
+    /// Where each of a jail's first grants and passed variables came from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub origins: Option<BTreeMap<String, String>>,
     /// A jail's exit status.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub status: Option<u8>,

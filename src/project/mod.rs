@@ -155,6 +155,12 @@ pub fn home() -> Option<PathBuf> {
     std::env::home_dir().filter(|home| home.is_absolute())
 }
 
+/// `path` from the home if it starts with `~`, and otherwise from `base`.
+pub fn expand_home(path: &Path, base: &Path) -> PathBuf {
+    let in_home = path.strip_prefix("~").ok().zip(home());
+    in_home.map_or_else(|| base.join(path), |(rest, home)| home.join(rest))
+}
+
 /// The XDG specification has a relative or empty value ignored.
 pub fn xdg(variable: &str, default: &str) -> Option<PathBuf> {
     let set = std::env::var_os(variable).map(PathBuf::from).filter(|dir| dir.is_absolute());

@@ -62,7 +62,7 @@ fn stays_inside(request: &Request) {
         Request::Discard(path) => (vec![path.clone()], Vec::new()),
         Request::Explain(paths, _) => (paths.clone(), Vec::new()),
         Request::Undo(wish) => (wish.paths.clone(), Vec::new()),
-        Request::Run(run) => (Vec::new(), run.targets()),
+        Request::Run(run) => (Vec::new(), run.grants().into_iter().map(|it| it.target).collect()),
         Request::Grant(_, grants) => {
             (Vec::new(), grants.iter().map(|it| it.target.clone()).collect())
         }

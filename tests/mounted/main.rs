@@ -61,6 +61,7 @@ mod outer_repository;
 mod own_rules;
 mod persistence;
 mod posix;
+mod profiles;
 mod progress;
 #[cfg(feature = "real-tools")]
 mod real_tools;

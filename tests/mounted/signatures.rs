@@ -66,6 +66,6 @@ fn wrong_settings_stop_a_run_and_leave_the_queue_usable() {
     project.real.exits(1, "holdfs run -- true").says("home/absent").says("settings.ron");
     project.real.exits(0, "holdfs approve --yes .exrc").says("not signed");
     project.scratch.sh("put config/holdfs/settings.ron '(sysog: 1)'");
-    project.real.exits(1, "holdfs mount").says("line 1").says("sysog");
+    project.real.exits(1, "holdfs mount").says("settings.ron:1:2").says("sysog");
     project.real.exits(0, "holdfs status").says("sysog");
 }

@@ -11,6 +11,7 @@ use crate::cli::output::{Line, Out, Style};
 use crate::cli::render::{count, size};
 use crate::daemon::{self, Explained, Request, Status};
 use crate::error::{Doing, Error, Result};
+use crate::profile::UserSetup;
 use crate::project::Project;
 use crate::settings::Settings;
 use crate::signing::{self, Signer};
@@ -41,7 +42,8 @@ pub fn run(dash_c: Option<&Path>, out: &mut Out) -> Exit {
     let need = if rustix::process::geteuid().is_root() { Advised } else { Required };
     report("fusermount3", need, fuse::fusermount(root).map(|path| show(&path).into()));
     report("jail", Advised, jail::check(root).map(|it| format!("{it} can make one")));
-    report("settings", Required, Settings::load().map(|_| show(&Settings::path()).into()));
+    let settings = Settings::load().and(UserSetup::read()).map(|it| show(&it.profile.file).into());
+    report("settings", Required, settings);
     // holdfs's own key is not made just to be looked at.
     if Settings::load().is_ok_and(|it| it.signing_key.is_some()) {
         let ready = |it: Signer| it.probe().map(|()| signing::fingerprint(it.public_key()));

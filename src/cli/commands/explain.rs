@@ -44,7 +44,7 @@ impl Args {
 pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
     let mut typed = args.typed().peekable();
     // With no option given, the daemon answers with the policy that it is enforcing.
-    let options = args.policy.any_given().then(|| args.policy.options()).transpose()?;
+    let options = args.policy.any_given().then(|| args.policy.options(project)).transpose()?;
     let paths = Paths::new(project)?;
     let mut failed = false;
     while typed.peek().is_some() && !out.is_closed() {

@@ -5,8 +5,9 @@ use jiff::{SignedDuration, Timestamp};
 use crate::cli::output::{self, Line, Out, Style};
 use crate::cli::targets::Targets;
 use crate::cli::{Exit, amounts, progress, render};
-use crate::daemon::{Grant, Request};
+use crate::daemon::{Grant, Request, Status, Target};
 use crate::error::{Error, Result};
+use crate::profile::Edit;
 use crate::project::Project;
 
 const LONGEST: SignedDuration = SignedDuration::from_hours(365 * 24);
@@ -21,15 +22,41 @@ pub struct Args {
     /// Only this run, by its number in `status` [default: every jail and agent view]
     #[arg(long, value_name = "N")]
     run: Option<u64>,
+    /// Also keep the grant for every later run in this project; no jail need be running
+    #[arg(long, conflicts_with = "duration")]
+    save: bool,
 }
 
 pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
     let until = args.duration.map(|duration| Timestamp::now() + duration);
-    let targets = args.targets.resolve(project)?;
+    let named = args.targets.resolve(project)?;
+    let items = args.save.then(|| named.items_to_save(project)).transpose()?;
+    let Some(items) = items else {
+        return grant(project, args.run, named.targets()?, until, out).map(|()| Exit::Done);
+    };
+    let Status { jails, .. } = progress::call(project, &Request::Status)?;
+    if !jails.is_empty() || args.run.is_some() {
+        grant(project, args.run, named.targets()?, None, out)?;
+    }
+    progress::call::<()>(project, &Request::Profile(Edit::Save(items.clone())))?;
+    for item in items {
+        out.line(Line::styled(Style::Green, "saved ").plain(format_args!("{item} for later runs")));
+    }
+    Ok(Exit::Done)
+}
+
+fn grant(
+    project: &Project,
+    run: Option<u64>,
+    targets: Vec<Target>,
+    until: Option<Timestamp>,
+    out: &mut Out,
+) -> Result<()> {
     let loopback = targets.iter().find_map(|target| target.host()?.loopback());
-    let grants: Vec<_> = targets.into_iter().map(|target| Grant { target, until }).collect();
-    let made: Vec<(u64, Grant)> = progress::call(project, &Request::Grant(args.run, grants))?;
-    for (number, Grant { target, until }) in made {
+    let grant = |target| Grant { target, until, from: Grant::BY_COMMAND.into() };
+    let request = Request::Grant(run, targets.into_iter().map(grant).collect());
+    for (number, Grant { target, until, .. }) in progress::call::<Vec<(u64, _)>>(project, &request)?
+    {
         let what = format_args!("{target} to run {number}{}", render::expiry(until));
         out.line(Line::styled(Style::Green, "granted ").plain(what));
     }
@@ -40,7 +67,7 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
             "unset NO_PROXY and no_proxy there, or grant the address from the start with `run --net`",
         ));
     }
-    Ok(Exit::Done)
+    Ok(())
 }
 
 fn duration(text: &str) -> Result<SignedDuration, &'static str> {

@@ -19,6 +19,7 @@ pub mod revoke;
 pub mod run;
 pub mod scan;
 pub mod status;
+pub mod trust;
 pub mod undo;
 pub mod unmount;
 pub mod verify;

@@ -45,7 +45,7 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
         View::Ide => Side::Ide,
         View::Agent => Side::Agent,
     };
-    let options = args.policy.options()?;
+    let options = args.policy.options(project)?;
     let notify = args.notify.then(|| Desktop::of_this_process(&project.root)).transpose()?;
     let mountpoint = daemon::mountpoint(project, args.mountpoint.as_deref(), view)?;
     let at = Mounted { mountpoint, view };

@@ -1,9 +1,11 @@
 //! `holdfs run`
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
+use crate::cli::asked::{Asked, Gatherer};
 use crate::cli::output::{self, Out};
 use crate::cli::paths::Paths;
 use crate::cli::policy_args::PolicyArgs;
@@ -12,10 +14,9 @@ use crate::cli::render::Refusal;
 use crate::cli::{Exit, amounts, progress, render, review};
 use crate::daemon::{Desktop, Run, RunRequest};
 use crate::error::{Error, Result};
-use crate::jail::{
-    self, Bounds, HostRule, Plan, Presets, Recording, Served, UserVariables, Wanted,
-};
+use crate::jail::{self, Bounds, HostRule, Plan, Presets, Recording, Served, Wanted};
 use crate::mask::{self, SHORTEST, Variable};
+use crate::profile::{Item, UserSetup};
 use crate::project::Project;
 use crate::references::Outside;
 
@@ -66,41 +67,29 @@ pub fn run(project: &Project, args: Args) -> Result<Exit> {
         command,
         policy,
     } = args;
-    if let Err(error) = Presets::check_names(&preset, &[]) {
+    let own_presets = UserSetup::read()?.presets;
+    if let Err(error) = Presets::check_names(&preset, &own_presets) {
         output::error(&error);
         return Ok(Exit::Usage);
     }
     let bwrap = jail::find_bwrap(&project.root)?;
-    let is_set = |name: &str| std::env::var_os(name).is_some();
-    let presets = Presets::choose(&preset, &command[0], &[], &UserVariables::of_this_process())?;
-    let (mut variables, unset): (Vec<_>, _) = env.into_iter().partition(|name| is_set(name));
-    variables.extend(presets.variables.iter().map(|passed| passed.name.clone()));
-    for name in unset {
-        output::warning(&Error::new(format_args!("{name} is not set, so it is not passed")));
-    }
-
     let (paths, bounds) = (Paths::new(project)?, Bounds::of(project)?);
-    let (mut secrets, mut reads) = (Vec::new(), Vec::new());
-    for path in read {
-        let path = paths.absolute(&path);
-        match paths.relative(&path) {
-            Ok(secret) => {
-                if project.root.join(secret.as_os_str()).symlink_metadata().is_err() {
-                    output::warning(&Error::new(format_args!("{secret} does not exist yet")));
-                }
-                secrets.push(secret);
-            }
-            Err(_) => reads.push(bounds.readable(&path)?),
-        }
-    }
+    let profiles = policy.profiles(project)?;
+    let flags = preset.into_iter().map(Item::Preset).chain(net.into_iter().map(Item::Net));
+    let flags = flags.chain(read.into_iter().map(Item::Read)).chain(env.into_iter().map(Item::Env));
+    let Asked { presets, hosts, reads, secrets, variables, origins } = Gatherer::new(
+        project, &paths, &bounds,
+    )
+    .gather(&Vec::from_iter(flags), &command[0], &own_presets, &profiles)?;
     let request = RunRequest {
-        options: policy.options()?,
+        options: policy.options_with(&profiles)?,
         outside: Outside::of_this_process(),
-        hosts: distinct(presets.hosts.iter().map(|granted| granted.host.clone()).chain(net)),
-        reads: distinct(reads.iter().map(|read| read.path.clone())),
-        secrets: distinct(secrets),
+        hosts,
+        reads: Vec::from_iter(BTreeSet::from_iter(reads.iter().map(|read| read.path.clone()))),
+        secrets,
         command: command.clone(),
-        variables: distinct(variables).into_iter().map(variable).collect(),
+        variables: variables.into_iter().map(variable).collect(),
+        origins,
         records: !no_recording,
         notify: notify.then(|| Desktop::of_this_process(&project.root)).transpose()?,
     };
@@ -121,6 +110,8 @@ pub fn run(project: &Project, args: Args) -> Result<Exit> {
     let served = Served { view: &run.view, reads: &run.reads };
     let plan = Plan::new(bwrap, project, &bounds, &wanted, &served)?;
     render::opening(&mut Out::stderr(), &project.root, &presets.names, &request);
+    render::profiles_in_banner(&mut Out::stderr(), &profiles);
+    profiles.warning.iter().for_each(output::warning);
     presets.warnings.iter().chain(&plan.warnings).for_each(output::warning);
     let recording = run.recording.as_deref().map(|path| (path, recording_limit));
     let attach = |proxy, ask, enforced: &_| run.attach(proxy, ask, enforced);
@@ -159,14 +150,4 @@ fn variable(name: String) -> Variable {
         )));
     }
     variable
-}
-
-fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
-    let mut kept = Vec::new();
-    for item in items {
-        if !kept.contains(&item) {
-            kept.push(item);
-        }
-    }
-    kept
 }

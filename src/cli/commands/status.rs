@@ -11,6 +11,7 @@ use crate::daemon::{JailStatus, MountGrants, Request, Status};
 use crate::error::Result;
 use crate::forward::Backlog;
 use crate::holding::{self, Change, Commits, Private};
+use crate::profile::{Profile, Profiles};
 use crate::project::Project;
 
 #[derive(clap::Args)]
@@ -33,6 +34,8 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
         status.last_refused.iter().map(|it| Refusal::host(it, None, false)).collect();
     let read = |edit: &_, limit| holding::read_edit(project, edit, limit);
     let backlog = Backlog::of(project).inspect_err(output::warning).ok().flatten();
+    let profiles = Profiles::read(project).inspect_err(output::warning).unwrap_or_default();
+    profiles.warning.iter().for_each(output::warning);
     if args.json {
         let held = status.queue.held.iter().map(|it| change_json(it, &render::effects(it, &read)));
         let private = &status.queue.private;
@@ -44,6 +47,8 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
             "dead_mounts": dead.iter().map(|at| show(at)).collect::<Value>(),
             "runs": status.jails.iter().map(jail_json).collect::<Value>(),
             "mount_grants": status.mount_grants.iter().map(mount_json).collect::<Value>(),
+            "profiles": profiles.in_force.iter().filter_map(profile_json).collect::<Value>(),
+            "untrusted_profile": profiles.warning.is_some(),
             "refused": refused,
             "last_refused": last,
             "held": held.collect::<Value>(),
@@ -55,6 +60,7 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
         }));
     } else {
         render::status(out, &project.root, &status, &dead, &read);
+        render::profiles(out, &profiles);
         render::refusals(out, &refused, false);
         render::refusals(out, &last, true);
         backlog.iter().for_each(|backlog| super::forward::show_backlog(out, backlog));
@@ -62,8 +68,14 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
     Ok(Exit::refused_if(args.check && !status.queue.held.is_empty()))
 }
 
-pub fn jail_json(JailStatus { number, pid, command, grants, .. }: &JailStatus) -> Value {
-    json!({"run": number, "pid": pid, "command": command, "grants": grants})
+pub fn jail_json(JailStatus { number, pid, command, grants, variables, .. }: &JailStatus) -> Value {
+    json!({"run": number, "pid": pid, "command": command, "grants": grants, "variables": variables})
+}
+
+fn profile_json(Profile { source, file, entries }: &Profile) -> Option<Value> {
+    let options: Vec<_> = entries.iter().map(|entry| entry.item.to_string()).collect();
+    (!options.is_empty())
+        .then(|| json!({"from": source.to_string(), "file": show(file), "options": options}))
 }
 
 fn mount_json(MountGrants { number, at, grants }: &MountGrants) -> Value {

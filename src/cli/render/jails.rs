@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::bytes::show;
 use crate::cli::output::{Line, Out, Style, width};
-use crate::daemon::{Grant, JailStatus, MountGrants, Status};
+use crate::daemon::{Grant, JailStatus, MountGrants, Passed, Status};
 use crate::jail::{RefusedHost, shell_word};
 use crate::path::RelPath;
 
@@ -78,14 +78,15 @@ pub fn brief_command(words: &[String]) -> String {
     super::record::command(words, COMMAND_SHOWN)
 }
 
-pub fn jail(out: &mut Out, JailStatus { number, pid, command: words, grants, .. }: &JailStatus) {
+pub fn jail(out: &mut Out, jail: &JailStatus) {
+    let JailStatus { number, pid, command: words, grants, variables, .. } = jail;
     let title = Line::default().column(Style::Bold, format_args!("run {number}"), 0);
     let title = title.column(Style::Plain, brief_command(words), 0);
     out.line(title.and(Style::Dim, format_args!("pid {pid}")));
-    if grants.is_empty() {
+    if grants.is_empty() && variables.is_empty() {
         out.line(Line::styled(Style::Dim, "  nothing is granted"));
     }
-    list(out, grants);
+    list(out, grants, variables);
 }
 
 /// A mount is listed only while it is granted something.
@@ -94,13 +95,18 @@ pub fn mount_grants(out: &mut Out, mounts: &[MountGrants]) {
         out.blank();
         let title = Line::default().column(Style::Bold, format_args!("run {number}"), 0);
         out.line(title.plain(format_args!("the agent view at {}", show(&at.mountpoint))));
-        list(out, grants);
+        list(out, grants, &[]);
     }
 }
 
-fn list(out: &mut Out, grants: &[Grant]) {
-    for grant in grants {
-        out.line(Line::from(format_args!("  {}{}", grant.target, expiry(grant.until))));
+fn list(out: &mut Out, grants: &[Grant], variables: &[Passed]) {
+    let grants = grants.iter().map(|it| (format!("{}{}", it.target, expiry(it.until)), &it.from));
+    let variables = variables.iter().map(|passed| (format!("env {}", passed.name), &passed.from));
+    let rows: Vec<_> = grants.chain(variables).collect();
+    let column = rows.iter().map(|(what, _)| width(what)).filter(|&it| it <= 44).max();
+    for (what, origin) in rows {
+        let line = Line::from("  ").column(Style::Plain, what, column.unwrap_or_default());
+        out.line(line.and(Style::Dim, format_args!("from {origin}")));
     }
 }
 

@@ -13,7 +13,7 @@ use crate::daemon::{RunRequest, RunSummary};
 const SHOWN: usize = 5;
 
 /// A labelled list, or nothing if it is empty.
-fn field(out: &mut Out, mut label: &str, items: impl IntoIterator<Item = impl Display>) {
+pub(super) fn field(out: &mut Out, mut label: &str, items: impl IntoIterator<Item = impl Display>) {
     for row in rows(items.into_iter().map(|item| item.to_string())) {
         out.line(Line::from("  ").column(Style::Dim, label, "network".len()).plain(row));
         label = "";

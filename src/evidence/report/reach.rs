@@ -32,7 +32,7 @@ fn boundary(report: &Report, record: &Record) -> Html {
     let facts = fields([
         ("Versions", Html::join(versions, ", ")),
         ("Policy options", names(&event.options)),
-        ("Passed variables", start.map(|it| names(&it.event.env)).unwrap_or_default()),
+        ("Passed variables", start.map(passed_variables).unwrap_or_default()),
         ("All variables", names(&event.env)),
     ]);
     let title = event.jail.map_or("The mount".into(), |jail| format!("Jail {jail}"));
@@ -41,6 +41,19 @@ fn boundary(report: &Report, record: &Record) -> Html {
         Err(why) => html!("<p>The mount table is {}</p>", why),
     });
     html!("<h3>{}</h3>{}{}", title, facts, mounts.unwrap_or_default())
+}
+
+/// What asked for one of the grants or variables in a `start` record.
+fn origin<'a>(start: &'a Record, grant: &str) -> Option<&'a str> {
+    start.event.origins.as_ref()?.get(grant).map(String::as_str)
+}
+
+fn passed_variables(start: &Record) -> Html {
+    let variable = |name: &String| match origin(start, &format!("env {name}")) {
+        Some(origin) => html!("{} <i>from {}</i>", code(name), origin),
+        None => code(name),
+    };
+    Html::join(start.event.env.iter().flatten().map(variable), ", ")
 }
 
 /// From the lines of `/proc/PID/mountinfo`.
@@ -129,16 +142,21 @@ fn grants(report: &Report) -> Html {
                 html!("{}<br><i>{}</i>", time(ended.as_ref().unwrap_or(at)), how)
             });
         let by = person(from.event.process.as_deref());
+        let origin = match from.event.op {
+            Op::Start => origin(from, target),
+            _ => Some("holdfs grant"),
+        };
         html!(
-            "<td>{}</td><td>{}<br><i>{} {}</i></td><td>{}</td>",
+            "<td>{}</td><td>{}</td><td>{}<br><i>{} {}</i></td><td>{}</td>",
             code(target),
+            origin.unwrap_or("not on record"),
             time(&from.time),
             how,
             by,
             until
         )
     };
-    table(&["Grant", "From", "Until"], spans.iter().map(row), ROWS)
+    table(&["Grant", "Asked for by", "From", "Until"], spans.iter().map(row), ROWS)
 }
 
 fn hosts(report: &Report) -> Html {

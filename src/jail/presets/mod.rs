@@ -84,6 +84,14 @@ impl Presets {
         }
     }
 
+    /// The names of the presets that `program`'s name chooses.
+    pub fn chosen_by<'a>(program: &'a OsStr, own: &'a [Preset]) -> impl Iterator<Item = &'a str> {
+        let program = Path::new(program).file_name().unwrap_or_default();
+        let all = BUILT_IN.presets.iter().chain(own);
+        all.filter(move |preset| preset.commands.iter().any(|name| program == &**name))
+            .map(Preset::name)
+    }
+
     /// Those in `named`, then those that `program`'s name chooses. One of the user's `own` adds to
     /// a built-in preset of the same name.
     pub fn choose(
@@ -93,11 +101,8 @@ impl Presets {
         user: &UserVariables,
     ) -> Result<Self> {
         Self::check_names(named, own)?;
-        let program = Path::new(program).file_name().unwrap_or_default();
         let all = || BUILT_IN.presets.iter().chain(own);
-        let by_program =
-            all().filter(|preset| preset.commands.iter().any(|name| program == &**name));
-        let by_program: Vec<_> = by_program.map(Preset::name).collect();
+        let by_program: Vec<_> = Self::chosen_by(program, own).collect();
         let mut chosen = Self::default();
         for name in named.iter().map(String::as_str).chain(by_program.iter().copied()) {
             if chosen.names.iter().any(|earlier| earlier == name) {

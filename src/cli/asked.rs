@@ -1,0 +1,171 @@
+//! What a run is to be granted by its flags, its presets and the profiles, and where each came from.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::path::Path;
+
+use super::output;
+use super::paths::Paths;
+use crate::daemon::{Origins, Target};
+use crate::error::{Error, Result};
+use crate::jail::{Bounds, HostRule, Preset, Presets, Traced, UserVariables};
+use crate::path::RelPath;
+use crate::profile::{Entry, Item, Profiles, Source};
+use crate::project::{self, Project};
+
+const COMMAND_LINE: &str = "the command line";
+
+#[derive(Default)]
+pub struct Asked {
+    pub presets: Presets,
+    pub hosts: Vec<HostRule>,
+    /// Outside the project. Two may lead to one path, by different symlinks.
+    pub reads: Vec<Traced>,
+    pub secrets: Vec<RelPath>,
+    /// All of them are set.
+    pub variables: Vec<String>,
+    pub origins: Origins,
+}
+
+/// Works out an [`Asked`], and warns about what it leaves out.
+pub struct Gatherer<'a> {
+    project: &'a Project,
+    paths: &'a Paths,
+    bounds: &'a Bounds,
+    asked: Asked,
+}
+
+impl<'a> Gatherer<'a> {
+    pub fn new(project: &'a Project, paths: &'a Paths, bounds: &'a Bounds) -> Self {
+        Self { project, paths, bounds, asked: Asked::default() }
+    }
+
+    /// Of several that ask for one thing, the first is its origin: a flag, a preset, a profile.
+    pub fn gather(
+        mut self,
+        flags: &[Item],
+        program: &OsStr,
+        own_presets: &[Preset],
+        profiles: &Profiles,
+    ) -> Result<Asked> {
+        flags.iter().try_for_each(|item| self.add_flag(item))?;
+        self.add_presets(flags, program, own_presets, profiles)?;
+        for (source, Entry { item, place }) in profiles.entries() {
+            self.add_saved(item, source, place).map_err(|error| error.at(place))?;
+        }
+        Ok(self.asked)
+    }
+
+    fn add_presets(
+        &mut self,
+        flags: &[Item],
+        program: &OsStr,
+        own: &[Preset],
+        profiles: &Profiles,
+    ) -> Result<()> {
+        let mut names: Vec<_> = flags.iter().filter_map(Item::preset).map(String::from).collect();
+        // The command's own preset decides the home before one that a profile names.
+        names.extend(Presets::chosen_by(program, own).map(String::from));
+        let mut saved_in = BTreeMap::new();
+        for (source, entry) in profiles.entries() {
+            if let Some(name) = entry.item.preset()
+                && !names.iter().any(|earlier| earlier == name)
+            {
+                names.push(name.into());
+                saved_in.insert(name, source);
+            }
+        }
+        let presets = Presets::choose(&names, program, own, &UserVariables::of_this_process())?;
+        let origin = |preset: &str| match saved_in.get(preset) {
+            Some(source) => format!("preset {preset} in {source}"),
+            None => format!("preset {preset}"),
+        };
+        for granted in &presets.hosts {
+            self.add_host(&granted.host, &origin(&granted.preset));
+        }
+        for passed in &presets.variables {
+            self.add_variable(&passed.name, &origin(&passed.preset));
+        }
+        self.asked.presets = presets;
+        Ok(())
+    }
+
+    fn add_flag(&mut self, item: &Item) -> Result<()> {
+        match item {
+            Item::Net(rule) => self.add_host(rule, COMMAND_LINE),
+            Item::Env(name) if !is_set(name) => output::warning(&not_set(name)),
+            Item::Env(name) => self.add_variable(name, COMMAND_LINE),
+            Item::Read(path) => {
+                let path = self.paths.absolute(path);
+                if let Ok(secret) = self.paths.relative(&path)
+                    && self.project.root.join(secret.as_os_str()).symlink_metadata().is_err()
+                {
+                    output::warning(&Error::new(format_args!("{secret} does not exist yet")));
+                }
+                self.add_read(&path, COMMAND_LINE)?;
+            }
+            Item::Preset(_) | Item::Hide(_) => {}
+        }
+        Ok(())
+    }
+
+    /// A profile serves many machines or projects, so what this one lacks stops no run.
+    fn add_saved(&mut self, item: &Item, source: Source, place: &str) -> Result<()> {
+        let origin = &source.to_string();
+        match item {
+            Item::Net(rule) => self.add_host(rule, origin),
+            Item::Env(name) if is_set(name) => self.add_variable(name, origin),
+            // The settings name what any project might need.
+            Item::Env(_) if source == Source::Settings => {}
+            Item::Env(name) => output::warning(&not_set(name).at(place)),
+            Item::Read(written) => {
+                let path = project::expand_home(written, &self.project.root);
+                if self.paths.relative(&path).is_ok() || path.exists() {
+                    self.add_read(&path, origin)?;
+                } else {
+                    let why = format_args!("{item} is not granted, since the path does not exist");
+                    output::warning(&Error::new(why).at(place));
+                }
+            }
+            // The policy has what is hidden.
+            Item::Preset(_) | Item::Hide(_) => {}
+        }
+        Ok(())
+    }
+
+    fn add_host(&mut self, rule: &HostRule, origin: &str) {
+        if self.asked.origins.add_target(&Target::Host(rule.clone()), origin) {
+            self.asked.hosts.push(rule.clone());
+        }
+    }
+
+    fn add_variable(&mut self, name: &str, origin: &str) {
+        if self.asked.origins.add_variable(name, origin) {
+            self.asked.variables.push(name.into());
+        }
+    }
+
+    fn add_read(&mut self, path: &Path, origin: &str) -> Result<()> {
+        match self.paths.relative(path) {
+            Ok(secret) => {
+                if self.asked.origins.add_target(&Target::Secret(secret.clone()), origin) {
+                    self.asked.secrets.push(secret);
+                }
+            }
+            Err(_) => {
+                let traced = self.bounds.readable(path)?;
+                self.asked.origins.add_target(&Target::Read(traced.path.clone()), origin);
+                self.asked.reads.push(traced);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn is_set(name: &str) -> bool {
+    std::env::var_os(name).is_some()
+}
+
+fn not_set(name: &str) -> Error {
+    Error::new(format_args!("{name} is not set, so it is not passed"))
+}

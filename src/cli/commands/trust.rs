@@ -1,0 +1,85 @@
+//! `holdfs trust`
+
+use std::ffi::OsStr;
+
+use crate::bytes::show;
+use crate::cli::output::{self, Line, Out, Style};
+use crate::cli::paths::Paths;
+use crate::cli::{Exit, decide, progress, render};
+use crate::daemon::Request;
+use crate::error::{Error, Result};
+use crate::jail::{Preset, Presets, UserVariables};
+use crate::profile::{Edit, IN_PROJECT, Item, Kept, ProjectProfile, UserSetup};
+use crate::project::{self, Project};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Show the profile, and accept it without asking
+    #[arg(short, long)]
+    yes: bool,
+    /// Stop trusting the project's profile
+    #[arg(long, conflicts_with = "yes")]
+    forget: bool,
+}
+
+pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
+    if args.forget {
+        return forget(project, out);
+    }
+    let Some(offered) = ProjectProfile::read(project)? else {
+        let file = project.root.join(IN_PROJECT);
+        return Err(Error::new(format_args!("there is no {}", show(&file))).hint(
+            "approve it first if it is held; `holdfs grant --save` keeps a grant for you alone",
+        ));
+    };
+    let own_presets = UserSetup::read()?.presets;
+    offered.profile.check_presets(&own_presets)?;
+    render::offered_profile(out, &offered, |item| meaning(project, item, &own_presets))?;
+    if offered.is_trusted() {
+        out.line(Line::from("You trust this profile already."));
+        return Ok(Exit::Done);
+    }
+    out.flush();
+    if !args.yes {
+        decide::agree("trust this profile", "read it, and add --yes", out)?;
+    }
+    // These are the bytes that were shown, whatever the file has by now.
+    progress::call::<()>(project, &Request::Profile(Edit::Trust(offered.bytes)))?;
+    out.line(Line::styled(Style::Green, "trusted ").plain(IN_PROJECT));
+    output::note("It counts from the next run, until the file changes.");
+    Ok(Exit::Done)
+}
+
+fn forget(project: &Project, out: &mut Out) -> Result<Exit> {
+    if Kept::of(project).trusted()?.is_none() {
+        return Err(Error::new(format_args!("{IN_PROJECT} is not trusted")));
+    }
+    progress::call::<()>(project, &Request::Profile(Edit::Distrust))?;
+    out.line(Line::from(format_args!("{IN_PROJECT} grants nothing from the next run")));
+    out.hint("`holdfs revoke` takes a grant from a running jail");
+    Ok(Exit::Done)
+}
+
+/// What accepting the item gives away on this machine.
+fn meaning(project: &Project, item: &Item, own_presets: &[Preset]) -> Result<String> {
+    Ok(match item {
+        Item::Preset(name) => {
+            let (names, user) = (std::slice::from_ref(name), UserVariables::of_this_process());
+            let chosen = Presets::choose(names, OsStr::new(""), own_presets, &user)?;
+            let hosts = chosen.hosts.iter().map(|granted| granted.host.to_string());
+            let variables = chosen.variables.iter().map(|passed| format!("your {}", passed.name));
+            hosts.chain(variables).collect::<Vec<_>>().join(", ")
+        }
+        Item::Net(_) => "the agent can send this host whatever it can read".into(),
+        Item::Read(written) => {
+            let path = project::expand_home(written, &project.root);
+            match (Paths::new(project)?.relative(&path), path.canonicalize()) {
+                (Ok(inside), _) => format!("the agent can read the secrets at {inside}"),
+                (_, Ok(outside)) => format!("the agent can read all at {}", show(&outside)),
+                (_, Err(_)) => format!("the agent can read {} once it exists", show(&path)),
+            }
+        }
+        Item::Env(_) => "the agent gets its value from your environment".into(),
+        Item::Hide(_) => "hidden from the agent".into(),
+    })
+}
