@@ -73,8 +73,8 @@ pub fn build(
         set(name, (&value).into());
         set(&name.to_lowercase(), value.into());
     }
-    for (name, dir) in toolchains.variables {
-        set(name, dir.into());
+    for (name, value) in toolchains.variables {
+        set(&name, value);
     }
     for (name, value) in for_git {
         set(name, value.into());

@@ -23,6 +23,8 @@ pub enum Entry {
     Barred,
     /// A `--read` grant that the daemon serves at this path.
     Granted(PathBuf),
+    /// Other bytes in place of a file of the host's, read-only.
+    Altered(Vec<u8>),
     ReadOnly(PathBuf),
     Writable(PathBuf),
     Symlink(PathBuf),
@@ -79,10 +81,18 @@ impl<'a> Layout<'a> {
         }
     }
 
+    /// Gives the jail other bytes for a file of the host's, by every path that leads to it.
+    pub fn alter(&mut self, path: &Path, bytes: Vec<u8>) {
+        if let Some(traced) = self.bounds.trace(path).ok().filter(|traced| traced.path.is_file()) {
+            self.link(&traced);
+            self.put(traced.path, Entry::Altered(bytes));
+        }
+    }
+
     /// Whether a path with no symlink in it is shared so far.
     pub fn shares(&self, path: &Path) -> bool {
         let nearest = path.ancestors().find_map(|up| self.entries.get(up));
-        matches!(nearest, Some(Entry::Shared))
+        matches!(nearest, Some(Entry::Shared | Entry::Altered(_)))
     }
 
     /// Whether a path leads to something shared. If so it will in the jail too.
@@ -107,6 +117,7 @@ impl<'a> Layout<'a> {
             let (option, source) = match (entry, around) {
                 (_, Some(Entry::Writable(_)))
                 | (Entry::Shared, Some(Entry::Shared))
+                | (Entry::Altered(_), Some(Entry::Granted(_)))
                 | (Entry::Symlink(_), Some(Entry::Shared | Entry::Granted(_))) => continue,
                 (Entry::Hidden | Entry::Barred, Some(Entry::Shared))
                 | (Entry::Barred, Some(Entry::Granted(_))) => match at.is_dir() {
@@ -114,6 +125,11 @@ impl<'a> Layout<'a> {
                     false => ("--ro-bind-data", data(b"")?),
                 },
                 (Entry::Hidden | Entry::Barred, _) => continue,
+                (Entry::Altered(bytes), _) => {
+                    // It may be a script.
+                    args.extend(["--perms", "0555"].map(OsString::from));
+                    ("--ro-bind-data", data(bytes)?)
+                }
                 (Entry::Shared, _) => ("--ro-bind", from(at)),
                 (Entry::Granted(source) | Entry::ReadOnly(source), _) => {
                     ("--ro-bind", from(source))

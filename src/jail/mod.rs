@@ -27,6 +27,7 @@ mod supervise;
 mod system;
 mod terminal;
 mod toolchains;
+mod urls;
 mod wanted;
 
 pub use bounds::{Bounds, Traced};

@@ -46,10 +46,10 @@ impl Plan {
         for private in bounds.home.iter().chain([&bounds.rules]) {
             layout.hide(private);
         }
-        let program = wanted.command.first().cloned().unwrap_or_default();
-        let toolchains = Toolchains::add(&mut layout, &program);
+        let toolchains = Toolchains::add(&mut layout, wanted);
         let account = Account::of_user();
         let mut git = git::add(&mut layout, wanted.reads)?;
+        git.warnings.extend(toolchains.warnings.iter().cloned());
         let mut env =
             environment::build(&mut layout, wanted, &account, toolchains, &git.variables)?;
         git.warnings.extend(environment::add_credential_files(&mut layout, wanted, &mut env));

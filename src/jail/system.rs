@@ -13,8 +13,9 @@ const DIRECTORIES: &str = "/usr /bin /sbin /lib /lib32 /lib64 /libx32 /sys/devic
 
 /// `/etc` is an allowlist, because root owns its credentials and any configuration file may hold a
 /// token. Shell start-up files are left out too: they export variables and reset `PATH`.
-const ETC: &str = "alternatives ca-certificates crypto-policies debian_version fonts groff inputrc \
-    ld.so.cache ld.so.conf ld.so.conf.d localtime lsb-release magic manpath.config \
+const ETC: &str = "alternatives ca-certificates chromium/master_preferences chromium.d \
+    crypto-policies debian_version fonts groff inputrc \
+    ld.so.cache ld.so.conf ld.so.conf.d locale.alias localtime lsb-release magic manpath.config \
     maven/logging maven/m2.conf mime.types os-release pki/ca-trust/extracted pki/java/cacerts \
     pki/tls/cert.pem pki/tls/certs/ca-bundle.crt pki/tls/openssl.cnf protocols services shells \
     ssl/ca-bundle.pem ssl/cert.pem ssl/certs ssl/openssl.cnf terminfo timezone vim";
@@ -32,7 +33,7 @@ pub fn add(layout: &mut Layout) {
     for path in DIRECTORIES.split(' ').map(PathBuf::from).chain(etc) {
         layout.share(path);
     }
-    for configuration in ["/usr/etc", "/usr/local/etc"] {
+    for configuration in ["/usr/etc", "/usr/local/etc", "/etc/chromium.d/apikeys"] {
         layout.hide(configuration);
     }
     for dir in ["/tmp", "/var/tmp", super::RUNTIME] {

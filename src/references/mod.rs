@@ -30,6 +30,7 @@ pub use found::{Command, Extent, References, Step, Target, Unfollowed};
 pub use incremental::{Changes, Incremental, Subject};
 pub use outer::Inputs as OuterInputs;
 pub use outside::Outside;
+pub use read::yaml;
 pub use survey::trusted;
 
 use crate::path::RelPath;

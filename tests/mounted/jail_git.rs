@@ -1,6 +1,6 @@
 //! Git's settings in the jail, and the warnings about those that stay outside.
 
-use crate::harness::Project;
+use crate::harness::{NONE, Project};
 
 /// Sets `user.email` in a file that the user's configuration includes on `condition`.
 fn include_if(condition: &str, name: &str) -> String {
@@ -84,6 +84,11 @@ fn no_credential_comes_in_or_is_shown() {
             "git config --global credential.helper '!echo password=marker'
             git config --global http.extraHeader 'Authorization: marker'
             git config --global url.https://me:marker@a.test/.insteadOf a:
+            git config --global alias.up 'push https://marker@a.test/b'
+            git config --global alias.ping '!curl -u me:marker a.test'
+            git config --global core.pager 'upload --as marker'
+            git config --global push.pushOption marker
+            git config --global diff.crypt.textconv 'decrypt marker'
             git config --global lfs.url https://me:marker@a.test/
             git config --global filter.crypt.clean 'cat # marker'
             git config --global remote.own.url https://me:marker@a.test/b
@@ -137,4 +142,72 @@ fn a_broken_file_stops_the_run_only_if_it_stops_the_hosts_git() {
     project.real.exits(0, &format!("{setup}; holdfs run -- true")).says("warning: cannot read");
     let setup = "git config --global include.path broken";
     project.real.exits(1, &format!("{setup}; holdfs run -- true")).says("broken is not valid");
+}
+
+#[test]
+fn aliases_and_habits_give_the_same_results_as_on_the_host() {
+    let project = Project::in_git("put a.txt a");
+    project.real.sh(r#"put ~/.gitconfig "$(cat ~/.gitconfig)
+        [alias]
+            last = log -1
+            count = !git ls-files | wc -l
+        [format] pretty = short-one
+        [pretty] short-one = <%s>
+        [diff] noPrefix
+        [color] ui = always
+        [push] autoSetupRemote
+        [commit] template = ~/template"
+        put ~/template 'From the template'; put a.txt b"#);
+    let [host, jail] = ["", "holdfs run --"].map(|run| {
+        project.real.sh(&format!(
+            "{run} sh -ec 'git last; git count; git diff; git config --bool push.autoSetupRemote
+                GIT_EDITOR=\"head -1\" git commit -aq || true'"
+        ))
+    });
+    for expected in ["<Start>\n1\n", "\x1b[1m--- a.txt", "true\nFrom the template"] {
+        assert!(host.contains(expected), "{host}");
+    }
+    assert_eq!(jail, host);
+    project.real.sh(r#"holdfs run -- sh -ec 'git config --global alias.last status
+        ! echo changed >> "$(git config commit.template)"'
+        test "$(git config alias.last) $(cat ~/template)" = 'log -1 From the template'"#);
+}
+
+#[test]
+fn a_rebase_with_the_users_habits_holds_nothing() {
+    let project = Project::in_git("put a.txt a; put b.txt b");
+    project.real.sh("for key in rerere.enabled rerere.autoUpdate rebase.autoStash rebase.updateRefs
+        do git config --global $key true; done; git config --global merge.conflictStyle diff3
+        git switch -qc topic; put a.txt topic; git commit -qam Topic
+        git switch -q main; put a.txt main; git commit -qam Main; git switch -q topic; put b.txt edit");
+    let said = project
+        .real
+        .sh("holdfs run -- sh -ec 'git rebase main || cat a.txt; echo both > a.txt; git add a.txt
+            GIT_EDITOR=true git rebase --continue' 2>&1");
+    for expected in ["|||||||", "Recorded resolution", "Applied autostash"] {
+        assert!(said.contains(expected), "{said}");
+    }
+    assert_eq!(project.held(), NONE);
+    assert_eq!(
+        project.real.sh("git log --format=%s; git status -s"),
+        "Topic\nMain\nStart\n M b.txt"
+    );
+}
+
+#[test]
+fn a_command_that_stays_outside_says_so_when_git_would_use_it() {
+    let project = Project::in_git("put a.txt a");
+    project.real.sh(r#"git config --global alias.ship '!deploy made-up'
+        git config --global core.editor 'code --wait'; git config --global core.pager 'cat -n'
+        git config --global commit.template '~/absent'
+        put ../bin/editor '#!/bin/sh
+        echo Edited > "$1"'; chmod +x ../bin/editor"#);
+    let run = "PATH=$SCRATCH/bin:$PATH; holdfs run --";
+    project.real.exits(1, &format!("{run} git ship")).says("this alias stays outside the jail");
+    let outcome = project.real.exits(0, &format!("{run} git commit -q --allow-empty"));
+    outcome.says("your editor cannot run in the jail");
+    assert_eq!(project.real.sh("git log -1 --format=%s"), "Edited");
+    assert_eq!(project.real.sh(&format!("{run} git config core.pager")), "cat -n");
+    let external = format!("git config --global diff.external difft; {run} true");
+    project.real.exits(0, &external).says("diff.external does not apply");
 }

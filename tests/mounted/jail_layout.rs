@@ -6,7 +6,7 @@ use crate::harness::{Project, in_namespace};
 
 /// `tool PATH TEXT` writes a script. `only_outside CHECK` shows that a check passes on the host,
 /// and then that it fails in a jail that did start.
-const TOOLS: &str = r##"
+pub const TOOLS: &str = r##"
 tool() { put "$1" "#!/bin/sh
 $2"; chmod +x "$1"; }
 only_outside() { sh -c "$1"; holdfs run -- sh -c "if $1; then echo reached; exit 1; fi"; }
@@ -249,8 +249,8 @@ fn a_read_grant_is_read_only_under_the_name_given_and_never_reaches_the_state() 
 #[test]
 fn a_command_that_the_jail_lacks_gives_127_and_a_hint() {
     let project = Project::with("");
-    sh(&project, "tool ../elsewhere/agent true; ../elsewhere/agent");
-    project.real.exits(127, "holdfs run -- ../elsewhere/agent").says("--read");
+    sh(&project, "tool ../elsewhere/agent true; ln -s ../elsewhere/agent link; ./link");
+    project.real.exits(127, "holdfs run -- ./link").says("--read");
     project.real.exits(127, "holdfs run -- absent").says("hint");
-    project.real.sh("holdfs run --read ../elsewhere -- ../elsewhere/agent");
+    project.real.sh("holdfs run --read ../elsewhere -- ./link");
 }

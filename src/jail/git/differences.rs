@@ -1,4 +1,4 @@
-//! The user's settings that change commits and cannot work in the jail. Values are never quoted,
+//! The user's settings that change git's results and cannot work in the jail. Values are never quoted,
 //! because a command may have a key in it.
 
 use std::cell::LazyCell;
@@ -30,6 +30,8 @@ pub fn find(tree: &Tree, dir: &RelPath, config: &Config, readable: &[PathBuf]) -
     found.extend(signing(config, "tag"));
     found.extend(dropped_drivers(config, "filter", &FILTER_COMMANDS, &is_used));
     found.extend(dropped_drivers(config, "merge", &["merge.*.driver"], &is_used));
+    found.extend(dropped_drivers(config, "diff", &["diff.*.command", "diff.*.textconv"], &is_used));
+    found.extend(dropped_checks(config));
     found.extend(git_crypt(config));
     found.extend(hooks(tree, config, readable));
     if config.get("lfs.storage").is_some() && is_used("filter", b"lfs") {
@@ -66,7 +68,7 @@ fn signing(config: &Config, object: &str) -> Option<Error> {
     })
 }
 
-/// The filters or merge drivers that the project's attributes ask for, and the jail does not get.
+/// The filters, diff drivers or merge drivers that the project's attributes ask for, and the jail does not get.
 fn dropped_drivers(
     config: &Config,
     section: &str,
@@ -94,6 +96,22 @@ fn dropped_drivers(
         ))
     };
     names.into_iter().filter(|name| is_used(section, name)).map(warning).collect()
+}
+
+/// The settings that need the user's own programs or keys for every diff or merge.
+fn dropped_checks(config: &Config) -> impl Iterator<Item = Error> {
+    let effects = [
+        ("diff.external", "git shows its own diffs", "look at them on the host"),
+        (
+            "merge.verifySignatures",
+            "merges check no signature",
+            "merge others' commits on the host",
+        ),
+    ];
+    effects.into_iter().filter_map(|(key, effect, remedy)| {
+        config.get(key).filter(|set| set.is_true() && set.origin.scope != Scope::Repository)?;
+        Some(Error::new(format_args!("{key} does not apply in the jail, so {effect}")).hint(remedy))
+    })
 }
 
 /// git-crypt is set up in the repository's own file, so it starts in the jail, but without its key.

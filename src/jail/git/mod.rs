@@ -1,8 +1,9 @@
-//! Git's settings in the jail: those of the user's that decide what a commit contains.
+//! Git's settings in the jail: those of the user's that can hold no credential.
 //!
 //! The jail's git reads the repository's own files through the view. The rest comes from here.
 
 mod allowed;
+mod commands;
 mod differences;
 mod files;
 
@@ -52,8 +53,9 @@ pub fn add(layout: &mut Layout, reads: &[Traced]) -> Result<GitSetUp> {
     let translator = Translator { config: &config, git_dir: project.join(dir.as_os_str()) };
     let (mut system, mut overrides) = (defaults(layout), Vec::new());
     for (number, setting) in config.settings().iter().enumerate() {
+        let command = commands::for_jail(setting, layout);
         let list = match setting.origin.scope {
-            _ if !allowed::is_allowed(setting) => continue,
+            _ if command.is_none() && !allowed::is_allowed(setting) => continue,
             Scope::System | Scope::Global => &mut system,
             Scope::Environment => &mut overrides,
             _ if !is_hidden_and_final(setting, &config.settings()[number + 1..]) => continue,
@@ -65,7 +67,7 @@ pub fn add(layout: &mut Layout, reads: &[Traced]) -> Result<GitSetUp> {
                 &mut overrides
             }
         };
-        list.extend(translator.setting(setting, layout));
+        list.extend(translator.setting(command.as_ref().unwrap_or(setting), layout));
     }
     files::put(layout, SYSTEM, &system);
     let mut variables = vec![("GIT_CONFIG_SYSTEM", SYSTEM)];

@@ -11,7 +11,7 @@ mod package;
 mod python;
 mod tasks;
 mod workspace;
-mod yaml;
+pub mod yaml;
 
 pub use make::{CommandLine, Invocation};
 pub use python::Imports;
