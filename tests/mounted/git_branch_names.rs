@@ -185,6 +185,13 @@ fn branch_that_is_pointed_at_an_old_hook_waits_for_a_script_that_was_written_uns
 }
 
 #[test]
+fn branch_with_an_old_hook_waits_for_a_script_in_a_linked_work_tree() {
+    let setup = format!("{HOOK}; {OLD_HOOK}; git worktree add -q linked");
+    let run = format!("(cd linked; {PLANT}); git branch new hooked");
+    is_stopped(&setup, &[&run], "", "cd linked; git switch -q new || true; git checkout -q");
+}
+
+#[test]
 fn hook_that_the_agent_has_dropped_by_way_of_a_detached_head_goes_on_naming_its_script() {
     let setup = format!("{HOOK}; git update-ref refs/remotes/origin/main HEAD");
     let runs = [

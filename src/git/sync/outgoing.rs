@@ -41,9 +41,11 @@ impl Sync<'_, '_> {
         if self.writer.is_none() || !examined.carried.is_empty() {
             return Ok(Verdict::Stays);
         }
-        // A branch that is not checked out is one `git switch` away from that.
+        // A branch that is not checked out is one `git switch` away from that, in any work tree.
         if work_tree.is_none() && Area::of(name) == Some(Area::Branch) {
-            examined.carried = self.exposed(0, examined.tip)?;
+            for work_tree in 0..self.repository.work_trees.len() {
+                examined.carried.extend(self.exposed(work_tree, examined.tip)?);
+            }
             if !examined.carried.is_empty() {
                 return Ok(Verdict::Stays);
             }
