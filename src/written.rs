@@ -46,6 +46,11 @@ impl Written {
             Error::new(format_args!("{name}:{line}:{column}: the file is not UTF-8"))
                 .hint("save it again with the UTF-8 encoding")
         })?;
+        if let Some(offset) = text.find("\x1b[") {
+            let (line, column) = end_of(&text[..offset]);
+            let message = format!("{name}:{line}:{column}: the file has terminal colour codes");
+            return Err(Error::new(message).hint("save it again as plain text, without colour"));
+        }
         // RON ends a comment only at LF, so after a lone CR it would swallow the next line.
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
         Ok(Self { name: name.to_string(), text: text + "\n" })

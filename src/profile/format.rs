@@ -124,6 +124,7 @@ mod tests {
             (b"(env: [\"PATH\"])", "p.ron:1:8: cannot pass `PATH`"),
             (b"(hide: [\"a[\"])", "p.ron:1:9: --hide"),
             (b"(net: [], net: [])", "duplicate field"),
+            (b"\x1b[1m()", "p.ron:1:1: the file has terminal colour codes"),
             (b"// caf\xe9\n()", "p.ron:1:7: the file is not UTF-8"),
         ] {
             let message = items(text).unwrap_err().message;
