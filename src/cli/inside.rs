@@ -169,7 +169,7 @@ fn explain_path(typed: &Path, json: bool, out: &mut Out) -> Result<()> {
         explain::detail(out, "It is held: it works here, and lands once a person approves it.");
     }
     if let Some(grant) = grant {
-        explain::detail(out, "It is a secret, so it cannot be read until it is granted.");
+        explain::detail(out, explain::secrecy(path));
         explain::detail(out, format!("A person can allow it, outside the jail, with: {grant}"));
     }
     Ok(())

@@ -12,6 +12,7 @@ mod commands;
 mod decide;
 mod filter;
 mod guide;
+mod hidden;
 mod inside;
 mod logger;
 mod output;

@@ -38,6 +38,10 @@ impl PolicyArgs {
         *self != Self::default()
     }
 
+    pub fn hides_any(&self) -> bool {
+        !self.hide.is_empty()
+    }
+
     pub fn profiles(&self, project: &Project) -> Result<Profiles> {
         if self.no_profile { Ok(Profiles::default()) } else { Profiles::read(project) }
     }

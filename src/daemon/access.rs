@@ -226,9 +226,10 @@ impl Daemon {
     }
 
     fn check_grantable(core: &Core, target: &Target) -> Result<()> {
-        let is_secret = |path| core.mounted_policy().is_some_and(|it| core.is_secret(&it, path));
         match target {
-            Target::Secret(path) if !core.tree().is_dir(path) && !is_secret(path) => {
+            Target::Secret(path)
+                if !core.tree().is_dir(path) && !core.is_secret_in_any_view(path) =>
+            {
                 Err(Error::new(format_args!("there is no secret at {path}"))
                     .hint("other files need no grant; `holdfs status` lists what was refused"))
             }

@@ -126,12 +126,15 @@ impl Desk {
         let path = RelPath::new(inside.as_os_str().as_bytes())
             .map_err(|invalid| Error::new(format_args!("{} is {invalid}", show(path))))?;
         let mut core = self.daemon.core.lock();
-        let policy = core.mounted_policy().ok_or_else(over)?;
+        let policy = core.policy_of(self.view).ok_or_else(over)?;
         let mut edits = core.held()?.into_iter().flat_map(|change| change.edits);
         let held = edits.find(|edit| edit.path == path).map(|edit| edit.rule);
         let explanation = core.explain(&policy, &path).doing(format_args!("look at {path}"))?;
-        let unreadable = !core.is_granted(self.view, &path) && core.is_secret(&policy, &path);
-        Ok(Some(AboutPath { explained: Explained::new(&path, explanation), held, unreadable }))
+        let explained = Explained::new(&path, explanation);
+        let is_secret =
+            core.is_secret(&policy, &path) || explained.secret && core.tree().is_dir(&path);
+        let unreadable = is_secret && !core.is_granted(self.view, &path);
+        Ok(Some(AboutPath { explained, held, unreadable }))
     }
 }
 

@@ -28,5 +28,6 @@ pub mod socket;
 pub use client::call;
 pub use mountpoint::mountpoint;
 pub use protocol::*;
+pub use rules::load as load_policy;
 pub use run::Run;
 pub use server::serve;

@@ -65,6 +65,10 @@ impl Mount {
             (view, core.run_of(view))
         };
         let for_runs = at.mountpoint.starts_with(super::mountpoint::of_runs(project));
+        if for_runs {
+            let crate::jail::Account { uid, gid, .. } = crate::jail::Account::of_user();
+            core.lock().set_user_inside(view, crate::tree::Owner { uid, gid });
+        }
         let config = MountConfig {
             project_root: &project.root,
             mountpoint: &at.mountpoint,

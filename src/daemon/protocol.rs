@@ -127,11 +127,15 @@ pub struct Explained {
     /// The approved files that lead to it.
     #[serde(default)]
     pub chain: Vec<Step>,
+    /// The agent view keeps it, or the files in it, from the agent until they are granted.
+    #[serde(default)]
+    pub secret: bool,
 }
 
 impl Explained {
-    pub fn new(path: &RelPath, (Decision { verdict, rule, tree }, chain): Explanation) -> Self {
-        Self { path: path.clone(), verdict, rule, tree, chain }
+    pub fn new(path: &RelPath, (decision, chain, secret): Explanation) -> Self {
+        let Decision { verdict, rule, tree } = decision;
+        Self { path: path.clone(), verdict, rule, tree, chain, secret }
     }
 }
 

@@ -99,14 +99,31 @@ impl Daemon {
             return run_state::prepare(&self.project).map(mount).unwrap_or_else(|it| Some(Err(it)));
         };
         Some(match crate::mounts::is_mountpoint(&view.at.mountpoint) {
+            _ if view.options.hide != options.hide => Err(Error::new(
+                "another run of this project hides other files",
+            )
+            .hint("runs share one view: give the same --hide options, or wait for it to end")),
             _ if view.options != *options => {
                 Err(Error::new("another run of this project has other policy options")
                     .hint("runs share one view: give the same options, or wait for it to end"))
             }
             Ok(false) => Err(Error::new("the view of the running jails was unmounted by hand")
                 .hint("end them, and try again")),
-            mounted => mounted.map(|_| view.clone()),
+            mounted => mounted.and_then(|_| self.check_hidden(view)).map(|()| view.clone()),
         })
+    }
+
+    /// A view keeps the rules that it began with, and a rule file may hide more by now.
+    fn check_hidden(&self, view: &Mount) -> Result<()> {
+        let wanted = super::rules::load(&self.project, &view.options)?;
+        let enforced = self.core.lock().policy_of(view.view);
+        if enforced.is_some_and(|policy| policy.hides_all_of(&wanted)) {
+            return Ok(());
+        }
+        Err(Error::new("a rule file now hides files that another run of this project can read")
+            .hint(
+                "runs share one view: apply the rules with `holdfs reload`, or wait for it to end",
+            ))
     }
 
     fn start_jail(

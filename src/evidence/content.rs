@@ -114,6 +114,10 @@ impl<'a> Wanted<'a> {
         else {
             return;
         };
+        // What the user hides is known by its rule, and not by its name.
+        if super::story::is_of_secret(event) {
+            self.tainted.insert(path.clone());
+        }
         if let Some(from) = &event.from {
             let back = (event.op == Op::Exchange).then_some((path, from));
             for (from, to) in [(from, path)].into_iter().chain(back) {

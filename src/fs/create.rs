@@ -241,6 +241,10 @@ impl Core {
         if let Some(from) = &from {
             self.reveal(caller, from, source)?;
         }
+        if ruling.is(Verdict::Pass) {
+            let from = from.as_ref().unwrap_or(&ruling.path);
+            self.refuse_stand_in_name(caller, Op::Link, (from, source), &ruling.path)?;
+        }
         let from_ruling = match (&from, source.place) {
             (Some(from), Place::Real) => Some(self.rule(view, from, shape)?),
             _ => None,

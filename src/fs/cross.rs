@@ -144,6 +144,13 @@ impl Core {
     ) -> io::Result<()> {
         let veiled = self.is_veiled(self.views[view].side, to.backing());
         let node = self.views[view].nodes.get(id)?;
+        // Whoever has a stand-in open keeps it, and the name gets a new node.
+        if node.stand_in.is_some() && node.open.is_some() {
+            for path in node.paths.clone() {
+                self.views[view].nodes.unbind(&path);
+            }
+            return Ok(());
+        }
         let file = match (file, to.place) {
             _ if node.open.is_none() => None,
             (Some(file), _) => Some(file),
@@ -154,6 +161,7 @@ impl Core {
         nodes.unshare(id);
         nodes.kept.remove(&id);
         let node = nodes.get_mut(id)?;
+        node.stand_in = None;
         let left = std::mem::replace(&mut node.backing, to.backing());
         // A writer can still put bytes in the kernel's pages before the gate sees them.
         node.unreadable = veiled || node.unreadable && node.has_writers();

@@ -76,6 +76,7 @@ impl Core {
             return Err(landing::conflict(&edit.path, id));
         }
         self.check_git_formats(pending)?;
+        self.check_no_stand_in(pending)?;
         let plan = self
             .holding
             .plan(&self.tree, id, pending.side, &pending.parts)

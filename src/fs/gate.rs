@@ -131,8 +131,18 @@ impl Context for Surroundings<'_> {
     }
 }
 
-/// A decision, and the chain of approved files that name the path.
-pub type Explanation = (Decision, Vec<Step>);
+/// A decision, the chain of approved files that name the path, and whether it is a secret.
+pub type Explanation = (Decision, Vec<Step>, bool);
+
+/// Whether a file at `path` would be a secret, or every file in the directory there.
+fn names_secret(tree: &Tree, policy: &Policy, path: &RelPath, around: Surroundings) -> bool {
+    let around = around.doubting_the_index();
+    if tree.is_dir(path) {
+        return path.join("any name").is_ok_and(|file| policy.secret(&file, &around).is_some());
+    }
+    policy.hidden(path, &around).is_some()
+        || policy.secret(path, &around).is_some() && !super::nested::is_checked_in(tree, path)
+}
 
 /// As [`Core::explain`], for a project in which nothing has ever been held.
 pub fn explain_unheld<'a>(
@@ -143,9 +153,9 @@ pub fn explain_unheld<'a>(
     let tracked = Tracked::default();
     move |path| {
         let shape = tree.stat(path)?.map_or(Shape::FILE, |it| removable(it.shape));
-        let decision =
-            policy.judge(path, shape, &Surroundings::new(tree, None, &tracked, references));
-        Ok((decision, references.chain(path, tree)))
+        let around = Surroundings::new(tree, None, &tracked, references);
+        let decision = policy.judge(path, shape, &around);
+        Ok((decision, references.chain(path, tree), names_secret(tree, policy, path, around)))
     }
 }
 
@@ -172,7 +182,8 @@ impl Core {
         let shape = self.resolve(Side::Agent, path)?.map_or(Shape::FILE, |it| it.stat.shape);
         let around = self.surroundings(None);
         let ruling = self.judge_by(policy, Side::Agent, path, removable(shape), &around)?;
-        Ok((ruling.decision, self.naming.references.chain(path, &self.tree)))
+        let is_secret = names_secret(&self.tree, policy, path, around);
+        Ok((ruling.decision, self.naming.references.chain(path, &self.tree), is_secret))
     }
 
     /// The ruling on leaving something of `shape` at `path`, or on taking it away.

@@ -70,7 +70,7 @@ pub struct Backed {
 }
 
 impl Backed {
-    fn by(file: Arc<File>) -> io::Result<Self> {
+    pub fn by(file: Arc<File>) -> io::Result<Self> {
         Ok(Self { stat: Stat::of(&file)?, file })
     }
 }
@@ -82,6 +82,9 @@ fn writes(flags: i32) -> bool {
 impl Core {
     pub fn open_to_read(&mut self, caller: &Caller, id: NodeId, thread: u32) -> io::Result<Opened> {
         let view = caller.view;
+        if let Some(stand_in) = self.open_stand_in(caller, id)? {
+            return self.register(view, id, stand_in, Handle::reader(id, None));
+        }
         let (source, named) = (self.open_backing(view, id, thread, true))
             .inspect_err(|error| self.note_failed_read(caller, id, error))?;
         let path = named.0.clone();
@@ -94,6 +97,10 @@ impl Core {
 
     /// As [`Self::open_to_read`], if there is nothing to record, so that it does not matter who asks.
     pub fn reopen_to_read(&mut self, view: ViewId, id: NodeId) -> Option<Opened> {
+        self.index_opening(view, id);
+        if self.views[view].nodes.get(id).ok()?.stand_in.is_some() {
+            return None;
+        }
         let kept = self.views[view].nodes.kept.remove(&id);
         if kept.is_none() {
             self.take_descriptors(1).ok()?;
@@ -123,7 +130,10 @@ impl Core {
         path.iter().for_each(|path| self.follow_names_for(path));
         let secret = match flags & libc::O_TRUNC {
             0 => self.reveal_node(caller, id, (path.clone(), stat))?,
-            _ => None,
+            _ => {
+                path.iter().try_for_each(|path| self.keep_original(caller, Op::Open, path))?;
+                None
+            }
         };
         let reads = flags & (libc::O_ACCMODE | libc::O_TRUNC) == libc::O_RDWR
             && !self.is_own_version(view, id, &stat);
@@ -134,6 +144,7 @@ impl Core {
         if let Some(ruling) = &ruling {
             self.admit(caller, Op::Open, ruling)?;
         }
+        self.end_stand_in(view, id, flags)?;
         let real = matches!(self.views[view].nodes.get(id)?.backing, Backing::Real(_));
         let held_by_ide = |path: &[u8]| self.holding.layer(Side::Ide).get(path).is_some();
         let passes = real

@@ -7,7 +7,7 @@ use super::{Core, ViewId};
 use crate::journal::{Event, Op};
 use crate::path::RelPath;
 use crate::policy::inspect::lock::is_lock;
-use crate::policy::{Inspector, Verdict};
+use crate::policy::{Inspector, Verdict, stand_in};
 use crate::tree::SwapError;
 use crate::version::{Kind, Side};
 
@@ -120,6 +120,11 @@ impl Core {
             return Ok(());
         };
         let Some(id) = entry.object else { return Ok(()) };
+        if self.holding.object(id)?.shape.kind == Kind::File
+            && stand_in::is_in_file(path, &*self.holding.file(id)?)?
+        {
+            return Ok(());
+        }
         let event = Event {
             op: Op::Land,
             path: Some(path.clone()),

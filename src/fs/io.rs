@@ -276,6 +276,7 @@ impl Core {
         data: &[u8],
         written: impl FnOnce(),
     ) -> io::Result<()> {
+        self.refuse_stand_in_data((view, handle), offset, data)?;
         let write = |core: &mut Self| core.write_data(view, handle, offset, data, written);
         self.guarding_sheet((view, handle), offset, data, write)
     }

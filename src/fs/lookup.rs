@@ -77,9 +77,12 @@ impl Core {
     pub(super) fn enter(&mut self, view: ViewId, path: &RelPath, found: Found) -> io::Result<Attr> {
         let (side, backing, stat) = (self.views[view].side, found.backing(), found.stat);
         let veiled = self.is_veiled(side, backing);
+        let fleeting = !stat.is_dir() && self.may_stand_in(view, path);
+        let stand_in = if fleeting { self.stand_in(view, path, found) } else { None };
         // An open names no path, so names may share a node only if a write means the same for all.
         let shared = match backing {
             Backing::Dir => false,
+            _ if stand_in.is_some() => false,
             Backing::Held(_) => true,
             Backing::Real(_) => {
                 stat.nlink > 1 && self.rule(view, path, removable(stat.shape))?.is(Verdict::Pass)
@@ -91,6 +94,7 @@ impl Core {
                 node.backing == backing
                     && node.last.shape.kind == stat.shape.kind
                     && node.unreadable == veiled
+                    && node.stand_in == stand_in
             })
         };
         let known = nodes.at(path.as_bytes()).filter(fits);
@@ -104,6 +108,7 @@ impl Core {
         let node = nodes.get_mut(id)?;
         node.unreadable = veiled;
         node.lasting = is_heard;
+        (node.stand_in, node.fleeting) = (stand_in, fleeting);
         if stat.is_dir() && !node.watched {
             self.watch(view, id);
         }
@@ -137,6 +142,13 @@ impl Core {
         let linked = matches!(node.backing, Backing::Real(_)) && stat.nlink > 1;
         let heard = node.lasting && !linked && (node.watched || !stat.is_dir());
         let mut ttl = if heard { LONG } else { SHORT };
+        if node.fleeting {
+            ttl = Duration::ZERO;
+        }
+        if let Some(text) = &node.stand_in {
+            stat.size = text.len() as u64;
+            stat.blocks = stat.size.div_ceil(512);
+        }
         if node.unreadable {
             // git and shells would try to run it, and fail.
             stat.shape.mode &= if stat.shape.kind == Kind::File { !0o111 } else { !0 };
@@ -188,6 +200,9 @@ impl Core {
                 Err(Errno::STALE.into())
             };
         };
+        if node.stand_in.is_some() {
+            return Ok((None, removed));
+        }
         let stat = Stat::of(&open.file)?;
         let moved = self.tree.locate(&open.file).filter(|_| stat.nlink > 0 && !open.removed);
         Ok((moved.filter(|path| self.holding.entry(side, path.as_bytes()).is_none()), stat))

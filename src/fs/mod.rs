@@ -44,6 +44,7 @@ mod resolve;
 mod room;
 mod seal;
 mod secrets;
+mod stand_ins;
 mod style_sheets;
 mod target;
 mod tidy;

@@ -53,6 +53,10 @@ pub struct Node {
     pub watched: bool,
     /// In the IDE view, the kernel may have unapproved bytes in this inode's pages.
     pub unreadable: bool,
+    /// The text that it has in place of its backing's.
+    pub stand_in: Option<Arc<[u8]>>,
+    /// It has the name of a dotenv file, so the next lookup may have to give another node.
+    pub fleeting: bool,
     /// The kernel has listed it since it was last told to forget the listing.
     pub listed: bool,
     pub listing: Option<Arc<[Listed]>>,
@@ -80,6 +84,8 @@ impl Node {
             lasting: false,
             watched: false,
             unreadable: false,
+            stand_in: None,
+            fleeting: false,
             listed: false,
             listing: None,
             open: None,

@@ -37,6 +37,7 @@ impl Core {
         self.check_removable(side, &path, found, dir)?;
         let ruling = self.rule_leaving(caller, &path, found)?;
         self.admit(caller, if dir { Op::Rmdir } else { Op::Unlink }, &ruling)?;
+        self.keep_original(caller, Op::Unlink, &path)?;
         self.seal(found.backing())?;
         self.vacate(caller, ruling, found, true)?;
         self.views[view].nodes.remove(&path);

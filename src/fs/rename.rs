@@ -72,7 +72,12 @@ impl Core {
         }
         for item in &items {
             self.reveal(caller, &item.from.path, item.found)?;
+            if item.to.is(Verdict::Pass) {
+                let source = (&item.from.path, item.found);
+                self.refuse_stand_in_name(caller, op, source, &item.to.path)?;
+            }
         }
+        self.keep_original(caller, op, &to)?;
         let plain = self.can_rename_plainly(side, &items, exchange)?;
         self.bind(&mut items, [&from, &to], exchange && !plain);
 

@@ -2,6 +2,7 @@
 //!
 //! A secret is known by its name, so it must keep it: whatever would copy it or give it another
 //! name is refused like a read. Replacing or deleting one reveals nothing, and is merely held.
+//! A dotenv file differs in that it reads as a [stand-in](super::stand_ins).
 
 use std::collections::BTreeSet;
 use std::io;
@@ -67,11 +68,23 @@ impl SecretGrants {
 pub struct Secrets {
     granted: SecretGrants,
     refused: BTreeSet<RelPath>,
+    /// The dotenv files whose stand-ins it has opened.
+    pub stood_in: BTreeSet<RelPath>,
 }
 
 impl Secrets {
     pub fn is_granted(&self, path: &RelPath) -> bool {
         self.granted.covers(path)
+    }
+
+    pub fn granted_paths(&self) -> Vec<RelPath> {
+        self.granted.0.lock().paths.iter().cloned().collect()
+    }
+
+    pub fn note_refused(&mut self, path: &RelPath) {
+        if self.refused.len() < MOST_REFUSED {
+            self.refused.insert(path.clone());
+        }
     }
 }
 
@@ -92,6 +105,15 @@ impl Core {
             .flat_map(|it| it.refused.iter().filter(|path| !it.is_granted(path)))
             .cloned()
             .collect()
+    }
+
+    pub fn policy_of(&self, view: ViewId) -> Option<Arc<Policy>> {
+        self.views.get(view).map(|view| view.policy.clone())
+    }
+
+    /// Whether any mounted view keeps the file at `path` a secret. Views differ in what they hide.
+    pub fn is_secret_in_any_view(&self, path: &RelPath) -> bool {
+        self.views.ids().into_iter().any(|view| self.is_secret(&self.views[view].policy, path))
     }
 
     pub fn is_secret(&self, policy: &Policy, path: &RelPath) -> bool {
@@ -169,10 +191,10 @@ impl Core {
             rule: Some(rule.id.clone()),
             ..self.event_of(caller)
         })?;
-        let refused = &mut self.views[view].secrets.refused;
-        if !granted && refused.len() < MOST_REFUSED {
-            refused.insert(path.clone());
+        if granted {
+            return Ok(true);
         }
-        if granted { Ok(true) } else { Err(Errno::ACCESS.into()) }
+        self.views[view].secrets.note_refused(path);
+        Err(Errno::ACCESS.into())
     }
 }

@@ -110,8 +110,10 @@ impl Core {
         if let Some(object) = found.own_object(self.views[view].side) {
             return Ok(Target::Held(object, self.holding.file(object)?));
         }
-        if let Some(ruling) = rulings.first().filter(|_| content) {
-            self.reveal(caller, &ruling.path, *found)?;
+        match rulings.first() {
+            Some(ruling) if content => drop(self.reveal(caller, &ruling.path, *found)?),
+            Some(ruling) => self.keep_original(caller, Op::Open, &ruling.path)?,
+            None => {}
         }
         let permits: Option<Vec<Permit>> = rulings.iter().map(Ruling::permit).collect();
         if let Some(permits) = permits.filter(|it| !it.is_empty() && found.place == Place::Real) {

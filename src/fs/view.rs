@@ -14,7 +14,7 @@ use super::reads::Reads;
 use super::secrets::Secrets;
 use crate::path::RelPath;
 use crate::policy::Policy;
-use crate::tree::{FileId, Stamp, Stat};
+use crate::tree::{FileId, Owner, Stamp, Stat};
 use crate::version::Side;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -29,6 +29,8 @@ pub struct View {
     /// The paths that it has changed in the real tree, each with its latest record.
     pub landed: HashMap<RelPath, u64>,
     pub secrets: Secrets,
+    /// Who the user is to the programs in the view. A jail has another id for root.
+    pub user_inside: Owner,
     pub reads: Reads,
     pub nodes: Nodes,
     pub handles: HashMap<u64, Handle>,
@@ -52,6 +54,7 @@ impl View {
             wrote: false,
             landed: HashMap::default(),
             secrets: Secrets::default(),
+            user_inside: Owner::of_this_process(),
             reads: Reads::default(),
             nodes: Nodes::new(root),
             handles: HashMap::default(),

@@ -51,6 +51,9 @@ pub trait Gate {
 
     fn is_secret(&self, path: &RelPath) -> bool;
 
+    /// Whether the user hides files of their own.
+    fn hides_any(&self) -> bool;
+
     /// Whether the options let a gated file land without a decision at all.
     fn lands_unasked(&self) -> bool;
 }

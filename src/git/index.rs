@@ -14,7 +14,7 @@ use super::fault::{Result, refuse};
 use super::files::{Files, at};
 use super::objects::Objects;
 use crate::path::RelPath;
-use crate::tree::Stat;
+use crate::tree::{Owner, Stat};
 use crate::version::Hash;
 
 pub struct Index {
@@ -101,6 +101,40 @@ impl Index {
     pub fn skips(&self, path: &RelPath) -> bool {
         let entry = self.state.entry_by_path(path.as_bytes().into());
         entry.is_some_and(|entry| entry.flags.contains(Flags::SKIP_WORKTREE))
+    }
+
+    /// Asks of each path whether git is to leave it alone, given whether it does so now. Returns
+    /// whether any answer was a change.
+    pub fn set_skipped(&mut self, mut skips: impl FnMut(&RelPath, bool) -> bool) -> bool {
+        let mut changed = false;
+        for (entry, path) in self.state.entries_mut_with_paths() {
+            let Ok(path) = RelPath::new(path) else { continue };
+            let was = entry.flags.contains(Flags::SKIP_WORKTREE);
+            if entry.stage() == Stage::Unconflicted && skips(&path, was) != was {
+                entry.flags.toggle(Flags::SKIP_WORKTREE);
+                let extended = entry.flags.intersects(Flags::SKIP_WORKTREE | Flags::INTENT_TO_ADD);
+                entry.flags.set(Flags::EXTENDED, extended);
+                changed = true;
+            }
+        }
+        changed
+    }
+
+    /// Notes `new` as the owner of the chosen files that `old` has. Returns whether there were any.
+    pub fn replace_owner(
+        &mut self,
+        old: Owner,
+        new: Owner,
+        chosen: impl Fn(&RelPath) -> bool,
+    ) -> bool {
+        let mut changed = false;
+        for (entry, path) in self.state.entries_mut_with_paths() {
+            let noted = Owner { uid: entry.stat.uid, gid: entry.stat.gid };
+            if noted == old && old != new && RelPath::new(path).is_ok_and(|path| chosen(&path)) {
+                (entry.stat.uid, entry.stat.gid, changed) = (new.uid, new.gid, true);
+            }
+        }
+        changed
     }
 
     /// The files for which both indexes have the same blob and have noted different sizes.

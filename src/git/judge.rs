@@ -9,13 +9,13 @@ use gix_object::Kind;
 
 use super::check::Checker;
 use super::diff::{Differ, Difference, Item};
-use super::fault::Result;
+use super::fault::{Result, refuse};
 use super::history;
 use super::names::CommitNames;
 use super::objects::Commit;
 use super::state::{Approval, Fork};
 use crate::path::RelPath;
-use crate::policy::{Builtin, RuleInfo};
+use crate::policy::{Builtin, Policy, RuleInfo, stand_in};
 use crate::references::References;
 use crate::version::Version;
 
@@ -92,6 +92,12 @@ impl Judge<'_, '_> {
             parents.truncate(1);
         }
         let mut first = self.differ.compare(parents.first().copied(), Some(commit.tree))?;
+        for Difference { path, new, .. } in &first {
+            let file = new.filter(|item| item.is_file() && Policy::is_dotenv(path));
+            if let Some(item) = file.filter(|item| objects.has(&item.id)) {
+                refuse_stand_in(path, &self.checker.content(item)?)?;
+            }
+        }
         let mut needed: Vec<_> = first.iter().filter_map(needed_blob).collect();
         let trees = self.differ.trees.drain(..).rev();
         needed.extend(trees.map(|(path, tree)| Needed::new(tree, Kind::Tree, Some(path))));
@@ -260,6 +266,17 @@ impl Judge<'_, '_> {
             before => before.iter().all(|item| *item == difference.old),
         })
     }
+}
+
+/// Refuses a commit that has `content` at `path`, if that is the stand-in for a dotenv file.
+pub fn refuse_stand_in(path: &RelPath, content: &[u8]) -> Result<()> {
+    if stand_in::is_in(path, content) {
+        return Err(refuse(format_args!(
+            "{path} was committed with the stand-in for a dotenv file, which never lands; make the \
+             commits again without it"
+        )));
+    }
+    Ok(())
 }
 
 pub fn needed_blob(difference: &Difference) -> Option<Needed> {

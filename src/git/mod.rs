@@ -28,6 +28,7 @@ mod names;
 mod objects;
 mod pack;
 mod pack_writer;
+mod past;
 mod precedent;
 mod progress;
 mod refs;
@@ -52,13 +53,15 @@ pub use index_file::list_index;
 pub use judged::Judged;
 pub use level::{is_all_committed, spent};
 pub use limits::limits;
+pub use past::{History, staged_paths};
 pub use progress::{progress_files, under_way};
 pub use refs::{STASH_LOG, Value, describe_ref, is_own_ref, read_head};
 pub use repository::{Repository, WorkTree};
 pub use side_branches::unmerged as unmerged_side_branches;
 pub use state::{Approval, Fork, State};
 pub use sync::{
-    Checkout, Memo, Memories, Moved, Report, Restore, Sides, Waiting, plan_restores, restore, sync,
+    Checkout, Memo, Memories, Moved, Report, Restore, Sides, Waiting, mark_hidden, plan_restores,
+    restore, sync,
 };
 pub use unseen::Unseen;
 

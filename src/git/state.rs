@@ -71,6 +71,9 @@ pub struct Fork {
     /// By a work tree's git directory: the switches of the views that have yet to land.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub switches: BTreeMap<RelPath, Switch>,
+    /// The hidden files that holdfs has marked in the views' indexes, so that git leaves them alone.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub hidden: BTreeSet<RelPath>,
 }
 
 /// The views have switched a work tree's `HEAD`, and the host has not followed.

@@ -21,7 +21,6 @@ mod proxy;
 mod recording;
 mod replies;
 mod seccomp;
-mod shell;
 mod streams;
 mod supervise;
 mod system;
@@ -37,13 +36,16 @@ pub use enforced::Enforced;
 pub use entrance::{Entrance, Placement};
 pub use environment::variable_name;
 pub use hosts::HostRule;
+pub use identity::Account;
 pub use init::init;
 pub use launch::launch;
 pub use plan::{Plan, Served};
 pub use presets::{Preset, Presets, UserVariables};
 pub use proxy::{Proxy, RefusedHost};
 pub use recording::{Recorded, Recording};
-pub use shell::shell_word;
+
+pub use crate::text::shell_word;
+
 pub use wanted::Wanted;
 
 /// Where the daemon answers questions, inside the jail.

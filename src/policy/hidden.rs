@@ -9,18 +9,19 @@ use super::glob::Glob;
 use super::layer::{Layer, Style};
 use super::site::{Effect, Site};
 use super::subject::Subject;
-use super::{Context, RuleInfo, Verdict, fold};
+use super::{Context, RuleInfo, Verdict, fold, ids};
 use crate::error::{Error, Result};
 use crate::path::RelPath;
-
-/// The id of the rules that `--hide` makes.
-pub const HIDE_RULE: &str = "hide";
+use crate::version::Shape;
 
 /// One `--hide` glob, or one rule with `secret: true`.
 pub struct Hiding {
     /// The glob as it was typed, or "rule" and the rule's id.
     label: String,
+    rule: Arc<RuleInfo>,
     layer: Layer,
+    /// All that decides which files it matches.
+    terms: String,
     /// The project's path from the directory where the globs start.
     project: RelPath,
 }
@@ -53,7 +54,7 @@ impl Hiding {
             Error::new(format_args!("--hide: bad glob: {fault}")).hint(site.advice())
         })?;
         let source = Source {
-            id: HIDE_RULE,
+            id: "hide",
             globs: vec![glob],
             files: Vec::new(),
             executable: false,
@@ -81,7 +82,12 @@ impl Hiding {
     }
 
     fn new(label: String, source: &Source) -> Self {
-        Self { label, layer: Layer::new(Style::User, [source]), project: RelPath::root() }
+        let layer = Layer::new(Style::User, [source]);
+        let written = RuleInfo::clone(layer.infos().next().expect("it has one rule"));
+        let rule =
+            RuleInfo { id: ids::for_hiding(source.id), rebuild: None, per_view: false, ..written };
+        let terms = format!("{:?}", (&source.globs, &source.except, source.untracked));
+        Self { label, rule: rule.into(), layer, terms, project: RelPath::root() }
     }
 
     /// The same, for a rule file that lies above the project.
@@ -89,18 +95,29 @@ impl Hiding {
         Self { project: project.clone(), ..self }
     }
 
+    pub(super) fn is_same(&self, other: &Self) -> bool {
+        (&self.terms, &self.project) == (&other.terms, &other.project)
+    }
+
     pub fn label(&self) -> &str {
         &self.label
     }
 
+    /// The rule, if it hides a file of any name in the directory `dir`.
+    pub fn rule_beneath(&self, dir: &RelPath, context: &dyn Context) -> Option<&Arc<RuleInfo>> {
+        self.rule(&dir.join("any name").ok()?, context)
+    }
+
     /// The rule, if it hides a file at `path` under any spelling.
     pub fn rule(&self, path: &RelPath, context: &dyn Context) -> Option<&Arc<RuleInfo>> {
-        // A glob such as `customers` would otherwise take the branch of that name from git.
-        if path.names().any(|name| name == b".git") {
-            return None;
+        // A glob such as `customers` must not take the branch of that name from git. So a git
+        // directory is hidden only with a directory around it.
+        if let Some(depth) = path.names().position(|name| name == b".git") {
+            let is_nested = depth > 0 && depth + 1 < path.depth();
+            return is_nested.then(|| self.rule_beneath(&path.prefix(depth), context))?;
         }
         let (whole, context) = (self.project.append(path), OfFile(path, context));
-        Subject::with(&whole, crate::version::Shape::FILE, &context, |subject| {
+        Subject::with(&whole, Shape::FILE, &context, |subject| {
             let folded = || {
                 if subject.keys.iter().all(|name| fold::is_plain(name)) {
                     return None;
@@ -109,7 +126,7 @@ impl Hiding {
                 let keys: Vec<&[u8]> = names.iter().map(String::as_bytes).collect();
                 self.layer.nearest(&Subject { keys: &keys, ..*subject }, 0)
             };
-            self.layer.nearest(subject, 0).or_else(folded).map(|found| found.rule)
+            self.layer.nearest(subject, 0).or_else(folded).map(|_| &self.rule)
         })
     }
 }

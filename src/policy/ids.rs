@@ -14,6 +14,8 @@ use crate::version::Shape;
 
 /// No id in a rule file can have a colon, so nothing collides with a renamed rule.
 const RENAMED: &str = "own:";
+/// For the rules by which the user hides files.
+const HIDING: &str = "secret:";
 /// The sync of git also records its work under ids of this form that belong to no rule.
 const RESERVED: &str = "git-";
 
@@ -29,9 +31,14 @@ pub fn for_own_rule(id: &str) -> String {
     }
 }
 
+/// The id under which a rule with `secret: true` is known where it hides a file.
+pub fn for_hiding(id: &str) -> String {
+    format!("{HIDING}{id}")
+}
+
 /// Whether `id` is that of a rule that makes a file a secret.
 pub fn is_secret_rule(id: &str) -> bool {
-    PACKS.secrets.infos().any(|rule| rule.id == id)
+    id.starts_with(HIDING) || PACKS.secrets.infos().any(|rule| rule.id == id)
 }
 
 /// The rule for a stored entry at `path`, whose tree has `tree` names.

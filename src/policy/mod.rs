@@ -17,11 +17,13 @@ mod outer;
 mod packs;
 mod python;
 mod site;
+pub mod stand_in;
 mod standing;
 mod subject;
 #[cfg(test)]
 mod tests;
 mod user;
+mod variables;
 mod verdict;
 
 use std::sync::Arc;
@@ -30,7 +32,7 @@ use serde::{Deserialize, Serialize};
 
 pub use builtin::Builtin;
 pub use format::RuleFile;
-pub use hidden::{HIDE_RULE, Hiding};
+pub use hidden::Hiding;
 pub use ids::{is_secret_rule, stored_rule};
 pub use inspect::{Inspector, Merge};
 pub use outer::OuterRules;
@@ -200,6 +202,15 @@ impl Policy {
         own.chain(self.outer.iter().flat_map(OuterRules::hidings))
     }
 
+    pub fn hides_any(&self) -> bool {
+        self.hidings().next().is_some()
+    }
+
+    /// Whether it hides all that `other` hides, by the same rules.
+    pub fn hides_all_of(&self, other: &Self) -> bool {
+        other.hidings().all(|theirs| self.hidings().any(|ours| ours.is_same(theirs)))
+    }
+
     /// The rule by which the user hides the file at `path`.
     pub fn hidden(&self, path: &RelPath, context: &dyn Context) -> Option<&Arc<RuleInfo>> {
         self.hidings().find_map(|hiding| hiding.rule(path, context))
@@ -271,10 +282,12 @@ impl Policy {
                 found = tightened;
             }
         }
-        // Nobody has seen what a write to a hidden file would replace, so it never passes.
+        // A write to a hidden file never passes, and its rule keeps the content out of a bundle.
+        // Only a hold that warns of something more urgent stays as it is.
         if !subject.shape.is_dir()
-            && rank(&found) < (Verdict::Hold, true)
+            && found.verdict <= Verdict::Hold
             && let Some(rule) = self.hidden(subject.path, subject.context)
+            && (rank(&found) < (Verdict::Hold, true) || found.rule.trigger >= rule.trigger)
         {
             found = Finding { verdict: Verdict::Hold, rule, tree: found.tree };
         }

@@ -2,6 +2,9 @@
 
 pub mod diff;
 pub mod escape;
+mod shell;
+
+pub use shell::shell_word;
 
 pub fn count(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })

@@ -15,7 +15,7 @@ fn container_sees_its_own_writes_and_the_host_only_those_that_pass() {
     let project = Project::in_git("put src/a.rs old; put .env TOKEN=marker; put .gitignore .env");
     let seen = project.real.sh(&in_container(
         "echo new > src/a.rs; echo echo marker > .exrc
-        cat .exrc; cat .env || echo refused; git status -s",
+        cat .exrc; grep marker .env || echo refused; git status -s",
     ));
     assert_eq!(seen, "echo marker\nrefused\n M src/a.rs\n?? .exrc");
     assert_eq!(project.real.sh("cat src/a.rs; test ! -e .exrc"), "new");

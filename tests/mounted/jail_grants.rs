@@ -30,12 +30,12 @@ fn a_grant_with_a_time_expires_by_itself() {
     project.real.sh(&format!("holdfs grant --for 30m {address} .env"));
     assert!(status(&project)["runs"][0]["grants"][0]["until"].is_string());
     let mut connection = host.tunnel(&mut jail, 3);
-    jail.sh("cat .env");
+    jail.sh("grep marker .env");
     project.real.sh(&format!("holdfs grant --for 50ms {address} .env"));
     connection.is_closed();
     assert_eq!(project.records("expire"), [format!("expire {address}"), "expire .env".into()]);
     host.is_refused(&mut jail);
-    jail.fails("cat .env", "Permission denied");
+    jail.fails("grep marker .env", "");
 }
 
 #[test]
@@ -109,12 +109,12 @@ fn a_secret_is_readable_from_grant_to_revoke_and_in_no_later_run() {
     jail.fails("cat 'my keys/a.pem'", "Permission denied");
     project.real.sh(status(&project)["refused"][0]["grant"].as_str().unwrap());
     assert_eq!(jail.sh("cat 'my keys/a.pem'; exec 3< 'my keys/a.pem'"), "marker");
-    jail.fails("cat .env", "Permission denied");
+    jail.fails("grep marker .env", "");
     project.real.sh("holdfs revoke 'my keys'; holdfs grant .env");
     jail.fails("cat <&3", "Permission denied");
-    jail.sh("cat .env");
+    jail.sh("grep marker .env");
     jail.end().says("holdfs run --read 'my keys/a.pem'");
-    project.real.exits(1, "holdfs run -- cat .env").says("permission denied");
+    project.real.exits(1, "holdfs run -- grep marker .env");
 }
 
 #[test]

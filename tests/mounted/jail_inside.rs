@@ -32,7 +32,7 @@ fn the_agent_learns_why_a_host_or_a_secret_is_refused_and_what_would_grant_it() 
     let (project, host) = (Project::with("put .env marker"), Host::start());
     let (mut jail, address) = (Jail::start(&project, ""), host.address);
     host.is_refused(&mut jail);
-    jail.fails("cat .env", "Permission denied");
+    jail.fails("grep marker .env", "");
     let grants = [&format!("holdfs grant --net {address}"), "holdfs grant --read .env"];
     says(&mut jail, "holdfs status", &grants);
     says(&mut jail, &format!("holdfs explain {address} .env"), &grants);

@@ -227,10 +227,10 @@ fn a_read_grant_is_read_only_under_the_name_given_and_never_reaches_the_state() 
         &project,
         r#"only_outside "test -e $SCRATCH/docs/a.txt"
         holdfs run --read ../link -- sh -ec 'cat ../link/a.txt; ! touch ../link/b.txt'
-        only_outside "cat .env"
-        holdfs run --read .env -- cat .env
+        only_outside "grep marker .env"
+        holdfs run --read .env -- grep marker .env
         ls ../state/holdfs/*; holdfs run --read ../state -- sh -c '! ls ../state/holdfs/*'
-        (cd /; holdfs -C "$REAL" run --read .env --read ../docs -- cat .env ../docs/a.txt)
+        (cd /; holdfs -C "$REAL" run --read .env --read ../docs -- sh -ec "grep marker .env; cat ../docs/a.txt")
         ln -s ../docs link; holdfs run --read link -- sh -c '! cat link/a.txt'
         ln -s real/link ../through; ln -s state/holdfs ../states"#,
     );

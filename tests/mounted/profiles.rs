@@ -82,7 +82,7 @@ fn hiding_needs_no_trust_and_to_stop_hiding_does() {
         project.real.exits(1, "holdfs run -- cat customers/a.csv").says("denied");
     };
     is_hidden();
-    assert_eq!(project.explain("customers/a.csv")[0].rule, "hide");
+    assert_eq!(project.explain("customers/a.csv")[0].rule, "secret:hide");
     project.agent().exits(1, "cat customers/a.csv").says("denied");
     project.unmount();
     project.real.sh("holdfs trust --yes; put .holdfs/profile.ron '(version: 1)'");

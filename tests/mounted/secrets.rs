@@ -15,7 +15,7 @@ fn project() -> Project {
 fn untracked_secrets_are_listed_but_unreadable_and_tracked_ones_are_not_secret() {
     let project = project();
     let agent = project.agent();
-    agent.exits(1, "cat .env").says("permission denied");
+    agent.exits(1, "grep marker .env");
     agent.exits(1, "cat deploy/server.key").says("permission denied");
     assert_eq!(
         agent.sh("ls deploy; cat .env.example tracked/.env"),
@@ -30,8 +30,8 @@ fn untracked_secrets_are_listed_but_unreadable_and_tracked_ones_are_not_secret()
 fn no_other_name_reveals_a_secret() {
     let project = project();
     project.agent().sh(r#"
-        not mv .env a.txt; not ln .env b.txt; not cp .env c.txt; not mv deploy vendor
-        ln -s .env d.txt; not cat d.txt; rm d.txt
+        not mv .env a.txt; not ln .env b.txt; not cp deploy/server.key c.txt; not mv deploy vendor
+        ln -s .env d.txt; not grep marker d.txt; rm d.txt
         not sh -c 'echo more >> .env'; not sh -c 'exec 3<> .env'; not chmod 600 .env
         not truncate -s 7 .env
         put deploy/pyvenv.cfg home; not cat deploy/server.key; rm deploy/pyvenv.cfg
@@ -68,14 +68,14 @@ fn agent_reads_back_its_own_replacement_which_is_held() {
 fn editors_held_edit_of_a_secret_is_as_secret() {
     let project = project();
     project.ide().sh("echo more >> .env");
-    project.agent().sh("not cat .env; not mv .env a.txt");
+    project.agent().sh("not grep marker .env; not mv .env a.txt");
 }
 
 #[test]
 fn spoiled_index_reveals_nothing() {
     let project = project();
     project.real.sh("put .git/index junk");
-    project.agent().sh("not cat .env");
+    project.agent().sh("not grep marker .env");
 }
 
 #[test]
@@ -85,9 +85,9 @@ fn no_other_name_reveals_a_secret_in_a_jail() {
     for command in [
         "mv .env a.txt",
         "ln .env b.txt",
-        "ln -s .env c.txt && cat c.txt",
+        "ln -s deploy/server.key c.txt && cat c.txt",
         "mv deploy node_modules",
-        "unshare -Urm sh -c 'touch /tmp/d && mount --bind .env /tmp/d && cat /tmp/d'",
+        "unshare -Urm sh -c 'touch /tmp/d && mount --bind deploy/server.key /tmp/d && cat /tmp/d'",
     ] {
         jail.fails(command, "Permission denied");
     }
@@ -97,16 +97,16 @@ fn no_other_name_reveals_a_secret_in_a_jail() {
 #[test]
 fn a_secret_that_the_agent_intends_to_add_stays_secret() {
     let project = project();
-    project.real.sh("holdfs run -- sh -c 'git add --intent-to-add .env; ! cat .env'");
-    project.real.exits(1, "holdfs run -- cat .env").says("permission denied");
+    project.real.sh("holdfs run -- sh -c 'git add --intent-to-add .env; ! grep marker .env'");
+    project.real.exits(1, "holdfs run -- grep marker .env");
 }
 
 #[test]
 fn a_secret_whose_name_the_agent_stages_or_commits_stays_secret() {
     let project = project();
     project.agent().sh(
-        "git update-index --add --cacheinfo 100644,$(git rev-parse :src/a.rs),.env; not cat .env
-        git commit -qm Name; holdfs approve --all --yes; not cat .env",
+        "git update-index --add --cacheinfo 100644,$(git rev-parse :src/a.rs),.env; not grep marker .env
+        git commit -qm Name; holdfs approve --all --yes; not grep marker .env",
     );
     assert_eq!(project.real.sh("git log -1 --format=%s; git ls-files .env"), "Name");
 }
@@ -120,8 +120,8 @@ fn files_that_a_repository_inside_the_project_tracks_are_not_secret() {
         put clone/.env marker; put module/.env marker"#,
     );
     project.agent().sh(r#"for repository in clone module; do
-            cat $repository/test.pem; not cat $repository/.env
-            git -C $repository add --intent-to-add .env; not cat $repository/.env
+            cat $repository/test.pem; not grep marker $repository/.env
+            git -C $repository add --intent-to-add .env; not grep marker $repository/.env
         done"#);
 }
 
@@ -129,14 +129,14 @@ fn files_that_a_repository_inside_the_project_tracks_are_not_secret() {
 fn a_mounted_agent_view_can_be_granted_secrets_and_nothing_else() {
     let project = project();
     let agent = project.agent();
-    agent.sh("not cat .env");
+    agent.sh("not grep marker .env");
     assert!(project.real.sh("holdfs status").contains("holdfs grant --read .env"));
     project.real.sh("holdfs grant --read .env");
     assert!(project.real.sh("holdfs status").contains("secret .env"));
     agent.sh("grep marker .env; not cat deploy/server.key");
     // A jail has a view of its own.
     project.real.sh("holdfs revoke .env; holdfs grant deploy; not holdfs run -- cat deploy/*.key");
-    agent.sh("not cat .env; grep marker deploy/server.key");
+    agent.sh("not grep marker .env; grep marker deploy/server.key");
     project.real.exits(1, "holdfs grant --net a.test").says("no jail");
     project.unmount();
     project.agent().sh("not cat deploy/server.key");
@@ -146,7 +146,7 @@ fn a_mounted_agent_view_can_be_granted_secrets_and_nothing_else() {
 fn an_untracked_envrc_and_the_key_of_git_crypt_need_a_grant() {
     let project = Project::in_git("put tracked/.envrc 'use flake'");
     project.real.sh("put .envrc 'export TOKEN=made-up'; put .git/git-crypt/keys/default made-up");
-    let look = "cat tracked/.envrc .envrc .git/git-crypt/keys/default 2> /dev/null; true";
+    let look = "cat tracked/.envrc .envrc .git/git-crypt/keys/default 2> /dev/null | grep -v ^#";
     assert_eq!(project.real.sh(&format!("holdfs run -- sh -c '{look}'")), "use flake");
     let granted = format!("holdfs run --read .envrc --read .git/git-crypt -- sh -c '{look}'");
     assert_eq!(project.real.sh(&granted), "use flake\nexport TOKEN=made-up\nmade-up");

@@ -96,9 +96,9 @@ fn a_secret_that_undo_queues_stays_a_secret() {
     agent.sh("put .env replaced");
     project.approve();
     project.real.sh("holdfs undo --yes");
-    agent.exits(1, "cat .env").says("Permission denied");
+    agent.exits(1, "grep marker .env");
     project.real.sh("holdfs reject --all --yes; holdfs undo --rejected --yes");
-    agent.exits(1, "cat .env").says("Permission denied");
+    agent.exits(1, "grep marker .env");
     project.approve();
     assert_eq!(project.real.read(".env"), "marker");
 }

@@ -12,7 +12,8 @@ use crate::cli::policy_args::PolicyArgs;
 use crate::cli::{Exit, progress, render};
 use crate::daemon::{Explained, Request};
 use crate::error::{Doing, Error, Result};
-use crate::policy::Verdict;
+use crate::path::RelPath;
+use crate::policy::{Policy, Verdict};
 use crate::project::Project;
 
 /// How many paths go in one request.
@@ -56,9 +57,13 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
         }
         let request = Request::Explain(batch, options.clone());
         for explained in progress::call::<Vec<Explained>>(project, &request)? {
-            match args.json {
-                true => out.json(&json(&explained)),
-                false => show_text(out, &explained),
+            if args.json {
+                out.json(&json(&explained));
+                continue;
+            }
+            show_text(out, &explained);
+            if explained.secret {
+                detail(out, secrecy(&explained.path));
             }
         }
         out.flush();
@@ -87,7 +92,7 @@ fn lines(mut input: impl BufRead) -> impl Iterator<Item = Result<PathBuf>> {
     std::iter::from_fn(move || next().transpose())
 }
 
-pub fn json(Explained { path, verdict, rule, tree, chain }: &Explained) -> Value {
+pub fn json(Explained { path, verdict, rule, tree, chain, secret }: &Explained) -> Value {
     json!({
         "path": path,
         "verdict": verdict,
@@ -97,7 +102,17 @@ pub fn json(Explained { path, verdict, rule, tree, chain }: &Explained) -> Value
         "reason": rule.reason,
         "tree": tree,
         "chain": chain,
+        "secret": secret,
     })
+}
+
+/// What it means that `path` is a secret.
+pub fn secrecy(path: &RelPath) -> &'static str {
+    if Policy::is_dotenv(path) {
+        "It is a secret, so it reads as a stand-in with no values until it is granted."
+    } else {
+        "It is a secret, so it cannot be read until it is granted."
+    }
 }
 
 /// A line beneath a verdict.
@@ -105,7 +120,7 @@ pub fn detail(out: &mut Out, text: impl std::fmt::Display) {
     out.line(render::verdict(Line::default(), None).plain(text));
 }
 
-pub fn show_text(out: &mut Out, Explained { path, verdict, rule, tree, chain }: &Explained) {
+pub fn show_text(out: &mut Out, Explained { path, verdict, rule, tree, chain, .. }: &Explained) {
     let line = render::verdict(Line::default(), Some(*verdict));
     out.line(line.column(Style::Bold, path, 0).and(Style::Dim, format_args!("rule {}", rule.id)));
     detail(out, &rule.reason);

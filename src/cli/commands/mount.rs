@@ -45,7 +45,14 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
         View::Ide => Side::Ide,
         View::Agent => Side::Agent,
     };
+    if view == Side::Ide && args.policy.hides_any() {
+        return Err(Error::new("the IDE view hides nothing, so it takes no --hide")
+            .hint("give --hide to `holdfs run`, or to `holdfs mount --view agent`"));
+    }
     let options = args.policy.options(project)?;
+    if view == Side::Agent {
+        crate::cli::hidden::announce(project, &options)?;
+    }
     let notify = args.notify.then(|| Desktop::of_this_process(&project.root)).transpose()?;
     let mountpoint = daemon::mountpoint(project, args.mountpoint.as_deref(), view)?;
     let at = Mounted { mountpoint, view };

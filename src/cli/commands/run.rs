@@ -111,6 +111,7 @@ pub fn run(project: &Project, args: Args) -> Result<Exit> {
     let plan = Plan::new(bwrap, project, &bounds, &wanted, &served)?;
     render::opening(&mut Out::stderr(), &project.root, &presets.names, &request);
     render::profiles_in_banner(&mut Out::stderr(), &profiles);
+    crate::cli::hidden::announce(project, &request.options)?;
     profiles.warning.iter().for_each(output::warning);
     presets.warnings.iter().chain(&plan.warnings).for_each(output::warning);
     let recording = run.recording.as_deref().map(|path| (path, recording_limit));

@@ -105,6 +105,10 @@ impl Gate for Judge<'_> {
         self.policies.iter().any(|it| it.secret(path, &now).is_some())
     }
 
+    fn hides_any(&self) -> bool {
+        self.policies.iter().any(|policy| policy.hides_any())
+    }
+
     fn lands_unasked(&self) -> bool {
         self.policies.iter().all(|it| !it.holds_all())
     }

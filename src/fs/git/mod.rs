@@ -3,6 +3,7 @@
 mod adopt;
 mod fork;
 mod formats;
+mod hidden;
 mod judge;
 mod names;
 mod notes;
@@ -58,6 +59,7 @@ pub struct Git {
     dir: PathBuf,
     memos: HashMap<RelPath, (Memo, Judged)>,
     unseen: Unseen,
+    marked: hidden::Marked,
     branch_names: BranchNames,
     /// `branch_names` may be out of date.
     tips_moved: bool,
@@ -82,6 +84,7 @@ impl Git {
             dir: dir.into(),
             memos: HashMap::new(),
             unseen: Unseen::open(dir)?,
+            marked: hidden::Marked::default(),
             branch_names: BranchNames::default(),
             tips_moved: true,
             replayed: BTreeMap::new(),

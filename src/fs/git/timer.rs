@@ -60,7 +60,7 @@ impl Core {
             self.fork(&dir)?;
         }
         self.note_ref_lock(&dir, &ruling.path);
-        Ok(())
+        self.mark_hidden(view, &ruling.path)
     }
 
     /// Git locks a ref before it deletes it, and `rm -rf .git` does not. So only a deletion under a

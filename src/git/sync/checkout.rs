@@ -11,6 +11,7 @@ use crate::git::fault::{Fault, Result};
 use crate::git::files::{Files, at, lock_of};
 use crate::git::progress::under_way;
 use crate::git::state::Approval;
+use crate::policy::{Builtin, RuleInfo};
 use crate::version::Version;
 
 impl Sync<'_, '_> {
@@ -44,8 +45,13 @@ impl Sync<'_, '_> {
             let approval = Approval::new(&path, version);
             let is_approved = self.sides.approved.contains(&approval);
             let is_only_named = |naming| checker.is_gated_only_as_named(root, &file, &tree, naming);
+            // An older rule file or profile may hide less from the next run.
+            let is_for_holdfs = rule == RuleInfo::builtin(Builtin::OwnRules)
+                || path.names().next() == Some(b".holdfs");
+            let may_reveal = is_for_holdfs && self.sides.gate.hides_any();
             let needs_decision = || -> Result<bool> {
                 Ok(!self.sides.gate.lands_unasked()
+                    || may_reveal
                     || self.fork.gated.contains(&approval)
                     || naming.is_some_and(is_only_named) && checker.is_unseen(&path, version)?
                     || checker.names_new_work(root, &file, &tree, self.fork)?)

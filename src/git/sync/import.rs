@@ -5,7 +5,7 @@ use gix_object::Kind;
 use super::Sync;
 use crate::git::fault::Result;
 use crate::git::files::at;
-use crate::git::judge::Needed;
+use crate::git::judge::{Needed, refuse_stand_in};
 use crate::version::{Shape, Version};
 
 /// More objects than this become a pack, as when git itself receives them.
@@ -24,17 +24,22 @@ impl Sync<'_, '_> {
         let objects = self.objects;
         objects.restart_count();
         let is_pack = missing.len() > MOST_LOOSE;
+        let read_sound = |object: &Needed| -> Result<Vec<u8>> {
+            let content = objects.read(&object.id, object.kind)?;
+            if let (Kind::Blob, Some(path)) = (object.kind, &object.path) {
+                refuse_stand_in(path, &content)?;
+            }
+            Ok(content)
+        };
         if !is_pack {
-            missing
-                .iter()
-                .try_for_each(|object| objects.read(&object.id, object.kind).map(drop))?;
+            missing.iter().try_for_each(|object| read_sound(object).map(drop))?;
         }
         let what = format!("{} objects for {what}", missing.len());
         (self.sides.record)(&at(&self.repository.dir, "objects"), what)?;
         self.memo.unflushed = true;
         let mut passed = Vec::new();
         let mut read = |object: &Needed| -> Result<Vec<u8>> {
-            let content = objects.read(&object.id, object.kind)?;
+            let content = read_sound(object)?;
             if object.kind == Kind::Blob {
                 // An LFS object comes before its pointer, which is not looked at again.
                 let lfs_content = objects.lfs().import(&content, writer)?;

@@ -5,6 +5,7 @@ mod checkout;
 mod deepen;
 mod exposed;
 mod heads;
+mod hidden;
 mod import;
 mod indexes;
 mod memo;
@@ -23,6 +24,7 @@ use std::sync::Arc;
 
 use gix_hash::ObjectId;
 
+pub use hidden::mark_hidden;
 pub use memo::Memo;
 use remarks::{Reason, Staying};
 pub use restore::{Moved, Restore, plan_restores, restore};

@@ -24,6 +24,21 @@ fn user(file: RuleFile) -> Result<Policy> {
 }
 
 #[test]
+fn a_secret_rule_must_gate_writes_and_rest_on_no_other_file() {
+    let load = |fields: &str| {
+        let text =
+            format!(r#"(version: 1, rules: [(id: "a", globs: ["a/"], reason: "", {fields})])"#);
+        Policy::new(&Options::default(), &[RuleFile { name: "r.ron".into(), text }], None)
+    };
+    let hides = |fields| load(fields).unwrap().hides_any();
+    assert!(hides("verdict: deny, secret: true") && !hides("verdict: hold, untracked: true"));
+    for fields in ["verdict: pass, secret: true", r#"verdict: hold, secret: true, beside: ["b"]"#] {
+        let message = load(fields).err().unwrap().message;
+        assert!(message.starts_with("r.ron:1:") && message.contains("has `secret`"), "{message}");
+    }
+}
+
+#[test]
 fn the_sample_works_however_it_was_saved() {
     for text in [SAMPLE.to_owned(), format!("\u{feff}{}", SAMPLE.replace('\n', "\r\n"))] {
         expect(

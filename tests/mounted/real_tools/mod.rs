@@ -5,6 +5,7 @@ mod builds;
 mod bundles;
 mod catalogue;
 mod codex;
+mod dotenv;
 mod editors;
 mod escapes;
 mod hooks;

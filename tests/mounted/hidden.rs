@@ -1,0 +1,173 @@
+//! `--hide` and `secret: true` keep the user's own files from the agent.
+
+use crate::harness::{Jail, NONE, Project};
+
+const RULES: &str = r#"(version: 1, rules: [
+    (id: "people", globs: ["customers/"], secret: true, verdict: hold, reason: "Personal data.")])"#;
+
+fn project() -> Project {
+    Project::in_git("put customers/a.csv marker; put customers/eu/b.csv marker; put src/a.rs a")
+}
+
+#[test]
+fn a_hidden_directory_is_listed_but_unreadable_until_it_is_granted() {
+    let project = project();
+    assert_eq!(project.real.sh("holdfs run -- cat customers/a.csv"), "marker");
+    let mut jail = Jail::start(&project, "--hide customers/");
+    assert_eq!(jail.sh("ls customers"), "a.csv\neu");
+    assert_eq!(jail.sh("grep -rs --exclude-dir=.git . . || true"), "./src/a.rs:a");
+    for command in [
+        "cat customers/eu/b.csv",
+        "mv customers other",
+        "mv customers/a.csv a.csv",
+        "ln customers/a.csv a.csv",
+        "echo more >> customers/a.csv",
+        "chmod +x customers/a.csv",
+    ] {
+        jail.fails(command, "Permission denied");
+    }
+    assert!(project.real.sh("holdfs status").contains("holdfs grant --read customers/a.csv"));
+    project.real.sh("holdfs grant customers/a.csv");
+    assert_eq!(jail.sh("cat customers/a.csv"), "marker");
+    jail.fails("cat customers/eu/b.csv", "Permission denied");
+    jail.end();
+    project.real.sh("holdfs run --hide customers --read customers -- cat customers/eu/b.csv");
+}
+
+#[test]
+fn replacing_or_deleting_a_hidden_file_is_held_and_an_editors_edit_stays_hidden() {
+    let project = project();
+    let agent = project.mount("agent", "--hide '*.CSV'");
+    project.mount("ide", "--hold-all").sh("echo more >> customers/a.csv");
+    agent.sh("not cat customers/a.csv; put customers/eu/b.csv mine");
+    assert_eq!(project.held(), ["customers/a.csv", "customers/eu/b.csv"]);
+    assert_eq!(project.real.read("customers/eu/b.csv"), "marker");
+    project.real.exits(1, "holdfs mount --hide customers").says("--view agent");
+}
+
+#[test]
+fn any_rule_file_can_hide_and_no_later_rule_reveals() {
+    let project = project();
+    let pass = r#"(version: 1, rules: [(id: "all", globs: ["*.csv"], verdict: pass, reason: "")])"#;
+    project.real.sh(&format!("put ../pass.ron '{pass}'"));
+    for file in [".holdfs.ron", "$XDG_CONFIG_HOME/holdfs/rules.ron"] {
+        project.real.sh(&format!("put {file} '{RULES}'"));
+        let run = "holdfs run --rules ../pass.ron -- cat customers/a.csv";
+        project.real.exits(1, run).says("hidden   rule people").says("permission denied");
+        project.real.sh(&format!("rm {file}; {run}"));
+    }
+}
+
+#[test]
+fn the_agent_cannot_take_the_rule_away_by_an_edit_or_a_checkout() {
+    let project = project();
+    project.real.sh(&format!("put .holdfs.ron '{RULES}'; git add -A; git commit -qm Hide"));
+    for script in ["rm .holdfs.ron", "git reset -q --hard HEAD~"] {
+        project.real.sh(&format!("holdfs run -- sh -c '{script}'"));
+        project.real.exits(1, "holdfs run -- cat customers/a.csv").says("permission denied");
+        assert_eq!(project.held(), [".holdfs.ron"]);
+        project.real.sh("holdfs reject --all --yes");
+    }
+}
+
+#[test]
+fn git_works_around_hidden_files_and_commits_no_change_to_them() {
+    let project = project();
+    // Git can trust the times of neither file.
+    project.real.sh("echo uncommitted >> customers/a.csv; touch customers/eu/b.csv");
+    let mut jail = Jail::start(&project, "--hide customers/");
+    assert_eq!(jail.sh("git status -s && git diff"), "");
+    for script in [
+        "echo b > src/a.rs && git add -A && git commit -qm One",
+        "echo c > src/a.rs && git stash -q && git stash pop -q && git commit -qam Two",
+        "git checkout -qb other HEAD~ && git checkout -q - && git checkout -- . && git reset -q",
+        "git reset -q --hard && git clean -fdq && git status -s",
+        "rm -r customers && echo d > src/a.rs && git add -A && git commit -qam Three",
+    ] {
+        assert_eq!(jail.sh(script), "", "{script}");
+    }
+    project.real.comes_to(
+        "git log -3 --format= --name-only | sort -u; git log -1 --format=%s",
+        "src/a.rs\nThree",
+    );
+    project.real.sh("holdfs reject --all --yes");
+    assert_eq!(project.real.sh("git status -s"), " M customers/a.csv");
+
+    project.real.sh("holdfs grant customers");
+    assert_eq!(jail.sh("git status -s"), " M customers/a.csv");
+    project.real.sh("holdfs revoke customers; echo e > src/a.rs; git commit -qm Host src");
+    assert_eq!(jail.sh("echo f > new.txt; git add new.txt; git status -s customers"), "");
+    jail.end();
+    assert_eq!(project.real.sh("holdfs run -- git status -s customers"), " M customers/a.csv");
+    assert_eq!(project.real.sh("git ls-files -t customers | cut -c1 | sort -u"), "H");
+}
+
+#[test]
+fn a_branch_of_a_hidden_name_works_and_a_clone_in_a_hidden_directory_is_hidden_whole() {
+    let project = project();
+    project.real.sh("git branch customers; git clone -q . customers/clone");
+    let agent = project.mount("agent", "--hide customers");
+    agent.sh("git rev-parse --verify customers; not cat customers/clone/.git/objects/??/*");
+}
+
+#[test]
+fn a_switch_between_commits_that_differ_in_a_hidden_file_lands() {
+    let project = project();
+    project.real.sh("git checkout -qb other; put customers/a.csv other; git commit -qam Other
+        git checkout -q -; touch -d 2020-01-01 customers/a.csv; git status");
+    project.real.sh("holdfs run --hide customers -- git checkout -q other");
+    assert_eq!(project.held(), NONE);
+    assert_eq!(project.real.sh("git status -s; cat customers/a.csv"), "other");
+}
+
+#[test]
+fn the_banner_says_what_is_hidden_and_where_git_still_has_it() {
+    let project = project();
+    project.real.sh("put old.sql marker; git add .; git commit -qm Add
+        git rm -q --cached old.sql; git commit -qm Remove; put private.md marker");
+    let run = project
+        .real
+        .exits(0, "holdfs run --hide customers/ --hide '*.sql' --hide custmers -- true");
+    run.says("hidden   customers/").says("git tracks 2 files that customers/ hides");
+    run.says("git's history has old.sql").says("git show").says("--hide custmers matches no file");
+    let untracked = project.real.exits(0, "holdfs run --hide private.md -- true");
+    assert!(!untracked.stderr.contains("git show"), "{untracked}");
+    project.real.exits(1, "holdfs run --hide '../a' -- true").says("--hide: bad glob");
+}
+
+#[test]
+fn explain_says_that_a_file_is_hidden_inside_and_outside() {
+    let project = project();
+    let secrets = "holdfs explain --json $OPTION customers customers/a.csv src/a.rs | grep -o '.secret.:[a-z]*'";
+    let expected = "\"secret\":true\n\"secret\":true\n\"secret\":false";
+    assert_eq!(project.real.sh(&format!("OPTION=--hide=customers; {secrets}")), expected);
+    let mut jail = Jail::start(&project, "--hide customers");
+    assert_eq!(project.real.sh(&format!("OPTION=; {secrets}")), expected);
+    for path in ["customers", "customers/a.csv"] {
+        let answer = jail.sh(&format!("holdfs explain {path}"));
+        assert!(answer.contains(&format!("holdfs grant --read {path}")), "{answer}");
+    }
+}
+
+#[test]
+fn a_run_does_not_join_a_view_that_hides_less() {
+    let project = project();
+    let _jail = Jail::start(&project, "");
+    project.real.exits(1, "holdfs run --hide customers -- true").says("hides other files");
+    project.real.sh(&format!("put .holdfs.ron '{RULES}'"));
+    project.real.exits(1, "holdfs run -- true").says("holdfs reload");
+    project
+        .real
+        .exits(1, "holdfs reload; holdfs run -- cat customers/a.csv")
+        .says("permission denied");
+}
+
+#[test]
+fn a_bundle_has_no_version_of_a_hidden_file() {
+    let project =
+        Project::in_git("put customers/a.csv Ann-Person; put customers/eu/b.csv Bo-Person");
+    project.real.sh("holdfs run -- sh -c 'echo new > customers/a.csv'; holdfs export ../shown.tar
+        grep -qa '[no]-Person' ../shown.tar
+        holdfs run --hide customers -- sh -c 'echo new > customers/eu/b.csv'; holdfs export ../hidden.tar
+        not grep -qa '[no]-Person' ../hidden.tar");
+}
