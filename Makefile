@@ -3,7 +3,7 @@ SCRIPTS := $(wildcard .ci/*) $(wildcard fixtures/*.sh benches/*.sh tests/*.sh te
 TEST := $(CARGO) test --locked --features real-tools --no-fail-fast
 # The suites whose results depend on who runs them.
 BY_USER := container:: deciding:: failures:: gate:: jail_handed_paths:: jail_layout:: jail_lifetime:: jail_reach:: links:: \
-	persistence:: posix:: recorded:: secrets:: signatures:: undo:: unread::
+	persistence:: posix:: recorded:: secrets:: signatures:: stand_ins:: undo:: unread::
 # The mounted tests spend much of their time waiting.
 export RUST_TEST_THREADS ?= 3
 
