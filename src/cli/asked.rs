@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::output;
 use super::paths::Paths;
-use crate::daemon::{Origins, Target};
+use crate::daemon::{GrantOrigins, Target};
 use crate::error::{Error, Result};
 use crate::jail::{Bounds, HostRule, Preset, Presets, Traced, UserVariables};
 use crate::path::RelPath;
@@ -24,7 +24,7 @@ pub struct Asked {
     pub secrets: Vec<RelPath>,
     /// All of them are set.
     pub variables: Vec<String>,
-    pub origins: Origins,
+    pub origins: GrantOrigins,
 }
 
 /// Works out an [`Asked`], and warns about what it leaves out.
@@ -63,6 +63,7 @@ impl<'a> Gatherer<'a> {
         own: &[Preset],
         profiles: &Profiles,
     ) -> Result<()> {
+        profiles.in_force.iter().try_for_each(|profile| profile.check_presets(own))?;
         let mut names: Vec<_> = flags.iter().filter_map(Item::preset).map(String::from).collect();
         // The command's own preset decides the home before one that a profile names.
         names.extend(Presets::chosen_by(program, own).map(String::from));
@@ -120,11 +121,15 @@ impl<'a> Gatherer<'a> {
             Item::Env(name) => output::warning(&not_set(name).at(place)),
             Item::Read(written) => {
                 let path = project::expand_home(written, &self.project.root);
-                if self.paths.relative(&path).is_ok() || path.exists() {
-                    self.add_read(&path, origin)?;
-                } else {
+                if self.paths.relative(&path).is_err() && !path.exists() {
                     let why = format_args!("{item} is not granted, since the path does not exist");
                     output::warning(&Error::new(why).at(place));
+                    return Ok(());
+                }
+                match self.add_read(&path, origin) {
+                    // A directory that suits other projects may contain this one.
+                    Err(error) if source == Source::Settings => output::warning(&error.at(place)),
+                    added => added?,
                 }
             }
             // The policy has what is hidden.

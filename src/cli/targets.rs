@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use super::paths::Paths;
 use super::preset_name::PresetName;
-use crate::daemon::Target;
+use super::progress;
+use crate::daemon::{Request, Status, Target};
 use crate::error::Result;
 use crate::jail::{self, Bounds, HostRule, Presets, UserVariables};
 use crate::mounts;
@@ -79,6 +80,14 @@ impl Named {
         }
         targets.sort();
         targets.dedup();
+        Ok(targets)
+    }
+
+    /// Those of the targets that something which is running can have.
+    pub fn targets_in_use(&self, project: &Project) -> Result<Vec<Target>> {
+        let Status { jails, mount_grants, .. } = progress::call(project, &Request::Status)?;
+        let mut targets = self.targets()?;
+        targets.retain(|it| !jails.is_empty() || !mount_grants.is_empty() && it.secret().is_some());
         Ok(targets)
     }
 

@@ -49,8 +49,8 @@ impl Jail {
     }
 
     /// An export stays in the jail after its grant has ended, and serves later grants within it.
-    pub fn has_export_around(&self, path: &Path) -> bool {
-        self.exports.iter().any(|export| path.starts_with(export.source()))
+    pub fn exports_around(&self, path: &Path) -> Vec<Arc<Export>> {
+        self.exports.iter().filter(|export| path.starts_with(export.source())).cloned().collect()
     }
 
     /// Ends its connections and exports, for a run that is over.

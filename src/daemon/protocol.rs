@@ -169,7 +169,7 @@ pub struct RunRequest {
     /// The daemon needs their values only to mask them.
     pub variables: Vec<Variable>,
     #[serde(default)]
-    pub origins: Origins,
+    pub origins: GrantOrigins,
     /// Whether `holdfs run` will make a recording.
     pub records: bool,
     #[serde(default)]
@@ -293,9 +293,9 @@ impl Grant {
 
 /// What asked for each of a run's first grants, and for each variable that it is passed.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Origins(BTreeMap<String, String>);
+pub struct GrantOrigins(BTreeMap<String, String>);
 
-impl Origins {
+impl GrantOrigins {
     /// Returns whether the target is new. Its first origin stays.
     pub fn add_target(&mut self, target: &Target, origin: &str) -> bool {
         self.add(target.to_string(), origin)

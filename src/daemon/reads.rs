@@ -71,15 +71,18 @@ impl Daemon {
     /// Puts a path that a running jail has been granted into that jail.
     fn hand_over(&self, view: &Mount, number: u64, place: &Traced) -> Result<()> {
         let parts = self.access.lock().jails.get(&number).and_then(|jail| {
-            let index = (!jail.has_export_around(&place.path)).then(|| jail.export_count());
-            Some((jail.entrance.clone()?, jail.grants.recorder.clone(), index))
+            let exports = (jail.exports_around(&place.path), jail.export_count());
+            Some((jail.entrance.clone()?, jail.grants.recorder.clone(), exports))
         });
-        let Some((entrance, recorder, index)) = parts else {
+        let Some((entrance, recorder, (around, index))) = parts else {
             return Err(
                 Error::new(format_args!("run {number} is still starting")).hint("try again")
             );
         };
-        let Some(index) = index else { return entrance.place(None, place) };
+        if !around.is_empty() {
+            around.iter().try_for_each(|export| export.reopen())?;
+            return entrance.place(None, place);
+        }
         let export = Arc::new(self.export(view, recorder, index, &place.path)?);
         self.change_jail(number, |jail| jail.add_export(export.clone()));
         let placed = entrance.place(Some(export.path()), place);

@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 use super::convert::{self, errno};
 use super::{Callers, Stale};
 use crate::bytes::show;
-use crate::error::{Doing, Result};
+use crate::error::{Doing, Error, Result};
 use crate::fs::{Attr, ROOT};
 use crate::journal::Process;
 use crate::path::RelPath;
@@ -37,6 +37,7 @@ pub struct Reading<'a> {
 type OnRead = dyn Fn(Reading) -> io::Result<()> + Send + Sync;
 
 pub struct Export {
+    tree: Arc<Mutex<Tree>>,
     state: Arc<Mutex<State>>,
     notifier: Arc<Mutex<Notifier>>,
     project_root: PathBuf,
@@ -46,7 +47,7 @@ pub struct Export {
 }
 
 struct Server {
-    tree: Tree,
+    tree: Arc<Mutex<Tree>>,
     /// For a single file, its name in the base, whose other entries are not served.
     only: Option<RelPath>,
     hidden: Vec<PathBuf>,
@@ -123,9 +124,9 @@ impl Export {
         let nodes = HashMap::from([(ROOT, (RelPath::root(), 1))]);
         let state = State { base: base.into(), nodes, last_number: ROOT, ..State::default() };
         let state = Arc::new(Mutex::new(state));
-        let tree = Tree::plain(base).doing(&serving)?;
+        let tree = Arc::new(Mutex::new(Tree::plain(base).doing(&serving)?));
         let server = Server {
-            tree,
+            tree: tree.clone(),
             only,
             hidden,
             callers,
@@ -145,6 +146,7 @@ impl Export {
         });
         let path = file.map_or_else(|| mountpoint.into(), |(_, name)| mountpoint.join(name));
         Ok(Self {
+            tree,
             state,
             notifier,
             project_root: project_root.into(),
@@ -161,6 +163,17 @@ impl Export {
 
     pub fn source(&self) -> &Path {
         &self.source
+    }
+
+    /// Serves what is at the source's path now. The host may have replaced a directory there.
+    pub fn reopen(&self) -> Result<()> {
+        let (base, source) = (self.state.lock().base.clone(), show(&self.source));
+        if self.source.is_dir() != (base == self.source) {
+            return Err(Error::new(format_args!("the jail has {source} as another kind of file"))
+                .hint("give a copy under another name"));
+        }
+        *self.tree.lock() = Tree::plain(&base).doing(format_args!("serve {source}"))?;
+        Ok(())
     }
 
     /// From now on a request for anything else fails. Files that are open or mapped do so once the
@@ -215,7 +228,7 @@ impl Server {
             return Err(rustix::io::Errno::ACCESS.into());
         }
         drop(state);
-        let stat = if self.serves(path) { self.tree.stat(path)? } else { None };
+        let stat = if self.serves(path) { self.tree.lock().stat(path)? } else { None };
         Ok(stat.ok_or(rustix::io::Errno::NOENT)?)
     }
 
@@ -236,7 +249,7 @@ impl Server {
 
     fn open_file(&self, request: &Request, node: INodeNo) -> io::Result<u64> {
         let path = self.state.lock().granted_path(node)?;
-        let file = self.tree.open(&path)?;
+        let file = self.tree.lock().open(&path)?;
         if !self.state.lock().read.contains(&path) {
             self.tell(request, &path)?;
         }
@@ -258,7 +271,7 @@ impl Server {
 
     fn open_dir(&self, node: INodeNo) -> io::Result<u64> {
         let path = self.state.lock().granted_path(node)?;
-        let mut listing = self.tree.list(&path)?;
+        let mut listing = self.tree.lock().list(&path)?;
         listing.retain(|it| path.join(&it.name).is_ok_and(|child| self.serves(&child)));
         listing.extend([".", ".."].map(|name| DirEntry {
             name: name.into(),
@@ -335,7 +348,7 @@ impl Filesystem for Server {
     fn readlink(&self, _: &Request, node: INodeNo, reply: ReplyData) {
         convert::data(
             reply,
-            self.state.lock().granted_path(node).and_then(|path| self.tree.read_link(&path)),
+            self.state.lock().granted_path(node).and_then(|path| self.tree.lock().read_link(&path)),
         );
     }
 

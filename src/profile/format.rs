@@ -119,6 +119,7 @@ mod tests {
             (b"(net: [8080])", "p.ron:1:8: each value is a string"),
             (b"(net: \"a.test\")", "p.ron:1:"),
             (b"(read: [\"$HOME/a\"])", "p.ron:1:9: `$HOME/a` is not expanded"),
+            (b"(read: [\"link/../../a\"])", "p.ron:1:9: `link/../../a` has `..` after a name"),
             (b"(read: [\"\"])", "p.ron:1:9: a path cannot be empty"),
             (b"(env: [\"A=marker\"])", "p.ron:1:8: cannot pass `A`: give only the name"),
             (b"(env: [\"PATH\"])", "p.ron:1:8: cannot pass `PATH`"),

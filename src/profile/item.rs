@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -34,6 +34,13 @@ impl Item {
         if text.starts_with('$') || text.starts_with('~') && !text.starts_with("~/") {
             return Err(Error::new(format_args!("`{text}` is not expanded"))
                 .hint("start a path in your home with ~/, and one in the project with ./"));
+        }
+        // With a symlink before it, `..` leads elsewhere than it seems to.
+        let mut names =
+            Path::new(text).components().skip_while(|it| !matches!(it, Component::Normal(_)));
+        if names.any(|name| name == Component::ParentDir) {
+            return Err(Error::new(format_args!("`{text}` has `..` after a name"))
+                .hint("write the path without it"));
         }
         Ok(Self::Read(text.into()))
     }

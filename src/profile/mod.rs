@@ -55,60 +55,79 @@ pub struct Profile {
 
 /// The project's profile, which counts only while it is the one that the user accepted.
 pub struct ProjectProfile {
-    pub profile: Profile,
-    pub bytes: Vec<u8>,
+    profile: Profile,
+    /// `None` if the project has no such file.
+    bytes: Option<Vec<u8>>,
     /// The version that the user last accepted.
-    pub trusted: Option<Vec<u8>>,
+    trusted: Option<Vec<u8>>,
 }
 
 impl ProjectProfile {
     /// It is read from the real tree, so an agent's held edit has no effect.
-    pub fn read(project: &Project) -> Result<Option<Self>> {
+    pub fn read(project: &Project) -> Result<Self> {
         let file = project.root.join(IN_PROJECT);
         let path = RelPath::new(IN_PROJECT.as_bytes()).expect("the path is valid");
-        let opened = match Tree::of_project(&project.root)?.open(&path) {
+        let bytes = match Tree::of_project(&project.root)?.open(&path) {
             Err(error) if error.raw_os_error() == Some(libc::ELOOP) => {
                 return Err(Error::new(format_args!("{} is reached by a symlink", show(&file)))
                     .hint("make it a plain file, or run with --no-profile"));
             }
-            Err(error) if error.kind() == io::ErrorKind::NotADirectory => return Ok(None),
-            opened => opened,
+            Err(error) if error.kind() == io::ErrorKind::NotADirectory => None,
+            opened => Written::bytes(&file, opened)?,
         };
-        let Some(bytes) = Written::bytes(&file, opened)? else { return Ok(None) };
-        let entries = format::parse(&Written::new(show(&file), &bytes)?)?;
+        let entries =
+            format::parse(&Written::new(show(&file), bytes.as_deref().unwrap_or_default())?)?;
         let profile = Profile { source: Source::Project, file, entries };
-        Ok(Some(Self { profile, bytes, trusted: Kept::of(project).trusted()? }))
+        Ok(Self { profile, bytes, trusted: Kept::of(project).trusted()? })
+    }
+
+    /// What the file asks for, trusted or not.
+    pub fn asked(&self) -> &Profile {
+        &self.profile
+    }
+
+    pub fn bytes(&self) -> Option<&[u8]> {
+        self.bytes.as_deref()
     }
 
     pub fn is_trusted(&self) -> bool {
-        self.trusted.as_ref() == Some(&self.bytes)
+        self.trusted == self.bytes
     }
 
-    /// The entries of the version that the user last accepted.
-    pub fn trusted_entries(&self) -> Result<Vec<Entry>> {
+    /// The version that the user last accepted, if the file is no longer that one.
+    pub fn replaced(&self) -> Option<&[u8]> {
+        self.trusted.as_deref().filter(|_| !self.is_trusted())
+    }
+
+    pub fn replaced_entries(&self) -> Result<Vec<Entry>> {
         let name = format_args!("the accepted copy of {IN_PROJECT}");
-        format::parse(&Written::new(name, self.trusted.as_deref().unwrap_or_default())?)
+        format::parse(&Written::new(name, self.replaced().unwrap_or_default())?)
     }
 
-    /// Hiding grants nothing, so it needs no trust. To stop hiding something does.
-    pub fn in_force(self) -> Result<Profile> {
+    /// Hiding needs no trust, and to stop hiding something does. That holds when the file has gone
+    /// too, which takes only a switch to an older branch.
+    fn in_force(mut self) -> Result<(Profile, Option<Error>)> {
         if self.is_trusted() {
-            return Ok(self.profile);
+            return Ok((self.profile, None));
         }
-        let mut entries = [self.profile.entries.clone(), self.trusted_entries()?].concat();
-        entries.retain(|entry| matches!(entry.item, Item::Hide(_)));
-        Ok(Profile { entries, ..self.profile })
-    }
-
-    /// What a run says while the profile is not trusted.
-    pub fn warning(&self) -> Option<Error> {
-        let (state, shows) = match &self.trusted {
-            _ if self.is_trusted() => return None,
-            Some(_) => ("has changed since you trusted it", "what changed"),
-            None => ("is not trusted", "it"),
+        let replaced = self.replaced_entries()?;
+        self.profile.entries.extend(replaced);
+        self.profile.entries.retain(|entry| matches!(entry.item, Item::Hide(_)));
+        let (state, hint) = match (&self.bytes, &self.trusted) {
+            (None, _) if self.profile.entries.is_empty() => return Ok((self.profile, None)),
+            (None, _) => {
+                ("has gone, and what it hid stays hidden", "`holdfs trust --forget` ends that")
+            }
+            (_, None) => {
+                ("is not trusted, so it grants nothing", "`holdfs trust` shows it, and asks")
+            }
+            _ => (
+                "has changed since you trusted it, so it grants nothing",
+                "`holdfs trust` shows what changed",
+            ),
         };
-        let warning = Error::new(format_args!("{IN_PROJECT} {state}, so it grants nothing"));
-        Some(warning.hint(format_args!("`holdfs trust` shows {shows}, and asks")))
+        let warning = Error::new(format_args!("{IN_PROJECT} {state}")).hint(hint);
+        Ok((self.profile, Some(warning)))
     }
 }
 
@@ -147,16 +166,8 @@ pub struct Profiles {
 
 impl Profiles {
     pub fn read(project: &Project) -> Result<Self> {
-        let UserSetup { profile: in_settings, presets } = UserSetup::read()?;
-        let in_project = ProjectProfile::read(project)?;
-        let saved = Kept::of(project).saved()?;
-        let offered = in_project.as_ref().map(|offered| &offered.profile);
-        for profile in [&saved, &in_settings].into_iter().chain(offered) {
-            profile.check_presets(&presets)?;
-        }
-        let warning = in_project.as_ref().and_then(ProjectProfile::warning);
-        let in_project = in_project.map(ProjectProfile::in_force).transpose()?;
-        let in_force = [Some(saved), in_project, Some(in_settings)].into_iter().flatten().collect();
+        let (in_project, warning) = ProjectProfile::read(project)?.in_force()?;
+        let in_force = vec![Kept::of(project).saved()?, in_project, UserSetup::read()?.profile];
         Ok(Self { in_force, warning })
     }
 

@@ -45,6 +45,15 @@ fn a_grant_within_a_directory_outlasts_the_directorys_own() {
 }
 
 #[test]
+fn a_directory_that_the_host_has_replaced_is_granted_as_it_is_now() {
+    let project = Project::with("put ../shots/a.txt old");
+    let mut jail = Jail::start(&project, "--read ../shots");
+    project.real.sh("holdfs revoke ../shots; mv ../shots ../old; put ../shots/a.txt new");
+    project.real.sh("holdfs grant ../shots/a.txt");
+    assert_eq!(jail.sh("cat ../shots/a.txt"), "new");
+}
+
+#[test]
 fn only_the_named_run_gets_the_path() {
     let project = Project::with("put ../shot.png picture");
     let (mut first, mut second) = (Jail::start(&project, ""), Jail::start(&project, ""));

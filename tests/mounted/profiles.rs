@@ -85,7 +85,9 @@ fn hiding_needs_no_trust_and_to_stop_hiding_does() {
     assert_eq!(project.explain("customers/a.csv")[0].rule, "secret:hide");
     project.agent().exits(1, "cat customers/a.csv").says("denied");
     project.unmount();
-    project.real.sh("holdfs trust --yes; put .holdfs/profile.ron '(version: 1)'");
+    project.real.sh("holdfs trust --yes; rm .holdfs/profile.ron");
+    project.real.exits(1, "holdfs run -- cat customers/a.csv").says("what it hid stays hidden");
+    project.real.sh("put .holdfs/profile.ron '(version: 1)'");
     is_hidden();
     assert!(project.real.sh("holdfs trust --yes").contains("- --hide customers/"));
     project.real.sh("holdfs run -- cat customers/a.csv");
@@ -165,16 +167,34 @@ fn status_and_the_evidence_say_where_each_grant_came_from() {
 fn a_mistake_stops_the_run_with_its_file_line_and_column() {
     let project = with_profile("");
     for (file, text, place) in [
-        (".holdfs/profile.ron", "(\n  presets: [\"nmp\"])", "profile.ron:2:13: there is no preset"),
+        (".holdfs/profile.ron", "(\n  net: [443])", "profile.ron:2:9: each value is a string"),
+        (SETTINGS, "(profile: (\n  presets: [\"nmp\"]))", "settings.ron:2:13: there is no preset"),
         (SETTINGS, "(profile: (\n  net: [\"a b\"]))", "settings.ron:2:9: `a b` is not a host"),
-        (SETTINGS, "(profile: (\n  read: [\"~/\"]))", "settings.ron:2:10: cannot grant"),
         (SETTINGS, "(presets: [\n  (nme: \"a\")])", "settings.ron:2:4: Unexpected field"),
     ] {
-        project.real.sh(&format!("put {file} '{text}'; mkdir -p ../home/app"));
-        let dir = if text.contains("~/") { "../home/app" } else { "." };
-        project.real.exits(1, &format!("holdfs -C {dir} run -- echo ran")).says(place);
+        project.real.sh(&format!("put {file} '{text}'"));
+        project.real.exits(1, "holdfs run -- echo ran").says(place);
         project.real.sh(&format!("holdfs status; rm {file}"));
     }
+}
+
+#[test]
+fn what_would_stop_every_run_cannot_be_trusted() {
+    for (fields, why) in [(r#"presets: ["nmp"]"#, "no preset"), (r#"read: [".."]"#, "contains")] {
+        let project = with_profile(fields);
+        project.real.exits(1, "holdfs trust --yes").says("profile.ron:1:").says(why);
+        project.real.exits(0, "holdfs run -- true").says("not trusted");
+    }
+}
+
+#[test]
+fn revoking_a_saved_secret_reaches_a_mounted_view() {
+    let project = Project::with("put a.pem marker");
+    let agent = project.agent();
+    project.real.sh("holdfs grant --save a.pem docs.rs");
+    assert_eq!(agent.sh("cat a.pem"), "marker");
+    project.real.sh("holdfs revoke --save a.pem docs.rs");
+    agent.exits(1, "cat a.pem").says("denied");
 }
 
 #[test]

@@ -5,7 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 use crate::cli::output::{self, Line, Out, Style};
 use crate::cli::targets::Targets;
 use crate::cli::{Exit, amounts, progress, render};
-use crate::daemon::{Grant, Request, Status, Target};
+use crate::daemon::{Grant, Request, Target};
 use crate::error::{Error, Result};
 use crate::profile::Edit;
 use crate::project::Project;
@@ -34,10 +34,7 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
     let Some(items) = items else {
         return grant(project, args.run, named.targets()?, until, out).map(|()| Exit::Done);
     };
-    let Status { jails, .. } = progress::call(project, &Request::Status)?;
-    if !jails.is_empty() || args.run.is_some() {
-        grant(project, args.run, named.targets()?, None, out)?;
-    }
+    grant(project, args.run, named.targets_in_use(project)?, None, out)?;
     progress::call::<()>(project, &Request::Profile(Edit::Save(items.clone())))?;
     for item in items {
         out.line(Line::styled(Style::Green, "saved ").plain(format_args!("{item} for later runs")));
@@ -54,11 +51,14 @@ fn grant(
 ) -> Result<()> {
     let loopback = targets.iter().find_map(|target| target.host()?.loopback());
     let grant = |target| Grant { target, until, from: Grant::BY_COMMAND.into() };
-    let request = Request::Grant(run, targets.into_iter().map(grant).collect());
-    for (number, Grant { target, until, .. }) in progress::call::<Vec<(u64, _)>>(project, &request)?
-    {
-        let what = format_args!("{target} to run {number}{}", render::expiry(until));
-        out.line(Line::styled(Style::Green, "granted ").plain(what));
+    // An outside path can fail once it is on the record. By then the rest has been reported.
+    for together in targets.chunk_by(|_, next| next.read().is_none()) {
+        let request = Request::Grant(run, together.iter().cloned().map(grant).collect());
+        let made: Vec<(u64, Grant)> = progress::call(project, &request)?;
+        for (number, Grant { target, until, .. }) in made {
+            let what = format_args!("{target} to run {number}{}", render::expiry(until));
+            out.line(Line::styled(Style::Green, "granted ").plain(what));
+        }
     }
     if let Some(name) = loopback {
         out.flush();

@@ -3,9 +3,9 @@
 use crate::cli::output::{self, Line, Out, Style};
 use crate::cli::targets::Targets;
 use crate::cli::{Exit, progress};
-use crate::daemon::{Request, Revoked, Status, Target};
+use crate::daemon::{Request, Revoked, Target};
 use crate::error::{Error, Result};
-use crate::profile::{Edit, Item, Kept};
+use crate::profile::{Edit, Item, Kept, Profiles};
 use crate::project::Project;
 
 #[derive(clap::Args)]
@@ -28,10 +28,9 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
         let is_revoked = revoke(project, args.run, &targets, Missing::Fails, out)?;
         return Ok(Exit::refused_if(!is_revoked));
     }
+    let in_use = named.targets_in_use(project)?;
+    let is_revoked = in_use.is_empty() || revoke(project, args.run, &in_use, Missing::IsFine, out)?;
     let is_unsaved = unsave(project, named.items(), out)?;
-    let Status { jails, .. } = progress::call(project, &Request::Status)?;
-    let is_revoked =
-        jails.is_empty() || revoke(project, args.run, &named.targets()?, Missing::IsFine, out)?;
     Ok(Exit::refused_if(!(is_unsaved && is_revoked)))
 }
 
@@ -58,6 +57,12 @@ fn unsave(project: &Project, items: Vec<Item>, out: &mut Out) -> Result<bool> {
     for item in &missing {
         let error = Error::new(format_args!("{item} is not among the saved grants"));
         output::error(&error.hint("`holdfs status` lists them, and what other profiles grant"));
+    }
+    for (source, entry) in Profiles::read(project)?.entries() {
+        if found.contains(&entry.item) {
+            let warning = format_args!("later runs still get {} from {source}", entry.item);
+            output::warning(&Error::new(warning).hint(format_args!("it is at {}", entry.place)));
+        }
     }
     Ok(missing.is_empty())
 }

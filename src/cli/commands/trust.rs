@@ -8,7 +8,7 @@ use crate::cli::paths::Paths;
 use crate::cli::{Exit, decide, progress, render};
 use crate::daemon::Request;
 use crate::error::{Error, Result};
-use crate::jail::{Preset, Presets, UserVariables};
+use crate::jail::{Bounds, Preset, Presets, UserVariables};
 use crate::profile::{Edit, IN_PROJECT, Item, Kept, ProjectProfile, UserSetup};
 use crate::project::{self, Project};
 
@@ -26,14 +26,14 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
     if args.forget {
         return forget(project, out);
     }
-    let Some(offered) = ProjectProfile::read(project)? else {
-        let file = project.root.join(IN_PROJECT);
-        return Err(Error::new(format_args!("there is no {}", show(&file))).hint(
+    let offered = ProjectProfile::read(project)?;
+    let Some(bytes) = offered.bytes() else {
+        let file = &offered.asked().file;
+        return Err(Error::new(format_args!("there is no {}", show(file))).hint(
             "approve it first if it is held; `holdfs grant --save` keeps a grant for you alone",
         ));
     };
     let own_presets = UserSetup::read()?.presets;
-    offered.profile.check_presets(&own_presets)?;
     render::offered_profile(out, &offered, |item| meaning(project, item, &own_presets))?;
     if offered.is_trusted() {
         out.line(Line::from("You trust this profile already."));
@@ -44,7 +44,7 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
         decide::agree("trust this profile", "read it, and add --yes", out)?;
     }
     // These are the bytes that were shown, whatever the file has by now.
-    progress::call::<()>(project, &Request::Profile(Edit::Trust(offered.bytes)))?;
+    progress::call::<()>(project, &Request::Profile(Edit::Trust(bytes.into())))?;
     out.line(Line::styled(Style::Green, "trusted ").plain(IN_PROJECT));
     output::note("It counts from the next run, until the file changes.");
     Ok(Exit::Done)
@@ -68,15 +68,21 @@ fn meaning(project: &Project, item: &Item, own_presets: &[Preset]) -> Result<Str
             let chosen = Presets::choose(names, OsStr::new(""), own_presets, &user)?;
             let hosts = chosen.hosts.iter().map(|granted| granted.host.to_string());
             let variables = chosen.variables.iter().map(|passed| format!("your {}", passed.name));
-            hosts.chain(variables).collect::<Vec<_>>().join(", ")
+            let home = chosen.agent.iter().map(|agent| {
+                format!("the home, login and configuration of {agent} for a command with no preset")
+            });
+            hosts.chain(variables).chain(home).collect::<Vec<_>>().join(", ")
         }
         Item::Net(_) => "the agent can send this host whatever it can read".into(),
         Item::Read(written) => {
             let path = project::expand_home(written, &project.root);
-            match (Paths::new(project)?.relative(&path), path.canonicalize()) {
-                (Ok(inside), _) => format!("the agent can read the secrets at {inside}"),
-                (_, Ok(outside)) => format!("the agent can read all at {}", show(&outside)),
-                (_, Err(_)) => format!("the agent can read {} once it exists", show(&path)),
+            if let Ok(inside) = Paths::new(project)?.relative(&path) {
+                format!("the agent can read the secrets at {inside}")
+            } else if path.exists() {
+                let outside = Bounds::of(project)?.readable(&path)?.path;
+                format!("the agent can read all at {}", show(&outside))
+            } else {
+                format!("the agent can read {} once it exists", show(&path))
             }
         }
         Item::Env(_) => "the agent gets its value from your environment".into(),

@@ -31,21 +31,21 @@ pub fn offered_profile(
     offered: &ProjectProfile,
     meaning: impl Fn(&Item) -> Result<String>,
 ) -> Result<()> {
-    out.line(Line::styled(Style::Bold, show(&offered.profile.file)));
-    let before = offered.trusted.as_deref().filter(|_| !offered.is_trusted());
-    super::lines::diff(out, before.unwrap_or_default(), &offered.bytes);
+    out.line(Line::styled(Style::Bold, show(&offered.asked().file)));
+    let before = offered.replaced();
+    super::lines::diff(out, before.unwrap_or_default(), offered.bytes().unwrap_or_default());
     out.blank();
 
-    let (now, accepted) = (&offered.profile.entries, offered.trusted_entries()?);
+    let (now, accepted) = (&offered.asked().entries, offered.replaced_entries()?);
     let has = |entries: &[Entry], item| entries.iter().any(|entry| entry.item == item);
     let title = if now.is_empty() { "It grants nothing." } else { "Every run here gets:" };
     out.line(Line::styled(Style::Bold, title));
     let column = now.iter().map(|entry| width(&entry.item)).filter(|&it| it <= 36).max();
-    for Entry { item, .. } in now {
+    for Entry { item, place } in now {
         let is_new = before.is_some() && !has(&accepted, item.clone());
         let (style, mark) = if is_new { (Style::Green, "+ ") } else { (Style::Plain, "  ") };
         let line = Line::styled(style, mark).column(style, item, column.unwrap_or_default());
-        out.line(line.and(Style::Dim, meaning(item)?));
+        out.line(line.and(Style::Dim, meaning(item).map_err(|error| error.at(place))?));
     }
     for Entry { item, .. } in accepted.iter().filter(|entry| !has(now, entry.item.clone())) {
         let line = Line::styled(Style::Red, "- ");
