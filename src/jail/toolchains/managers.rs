@@ -1,11 +1,13 @@
 //! Version managers: their installations, and whatever makes them choose the host's version.
 
 use std::env;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::installations::{hide_credentials_of_versions, share_whole};
 use super::{Toolchains, mise, read};
 use crate::jail::Wanted;
+use crate::jail::bounds::Traced;
 use crate::jail::layout::{Entry, Layout};
 use crate::project;
 
@@ -90,14 +92,14 @@ fn share_version_files(layout: &mut Layout) {
 }
 
 /// Whether a file that is found from `dir`, above the project, may decide what the jail gets.
-/// Such a directory may be another project or `/tmp`, so only the home's symlinks are followed.
+/// Such a directory may be another project or `/tmp`. So only the home's symlinks are followed,
+/// and another user's file does not count.
 pub fn is_trusted_above(layout: &Layout, file: &Path, dir: &Path) -> bool {
+    let owners = [0, rustix::process::geteuid().as_raw()];
     let is_home = layout.bounds.home.as_deref() == Some(dir);
-    file.symlink_metadata().is_ok()
-        && layout
-            .bounds
-            .trace(file)
-            .is_ok_and(|traced| traced.path.is_file() && (is_home || traced.links.is_empty()))
+    let is_plain = |traced: Traced| traced.path.is_file() && (is_home || traced.links.is_empty());
+    file.symlink_metadata().is_ok_and(|file| owners.contains(&file.uid()))
+        && layout.bounds.trace(file).is_ok_and(is_plain)
 }
 
 /// Of asdf's settings, one decides versions. The others include commands.

@@ -12,6 +12,7 @@ use super::managers::is_trusted_above;
 use super::{Toolchains, read};
 use crate::bytes::show;
 use crate::error::Error;
+use crate::git::config::expand;
 use crate::jail::layout::Layout;
 use crate::jail::system::entries;
 use crate::jail::urls::has_private_url;
@@ -29,8 +30,9 @@ const SETTINGS: &str = "asdf_compat disable_backends disable_tools enable_tools 
 /// Variables that choose which files are read.
 const PASSED: &str = "MISE_CEILING_PATHS MISE_ENV MISE_IGNORED_CONFIG_PATHS";
 
+const TRUSTED: &str = "MISE_TRUSTED_CONFIG_PATHS";
+
 pub fn add(layout: &mut Layout, wanted: &Wanted, found: &mut Toolchains) {
-    let named = |variable| env::var_os(variable).map(PathBuf::from);
     let user = project::xdg("XDG_CONFIG_HOME", ".config").map(|dir| dir.join("mise"));
     let system = named("MISE_SYSTEM_CONFIG_DIR").unwrap_or_else(|| "/etc/mise".into());
     let mut files = Vec::new();
@@ -49,20 +51,54 @@ pub fn add(layout: &mut Layout, wanted: &Wanted, found: &mut Toolchains) {
         found.set("MISE_GLOBAL_CONFIG_FILE", &file);
         files.push(file);
     }
+    let mut trusted = trusted_in_project(layout, &files);
     for dir in layout.bounds.project.ancestors().skip(1) {
         let above = files_found_from(dir);
         files.extend(above.filter(|file| is_trusted_above(layout, file, dir)));
     }
     files.sort();
     files.dedup();
-    for file in files {
-        found.warnings.extend(add_file(layout, wanted, &file));
+    for file in &files {
+        found.warnings.extend(add_file(layout, wanted, file));
     }
     for name in PASSED.split(' ') {
         env::var_os(name).into_iter().for_each(|value| found.set(name, value));
     }
-    // Trust keeps a file from running code as the user, and in the jail any code may run.
-    found.set("MISE_TRUSTED_CONFIG_PATHS", "/");
+    trusted.extend(files.iter().filter_map(|file| Some(layout.bounds.trace(file).ok()?.path)));
+    trusted.retain(|path| !path.as_os_str().as_bytes().contains(&b':'));
+    found.set(TRUSTED, env::join_paths(trusted).unwrap_or_default());
+}
+
+fn named(variable: &str) -> Option<PathBuf> {
+    env::var_os(variable).map(PathBuf::from)
+}
+
+fn read_table(layout: &Layout, file: &Path) -> Option<Table> {
+    String::from_utf8(read(layout, file, 4 << 20)?).ok()?.parse().ok()
+}
+
+/// The parts of the project whose configuration mise trusts on the host. `own` has the user's and
+/// the system's files, which may name whole trees to trust.
+fn trusted_in_project(layout: &Layout, own: &[PathBuf]) -> Vec<PathBuf> {
+    let project = &layout.bounds.project;
+    let mut trees = Vec::from_iter(env::split_paths(&env::var_os(TRUSTED).unwrap_or_default()));
+    for table in own.iter().filter_map(|file| read_table(layout, file)) {
+        let listed = table.get("settings").and_then(|all| all.get("trusted_config_paths"));
+        let listed = listed.and_then(Value::as_array).into_iter().flatten();
+        trees.extend(listed.filter_map(Value::as_str).map(|tree| expand(tree.as_bytes())));
+    }
+    let is_around =
+        |tree: &PathBuf| layout.bounds.trace(tree).is_ok_and(|tree| project.starts_with(tree.path));
+    if trees.iter().any(is_around) {
+        return vec![project.clone()];
+    }
+    // `mise trust` makes a symlink to the directory.
+    let default = || Some(project::xdg("XDG_STATE_HOME", ".local/state")?.join("mise"));
+    let state = named("MISE_STATE_DIR").or_else(default);
+    let links = state.into_iter().flat_map(|state| entries(state.join("trusted-configs")));
+    trees.extend(links.filter_map(|link| link.path().read_link().ok()));
+    trees.retain(|tree| tree.starts_with(project));
+    trees
 }
 
 /// The files that mise may read in a directory of its own.
@@ -95,8 +131,7 @@ fn add_file(layout: &mut Layout, wanted: &Wanted, file: &Path) -> Option<Error> 
         layout.link(&real);
         return None;
     }
-    let text = read(layout, file, 4 << 20).and_then(|text| String::from_utf8(text).ok());
-    let Some(table) = text.and_then(|text| text.parse::<Table>().ok()) else {
+    let Some(table) = read_table(layout, file) else {
         let why = format!("{} is not valid TOML, so mise in the jail lacks it", show(file));
         return Some(Error::new(why).hint("mend it; until then the jail may run other versions"));
     };

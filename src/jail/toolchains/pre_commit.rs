@@ -12,7 +12,6 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::installations::share_whole;
 use super::programs::Programs;
 use super::sqlite::{self, Row};
 use super::{Toolchains, read};
@@ -190,7 +189,7 @@ fn share_clone(layout: &mut Layout, programs: &mut Programs, dir: &Path) -> Opti
     if !dir.symlink_metadata().ok()?.is_dir() {
         return None;
     }
-    share_whole(layout, dir)?;
+    layout.share(dir)?;
     // It has the URL that was fetched, in which git may have put a token.
     layout.hide(dir.join(".git"));
     let mut links: BTreeMap<_, _> =

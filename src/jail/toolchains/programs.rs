@@ -66,7 +66,12 @@ impl Programs {
         }
         let files: Vec<_> = entries(&dir).take(MOST_SCRIPTS + 1).collect();
         if files.len() <= MOST_SCRIPTS {
-            files.iter().for_each(|file| self.follow_script(layout, &file.path()));
+            // WSL puts Windows' directories on `PATH`, where each look at a file is slow.
+            let is_for_windows =
+                |file: &Path| file.extension().is_some_and(|end| end == "exe" || end == "dll");
+            for file in files.iter().map(|file| file.path()).filter(|file| !is_for_windows(file)) {
+                self.follow_script(layout, &file);
+            }
         }
     }
 

@@ -13,8 +13,11 @@ use crate::references::input::{Input, Reader};
 use crate::references::shell::{self, Machine, UNKNOWN, Word};
 
 const SHELLS: &str = "ash bash dash ksh sh zsh";
-/// These run the first file of code among their arguments. A version may follow the name.
+/// These run the file that their first operand names. A version may follow the name.
 const INTERPRETERS: &str = "bash bun deno java node perl php python ruby sh";
+/// An interpreter's options that stand in place of a script, and those that take the next word.
+const NO_SCRIPT: &str = "--eval -c -m";
+const WITH_VALUE: &str = "--config --env-file --import --lock --require -I -W -X -cp -r";
 const CODE_EXTENSIONS: &str = "cjs jar js mjs phar pl py pyz rb sh ts";
 /// Words that may come before a command's name.
 const PREFIXES: &str = "! { command do elif else env exec export if local nice nohup readonly then";
@@ -143,13 +146,26 @@ impl Reading<'_> {
         let program = path(name).file_name().unwrap_or_default().to_string_lossy();
         let program = program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
         if INTERPRETERS.split(' ').any(|interpreter| interpreter == program) {
-            let operands = arguments.iter().filter(|word| !word.starts_with(b"-"));
-            let files: Vec<_> = operands.filter_map(|word| self.resolve(word)).collect();
-            // Node's packages often have scripts with no extension.
-            let script = files.iter().find(|file| is_code(file)).or(files.first());
-            self.found.code.extend(script.cloned());
+            self.found.code.extend(script_among(arguments).and_then(|word| self.resolve(word)));
         }
     }
+}
+
+/// The argument that names an interpreter's script. The later ones are the script's own.
+fn script_among(arguments: &[Word]) -> Option<&Word> {
+    let mut words = arguments.iter();
+    loop {
+        let word = words.next().filter(|word| !is_among(NO_SCRIPT, word))?;
+        if is_among(WITH_VALUE, word) {
+            words.next();
+        } else if !word.starts_with(b"-") && word != b"run" {
+            return Some(word);
+        }
+    }
+}
+
+fn is_among(list: &str, word: &[u8]) -> bool {
+    list.split(' ').any(|listed| listed.as_bytes() == word)
 }
 
 impl Machine for Reading<'_> {
@@ -162,10 +178,13 @@ impl Machine for Reading<'_> {
             return None;
         }
         let is_prefix = |word: &[u8]| {
-            word.starts_with(b"-")
-                || word == b"/usr/bin/env"
-                || PREFIXES.split(' ').any(|prefix| prefix.as_bytes() == word)
+            word.starts_with(b"-") || word == b"/usr/bin/env" || is_among(PREFIXES, word)
         };
+        // `exec -a NAME` only renames the program.
+        let mut words = words.to_vec();
+        if let Some(exec) = words.windows(3).position(|three| three[..2] == [&b"exec"[..], b"-a"]) {
+            words.drain(exec + 1..exec + 3);
+        }
         let start = words.iter().position(|word| !is_prefix(word) && !self.assigns(word))?;
         let (name, arguments) = (&words[start], &words[start + 1..]);
         if name == b"cd" {
@@ -212,6 +231,10 @@ mod tests {
             (r#"cd /x && exec python3.12 -u main.py "$@""#, "/x/main.py"),
             (r#"java -jar '/x/a b.jar' $*"#, "/x/a b.jar"),
             (r#". /x/secrets.sh; KEY=$(/x/key "$@"); /x/login; cat /x/key.sh "$@""#, ""),
+            (r#"exec -a "$0" /x/tool"#, "/x/tool"),
+            ("exec deno run --config /x/secret.js 'file:///x/main.ts'", "/x/main.ts"),
+            ("exec node /x/cli /x/secret.js", "/x/cli"),
+            ("exec python -m tool /x/secret.py", ""),
             ("# exec /x/tool", ""),
         ] {
             let (_, wrapper) = read(body);

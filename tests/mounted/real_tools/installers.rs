@@ -68,7 +68,13 @@ fn a_mise_shim_runs_the_hosts_version_without_the_tokens_of_its_configuration() 
     assert!(project.scratch.read("said").contains("lacks the [env] of"));
     let above = r#"put ../mise.toml 'tools.node = "2"'; mise trust -q ../mise.toml"#;
     assert_eq!(on_both_sides(above), "2.0.0 made-up\n2.0.0");
-    let own = r#"printf 'tools.node = "3"\nenv.OWN = "own"\n' > mise.toml; mise trust -q"#;
+    let untrusted = r#"printf 'tools.node = "3"\nenv.OWN = "own"\n' > mise.toml
+        not node; holdfs run -- node 2>&1 | grep 'not trusted'"#;
+    sh(&project, &format!("{start}{untrusted}"));
+    let by_setting =
+        r#"printf '[settings]\ntrusted_config_paths = ["%s"]\n' "$SCRATCH" >> "$config""#;
+    assert_eq!(on_both_sides(by_setting), "3.0.0 made-up own\n3.0.0 own");
+    let own = "sed -i /trusted/d ../dotfile; mise trust -q";
     assert_eq!(on_both_sides(own), "3.0.0 made-up own\n3.0.0 own");
     let checks = r#"only_outside "grep -q made-up $config"; stay_as_they_are "$config" $top/installs
         stay_outside "${config%/*}/github_tokens.toml" "${config%/*}/age.txt"
