@@ -2,6 +2,9 @@
 
 mod common;
 
+use std::fs;
+use std::path::Path;
+
 use common::repository::{Repository, output};
 use common::timing::{Case, is_trial, report};
 
@@ -13,12 +16,21 @@ fn main() {
     let run = || repository.holdfs("run -- true");
     let [mut bare, mut first, mut cold, mut warm] =
         ["Bare bubblewrap", "First run, no state", "No daemon", "Daemon up"].map(Case::new);
+    write_configuration(&repository.scratch().join("home/.claude"));
+    let run_agent = || repository.holdfs("run --preset claude -- true");
+    let [mut copied, mut configured] =
+        ["500 files of configuration, all new", "500 files of configuration, unchanged"]
+            .map(Case::new);
     // The cases take turns, so that a busy spell slows them all.
     for _ in 0..rounds {
         bare.time(|| output(repository.command("bwrap").args(BARE.split(' '))));
         first.time(run);
         repository.wait_for_the_daemon_to_exit();
         cold.time(run);
+        repository.wait_for_the_daemon_to_exit();
+        copied.time(run_agent);
+        repository.wait_for_the_daemon_to_exit();
+        configured.time(run_agent);
         repository.wait_for_the_daemon_to_exit();
         repository.holdfs("mount");
         warm.time(run);
@@ -27,5 +39,21 @@ fn main() {
         repository.remove_state();
     }
     println!("`holdfs run -- true` in a repository of {files} files\n");
-    report(&[bare, first, cold, warm]);
+    report(&[bare, first, cold, warm, copied, configured]);
+}
+
+/// Settings, instructions, and 166 skills of three files each.
+fn write_configuration(dir: &Path) {
+    let write = |name: &str, text: &str| {
+        fs::create_dir_all(dir.join(name).parent().unwrap()).unwrap();
+        fs::write(dir.join(name), text).unwrap();
+    };
+    write("settings.json", r#"{"permissions": {"deny": ["Bash(rm:*)"]}, "env": {"A": "b"}}"#);
+    write("CLAUDE.md", "Be brief.\n");
+    let text = "One step of a skill, in a sentence of the usual length.\n".repeat(60);
+    for skill in 0..166 {
+        for name in ["SKILL.md", "reference.md", "run.py"] {
+            write(&format!("skills/s{skill}/{name}"), &text);
+        }
+    }
 }

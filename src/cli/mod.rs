@@ -55,6 +55,8 @@ struct Cli {
 enum Command {
     /// Run an agent or any command in a jail, where its writes to the project are checked
     Run(commands::run::Args),
+    /// Log an agent in once, for the jails of all your projects
+    Login(commands::login::Args),
     /// Mount a view of the project for an editor or a container, and print its path
     Mount(commands::mount::Args),
     /// Unmount views, even ones that no longer answer; held changes stay
@@ -171,6 +173,7 @@ fn run(Cli { dir, command }: Cli, out: &mut Out) -> Result<Exit> {
     let with_strays = || project().inspect(commands::adopt::point_to_strays);
     match command {
         Command::Run(args) => commands::run::run(&with_strays()?, args),
+        Command::Login(args) => commands::login::run(args),
         Command::Mount(args) => commands::mount::run(&with_strays()?, args, out),
         Command::Unmount(args) => commands::unmount::run(dir.as_deref(), args),
         Command::Status(args) => commands::status::run(&with_strays()?, args, out),

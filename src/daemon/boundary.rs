@@ -13,9 +13,9 @@ use super::Mounted;
 use super::grants::Recorder;
 
 pub fn of_jail(recorder: &Recorder, options: &Options, enforced: Enforced) -> Result<()> {
-    let Enforced { bubblewrap, env, mount_table } = enforced;
+    let Enforced { bubblewrap, env, mount_table, agent_config } = enforced;
     let event = event(recorder.run, options, Some(bubblewrap));
-    let event = Event { jail: recorder.jail, env: Some(env), ..event };
+    let event = Event { jail: recorder.jail, env: Some(env), detail: agent_config, ..event };
     record(&mut recorder.core.lock(), event, &mount_table)
 }
 

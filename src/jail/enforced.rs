@@ -17,6 +17,9 @@ pub struct Enforced {
     /// As proc_pid_mountinfo(5) describes it.
     #[serde(with = "crate::bytes")]
     pub mount_table: Vec<u8>,
+    /// What came in of the agent's configuration, and what did not.
+    #[serde(default)]
+    pub agent_config: Option<String>,
 }
 
 /// Bubblewrap is asked for its version while a jail is being made.

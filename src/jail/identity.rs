@@ -1,7 +1,7 @@
 //! Who the agent is in the jail: its account and its private home.
 //!
-//! The account goes in the jail's own `/etc`. The private home is the agent's, and holdfs neither
-//! reads nor writes anything in it.
+//! The account goes in the jail's own `/etc`. The private home is the agent's. Only
+//! `agent_config` reads or writes anything in it.
 
 use std::env;
 use std::fs::DirBuilder;
@@ -61,7 +61,7 @@ impl Account {
 
 /// Makes the private home of a preset, if need be, and says where it is on the host.
 pub fn private_home(project: &Project, preset: Option<&str>) -> Result<PathBuf> {
-    let home = project.homes_dir().join(preset.unwrap_or("default"));
+    let home = project.private_home(preset.unwrap_or("default"));
     let made = DirBuilder::new().recursive(true).mode(0o700).create(&home);
     made.doing(format_args!("create the private home {}", show(&home))).map(|()| home)
 }

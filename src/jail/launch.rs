@@ -37,14 +37,16 @@ pub fn launch(
     recording: Option<(&Path, u64)>,
     attach: impl FnOnce(OwnedFd, OwnedFd, &Enforced) -> Result<()>,
 ) -> Result<Ended> {
-    let Plan { bwrap, args, env, command, fds, .. } = plan;
+    // `agent` keeps the shared login in step until the jail is gone.
+    let Plan { bwrap, args, env, command, fds, agent, .. } = plan;
     let version = VersionQuery::start(&bwrap).map_err(|error| error.hint(INSTALL))?;
     let names = env.iter().map(|(name, _)| encode(name.as_bytes()).into()).collect();
     let program = serde_json::to_vec(&Program { command, env }).map_err(io::Error::from);
     let program = program.and_then(|json| memory_file(&json)).doing("prepare the command")?;
     let (mut jail, Ready { proxy, ask, mount_table, master }) =
         Jail::start(&bwrap, args, fds, Terminal::is_needed())?;
-    attach(proxy, ask, &Enforced { bubblewrap: version.answer()?, env: names, mount_table })?;
+    let (bubblewrap, agent_config) = (version.answer()?, agent.report.summary());
+    attach(proxy, ask, &Enforced { bubblewrap, env: names, mount_table, agent_config })?;
 
     let mut terminal = master.map(Terminal::new).transpose().doing("use the terminal")?;
     let size = terminal.as_ref().and_then(Terminal::size);

@@ -95,6 +95,14 @@ impl<'a> Layout<'a> {
         matches!(nearest, Some(Entry::Shared | Entry::Altered(_)))
     }
 
+    /// Whether a mount at a path with no symlink in it would meet nothing else.
+    pub fn is_vacant(&self, path: &Path) -> bool {
+        let is_empty = |entry: &Entry| matches!(entry, Entry::Hidden | Entry::Temporary);
+        let around = path.ancestors().find_map(|up| self.entries.get(up));
+        let within = self.entries.range(path.to_owned()..).next();
+        around.is_none_or(is_empty) && within.is_none_or(|(at, _)| !at.starts_with(path))
+    }
+
     /// Whether a path leads to something shared. If so it will in the jail too.
     pub fn reach(&mut self, path: &Path) -> bool {
         let traced = self.bounds.trace(path).ok().filter(|traced| self.shares(&traced.path));

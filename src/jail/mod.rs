@@ -1,6 +1,7 @@
 //! The jail of `holdfs run`, and its proxy.
 
 mod address;
+mod agent_config;
 mod bounds;
 mod check;
 mod diagnose;
@@ -29,6 +30,7 @@ mod toolchains;
 mod urls;
 mod wanted;
 
+pub use agent_config::{Extent, Report as ConfigReport, SharedLogin};
 pub use bounds::{Bounds, Traced};
 pub use check::check;
 pub use diagnose::find_bwrap;
@@ -38,7 +40,7 @@ pub use environment::variable_name;
 pub use hosts::HostRule;
 pub use identity::Account;
 pub use init::init;
-pub use launch::launch;
+pub use launch::{Ended, launch};
 pub use plan::{Plan, Served};
 pub use presets::{Preset, Presets, UserVariables};
 pub use proxy::{Proxy, RefusedHost};

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
+use super::agent_config::{AgentSetUp, Request};
 use super::bounds::Bounds;
 use super::identity::{self, Account};
 use super::layout::{Entry, Layout};
@@ -23,6 +24,7 @@ pub struct Plan {
     pub fds: Vec<OwnedFd>,
     /// What will work differently in this jail than on the host.
     pub warnings: Vec<Error>,
+    pub agent: AgentSetUp,
 }
 
 /// What the daemon serves to one jail.
@@ -60,18 +62,36 @@ impl Plan {
         let shell = env.iter().find(|(name, _)| name == "SHELL");
         account.add(&mut layout, shell.and_then(|(_, value)| value.to_str()));
         let home = identity::private_home(project, wanted.presets.agent.as_deref())?;
-        layout.put(HOME, Entry::Writable(home));
+        layout.put(HOME, Entry::Writable(home.clone()));
         layout.put(PROGRAM, Entry::ReadOnly(std::env::current_exe().doing("find this program")?));
         wanted.reads.iter().for_each(|read| layout.link(read));
         for (source, at) in served.reads {
             layout.put(at, Entry::Granted(source.clone()));
         }
         layout.put(&project.root, Entry::Writable(served.view.into()));
+        let agent = match wanted.presets.agent.as_deref() {
+            Some(preset) if !wanted.presets.config.is_empty() => {
+                let places = [project.root.clone(), wanted.cwd.into()];
+                let project = &Vec::from_iter(places.into_iter().chain(project.main_work_tree()));
+                let (description, extent) = (&wanted.presets.config, wanted.config);
+                let request = Request { preset, description, extent, home: &home, project };
+                AgentSetUp::add(&mut layout, &request)?
+            }
+            _ => AgentSetUp::default(),
+        };
 
         let mut args = namespaces(&account);
         let fds = layout.arguments(&mut args).doing("write the jail's own files")?;
         args.extend(["--chdir".into(), wanted.cwd.into()]);
-        Ok(Self { bwrap, args, env, command: wanted.command.into(), fds, warnings: git.warnings })
+        Ok(Self {
+            bwrap,
+            args,
+            env,
+            command: wanted.command.into(),
+            fds,
+            warnings: git.warnings,
+            agent,
+        })
     }
 }
 

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use super::bounds::Traced;
-use super::{HostRule, Presets};
+use super::{Extent, HostRule, Presets};
 
 pub struct Wanted<'a> {
     pub command: &'a [OsString],
@@ -16,4 +16,6 @@ pub struct Wanted<'a> {
     /// The `--read` grants outside the project, as the user named them.
     pub reads: &'a [Traced],
     pub hosts: &'a [HostRule],
+    /// Of the agent's configuration.
+    pub config: Extent,
 }

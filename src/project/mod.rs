@@ -1,5 +1,6 @@
 //! Which project a command means, and where its state lives.
 
+mod homes;
 mod identity;
 mod manifest;
 mod states;
@@ -124,11 +125,6 @@ impl Project {
         self.state.join("holding")
     }
 
-    /// The private homes of the project's jails. What is in each is the agent's.
-    pub fn homes_dir(&self) -> PathBuf {
-        self.state.join("homes")
-    }
-
     /// The user's rules for every project, then for this one. Neither need exist.
     pub fn rule_files(&self) -> [PathBuf; 2] {
         let config = xdg("XDG_CONFIG_HOME", ".config").unwrap_or_else(|| "/.config".into());
@@ -149,6 +145,11 @@ impl Project {
         let key = self.key();
         Ok(mounts::views()?.into_iter().filter(|view| view.key == key).collect())
     }
+}
+
+/// The parent of every project's state directory.
+pub fn states() -> Result<PathBuf> {
+    Places::find().map(|places| places.states)
 }
 
 pub fn home() -> Option<PathBuf> {

@@ -2,6 +2,8 @@
 
 mod harness;
 
+mod agent_config;
+mod agent_login;
 mod always;
 mod birth_time;
 mod bundles;

@@ -11,6 +11,7 @@ pub mod forward;
 pub mod gc;
 pub mod grant;
 pub mod log;
+pub mod login;
 pub mod man;
 pub mod mount;
 pub mod reject;

@@ -34,6 +34,9 @@ pub struct Args {
     /// Grant what this agent or package registry needs; may be repeated [default: the one named like CMD]
     #[arg(long, value_name = "NAME", value_parser = PresetName)]
     preset: Vec<String>,
+    /// Leave out your own instructions, settings and skills for the agent
+    #[arg(long)]
+    no_agent_config: bool,
     /// Say on the desktop when something is held, with notify-send
     #[arg(long)]
     notify: bool,
@@ -60,6 +63,7 @@ pub fn run(project: &Project, args: Args) -> Result<Exit> {
         net,
         env,
         preset,
+        no_agent_config,
         notify,
         no_review,
         no_recording,
@@ -106,11 +110,13 @@ pub fn run(project: &Project, args: Args) -> Result<Exit> {
         variables: &request.env_names(),
         reads: &reads,
         hosts: &request.hosts,
+        config: if no_agent_config { jail::Extent::WithoutUsers } else { jail::Extent::All },
     };
     let served = Served { view: &run.view, reads: &run.reads };
     let plan = Plan::new(bwrap, project, &bounds, &wanted, &served)?;
     render::opening(&mut Out::stderr(), &project.root, &presets.names, &request);
     render::profiles_in_banner(&mut Out::stderr(), &profiles);
+    render::agent_config(&mut Out::stderr(), &plan.agent.report);
     crate::cli::hidden::announce(project, &request.options)?;
     profiles.warning.iter().for_each(output::warning);
     presets.warnings.iter().chain(&plan.warnings).for_each(output::warning);

@@ -32,7 +32,7 @@ pub use origins::origins;
 pub use profiles::{in_banner as profiles_in_banner, offered_profile, profiles};
 pub use record::{record, run as listed_run, run_heading};
 pub use resume::resume;
-pub use run::{closing, opening};
+pub use run::{agent_config, closing, opening, opening_of_login};
 pub use scan::scan;
 pub use status::status;
 pub use undo::undo;

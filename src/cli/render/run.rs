@@ -6,8 +6,9 @@ use std::path::Path;
 use super::Refusal;
 use super::words::{count, rows, subject};
 use crate::bytes::show;
-use crate::cli::output::{Line, Out, Style};
+use crate::cli::output::{self, Line, Out, Style};
 use crate::daemon::{RunRequest, RunSummary};
+use crate::jail::{ConfigReport, HostRule};
 
 /// `status` has the rest.
 const SHOWN: usize = 5;
@@ -48,6 +49,33 @@ pub fn opening(out: &mut Out, root: &Path, presets: &[String], request: &RunRequ
     let hosts = request.hosts.iter().map(ToString::to_string);
     field(out, "network", hosts.chain(request.hosts.is_empty().then(|| "none".into())));
     field(out, "env", request.env_names());
+}
+
+/// Goes on from the opening lines.
+pub fn agent_config(out: &mut Out, report: &ConfigReport) {
+    for (label, list) in report.lists() {
+        field(out, label, some(list, list.len()));
+    }
+    field(out, "login", report.login);
+    if !report.left_out.is_empty() {
+        out.hint(
+            "to give the agent a token, have it read a variable, and pass that with `--env NAME`",
+        );
+    }
+    if !report.replaced.is_empty() {
+        out.hint("what was reset is kept beside it in the private home, as NAME.replaced-TIME");
+    }
+    out.flush();
+    report.warnings.iter().take(SHOWN).for_each(output::warning);
+    if report.warnings.len() > SHOWN {
+        out.hint("more was left out; `holdfs log` has the list");
+    }
+}
+
+pub fn opening_of_login(out: &mut Out, hosts: &[HostRule], report: &ConfigReport) {
+    out.line(Line::styled(Style::Bold, "holdfs: ").plain("a jail with no project, to log in"));
+    field(out, "network", hosts);
+    agent_config(out, report);
 }
 
 pub fn closing(out: &mut Out, summary: &RunSummary, refused: &[Refusal]) {

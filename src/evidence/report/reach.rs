@@ -34,6 +34,7 @@ fn boundary(report: &Report, record: &Record) -> Html {
         ("Policy options", names(&event.options)),
         ("Passed variables", start.map(passed_variables).unwrap_or_default()),
         ("All variables", names(&event.env)),
+        ("The agent's configuration", event.detail.as_ref().map(code).unwrap_or_default()),
     ]);
     let title = event.jail.map_or("The mount".into(), |jail| format!("Jail {jail}"));
     let mounts = attachment(record).map(|(name, _)| match report.read(&name) {

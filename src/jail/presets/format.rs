@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use super::service::Service;
 use crate::error::{Error, Result};
+use crate::jail::agent_config::Description;
 use crate::jail::{HostRule, variable_name};
 
 /// What one agent or package manager needs.
@@ -32,6 +33,9 @@ pub struct Preset {
     /// The arguments with which the program continues its last conversation.
     #[serde(default)]
     pub(super) resume: Vec<String>,
+    /// Where the agent keeps its configuration and its login.
+    #[serde(default)]
+    pub(super) config: Description,
 }
 
 impl Preset {

@@ -19,6 +19,7 @@ pub use self::format::Preset;
 use self::service::Service;
 pub use self::user_variables::UserVariables;
 use super::HostRule;
+use super::agent_config::Description;
 use crate::error::{Error, Result};
 use crate::policy::embedded;
 
@@ -56,6 +57,8 @@ pub struct Presets {
     pub variables: Vec<PresetVariable>,
     /// The preset whose private home the run gets.
     pub agent: Option<String>,
+    /// That agent's configuration.
+    pub config: Description,
     /// The arguments with which the run's program continues its last conversation.
     pub resume: Vec<String>,
     pub warnings: Vec<Error>,
@@ -115,6 +118,10 @@ impl Presets {
                     chosen.resume.clone_from(&part.resume);
                 }
             }
+        }
+        if let Some(agent) = &chosen.agent {
+            let parts = own.iter().filter(|preset| preset.name() == agent);
+            chosen.config = Description::of(agent, parts.map(|preset| &preset.config));
         }
         Ok(chosen)
     }

@@ -11,7 +11,11 @@ fn every_embedded_rule_decides_its_examples_and_not_its_counter_examples() {
     let entries = [rules.join("catalogue"), rules].map(|dir| dir.read_dir().unwrap());
     let paths = entries.into_iter().flatten().map(|entry| entry.unwrap().path());
     let (mut ids, mut faults) = (HashSet::new(), Vec::new());
-    let is_table = |path: &Path| path.ends_with("presets.ron") || path.ends_with("references.ron");
+    let is_table = |path: &Path| {
+        ["agent-config.ron", "presets.ron", "references.ron"]
+            .iter()
+            .any(|name| path.ends_with(name))
+    };
     for path in paths.filter(|path| path.is_file() && !is_table(path)) {
         let allow = path.ends_with("temporary.ron").then(|| "README.md".to_owned());
         let policy = with_options(Options { allow: Vec::from_iter(allow), ..Options::default() });

@@ -131,6 +131,14 @@ impl Layout {
         self.own != self.common
     }
 
+    /// The repository's git directory, if that has the project among its linked work trees. Any
+    /// project can point at a repository, but only the repository can point back.
+    pub fn registered_in(&self) -> Option<&Path> {
+        let back = normalize(&self.own.join(line(&read_small(&self.own.join("gitdir"))?)));
+        let is_listed = self.own.parent()? == self.common.join("worktrees");
+        (is_listed && back.parent()?.canonicalize().ok()? == self.root).then_some(&self.common)
+    }
+
     /// The name in the project of a path in the git directories, if it is served.
     pub fn name_of(&self, real: &Path) -> Option<RelPath> {
         let served = |(dir, home): (&PathBuf, Home)| {

@@ -1,6 +1,7 @@
 //! Real tools at work in the views and in the jail. They reach only loopback: the tests build and
 //! serve what gets installed.
 
+mod agent_set_up;
 mod builds;
 mod bundles;
 mod catalogue;

@@ -1,0 +1,116 @@
+//! `holdfs login`
+
+use std::ffi::OsString;
+use std::net::TcpListener;
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::Path;
+
+use crate::cli::output::{self, Out};
+use crate::cli::{Exit, render};
+use crate::error::{Doing, Error, Result};
+use crate::jail::{
+    self, Bounds, Extent, HostRule, Plan, Presets, Proxy, Served, SharedLogin, UserVariables,
+    Wanted,
+};
+use crate::profile::UserSetup;
+use crate::project::{self, Project};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The agent's preset, such as claude or codex
+    agent: String,
+    /// Remove the shared login, and every project's copy of it
+    #[arg(long, conflicts_with_all = ["net", "command"])]
+    remove: bool,
+    /// Let the jail connect to this host too, such as your company's sign-on; may be repeated
+    #[arg(long, value_name = "HOST[:PORT]")]
+    net: Vec<HostRule>,
+    /// The command that logs in, after `--` [default: the agent's usual one]
+    #[arg(value_name = "CMD", last = true)]
+    command: Vec<OsString>,
+}
+
+pub fn run(Args { agent, remove, net, mut command }: Args) -> Result<Exit> {
+    let named = std::slice::from_ref(&agent);
+    let own = UserSetup::read()?.presets;
+    let presets = Presets::choose(named, "".as_ref(), &own, &UserVariables::of_this_process())?;
+    let states = project::states()?;
+    let (Some(login), Some(shared)) =
+        (&presets.config.login, SharedLogin::new(&states, &agent, &presets.config))
+    else {
+        return Err(Error::new(format_args!("the preset `{agent}` has no login to share"))
+            .hint("set its key in your environment, or log in within `holdfs run`"));
+    };
+    if remove {
+        if shared.remove()? {
+            output::note(format_args!("the shared login of {agent} is removed"));
+        } else {
+            output::note(format_args!("{agent} has no shared login"));
+        }
+        return Ok(Exit::Done);
+    }
+    if command.is_empty() {
+        command = login.command.iter().map(Into::into).collect();
+    }
+    let hosts: Vec<_> =
+        presets.hosts.iter().map(|granted| granted.host.clone()).chain(net).collect();
+
+    // An empty directory takes the project's place, and the home lasts for this jail only.
+    let empty = tempfile::tempdir().doing("make a temporary directory")?;
+    let state = shared.scratch(&states)?;
+    let root = empty.path().canonicalize().doing("find the temporary directory")?;
+    let nowhere = Project { root, state: state.path().into() };
+    let ended = in_jail(&nowhere, &presets, &command, &hosts)?;
+    let outcome = match ended.status() {
+        0 => shared.take_from(&nowhere.private_home(&agent)),
+        status => Err(Error::new(format_args!("the login ended with status {status}"))
+            .hint("nothing has changed")),
+    };
+    drop((empty, state));
+    ended.pass_on_signal();
+    outcome?;
+    output::note(format_args!("{agent} is logged in, in the jails of all your projects"));
+    Ok(Exit::Done)
+}
+
+fn in_jail(
+    nowhere: &Project,
+    presets: &Presets,
+    command: &[OsString],
+    hosts: &[HostRule],
+) -> Result<jail::Ended> {
+    let cwd: &Path = &nowhere.root;
+    let config = Extent::ForLogin;
+    // With a key in its environment, an agent sees no need to log in.
+    let settings = presets.variables.iter().filter(|passed| passed.key_for.is_empty());
+    let variables = &Vec::from_iter(settings.map(|passed| passed.name.clone()));
+    let wanted = Wanted { command, cwd, presets, variables, reads: &[], hosts, config };
+    let (bwrap, bounds) = (jail::find_bwrap(cwd)?, Bounds::of(nowhere)?);
+    let plan = Plan::new(bwrap, nowhere, &bounds, &wanted, &Served { view: cwd, reads: &[] })?;
+    render::opening_of_login(&mut Out::stderr(), hosts, &plan.agent.report);
+
+    // With no project there is no daemon and no journal, so this process is the proxy.
+    let proxy = Proxy::new(|_, _| Ok(()));
+    proxy.set_rules(hosts.to_vec());
+    let serving = proxy.clone();
+    let attach = move |listener: OwnedFd, _, _: &_| {
+        let serve = move || {
+            let listener = TcpListener::from(listener);
+            listener
+                .incoming()
+                .map_while(Result::ok)
+                .for_each(|client| drop(serving.serve(client)));
+        };
+        std::thread::Builder::new().spawn(serve).map(drop).doing("start the proxy")
+    };
+    let (never_readable, _writer) = std::io::pipe().doing("make a pipe")?;
+    let ended = jail::launch(plan, never_readable.as_fd(), None, attach)?;
+    for refused in proxy.refused() {
+        let grant = jail::shell_word(refused.grant.to_string());
+        output::warning(
+            &Error::new(format_args!("{} was refused: {}", refused.host, refused.why))
+                .hint(format_args!("if the login needs it, add `--net {grant}`")),
+        );
+    }
+    Ok(ended)
+}

@@ -1,0 +1,205 @@
+//! The login that `holdfs login` made, which the private homes of all projects share.
+//!
+//! Agents replace their login file by a rename, so it cannot be a mount. Each home has a copy.
+//! A refresh token works once, so a copy that an agent has refreshed must soon reach the others:
+//! each run passes changes on while it lasts, and looks at its start for those of killed runs.
+
+use std::collections::BTreeMap;
+use std::fs::{File, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use crossbeam_channel::{RecvTimeoutError, Sender};
+use serde::{Deserialize, Serialize};
+
+use super::files::{self, Access, Files, Stamp};
+use super::record::{self, Hash};
+use super::{Description, Report};
+use crate::bytes::{Bytes, decode, show};
+use crate::error::{Doing, Error, Result};
+
+const INTERVAL: Duration = Duration::from_millis(200);
+const LOGIN: &str = "login";
+const SHARERS: &str = "homes.json";
+const LARGEST: usize = 1 << 20;
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Sharers {
+    /// Each home that has a copy, with the hash of the login as it last had it from or gave it to
+    /// the others.
+    pub homes: BTreeMap<String, Hash>,
+}
+
+pub struct SharedLogin {
+    dir: PathBuf,
+    /// In a home.
+    file: PathBuf,
+}
+
+/// Keeps one home in step until it is dropped.
+pub(super) struct Keeper {
+    stop: Option<Sender<()>>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Drop for Keeper {
+    fn drop(&mut self) {
+        self.stop = None;
+        let _ = self.thread.take().map(JoinHandle::join);
+    }
+}
+
+/// A file that is half written or emptied must not replace a login that works.
+fn is_whole(content: &[u8]) -> bool {
+    let table = || serde_json::from_slice::<serde_json::Map<_, _>>(content);
+    content.len() <= LARGEST && table().is_ok_and(|table| !table.is_empty())
+}
+
+impl SharedLogin {
+    /// `None` if the agent has no login. `states` is the parent of the state directories.
+    pub fn new(states: &Path, preset: &str, description: &Description) -> Option<Self> {
+        let file = description.login.as_ref()?.file.to_path_buf();
+        Some(Self { dir: states.join(".logins").join(preset), file })
+    }
+
+    fn what(&self) -> String {
+        format!("update the shared login in {}", show(&self.dir))
+    }
+
+    /// Runs `change` under the lock, and saves what it did to the list of homes.
+    fn locked<T>(
+        &self,
+        change: impl FnOnce(&Files, &mut Sharers) -> std::io::Result<T>,
+    ) -> Result<T> {
+        let shared = Files::create(&self.dir).doing(self.what())?;
+        let lock = files::lock_file(&self.dir.join("lock")).doing(self.what())?;
+        lock.lock().doing(self.what())?;
+        let before: Sharers = record::read(&self.dir.join(SHARERS))?;
+        let mut sharers = before.clone();
+        let outcome = change(&shared, &mut sharers).doing(self.what());
+        if sharers != before {
+            record::write(&self.dir.join(SHARERS), &sharers)?;
+        }
+        outcome
+    }
+
+    /// There is no other copy of a refreshed token that will be passed on, so it is flushed.
+    fn store(&self, shared: &Files, content: &[u8]) -> std::io::Result<()> {
+        shared.write(Path::new(LOGIN), content, Access::Data)?;
+        File::open(self.dir.join(LOGIN))?.sync_all()
+    }
+
+    /// A state directory for the jail of one login, which is as private as the login will be.
+    pub fn scratch(&self, states: &Path) -> Result<tempfile::TempDir> {
+        Files::create(&self.dir).doing(self.what())?;
+        let mut builder = tempfile::Builder::new();
+        builder.prefix(".login-").permissions(Permissions::from_mode(0o700));
+        builder.tempdir_in(states).doing(self.what())
+    }
+
+    /// Shares the login that an agent has just left in `home`.
+    pub fn take_from(&self, home: &Path) -> Result<()> {
+        let content = Files::open(home).ok().and_then(|home| home.read(&self.file));
+        let content = content.filter(|content| is_whole(content)).ok_or_else(|| {
+            Error::new(format_args!("the agent left no login in ~/{}", show(&self.file)))
+                .hint("nothing has changed; try again, and finish the login before you leave it")
+        })?;
+        self.locked(|shared, _| self.store(shared, &content))
+    }
+
+    /// Removes the login, and its copy in every home. Says whether there was one.
+    pub fn remove(&self) -> Result<bool> {
+        self.locked(|shared, sharers| {
+            let existed = shared.stamp(Path::new(LOGIN)).is_some();
+            shared.remove(Path::new(LOGIN), Path::new(""))?;
+            for home in sharers.homes.keys() {
+                if let Ok(home) = Files::open(&PathBuf::from_bytes(decode(home))) {
+                    home.remove(&self.file, &self.file)?;
+                }
+            }
+            sharers.homes.clear();
+            Ok(existed)
+        })
+    }
+
+    /// Gives `home` the login, unless there is none or the home has one of its own.
+    pub(super) fn keep_in_step(self, home: &Path, report: &mut Report) -> Result<Option<Keeper>> {
+        if !self.dir.join(LOGIN).exists() {
+            return Ok(None);
+        }
+        let (key, home) = (show(home).into_owned(), Files::open(home).doing(self.what())?);
+        let is_shared = self.locked(|shared, sharers| {
+            for (other, agreed) in &mut sharers.homes {
+                if let Ok(other) = Files::open(&PathBuf::from_bytes(decode(other))) {
+                    self.collect(shared, &other, agreed)?;
+                }
+            }
+            let Some(login) = shared.read(Path::new(LOGIN)) else { return Ok(false) };
+            let own = home.read(&self.file).filter(|own| is_whole(own));
+            if own.as_ref() != Some(&login) {
+                if own.is_some() && !sharers.homes.contains_key(&key) {
+                    return Ok(false);
+                }
+                if home.stamp(&self.file).is_some() && home.read(&self.file).is_none() {
+                    home.set_aside(&self.file)?;
+                }
+                home.write(&self.file, &login, Access::Data)?;
+            }
+            sharers.homes.insert(key.clone(), Hash::of(&login));
+            Ok(true)
+        })?;
+        if !is_shared {
+            report.login = Some("this home's own; log out in the jail to use the shared one");
+            return Ok(None);
+        }
+        report.login = Some("shared between projects");
+        let (stop, stopped) = crossbeam_channel::bounded(0);
+        let keep = move || {
+            let mut seen = None;
+            loop {
+                let is_last = stopped.recv_timeout(INTERVAL) != Err(RecvTimeoutError::Timeout);
+                let shared = self.dir.join(LOGIN).metadata().ok().map(|meta| Stamp::of(&meta));
+                let now = Some((shared, home.stamp(&self.file)));
+                // After a failure it tries again, and so does the next run's start.
+                if now != seen && self.exchange(&key, &home).is_ok() {
+                    seen = now;
+                }
+                if is_last {
+                    return;
+                }
+            }
+        };
+        let thread = thread::Builder::new().spawn(keep).doing("watch the shared login")?;
+        Ok(Some(Keeper { stop: Some(stop), thread: Some(thread) }))
+    }
+
+    /// Shares a home's login if its agent has changed it, unless a later one is shared already.
+    fn collect(&self, shared: &Files, home: &Files, agreed: &mut Hash) -> std::io::Result<()> {
+        let own = home.read(&self.file).filter(|own| Hash::of(own) != *agreed && is_whole(own));
+        let Some((own, login)) = own.zip(shared.read(Path::new(LOGIN))) else { return Ok(()) };
+        let changed = |files: &Files, name| files.stamp(name).map(|stamp| stamp.changed);
+        if Hash::of(&login) == *agreed
+            || changed(home, &self.file) > changed(shared, Path::new(LOGIN))
+        {
+            self.store(shared, &own)?;
+            *agreed = Hash::of(&own);
+        }
+        Ok(())
+    }
+
+    fn exchange(&self, key: &str, home: &Files) -> Result<()> {
+        self.locked(|shared, sharers| {
+            let Some(agreed) = sharers.homes.get_mut(key) else { return Ok(()) };
+            self.collect(shared, home, agreed)?;
+            if let Some(login) = shared.read(Path::new(LOGIN))
+                && Hash::of(&login) != *agreed
+            {
+                home.write(&self.file, &login, Access::Data)?;
+                *agreed = Hash::of(&login);
+            }
+            Ok(())
+        })
+    }
+}
