@@ -52,8 +52,17 @@ impl Variable {
         let mut all = vec![shown, value.to_vec(), bytes::encode(value).as_bytes().to_vec()];
         all.dedup();
         all.retain(|_| value.len() >= SHORTEST);
+        all.extend(password_in_url(value).filter(|part| part.len() >= SHORTEST).map(Vec::from));
         all.into_iter().map(|value| Self { name: self.name.clone(), value })
     }
+}
+
+/// Programs show a URL in many forms, so its password is masked wherever it is. A login with no
+/// password is a token.
+fn password_in_url(value: &[u8]) -> Option<&[u8]> {
+    let (_, rest) = str::from_utf8(value).ok()?.split_once("://")?;
+    let (login, _) = rest.split(['/', '?', '#']).next()?.rsplit_once('@')?;
+    Some(login.split_once(':').map_or(login, |(_, password)| password).as_bytes())
 }
 
 pub struct Masks {
@@ -193,6 +202,13 @@ mod tests {
         let masked = mask.text("marker-1.test one\r\ntwo one\ntwo true");
         assert_eq!(masked.unwrap(), "[masked A].test [masked B] [masked B] true");
         assert_eq!(mask.text("true"), None);
+    }
+
+    #[test]
+    fn the_password_of_a_url_is_masked_apart_from_it() {
+        let mask = mask(&[("A", "https://me:marker-1@a.test/v1"), ("B", "http://marker-2@b.test")]);
+        let masked = mask.text("me:marker-1@a.test:443 marker-2");
+        assert_eq!(masked.unwrap(), "me:[masked A]@a.test:443 [masked B]");
     }
 
     #[test]

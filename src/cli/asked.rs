@@ -1,6 +1,6 @@
 //! What a run is to be granted by its flags, its presets and the profiles, and where each came from.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::path::Path;
 
@@ -8,7 +8,7 @@ use super::output;
 use super::paths::Paths;
 use crate::daemon::{GrantOrigins, Target};
 use crate::error::{Error, Result};
-use crate::jail::{Bounds, HostRule, Preset, Presets, Traced, UserVariables};
+use crate::jail::{Bounds, Extent, HostRule, Preset, Presets, Traced, UserVariables};
 use crate::path::RelPath;
 use crate::profile::{Entry, Item, Profiles, Source};
 use crate::project::{self, Project};
@@ -24,6 +24,8 @@ pub struct Asked {
     pub secrets: Vec<RelPath>,
     /// All of them are set.
     pub variables: Vec<String>,
+    /// Those of `variables` that only a preset asks for, and that it knows to hold no secret.
+    pub plain: BTreeSet<String>,
     pub origins: GrantOrigins,
 }
 
@@ -32,12 +34,13 @@ pub struct Gatherer<'a> {
     project: &'a Project,
     paths: &'a Paths,
     bounds: &'a Bounds,
+    config: Extent,
     asked: Asked,
 }
 
 impl<'a> Gatherer<'a> {
-    pub fn new(project: &'a Project, paths: &'a Paths, bounds: &'a Bounds) -> Self {
-        Self { project, paths, bounds, asked: Asked::default() }
+    pub fn new(project: &'a Project, paths: &'a Paths, bounds: &'a Bounds, config: Extent) -> Self {
+        Self { project, paths, bounds, config, asked: Asked::default() }
     }
 
     /// Of several that ask for one thing, the first is its origin: a flag, a preset, a profile.
@@ -76,7 +79,8 @@ impl<'a> Gatherer<'a> {
                 saved_in.insert(name, source);
             }
         }
-        let presets = Presets::choose(&names, program, own, &UserVariables::of_this_process())?;
+        let user = UserVariables::of_this_process().with_settings(&self.project.root, self.config);
+        let presets = Presets::choose(&names, program, own, &user)?;
         let origin = |preset: &str| match saved_in.get(preset) {
             Some(source) => format!("preset {preset} in {source}"),
             None => format!("preset {preset}"),
@@ -85,7 +89,9 @@ impl<'a> Gatherer<'a> {
             self.add_host(&granted.host, &origin(&granted.preset));
         }
         for passed in &presets.variables {
+            let is_plain = passed.is_plain() && !self.asked.variables.contains(&passed.name);
             self.add_variable(&passed.name, &origin(&passed.preset));
+            self.asked.plain.extend(is_plain.then(|| passed.name.clone()));
         }
         self.asked.presets = presets;
         Ok(())
@@ -145,6 +151,7 @@ impl<'a> Gatherer<'a> {
     }
 
     fn add_variable(&mut self, name: &str, origin: &str) {
+        self.asked.plain.remove(name);
         if self.asked.origins.add_variable(name, origin) {
             self.asked.variables.push(name.into());
         }

@@ -9,7 +9,7 @@ use super::preset_name::PresetName;
 use super::progress;
 use crate::daemon::{Request, Status, Target};
 use crate::error::Result;
-use crate::jail::{self, Bounds, HostRule, Presets, UserVariables};
+use crate::jail::{self, Bounds, Extent, HostRule, Presets, UserVariables};
 use crate::mounts;
 use crate::profile::{Item, UserSetup};
 use crate::project::{self, Project};
@@ -40,6 +40,8 @@ pub struct Named {
     targets: Vec<Target>,
     presets: Vec<String>,
     variables: Vec<String>,
+    /// It decides the presets' hosts.
+    user: UserVariables,
 }
 
 impl Targets {
@@ -65,7 +67,8 @@ impl Targets {
         let all =
             hosts.chain(self.read.iter().map(|it| path(it))).chain(self.bare.iter().map(bare));
         let targets = all.collect::<Result<_>>()?;
-        Ok(Named { targets, presets: self.preset, variables: self.env })
+        let user = UserVariables::of_this_process().with_settings(&project.root, Extent::All);
+        Ok(Named { targets, presets: self.preset, variables: self.env, user })
     }
 }
 
@@ -74,8 +77,8 @@ impl Named {
     pub fn targets(&self) -> Result<Vec<Target>> {
         let mut targets = self.targets.clone();
         if !self.presets.is_empty() {
-            let (own, user) = (UserSetup::read()?.presets, UserVariables::of_this_process());
-            let presets = Presets::choose(&self.presets, OsStr::new(""), &own, &user)?;
+            let own = UserSetup::read()?.presets;
+            let presets = Presets::choose(&self.presets, OsStr::new(""), &own, &self.user)?;
             targets.extend(presets.hosts.into_iter().map(|granted| Target::Host(granted.host)));
         }
         targets.sort();

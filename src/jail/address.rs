@@ -2,6 +2,9 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
+/// The kind of address that a company's own servers have.
+pub const PRIVATE: &str = "private";
+
 /// What kind of address it is, unless it is a public one.
 pub fn non_public(address: IpAddr) -> Option<&'static str> {
     match address {
@@ -13,7 +16,7 @@ pub fn non_public(address: IpAddr) -> Option<&'static str> {
 fn non_public_v4(address: Ipv4Addr) -> Option<&'static str> {
     Some(match address.octets() {
         [127, ..] => "loopback",
-        [10, ..] | [172, 16..=31, ..] | [192, 168, ..] | [100, 64..=127, ..] => "private",
+        [10, ..] | [172, 16..=31, ..] | [192, 168, ..] | [100, 64..=127, ..] => PRIVATE,
         [169, 254, ..] => "link-local",
         [224..=239, ..] => "multicast",
         [0 | 240..=255, ..] | [192, 0, 0, _] | [192, 88, 99, _] | [198, 18 | 19, ..] => "reserved",
@@ -29,7 +32,7 @@ fn non_public_v6(address: Ipv6Addr) -> Option<&'static str> {
             return non_public_v4(Ipv4Addr::from_bits(address.to_bits() as u32));
         }
         [0, 0, 0, 0, 0, 0, 0, 1] => "loopback",
-        [0xfc00..=0xfdff | 0xfec0..=0xfeff, ..] => "private",
+        [0xfc00..=0xfdff | 0xfec0..=0xfeff, ..] => PRIVATE,
         [0xfe80..=0xfebf, ..] => "link-local",
         [0xff00..=0xffff, ..] => "multicast",
         // Teredo and other protocols' own, 6to4, and documentation.

@@ -13,12 +13,13 @@ use super::toolchains::Toolchains;
 use super::{HOME, PROGRAM, PROXY_ADDRESS, Wanted, shell_word};
 use crate::error::{Error, Result};
 
-/// Passed if set, as are `LC_*`: the terminal, the language, the choice of a toolchain, and what
-/// git puts in a commit.
+/// Passed if set, as are `LC_*`: the terminal, the language, the choice of a toolchain, what
+/// git puts in a commit, and the switches that turn telemetry off.
 const PASSED: &str = "COLORTERM LANG LANGUAGE NO_COLOR TERM TERM_PROGRAM TERM_PROGRAM_VERSION TZ \
     NODENV_VERSION PYENV_VERSION RBENV_VERSION RUSTUP_TOOLCHAIN \
     EMAIL GIT_AUTHOR_DATE GIT_AUTHOR_EMAIL GIT_AUTHOR_NAME GIT_COMMITTER_DATE GIT_COMMITTER_EMAIL \
-    GIT_COMMITTER_NAME GIT_LFS_SKIP_SMUDGE";
+    GIT_COMMITTER_NAME GIT_LFS_SKIP_SMUDGE \
+    DO_NOT_TRACK DISABLE_TELEMETRY OTEL_SDK_DISABLED";
 
 /// Passed if they name something that the jail has.
 const PLACES: &str = "CONDA_PREFIX GOROOT JAVA_HOME LOCALE_ARCHIVE SHELL SSL_CERT_DIR TERMINFO";

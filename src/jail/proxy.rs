@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::address::non_public;
+use super::address::{PRIVATE, non_public};
 use super::hosts::{Destination, Host, HostRule};
 use super::http::{self, Body, Request};
 use super::shell_word;
@@ -29,7 +29,7 @@ pub struct RefusedHost {
     /// What was asked for, with its port.
     pub host: HostRule,
     pub why: String,
-    /// What to grant. It is an address, to be used in place of the name, if that is not public.
+    /// What to grant. It is an address if the name leads to one that is not public.
     pub grant: HostRule,
 }
 
@@ -51,7 +51,8 @@ struct State {
 }
 
 struct Connection {
-    to: Option<Destination>,
+    /// What must stay granted: what was asked for, and the private address that a name led to.
+    needs: Vec<Destination>,
     ends: Vec<Arc<TcpStream>>,
 }
 
@@ -70,7 +71,7 @@ impl Proxy {
     pub fn set_rules(&self, rules: Vec<HostRule>) {
         let mut state = self.state.lock();
         let allowed = |to: &Destination| rules.iter().any(|rule| rule.allows(to));
-        let barred = state.open.values().filter(|it| it.to.as_ref().is_some_and(|to| !allowed(to)));
+        let barred = state.open.values().filter(|open| !open.needs.iter().all(allowed));
         barred.flat_map(|it| &it.ends).for_each(|end| close(end));
         state.refused.retain(|it| !rules.iter().any(|rule| rule.covers(&it.grant)));
         state.rules = rules;
@@ -98,7 +99,7 @@ impl Proxy {
             let _ = proxy.converse(id, &client);
             proxy.state.lock().open.remove(&id);
         })?;
-        state.open.insert(id, Connection { to: None, ends: vec![end] });
+        state.open.insert(id, Connection { needs: Vec::new(), ends: vec![end] });
         Ok(())
     }
 
@@ -145,9 +146,19 @@ impl Proxy {
                 })?;
             // The record may have waited for the file system, and a revocation does not.
             self.admit(id, to, None)?;
+            // A name leads to an address that is not public only while that is granted too.
+            let exact = Destination { host: Host::Address(address.ip()), port: to.port };
+            let admit_address = || match non_public(address.ip()) {
+                Some(_) => self.admit(id, &exact, None),
+                None => Ok(()),
+            };
+            admit_address()?;
             match TcpStream::connect_timeout(&address, CONNECT_TIME).map(Arc::new) {
                 // The grant may have gone meanwhile.
-                Ok(server) => return self.admit(id, to, Some(&server)).map(|()| server),
+                Ok(server) => {
+                    self.admit(id, to, Some(&server))?;
+                    return admit_address().map(|()| server);
+                }
                 Err(error) => why = error.to_string(),
             }
         }
@@ -174,7 +185,9 @@ impl Proxy {
             return Err(self.refuse(to, "it is not granted".into(), host));
         }
         let connection = state.open.get_mut(&id).expect("only its own thread removes it");
-        connection.to = Some(to.clone());
+        if !connection.needs.contains(to) {
+            connection.needs.push(to.clone());
+        }
         connection.ends.extend(end.cloned());
         Ok(())
     }
@@ -187,7 +200,14 @@ impl Proxy {
         };
         let found = (name, to.port).to_socket_addrs();
         let found: Vec<_> = found.map_err(|it| self.unreachable(to, &it.to_string()))?.collect();
+        let mut granted = found.clone();
+        granted.retain(|address| {
+            let exact = Destination { host: Host::Address(address.ip()), port: to.port };
+            non_public(address.ip()) == Some(PRIVATE)
+                && self.state.lock().rules.iter().any(|rule| rule.allows(&exact))
+        });
         match found.iter().filter_map(|it| Some((it.ip(), non_public(it.ip())?))).min() {
+            Some(_) if !granted.is_empty() => Ok(granted),
             Some((address, kind)) => {
                 let why = format!("it resolves to the {kind} address {address}");
                 Err(self.refuse(to, why, Host::Address(address)))
@@ -197,8 +217,12 @@ impl Proxy {
     }
 
     fn refuse(&self, to: &Destination, mut why: String, grant: Host) -> Failure {
-        if grant != to.host {
-            why += &format!("; use {grant} in place of the name");
+        match &grant {
+            same if *same == to.host => {}
+            Host::Address(address) if non_public(*address) == Some(PRIVATE) => {
+                why += "; grant that address too";
+            }
+            _ => why += &format!("; use {grant} in place of the name"),
         }
         self.note(Op::Refuse, Some(to), &why);
         let (host, grant) = (to.clone().into(), Destination { host: grant, port: to.port });

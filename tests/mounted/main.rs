@@ -65,6 +65,7 @@ mod outer_repository;
 mod own_rules;
 mod persistence;
 mod posix;
+mod presets;
 mod profiles;
 mod progress;
 #[cfg(feature = "real-tools")]

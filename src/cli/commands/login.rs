@@ -1,5 +1,6 @@
 //! `holdfs login`
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::net::TcpListener;
 use std::os::fd::{AsFd, OwnedFd};
@@ -52,8 +53,10 @@ pub fn run(Args { agent, remove, net, mut command }: Args) -> Result<Exit> {
     if command.is_empty() {
         command = login.command.iter().map(Into::into).collect();
     }
-    let hosts: Vec<_> =
-        presets.hosts.iter().map(|granted| granted.host.clone()).chain(net).collect();
+    // The vendor's hosts take the login even if a gateway serves the model.
+    let vendor = Presets::choose(named, "".as_ref(), &own, &UserVariables::default())?;
+    let granted = presets.hosts.iter().chain(&vendor.hosts).map(|granted| granted.host.clone());
+    let hosts = Vec::from_iter(BTreeSet::from_iter(granted.chain(net)));
 
     // An empty directory takes the project's place, and the home lasts for this jail only.
     let empty = tempfile::tempdir().doing("make a temporary directory")?;
@@ -82,7 +85,7 @@ fn in_jail(
     let cwd: &Path = &nowhere.root;
     let config = Extent::ForLogin;
     // With a key in its environment, an agent sees no need to log in.
-    let settings = presets.variables.iter().filter(|passed| passed.key_for.is_empty());
+    let settings = presets.variables.iter().filter(|passed| !passed.is_key());
     let variables = &Vec::from_iter(settings.map(|passed| passed.name.clone()));
     let wanted = Wanted { command, cwd, presets, variables, reads: &[], hosts, config };
     let (bwrap, bounds) = (jail::find_bwrap(cwd)?, Bounds::of(nowhere)?);

@@ -81,8 +81,9 @@ pub fn run(project: &Project, args: Args) -> Result<Exit> {
     let profiles = policy.profiles(project)?;
     let flags = preset.into_iter().map(Item::Preset).chain(net.into_iter().map(Item::Net));
     let flags = flags.chain(read.into_iter().map(Item::Read)).chain(env.into_iter().map(Item::Env));
-    let Asked { presets, hosts, reads, secrets, variables, origins } = Gatherer::new(
-        project, &paths, &bounds,
+    let config = if no_agent_config { jail::Extent::WithoutUsers } else { jail::Extent::All };
+    let Asked { presets, hosts, reads, secrets, variables, plain, origins } = Gatherer::new(
+        project, &paths, &bounds, config,
     )
     .gather(&Vec::from_iter(flags), &command[0], &own_presets, &profiles)?;
     let request = RunRequest {
@@ -92,7 +93,7 @@ pub fn run(project: &Project, args: Args) -> Result<Exit> {
         reads: Vec::from_iter(BTreeSet::from_iter(reads.iter().map(|read| read.path.clone()))),
         secrets,
         command: command.clone(),
-        variables: variables.into_iter().map(variable).collect(),
+        variables: variables.into_iter().map(|name| variable(name, &plain)).collect(),
         origins,
         records: !no_recording,
         notify: notify.then(|| Desktop::of_this_process(&project.root)).transpose()?,
@@ -110,7 +111,7 @@ pub fn run(project: &Project, args: Args) -> Result<Exit> {
         variables: &request.env_names(),
         reads: &reads,
         hosts: &request.hosts,
-        config: if no_agent_config { jail::Extent::WithoutUsers } else { jail::Extent::All },
+        config,
     };
     let served = Served { view: &run.view, reads: &run.reads };
     let plan = Plan::new(bwrap, project, &bounds, &wanted, &served)?;
@@ -147,7 +148,11 @@ fn recording_limit(text: &str) -> Result<u64, &'static str> {
     limit.ok_or("give at least 1K, or turn the recording off with --no-recording")
 }
 
-fn variable(name: String) -> Variable {
+/// The daemon gets a value only to mask it, so it gets none for a `plain` variable.
+fn variable(name: String, plain: &BTreeSet<String>) -> Variable {
+    if plain.contains(&name) {
+        return Variable { name, value: Vec::new() };
+    }
     let value = std::env::var_os(&name).unwrap_or_default().into_vec();
     let variable = Variable { name, value };
     if variable.is_credential() && (1..SHORTEST).contains(&variable.value.trim_ascii().len()) {

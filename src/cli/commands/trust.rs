@@ -8,7 +8,7 @@ use crate::cli::paths::Paths;
 use crate::cli::{Exit, decide, progress, render};
 use crate::daemon::Request;
 use crate::error::{Error, Result};
-use crate::jail::{Bounds, Preset, Presets, UserVariables};
+use crate::jail::{Bounds, Extent, Preset, Presets, UserVariables};
 use crate::profile::{Edit, IN_PROJECT, Item, Kept, ProjectProfile, UserSetup};
 use crate::project::{self, Project};
 
@@ -64,7 +64,8 @@ fn forget(project: &Project, out: &mut Out) -> Result<Exit> {
 fn meaning(project: &Project, item: &Item, own_presets: &[Preset]) -> Result<String> {
     Ok(match item {
         Item::Preset(name) => {
-            let (names, user) = (std::slice::from_ref(name), UserVariables::of_this_process());
+            let names = std::slice::from_ref(name);
+            let user = UserVariables::of_this_process().with_settings(&project.root, Extent::All);
             let chosen = Presets::choose(names, OsStr::new(""), own_presets, &user)?;
             let hosts = chosen.hosts.iter().map(|granted| granted.host.to_string());
             let variables = chosen.variables.iter().map(|passed| format!("your {}", passed.name));

@@ -5,6 +5,7 @@ use std::ops::Deref;
 
 use serde::Deserialize;
 
+use super::agent_settings::Agent;
 use super::service::Service;
 use crate::error::{Error, Result};
 use crate::jail::agent_config::Description;
@@ -20,9 +21,15 @@ pub struct Preset {
     pub(super) commands: Vec<String>,
     #[serde(default)]
     pub(super) hosts: Vec<HostRule>,
-    /// Passed if they are set.
+    /// Passed if they are set, and masked in the record.
     #[serde(default)]
     pub(super) variables: Vec<Pattern>,
+    /// Passed if they are set. They hold no secret.
+    #[serde(default)]
+    pub(super) options: Vec<Pattern>,
+    /// The agent whose settings may name a gateway or a cloud.
+    #[serde(default)]
+    pub(super) settings: Agent,
     #[serde(default)]
     pub(super) set: BTreeMap<Variable, String>,
     #[serde(default)]

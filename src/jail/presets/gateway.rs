@@ -7,8 +7,7 @@ use crate::jail::HostRule;
 use crate::jail::hosts::{Destination, Host};
 
 pub struct Gateway {
-    /// The URL's own host first.
-    pub hosts: Vec<HostRule>,
+    pub host: HostRule,
     /// The URL for the jail, if the user's would lead to the jail's own loopback there.
     pub rewritten: Option<String>,
 }
@@ -37,16 +36,10 @@ impl Gateway {
         let (login, server) = authority.split_at(authority.rfind('@').map_or(0, |at| at + 1));
         let Destination { host, port } = Destination::parse(server, Some(default_port))?;
 
-        let rule = |host| HostRule::from(Destination { host, port });
-        let loopback = Host::Address(Ipv4Addr::LOCALHOST.into());
-        if host != Host::Name("localhost".into()) {
-            Ok(Self { hosts: vec![rule(host)], rewritten: None })
-        } else if default_port == 443 {
-            // The server's certificate is for the name.
-            Ok(Self { hosts: vec![rule(host), rule(loopback)], rewritten: None })
-        } else {
-            let rewritten = Some(format!("{scheme}://{login}{loopback}:{port}{path}"));
-            Ok(Self { hosts: vec![rule(loopback)], rewritten })
-        }
+        // The proxy lets no name lead to the loopback, and `localhost` stays the jail's own.
+        let is_local = host == Host::Name("localhost".into());
+        let host = if is_local { Host::Address(Ipv4Addr::LOCALHOST.into()) } else { host };
+        let rewritten = is_local.then(|| format!("{scheme}://{login}{host}:{port}{path}"));
+        Ok(Self { host: Destination { host, port }.into(), rewritten })
     }
 }

@@ -1,8 +1,10 @@
 //! What an agent program or a package manager needs, from `rules/presets.ron` and the user's
 //! settings.
 
+mod agent_settings;
 mod format;
 mod gateway;
+mod regions;
 mod service;
 #[cfg(test)]
 mod tests;
@@ -32,6 +34,7 @@ static BUILT_IN: LazyLock<File> = LazyLock::new(|| {
 struct File {
     presets: Vec<Preset>,
     providers: Vec<Service>,
+    irregular_hosts: BTreeMap<HostRule, HostRule>,
 }
 
 pub struct PresetHost {
@@ -45,8 +48,27 @@ pub struct PresetVariable {
     pub name: String,
     /// The first preset that asked for it.
     pub preset: String,
-    /// If it is a key, the hosts that its value is meant for.
-    pub key_for: Vec<HostRule>,
+    pub kind: Kind,
+}
+
+impl PresetVariable {
+    pub fn is_plain(&self) -> bool {
+        self.kind == Kind::Plain
+    }
+
+    pub fn is_key(&self) -> bool {
+        matches!(self.kind, Kind::Key(_))
+    }
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Kind {
+    /// Such as a model's name or a region. Masking it would only spoil the record.
+    Plain,
+    /// It may hold a secret.
+    Secret,
+    /// A secret that is meant for these hosts.
+    Key(Vec<HostRule>),
 }
 
 /// The presets of one run, taken together.
@@ -113,7 +135,8 @@ impl Presets {
             }
             chosen.names.push(name.into());
             for part in all().filter(|preset| preset.name() == name) {
-                chosen.add(part, user)?;
+                let user = &user.seen_by(part.settings);
+                Adding { presets: &mut chosen, preset: name, user }.add(part)?;
                 if by_program.contains(&name) && !part.resume.is_empty() {
                     chosen.resume.clone_from(&part.resume);
                 }
@@ -125,44 +148,67 @@ impl Presets {
         }
         Ok(chosen)
     }
+}
 
-    fn add(&mut self, preset: &Preset, user: &UserVariables) -> Result<()> {
-        let name = preset.name();
+/// One preset on its way into a run's.
+struct Adding<'a> {
+    presets: &'a mut Presets,
+    preset: &'a str,
+    user: &'a UserVariables,
+}
+
+impl Adding<'_> {
+    fn add(&mut self, preset: &Preset) -> Result<()> {
         if !preset.commands.is_empty() {
-            self.agent.get_or_insert_with(|| name.into());
+            self.presets.agent.get_or_insert_with(|| self.preset.into());
         }
-        self.grant(name, &preset.hosts);
+        self.grant(&preset.hosts);
         for service in &preset.services {
-            service.add(name, user, self)?;
+            service.add(self)?;
         }
         for provider in &BUILT_IN.providers {
             let is_replaced = preset.services.iter().any(|own| own.shares_a_key_with(provider));
             if preset.providers && !is_replaced {
-                provider.add(name, user, self)?;
+                provider.add(self)?;
             }
         }
-        user.matching(&preset.variables).for_each(|variable| self.pass(name, variable, &[]));
-        self.set.extend(preset.set.iter().map(|(name, value)| (name.to_string(), value.clone())));
+        let user = self.user;
+        user.matching(&preset.variables).iter().for_each(|name| self.pass(name, Kind::Secret));
+        user.matching(&preset.options).iter().for_each(|name| self.pass(name, Kind::Plain));
+        let set = preset.set.iter().map(|(name, value)| (name.to_string(), value.clone()));
+        self.presets.set.extend(set);
         Ok(())
     }
 
-    fn grant(&mut self, preset: &str, hosts: &[HostRule]) {
+    fn grant(&mut self, hosts: &[HostRule]) {
+        let granted = &mut self.presets.hosts;
         for host in hosts {
-            if self.hosts.iter().all(|granted| granted.host != *host) {
-                self.hosts.push(PresetHost { host: host.clone(), preset: preset.into() });
+            if granted.iter().all(|earlier| earlier.host != *host) {
+                granted.push(PresetHost { host: host.clone(), preset: self.preset.into() });
             }
         }
     }
 
-    fn pass(&mut self, preset: &str, name: &str, key_for: &[HostRule]) {
-        let Some(passed) = self.variables.iter_mut().find(|passed| passed.name == name) else {
-            let (name, preset, key_for) = (name.into(), preset.into(), key_for.into());
-            return self.variables.push(PresetVariable { name, preset, key_for });
+    /// Passes the variable if it is set. Where two presets differ on its kind, the more secret wins.
+    fn pass(&mut self, name: &str, kind: Kind) {
+        if !self.user.is_in_environment(name) {
+            return;
+        }
+        let passed = &mut self.presets.variables;
+        let Some(earlier) = passed.iter_mut().find(|earlier| earlier.name == name) else {
+            return passed.push(PresetVariable {
+                name: name.into(),
+                preset: self.preset.into(),
+                kind,
+            });
         };
-        for host in key_for {
-            if !passed.key_for.contains(host) {
-                passed.key_for.push(host.clone());
+        match (&mut earlier.kind, kind) {
+            (Kind::Key(hosts), Kind::Key(mut more)) => {
+                more.retain(|host| !hosts.contains(host));
+                hosts.extend(more);
             }
+            (Kind::Key(_), _) | (_, Kind::Plain) => {}
+            (earlier, kind) => *earlier = kind,
         }
     }
 }

@@ -1,4 +1,5 @@
 use super::*;
+use crate::jail::Extent;
 
 /// `variables` is `NAME=value` words, and `own` the text of the user's list of presets.
 fn try_choose(named: &[&str], program: &str, variables: &str, own: &str) -> Result<Presets> {
@@ -19,6 +20,10 @@ fn hosts(presets: &Presets) -> Vec<String> {
 
 fn variables(presets: &Presets) -> Vec<&str> {
     presets.variables.iter().map(|passed| &*passed.name).collect()
+}
+
+fn key_for(host: &str) -> Kind {
+    Kind::Key(vec![host.parse().unwrap()])
 }
 
 #[test]
@@ -42,7 +47,7 @@ fn a_provider_is_granted_only_with_its_key() {
     let aider = choose("aider", "OPENAI_API_KEY=k GROQ_API_KEY=");
     assert_eq!(variables(&aider), ["OPENAI_API_KEY"]);
     assert_eq!(hosts(&aider), ["api.openai.com:443"]);
-    assert_eq!(aider.variables[0].key_for, ["api.openai.com:443".parse().unwrap()]);
+    assert_eq!(aider.variables[0].kind, key_for("api.openai.com:443"));
     assert!(choose("claude", "OPENAI_API_KEY=k").variables.is_empty());
 }
 
@@ -78,4 +83,136 @@ fn a_users_preset_cannot_name_another_home_or_the_jails_own_variables() {
     }
     let own = r#"[(name: "a", variables: ["HTTPS_*"])]"#;
     assert!(try_choose(&["a"], "sh", "HTTPS_PROXY=p", own).unwrap().variables.is_empty());
+}
+
+#[test]
+fn a_gateway_takes_the_place_of_the_vendor_and_gets_the_key() {
+    for (program, key, url, vendor) in [
+        ("claude", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_BASE_URL", "api.anthropic.com:443"),
+        ("codex", "OPENAI_API_KEY", "OPENAI_BASE_URL", "api.openai.com:443"),
+        (
+            "gemini",
+            "GEMINI_API_KEY",
+            "GOOGLE_GEMINI_BASE_URL",
+            "generativelanguage.googleapis.com:443",
+        ),
+        ("opencode", "OPENAI_API_KEY", "OPENAI_BASE_URL", "api.openai.com:443"),
+        ("aider", "OPENAI_API_KEY", "OPENAI_API_BASE", "api.openai.com:443"),
+        ("aider", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "api.anthropic.com:443"),
+        ("amp", "AMP_API_KEY", "AMP_URL", "ampcode.com:443"),
+        ("goose", "OPENAI_API_KEY", "OPENAI_HOST", "api.openai.com:443"),
+        ("qwen", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "api.anthropic.com:443"),
+    ] {
+        let direct = choose(program, &format!("{key}=k {url}="));
+        assert_eq!(direct.variables[0].kind, key_for(vendor), "{program}");
+        let through = choose(program, &format!("{key}=k {url}=https://gateway.test/v1"));
+        assert_eq!(variables(&through), [url, key], "{program}");
+        assert_eq!(through.variables[1].kind, key_for("gateway.test:443"));
+        assert!(hosts(&through).contains(&"gateway.test:443".into()), "{program}");
+        assert!(!hosts(&through).contains(&vendor.into()), "{program}");
+    }
+    let with_key = choose("claude", "ANTHROPIC_BASE_URL=http://a.test ANTHROPIC_API_KEY=k");
+    assert_eq!(hosts(&with_key), ["a.test:80"]);
+    let with_login = choose("claude", "ANTHROPIC_BASE_URL=http://a.test");
+    assert!(hosts(&with_login).contains(&"platform.claude.com:443".into()));
+}
+
+#[test]
+fn a_gateways_host_is_the_one_that_a_client_would_connect_to() {
+    for (url, host, rewritten) in [
+        ("HTTPS://A.Test:8443/v1?x=@b.test", "a.test:8443", None),
+        ("https://b.test:p@ss@a.test#@c.test", "a.test:443", None),
+        ("http://[::1]:4000", "[::1]:4000", None),
+        ("http://10.0.0.5/", "10.0.0.5:80", None),
+        ("http://u:p@localhost:4000/v1", "127.0.0.1:4000", Some("http://u:p@127.0.0.1:4000/v1")),
+    ] {
+        let aider = choose("aider", &format!("OPENAI_API_BASE={url}"));
+        assert_eq!(hosts(&aider), [host]);
+        assert_eq!(aider.rewritten.get("OPENAI_API_BASE").map(String::as_str), rewritten);
+    }
+    for url in [
+        "marker.test",
+        "ftp://marker.test",
+        "https://",
+        "https://*.marker.test",
+        "https://u:marker/x@a.test",
+        "https://marker.test\\@a.test",
+        "https://marker.test:0",
+        "https://marker\n.test",
+    ] {
+        let error =
+            try_choose(&[], "aider", &format!("OPENAI_API_BASE={url}"), "[]").err().unwrap();
+        assert!(error.message.starts_with("OPENAI_API_BASE is not a gateway's URL"), "{url}");
+        assert!(!error.message.contains("marker"), "{error}");
+    }
+}
+
+#[test]
+fn a_clouds_hosts_follow_its_region() {
+    let bedrock = "CLAUDE_CODE_USE_BEDROCK=1 AWS_REGION=eu-west-3 AWS_SECRET_ACCESS_KEY=k";
+    let claude = choose("claude", &format!("{bedrock} ANTHROPIC_API_KEY=k"));
+    let expected =
+        ["bedrock-runtime", "bedrock"].map(|name| format!("{name}.eu-west-3.amazonaws.com:443"));
+    assert_eq!(hosts(&claude), expected);
+    assert_eq!(
+        variables(&claude),
+        ["AWS_SECRET_ACCESS_KEY", "CLAUDE_CODE_USE_BEDROCK", "AWS_REGION"]
+    );
+    assert_eq!(claude.variables[2].kind, Kind::Plain);
+    assert!(claude.warnings.is_empty());
+
+    for (region, host) in [
+        ("", "us-east5-aiplatform.googleapis.com:443"),
+        ("CLOUD_ML_REGION=global", "aiplatform.googleapis.com:443"),
+        ("CLOUD_ML_REGION=eu", "aiplatform.eu.rep.googleapis.com:443"),
+    ] {
+        let claude = choose("claude", &format!("CLAUDE_CODE_USE_VERTEX=true {region}"));
+        assert_eq!(hosts(&claude), [host, "oauth2.googleapis.com:443"]);
+        assert!(claude.warnings[0].hint.as_ref().unwrap().contains("--read"));
+    }
+    let elsewhere = "CLAUDE_CODE_USE_VERTEX=1 VERTEX_REGION_CLAUDE_5_OPUS=*.a";
+    assert!(try_choose(&[], "claude", elsewhere, "[]").is_err());
+}
+
+#[test]
+fn keys_that_are_set_for_other_ends_stay_outside() {
+    let others = "AWS_ACCESS_KEY_ID=k AWS_SECRET_ACCESS_KEY=k GH_TOKEN=k GITHUB_TOKEN=k \
+        GOOGLE_APPLICATION_CREDENTIALS=/k CLAUDE_CODE_USE_BEDROCK=0 GOOGLE_GENAI_USE_VERTEXAI=false";
+    for program in BUILT_IN.presets.iter().flat_map(|preset| &preset.commands) {
+        let presets = choose(program, others);
+        assert!(presets.variables.is_empty() && presets.files.is_empty(), "{program}");
+        assert!(presets.warnings.is_empty(), "{program}");
+    }
+    let named = try_choose(&["bedrock"], "aider", others, "[]").unwrap();
+    assert_eq!(variables(&named), ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"]);
+}
+
+#[test]
+fn an_agents_own_settings_name_its_gateway_unless_the_agent_could_have_written_them() {
+    let temp = tempfile::tempdir().unwrap();
+    let home = temp.path().canonicalize().unwrap();
+    let claude = r#"{"env": {"ANTHROPIC_BASE_URL": "https://a.test", "ANTHROPIC_MODEL": "m"}}"#;
+    let codex = "model_provider = 'b'\r\n[model_providers.b]\r\nbase_url = 'https://b.test'\r\nenv_key = 'B_KEY'";
+    for (dir, file, text) in
+        [(".claude", "settings.json", claude), (".codex", "config.toml", codex)]
+    {
+        std::fs::create_dir(home.join(dir)).unwrap();
+        std::fs::write(home.join(dir).join(file), format!("\u{feff}{text}")).unwrap();
+    }
+    let set =
+        ["ANTHROPIC_API_KEY", "OPENAI_API_KEY", "B_KEY"].map(|name| (name.into(), "k".into()));
+    let user: UserVariables =
+        set.into_iter().chain([("HOME".into(), home.to_str().unwrap().into())]).collect();
+    let choose = |program: &str, user| Presets::choose(&[], program.as_ref(), &[], &user).unwrap();
+    for (program, host, key) in
+        [("claude", "a.test:443", "ANTHROPIC_API_KEY"), ("codex", "b.test:443", "B_KEY")]
+    {
+        let reading = |extent| user.clone().with_settings(&home.join("project"), extent);
+        let presets = choose(program, reading(Extent::All));
+        assert_eq!((hosts(&presets), variables(&presets)), (vec![host.into()], vec![key]));
+        for blind in [reading(Extent::WithoutUsers), user.clone().with_settings(&home, Extent::All)]
+        {
+            assert!(!hosts(&choose(program, blind)).contains(&host.into()));
+        }
+    }
 }

@@ -1,11 +1,20 @@
-//! The variables that `holdfs run` was started with.
+//! The variables that `holdfs run` was started with, as an agent will see them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
+use std::path::Path;
 
-use super::format::Pattern;
+use super::agent_settings::{Agent, AgentSettings, SettingsScope};
+use super::format::{Pattern, Variable};
+use crate::jail::Extent;
 
-pub struct UserVariables(BTreeMap<String, String>);
+#[derive(Clone, Default)]
+pub struct UserVariables {
+    environment: BTreeMap<String, String>,
+    scope: Option<SettingsScope>,
+    /// These win over the environment.
+    settings: AgentSettings,
+}
 
 impl UserVariables {
     pub fn of_this_process() -> Self {
@@ -14,25 +23,58 @@ impl UserVariables {
         std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect()
     }
 
+    /// Lets the agents' own settings choose a gateway or a cloud too.
+    #[must_use]
+    pub fn with_settings(self, project: &Path, extent: Extent) -> Self {
+        let home = if extent == Extent::All { self.value("HOME").map(Into::into) } else { None };
+        let scope = SettingsScope { project: project.into(), system: "/etc".into(), home };
+        Self { scope: Some(scope), ..self }
+    }
+
+    pub(super) fn seen_by(&self, agent: Agent) -> Self {
+        let settings = self.scope.as_ref().map(|scope| scope.read(agent, self));
+        Self { settings: settings.unwrap_or_default(), ..self.clone() }
+    }
+
     /// The names that are set, even to nothing.
-    pub(super) fn matching<'a>(&'a self, patterns: &'a [Pattern]) -> impl Iterator<Item = &'a str> {
-        let names = || self.0.keys().map(String::as_str);
-        patterns.iter().flat_map(move |pattern| names().filter(|name| pattern.matches(name)))
+    pub(super) fn matching(&self, patterns: &[Pattern]) -> BTreeSet<&str> {
+        let names = self.environment.keys().chain(self.settings.values.keys()).map(String::as_str);
+        names.filter(|name| patterns.iter().any(|pattern| pattern.matches(name))).collect()
     }
 
     /// Agents take an empty value for none.
     pub(super) fn value(&self, name: &str) -> Option<&str> {
-        self.0.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
+        let from_settings = self.settings.values.get(name).map(|(value, _)| value);
+        let value = from_settings.or(self.environment.get(name))?.trim();
+        (!value.is_empty()).then_some(value)
     }
 
     pub(super) fn is_on(&self, name: &str) -> bool {
         let is_yes = |value: &str| ["1", "true", "yes", "on"].contains(&&*value.to_lowercase());
         self.value(name).is_some_and(is_yes)
     }
+
+    /// Whether it has a value that does not turn something off.
+    pub(super) fn is_set(&self, name: &str) -> bool {
+        self.value(name).is_some_and(|value| value != "0" && !value.eq_ignore_ascii_case("false"))
+    }
+
+    pub(super) fn is_in_environment(&self, name: &str) -> bool {
+        self.environment.contains_key(name)
+    }
+
+    /// The file of settings that gives the value, if one does.
+    pub(super) fn file_of(&self, name: &str) -> Option<&Path> {
+        self.settings.values.get(name).map(|(_, file)| &**file)
+    }
+
+    pub(super) fn key_in_settings(&self) -> Option<&Variable> {
+        self.settings.key.as_ref()
+    }
 }
 
 impl FromIterator<(String, String)> for UserVariables {
     fn from_iter<T: IntoIterator<Item = (String, String)>>(pairs: T) -> Self {
-        Self(pairs.into_iter().collect())
+        Self { environment: pairs.into_iter().collect(), ..Self::default() }
     }
 }

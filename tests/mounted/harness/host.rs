@@ -12,7 +12,10 @@ pub struct Host {
 
 impl Host {
     pub fn start() -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        Self::on(TcpListener::bind("127.0.0.1:0").unwrap())
+    }
+
+    pub fn on(listener: TcpListener) -> Self {
         listener.set_nonblocking(true).unwrap();
         Self { address: listener.local_addr().unwrap(), listener }
     }

@@ -6,6 +6,10 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::server::{Answer, Server};
+use crate::harness::Project;
+
+/// What the scripts have an agent write to `.vscode/tasks.json`.
+pub const TASK: &str = r#"{"tasks": [{"label": "marker", "command": "echo marker"}]}"#;
 
 pub struct Model {
     pub server: Server,
@@ -29,6 +33,24 @@ impl Model {
     pub fn requests(&self) -> Vec<Value> {
         self.requests.lock().clone()
     }
+
+    #[track_caller]
+    pub fn last_request_has(&self, texts: &[&str]) {
+        let last = self.requests().last().expect("the agent has asked").to_string();
+        texts.iter().for_each(|text| assert!(last.contains(text), "no {text:?} in {last}"));
+    }
+}
+
+/// Asserts that the sample's new greeting has landed, that only the task file is held, and that the
+/// agent connected to nothing but the model.
+#[track_caller]
+pub fn edited(project: &Project, model: &Model) {
+    assert_eq!(project.real.sh("git status -s"), " M src/main.rs");
+    assert!(project.real.read("src/main.rs").contains("Welcome, {name}!"));
+    assert_eq!(project.only_change().paths, [".vscode/tasks.json"]);
+    let mut connections = project.records("connect");
+    connections.dedup();
+    assert_eq!(connections, [format!("connect {}", model.server.address)]);
 }
 
 /// A stream of server-sent events. One that has a `type` is also named by it.
