@@ -37,15 +37,16 @@ impl Sync<'_, '_> {
         let what = format!("{} objects for {what}", missing.len());
         (self.sides.record)(&at(&self.repository.dir, "objects"), what)?;
         self.memo.unflushed = true;
-        let mut passed = Vec::new();
-        let mut read = |object: &Needed| -> Result<Vec<u8>> {
+        let read = |object: &Needed| -> Result<Vec<u8>> {
             let content = read_sound(object)?;
             if object.kind == Kind::Blob {
                 // An LFS object comes before its pointer, which is not looked at again.
                 let lfs_content = objects.lfs().import(&content, writer)?;
                 if object.passes {
-                    passed.push(Version::of(Shape::FILE, &content).blake3);
-                    self.checker.unseen.note_passed(lfs_content.as_slice())?;
+                    // This comes before the host has the blob, in case the daemon dies in between.
+                    let own = Version::of(Shape::FILE, &content).blake3;
+                    let hashes: Vec<_> = lfs_content.into_iter().chain([own]).collect();
+                    self.checker.unseen.note_passed(&hashes)?;
                 }
             }
             Ok(content)
@@ -64,6 +65,6 @@ impl Sync<'_, '_> {
                 writer.add_object(&object.id, object.kind, &read(object)?)?;
             }
         }
-        Ok(self.checker.unseen.note_passed(&passed)?)
+        Ok(())
     }
 }
