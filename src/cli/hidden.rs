@@ -2,13 +2,14 @@
 
 use std::cell::LazyCell;
 use std::collections::VecDeque;
+use std::os::unix::ffi::OsStrExt;
 
 use super::output::{self, Line, Out, Style};
 use crate::daemon;
 use crate::error::{Error, Result};
 use crate::git::{self, Files, History};
 use crate::path::RelPath;
-use crate::policy::{Context, Hiding, Options};
+use crate::policy::{Context, Hiding, Options, Policy};
 use crate::project::Project;
 use crate::text::count;
 use crate::tree::Tree;
@@ -16,6 +17,8 @@ use crate::version::Kind;
 
 /// A run waits for the search for a matching file, so it looks at no more names than this.
 const MOST_NAMES: usize = 50_000;
+/// How far down an agent's settings are looked for, as in `.github/hooks/a.json`.
+const SETTINGS_DEPTH: usize = 3;
 
 /// The paths in git's index, in order.
 struct Staged(Vec<RelPath>);
@@ -49,9 +52,11 @@ pub fn announce(project: &Project, options: &Options) -> Result<()> {
     let (staged, history) =
         (Staged(git::staged_paths(&tree)), LazyCell::new(|| History::of(&tree)));
     let unmatched = unmatched(&tree, policy.hidings().collect(), &staged);
+    let obeyed = obeyed_by_agents(&tree, &working_dir(project));
     for hiding in policy.hidings() {
         let (label, hides) =
             (hiding.label(), |path: &&RelPath| hiding.rule(path, &staged).is_some());
+        warn_of_obeyed(label, &Vec::from_iter(obeyed.iter().filter(hides)));
         let is_unmatched = unmatched.iter().any(|other| std::ptr::eq(*other, hiding));
         // A rule may serve many projects, so it need not match in each.
         if is_unmatched && options.hide.iter().any(|glob| glob == label) {
@@ -77,6 +82,50 @@ pub fn announce(project: &Project, options: &Options) -> Result<()> {
         ));
     }
     Ok(())
+}
+
+/// A project hides files without being trusted, and so could switch off the user's deny rules.
+fn warn_of_obeyed(label: &str, paths: &[&RelPath]) {
+    let Some((first, others)) = paths.split_first() else { return };
+    let more = match others.len() {
+        0 => String::new(),
+        more => format!(" and {more} more"),
+    };
+    output::warning(
+        &Error::new(format_args!("{label} hides {first}{more}, which an agent obeys")).hint(
+            "the agent starts without those settings or instructions, and any deny rules in them; \
+             give them back with --read PATH, or change what .holdfs.ron or the profile hides",
+        ),
+    );
+}
+
+/// Where in the project this command was started, or else its top.
+fn working_dir(project: &Project) -> RelPath {
+    let dir = std::env::current_dir().unwrap_or_default();
+    let inside = dir.strip_prefix(&project.root).ok();
+    inside.and_then(|dir| RelPath::new(dir.as_os_str().as_bytes()).ok()).unwrap_or(RelPath::root())
+}
+
+/// The settings and instructions that an agent finds in `dir` and the directories above it. The
+/// number of names is not limited, since a project could then keep them from being found.
+fn obeyed_by_agents(tree: &Tree, dir: &RelPath) -> Vec<RelPath> {
+    let mut dirs = VecDeque::from_iter((0..=dir.depth()).map(|depth| (dir.prefix(depth), 1)));
+    let mut found = Vec::new();
+    while let Some((dir, level)) = dirs.pop_front() {
+        for (path, kind) in tree.children(&dir).unwrap_or_default() {
+            let may_have_settings = level > 1 || path.name().starts_with(b".");
+            match kind {
+                Kind::Dir
+                    if may_have_settings && level < SETTINGS_DEPTH && path.name() != b".git" =>
+                {
+                    dirs.push_back((path, level + 1));
+                }
+                Kind::File if Policy::is_obeyed_by_agents(&path) => found.push(path),
+                _ => {}
+            }
+        }
+    }
+    found
 }
 
 /// Those of `hidings` that are sure to match no file of the project.

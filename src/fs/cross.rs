@@ -173,6 +173,7 @@ impl Core {
         if let Backing::Held(_) = to.backing() {
             nodes.share(id);
         }
+        self.withhold_if_secret(view, id);
         self.style_sheets.forget(left);
         if let Backing::Held(object) = left {
             self.holding.collect(object);

@@ -42,7 +42,7 @@ pub struct Handle {
     /// Writes are put down to whoever opened the file: the kernel's own carry no process.
     pub writer: Option<Caller>,
     pub direct: bool,
-    /// The secret that it was opened on, while that was granted.
+    /// The secret that it is open on. Reading it needs a grant.
     pub secret: Option<RelPath>,
     /// In the IDE view, what a reader may see: the file that it opened, or nothing.
     pub approved: Option<Option<Arc<File>>>,

@@ -19,7 +19,7 @@ impl Core {
         let view = &self.views[caller.view];
         let is_secret = view.handles.values().any(|it| it.node == id && it.secret.is_some());
         let why = match view.side {
-            _ if is_secret => "its grant has ended",
+            _ if is_secret => "its grant has ended, or it never had one",
             Side::Ide if view.nodes.get(id).is_ok_and(|it| it.unreadable) => "it is not approved",
             _ => "permission denied",
         };

@@ -41,6 +41,7 @@ impl Core {
             return Err(error);
         }
         self.policies().zip(new).for_each(|(old, new)| *old = new);
+        self.withhold_open_secrets();
         // Open files are judged again at their next write.
         self.epoch += 1;
         self.sync_git();

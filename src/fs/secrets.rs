@@ -138,6 +138,40 @@ impl Core {
         (!public).then_some(rule)
     }
 
+    fn place_behind(&self, backing: Backing) -> io::Result<Place> {
+        let Backing::Held(object) = backing else { return Ok(Place::Real) };
+        let names = &self.holding.object(object)?.names;
+        Ok(Place::Held(object, names.first().map_or(Side::Agent, |name| name.0)))
+    }
+
+    /// If an open file has become a secret, its descriptors need a grant from now on. Otherwise
+    /// they would show whatever the user writes to it later.
+    pub(super) fn withhold_if_secret(&mut self, view: ViewId, id: NodeId) {
+        let this = &self.views[view];
+        let Ok(node) = this.nodes.get(id) else { return };
+        if this.side != Side::Agent || node.open.is_none() || node.stand_in.is_some() {
+            return;
+        }
+        let place = self.place_behind(node.backing).unwrap_or(Place::Real);
+        let found = Found { stat: node.last, place };
+        let is_secret = |path: &&RelPath| self.secret(&this.policy, path, found).is_some();
+        let Some(path) = node.paths.iter().find(is_secret).cloned() else { return };
+        this.secrets.granted.note_opened(&path, id);
+        for handle in self.views[view].handles.values_mut().filter(|handle| handle.node == id) {
+            handle.secret = Some(path.clone());
+        }
+    }
+
+    /// As [`Self::withhold_if_secret`], for every open file.
+    pub(super) fn withhold_open_secrets(&mut self) {
+        for view in self.views.ids() {
+            let open = self.views[view].handles.values().map(|handle| handle.node);
+            for id in BTreeSet::from_iter(open) {
+                self.withhold_if_secret(view, id);
+            }
+        }
+    }
+
     /// As [`Self::reveal`], for opening a node. Returns the path of a secret.
     pub(super) fn reveal_node(
         &mut self,
@@ -156,13 +190,7 @@ impl Core {
                 .find_map(|it| it.secret.clone())
         };
         let Some(path) = path.or_else(opened_as) else { return Ok(None) };
-        let place = match node.backing {
-            Backing::Held(object) => Place::Held(
-                object,
-                self.holding.object(object)?.names.first().map_or(Side::Agent, |it| it.0),
-            ),
-            _ => Place::Real,
-        };
+        let place = self.place_behind(node.backing)?;
         if !self.reveal(caller, &path, Found { stat, place })? {
             return Ok(None);
         }

@@ -14,7 +14,7 @@ type Found = Finding<'static>;
 const TEMPLATES: [&str; 7] =
     [".in", ".prebuilt", ".template", ".example", ".sample", ".dist", ".default"];
 /// These must be wherever their database is.
-const SQLITE_SIDE_FILES: [&str; 3] = ["-wal", "-shm", "-journal"];
+pub const SQLITE_SIDE_FILES: [&str; 3] = ["-wal", "-shm", "-journal"];
 
 pub fn judge(subject: &Subject) -> Found {
     let base = project_root(subject);

@@ -4,6 +4,7 @@
 
 use std::sync::Arc;
 
+use super::defaults::SQLITE_SIDE_FILES;
 use super::format::Source;
 use super::glob::Glob;
 use super::layer::{Layer, Style};
@@ -108,8 +109,16 @@ impl Hiding {
         self.rule(&dir.join("any name").ok()?, context)
     }
 
-    /// The rule, if it hides a file at `path` under any spelling.
+    /// The rule, if it hides a file at `path`, or the file whose content a program keeps there.
     pub fn rule(&self, path: &RelPath, context: &dyn Context) -> Option<&Arc<RuleInfo>> {
+        self.own_rule(path, context).or_else(|| {
+            let name = original_name(path.name())?;
+            self.own_rule(&path.parent().join(name).ok()?, context)
+        })
+    }
+
+    /// The rule, if its globs match `path` under any spelling.
+    fn own_rule(&self, path: &RelPath, context: &dyn Context) -> Option<&Arc<RuleInfo>> {
         // A glob such as `customers` must not take the branch of that name from git. So a git
         // directory is hidden only with a directory around it.
         if let Some(depth) = path.names().position(|name| name == b".git") {
@@ -128,5 +137,16 @@ impl Hiding {
             };
             self.layer.nearest(subject, 0).or_else(folded).map(|_| &self.rule)
         })
+    }
+}
+
+/// The file that `name` belongs to, if it is one of SQLite's journals, or the backup, swap or
+/// auto-save file of Vim or Emacs.
+fn original_name(name: &[u8]) -> Option<&[u8]> {
+    match name {
+        [original @ .., b'~']
+        | [b'#', original @ .., b'#']
+        | [b'.', original @ .., b'.', b's', b'w', b'a'..=b'p'] => Some(original),
+        _ => SQLITE_SIDE_FILES.iter().find_map(|suffix| name.strip_suffix(suffix.as_bytes())),
     }
 }

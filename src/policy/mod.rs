@@ -147,7 +147,7 @@ impl Policy {
                 self.apply_options(subject, self.under_both_spellings(subject))
             }),
         };
-        found.decision(path, context)
+        self.decision(found, path, shape, context)
     }
 
     /// The verdict on a path of a commit. What one view may not write, the host may have.
@@ -160,7 +160,29 @@ impl Policy {
                 found => found,
             }
         });
-        found.decision(path, context)
+        self.decision(found, path, shape, context)
+    }
+
+    /// Whichever rule holds a hidden file, the decision's id says that the file is hidden. That
+    /// keeps its content out of a bundle.
+    fn decision(
+        &self,
+        found: Finding,
+        path: &RelPath,
+        shape: Shape,
+        context: &dyn Context,
+    ) -> Decision {
+        let mut decision = found.decision(path, context);
+        if decision.verdict == Verdict::Hold
+            && !shape.is_dir()
+            && self.hidden(path, context).is_some()
+            && !found.is(Builtin::OwnRules)
+            && !is_secret_rule(&decision.rule.id)
+        {
+            let id = ids::for_hiding(&decision.rule.id);
+            decision.rule = Arc::new(RuleInfo { id, ..RuleInfo::clone(&decision.rule) });
+        }
+        decision
     }
 
     pub fn options(&self) -> &Options {
@@ -224,6 +246,13 @@ impl Policy {
         })
     }
 
+    /// Whether `path` has settings or instructions for a coding agent.
+    pub fn is_obeyed_by_agents(path: &RelPath) -> bool {
+        Subject::with(path, Shape::FILE, &Empty, |subject| {
+            packs::AGENTS.nearest(subject, 0).is_some_and(|found| found.rule.id != "holdfs-profile")
+        })
+    }
+
     /// The rule of holdfs's own that makes the file at `path` a secret.
     fn known_secret(path: &RelPath, context: &dyn Context) -> Option<Arc<RuleInfo>> {
         Subject::with(path, Shape::FILE, context, |subject| {
@@ -282,8 +311,8 @@ impl Policy {
                 found = tightened;
             }
         }
-        // A write to a hidden file never passes, and its rule keeps the content out of a bundle.
-        // Only a hold that warns of something more urgent stays as it is.
+        // A write to a hidden file never passes. A hold that warns of something more urgent keeps
+        // its reason.
         if !subject.shape.is_dir()
             && found.verdict <= Verdict::Hold
             && let Some(rule) = self.hidden(subject.path, subject.context)

@@ -6,6 +6,8 @@ use super::layer::{Layer, Style};
 use super::{Builtin, Inspector, RuleFile, RuleInfo, embedded};
 
 pub static PACKS: LazyLock<Packs> = LazyLock::new(Packs::load);
+/// The part of the catalogue that is about coding agents.
+pub static AGENTS: LazyLock<Layer> = LazyLock::new(|| layer(Style::Folded, "catalogue/agents"));
 
 pub struct Packs {
     pub environments: Layer,

@@ -119,12 +119,13 @@ fn after_value(value: &str) -> Option<&str> {
     let mut rest = &value[1..];
     loop {
         let (inside, after) = rest.split_once(quote)?;
-        let (tail, next) = split_line(after);
-        let ends_line = tail.trim().is_empty() || tail.trim_start().starts_with('#');
+        // A long line can have many escaped quotes, so its end is not searched for at each.
+        let tail = after.trim_start_matches(|c: char| c != '\n' && c.is_whitespace());
+        let ends_line = tail.is_empty() || tail.starts_with(['\n', '#']);
         if !inside.ends_with('\\') {
             let whole = &value[..value.len() - after.len()];
             let has_open_command = quote == '"' && whole.contains("$(") && !is_balanced(whole);
-            return (ends_line && !has_open_command).then_some(next);
+            return (ends_line && !has_open_command).then(|| split_line(tail).1);
         }
         if quote != '"' || inside.ends_with("\\\\") || ends_line {
             return None;

@@ -1,6 +1,11 @@
 //! `--hide` and `secret: true` keep the user's own files from the agent.
 
-use crate::harness::{Jail, NONE, Project};
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+
+use rustix::io::Errno;
+
+use crate::harness::{Jail, NONE, Project, errno};
 
 const RULES: &str = r#"(version: 1, rules: [
     (id: "people", globs: ["customers/"], secret: true, verdict: hold, reason: "Personal data.")])"#;
@@ -170,4 +175,42 @@ fn a_bundle_has_no_version_of_a_hidden_file() {
         grep -qa '[no]-Person' ../shown.tar
         holdfs run --hide customers -- sh -c 'echo new > customers/eu/b.csv'; holdfs export ../hidden.tar
         not grep -qa '[no]-Person' ../hidden.tar");
+    // Another rule holds this file, for a more urgent reason.
+    project.real.sh("put customers/Makefile '# Ann-Person'
+        holdfs run --hide customers -- sh -c 'echo new > customers/Makefile'
+        holdfs approve --all --yes; holdfs export ../urgent.tar; not grep -qa '[no]-Person' ../urgent.tar");
+}
+
+#[test]
+fn journals_and_an_editors_copies_are_hidden_with_their_file() {
+    let names = "app.db app.db-wal app.db-journal app.db~ .app.db.swp '#app.db#'";
+    let project = Project::with(&format!("for name in {names}; do put $name marker; done"));
+    project.real.sh("put other.db-wal other; put ./~ other; put ./-wal other");
+    let search = "sh -c 'grep -rsh . . | sort | uniq -c'";
+    assert!(project.real.sh(&format!("holdfs run -- {search}")).contains("6 marker"));
+    let shown = project.real.sh(&format!("holdfs run --hide '*app.db' -- {search}"));
+    assert_eq!(shown.trim(), "3 other");
+}
+
+#[test]
+fn a_file_that_is_open_when_a_rule_hides_it_shows_no_later_edit() {
+    let project = project();
+    let agent = project.agent();
+    let file = File::open(agent.path("customers/a.csv")).unwrap();
+    project
+        .real
+        .sh(&format!("put .holdfs.ron '{RULES}'; holdfs reload; echo more >> customers/a.csv"));
+    assert_eq!(errno(file.read_at(&mut [0; 64], 0)), Errno::ACCESS);
+}
+
+#[test]
+fn a_run_warns_when_the_project_hides_what_an_agent_obeys() {
+    let project = project();
+    project.real.sh("put .claude/settings.local.json {}; put src/CLAUDE.local.md text");
+    assert!(!project.real.exits(0, "holdfs run --hide customers -- true").stderr.contains("obeys"));
+    project.real.sh(&format!("put .holdfs.ron '{}'", RULES.replace("customers/", "*.local.*")));
+    let warning = "rule people hides .claude/settings.local.json, which an agent obeys";
+    project.real.exits(0, "holdfs run -- true").says(warning);
+    project.real.sh(r#"rm .holdfs.ron; put .holdfs/profile.ron '(version: 1, hide: ["*.md"])'"#);
+    project.real.exits(0, "cd src; holdfs run -- true").says("*.md hides src/CLAUDE.local.md");
 }

@@ -108,6 +108,21 @@ fn a_file_that_the_agent_wrote_reads_as_a_stand_in_once_it_has_landed() {
 }
 
 #[test]
+fn a_file_that_the_agent_keeps_open_shows_no_value_that_is_filled_in_after_it_has_landed() {
+    let project = Project::with("");
+    let agent = project.agent();
+    agent.sh("put .env A=own");
+    let file = File::open(agent.path(".env")).unwrap();
+    project.approve();
+    project.real.sh("echo B=marker >> .env");
+    assert_eq!(errno(file.read_at(&mut [0; 64], 0)), Errno::ACCESS);
+    project.real.sh("holdfs grant .env");
+    assert!(file.read_at(&mut [0; 64], 0).unwrap() > 0);
+    project.real.sh("holdfs revoke .env");
+    assert_eq!(errno(file.read_at(&mut [0; 64], 0)), Errno::ACCESS);
+}
+
+#[test]
 fn what_has_read_the_stand_in_cannot_replace_or_remove_the_file() {
     let project = project();
     project.agent().sh(r#"
