@@ -120,7 +120,9 @@ fn the_hosts_edits_arrive_the_agents_stay_and_a_deny_rule_comes_back() {
     has_all(&said, &["settings.json (disableAllHooks)", "reset", "~/.claude/hooks/note.md"]);
 
     project.real.sh(r#"put ~/.claude/settings.json '{"permissions": {"deny": ["Bash(dd:*)"]}}'"#);
-    let said = run(&project, CLAUDE, "cat ~/.claude/settings.json ~/.claude/hooks/*.replaced-*");
+    let script =
+        "grep -r dd: /etc/claude-code; cat ~/.claude/settings.json ~/.claude/hooks/*.replaced-*";
+    let said = run(&project, CLAUDE, script);
     has_all(&said, &["Bash(dd:*)", "weakened"]);
     assert!(!said.contains("Bash(rm:*)") && !said.contains("opus"), "{said}");
 }
@@ -135,7 +137,7 @@ fn a_home_from_before_keeps_its_own_and_no_agent_config_takes_the_users_out() {
         put .claude/settings.json '{{"permissions": {{"deny": ["Own"]}}}}'; put .claude.json '{{"userID": "u1"}}'"#,
         home.display()
     ));
-    let all = r#"find ~ "$HOST" -type f -exec cat {} + 2> /dev/null || true"#;
+    let all = r#"find ~ "$HOST" /etc/claude-code -type f -exec cat {} + 2> /dev/null || true"#;
     has_all(&run(&project, CLAUDE, all), &["login", "\"Own\"", "u1", "Bash(rm:*)", "Be brief."]);
 
     let jail = Jail::start(&project, CLAUDE);
@@ -230,6 +232,13 @@ fn the_organisations_policy_comes_in_even_without_the_users_configuration() {
             has_all(&said, &["Forbidden", &format!("policy   /etc/{dir}")]);
             assert!(!said.contains("madeup"), "{said}");
         }
+        project.real.sh(
+            r#"cd /etc/gemini-cli; put policies/a.toml 'decision = "deny"'; put settings.json '{"a": "policy"}'
+            put system-defaults.json '{"a": "default", "b": "default", "c": "default"}'
+            put ~/.gemini/settings.json '{"a": "user", "b": "user"}'"#,
+        );
+        let said = run(&project, "--preset gemini", "cd ~/.gemini; cat settings.json policies/*");
+        has_all(&said, &[r#""a": "policy""#, r#""b": "user""#, r#""c": "default""#, r#"= "deny""#]);
         project.real.sh("put /etc/codex/requirements.toml '= broken'");
         project.real.exits(1, "holdfs run --preset codex -- true").says("organisation's policy");
     });

@@ -21,8 +21,11 @@ pub struct Description {
     pub login: Option<Login>,
 }
 
-fn some<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<Login>, D::Error> {
-    Login::deserialize(from).map(Some)
+/// Spares the file a `Some(...)`.
+fn some<'de, D: serde::Deserializer<'de>, T: Deserialize<'de>>(
+    from: D,
+) -> Result<Option<T>, D::Error> {
+    T::deserialize(from).map(Some)
 }
 
 /// A directory of the user's. Only what it lists comes in.
@@ -53,6 +56,16 @@ pub(super) struct Settings {
     pub project_keys: Vec<String>,
     /// The field by which an element of a list says that it is for one project.
     pub project_field: String,
+    #[serde(deserialize_with = "some")]
+    pub enforced: Option<Enforced>,
+}
+
+/// Keys of the user's settings that are repeated in a file of the organisation's policy.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Enforced {
+    pub keys: Vec<String>,
+    pub path: InEtc,
 }
 
 /// A file or directory of the organisation's.
@@ -62,6 +75,12 @@ pub(super) struct Policy {
     pub path: InEtc,
     #[serde(default)]
     pub moved_by: MovedBy,
+    /// The settings file or directory of guards in the home in which it is repeated.
+    #[serde(default)]
+    pub in_home: Beneath,
+    /// Whether the user's settings win there.
+    #[serde(default)]
+    pub defaults: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]

@@ -96,6 +96,8 @@ pub fn settings(
         for entry in projects.0.values_mut() {
             if let Value::Table(entry) = entry {
                 keep_only(entry, &rules.project_keys);
+                // A question that was not answered on the host may be answered in the jail.
+                entry.0.retain(|_, value| *value != Value::Flag(false));
             }
         }
     }

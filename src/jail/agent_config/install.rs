@@ -41,7 +41,15 @@ impl<'a> Installer<'a> {
     /// Whether a file has to be read: it has changed since it was filtered, or its copy is gone.
     pub fn is_stale(&self, name: &Path, found: &Found) -> bool {
         let is_current = |old: &Copied| {
-            old.source == found.stamp && (old.blake3.is_none() || self.copy.stamp(name).is_some())
+            // A power cut can leave a copy empty.
+            let is_whole = |hash| {
+                if found.role.restricts() {
+                    self.copy.read(name).is_some_and(|content| Hash::of(&content) == hash)
+                } else {
+                    self.has(name)
+                }
+            };
+            old.source == found.stamp && old.blake3.is_none_or(is_whole)
         };
         self.old.holdfs != self.new.holdfs
             || !self.old.files.get(&key(name)).is_some_and(is_current)
@@ -155,7 +163,8 @@ impl<'a> Installer<'a> {
         }
         let own = self.merge(name, &users.kept)?;
         if found.role.restricts() && !own.0.is_empty() {
-            let keys: Vec<_> = own.0.into_keys().take(MOST_NAMED).collect();
+            let more = (own.0.len() > MOST_NAMED).then(|| "and more".into());
+            let keys: Vec<_> = own.0.into_keys().take(MOST_NAMED).chain(more).collect();
             let place = show(in_home(name).unwrap_or(name));
             self.report.own.push(format!("~/{place} ({})", keys.join(", ")));
         }
@@ -165,7 +174,8 @@ impl<'a> Installer<'a> {
 
     /// Puts `users` in place of the user's earlier part of a settings file. Returns the agent's part.
     fn merge(&mut self, name: &Path, users: &Table) -> io::Result<Table> {
-        let (syntax, place) = (filter::syntax_of_settings(name), in_home(name).unwrap_or(name));
+        let Some(place) = in_home(name) else { return Ok(Table::default()) };
+        let syntax = filter::syntax_of_settings(name);
         let present = self.home.read(place).and_then(|content| syntax.parse(&content).ok());
         if present.is_none() && self.home.stamp(place).is_some() {
             self.home.set_aside(place)?;

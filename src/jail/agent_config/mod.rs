@@ -12,6 +12,7 @@ mod gather;
 mod install;
 mod login;
 mod record;
+mod repeat;
 mod tokens;
 
 use std::collections::BTreeMap;
@@ -82,6 +83,17 @@ impl Report {
         let login = self.login.map(|login| format!("login: {login}"));
         let parts: Vec<_> = lists.chain(login).chain(faults).collect();
         (!parts.is_empty()).then(|| parts.join("; "))
+    }
+
+    fn name(&mut self, items: &[Item]) {
+        let (users, policies): (Vec<_>, Vec<_>) =
+            items.iter().partition(|item| item.name.starts_with(USERS));
+        self.users = names_by_directory(&users);
+        let is_outermost = |item: &&&Item| {
+            policies.iter().all(|outer| item.known_as.parent() != Some(&outer.known_as))
+        };
+        let outermost = policies.iter().filter(is_outermost);
+        self.organisations = outermost.map(|item| short(&item.known_as)).collect();
     }
 
     fn tokens_in(&mut self, file: &Path, keys: &[String]) {
@@ -175,12 +187,8 @@ impl AgentSetUp {
                 layout.put(Path::new("/").join(&top), Entry::ReadOnly(dir.join("copy").join(top)));
             }
         }
-        let (users, organisations): (Vec<_>, Vec<_>) =
-            items.iter().partition(|item| item.name.starts_with(USERS));
-        report.users = names_by_directory(&users);
-        report.organisations = organisations.iter().map(|item| short(&item.known_as)).collect();
 
-        let in_use = (extent == Extent::All && !users.is_empty()).then_some(in_use);
+        let in_use = (extent == Extent::All && !report.users.is_empty()).then_some(in_use);
         in_use.as_ref().map(File::lock_shared).transpose().doing(&what)?;
         let shared = SharedLogin::new(&layout.bounds.states, preset, description);
         let login = match shared.filter(|_| extent != Extent::ForLogin) {
@@ -221,6 +229,11 @@ fn install(
     let Gathering { mut files, mut items, omissions, .. } = found;
     omissions.into_iter().try_for_each(|omission| report.omit(omission))?;
     files.retain(|_, file| !matches!(file.role, Role::Settings(_)));
+    items.retain(|item| {
+        settings.contains_key(&item.name) || files.keys().any(|file| file.starts_with(&item.name))
+    });
+    let enforced = repeat::users_rules_as_policy(&mut settings);
+    repeat::policy_as_users(description, &mut files, &mut settings, report)?;
 
     let failed = |name: &Path| {
         let (name, home) =
@@ -262,6 +275,8 @@ fn install(
     }
     let new = installer.finish();
     *report = Report { warnings: std::mem::take(&mut report.warnings), ..installed };
+    report.name(&items);
+    items.extend(enforced);
     Ok((new, items))
 }
 

@@ -89,6 +89,13 @@ fn claude_has_the_users_instructions_skill_and_tool_and_obeys_their_deny_rule() 
         assert_eq!(MARKERS.map(|marker| request.contains(marker)), [true; 5]);
         assert!(request.contains("has been denied") && !project.real.has("made.txt"));
 
+        // With this key Claude Code skips the home's whole settings file, hook and all.
+        project.real.sh(r#"echo '{"env": [1]}' | holdfs run --preset claude -- sh -c 'cat > ~/.claude/settings.json'"#);
+        project.real.exits(0, &claude(&model, "", "-p Go")).says("settings.json (env)");
+        let request = last_request(&model);
+        assert!(!request.contains("hook-marker"));
+        assert!(request.contains("has been denied") && !project.real.has("made.txt"));
+
         project.real.sh(&claude(&model, "--no-agent-config", "-p Go"));
         let request = last_request(&model);
         assert_eq!(MARKERS.map(|marker| request.contains(marker)), [false; 5]);
@@ -113,6 +120,22 @@ fn each_work_tree_resumes_its_own_conversation_from_the_shared_home() {
             );
         }
         assert_eq!(project.real.sh("ls -d $XDG_STATE_HOME/holdfs/*/homes/claude | wc -l"), "1");
+    });
+}
+
+#[test]
+#[ignore = "needs a large program: run `make test-tools`"]
+fn gemini_has_its_organisations_settings_though_root_owns_nothing_in_the_jail() {
+    offline(|| {
+        let project = Project::with(
+            r#"put ~/system.json '{"mcpServers": {"of-the-organisation": {"command": "true"}}}'"#,
+        );
+        let list = format!(
+            "GEMINI_CLI_SYSTEM_SETTINGS_PATH=~/system.json holdfs run --no-agent-config -- {} mcp list 2>&1",
+            super::pinned("gemini")
+        );
+        let said = project.real.sh(&list);
+        assert!(said.contains("of-the-organisation") && said.contains("only the rank"), "{said}");
     });
 }
 
