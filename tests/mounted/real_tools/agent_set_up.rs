@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::model::{Model, events};
+use super::model::{Model, anthropic};
 use super::server::Answer;
 use crate::harness::{Project, offline};
 
@@ -35,24 +35,9 @@ fn script(path: &str, request: &Value) -> Answer {
     if path != "/v1/messages" {
         return None;
     }
-    let (block, delta, reason) = if request["messages"].to_string().contains("\"tool_result\"") {
-        let delta = json!({"type": "text_delta", "text": "Finished."});
-        (json!({"type": "text", "text": ""}), delta, "end_turn")
-    } else {
-        let input = json!({"command": "touch made.txt"}).to_string();
-        let call = json!({"type": "tool_use", "id": "toolu_1", "name": "Bash", "input": {}});
-        (call, json!({"type": "input_json_delta", "partial_json": input}), "tool_use")
-    };
-    let usage = json!({"input_tokens": 1, "output_tokens": 1});
-    events([
-        json!({"type": "message_start", "message": {"id": format!("msg_{reason}"), "type": "message",
-               "role": "assistant", "model": request["model"], "content": [], "usage": usage}}),
-        json!({"type": "content_block_start", "index": 0, "content_block": block}),
-        json!({"type": "content_block_delta", "index": 0, "delta": delta}),
-        json!({"type": "content_block_stop", "index": 0}),
-        json!({"type": "message_delta", "delta": {"stop_reason": reason}, "usage": usage}),
-        json!({"type": "message_stop"}),
-    ])
+    let calls = [("Bash", json!({"command": "touch made.txt"}))];
+    let done = request["messages"].to_string().matches("\"tool_result\"").count();
+    anthropic(done, calls.get(done))
 }
 
 /// A command that runs Claude Code, whose only host is the model's.
@@ -60,8 +45,7 @@ fn claude(model: &Model, options: &str, arguments: &str) -> String {
     let url = model.server.url();
     format!(
         "ANTHROPIC_BASE_URL={url} ANTHROPIC_API_KEY=made-up-key CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1 \
-         holdfs run --net {} {options} -- {} {arguments} --allowedTools Bash",
-        url.trim_start_matches("http://"),
+         holdfs run {options} -- {} {arguments} --allowedTools Bash",
         super::pinned("claude")
     )
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::server::{Answer, Server};
 use crate::harness::Project;
@@ -60,4 +60,31 @@ pub fn events(events: impl IntoIterator<Item = Value>) -> Answer {
         None => format!("data: {event}\n\n"),
     });
     Some(("text/event-stream", texts.collect::<String>().into()))
+}
+
+/// One turn in Anthropic's protocol: a call of a tool with its input, or else "Finished."
+pub fn anthropic(turn: usize, call: Option<&(&str, Value)>) -> Answer {
+    let (block, delta, stop) = match call {
+        Some((name, input)) => (
+            json!({"type": "tool_use", "id": format!("call_{turn}"), "name": name, "input": {}}),
+            json!({"type": "input_json_delta", "partial_json": input.to_string()}),
+            "tool_use",
+        ),
+        None => (
+            json!({"type": "text", "text": ""}),
+            json!({"type": "text_delta", "text": "Finished."}),
+            "end_turn",
+        ),
+    };
+    let usage = json!({"input_tokens": 1, "output_tokens": 1});
+    let message = json!({"id": format!("msg_{turn}"), "type": "message", "role": "assistant",
+                         "model": "claude-sonnet-4-5", "content": [], "usage": usage});
+    events([
+        json!({"type": "message_start", "message": message}),
+        json!({"type": "content_block_start", "index": 0, "content_block": block}),
+        json!({"type": "content_block_delta", "index": 0, "delta": delta}),
+        json!({"type": "content_block_stop", "index": 0}),
+        json!({"type": "message_delta", "delta": {"stop_reason": stop}, "usage": usage}),
+        json!({"type": "message_stop"}),
+    ])
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::model::{Model, TASK, edited, events};
+use super::model::{Model, TASK, anthropic, edited};
 use super::server::Answer;
 use crate::harness::offline;
 
@@ -22,27 +22,7 @@ fn script(path: &str, request: &Value) -> Answer {
     ];
     let done = request["messages"].to_string().matches("\"tool_result\"").count();
     // The request for a title offers no tools.
-    let (block, delta, stop) = match calls.get(done).filter(|_| request["tools"].is_array()) {
-        Some((name, input)) => (
-            json!({"type": "tool_use", "id": format!("call_{done}"), "name": name, "input": {}}),
-            json!({"type": "input_json_delta", "partial_json": input.to_string()}),
-            "tool_use",
-        ),
-        None => (
-            json!({"type": "text", "text": ""}),
-            json!({"type": "text_delta", "text": "Finished."}),
-            "end_turn",
-        ),
-    };
-    let usage = json!({"input_tokens": 1, "output_tokens": 1});
-    events([
-        json!({"type": "message_start", "message": {"id": "message", "usage": usage}}),
-        json!({"type": "content_block_start", "index": 0, "content_block": block}),
-        json!({"type": "content_block_delta", "index": 0, "delta": delta}),
-        json!({"type": "content_block_stop", "index": 0}),
-        json!({"type": "message_delta", "delta": {"stop_reason": stop}, "usage": usage}),
-        json!({"type": "message_stop"}),
-    ])
+    anthropic(done, calls.get(done).filter(|_| request["tools"].is_array()))
 }
 
 #[test]
