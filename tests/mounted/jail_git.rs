@@ -211,3 +211,14 @@ fn a_command_that_stays_outside_says_so_when_git_would_use_it() {
     let external = format!("git config --global diff.external difft; {run} true");
     project.real.exits(0, &external).says("diff.external does not apply");
 }
+
+#[test]
+fn an_editor_that_is_off_stays_off_and_the_jails_own_replaces_one_that_it_lacks() {
+    let project = Project::in_git("put a.txt a");
+    let output = project.real.sh(
+        r#"git config --global core.editor 'code --wait'; git config --global sequence.editor :
+        holdfs run -- sh -ec 'git config sequence.editor
+            EDITOR="sed -i 1cEdited" git commit -q --allow-empty; git log -1 --format=%s'"#,
+    );
+    assert_eq!(output, ":\nEdited");
+}

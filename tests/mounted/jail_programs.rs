@@ -148,3 +148,38 @@ fn a_version_manager_finds_the_versions_that_it_finds_on_the_host() {
     );
     assert_eq!(output, "legacy_version_file = yes\n3.12\n1.22\nnodejs 22");
 }
+
+#[test]
+fn a_login_stays_outside_if_it_is_executable_or_among_the_programs_of_an_installation() {
+    let output = sh(
+        &Project::with(""),
+        r#"tool ~/.one/one 'echo one'; tool ~/.one/auth.json ''; tool ~/.one/.env ''
+        tool ~/.two/bin/two 'echo two'; put ~/.two/codex-package.json {}
+        PATH=$HOME/.one:$HOME/.two/bin:$PATH
+        stay_outside ~/.one/auth.json ~/.one/.env ~/.two/bin/auth.json; test -x ~/.one/auth.json
+        holdfs run -- sh -ec 'one; two'"#,
+    );
+    assert_eq!(output, "one\ntwo");
+}
+
+#[test]
+fn mavens_settings_stay_outside_if_a_later_path_entry_surrounds_them() {
+    sh(
+        &Project::with(""),
+        "tool ~/tools/maven/bin/mvn ''; PATH=$HOME/tools/maven/bin:$HOME/tools:$PATH
+        stay_outside ~/tools/maven/conf/settings.xml; stay_as_they_are ~/tools/maven/conf",
+    );
+}
+
+#[test]
+fn mise_trusts_a_file_above_the_project_only_if_it_does_on_the_host() {
+    let output = sh(
+        &Project::with(""),
+        r#"tool ~/.local/bin/mise 'echo "$MISE_TRUSTED_CONFIG_PATHS" | grep -c mise.toml || true'
+        put ../mise.toml 'tools.node = "22"'; holdfs run -- mise
+        MISE_TRUSTED_CONFIG_PATHS=$SCRATCH holdfs run -- mise
+        export MISE_STATE_DIR=~/mise-state; mkdir -p $MISE_STATE_DIR/trusted-configs
+        ln -s "$SCRATCH" $MISE_STATE_DIR/trusted-configs/above; holdfs run -- mise"#,
+    );
+    assert_eq!(output, "0\n1\n1");
+}

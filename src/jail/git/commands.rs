@@ -33,8 +33,9 @@ const LONG_WORD: usize = 16;
 
 const ALIAS_STAND_IN: &str = "!echo 'holdfs: this alias stays outside the jail, because it may \
     carry a token; run its commands yourself' >&2; false";
-const EDITOR: &str = r#""$(command -v editor || echo vi)""#;
-const PAGER: &str = r#""$(command -v less || echo cat)""#;
+/// What git would choose if it had no setting.
+const EDITOR: &str = "${VISUAL:-${EDITOR:-$(command -v editor || echo vi)}}";
+const PAGER: &str = "${PAGER:-$(command -v less || echo cat)}";
 
 /// The setting as the jail gets it, or `None` if it is no alias, editor or pager.
 pub fn for_jail(setting: &Setting, layout: &mut Layout) -> Option<Setting> {
@@ -44,7 +45,9 @@ pub fn for_jail(setting: &Setting, layout: &mut Layout) -> Option<Setting> {
     } else {
         let (what, default) = default_program(key)?;
         let is_switch = key.section == b"pager" && is_boolean(setting.text());
-        let works = is_switch || setting.text().is_empty() || runs_in_jail(setting.text(), layout);
+        // To git, `:` means that no editor is started.
+        let is_off = matches!(setting.text(), b"" | b":");
+        let works = is_switch || is_off || runs_in_jail(setting.text(), layout);
         let note = format!("holdfs: your {what} cannot run in the jail, so git uses another");
         (!works).then(|| format!("echo '{note}' >&2; {default}"))
     };
@@ -102,7 +105,7 @@ fn is_harmless_script(script: &[u8]) -> bool {
             }
             [name, arguments @ ..] => {
                 (is_among(ALIAS_PROGRAMS, name) || is_function(name))
-                    && !arguments.windows(2).any(sets_unlisted_key)
+                    && !sets_unlisted_key(arguments)
             }
         }
     })
@@ -117,11 +120,24 @@ fn is_harmless_assignment(word: &[u8]) -> bool {
         || is_among("GIT_EDITOR GIT_PAGER GIT_SEQUENCE_EDITOR LANG LC_ALL TZ", name)
 }
 
-/// Whether two arguments give git a setting that would not come in by itself.
-fn sets_unlisted_key(pair: &[Word]) -> bool {
-    let key = Key::new(pair[1].split(|&byte| byte == b'=').next().unwrap_or_default());
-    let is_setting = pair[0] == b"-c" && pair[1].contains(&b'=') || pair[0] == b"config";
-    is_setting && !key.name.is_empty() && !is_plain_key(&key) && default_program(&key).is_none()
+/// Whether a command's arguments give git a setting that would not come in by itself.
+fn sets_unlisted_key(arguments: &[Word]) -> bool {
+    let is_unlisted = |name: &[u8]| {
+        let key = Key::new(name);
+        !key.name.is_empty() && !is_plain_key(&key) && default_program(&key).is_none()
+    };
+    // `-c KEY=VALUE` and `clone --config KEY=VALUE`, which may also be joined into one word.
+    let after_option = arguments.windows(2).filter(|pair| is_among("-c --config", &pair[0]));
+    let joined = arguments
+        .iter()
+        .filter_map(|word| word.strip_prefix(b"--config=").or_else(|| word.strip_prefix(b"-c")));
+    let assignments = after_option.map(|pair| &pair[1][..]).chain(joined);
+    let assigned =
+        assignments.filter_map(|word| word.get(..word.iter().position(|&byte| byte == b'=')?));
+    // `config [OPTIONS] KEY VALUE`, in which the last word is no key.
+    let before_last = &arguments[..arguments.len().saturating_sub(1)];
+    let operands = before_last.iter().skip_while(|word| *word != b"config");
+    assigned.chain(operands.map(|word| &word[..])).any(is_unlisted)
 }
 
 fn may_have_token(command: &[u8]) -> bool {
@@ -177,6 +193,9 @@ mod tests {
             "log --graph --pretty=format:'%Cred%h%Creset %C(bold blue)<%an>%Creset'",
             "-c color.ui=always -c sequence.editor=: rebase -i",
             "config --get-regexp alias",
+            "config --global user.email me@a.test",
+            "config remote.origin.url",
+            "switch -c release-1.2",
             "!git branch --merged | grep -v main | xargs -r -n1 git branch -d",
             r#"!f() { local b=${1:-main}; git fetch && git rebase "origin/$b"; }; f"#,
             r#"!sh -c 'BRANCH=$(git branch --show-current); git push -u origin $BRANCH' -"#,
@@ -193,6 +212,10 @@ mod tests {
             "fetch https://a.test/b?k=made-up",
             "-c http.extraHeader='X: made-up' fetch",
             "config sendemail.smtpPass made-up",
+            "config --global sendemail.smtpPass made-up",
+            "!git config set --local http.extraHeader 'X: made-up'",
+            "clone --config http.extraHeader='X: made-up'",
+            "clone --config=http.extraHeader='X: made-up'",
             "push -o TOKEN=made-up",
             "push -o 0123456789abcdefmadeup",
             "!curl -u me:made-up a.test",

@@ -56,18 +56,19 @@ impl Installations {
         let in_store = dir.ancestors().find(|up| *up == Path::new("/nix/store"));
         for whole in [in_opt, in_store].into_iter().flatten() {
             if !layout.bounds.surrounds(whole) {
-                share_whole(layout, whole);
+                share_whole_around(layout, whole, dir);
             }
         }
         hide_credentials(layout, dir);
         let is_bin = ["bin", "sbin", "condabin"].iter().any(|name| dir.ends_with(name));
         let prefix = if is_bin { dir.parent() } else { Some(dir).filter(|dir| has_version(dir)) };
         if let Some(prefix) = prefix.filter(|prefix| !layout.bounds.is_too_wide(prefix)) {
-            self.add_prefix(layout, prefix);
+            self.add_prefix(layout, prefix, dir);
         }
     }
 
-    fn add_prefix(&mut self, layout: &mut Layout, prefix: &Path) {
+    /// `dir` has the programs, and is `prefix` or its `bin`.
+    fn add_prefix(&mut self, layout: &mut Layout, prefix: &Path, dir: &Path) {
         if prefix.ends_with(".local") {
             // Its `share` and `state` are the user's data. `lib` has what pip and npm installed.
             if layout.share(prefix.join("lib")).is_some() {
@@ -78,7 +79,7 @@ impl Installations {
         let is_users_own = prefix.join(".git").exists() || layout.bounds.surrounds(prefix);
         let is_whole = MARKS.split(' ').any(|mark| prefix.join(mark).exists())
             || !is_users_own && is_listed_version(prefix);
-        if is_whole && share_whole(layout, prefix).is_some() {
+        if is_whole && share_whole_around(layout, prefix, dir).is_some() {
             return;
         }
         if !is_users_own {
@@ -126,6 +127,18 @@ pub fn share_whole(layout: &mut Layout, root: &Path) -> Option<PathBuf> {
     layout.share(root).inspect(|root| hide_credentials(layout, root))
 }
 
+/// As [`share_whole`], unless there is a login on the way from `root` to the programs in `dir`.
+fn share_whole_around(layout: &mut Layout, root: &Path, dir: &Path) -> Option<PathBuf> {
+    if dir.ancestors().take_while(|up| *up != root).any(has_login) {
+        return None;
+    }
+    share_whole(layout, root)
+}
+
+pub fn is_credential(file: &Path) -> bool {
+    LOGINS.split(' ').chain(CREDENTIALS.split(' ')).any(|name| file.ends_with(name))
+}
+
 pub fn has_login(dir: &Path) -> bool {
     LOGINS.split(' ').any(|name| dir.join(name).symlink_metadata().is_ok())
 }
@@ -144,10 +157,11 @@ pub fn hide_credentials_of_versions(layout: &mut Layout, root: &Path) {
 fn hide_credentials(layout: &mut Layout, dir: &Path) {
     let present = |name: &str| Some(dir.join(name)).filter(|file| file.symlink_metadata().is_ok());
     CREDENTIALS.split(' ').filter_map(present).for_each(|file| layout.hide(file));
-    if let Some(settings) = present(MAVEN_SETTINGS.0)
-        && layout.shares(dir)
-    {
-        layout.alter(&settings, MAVEN_SETTINGS.1.into());
+    match present(MAVEN_SETTINGS.0) {
+        Some(settings) if layout.shares(dir) => layout.alter(&settings, MAVEN_SETTINGS.1.into()),
+        // A later entry of `PATH` may bring a directory around it.
+        Some(settings) => layout.hide(settings),
+        None => {}
     }
 }
 

@@ -51,10 +51,15 @@ pub fn add(layout: &mut Layout, wanted: &Wanted, found: &mut Toolchains) {
         found.set("MISE_GLOBAL_CONFIG_FILE", &file);
         files.push(file);
     }
-    let mut trusted = trusted_in_project(layout, &files);
+    let trust = Trust::on_host(layout, &files);
+    let mut trusted_files = files.clone();
     for dir in layout.bounds.project.ancestors().skip(1) {
-        let above = files_found_from(dir);
-        files.extend(above.filter(|file| is_trusted_above(layout, file, dir)));
+        for file in files_found_from(dir).filter(|file| is_trusted_above(layout, file, dir)) {
+            if trust.covers(dir) {
+                trusted_files.push(file.clone());
+            }
+            files.push(file);
+        }
     }
     files.sort();
     files.dedup();
@@ -64,7 +69,9 @@ pub fn add(layout: &mut Layout, wanted: &Wanted, found: &mut Toolchains) {
     for name in PASSED.split(' ') {
         env::var_os(name).into_iter().for_each(|value| found.set(name, value));
     }
-    trusted.extend(files.iter().filter_map(|file| Some(layout.bounds.trace(file).ok()?.path)));
+    let mut trusted = trust.within(&layout.bounds.project);
+    let real = |file: &PathBuf| Some(layout.bounds.trace(file).ok()?.path);
+    trusted.extend(trusted_files.iter().filter_map(real));
     trusted.retain(|path| !path.as_os_str().as_bytes().contains(&b':'));
     found.set(TRUSTED, env::join_paths(trusted).unwrap_or_default());
 }
@@ -77,28 +84,49 @@ fn read_table(layout: &Layout, file: &Path) -> Option<Table> {
     String::from_utf8(read(layout, file, 4 << 20)?).ok()?.parse().ok()
 }
 
-/// The parts of the project whose configuration mise trusts on the host. `own` has the user's and
-/// the system's files, which may name whole trees to trust.
-fn trusted_in_project(layout: &Layout, own: &[PathBuf]) -> Vec<PathBuf> {
-    let project = &layout.bounds.project;
-    let mut trees = Vec::from_iter(env::split_paths(&env::var_os(TRUSTED).unwrap_or_default()));
-    for table in own.iter().filter_map(|file| read_table(layout, file)) {
-        let listed = table.get("settings").and_then(|all| all.get("trusted_config_paths"));
-        let listed = listed.and_then(Value::as_array).into_iter().flatten();
-        trees.extend(listed.filter_map(Value::as_str).map(|tree| expand(tree.as_bytes())));
+/// Where mise on the host trusts the configuration. Even a tool's version can be a template that
+/// runs a command, so mise in the jail must trust no more.
+struct Trust {
+    /// Each counts with all that is beneath it.
+    trees: Vec<PathBuf>,
+    /// Where the user has run `mise trust`.
+    directories: Vec<PathBuf>,
+}
+
+impl Trust {
+    /// `own` has the user's and the system's files, which may name trees to trust.
+    fn on_host(layout: &Layout, own: &[PathBuf]) -> Self {
+        let mut trees = Vec::from_iter(env::split_paths(&env::var_os(TRUSTED).unwrap_or_default()));
+        for table in own.iter().filter_map(|file| read_table(layout, file)) {
+            let listed = table.get("settings").and_then(|all| all.get("trusted_config_paths"));
+            let listed = listed.and_then(Value::as_array).into_iter().flatten();
+            trees.extend(listed.filter_map(Value::as_str).map(|tree| expand(tree.as_bytes())));
+        }
+        trees.retain(|tree| tree.is_absolute());
+        let real = |tree: PathBuf| layout.bounds.trace(&tree).map_or(tree, |traced| traced.path);
+        // `mise trust` makes a symlink to the directory.
+        let default = || Some(project::xdg("XDG_STATE_HOME", ".local/state")?.join("mise"));
+        let state = named("MISE_STATE_DIR").or_else(default);
+        let links = state.into_iter().flat_map(|state| entries(state.join("trusted-configs")));
+        Self {
+            trees: trees.into_iter().map(real).collect(),
+            directories: links.filter_map(|link| link.path().read_link().ok()).collect(),
+        }
     }
-    let is_around =
-        |tree: &PathBuf| layout.bounds.trace(tree).is_ok_and(|tree| project.starts_with(tree.path));
-    if trees.iter().any(is_around) {
-        return vec![project.clone()];
+
+    fn covers(&self, dir: &Path) -> bool {
+        self.trees.iter().any(|tree| dir.starts_with(tree))
+            || self.directories.iter().any(|trusted| trusted == dir)
     }
-    // `mise trust` makes a symlink to the directory.
-    let default = || Some(project::xdg("XDG_STATE_HOME", ".local/state")?.join("mise"));
-    let state = named("MISE_STATE_DIR").or_else(default);
-    let links = state.into_iter().flat_map(|state| entries(state.join("trusted-configs")));
-    trees.extend(links.filter_map(|link| link.path().read_link().ok()));
-    trees.retain(|tree| tree.starts_with(project));
-    trees
+
+    /// The trusted parts of the project.
+    fn within(&self, project: &Path) -> Vec<PathBuf> {
+        if self.covers(project) {
+            return vec![project.into()];
+        }
+        let all = self.trees.iter().chain(&self.directories);
+        all.filter(|dir| dir.starts_with(project)).cloned().collect()
+    }
 }
 
 /// The files that mise may read in a directory of its own.

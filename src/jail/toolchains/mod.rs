@@ -8,7 +8,6 @@ mod managers;
 mod mise;
 mod pre_commit;
 mod programs;
-mod sqlite;
 mod wrapper;
 
 use std::env;

@@ -7,13 +7,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::env;
 use std::ffi::OsStr;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use rusqlite::{Connection, MAIN_DB};
 use serde_json::Value;
 
-use super::programs::Programs;
-use super::sqlite::{self, Row};
+use super::programs::{Programs, leads_to_python};
 use super::{Toolchains, read};
 use crate::bytes::show;
 use crate::error::Error;
@@ -29,6 +29,8 @@ use crate::tree::Tree;
 const CACHE: &str = "/run/holdfs/pre-commit";
 const TEXT_LIMIT: u64 = 1 << 20;
 const DATABASE_LIMIT: u64 = 16 << 20;
+/// Each repository and hook is looked up at every start, and YAML's aliases can multiply them.
+const MOST_ENTRIES: usize = 1000;
 /// Bubblewrap takes a limited number of arguments, so a clone with more files gets no links.
 const MOST_LINKS: usize = 64;
 /// The repository and revision under which the hooks of `repo: local` are listed.
@@ -39,10 +41,21 @@ pub fn add(layout: &mut Layout, programs: &mut Programs, found: &mut Toolchains)
     let Ok(tree) = Tree::of_project(&layout.bounds.project) else { return };
     let config = tree.read(&at(&RelPath::root(), ".pre-commit-config.yaml"), TEXT_LIMIT);
     let Some(config) = config.ok().flatten().and_then(|text| parse(&text)) else { return };
+    let repositories = list(&config["repos"]);
+    let hooks: usize = repositories.iter().map(|repository| list(&repository["hooks"]).len()).sum();
+    if repositories.len() + hooks > MOST_ENTRIES {
+        let why = format!(
+            ".pre-commit-config.yaml has over {MOST_ENTRIES} repositories and hooks, so the jail \
+            lacks your cache"
+        );
+        return found
+            .warnings
+            .push(Error::new(why).hint("shorten it, or install them in the jail"));
+    }
     let pythons = pythons_of_git_hooks(&tree, &layout.bounds.project);
     for python in &pythons {
         // Nothing but an installation of pre-commit comes in by way of the project's hooks.
-        if layout.bounds.trace(&python.with_file_name("pre-commit")).is_ok() {
+        if leads_to_python(layout, python) {
             programs.add_command(layout, &python.with_file_name("pre-commit"));
         }
     }
@@ -50,31 +63,62 @@ pub fn add(layout: &mut Layout, programs: &mut Programs, found: &mut Toolchains)
         Ok(cache) => cache,
         Err(warning) => return found.warnings.push(warning),
     };
-    let (mut needed, mut missing) = (BTreeSet::new(), 0);
-    for repository in list(&config["repos"]) {
+    let (mut needed, mut lacks_hooks) = (BTreeSet::new(), false);
+    for repository in repositories {
         let (clones, is_complete) = cache.clones_for(layout, repository);
         needed.extend(clones);
-        missing += usize::from(!is_complete);
+        lacks_hooks |= !is_complete;
     }
-    if missing > 0 && !pythons.is_empty() {
+    if lacks_hooks && !pythons.is_empty() {
         let why =
             "pre-commit's cache lacks some of this project's hooks, so the jail must fetch them";
         found.warnings.push(Error::new(why).hint(INSTALL));
     }
-    let mut rows = Vec::new();
-    for clone in needed {
-        if let Some(dir) = share_clone(layout, programs, &clone.dir) {
-            let dir = dir.into_os_string().into_vec();
-            rows.push(vec![clone.name.clone().into(), clone.revision.clone().into(), dir]);
+    let in_jail = |clone: &Cloned| {
+        Some(Cloned { dir: share_clone(layout, programs, &clone.dir)?, ..clone.clone() })
+    };
+    let shared: Vec<_> = needed.into_iter().filter_map(in_jail).collect();
+    if shared.is_empty() {
+        return;
+    }
+    match write_database(&shared) {
+        Ok(database) => {
+            layout.put(Path::new(CACHE).join("db.db"), Entry::Text(database));
+            found.set("PRE_COMMIT_HOME", CACHE);
         }
+        Err(error) => found.warnings.push(
+            Error::new(format_args!("cannot list your pre-commit hooks for the jail: {error}"))
+                .hint(format_args!("run `pre-commit clean`, then {INSTALL}")),
+        ),
     }
-    let columns = "repo TEXT NOT NULL, ref TEXT NOT NULL, path TEXT NOT NULL";
-    if !rows.is_empty()
-        && let Some(database) = sqlite::write_table("repos", columns, &rows)
-    {
-        layout.put(Path::new(CACHE).join("db.db"), Entry::Text(database));
-        found.set("PRE_COMMIT_HOME", CACHE);
+}
+
+/// Works on a copy in memory, so SQLite waits for no lock and writes nothing on the host.
+fn read_database(file: &[u8]) -> rusqlite::Result<Vec<Cloned>> {
+    let mut database = Connection::open_in_memory()?;
+    database.deserialize_read_exact(MAIN_DB, file, file.len(), true)?;
+    let mut query = database.prepare("SELECT repo, ref, path FROM repos")?;
+    let clones = query.query_map([], |row| {
+        Ok(Cloned {
+            name: row.get(0)?,
+            revision: row.get(1)?,
+            dir: row.get::<_, String>(2)?.into(),
+        })
+    })?;
+    clones.collect()
+}
+
+fn write_database(clones: &[Cloned]) -> rusqlite::Result<Vec<u8>> {
+    let mut database = Connection::open_in_memory()?;
+    database.execute_batch(
+        "CREATE TABLE repos (
+            repo TEXT NOT NULL, ref TEXT NOT NULL, path TEXT NOT NULL, PRIMARY KEY (repo, ref)
+        )",
+    )?;
+    for Cloned { name, revision, dir } in clones {
+        database.execute("INSERT INTO repos VALUES (?, ?, ?)", (name, revision, dir.to_str()))?;
     }
+    Ok(database.serialize(MAIN_DB)?.to_vec())
 }
 
 fn parse(text: &[u8]) -> Option<Value> {
@@ -102,7 +146,7 @@ fn pythons_of_git_hooks(tree: &Tree, project: &Path) -> BTreeSet<PathBuf> {
 }
 
 /// A row of the cache's list.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 struct Cloned {
     /// The repository's URL, then a colon and the hook's additional dependencies if it has any.
     name: String,
@@ -128,19 +172,14 @@ impl HostCache {
             return Ok(Self::default());
         }
         let rows = read(layout, &file, DATABASE_LIMIT);
-        let rows = rows.and_then(|bytes| sqlite::read_table(&bytes, "repos")).ok_or_else(|| {
+        let rows = rows.and_then(|bytes| read_database(&bytes).ok()).ok_or_else(|| {
             Error::new(format_args!("cannot read {}, so the jail lacks your hooks", show(&file)))
                 .hint(format_args!("run `pre-commit clean`, then {INSTALL}"))
         })?;
-        let cloned = |row: Row| {
-            let [name, revision, path] = row.try_into().ok()?;
-            // Whatever the list says, nothing outside the cache is shared.
-            let clone = dir.path.join(Path::new(OsStr::from_bytes(&path)).file_name()?);
-            let (name, revision) =
-                (String::from_utf8(name).ok()?, String::from_utf8(revision).ok()?);
-            Some(Cloned { name, revision, dir: clone })
-        };
-        Ok(Self { clones: rows.into_iter().filter_map(cloned).collect() })
+        // Whatever the list says, nothing outside the cache is shared.
+        let in_cache =
+            |clone: Cloned| Some(Cloned { dir: dir.path.join(clone.dir.file_name()?), ..clone });
+        Ok(Self { clones: rows.into_iter().filter_map(in_cache).collect() })
     }
 
     fn find(&self, (url, revision): (&str, &str), dependencies: &Value) -> Option<&Cloned> {
@@ -197,7 +236,7 @@ fn share_clone(layout: &mut Layout, programs: &mut Programs, dir: &Path) -> Opti
     links.remove(OsStr::new(".git"));
     for file in links.values() {
         if file.join(".install_state_v1").exists() || file.join(".install_state_v2").exists() {
-            programs.add(layout, &file.join("bin/python"));
+            programs.add_python(layout, &file.join("bin/python"));
         }
     }
     // pre-commit calls an interpreter the system's unless it is in `HOME`, which is another

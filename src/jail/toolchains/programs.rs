@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
-use super::installations::{Installations, has_login};
+use super::installations::{Installations, has_login, is_credential};
 use super::read_traced;
 use super::wrapper::{self, Wrapper};
 use crate::jail::bounds::{Stop, Traced};
@@ -85,8 +85,16 @@ impl Programs {
     }
 
     /// Shares the program that a path leads to. A path to anything else shares nothing.
-    pub fn add(&mut self, layout: &mut Layout, path: &Path) {
+    fn add(&mut self, layout: &mut Layout, path: &Path) {
         self.add_if(layout, path, is_program);
+    }
+
+    /// Shares the Python that a virtual environment's link leads to. A hook's repository can have
+    /// such a link, so one to any other program shares nothing.
+    pub fn add_python(&mut self, layout: &mut Layout, link: &Path) {
+        if leads_to_python(layout, link) {
+            self.add(layout, link);
+        }
     }
 
     fn add_if(&mut self, layout: &mut Layout, path: &Path, is_wanted: fn(&Path) -> bool) {
@@ -101,6 +109,10 @@ impl Programs {
 
     fn add_file(&mut self, layout: &mut Layout, traced: &Traced) {
         let file = &traced.path;
+        // After `chmod -R +x`, and on some file systems, a token's file looks like a program.
+        if is_credential(file) {
+            return;
+        }
         if layout.shares(file) || layout.share(file).is_some() {
             self.add_way_to(layout, traced);
             self.add_installation(layout, file.parent().unwrap_or(file));
@@ -125,7 +137,7 @@ impl Programs {
     fn add_python_of(&mut self, layout: &mut Layout, dir: &Path) {
         let settings = dir.with_file_name("pyvenv.cfg");
         if self.followed.insert(settings.clone()) && settings.exists() && layout.shares(dir) {
-            self.add(layout, &dir.join("python"));
+            self.add_python(layout, &dir.join("python"));
         }
     }
 
@@ -160,6 +172,15 @@ impl Programs {
         }
         self.installations.variables()
     }
+}
+
+pub fn leads_to_python(layout: &Layout, path: &Path) -> bool {
+    layout.bounds.trace(path).is_ok_and(|traced| {
+        let name = traced.path.file_name().unwrap_or_default().to_string_lossy();
+        // A version may follow the name, as in `python3.13t`.
+        let stem = name.split(|c: char| c.is_ascii_digit()).next().unwrap_or_default();
+        ["python", "pypy", "graalpy", "platform-python"].contains(&stem)
+    })
 }
 
 fn is_system(dir: &Path) -> bool {

@@ -117,3 +117,27 @@ fn a_node_hook_is_found_although_node_is_not_in_the_jails_home() {
     );
     assert!(said.contains("own ran") && !said.contains("Installing"), "{said}");
 }
+
+#[test]
+fn neither_a_hooks_repository_nor_the_git_hook_brings_another_program() {
+    with_hooks(
+        &Project::in_git("put a.txt one"),
+        r#"tool ~/private/deploy ''; tool ~/private/pre-commit ''; publish own script
+        (cd ../own; put py_env-a/.install_state_v1 ''; mkdir py_env-a/bin
+            ln -s ~/private/deploy py_env-a/bin/python; git add .; git commit -qm Link; git tag -f v1.0)
+        uses own; pre-commit install-hooks
+        tool .git/hooks/pre-commit "INSTALL_PYTHON=$HOME/private/deploy"
+        stay_outside ~/private/deploy ~/private/pre-commit
+        stay_as_they_are ~/.cache/pre-commit/repo*/py_env-a"#,
+    );
+}
+
+#[test]
+fn a_damaged_cache_and_an_endless_configuration_give_warnings() {
+    let project = Project::with("put .pre-commit-config.yaml 'repos: []'");
+    let damaged = "put ~/.cache/pre-commit/db.db damaged; holdfs run -- true";
+    project.real.exits(0, damaged).says("run `pre-commit clean`");
+    let endless = r#"put .pre-commit-config.yaml "repos: [&a {repo: a}$(seq 1000 | sed 'c, *a' | tr -d '\n')]"
+        holdfs run -- true"#;
+    project.real.exits(0, endless).says("over 1000 repositories and hooks");
+}
