@@ -40,8 +40,7 @@ impl std::fmt::Debug for Variable {
 impl Variable {
     /// Going by its name.
     pub fn is_credential(&self) -> bool {
-        let name = self.name.to_uppercase();
-        ["KEY", "TOKEN", "SECRET", "PASS"].iter().any(|word| name.contains(word))
+        names_a_credential(&self.name)
     }
 
     /// The value as it is, as a terminal shows it, and as a record has it.
@@ -55,6 +54,11 @@ impl Variable {
         all.extend(password_in_url(value).filter(|part| part.len() >= SHORTEST).map(Vec::from));
         all.into_iter().map(|value| Self { name: self.name.clone(), value })
     }
+}
+
+pub fn names_a_credential(variable: &str) -> bool {
+    let name = variable.to_uppercase();
+    ["KEY", "TOKEN", "SECRET", "PASS"].iter().any(|word| name.contains(word))
 }
 
 /// Programs show a URL in many forms, so its password is masked wherever it is. A login with no

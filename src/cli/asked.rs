@@ -79,7 +79,7 @@ impl<'a> Gatherer<'a> {
                 saved_in.insert(name, source);
             }
         }
-        let user = UserVariables::of_this_process().with_settings(&self.project.root, self.config);
+        let user = UserVariables::of_this_process().with_settings(self.bounds.clone(), self.config);
         let presets = Presets::choose(&names, program, own, &user)?;
         let origin = |preset: &str| match saved_in.get(preset) {
             Some(source) => format!("preset {preset} in {source}"),

@@ -67,7 +67,10 @@ impl Targets {
         let all =
             hosts.chain(self.read.iter().map(|it| path(it))).chain(self.bare.iter().map(bare));
         let targets = all.collect::<Result<_>>()?;
-        let user = UserVariables::of_this_process().with_settings(&project.root, Extent::All);
+        let mut user = UserVariables::of_this_process();
+        if !self.preset.is_empty() {
+            user = user.with_settings(Bounds::of(project)?, Extent::All);
+        }
         Ok(Named { targets, presets: self.preset, variables: self.env, user })
     }
 }

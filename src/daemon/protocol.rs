@@ -178,7 +178,10 @@ pub struct RunRequest {
 
 impl RunRequest {
     pub fn env_names(&self) -> Vec<String> {
-        self.variables.iter().map(|it| it.name.clone()).collect()
+        let mut names: Vec<_> = self.variables.iter().map(|passed| passed.name.clone()).collect();
+        // A variable that has another value in the jail is there twice, so that both are masked.
+        names.dedup();
+        names
     }
 
     pub fn passed(&self) -> Vec<Passed> {

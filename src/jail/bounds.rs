@@ -8,6 +8,7 @@ use crate::mounts::{self, MAX_LINKS};
 use crate::project::{self, Project};
 
 /// None of the paths has a symlink in it.
+#[derive(Clone)]
 pub struct Bounds {
     pub(super) project: PathBuf,
     /// The parent of every project's state directory.

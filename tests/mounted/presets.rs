@@ -31,6 +31,13 @@ fn a_gateway_on_localhost_is_reached_in_place_of_the_vendor_and_its_password_is_
     project.real.sh(r#"grep -rq 'masked OPENAI_API_BASE' "$XDG_STATE_HOME"
         not grep -r made-up-password "$XDG_STATE_HOME""#);
 
+    let in_path = r#"export OPENAI_API_BASE=http://localhost:1/made-up-token
+        PATH=~/bin:$PATH holdfs run -- aider -c 'echo "$OPENAI_API_BASE"'"#;
+    let outcome = project.real.exits(0, in_path);
+    outcome.says("env      OPENAI_API_BASE\n");
+    assert_eq!(outcome.stdout, "http://127.0.0.1:1/made-up-token");
+    project.real.sh(r#"not grep -r made-up-token "$XDG_STATE_HOME""#);
+
     let bad =
         project.real.exits(1, "OPENAI_API_BASE=gateway.test PATH=~/bin:$PATH holdfs run -- aider");
     bad.says("OPENAI_API_BASE is not a gateway's URL").says("https://");

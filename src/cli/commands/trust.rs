@@ -65,7 +65,8 @@ fn meaning(project: &Project, item: &Item, own_presets: &[Preset]) -> Result<Str
     Ok(match item {
         Item::Preset(name) => {
             let names = std::slice::from_ref(name);
-            let user = UserVariables::of_this_process().with_settings(&project.root, Extent::All);
+            let user =
+                UserVariables::of_this_process().with_settings(Bounds::of(project)?, Extent::All);
             let chosen = Presets::choose(names, OsStr::new(""), own_presets, &user)?;
             let hosts = chosen.hosts.iter().map(|granted| granted.host.to_string());
             let variables = chosen.variables.iter().map(|passed| format!("your {}", passed.name));

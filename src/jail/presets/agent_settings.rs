@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::UserVariables;
 use super::format::Variable;
+use crate::jail::Bounds;
 
 /// Whose settings a preset reads.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
@@ -23,8 +24,8 @@ pub(super) enum Agent {
 /// Which files of settings count in a run.
 #[derive(Clone)]
 pub(super) struct SettingsScope {
-    /// A file that leads into the project counts for nothing, since the agent may have written it.
-    pub project: PathBuf,
+    /// A file counts for nothing if its path leads through a place where an agent writes.
+    pub bounds: Bounds,
     /// Where the organisation's files are: `/etc`.
     pub system: PathBuf,
     /// `None` if the jail does not get the user's own files.
@@ -35,8 +36,8 @@ pub(super) struct SettingsScope {
 pub(super) struct AgentSettings {
     /// What the settings say in place of a variable, and the file that says it.
     pub values: BTreeMap<String, (String, PathBuf)>,
-    /// The variable from which the settings take their gateway's key.
-    pub key: Option<Variable>,
+    /// The variables from which the settings take their gateway's key, in place of the vendor's.
+    pub keys: Option<Vec<Variable>>,
 }
 
 impl SettingsScope {
@@ -66,8 +67,8 @@ impl SettingsScope {
     }
 
     fn document(&self, path: &Path) -> Option<Value> {
-        let real = path.canonicalize().ok()?;
-        if real.starts_with(&self.project) || !real.is_file() {
+        let real = self.bounds.trace(path).ok()?.path;
+        if !real.is_file() {
             return None;
         }
         let text = fs::read_to_string(real).ok()?;
@@ -89,26 +90,37 @@ fn claude(documents: &[(Value, PathBuf)]) -> AgentSettings {
             values.insert(name.clone(), (text, path.clone()));
         }
     }
-    AgentSettings { values, key: None }
+    AgentSettings { values, keys: None }
 }
 
 /// A later document wins.
 fn codex(documents: &[(Value, PathBuf)]) -> AgentSettings {
-    let find = |keys: &[&str]| {
+    let latest = |keys: &[&str]| {
         documents.iter().rev().find_map(|(document, path)| {
             let value = keys.iter().fold(document, |table, key| &table[key]);
-            Some((value.as_str()?.to_owned(), path.clone()))
+            (!value.is_null()).then_some((value, path))
         })
     };
-    let (url, key) = match find(&["model_provider"]).filter(|(name, _)| name != "openai") {
+    let find = |keys: &[&str]| {
+        let (value, path) = latest(keys)?;
+        Some((value.as_str()?.to_owned(), path.clone()))
+    };
+    let (url, keys) = match find(&["model_provider"]).filter(|(name, _)| name != "openai") {
         Some((name, _)) => {
             let field = |field| find(&["model_providers", &name, field]);
-            (field("base_url"), field("env_key"))
+            let takes_openais_key = latest(&["model_providers", &name, "requires_openai_auth"])
+                .is_some_and(|(value, _)| value == true);
+            let keys = match field("env_key") {
+                Some((key, _)) => Some(Vec::from_iter(Variable::try_from(key).ok())),
+                None if takes_openais_key => None,
+                None => Some(Vec::new()),
+            };
+            (field("base_url"), keys)
         }
         None => (find(&["openai_base_url"]), None),
     };
     AgentSettings {
         values: url.map(|url| ("OPENAI_BASE_URL".into(), url)).into_iter().collect(),
-        key: key.and_then(|(name, _)| name.try_into().ok()),
+        keys,
     }
 }

@@ -17,12 +17,14 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
+use self::format::Pattern;
 pub use self::format::Preset;
 use self::service::Service;
 pub use self::user_variables::UserVariables;
 use super::HostRule;
 use super::agent_config::Description;
 use crate::error::{Error, Result};
+use crate::mask;
 use crate::policy::embedded;
 
 static BUILT_IN: LazyLock<File> = LazyLock::new(|| {
@@ -87,7 +89,7 @@ pub struct Presets {
     /// Values that the jail has unless the variable is passed.
     pub(super) set: BTreeMap<String, String>,
     /// Values that the jail has in place of the passed ones.
-    pub(super) rewritten: BTreeMap<String, String>,
+    pub rewritten: BTreeMap<String, String>,
     /// The variables that name a file of credentials, all of which are set.
     pub(super) files: Vec<String>,
 }
@@ -174,7 +176,7 @@ impl Adding<'_> {
         }
         let user = self.user;
         user.matching(&preset.variables).iter().for_each(|name| self.pass(name, Kind::Secret));
-        user.matching(&preset.options).iter().for_each(|name| self.pass(name, Kind::Plain));
+        self.pass_options(&preset.options);
         let set = preset.set.iter().map(|(name, value)| (name.to_string(), value.clone()));
         self.presets.set.extend(set);
         Ok(())
@@ -186,6 +188,21 @@ impl Adding<'_> {
             if granted.iter().all(|earlier| earlier.host != *host) {
                 granted.push(PresetHost { host: host.clone(), preset: self.preset.into() });
             }
+        }
+    }
+
+    /// A prefix also matches names that the preset's author never saw, and one may be a key's.
+    fn pass_options(&mut self, options: &[Pattern]) {
+        let user = self.user;
+        for name in user.matching(options) {
+            let is_listed =
+                |option: &Pattern| matches!(option, Pattern::Exact(exact) if &**exact == name);
+            let value = user.value(name).unwrap_or_default();
+            let is_switch_or_count = value.len() < mask::SHORTEST || value.parse::<u32>().is_ok();
+            let is_plain = options.iter().any(is_listed)
+                || is_switch_or_count
+                || !mask::names_a_credential(name);
+            self.pass(name, if is_plain { Kind::Plain } else { Kind::Secret });
         }
     }
 

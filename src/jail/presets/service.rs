@@ -58,13 +58,7 @@ impl Service {
         if !self.is_used(user) {
             return Ok(());
         }
-        // A key in the agent's settings does not come into the jail.
-        let given = |names: &[Variable]| {
-            let is_given =
-                |name: &&Variable| user.is_in_environment(name) && user.value(name).is_some();
-            names.iter().filter(is_given).map(|name| name.to_string()).collect::<Vec<_>>()
-        };
-        let keys = given(user.key_in_settings().map_or(&self.keys[..], std::slice::from_ref));
+        let keys = self.keys_to_pass(to);
         let url = self.urls.iter().find_map(|name| Some((name, user.value(name)?)));
         let hosts = match url {
             Some((name, url)) => vec![self.add_gateway(name, url, to)?],
@@ -75,19 +69,52 @@ impl Service {
             to.grant(&self.login);
         }
         keys.iter().for_each(|name| to.pass(name, Kind::Key(hosts.clone())));
-        if let Used::IfAny(switches) | Used::IfOn(switches) = &self.used {
-            switches.iter().for_each(|name| to.pass(name, Kind::Plain));
-        }
-        for name in self.regions.names(user).chain(user.matching(&self.options)) {
-            to.pass(name, Kind::Plain);
-        }
-        let files = given(&self.files);
+        self.switches().iter().for_each(|name| to.pass(name, Kind::Plain));
+        self.regions.names(user).for_each(|name| to.pass(name, Kind::Plain));
+        to.pass_options(&self.options);
+        let files = given(&self.files, user);
         if !self.if_no_key.is_empty() && keys.is_empty() && url.is_none() && files.is_empty() {
             let lack = format!("the preset {} has no credentials for its cloud", to.preset);
             to.presets.warnings.push(Error::new(lack).hint(&self.if_no_key));
         }
         to.presets.files.extend(files);
         Ok(())
+    }
+
+    /// A key in the agent's settings does not come into the jail. If the settings choose the service
+    /// too, the environment's other keys are meant for another host or account, and stay outside.
+    fn keys_to_pass(&self, to: &mut Adding) -> Vec<String> {
+        let user = to.user;
+        let names = user.keys_in_settings().unwrap_or(&self.keys);
+        let mut keys = given(names, user);
+        let is_in_settings =
+            |name: &str| user.file_of(name).is_some() && user.value(name).is_some();
+        let is_chosen_there =
+            self.urls.iter().chain(self.switches()).any(|name| is_in_settings(name));
+        if !is_chosen_there || !names.iter().any(|name| is_in_settings(name)) {
+            return keys;
+        }
+        keys.retain(|name| is_in_settings(name) && user.has_value_in_environment(name));
+        for name in names.iter().filter(|name| is_in_settings(name)) {
+            if let Some(file) = user.file_of(name)
+                && !user.has_value_in_environment(name)
+            {
+                let (name, file) = (&**name, show(file));
+                let lack =
+                    format!("{name} in {file} stays outside, and no other key takes its place");
+                let remedy = format!("set {name} to the same value before `holdfs run`");
+                to.presets.warnings.push(Error::new(lack).hint(remedy));
+            }
+        }
+        keys
+    }
+
+    /// The variables that turn the service on.
+    fn switches(&self) -> &[Variable] {
+        match &self.used {
+            Used::IfAny(switches) | Used::IfOn(switches) => switches,
+            _ => &[],
+        }
     }
 
     fn is_used(&self, user: &UserVariables) -> bool {
@@ -126,4 +153,10 @@ impl Service {
         }
         Ok(host)
     }
+}
+
+/// Those of `names` that the environment has, and that the settings do not empty.
+fn given(names: &[Variable], user: &UserVariables) -> Vec<String> {
+    let is_given = |name: &&Variable| user.is_in_environment(name) && user.value(name).is_some();
+    names.iter().filter(is_given).map(|name| name.to_string()).collect()
 }

@@ -1,5 +1,5 @@
 use super::*;
-use crate::jail::Extent;
+use crate::jail::{Bounds, Extent};
 
 /// `variables` is `NAME=value` words, and `own` the text of the user's list of presets.
 fn try_choose(named: &[&str], program: &str, variables: &str, own: &str) -> Result<Presets> {
@@ -20,6 +20,25 @@ fn hosts(presets: &Presets) -> Vec<String> {
 
 fn variables(presets: &Presets) -> Vec<&str> {
     presets.variables.iter().map(|passed| &*passed.name).collect()
+}
+
+/// The state is beside the project.
+fn bounds(project: &Path) -> Bounds {
+    let [states, rules] = ["state", "rules"].map(|name| project.with_file_name(name));
+    Bounds { project: project.into(), states, home: None, rules, aliases: Vec::new() }
+}
+
+/// Runs `script` in a new home, which has `project` and `state` in it, and then chooses.
+fn choose_after(script: &str, program: &str, variables: &str) -> Presets {
+    let temp = tempfile::tempdir().unwrap();
+    let home = temp.path().canonicalize().unwrap();
+    let mut shell = std::process::Command::new("sh");
+    assert!(shell.args(["-ec", script]).current_dir(&home).status().unwrap().success());
+    let pairs = variables.split(' ').filter_map(|pair| pair.split_once('='));
+    let pairs = pairs.chain([("HOME", home.to_str().unwrap())]);
+    let user: UserVariables = pairs.map(|(name, value)| (name.into(), value.into())).collect();
+    let user = user.with_settings(bounds(&home.join("project")), Extent::All);
+    Presets::choose(&[], program.as_ref(), &[], &user).unwrap()
 }
 
 fn key_for(host: &str) -> Kind {
@@ -101,6 +120,7 @@ fn a_gateway_takes_the_place_of_the_vendor_and_gets_the_key() {
         ("aider", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "api.anthropic.com:443"),
         ("amp", "AMP_API_KEY", "AMP_URL", "ampcode.com:443"),
         ("goose", "OPENAI_API_KEY", "OPENAI_HOST", "api.openai.com:443"),
+        ("qwen", "OPENAI_API_KEY", "OPENAI_BASE_URL", "api.openai.com:443"),
         ("qwen", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "api.anthropic.com:443"),
     ] {
         let direct = choose(program, &format!("{key}=k {url}="));
@@ -207,12 +227,75 @@ fn an_agents_own_settings_name_its_gateway_unless_the_agent_could_have_written_t
     for (program, host, key) in
         [("claude", "a.test:443", "ANTHROPIC_API_KEY"), ("codex", "b.test:443", "B_KEY")]
     {
-        let reading = |extent| user.clone().with_settings(&home.join("project"), extent);
+        let reading = |extent| user.clone().with_settings(bounds(&home.join("project")), extent);
         let presets = choose(program, reading(Extent::All));
         assert_eq!((hosts(&presets), variables(&presets)), (vec![host.into()], vec![key]));
-        for blind in [reading(Extent::WithoutUsers), user.clone().with_settings(&home, Extent::All)]
+        for blind in
+            [reading(Extent::WithoutUsers), user.clone().with_settings(bounds(&home), Extent::All)]
         {
             assert!(!hosts(&choose(program, blind)).contains(&host.into()));
         }
+    }
+}
+
+#[test]
+fn settings_in_a_private_home_or_behind_a_projects_symlink_name_no_gateway() {
+    let is_granted = |links: &str| {
+        let script = format!(
+            r#"mkdir project state own; {links}
+            echo 'openai_base_url = "https://a.test"' | tee state/config.toml > own/config.toml"#
+        );
+        hosts(&choose_after(&script, "codex", "")).contains(&"a.test:443".into())
+    };
+    assert!(is_granted("ln -s own .codex"));
+    assert!(!is_granted("ln -s state .codex"));
+    assert!(!is_granted("ln -s project/link .codex; ln -s ../own project/link"));
+}
+
+#[test]
+fn the_environments_keys_do_not_replace_one_that_the_settings_give_their_own_service() {
+    let claude = |env: &str, variables| {
+        let script =
+            format!(r#"mkdir .claude; echo '{{"env": {{{env}}}}}' > .claude/settings.json"#);
+        choose_after(&script, "claude", variables)
+    };
+    let gateway = r#""ANTHROPIC_BASE_URL": "https://a.test", "ANTHROPIC_AUTH_TOKEN": "own""#;
+    let others = "ANTHROPIC_AUTH_TOKEN=other ANTHROPIC_API_KEY=other CLAUDE_CODE_OAUTH_TOKEN=other";
+    let withheld = claude(gateway, others);
+    assert!(withheld.variables.is_empty());
+    assert!(withheld.warnings[0].message.starts_with("ANTHROPIC_AUTH_TOKEN in "));
+
+    let same = claude(gateway, "ANTHROPIC_AUTH_TOKEN=own ANTHROPIC_API_KEY=other");
+    assert_eq!(variables(&same), ["ANTHROPIC_AUTH_TOKEN"]);
+    assert!(same.warnings.is_empty());
+
+    let cloud = r#""CLAUDE_CODE_USE_BEDROCK": "1", "AWS_BEARER_TOKEN_BEDROCK": "own""#;
+    assert!(claude(cloud, "AWS_SECRET_ACCESS_KEY=other").variables.is_empty());
+    let vendor = claude(r#""ANTHROPIC_API_KEY": "own""#, "ANTHROPIC_API_KEY=other");
+    assert_eq!(variables(&vendor), ["ANTHROPIC_API_KEY"]);
+}
+
+#[test]
+fn another_provider_of_codex_gets_openais_key_only_if_it_asks() {
+    for (field, expected) in [
+        ("", &[][..]),
+        ("env_key = 'PATH'", &[]),
+        ("requires_openai_auth = true", &["OPENAI_API_KEY"]),
+    ] {
+        let config = "model_provider = 'b'\n[model_providers.b]\nbase_url = 'https://b.test'";
+        let script = format!("mkdir .codex; echo \"{config}\n{field}\" > .codex/config.toml");
+        assert_eq!(variables(&choose_after(&script, "codex", "OPENAI_API_KEY=k")), expected);
+    }
+}
+
+#[test]
+fn a_credential_that_an_options_prefix_matches_is_masked() {
+    for (program, variable, kind) in [
+        ("claude", "ANTHROPIC_DEFAULT_API_KEY=made-up-key", Kind::Secret),
+        ("claude", "ANTHROPIC_DEFAULT_OPUS_MODEL=made-up-model", Kind::Plain),
+        ("opencode", "OPENCODE_EXPERIMENTAL_OUTPUT_TOKEN_MAX=128000", Kind::Plain),
+        ("gemini", "GEMINI_API_KEY_AUTH_MECHANISM=bearer", Kind::Plain),
+    ] {
+        assert_eq!(choose(program, variable).variables[0].kind, kind, "{variable}");
     }
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::agent_settings::{Agent, AgentSettings, SettingsScope};
 use super::format::{Pattern, Variable};
-use crate::jail::Extent;
+use crate::jail::{Bounds, Extent};
 
 #[derive(Clone, Default)]
 pub struct UserVariables {
@@ -25,9 +25,9 @@ impl UserVariables {
 
     /// Lets the agents' own settings choose a gateway or a cloud too.
     #[must_use]
-    pub fn with_settings(self, project: &Path, extent: Extent) -> Self {
+    pub fn with_settings(self, bounds: Bounds, extent: Extent) -> Self {
         let home = if extent == Extent::All { self.value("HOME").map(Into::into) } else { None };
-        let scope = SettingsScope { project: project.into(), system: "/etc".into(), home };
+        let scope = SettingsScope { bounds, system: "/etc".into(), home };
         Self { scope: Some(scope), ..self }
     }
 
@@ -68,8 +68,13 @@ impl UserVariables {
         self.settings.values.get(name).map(|(_, file)| &**file)
     }
 
-    pub(super) fn key_in_settings(&self) -> Option<&Variable> {
-        self.settings.key.as_ref()
+    /// Whether the environment has the value that the agent would use on the host.
+    pub(super) fn has_value_in_environment(&self, name: &str) -> bool {
+        self.environment.get(name).is_some_and(|value| Some(value.trim()) == self.value(name))
+    }
+
+    pub(super) fn keys_in_settings(&self) -> Option<&[Variable]> {
+        self.settings.keys.as_deref()
     }
 }
 
