@@ -2,7 +2,8 @@ CARGO ?= cargo
 SCRIPTS := $(wildcard .ci/*) $(wildcard fixtures/*.sh benches/*.sh tests/*.sh tests/fuzz/*.sh)
 TEST := $(CARGO) test --locked --features real-tools --no-fail-fast
 # The suites whose results depend on who runs them.
-BY_USER := container:: deciding:: failures:: gate:: jail_handed_paths:: jail_layout:: jail_lifetime:: jail_reach:: links:: \
+BY_USER := agent_config:: agent_login:: container:: deciding:: failures:: gate:: \
+	jail_handed_paths:: jail_layout:: jail_lifetime:: jail_reach:: links:: \
 	persistence:: posix:: recorded:: secrets:: signatures:: stand_ins:: undo:: unread::
 # The mounted tests spend much of their time waiting.
 export RUST_TEST_THREADS ?= 3

@@ -17,6 +17,7 @@ done
 put .claude/skills/tidy/.git/config 'url = https://madeup@example.test'
 put .claude/skills/tidy/run.sh 'SERVICE_TOKEN=madeup-token-1234'
 put .claude/plugins/cache/shop/tool/.mcp.json '{"a": {"env": {"A_KEY": "madeup"}}}'
+put .claude/hooks/prompts.jsonl madeup; put .claude/hooks/logs/a.json madeup; put .claude/scripts/a.log madeup
 put .claude/status.sh 'echo status'; chmod +x .claude/status.sh
 put .claude/settings.json '{ // "old": "madeup"
   "permissions": {"deny": ["Bash(rm:*)", "Read(~/notes/private.md)"]}, "model": "opus",
@@ -151,6 +152,19 @@ fn a_home_from_before_keeps_its_own_and_no_agent_config_takes_the_users_out() {
     for users in ["Bash(rm:*)", "Be brief.", "In ", "docs", "Use tabs."] {
         assert!(!said.contains(users), "{said}");
     }
+}
+
+#[test]
+fn settings_that_a_home_had_before_are_kept_when_the_users_replace_them() {
+    let project = Project::with("put a.txt a");
+    run(
+        &project,
+        CLAUDE,
+        r#"mkdir -p ~/.claude; echo '{"model": "earlier"}' > ~/.claude/settings.json"#,
+    );
+    project.real.sh(CONFIGURATION);
+    let said = run(&project, CLAUDE, "cd ~/.claude; cat settings.json settings.json.replaced-*");
+    has_all(&said, &["reset", "opus", "earlier"]);
 }
 
 #[test]

@@ -9,16 +9,16 @@ const READ: &str = "holdfs run --preset codex -- sh -c 'cat ~/.codex/auth.json |
 /// Replaces the login as agents do.
 fn refresh(token: &str) -> String {
     format!(
-        r#"mkdir -p ~/.codex; cd ~/.codex; echo "{{\"t\": \"{token}\"}}" > new; mv new auth.json"#
+        r#"mkdir -p ~/.codex; cd ~/.codex; echo "{{\"t\":\"{token}\"}}" > new; mv new auth.json"#
     )
 }
 
 fn login(token: &str) -> String {
-    format!(r#"{{"t": "{token}"}}"#)
+    format!(r#"{{"t":"{token}"}}"#)
 }
 
 fn logged_in() -> Project {
-    let project = Project::with(r#"mkdir ../other; put ~/.codex/auth.json '{"t": "host"}'"#);
+    let project = Project::with(r#"mkdir ../other; put ~/.codex/auth.json '{"t":"host"}'"#);
     assert_eq!(project.real.sh(READ), "none");
     let script = format!("test -z \"$(ls)\"; test ! -e $0; touch ~/extra; {}", refresh("first"));
     project.real.sh(&format!("cd ~; holdfs login codex -- sh -ec '{script}' $REAL"));
@@ -50,6 +50,32 @@ fn a_refreshed_token_reaches_a_run_that_is_under_way() {
     jail.sh("echo '{\"t\": \"half' > ~/.codex/auth.json");
     jail.end();
     assert_eq!([other.sh(READ), project.real.sh(READ)], [login("second"), login("second")]);
+}
+
+#[test]
+fn another_login_that_an_agent_adds_to_the_file_stays_in_its_home() {
+    let project = logged_in();
+    let mut jail = Jail::start(&project, "--preset codex");
+    jail.sh(r#"echo '{"t": "second", "mcp": "ours"}' > ~/.codex/auth.json"#);
+    jail.end();
+    let other = project.dir("other");
+    assert_eq!(other.sh(READ), login("second"));
+    other.sh(&format!("holdfs run --preset codex -- sh -c '{}'", refresh("third")));
+    assert_eq!(project.real.sh(READ), r#"{"mcp":"ours","t":"third"}"#);
+}
+
+#[test]
+fn a_spoilt_home_does_not_keep_the_login_in_the_others() {
+    let project = logged_in();
+    let other = project.dir("other");
+    let spoil = "holdfs run --preset codex -- sh -c 'cd ~/.codex; rm auth.json; mkdir auth.json'";
+    project.real.sh(spoil);
+    other.sh(spoil);
+    let homes = project.real.sh("ls -d $XDG_STATE_HOME/holdfs/*/homes/codex | LC_ALL=C sort");
+    let last = format!("{}/.codex/auth.json", homes.lines().last().unwrap());
+    other.sh(&format!("rmdir {last}; echo '{}' > {last}", login("first")));
+    other.exits(1, "holdfs login codex --remove").says("auth.json is left");
+    other.sh(&format!("test ! -e {last}"));
 }
 
 #[test]

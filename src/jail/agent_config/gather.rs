@@ -339,11 +339,21 @@ impl<'a> Gathering<'a> {
             source: source.join(child),
         });
         // A clone's own data has its history, and perhaps a password in a remote's URL.
-        let is_wanted =
-            |child: &Place| !child.name.ends_with(".git") && !self.except.contains(&child.name);
+        let is_wanted = |child: &Place| {
+            !child.name.ends_with(".git")
+                && !self.except.contains(&child.name)
+                && !is_log(&child.name, role)
+        };
         let children = children.filter(is_wanted).take(MOST_FILES).collect();
         Ok(Some((source, children)))
     }
+}
+
+/// Hooks often log the prompts and commands of every project beside themselves.
+fn is_log(name: &Path, role: Role) -> bool {
+    let ends_in =
+        |ending: &str| name.extension().is_some_and(|end| end.eq_ignore_ascii_case(ending));
+    ends_in("log") || matches!(role, Role::Guard) && (ends_in("jsonl") || name.ends_with("logs"))
 }
 
 struct Place {

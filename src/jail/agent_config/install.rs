@@ -177,13 +177,21 @@ impl<'a> Installer<'a> {
         let Some(place) = in_home(name) else { return Ok(Table::default()) };
         let syntax = filter::syntax_of_settings(name);
         let present = self.home.read(place).and_then(|content| syntax.parse(&content).ok());
+        let base = self.old.settings.get(&key(name));
+        let mut merged = present.clone().unwrap_or_default();
+        base.inspect(|base| merged.subtract(base));
+        merged.overlay(users);
+        // Before the first merge, a person may have set the file up in the jail, tokens included.
+        let loses_nothing = |present: &Table| {
+            let mut lost = present.clone();
+            lost.subtract(&merged);
+            lost.0.is_empty()
+        };
+        let present = present.filter(|present| base.is_some() || loses_nothing(present));
         if present.is_none() && self.home.stamp(place).is_some() {
             self.home.set_aside(place)?;
             self.report.replaced.push(format!("~/{}", show(place)));
         }
-        let mut merged = present.clone().unwrap_or_default();
-        self.old.settings.get(&key(name)).inspect(|base| merged.subtract(base));
-        merged.overlay(users);
         let write = |table: &Table| syntax.write(table).map_err(io::Error::other);
         let content = write(&merged)?;
         if merged.0.is_empty() {

@@ -51,10 +51,31 @@ impl Drop for Keeper {
     }
 }
 
-/// A file that is half written or emptied must not replace a login that works.
-fn is_whole(content: &[u8]) -> bool {
-    let table = || serde_json::from_slice::<serde_json::Map<_, _>>(content);
-    content.len() <= LARGEST && table().is_ok_and(|table| !table.is_empty())
+/// What a login file has. Only the keys that `holdfs login` left in it are shared: agents add
+/// other logins to the same file, such as those for one project's MCP servers.
+#[derive(Default, PartialEq)]
+struct Login(BTreeMap<String, serde_json::Value>);
+
+impl Login {
+    /// A file that is half written or emptied must not replace a login that works.
+    fn read(files: &Files, name: impl AsRef<Path>) -> Option<Self> {
+        let content = files.read(name.as_ref()).filter(|content| content.len() <= LARGEST)?;
+        serde_json::from_slice(&content).ok().map(Self).filter(|login| !login.0.is_empty())
+    }
+
+    /// The part that has the keys of `shared`, if there is any.
+    fn part_like(mut self, shared: &Self) -> Option<Self> {
+        self.0.retain(|key, _| shared.0.contains_key(key));
+        (!self.0.is_empty()).then_some(self)
+    }
+
+    fn bytes(&self) -> Vec<u8> {
+        serde_json::to_vec(&self.0).expect("it was read from JSON")
+    }
+
+    fn hash(&self) -> Hash {
+        Hash::of(&self.bytes())
+    }
 }
 
 impl SharedLogin {
@@ -86,8 +107,8 @@ impl SharedLogin {
     }
 
     /// There is no other copy of a refreshed token that will be passed on, so it is flushed.
-    fn store(&self, shared: &Files, content: &[u8]) -> std::io::Result<()> {
-        shared.write(Path::new(LOGIN), content, Access::Data)?;
+    fn store(&self, shared: &Files, login: &Login) -> std::io::Result<()> {
+        shared.write(Path::new(LOGIN), &login.bytes(), Access::Data)?;
         File::open(self.dir.join(LOGIN))?.sync_all()
     }
 
@@ -101,12 +122,12 @@ impl SharedLogin {
 
     /// Shares the login that an agent has just left in `home`.
     pub fn take_from(&self, home: &Path) -> Result<()> {
-        let content = Files::open(home).ok().and_then(|home| home.read(&self.file));
-        let content = content.filter(|content| is_whole(content)).ok_or_else(|| {
+        let login = Files::open(home).ok().and_then(|home| Login::read(&home, &self.file));
+        let login = login.ok_or_else(|| {
             Error::new(format_args!("the agent left no login in ~/{}", show(&self.file)))
                 .hint("nothing has changed; try again, and finish the login before you leave it")
         })?;
-        self.locked(|shared, _| self.store(shared, &content))
+        self.locked(|shared, _| self.store(shared, &login))
     }
 
     /// Removes the login, and its copy in every home. Says whether there was one.
@@ -114,13 +135,18 @@ impl SharedLogin {
         self.locked(|shared, sharers| {
             let existed = shared.stamp(Path::new(LOGIN)).is_some();
             shared.remove(Path::new(LOGIN), Path::new(""))?;
-            for home in sharers.homes.keys() {
-                if let Ok(home) = Files::open(&PathBuf::from_bytes(decode(home))) {
-                    home.remove(&self.file, &self.file)?;
-                }
-            }
-            sharers.homes.clear();
-            Ok(existed)
+            // What one agent did to its home must not keep the login in the others.
+            let mut outcome = Ok(existed);
+            sharers.homes.retain(|name, _| {
+                let Ok(home) = Files::open(&PathBuf::from_bytes(decode(name))) else {
+                    return false;
+                };
+                let Err(cause) = home.remove(&self.file, &self.file) else { return false };
+                let file = show(&self.file);
+                outcome = Err(std::io::Error::other(format!("{name}/{file} is left: {cause}")));
+                true
+            });
+            outcome
         })
     }
 
@@ -136,18 +162,13 @@ impl SharedLogin {
                     self.collect(shared, &other, agreed)?;
                 }
             }
-            let Some(login) = shared.read(Path::new(LOGIN)) else { return Ok(false) };
-            let own = home.read(&self.file).filter(|own| is_whole(own));
-            if own.as_ref() != Some(&login) {
-                if own.is_some() && !sharers.homes.contains_key(&key) {
-                    return Ok(false);
-                }
-                if home.stamp(&self.file).is_some() && home.read(&self.file).is_none() {
-                    home.set_aside(&self.file)?;
-                }
-                home.write(&self.file, &login, Access::Data)?;
+            let Some(login) = Login::read(shared, LOGIN) else { return Ok(false) };
+            let has_its_own = Login::read(&home, &self.file).is_some_and(|own| own != login);
+            if has_its_own && !sharers.homes.contains_key(&key) {
+                return Ok(false);
             }
-            sharers.homes.insert(key.clone(), Hash::of(&login));
+            self.give(&home, &login)?;
+            sharers.homes.insert(key.clone(), login.hash());
             Ok(true)
         })?;
         if !is_shared {
@@ -175,16 +196,29 @@ impl SharedLogin {
         Ok(Some(Keeper { stop: Some(stop), thread: Some(thread) }))
     }
 
+    /// Puts the shared keys in a home's login file, and leaves its other keys.
+    fn give(&self, home: &Files, login: &Login) -> std::io::Result<()> {
+        let mut own = Login::read(home, &self.file).unwrap_or_default();
+        if login.0.iter().all(|(key, value)| own.0.get(key) == Some(value)) {
+            return Ok(());
+        }
+        if home.stamp(&self.file).is_some() && home.read(&self.file).is_none() {
+            home.set_aside(&self.file)?;
+        }
+        own.0.extend(login.0.clone());
+        home.write(&self.file, &own.bytes(), Access::Data).map(drop)
+    }
+
     /// Shares a home's login if its agent has changed it, unless a later one is shared already.
     fn collect(&self, shared: &Files, home: &Files, agreed: &mut Hash) -> std::io::Result<()> {
-        let own = home.read(&self.file).filter(|own| Hash::of(own) != *agreed && is_whole(own));
-        let Some((own, login)) = own.zip(shared.read(Path::new(LOGIN))) else { return Ok(()) };
+        let Some(login) = Login::read(shared, LOGIN) else { return Ok(()) };
+        let own = Login::read(home, &self.file).and_then(|own| own.part_like(&login));
+        let Some(own) = own.filter(|own| own.hash() != *agreed) else { return Ok(()) };
         let changed = |files: &Files, name| files.stamp(name).map(|stamp| stamp.changed);
-        if Hash::of(&login) == *agreed
-            || changed(home, &self.file) > changed(shared, Path::new(LOGIN))
+        if login.hash() == *agreed || changed(home, &self.file) > changed(shared, Path::new(LOGIN))
         {
             self.store(shared, &own)?;
-            *agreed = Hash::of(&own);
+            *agreed = own.hash();
         }
         Ok(())
     }
@@ -193,11 +227,11 @@ impl SharedLogin {
         self.locked(|shared, sharers| {
             let Some(agreed) = sharers.homes.get_mut(key) else { return Ok(()) };
             self.collect(shared, home, agreed)?;
-            if let Some(login) = shared.read(Path::new(LOGIN))
-                && Hash::of(&login) != *agreed
+            if let Some(login) = Login::read(shared, LOGIN)
+                && login.hash() != *agreed
             {
-                home.write(&self.file, &login, Access::Data)?;
-                *agreed = Hash::of(&login);
+                self.give(home, &login)?;
+                *agreed = login.hash();
             }
             Ok(())
         })

@@ -230,7 +230,9 @@ fn install(
     omissions.into_iter().try_for_each(|omission| report.omit(omission))?;
     files.retain(|_, file| !matches!(file.role, Role::Settings(_)));
     items.retain(|item| {
-        settings.contains_key(&item.name) || files.keys().any(|file| file.starts_with(&item.name))
+        let first = files.range(item.name.clone()..).next();
+        settings.contains_key(&item.name)
+            || first.is_some_and(|(file, _)| file.starts_with(&item.name))
     });
     let enforced = repeat::users_rules_as_policy(&mut settings);
     repeat::policy_as_users(description, &mut files, &mut settings, report)?;

@@ -27,6 +27,8 @@ const SWITCHES: &str = "0 1 allow ask auto deny false no none oauth off on read 
 /// Any other header is taken for a credential.
 const HARMLESS_HEADERS: &str = "accept agent beta encoding language readonly region toolsets type \
     version";
+/// Beneath these keys are rules that forbid. One that is altered no longer matches.
+const FORBIDDING: &str = "ask deny exclude excludeTools";
 
 /// The tokens of well-known issuers, and private keys.
 static ISSUED: LazyLock<Regex> = LazyLock::new(|| {
@@ -34,6 +36,8 @@ static ISSUED: LazyLock<Regex> = LazyLock::new(|| {
         r"\b(?:sk-|[sr]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|xai-|gsk_|hf_|",
         r"npm_|pypi-|ntn_|lin_api_|AIza|ya29\.|AKIA|ASIA)[\w-]{16,}",
         r"|\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*",
+        r"|\bhooks\.slack\.com/(?:services|triggers|workflows)/[\w/]{20,}",
+        r"|\bdiscord(?:app)?\.com/api/webhooks/\d+/[\w-]{20,}|\d{8,}:AA[\w-]{30,}",
         r"|-----BEGIN [A-Z ]*PRIVATE KEY-----(?:[\w\s+/=:,\\]|-\w)+-----END [A-Z ]*-----",
     ))
 });
@@ -45,9 +49,13 @@ static NAMED: LazyLock<Regex> = LazyLock::new(|| {
         r#"(?<value>[^\s"'`&;,()\\]+)(?<end>[;,()]?)"#,
     ))
 });
-/// The password or lone token before a URL's host, and what follows `Bearer`.
+/// The password in a URL or in curl's `--user`, a lone token before a URL's host, and what follows
+/// `Bearer`.
 static PLACED: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r#"://[^\s/:@"']*:([^\s/"']+)@|://([\w-]{16,})@|\b[Bb]earer +([\w.~+/=-]{8,})"#)
+    pattern(concat!(
+        r#"://[^\s/:@"']*:([^\s/"']+)@|://([\w-]{16,})@|\b[Bb]earer +([\w.~+/=-]{8,})"#,
+        r#"|\bcurl(?: +-[\w-]+)* +(?:-u|--user) +["']?[^\s:"']+:([^\s"')]+)"#,
+    ))
 });
 static LONG_WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"[\w+=-]{20,}"));
 
@@ -110,7 +118,7 @@ fn looks_random(word: &[u8]) -> bool {
 /// How sure a match must be.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Context {
-    /// Prose or code, where `token = next()` is common.
+    /// Prose, code or a rule that forbids, where `token = next()` is common.
     File,
     /// A string in a settings file.
     Setting,
@@ -126,8 +134,8 @@ impl Context {
                     && value.iter().all(is_literal)
                     && value.iter().any(u8::is_ascii_digit)
             }
-            // A permission's pattern has wildcards, and must stay as it is.
-            Self::Setting => !is_harmless(&text) && !text.contains('*') && text != "$",
+            // A permission's pattern may end in a wildcard.
+            Self::Setting => !is_harmless(text.trim_end_matches(['*', ':'])) && text != "$",
         }
     }
 }
@@ -159,15 +167,23 @@ fn is_no_code(found: &Captures) -> bool {
     is_literal && (is_certain || looks_random(&found["value"]))
 }
 
+/// Whether a match of [`NAMED`] is like the `auth:token` of `heroku auth:token`.
+fn is_subcommand(found: &Captures) -> bool {
+    let is_plain = |byte: &u8| byte.is_ascii_lowercase() || b":*-".contains(byte);
+    found["by"] == *b":" && found[0].iter().all(|byte| is_plain(byte) || *byte == b')')
+}
+
 fn redact(text: &[u8], context: Context) -> Option<Vec<u8>> {
     let mut kept = text.to_vec();
     replace(&mut kept, &ISSUED, |found| {
-        // `npm_config_user_agent` is a name.
-        let is_name = |token: &[u8]| token.iter().all(|byte| matches!(byte, b'a'..=b'z' | b'_'));
+        // `npm_config_user_agent` and `pypi-publish-with-attestations` are names.
+        let is_name =
+            |token: &[u8]| token.iter().all(|byte| matches!(byte, b'a'..=b'z' | b'_' | b'-'));
         found.get(0).filter(|token| !is_name(token.as_bytes()))
     });
     replace(&mut kept, &PLACED, |found| {
-        let password = found.get(1).filter(|word| Context::Setting.is_token(word.as_bytes()));
+        let password = found.get(1).or(found.get(4));
+        let password = password.filter(|word| Context::Setting.is_token(word.as_bytes()));
         let is_literal = |word: &[u8]| !word.iter().any(|byte| b"${<%".contains(byte));
         let password =
             password.filter(|word| context == Context::Setting || is_literal(word.as_bytes()));
@@ -176,7 +192,7 @@ fn redact(text: &[u8], context: Context) -> Option<Vec<u8>> {
     replace(&mut kept, &NAMED, |found| {
         let name = String::from_utf8_lossy(&found["name"]);
         let is_option = name.starts_with("--") && !found["value"].starts_with(b"-");
-        let is_given = is_option || !found["by"].trim_ascii().is_empty();
+        let is_given = is_option || !(found["by"].trim_ascii().is_empty() || is_subcommand(found));
         let is_token = is_given && names_a_credential(&name) && context.is_token(&found["value"]);
         found
             .name("value")
@@ -253,13 +269,14 @@ impl Scrubber {
     }
 
     fn text(&mut self, text: &mut String) {
-        let mut kept =
-            redact(text.as_bytes(), Context::Setting).unwrap_or_else(|| text.clone().into());
+        let forbids = self.keys.last().is_some_and(|key| is_among(FORBIDDING, key));
+        let context = if forbids { Context::File } else { Context::Setting };
+        let mut kept = redact(text.as_bytes(), context).unwrap_or_else(|| text.clone().into());
         // Elsewhere a random word is likely to be a commit or a checksum.
         let is_for_a_server = |key: &String| {
             words(key)
                 .last()
-                .is_some_and(|last| is_among("args env envs environment headers set url", last))
+                .is_some_and(|last| is_among("args env envs environment headers mcp set url", last))
         };
         let is_path =
             text.starts_with(['/', '~']) || text.contains("sha256:") || text.starts_with("arn:");
@@ -359,6 +376,14 @@ mod tests {
             r#"{"url": "https://example.test/s/a1B2c3D4e5F6madeup7G8h9/mcp"}"#,
             r#"{"command": "notify auth --password madeup"}"#,
             r#"{"allow": ["Bash(API_KEY=madeup npm test)"]}"#,
+            r#"{"allow": ["Bash(export API_KEY=madeup:*)"]}"#,
+            r#"{"env": {"DATABASE_URL": "postgres://me:madeup*1@db/app"}}"#,
+            r#"{"command": "curl https://hooks.slack.com/services/T000/B000/madeup0000000000"}"#,
+            r#"{"command": "curl https://discord.com/api/webhooks/1/madeup00000000000000"}"#,
+            r#"{"command": "curl example.test/bot12345678:AAmadeup000000000000000000000000/a"}"#,
+            r#"{"command": "curl -s -u me:madeup https://example.test"}"#,
+            r#"{"mcp": {"a": {"command": ["server", "a1B2c3D4e5F6madeup7G8h9"]}}}"#,
+            r#"{"deny": ["Bash(login sk-ant-madeup-0000000000000)"]}"#,
             r#"{"note": "sk-ant-madeup-0000000000000"}"#,
         ] {
             let (kept, found) = scrubbed(json);
@@ -374,6 +399,9 @@ mod tests {
             r#"{"headers":{"Authorization":"Bearer ${A}","Accept":"text/plain"}}"#,
             r#"{"env_key":"A_KEY","bearer_token_env_var":"B","env_http_headers":{"X":"C"}}"#,
             r#"{"deny":["Read(./secrets/**)","Bash(gh auth token:*)","Bash(cat *.key)"]}"#,
+            r#"{"deny":["Bash(heroku auth:token)","Bash(vault login --token root)"]}"#,
+            r#"{"allow":["Bash(artisan key:generate:*)","Bash(gh auth token:*)"]}"#,
+            r#"{"command":"npm run secrets:scan","skill":"pypi-publish-with-attestations"}"#,
             r#"{"permission":{"read":{"*.key":"deny"}},"auth":{"selectedType":"oauth-personal"}}"#,
             r#"{"args":["-y","@scope/server-name@1.2.3","--no-auth","--port","80"]}"#,
         ] {
