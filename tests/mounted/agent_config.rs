@@ -73,6 +73,8 @@ fn claudes_configuration_comes_in_without_logins_history_or_tokens() {
     let recorded = project.whole("", "boundary")[0]["detail"].to_string();
     has_all(&recorded, &["CLAUDE.md", "~/.claude/skills/tidy/.env", "mcpServers.docs.url"]);
     project.real.sh("not grep -r madeup $XDG_STATE_HOME");
+    let export = "holdfs export ../run.tar >&2; tar xOf ../run.tar --wildcards '*report.html'";
+    has_all(&project.real.sh(export), &["<div><code>config: ", "<div><code>without: "]);
 }
 
 #[test]
@@ -165,6 +167,40 @@ fn settings_that_a_home_had_before_are_kept_when_the_users_replace_them() {
     project.real.sh(CONFIGURATION);
     let said = run(&project, CLAUDE, "cd ~/.claude; cat settings.json settings.json.replaced-*");
     has_all(&said, &["reset", "opus", "earlier"]);
+}
+
+#[test]
+fn a_rule_for_the_home_holds_at_the_hosts_path_too() {
+    let script = r#"grep -rF "Read(/$HOST/notes/private.md)" /etc/claude-code"#;
+    has_all(&run(&configured(), CLAUDE, script), &["holdfs-users-rules.json"]);
+}
+
+#[test]
+fn a_hook_has_the_scripts_that_it_loads_or_the_run_says_which_it_lacks() {
+    let project = Project::with(
+        r#"cd ~; put .claude/hooks/guard.sh '. ~/lib/a.sh; test -e ~/lib/private.sh || true
+        test ! -e ~/lib/secrets.sh || source "$HOME/lib/secrets.sh"'
+        put lib/a.sh '. "$HOME"/lib/b.sh'
+        put lib/b.sh 'echo guarded'; put lib/private.sh madeup; put lib/secrets.sh madeup"#,
+    );
+    let said = run(
+        &project,
+        CLAUDE,
+        &format!("bash ~/.claude/hooks/guard.sh | tr a-z A-Z; {READ_AND_SPOIL}"),
+    );
+    has_all(&said, &["GUARDED", "~/lib/secrets.sh is left out"]);
+    assert!(!said.contains("madeup"), "{said}");
+}
+
+#[test]
+fn what_is_left_out_is_named_when_it_changes_and_else_counted() {
+    let project = Project::with("put ~/.gemini/GEMINI.md Brief.; put ~/.gemini/.env KEY=madeup");
+    has_all(&run(&project, "--preset gemini", "true"), &["~/.gemini/.env", "--env NAME"]);
+    let said = run(&project, "--preset gemini", "true");
+    assert!(said.contains("as last time; 1 left out") && !said.contains("--env"), "{said}");
+    has_all(&project.real.sh("holdfs log"), &["~/.gemini/.env"]);
+    project.real.sh("put ~/.gemini/skills/a/.env KEY=madeup");
+    has_all(&run(&project, "--preset gemini", "true"), &["skills/a/.env"]);
 }
 
 #[test]

@@ -53,11 +53,22 @@ pub fn opening(out: &mut Out, root: &Path, presets: &[String], request: &RunRequ
 
 /// Goes on from the opening lines.
 pub fn agent_config(out: &mut Out, report: &ConfigReport) {
-    for (label, list) in report.lists() {
-        field(out, label, some(list, list.len()));
+    let lists = report.lists();
+    let is_brief = report.is_as_before && !report.users.is_empty();
+    if is_brief {
+        let policy = if report.organisations.is_empty() { "" } else { " and the policy" };
+        let left_out = report.left_out.len();
+        field(
+            out,
+            "config",
+            [format!("yours{policy}, as last time; {left_out} left out (see `holdfs log`)")],
+        );
+    }
+    for (label, list) in if is_brief { &lists[3..] } else { &lists[..] } {
+        field(out, label, some(*list, list.len()));
     }
     field(out, "login", report.login);
-    if !report.left_out.is_empty() {
+    if !is_brief && !report.left_out.is_empty() {
         out.hint(
             "to give the agent a token, have it read a variable, and pass that with `--env NAME`",
         );

@@ -29,12 +29,16 @@ fn boundary(report: &Report, record: &Record) -> Html {
     let start = report.story.all(Op::Start).find(|it| Some(it.seq) == event.jail);
     let versions = event.versions.iter().flatten().map(|(name, it)| html!("{} {}", name, code(it)));
     let names = |names: &Option<Vec<String>>| names.as_ref().map(codes).unwrap_or_default();
+    let configuration = event.detail.iter().flat_map(|detail| detail.split("; "));
     let facts = fields([
         ("Versions", Html::join(versions, ", ")),
         ("Policy options", names(&event.options)),
         ("Passed variables", start.map(passed_variables).unwrap_or_default()),
         ("All variables", names(&event.env)),
-        ("The agent's configuration", event.detail.as_ref().map(code).unwrap_or_default()),
+        (
+            "The agent's configuration",
+            configuration.map(|part| html!("<div>{}</div>", code(part))).collect(),
+        ),
     ]);
     let title = event.jail.map_or("The mount".into(), |jail| format!("Jail {jail}"));
     let mounts = attachment(record).map(|(name, _)| match report.read(&name) {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::description::Settings;
 use super::document::{Syntax, Table, Value};
 use super::gather::{Found, Role};
-use super::tokens;
+use super::{repeat, tokens};
 
 /// The endings of the names of settings files within skills, plugins and extensions.
 const NESTED_SETTINGS: [&str; 7] =
@@ -58,7 +58,7 @@ pub fn file(found: &Found) -> Result<Filtered<Vec<u8>>, Refusal> {
             None => Filtered { kept: content, tokens: Vec::new() },
         });
     };
-    let tokens = tokens::scrub(&mut table);
+    let tokens = adapt(&mut table);
     Ok(Filtered { kept: syntax.write(&table).map_err(Refusal::Faulty)?, tokens })
 }
 
@@ -107,8 +107,17 @@ pub fn settings(
             &|element| matches!(element.0.get(&rules.project_field), Some(Value::Text(path)) if !is_ours(path)),
         );
     }
-    let tokens = tokens::scrub(&mut table);
+    let tokens = adapt(&mut table);
     Ok(Filtered { kept: table, tokens })
+}
+
+/// Makes settings fit for the jail, and returns the keys that had tokens.
+fn adapt(table: &mut Table) -> Vec<String> {
+    let tokens = tokens::scrub(table);
+    if let Some(home) = crate::project::home().as_deref().and_then(Path::to_str) {
+        repeat::rules_for_hosts_home(table, home.trim_end_matches('/'));
+    }
+    tokens
 }
 
 fn keep_only(table: &mut Table, keys: &[String]) {

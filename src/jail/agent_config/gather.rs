@@ -9,6 +9,7 @@ use std::path::{Component, Path, PathBuf};
 use super::description::{Description, Directory, Settings};
 use super::document::{Table, Value};
 use super::files::{Access, LARGEST, Stamp};
+use super::tokens::is_secret_file;
 use crate::bytes::show;
 use crate::jail::bounds::{Bounds, Stop};
 use crate::text::size;
@@ -20,8 +21,9 @@ const MOST_BYTES: u64 = 256 << 20;
 /// too, in order to keep the agent from it.
 const NAMING_KEYS: &str = "args command config_file fileName instructions model_instructions_file \
     notify read";
-/// The files that come in because instructions or settings name them.
-const NAMED_EXTENSIONS: &str = "bash cjs js md mjs py rb sh ts";
+const SCRIPT_EXTENSIONS: &str = "bash cjs js mjs py rb sh ts";
+/// The words after which a script names another to load.
+const LOADING: &str = ". bash exec from import node python python3 require sh source";
 /// Where the user's files are in the copy. The organisation's are in `etc`.
 pub const USERS: &str = "home";
 
@@ -189,8 +191,43 @@ impl<'a> Gathering<'a> {
         }
     }
 
-    fn named(&mut self, description: &Description, by: &Path, path: &str, role: Role<'a>) {
-        let Some(home) = crate::project::home() else { return };
+    /// Adds the scripts that hooks and servers load, without which a hook may let everything pass.
+    pub fn add_loaded(&mut self, description: &Description) {
+        let is_guard = |found: &&Found| matches!(found.role, Role::Guard);
+        let mut scripts = Vec::from_iter(self.files.values().filter(is_guard).cloned());
+        while let Some(script) = scripts.pop() {
+            let text = script.read().unwrap_or_default();
+            if script.access == Access::Data && !is_script(&script.known_as) {
+                continue;
+            }
+            for path in String::from_utf8_lossy(&text).lines().flat_map(loaded_by) {
+                let Some((name, known_as)) = Self::locate(description, &script.known_as, &path)
+                else {
+                    continue;
+                };
+                let is_on_host = self.bounds.trace(&known_as).is_ok_and(|at| at.path.is_file());
+                if self.files.contains_key(&name) || !is_on_host {
+                    continue;
+                }
+                // A script often loads its tokens from a file such as `secrets.sh`.
+                if is_script(&known_as) && !is_secret_file(&known_as.with_extension("")) {
+                    self.item(name.clone(), known_as, Role::Guard);
+                    scripts.extend(self.files.get(&name).cloned());
+                } else {
+                    let why = format!(
+                        "it may have tokens; {} loads it, so name it there by its full path, and \
+                         grant that with --read",
+                        super::short(&script.known_as)
+                    );
+                    self.omissions.push(Omission { known_as, why, role: Role::Plain });
+                }
+            }
+        }
+    }
+
+    /// The name in the copy and the path on the host of what the file at `by` calls `path`.
+    fn locate(description: &Description, by: &Path, path: &str) -> Option<(PathBuf, PathBuf)> {
+        let home = crate::project::home()?;
         let in_home =
             ["~/", "$HOME/", "${HOME}/"].iter().find_map(|start| path.strip_prefix(start));
         let written = in_home.map_or_else(|| by.with_file_name(path), |rest| home.join(rest));
@@ -206,13 +243,15 @@ impl<'a> Gathering<'a> {
         let mut places = dirs.filter_map(|dir| Some((dir.on_host()?, dir.in_copy())));
         let within =
             |(host, copy): (PathBuf, PathBuf)| Some(copy.join(known_as.strip_prefix(host).ok()?));
-        let Some(name) = places.find_map(within).or_else(|| within((home, USERS.into()))) else {
-            return;
-        };
+        let name = places.find_map(within).or_else(|| within((home, USERS.into())))?;
+        Some((name, known_as))
+    }
+
+    fn named(&mut self, description: &Description, by: &Path, path: &str, role: Role<'a>) {
+        let Some((name, known_as)) = Self::locate(description, by, path) else { return };
         // What is in the project is in the jail already.
         let Ok(traced) = self.bounds.trace(&known_as) else { return };
-        let extension = known_as.extension().unwrap_or_default();
-        let is_known = NAMED_EXTENSIONS.split(' ').any(|known| extension == known);
+        let is_known = is_script(&known_as) || known_as.extension().is_some_and(|end| end == "md");
         let is_own_program = |meta: &Metadata| {
             meta.mode() & 0o100 != 0 && self.private.iter().any(|dir| traced.path.starts_with(dir))
         };
@@ -347,6 +386,25 @@ impl<'a> Gathering<'a> {
         let children = children.filter(is_wanted).take(MOST_FILES).collect();
         Ok(Some((source, children)))
     }
+}
+
+fn is_script(path: &Path) -> bool {
+    path.extension().is_some_and(|end| SCRIPT_EXTENSIONS.split(' ').any(|known| end == known))
+}
+
+/// The paths that a line of a script may load. A hook also names files in order to protect them.
+fn loaded_by(line: &str) -> Vec<String> {
+    let line = line.replace(['"', '\''], "").replace("$(dirname $0)", ".");
+    let words = line.split([' ', '\t', ';', '(', ')']).filter(|word| !word.is_empty());
+    let words = Vec::from_iter(words.take_while(|word| !word.starts_with('#') && *word != "//"));
+    let is_load =
+        |two: &&[&str]| LOADING.split(' ').any(|word| word == two[0]) && two[1].contains('/');
+    // Node.js adds the ending itself.
+    words
+        .windows(2)
+        .filter(is_load)
+        .flat_map(|two| [two[1].into(), format!("{}.js", two[1])])
+        .collect()
 }
 
 /// Hooks often log the prompts and commands of every project beside themselves.

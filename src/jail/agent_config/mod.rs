@@ -25,7 +25,7 @@ use filter::Refusal;
 use gather::{Gathering, Item, Omission, Role, USERS};
 use install::Installer;
 pub use login::SharedLogin;
-use record::Record;
+use record::{Hash, Record};
 
 use super::layout::{Entry, Layout};
 use crate::bytes::show;
@@ -57,6 +57,8 @@ pub struct Report {
     pub replaced: Vec<String>,
     pub login: Option<&'static str>,
     pub warnings: Vec<Error>,
+    /// Whether the same came in and was left out as in the last run with this home.
+    pub is_as_before: bool,
 }
 
 impl Report {
@@ -71,7 +73,7 @@ impl Report {
         ]
     }
 
-    /// One line for the journal, unless there is nothing to say.
+    /// One line for the journal, unless there is nothing to say. Only its parts have `; ` between them.
     pub fn summary(&self) -> Option<String> {
         let lists = self.lists().into_iter().filter(|(_, list)| !list.is_empty());
         let lists = lists.map(|(label, list)| {
@@ -81,7 +83,8 @@ impl Report {
         });
         let faults = self.warnings.iter().take(MOST_RECORDED).map(ToString::to_string);
         let login = self.login.map(|login| format!("login: {login}"));
-        let parts: Vec<_> = lists.chain(login).chain(faults).collect();
+        let parts: Vec<_> =
+            lists.chain(login).chain(faults).map(|part| part.replace("; ", ", ")).collect();
         (!parts.is_empty()).then(|| parts.join("; "))
     }
 
@@ -225,6 +228,7 @@ fn install(
     for (file, filtered) in settings.values() {
         found.add_named(description, &file.known_as, &filtered.kept);
     }
+    found.add_loaded(description);
     found.add_imports(description);
     let Gathering { mut files, mut items, omissions, .. } = found;
     omissions.into_iter().try_for_each(|omission| report.omit(omission))?;
@@ -275,9 +279,11 @@ fn install(
             }
         }
     }
-    let new = installer.finish();
+    let mut new = installer.finish();
     *report = Report { warnings: std::mem::take(&mut report.warnings), ..installed };
     report.name(&items);
+    new.told = Some(Hash::of(format!("{:?}", &report.lists()[..3]).as_bytes()));
+    report.is_as_before = new.told == old.told;
     items.extend(enforced);
     Ok((new, items))
 }

@@ -33,6 +33,8 @@ pub struct Record {
     pub files: BTreeMap<String, Copied>,
     /// The user's part of each settings file.
     pub settings: BTreeMap<String, Table>,
+    /// Of the lists of what came in and what was left out.
+    pub told: Option<Hash>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

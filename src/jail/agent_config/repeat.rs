@@ -34,6 +34,38 @@ pub fn users_rules_as_policy(settings: &mut AllSettings) -> Vec<Item> {
     items
 }
 
+/// Repeats each rule that forbids something beneath `~` with the path of the host's `home`. In the
+/// jail `~` is the private home, while the project and the grants are at the host's paths.
+pub fn rules_for_hosts_home(table: &mut Table, home: &str) {
+    let forbids = |word: &str| ["ask", "deny", "denyRead", "denyWrite", "none"].contains(&word);
+    let twin = |rule: &str| match rule.split_once("(~/") {
+        // In a rule for a file, one slash would mean the directory of the settings.
+        Some((tool, rest)) if tool != "Bash" => Some(format!("{tool}(/{home}/{rest}")),
+        _ => ["~/", "$HOME/"]
+            .iter()
+            .find(|start| rule.contains(**start))
+            .map(|start| rule.replace(start, &format!("{home}/"))),
+    };
+    for (key, mut value) in std::mem::take(&mut table.0) {
+        let mut twin_key = None;
+        match &mut value {
+            Value::Table(inner) => rules_for_hosts_home(inner, home),
+            Value::List(rules) if forbids(&key) => {
+                let twins = rules.iter().filter_map(|rule| match rule {
+                    Value::Text(rule) => twin(rule).map(Value::Text),
+                    _ => None,
+                });
+                let twins = Vec::from_iter(twins.filter(|twin| !rules.contains(twin)));
+                rules.extend(twins);
+            }
+            Value::Text(verdict) if forbids(verdict) => twin_key = twin(&key),
+            _ => {}
+        }
+        table.0.extend(twin_key.map(|key| (key, value.clone())));
+        table.0.insert(key, value);
+    }
+}
+
 /// A table with only what `keys`, such as `permissions.deny`, leads to.
 fn part(table: &Table, keys: &str) -> Option<Table> {
     let (key, rest) = keys.split_once('.').unwrap_or((keys, ""));
@@ -90,4 +122,22 @@ fn demoted(file: &Found) -> Error {
     let file = short(&file.known_as);
     Error::new(format_args!("{file} has only the rank of your own settings in the jail"))
         .hint("the agent skips a policy that root does not own, so it is also in the private home")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::document::Syntax;
+    use super::*;
+
+    #[test]
+    fn only_rules_that_forbid_are_repeated_for_the_hosts_home() {
+        let rules = br#"{"allow": ["Read(~/a)"], "deny": ["Read(~/b/**)", "Bash(rm ~/c:*)"],
+            "read": {"~/d": "deny", "~/e": "allow"}}"#;
+        let mut table = Syntax::Json.parse(rules).unwrap();
+        rules_for_hosts_home(&mut table, "/h");
+        let expected = br#"{"allow": ["Read(~/a)"],
+            "deny": ["Read(~/b/**)", "Bash(rm ~/c:*)", "Read(//h/b/**)", "Bash(rm /h/c:*)"],
+            "read": {"/h/d": "deny", "~/d": "deny", "~/e": "allow"}}"#;
+        assert_eq!(Ok(table), Syntax::Json.parse(expected));
+    }
 }
