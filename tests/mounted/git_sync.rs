@@ -459,3 +459,17 @@ fn what_cannot_land_is_explained_and_can_be_discarded() {
         is_at_rest(&project, &agent);
     }
 }
+
+#[test]
+fn a_visit_to_a_tag_that_no_branch_has_ends_back_on_the_branch() {
+    let (project, agent) = forked(
+        "put Makefile '# See a.txt'; git add .; git commit -qm Make; git switch -q --detach
+         put a.txt tagged; git commit -qam Release; git tag v1; git switch -q main
+         echo '# And b.txt' >> Makefile; git commit -qam Later",
+    );
+    agent.sh("git checkout -q v1");
+    project.real.comes_to("git log -1 --format=%s", "Release");
+    agent.sh("git checkout -q main");
+    is_at_rest(&project, &agent);
+    assert_eq!(project.real.sh(STATE), "main\nLater\nMake\nStart");
+}

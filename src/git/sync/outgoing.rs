@@ -59,7 +59,10 @@ impl Sync<'_, '_> {
                 self.examiner.refuse(examined.tip, why, start);
             }
         })?;
-        self.fork.written.extend(cargo.paths);
+        // Commits that the host had whole, as under an old tag, are not a view's new work.
+        if !cargo.missing.is_empty() {
+            self.fork.written.extend(cargo.paths);
+        }
         self.examiner.landed(examined);
         Ok(Verdict::Lands)
     }
