@@ -8,10 +8,11 @@ use std::time::{Duration, Instant};
 use serde::de::DeserializeOwned;
 
 use super::socket::{self, Lock};
-use super::{Request, mounts, requests, rules};
+use super::{REVISION, Request, mounts, requests, rules};
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
 use crate::fs::{Core, NoHost};
+use crate::policy::Options;
 use crate::project::Project;
 
 /// How long another command or a stopping daemon may keep the lock.
@@ -39,6 +40,7 @@ pub fn converse<T: DeserializeOwned>(
         crate::fuse::check_device()?;
         crate::signing::Signer::load()?;
         project.create_state()?;
+        check_revision(project, options)?;
     }
     if matches!(request, Request::Profile(_)) {
         project.create_state()?;
@@ -75,6 +77,22 @@ pub fn converse<T: DeserializeOwned>(
     }
     Err(Error::new(format_args!("another holdfs has kept {} locked", show(&project.state)))
         .hint("wait for it to finish, or stop it, and try again"))
+}
+
+/// An older daemon would start the view, and ignore what it does not know of.
+fn check_revision(project: &Project, options: &Options) -> Result<()> {
+    let Some(stream) = socket::connect(project) else { return Ok(()) };
+    let Some(reply) = ask::<u32>(&stream, &Request::Revision)? else { return Ok(()) };
+    if reply.is_ok_and(|revision| revision >= REVISION) {
+        return Ok(());
+    }
+    let older = "an older holdfs still serves this project";
+    let remedy = "end its runs, and give `holdfs unmount`; held changes stay";
+    if !options.hide.is_empty() {
+        return Err(Error::new(format_args!("{older}, and it cannot hide files")).hint(remedy));
+    }
+    log::warn!("{older}, so what is new in this version may not work: {remedy}");
+    Ok(())
 }
 
 fn ask<T: DeserializeOwned>(stream: &UnixStream, request: &Request) -> Result<Option<Result<T>>> {

@@ -23,9 +23,15 @@ use crate::profile;
 use crate::references::{Outside, Step};
 use crate::version::Side;
 
+/// It goes up when a request gains a field that an older daemon would ignore. After an upgrade, a
+/// daemon of the earlier version serves until its last view is unmounted.
+pub const REVISION: u32 = 1;
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Request {
+    /// Replies with the daemon's [`REVISION`].
+    Revision,
     /// Replies with the mount point, as [`Mounted`], once the view is ready.
     Mount(MountRequest),
     /// Unmounts one view, or all of them. Replies with `Vec<Mounted>`.

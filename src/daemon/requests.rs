@@ -5,7 +5,9 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::socket::json;
-use super::{Explained, Mounted, Request, Status, access, always, past, rules, run_state};
+use super::{
+    Explained, Mounted, REVISION, Request, Status, access, always, past, rules, run_state,
+};
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
 use crate::forward;
@@ -30,6 +32,7 @@ pub fn answer(
     status: Status,
 ) -> Result<Value> {
     Ok(match request {
+        Request::Revision => json(REVISION),
         Request::Settle => json(core.flush_journal()?),
         Request::Sign => json(core.flush_journal().and_then(|()| core.notary().catch_up())?),
         Request::Status => {

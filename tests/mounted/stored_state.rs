@@ -61,3 +61,17 @@ fn format_1_lists_its_changes_and_lands_them() {
     assert_eq!(landed, "echo marker\nall:\nnotes.md");
     project.real.sh("holdfs verify");
 }
+
+#[test]
+fn nothing_is_said_to_be_hidden_while_an_older_daemon_serves() {
+    let project = Project::with("put customers/a.csv marker; holdfs run -- true");
+    crate::harness::eventually("the daemon exits", || project.status().pid.is_none());
+    let socket = project.status().state_dir.join("control.sock");
+    let older = std::os::unix::net::UnixListener::bind(socket).unwrap();
+    let run = project.real.spawn("holdfs run --hide customers/ -- cat customers/a.csv");
+    let (stream, _) = older.accept().unwrap();
+    let unknown = Err::<(), _>(holdfs::error::Error::new("cannot understand the request"));
+    holdfs::daemon::socket::receive::<serde_json::Value>(&stream, 1 << 20).unwrap();
+    holdfs::daemon::socket::send(&stream, &unknown).unwrap();
+    run.wait().says("an older holdfs still serves").says("holdfs unmount");
+}
