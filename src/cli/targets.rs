@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use super::paths::Paths;
 use super::preset_name::PresetName;
 use super::progress;
+use crate::bytes::show;
 use crate::daemon::{Request, Status, Target};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::jail::{self, Bounds, Extent, HostRule, Presets, UserVariables};
 use crate::mounts;
 use crate::profile::{Item, UserSetup};
@@ -29,6 +30,9 @@ pub struct Targets {
     /// An environment variable, for later runs only; may be repeated
     #[arg(long, value_name = "NAME", value_parser = jail::variable_name, requires = "save")]
     env: Vec<String>,
+    /// Files to hide from the agent, for later runs only; may be repeated
+    #[arg(long, value_name = "GLOB", value_parser = Item::parse_hide, requires = "save")]
+    hide: Vec<Item>,
     /// A path if it exists or starts with `.`, `/` or `~`, and otherwise a host
     #[arg(value_name = "TARGET")]
     bare: Vec<PathBuf>,
@@ -39,7 +43,8 @@ pub struct Named {
     /// An outside path may have symlinks in it.
     targets: Vec<Target>,
     presets: Vec<String>,
-    variables: Vec<String>,
+    /// What a running jail can neither gain nor lose.
+    for_later_runs: Vec<Item>,
     /// It decides the presets' hosts.
     user: UserVariables,
 }
@@ -59,6 +64,9 @@ impl Targets {
         let bare = |typed: &PathBuf| {
             if is_path(typed, &meant(typed)) {
                 path(typed)
+            } else if looks_like_a_file(typed) {
+                Err(Error::new(format_args!("there is no file {}", show(&meant(typed))))
+                    .hint("give its full path, or name a host with --net"))
             } else {
                 typed.to_string_lossy().parse().map(Target::Host)
             }
@@ -71,7 +79,8 @@ impl Targets {
         if !self.preset.is_empty() {
             user = user.with_settings(Bounds::of(project)?, Extent::All);
         }
-        Ok(Named { targets, presets: self.preset, variables: self.env, user })
+        let for_later_runs = self.env.into_iter().map(Item::Env).chain(self.hide).collect();
+        Ok(Named { targets, presets: self.preset, for_later_runs, user })
     }
 }
 
@@ -115,8 +124,7 @@ impl Named {
             Target::Secret(path) => Item::Read(Path::new(".").join(path.as_os_str())),
         };
         let presets = self.presets.iter().cloned().map(Item::Preset);
-        let variables = self.variables.iter().cloned().map(Item::Env);
-        self.targets.iter().map(item).chain(presets).chain(variables).collect()
+        self.targets.iter().map(item).chain(presets).chain(self.for_later_runs.clone()).collect()
     }
 
     /// Refuses what would stop a later run.
@@ -132,6 +140,15 @@ impl Named {
         }
         Ok(items)
     }
+}
+
+/// A mistyped file's name must not become a host. None of these endings is a top-level domain.
+fn looks_like_a_file(typed: &Path) -> bool {
+    const ENDINGS: &str = "csv db doc docx env gif gz har html jpeg jpg js json key log pdf pem png \
+        sql sqlite svg tar toml ts txt webp xlsx xml yaml yml";
+    let ending = typed.extension().unwrap_or_default();
+    let is_url = typed.as_os_str().as_bytes().contains(&b':');
+    !is_url && ENDINGS.split(' ').any(|known| ending.eq_ignore_ascii_case(known))
 }
 
 /// Whether a word that could be a path or a host is a path. `meant` is where it would lead.

@@ -107,7 +107,8 @@ impl Access {
 
 pub fn no_jail() -> Error {
     Error::new("no jail is running in this project").hint(
-        "a grant lasts for one run: start one with `holdfs run --net HOST --read PATH -- CMD`",
+        "name the jail's project with `-C DIR`, keep the grant for later runs with --save, or start \
+         one with `holdfs run --net HOST --read PATH -- CMD`",
     )
 }
 

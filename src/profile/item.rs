@@ -27,6 +27,10 @@ impl Item {
         if let Self::Preset(name) = self { Some(name) } else { None }
     }
 
+    pub(super) fn leads_upward(&self) -> bool {
+        matches!(self, Self::Read(path) if path.iter().any(|name| name == ".."))
+    }
+
     pub(super) fn parse_read(text: &str) -> Result<Self> {
         if text.is_empty() || text.contains('\0') {
             return Err(Error::new("a path cannot be empty or have a NUL in it"));
@@ -53,7 +57,7 @@ impl Item {
         })
     }
 
-    pub(super) fn parse_hide(glob: &str) -> Result<Self> {
+    pub fn parse_hide(glob: &str) -> Result<Self> {
         Policy::new(&Options { hide: vec![glob.into()], ..Options::default() }, &[], None)
             .map_err(|error| error.hint("write it from the project's top, as in \"customers/\""))?;
         Ok(Self::Hide(glob.into()))

@@ -58,7 +58,7 @@ pub struct ProjectProfile {
     profile: Profile,
     /// `None` if the project has no such file.
     bytes: Option<Vec<u8>>,
-    /// The version that the user last accepted.
+    /// The version that the user last accepted here, or the same bytes in the main work tree.
     trusted: Option<Vec<u8>>,
 }
 
@@ -78,7 +78,16 @@ impl ProjectProfile {
         let entries =
             format::parse(&Written::new(show(&file), bytes.as_deref().unwrap_or_default())?)?;
         let profile = Profile { source: Source::Project, file, entries };
-        Ok(Self { profile, bytes, trusted: Kept::of(project).trusted()? })
+        let mut trusted = Kept::of(project).trusted()?;
+        // A path that starts with `..` leads elsewhere from another work tree.
+        if trusted != bytes
+            && !profile.entries.iter().any(|entry| entry.item.leads_upward())
+            && let Some(main) = project.main_project()
+        {
+            trusted =
+                Kept::of(&main).trusted()?.filter(|copy| Some(copy) == bytes.as_ref()).or(trusted);
+        }
+        Ok(Self { profile, bytes, trusted })
     }
 
     /// What the file asks for, trusted or not.
@@ -111,7 +120,11 @@ impl ProjectProfile {
             return Ok((self.profile, None));
         }
         let replaced = self.replaced_entries()?;
-        self.profile.entries.extend(replaced);
+        for entry in replaced {
+            if self.profile.entries.iter().all(|asked| asked.item != entry.item) {
+                self.profile.entries.push(entry);
+            }
+        }
         self.profile.entries.retain(|entry| matches!(entry.item, Item::Hide(_)));
         let (state, hint) = match (&self.bytes, &self.trusted) {
             (None, _) if self.profile.entries.is_empty() => return Ok((self.profile, None)),

@@ -29,10 +29,14 @@ impl Project {
         if linked_to.is_none() {
             return own;
         }
-        let main = self
-            .main_work_tree()
-            .and_then(|root| Some(Project { state: States::new(&states).of(&root).ok()?, root }));
-        main.filter(Project::is_known).map_or(of_repository, |main| of_state(&main.state))
+        self.main_project().map_or(of_repository, |main| of_state(&main.state))
+    }
+
+    /// The project of [`Self::main_work_tree`], if that has state.
+    pub fn main_project(&self) -> Option<Self> {
+        let root = self.main_work_tree()?;
+        let state = States::new(&self.state.with_file_name("")).of(&root).ok()?;
+        Some(Self { root, state }).filter(Self::is_known)
     }
 
     /// Of the repository, if the project is a linked work tree of one that has a main one.

@@ -68,6 +68,7 @@ fn what_cannot_be_granted_is_refused_with_the_next_step() {
         (1, "..", "contains the project"),
         (1, "../state/holdfs", "state directory"),
         (1, "a.txt", "no secret"),
+        (1, "Shot.PNG", "there is no file"),
         (1, "--run 999 a.test", "not running"),
         (1, "https://a.test/", "no scheme"),
         (2, "--for 30 a.test", "unit"),

@@ -62,6 +62,20 @@ fn the_agents_edit_is_held_and_needs_trust_even_once_it_is_approved() {
 }
 
 #[test]
+fn a_linked_work_tree_has_the_trust_of_the_main_one_for_the_same_bytes() {
+    let project = with_profile(r#"read: ["~/notes"]"#);
+    project
+        .real
+        .sh("git init -q; git add .holdfs; git commit -qm Start; git worktree add -q ../linked");
+    let (linked, read) = (project.dir("linked"), "holdfs run -- cat ../home/notes/a.txt");
+    linked.exits(1, read).says("not trusted");
+    project.real.sh("holdfs trust --yes");
+    assert_eq!(linked.sh(read), "note");
+    linked.exits(1, "holdfs trust --forget").says("trusted in the main work tree");
+    linked.exits(1, &format!("echo // >> .holdfs/profile.ron; {read}")).says("not trusted");
+}
+
+#[test]
 fn what_is_trusted_is_what_was_shown() {
     let project = with_profile(r#"net: ["shown.test"]"#);
     let mut terminal = Terminal::open(&project);
@@ -90,7 +104,8 @@ fn hiding_needs_no_trust_and_to_stop_hiding_does() {
     project.real.sh("put .holdfs/profile.ron '(version: 1)'");
     is_hidden();
     assert!(project.real.sh("holdfs trust --yes").contains("- --hide customers/"));
-    project.real.sh("holdfs run -- cat customers/a.csv");
+    project.real.sh("holdfs run -- cat customers/a.csv; holdfs grant --save --hide '*.csv'");
+    is_hidden();
 }
 
 #[test]

@@ -51,10 +51,19 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
 }
 
 fn forget(project: &Project, out: &mut Out) -> Result<Exit> {
-    if Kept::of(project).trusted()?.is_none() {
+    let was_trusted_here = Kept::of(project).trusted()?.is_some();
+    if was_trusted_here {
+        progress::call::<()>(project, &Request::Profile(Edit::Distrust))?;
+    }
+    if let Some(main) = project.main_project()
+        && ProjectProfile::read(project).is_ok_and(|it| it.bytes().is_some() && it.is_trusted())
+    {
+        return Err(Error::new(format_args!("{IN_PROJECT} is trusted in the main work tree"))
+            .hint(format_args!("give this command in {}", show(&main.root))));
+    }
+    if !was_trusted_here {
         return Err(Error::new(format_args!("{IN_PROJECT} is not trusted")));
     }
-    progress::call::<()>(project, &Request::Profile(Edit::Distrust))?;
     out.line(Line::from(format_args!("{IN_PROJECT} grants nothing from the next run")));
     out.hint("`holdfs revoke` takes a grant from a running jail");
     Ok(Exit::Done)
