@@ -5,13 +5,12 @@ use std::collections::VecDeque;
 use std::os::unix::ffi::OsStrExt;
 
 use super::output::{self, Line, Out, Style};
-use crate::daemon;
 use crate::error::{Error, Result};
 use crate::git::{self, Files, History};
 use crate::path::RelPath;
-use crate::policy::{Context, Hiding, Options, Policy};
+use crate::policy::{Hiding, Policy, Staged};
 use crate::project::Project;
-use crate::text::count;
+use crate::text::{count, first_and_more};
 use crate::tree::Tree;
 use crate::version::Kind;
 
@@ -20,25 +19,36 @@ const MOST_NAMES: usize = 50_000;
 /// How far down an agent's settings are looked for, as in `.github/hooks/a.json`.
 const SETTINGS_DEPTH: usize = 3;
 
-/// The paths in git's index, in order.
-struct Staged(Vec<RelPath>);
-
-impl Context for Staged {
-    fn exists(&self, _: &RelPath) -> bool {
-        true
+/// A project hides files without being trusted, and so could switch off the user's deny rules.
+/// `own_globs` are those of the hidden globs that the user chose.
+pub fn check_obeyed(
+    project: &Project,
+    policy: &Policy,
+    own_globs: &[String],
+    granted: &[RelPath],
+) -> Result<()> {
+    if policy.hidings().count() == policy.own_hidings(own_globs).count() {
+        return Ok(());
     }
-
-    fn exists_real(&self, _: &RelPath) -> bool {
-        true
+    let tree = Tree::of_project(&project.root)?;
+    let staged = Staged::new(git::staged_paths(&tree));
+    for path in obeyed_by_agents(&tree, &working_dir(project), granted) {
+        let hides = |hiding: &&Hiding| hiding.rule(&path, &staged).is_some();
+        if let Some(hiding) = policy.hidings().find(hides)
+            && !policy.own_hidings(own_globs).any(|own| hides(&own))
+        {
+            let label = hiding.label();
+            let message = format!("the project's {label} hides {path}, which an agent obeys");
+            return Err(Error::new(message).hint(
+                "the agent would start without those settings or instructions, and any deny rules \
+                 in them; give the file back with --read PATH, or agree with --hide PATH",
+            ));
+        }
     }
-
-    fn tracked(&self, path: &RelPath) -> bool {
-        self.0.binary_search(path).is_ok()
-    }
+    Ok(())
 }
 
-pub fn announce(project: &Project, options: &Options) -> Result<()> {
-    let policy = daemon::load_policy(project, options)?;
+pub fn announce(project: &Project, policy: &Policy, granted: &[RelPath]) -> Result<()> {
     if !policy.hides_any() {
         return Ok(());
     }
@@ -50,23 +60,25 @@ pub fn announce(project: &Project, options: &Options) -> Result<()> {
     drop(out);
     let tree = Tree::of_project(&project.root)?;
     let (staged, history) =
-        (Staged(git::staged_paths(&tree)), LazyCell::new(|| History::of(&tree)));
+        (Staged::new(git::staged_paths(&tree)), LazyCell::new(|| History::of(&tree)));
     let unmatched = unmatched(&tree, policy.hidings().collect(), &staged);
-    let obeyed = obeyed_by_agents(&tree, &working_dir(project));
+    let obeyed = obeyed_by_agents(&tree, &working_dir(project), granted);
+    let mut in_git = Vec::new();
     for hiding in policy.hidings() {
         let (label, hides) =
             (hiding.label(), |path: &&RelPath| hiding.rule(path, &staged).is_some());
         warn_of_obeyed(label, &Vec::from_iter(obeyed.iter().filter(hides)));
         let is_unmatched = unmatched.iter().any(|other| std::ptr::eq(*other, hiding));
         // A rule may serve many projects, so it need not match in each.
-        if is_unmatched && options.hide.iter().any(|glob| glob == label) {
+        if is_unmatched && policy.options().hide.iter().any(|glob| glob == label) {
             output::warning(&Error::new(format_args!("--hide {label} matches no file")).hint(
                 "a glob counts from the top of the project, follows no symlink and leaves .git out",
             ));
         }
         // The index has only the directory of a submodule, whose history is in `.git` too.
         let is_hidden_dir = |path: &RelPath| hiding.rule_beneath(path, &staged).is_some();
-        let tracked = staged.0.iter().filter(|path| hides(path) || is_hidden_dir(path)).count();
+        let tracked =
+            staged.paths().iter().filter(|path| hides(path) || is_hidden_dir(path)).count();
         let found = if tracked > 0 {
             format!("git tracks {} that {label} hides", count(tracked, "file"))
         } else if let Some(path) = history.paths.iter().find(hides) {
@@ -76,27 +88,23 @@ pub fn announce(project: &Project, options: &Options) -> Result<()> {
         } else {
             continue;
         };
-        output::warning(&Error::new(found).hint(
-            "the agent can read whatever is in git's history or index, with `git show`; to keep \
-             that from it, give it a clone without those files",
+        in_git.push(Error::new(found));
+    }
+    if let Some(last) = in_git.pop() {
+        in_git.iter().for_each(output::warning);
+        output::warning(&last.hint(
+            "`git show` reads whatever git has; to prevent that, use a clone without those files",
         ));
     }
     Ok(())
 }
 
-/// A project hides files without being trusted, and so could switch off the user's deny rules.
 fn warn_of_obeyed(label: &str, paths: &[&RelPath]) {
-    let Some((first, others)) = paths.split_first() else { return };
-    let more = match others.len() {
-        0 => String::new(),
-        more => format!(" and {more} more"),
-    };
-    output::warning(
-        &Error::new(format_args!("{label} hides {first}{more}, which an agent obeys")).hint(
-            "the agent starts without those settings or instructions, and any deny rules in them; \
+    let Some(paths) = first_and_more(paths) else { return };
+    output::warning(&Error::new(format_args!("{label} hides {paths}, which an agent obeys")).hint(
+        "the agent starts without those settings or instructions, and any deny rules in them; \
              give them back with --read PATH, or change what .holdfs.ron or the profile hides",
-        ),
-    );
+    ));
 }
 
 /// Where in the project this command was started, or else its top.
@@ -106,9 +114,10 @@ fn working_dir(project: &Project) -> RelPath {
     inside.and_then(|dir| RelPath::new(dir.as_os_str().as_bytes()).ok()).unwrap_or(RelPath::root())
 }
 
-/// The settings and instructions that an agent finds in `dir` and the directories above it. The
-/// number of names is not limited, since a project could then keep them from being found.
-fn obeyed_by_agents(tree: &Tree, dir: &RelPath) -> Vec<RelPath> {
+/// The settings and instructions that an agent finds in `dir` and the directories above it, but for
+/// the `granted` ones. The number of names is not limited, since a project could then keep them
+/// from being found.
+fn obeyed_by_agents(tree: &Tree, dir: &RelPath, granted: &[RelPath]) -> Vec<RelPath> {
     let mut dirs = VecDeque::from_iter((0..=dir.depth()).map(|depth| (dir.prefix(depth), 1)));
     let mut found = Vec::new();
     while let Some((dir, level)) = dirs.pop_front() {
@@ -125,6 +134,7 @@ fn obeyed_by_agents(tree: &Tree, dir: &RelPath) -> Vec<RelPath> {
             }
         }
     }
+    found.retain(|path| !granted.iter().any(|granted| path.starts_with(granted)));
     found
 }
 

@@ -32,10 +32,10 @@ pub fn run(command: Command, out: &mut Out) -> Result<Exit> {
 }
 
 fn status(args: &status::Args, out: &mut Out) -> Result<Exit> {
-    let Overview { project, jail, refused_secrets, held, held_count, git_notes } =
+    let Overview { project, jail, refused_secrets, stood_in, held, held_count, git_notes } =
         ask(&Question::Status)?;
     let hosts = jail.refused.iter().map(|it| Refusal::host(it, Some(jail.number), false));
-    let secrets = refused_secrets.iter().map(|it| Refusal::secret(it, it.as_os_str().as_ref()));
+    let secrets = Refusal::secrets(&refused_secrets, &stood_in, |path| path.as_os_str().into());
     let refused: Vec<_> = hosts.chain(secrets).collect();
     if args.json {
         let held = held.iter().map(|(path, rule)| {

@@ -42,6 +42,11 @@ impl PolicyArgs {
         !self.hide.is_empty()
     }
 
+    /// The hidden globs that the user chose, and not the project alone.
+    pub fn own_hides(&self, profiles: &Profiles) -> Vec<String> {
+        self.hide.iter().chain(profiles.accepted_hides()).cloned().collect()
+    }
+
     pub fn profiles(&self, project: &Project) -> Result<Profiles> {
         if self.no_profile { Ok(Profiles::default()) } else { Profiles::read(project) }
     }

@@ -198,6 +198,11 @@ impl Daemon {
         self.core.lock().refused_secrets(view).into_iter().take(MAX_REFUSED).collect()
     }
 
+    /// The dotenv files that were read without their values, and have not been granted since.
+    pub(super) fn stood_in(&self, view: Option<ViewId>) -> Vec<RelPath> {
+        self.core.lock().stood_in(view).into_iter().take(MAX_REFUSED).collect()
+    }
+
     /// Returns each grant that was made, with its run's number.
     pub(super) fn record_grants(
         &self,

@@ -43,6 +43,9 @@ pub struct Overview {
     pub project: PathBuf,
     pub jail: JailStatus,
     pub refused_secrets: Vec<RelPath>,
+    /// The dotenv files that were read without their values.
+    #[serde(default)]
+    pub stood_in: Vec<RelPath>,
     /// The first few changes, each by the path that names it.
     pub held: Vec<(RelPath, Arc<RuleInfo>)>,
     pub held_count: usize,
@@ -114,6 +117,7 @@ impl Desk {
         Ok(Overview {
             project: self.daemon.project.root.clone(),
             jail: jail.ok_or_else(over)?,
+            stood_in: self.daemon.stood_in(Some(self.view)),
             refused_secrets: self.daemon.refused_secrets(Some(self.view)),
             held: held.iter().take(HELD_LISTED).map(named).collect(),
             held_count: held.len(),

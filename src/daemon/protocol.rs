@@ -115,8 +115,13 @@ pub struct Status {
     pub mount_grants: Vec<MountGrants>,
     /// Refused in any agent view.
     pub refused_secrets: Vec<RelPath>,
+    /// The dotenv files that were read without their values.
+    #[serde(default)]
+    pub stood_in: Vec<RelPath>,
     /// Refused to the run that ended last, unless another has begun since.
     pub last_refused: Vec<RefusedHost>,
+    #[serde(default)]
+    pub last_stood_in: Vec<RelPath>,
     #[serde(default)]
     pub hints: Vec<Hint>,
     /// The size limit, if the state has reached it.
@@ -231,6 +236,12 @@ pub struct RunSummary {
     #[serde(default)]
     pub state_full: Option<u64>,
     pub refused_secrets: Vec<RelPath>,
+    /// The dotenv files that were read without their values.
+    #[serde(default)]
+    pub stood_in: Vec<RelPath>,
+    /// The secrets that git could not read.
+    #[serde(default)]
+    pub refused_to_git: Vec<RelPath>,
     #[serde(default)]
     pub git_notes: Vec<Note>,
 }

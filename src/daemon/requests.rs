@@ -36,9 +36,16 @@ pub fn answer(
         Request::Settle => json(core.flush_journal()?),
         Request::Sign => json(core.flush_journal().and_then(|()| core.notary().catch_up())?),
         Request::Status => {
-            let last_refused = run_state::last_refused(project);
+            let (last_refused, last_stood_in) = run_state::last_refused(project);
             let (queue, state_full) = (core.queue()?, core.reached_limit());
-            json(Status { queue, last_refused, hints: core.hints().to_vec(), state_full, ..status })
+            json(Status {
+                queue,
+                last_refused,
+                last_stood_in,
+                hints: core.hints().to_vec(),
+                state_full,
+                ..status
+            })
         }
         Request::Resolve(ids) => json(core.changes(ids)?),
         Request::Approve(ids) => json(core.approve(ids, by)?),

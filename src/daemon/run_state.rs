@@ -1,4 +1,4 @@
-//! What runs leave on the disk: their mount points, and the hosts that the last one was refused.
+//! What runs leave on the disk: their mount points, and what the last one was refused.
 
 use std::fs::{self, DirBuilder};
 use std::io;
@@ -12,6 +12,7 @@ use crate::bytes::show;
 use crate::error::{Doing, Result};
 use crate::jail::RefusedHost;
 use crate::mask;
+use crate::path::RelPath;
 use crate::project::Project;
 
 const REFUSED: &str = "refused.json";
@@ -48,24 +49,27 @@ pub fn clear(project: &Project) -> Result<()> {
 struct Refused {
     v: u32,
     hosts: Vec<RefusedHost>,
+    #[serde(default)]
+    stood_in: Vec<RelPath>,
 }
 
 /// This only saves `status` from reading the journal, so a failure loses nothing.
-pub fn remember_refused(project: &Project, hosts: &[RefusedHost]) {
+pub fn remember_refused(project: &Project, hosts: &[RefusedHost], stood_in: &[RelPath]) {
     let path = project.state.join(REFUSED);
     // A host that has a passed value in its name is on the record, masked.
     let is_plain = |it: &&RefusedHost| mask::text(&it.host.to_string()) == it.host.to_string();
     let hosts: Vec<_> = hosts.iter().filter(is_plain).cloned().collect();
-    let _ = match hosts[..] {
-        [] => fs::remove_file(path),
-        _ => serde_json::to_vec(&Refused { v: FORMAT, hosts })
+    let _ = match (&hosts[..], stood_in) {
+        ([], []) => fs::remove_file(path),
+        _ => serde_json::to_vec(&Refused { v: FORMAT, hosts, stood_in: stood_in.into() })
             .map_err(io::Error::from)
             .and_then(|text| fs::write(path, text)),
     };
 }
 
-pub fn last_refused(project: &Project) -> Vec<RefusedHost> {
+/// The hosts, and the dotenv files that were read without their values.
+pub fn last_refused(project: &Project) -> (Vec<RefusedHost>, Vec<RelPath>) {
     let text = fs::read(project.state.join(REFUSED)).unwrap_or_default();
     let refused = serde_json::from_slice::<Refused>(&text).ok().filter(|it| it.v == FORMAT);
-    refused.map(|it| it.hosts).unwrap_or_default()
+    refused.map(|last| (last.hosts, last.stood_in)).unwrap_or_default()
 }

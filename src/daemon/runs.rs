@@ -167,7 +167,7 @@ impl Daemon {
             jail.add_export(Arc::new(export));
         }
         self.with_access(|access| access.jails.insert(number, jail));
-        run_state::remember_refused(&self.project, &[]);
+        run_state::remember_refused(&self.project, &[], &[]);
         Ok((number, Begun { view: view.at.mountpoint.clone(), reads, recording }))
     }
 
@@ -259,11 +259,13 @@ impl Daemon {
     ) -> Option<Result<RunSummary>> {
         let mut shared = self.run_view.lock();
         let refused_secrets = self.refused_secrets(Some(view.view));
+        let stood_in = self.stood_in(Some(view.view));
+        let refused_to_git = Vec::from_iter(self.core.lock().refused_to_git(view.view));
         let mut jail = self.with_access(|access| access.jails.remove(&number))?;
         jail.close();
         view.callers.census.remove_jail(number);
         let refused_hosts = jail.proxy.refused();
-        run_state::remember_refused(&self.project, &refused_hosts);
+        run_state::remember_refused(&self.project, &refused_hosts, &stood_in);
         let queue = self.core.lock().queue();
         let mut hints = self.core.lock().hints().to_vec();
         hints.retain(|it| it.run == view.run);
@@ -284,6 +286,8 @@ impl Daemon {
             hints,
             state_full,
             refused_secrets,
+            stood_in,
+            refused_to_git,
         }))
     }
 

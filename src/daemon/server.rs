@@ -241,6 +241,7 @@ impl Daemon {
                     jails: self.jail_statuses(),
                     mount_grants: self.mount_grants(),
                     refused_secrets: self.refused_secrets(None),
+                    stood_in: self.stood_in(None),
                     ..Status::default()
                 };
                 let (project, core) = (&self.project, || self.core.lock());

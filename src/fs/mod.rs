@@ -129,6 +129,13 @@ pub struct Caller {
     pub process: Arc<Process>,
 }
 
+impl Caller {
+    /// By the program's name alone, so nothing may be granted for it.
+    fn is_git(&self) -> bool {
+        self.process.exe.file_name().is_some_and(|name| name == "git")
+    }
+}
+
 pub struct Core {
     tree: Tree,
     holding: Holding,

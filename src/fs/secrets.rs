@@ -68,6 +68,8 @@ impl SecretGrants {
 pub struct Secrets {
     granted: SecretGrants,
     refused: BTreeSet<RelPath>,
+    /// Those of `refused` that git asked for.
+    refused_to_git: BTreeSet<RelPath>,
     /// The dotenv files whose stand-ins it has opened.
     pub stood_in: BTreeSet<RelPath>,
 }
@@ -81,8 +83,9 @@ impl Secrets {
         self.granted.0.lock().paths.iter().cloned().collect()
     }
 
-    pub fn note_refused(&mut self, path: &RelPath) {
+    pub fn note_refused(&mut self, caller: &Caller, path: &RelPath) {
         if self.refused.len() < MOST_REFUSED {
+            self.refused_to_git.extend(caller.is_git().then(|| path.clone()));
             self.refused.insert(path.clone());
         }
     }
@@ -99,10 +102,28 @@ impl Core {
 
     /// The secrets that one view, or any, asked for and is still not granted.
     pub fn refused_secrets(&self, only: Option<ViewId>) -> BTreeSet<RelPath> {
+        self.ungranted(only, |secrets| &secrets.refused)
+    }
+
+    /// Those of them that git asked for.
+    pub fn refused_to_git(&self, view: ViewId) -> BTreeSet<RelPath> {
+        self.ungranted(Some(view), |secrets| &secrets.refused_to_git)
+    }
+
+    /// Those of them that were read as stand-ins.
+    pub fn stood_in(&self, only: Option<ViewId>) -> BTreeSet<RelPath> {
+        self.ungranted(only, |secrets| &secrets.stood_in)
+    }
+
+    fn ungranted(
+        &self,
+        only: Option<ViewId>,
+        list: fn(&Secrets) -> &BTreeSet<RelPath>,
+    ) -> BTreeSet<RelPath> {
         let views = self.views.ids().into_iter().filter(|view| only.is_none_or(|it| it == *view));
         let secrets = views.map(|view| &self.views[view].secrets);
         secrets
-            .flat_map(|it| it.refused.iter().filter(|path| !it.is_granted(path)))
+            .flat_map(|secrets| list(secrets).iter().filter(|path| !secrets.is_granted(path)))
             .cloned()
             .collect()
     }
@@ -222,7 +243,12 @@ impl Core {
         if granted {
             return Ok(true);
         }
-        self.views[view].secrets.note_refused(path);
+        // Git looks for these in each directory, and warns each time unless they are missing. It
+        // then takes a tracked one from the index.
+        if caller.is_git() && matches!(path.name(), b".gitignore" | b".gitattributes") {
+            return Err(Errno::NOENT.into());
+        }
+        self.views[view].secrets.note_refused(caller, path);
         Err(Errno::ACCESS.into())
     }
 }

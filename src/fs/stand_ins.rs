@@ -71,7 +71,7 @@ impl Core {
         };
         // Git would stage the stand-in, or stash it and delete the file. No such commit can land,
         // so it is better that the command fails now.
-        let is_git = caller.process.exe.file_name().is_some_and(|name| name == "git");
+        let is_git = caller.is_git();
         let detail = if is_git { "git gets no stand-in" } else { "a stand-in was read" };
         self.note_withheld(caller, Op::Read, &path, Some(&rule), detail)?;
         if is_git {
@@ -177,7 +177,7 @@ impl Core {
             ..self.event_of(caller)
         })?;
         if secret.is_some() {
-            self.views[caller.view].secrets.note_refused(path);
+            self.views[caller.view].secrets.note_refused(caller, path);
         }
         Ok(())
     }

@@ -32,6 +32,8 @@ pub struct Served<'a> {
     pub view: &'a Path,
     /// Where each `--read` grant is served, and its place in the jail.
     pub reads: &'a [(PathBuf, PathBuf)],
+    /// `None` if the jail has no project.
+    pub secrets: Option<git::Secrets<'a>>,
 }
 
 impl Plan {
@@ -50,7 +52,7 @@ impl Plan {
         }
         let toolchains = Toolchains::add(&mut layout, wanted);
         let account = Account::of_user();
-        let mut git = git::add(&mut layout, wanted.reads)?;
+        let mut git = git::add(&mut layout, wanted.reads, served.secrets.as_ref())?;
         git.warnings.extend(toolchains.warnings.iter().cloned());
         let mut env =
             environment::build(&mut layout, wanted, &account, toolchains, &git.variables)?;

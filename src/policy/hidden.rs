@@ -27,6 +27,33 @@ pub struct Hiding {
     project: RelPath,
 }
 
+/// The paths in git's index, in order.
+pub struct Staged(Vec<RelPath>);
+
+impl Staged {
+    pub fn new(paths: Vec<RelPath>) -> Self {
+        Self(paths)
+    }
+
+    pub fn paths(&self) -> &[RelPath] {
+        &self.0
+    }
+}
+
+impl Context for Staged {
+    fn exists(&self, _: &RelPath) -> bool {
+        true
+    }
+
+    fn exists_real(&self, _: &RelPath) -> bool {
+        true
+    }
+
+    fn tracked(&self, path: &RelPath) -> bool {
+        self.0.binary_search(path).is_ok()
+    }
+}
+
 /// Answers for the file, whichever directory above it a glob matched. Otherwise one tracked file
 /// would reveal its untracked neighbours.
 struct OfFile<'a>(&'a RelPath, &'a dyn Context);

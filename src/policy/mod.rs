@@ -32,9 +32,9 @@ use serde::{Deserialize, Serialize};
 
 pub use builtin::Builtin;
 pub use format::RuleFile;
-pub use hidden::Hiding;
+pub use hidden::{Hiding, Staged};
 pub use ids::{is_secret_rule, stored_rule};
-pub use inspect::{Inspector, Merge};
+pub use inspect::{Inspector, Merge, ignore_patterns};
 pub use outer::OuterRules;
 pub use python::is_python_shadow;
 pub use site::Site;
@@ -222,6 +222,13 @@ impl Policy {
     pub fn hidings(&self) -> impl Iterator<Item = &Hiding> {
         let own = self.hide.iter().chain(&self.user.hidings).chain(&self.in_project.hidings);
         own.chain(self.outer.iter().flat_map(OuterRules::hidings))
+    }
+
+    /// Those that the user chose: the `globs` among the hidden ones, and their own rules.
+    pub fn own_hidings<'a>(&'a self, globs: &'a [String]) -> impl Iterator<Item = &'a Hiding> {
+        let named =
+            self.hide.iter().filter(|hiding| globs.iter().any(|glob| glob == hiding.label()));
+        named.chain(&self.user.hidings)
     }
 
     pub fn hides_any(&self) -> bool {

@@ -196,6 +196,14 @@ impl Profiles {
         options
     }
 
+    /// What the profiles hide that the user wrote or trusted.
+    pub fn accepted_hides(&self) -> impl Iterator<Item = &String> {
+        self.entries().filter_map(|(source, entry)| match &entry.item {
+            Item::Hide(glob) if source != Source::Project || self.warning.is_none() => Some(glob),
+            _ => None,
+        })
+    }
+
     pub fn entries(&self) -> impl Iterator<Item = (Source, &Entry)> {
         let all = self.in_force.iter();
         all.flat_map(|profile| profile.entries.iter().map(|entry| (profile.source, entry)))

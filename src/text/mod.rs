@@ -36,3 +36,11 @@ pub fn start_of(text: &str, most: usize) -> String {
     let cut = if text.chars().nth(most).is_some() { "…" } else { "" };
     format!("{text:.most$}{cut}")
 }
+
+/// Names the first item and counts the others. `None` if there are none.
+pub fn first_and_more(items: &[impl std::fmt::Display]) -> Option<String> {
+    Some(match items.split_first()? {
+        (first, []) => first.to_string(),
+        (first, others) => format!("{first} and {} more", others.len()),
+    })
+}

@@ -135,6 +135,7 @@ fn the_banner_says_what_is_hidden_and_where_git_still_has_it() {
         .exits(0, "holdfs run --hide customers/ --hide '*.sql' --hide custmers -- true");
     run.says("hidden   customers/").says("git tracks 2 files that customers/ hides");
     run.says("git's history has old.sql").says("git show").says("--hide custmers matches no file");
+    assert_eq!(run.stderr.matches("git show").count(), 1, "{run}");
     let untracked = project.real.exits(0, "holdfs run --hide private.md -- true");
     assert!(!untracked.stderr.contains("git show"), "{untracked}");
     project.real.exits(1, "holdfs run --hide '../a' -- true").says("--hide: bad glob");
@@ -204,13 +205,54 @@ fn a_file_that_is_open_when_a_rule_hides_it_shows_no_later_edit() {
 }
 
 #[test]
-fn a_run_warns_when_the_project_hides_what_an_agent_obeys() {
+fn a_project_hides_what_an_agent_obeys_only_if_the_user_agrees() {
     let project = project();
     project.real.sh("put .claude/settings.local.json {}; put src/CLAUDE.local.md text");
     assert!(!project.real.exits(0, "holdfs run --hide customers -- true").stderr.contains("obeys"));
     project.real.sh(&format!("put .holdfs.ron '{}'", RULES.replace("customers/", "*.local.*")));
     let warning = "rule people hides .claude/settings.local.json, which an agent obeys";
-    project.real.exits(0, "holdfs run -- true").says(warning);
+    project.real.exits(1, "holdfs run -- touch ran.txt").says(warning).says("--read PATH");
+    project.real.sh("not test -e ran.txt");
+    project.real.exits(0, "holdfs run --hide .claude/ -- true").says(warning);
+    let granted = project.real.exits(0, "holdfs run --read .claude -- cat .claude/*");
+    assert!(!granted.stderr.contains("obeys"), "{granted}");
     project.real.sh(r#"rm .holdfs.ron; put .holdfs/profile.ron '(version: 1, hide: ["*.md"])'"#);
-    project.real.exits(0, "cd src; holdfs run -- true").says("*.md hides src/CLAUDE.local.md");
+    let warning = "*.md hides src/CLAUDE.local.md";
+    project.real.exits(1, "cd src; holdfs run -- true").says(warning);
+    project.real.exits(0, "holdfs trust --yes; cd src; holdfs run -- true").says(warning);
+}
+
+#[test]
+fn git_ignores_untracked_secrets_but_not_what_the_agent_writes() {
+    let project = Project::in_git("put src/a.rs a; put .gitignore ignored.env");
+    project.real.sh(r#"put $XDG_CONFIG_HOME/git/ignore '*.mine'; put a.mine a; put ignored.env A=1
+        put .env A=marker; put 'src/[a] *.pem' marker; put "$(printf 'a\nb.key')" marker
+        put customers/.gitignore '*.tmp'; put customers/a.tmp marker; put customers/eu/b.csv marker
+        git clone -q . customers/clone"#);
+    let mut jail = Jail::start(&project, "--hide customers/");
+    assert_eq!(jail.sh("git status -s 2>&1"), "");
+    jail.sh("echo b > new.txt && git stash -qu && test ! -e new.txt && git stash pop -q");
+    let add = "echo A=1 > test.env; echo a > customers/new.csv; git add -A 2>&1; git status -s";
+    assert_eq!(jail.sh(add), "A  customers/new.csv\nA  new.txt\nA  test.env");
+    jail.end();
+    assert_eq!(project.real.read(".env"), "A=marker");
+}
+
+#[test]
+fn a_run_says_what_its_git_ignores_and_what_it_failed_on() {
+    let project = Project::in_git("put src/a.rs a; put .gitignore ignored.env");
+    project.real.sh("put ignored.env A=1; put .env A=marker");
+    project.real.exits(0, "holdfs run -- git add -A").says("git in the jail ignores .env, unlike");
+    assert_eq!(project.real.sh("holdfs run --read .env -- git status -s"), "?? .env");
+    project.real.sh("git config core.excludesFile .env");
+    let run = project.real.exits(128, "holdfs run -- git add -A");
+    run.says("cannot add to this core.excludesFile").says("git in the jail could not read .env");
+}
+
+#[test]
+fn git_ignores_a_large_hidden_directory_whole() {
+    let project = Project::in_git("put src/a.rs a");
+    project.real.sh("mkdir customers; cd customers; seq 5001 | xargs touch");
+    let run = project.real.exits(0, "holdfs run --hide customers/ -- git add -A");
+    run.says("ignores customers, unlike");
 }

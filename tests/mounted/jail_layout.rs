@@ -205,11 +205,11 @@ fn the_account_has_the_users_shell_if_the_jail_has_it() {
 #[test]
 fn git_ignores_in_the_jail_what_it_ignores_for_the_user() {
     let project = Project::in_git("put a.txt a");
-    project.real.sh("put .env marker; put notes.md notes");
+    project.real.sh("put data.txt data; put notes.md notes");
     let untracked = |setup| project.real.sh(&format!("{setup}; holdfs run -- git status -s"));
-    assert_eq!(untracked(r#"put "$XDG_CONFIG_HOME/git/ignore" .env"#), "?? notes.md");
+    assert_eq!(untracked(r#"put "$XDG_CONFIG_HOME/git/ignore" data.txt"#), "?? notes.md");
     let named = r#"put ~/ignore '*.md'; git config --global core.excludesFile '~/ignore'"#;
-    assert_eq!(untracked(named), "?? .env");
+    assert_eq!(untracked(named), "?? data.txt");
 }
 
 #[test]

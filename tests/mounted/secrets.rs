@@ -97,7 +97,7 @@ fn no_other_name_reveals_a_secret_in_a_jail() {
 #[test]
 fn a_secret_that_the_agent_intends_to_add_stays_secret() {
     let project = project();
-    project.real.sh("holdfs run -- sh -c 'git add --intent-to-add .env; ! grep marker .env'");
+    project.real.sh("holdfs run -- sh -c 'git add -f --intent-to-add .env; ! grep marker .env'");
     project.real.exits(1, "holdfs run -- grep marker .env");
 }
 

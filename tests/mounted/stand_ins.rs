@@ -168,6 +168,21 @@ fn a_copy_lands_under_no_other_name_but_a_log_may_quote_it() {
 }
 
 #[test]
+fn the_user_is_told_that_a_dotenv_file_was_read_without_its_values() {
+    const TOLD: &str = "was read without its values";
+    let project = project();
+    let run = project.real.exits(0, "holdfs run -- sh -c 'cat .env; holdfs status'");
+    run.says(&format!(".env {TOLD}")).says("`holdfs run --read .env`");
+    let status = project.real.sh("holdfs status");
+    assert!(status.contains(TOLD) && status.contains("holdfs run --read .env"), "{status}");
+    let mut jail = Jail::start(&project, "");
+    assert!(!project.real.sh("holdfs status").contains(TOLD));
+    assert!(jail.sh("cat .env; holdfs status").contains(TOLD));
+    assert!(project.real.sh("holdfs status").contains(TOLD));
+    assert!(!project.real.sh("holdfs grant .env; holdfs status").contains(TOLD));
+}
+
+#[test]
 fn git_neither_stages_nor_stashes_a_stand_in() {
     let project = project();
     project.real.sh("put prod.env A=marker");

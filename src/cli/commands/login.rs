@@ -89,7 +89,13 @@ fn in_jail(
     let variables = &Vec::from_iter(settings.map(|passed| passed.name.clone()));
     let wanted = Wanted { command, cwd, presets, variables, reads: &[], hosts, config };
     let (bwrap, bounds) = (jail::find_bwrap(cwd)?, Bounds::of(nowhere)?);
-    let plan = Plan::new(bwrap, nowhere, &bounds, &wanted, &Served { view: cwd, reads: &[] })?;
+    let plan = Plan::new(
+        bwrap,
+        nowhere,
+        &bounds,
+        &wanted,
+        &Served { view: cwd, reads: &[], secrets: None },
+    )?;
     render::opening_of_login(&mut Out::stderr(), hosts, &plan.agent.report);
 
     // With no project there is no daemon and no journal, so this process is the proxy.

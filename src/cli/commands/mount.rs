@@ -51,7 +51,8 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
     }
     let options = args.policy.options(project)?;
     if view == Side::Agent {
-        crate::cli::hidden::announce(project, &options)?;
+        let policy = crate::daemon::load_policy(project, &options)?;
+        crate::cli::hidden::announce(project, &policy, &[])?;
     }
     let notify = args.notify.then(|| Desktop::of_this_process(&project.root)).transpose()?;
     let mountpoint = daemon::mountpoint(project, args.mountpoint.as_deref(), view)?;

@@ -11,10 +11,10 @@ use crate::cli::paths::Paths;
 use crate::cli::policy_args::PolicyArgs;
 use crate::cli::preset_name::PresetName;
 use crate::cli::render::Refusal;
-use crate::cli::{Exit, amounts, progress, render, review};
-use crate::daemon::{Desktop, Run, RunRequest};
+use crate::cli::{Exit, amounts, hidden, progress, render, review};
+use crate::daemon::{self, Desktop, Run, RunRequest};
 use crate::error::{Error, Result};
-use crate::jail::{self, Bounds, HostRule, Plan, Presets, Recording, Served, Wanted};
+use crate::jail::{self, Bounds, HostRule, Plan, Presets, Recording, Secrets, Served, Wanted};
 use crate::mask::{self, SHORTEST, Variable};
 use crate::profile::{Item, UserSetup};
 use crate::project::Project;
@@ -86,6 +86,7 @@ pub fn run(project: &Project, args: Args) -> Result<Exit> {
         project, &paths, &bounds, config,
     )
     .gather(&Vec::from_iter(flags), &command[0], &own_presets, &profiles)?;
+    let own_hides = policy.own_hides(&profiles);
     let request = RunRequest {
         options: policy.options_with(&profiles)?,
         outside: Outside::of_this_process(),
@@ -101,6 +102,8 @@ pub fn run(project: &Project, args: Args) -> Result<Exit> {
     let here = paths.relative(Path::new("."))?;
     let cwd: PathBuf = project.root.join(here.as_os_str()).components().collect();
 
+    let policy = daemon::load_policy(project, &request.options)?;
+    hidden::check_obeyed(project, &policy, &own_hides, &request.secrets)?;
     super::warn_if_unsigned();
     mask::learn(&request.variables);
     let run = progress::during("starting the run", || Run::begin(project, request.clone()))?;
@@ -113,12 +116,13 @@ pub fn run(project: &Project, args: Args) -> Result<Exit> {
         hosts: &request.hosts,
         config,
     };
-    let served = Served { view: &run.view, reads: &run.reads };
+    let secrets = Secrets { policy: &policy, granted: &request.secrets };
+    let served = Served { view: &run.view, reads: &run.reads, secrets: Some(secrets) };
     let plan = Plan::new(bwrap, project, &bounds, &wanted, &served)?;
     render::opening(&mut Out::stderr(), &project.root, &presets.names, &request);
     render::profiles_in_banner(&mut Out::stderr(), &profiles);
     render::agent_config(&mut Out::stderr(), &plan.agent.report);
-    crate::cli::hidden::announce(project, &request.options)?;
+    hidden::announce(project, &policy, &request.secrets)?;
     profiles.warning.iter().for_each(output::warning);
     presets.warnings.iter().chain(&plan.warnings).for_each(output::warning);
     let recording = run.recording.as_deref().map(|path| (path, recording_limit));
@@ -127,7 +131,8 @@ pub fn run(project: &Project, args: Args) -> Result<Exit> {
     ended.shortfall.iter().for_each(output::warning);
     let summary = progress::during("finishing the run", || run.end(ended.status()))?;
     let hosts = summary.refused_hosts.iter().map(|host| Refusal::host(host, None, false));
-    let secrets = summary.refused_secrets.iter().map(|it| Refusal::secret(it, &paths.typed(it)));
+    let secrets =
+        Refusal::secrets(&summary.refused_secrets, &summary.stood_in, |path| paths.typed(path));
     render::closing(&mut Out::stderr(), &summary, &hosts.chain(secrets).collect::<Vec<_>>());
     render::resume(
         &mut Out::stderr(),

@@ -30,8 +30,9 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
     let dead = super::dead_mounts(project, &status)?;
     let paths = Paths::new(project)?;
     let refused = Refusal::of_running(&status, |secret| paths.typed(secret));
-    let last: Vec<_> =
-        status.last_refused.iter().map(|it| Refusal::host(it, None, false)).collect();
+    let hosts = status.last_refused.iter().map(|host| Refusal::host(host, None, false));
+    let dotenvs = Refusal::secrets(&[], &status.last_stood_in, |path| paths.typed(path));
+    let last: Vec<_> = hosts.chain(dotenvs).collect();
     let read = |edit: &_, limit| holding::read_edit(project, edit, limit);
     let backlog = Backlog::of(project).inspect_err(output::warning).ok().flatten();
     let profiles = Profiles::read(project).inspect_err(output::warning).unwrap_or_default();

@@ -28,6 +28,8 @@ pub struct Refusal {
     pub grant: String,
     /// The option of `holdfs run` that grants it from the start.
     pub option: String,
+    /// It is a dotenv file that was read without its values.
+    pub stand_in: bool,
 }
 
 impl Refusal {
@@ -37,7 +39,7 @@ impl Refusal {
         let only = run.filter(|_| among_others).map(|number| format!(" --run {number}"));
         let grant = format!("holdfs grant {option}{}", only.unwrap_or_default());
         let (target, why) = (refused.host.to_string(), refused.why.clone());
-        Self { kind: "host", target, why, run, grant, option }
+        Self { kind: "host", target, why, run, grant, option, stand_in: false }
     }
 
     /// `typed` names it from where the command would be given.
@@ -53,7 +55,21 @@ impl Refusal {
             run: None,
             grant: format!("holdfs grant {option}"),
             option,
+            stand_in: false,
         }
+    }
+
+    /// `stood_in` has the dotenv files that were read without their values.
+    pub fn secrets(
+        refused: &[RelPath],
+        stood_in: &[RelPath],
+        typed: impl Fn(&RelPath) -> std::path::PathBuf,
+    ) -> Vec<Self> {
+        let secret = |path: &RelPath| Self::secret(path, &typed(path));
+        let why = "it was read without its values, so a build may lack them";
+        let dotenvs =
+            stood_in.iter().map(|path| Self { why: why.into(), stand_in: true, ..secret(path) });
+        dotenvs.chain(refused.iter().filter(|path| !stood_in.contains(path)).map(secret)).collect()
     }
 
     pub fn of_running(
@@ -64,7 +80,7 @@ impl Refusal {
         let hosts = status.jails.iter().flat_map(|jail| {
             jail.refused.iter().map(move |it| Self::host(it, Some(jail.number), several))
         });
-        hosts.chain(status.refused_secrets.iter().map(|it| Self::secret(it, &typed(it)))).collect()
+        hosts.chain(Self::secrets(&status.refused_secrets, &status.stood_in, typed)).collect()
     }
 }
 

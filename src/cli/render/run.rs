@@ -8,7 +8,9 @@ use super::words::{count, rows, subject};
 use crate::bytes::show;
 use crate::cli::output::{self, Line, Out, Style};
 use crate::daemon::{RunRequest, RunSummary};
+use crate::error::Error;
 use crate::jail::{ConfigReport, HostRule};
+use crate::text::first_and_more;
 
 /// `status` has the rest.
 const SHOWN: usize = 5;
@@ -97,6 +99,7 @@ pub fn closing(out: &mut Out, summary: &RunSummary, refused: &[Refusal]) {
     field(out, "landed", some(landed, *landed_count));
     let queue = held.iter().map(|change| format!("{} ({})", subject(change), change.id));
     field(out, "held", some(queue, held.len()));
+    let (dotenvs, refused): (Vec<_>, Vec<_>) = refused.iter().partition(|refusal| refusal.stand_in);
     field(out, "refused", some(refused.iter().map(|it| &it.target), refused.len()));
     super::commits::notes(out, &summary.git_notes);
     super::origins::hints(out, &summary.hints);
@@ -105,5 +108,22 @@ pub fn closing(out: &mut Out, summary: &RunSummary, refused: &[Refusal]) {
     }
     if !held.is_empty() {
         out.hint("`holdfs diff` shows what is held, and `holdfs approve ID` lands it");
+    }
+    out.flush();
+    if let Some(names) = first_and_more(&summary.refused_to_git) {
+        output::warning(&Error::new(format_args!("git in the jail could not read {names}")).hint(
+            "`git add -A` and `git stash -u` fail on such a file; put it in .gitignore, or grant it",
+        ));
+    }
+    if !dotenvs.is_empty() {
+        let names = some(dotenvs.iter().map(|dotenv| &dotenv.target), dotenvs.len()).join(", ");
+        let options = Vec::from_iter(dotenvs.iter().take(SHOWN).map(|dotenv| &*dotenv.option));
+        let was =
+            if dotenvs.len() == 1 { "was read without its" } else { "were read without their" };
+        let message = format!("{names} {was} values, so a build may have failed or may lack them");
+        output::warning(&Error::new(message).hint(format_args!(
+            "build again on the host, or show the agent the values with `holdfs run {}`",
+            options.join(" ")
+        )));
     }
 }

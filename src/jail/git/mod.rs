@@ -5,26 +5,32 @@
 mod allowed;
 mod commands;
 mod differences;
+mod excludes;
 mod files;
 
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 use super::bounds::{Stop, Traced};
-use super::layout::Layout;
+use super::layout::{Entry, Layout};
 use super::shell_word;
 use crate::bytes::show;
 use crate::error::{Error, Result};
 use crate::git::config::{self, Condition, Config, Key, Scope, Setting};
 use crate::git::{self, Repository, at};
 use crate::path::RelPath;
+use crate::text::first_and_more;
 use crate::tree::Tree;
+pub use excludes::Secrets;
 use files::Passed;
 
 /// The file with the settings that the repository's own override.
 const SYSTEM: &str = "/etc/gitconfig";
 /// The file with the settings that override the repository's own.
 const OVERRIDES: &str = "/etc/gitconfig-overrides";
+/// The user's excludes file, and after it the secrets to ignore.
+const EXCLUDES: &str = "/etc/gitignore-secrets";
+const EXCLUDES_KEY: &str = "core.excludesFile";
 
 pub struct GitSetUp {
     /// What leads the jail's git to its settings.
@@ -34,7 +40,7 @@ pub struct GitSetUp {
 }
 
 /// `reads` has the `--read` grants outside the project.
-pub fn add(layout: &mut Layout, reads: &[Traced]) -> Result<GitSetUp> {
+pub fn add(layout: &mut Layout, reads: &[Traced], secrets: Option<&Secrets>) -> Result<GitSetUp> {
     let project = layout.bounds.project.clone();
     let tree = Tree::of_project(&project)?;
     let top = RelPath::root();
@@ -68,6 +74,11 @@ pub fn add(layout: &mut Layout, reads: &[Traced]) -> Result<GitSetUp> {
             }
         };
         list.extend(translator.setting(command.as_ref().unwrap_or(setting), layout));
+    }
+    if let Some(secrets) = secrets.filter(|_| tree.is_dir(&dir)) {
+        let (setting, warning) = translator.ignore_secrets(layout, (&tree, &dir), secrets);
+        system.extend(setting);
+        warnings.extend(warning);
     }
     files::put(layout, SYSTEM, &system);
     let mut variables = vec![("GIT_CONFIG_SYSTEM", SYSTEM)];
@@ -178,6 +189,61 @@ impl Translator<'_> {
             value = Some(file.unwrap_or_else(|| "/dev/null".into()).into_os_string().into_vec());
         }
         Some(Passed { conditions, key: setting.key.clone(), value })
+    }
+
+    /// The setting that makes git ignore the untracked secrets, and what to tell the user.
+    fn ignore_secrets(
+        &self,
+        layout: &mut Layout,
+        (tree, dir): (&Tree, &RelPath),
+        secrets: &Secrets,
+    ) -> (Option<Passed>, Option<Error>) {
+        let users = self.users_excludes(layout);
+        let own = tree.read(&at(&Repository::common(dir), "info/exclude"), excludes::LONGEST_LIST);
+        let own = own.ok().flatten().unwrap_or_default();
+        let found = excludes::find(tree, secrets, &[users.as_deref().unwrap_or_default(), &own]);
+        let Some(names) = first_and_more(&found) else { return (None, None) };
+        let Some(mut text) = users else {
+            let warning = Error::new(format_args!("git in the jail cannot read {names}")).hint(
+                "`git add -A` fails on an untracked secret that git does not ignore, and holdfs \
+                 cannot add to this core.excludesFile; put such files in .gitignore",
+            );
+            return (None, Some(warning));
+        };
+        text.push(b'\n');
+        text.extend(found.iter().flat_map(excludes::line));
+        layout.put(EXCLUDES, Entry::Text(text));
+        let setting = Passed {
+            conditions: vec![vec![Condition::git_dir(&self.git_dir)]],
+            key: Key::new(EXCLUDES_KEY.as_bytes()),
+            value: Some(EXCLUDES.into()),
+        };
+        let warning = format!(
+            "git in the jail ignores {names}, unlike yours: it cannot commit an untracked secret"
+        );
+        (Some(setting), Some(Error::new(warning)))
+    }
+
+    /// The text of the excludes file. `None` if the project could have chosen that file, which
+    /// may then be a secret, or if its setting would override the jail's.
+    fn users_excludes(&self, layout: &mut Layout) -> Option<Vec<u8>> {
+        let setting =
+            self.config.settings().iter().rfind(|setting| {
+                setting.key.is(EXCLUDES_KEY) && self.config.applies(&setting.origin)
+            });
+        let file = match setting {
+            None => config::in_xdg("ignore"),
+            Some(setting) if matches!(setting.origin.scope, Scope::System | Scope::Global) => {
+                Some(config::expand(setting.text())).filter(|_| !setting.text().is_empty())
+            }
+            Some(_) => return None,
+        };
+        let Some((shared, file)) = file.and_then(|file| Some((share_file(layout, &file)?, file)))
+        else {
+            return Some(Vec::new());
+        };
+        let is_outside = shared.is_absolute() && !shared.starts_with(&layout.bounds.project);
+        is_outside.then(|| std::fs::read(file).ok())?
     }
 
     /// The conditions of which one holds in the jail whenever `condition` would on the host.

@@ -25,7 +25,7 @@ pub fn reasons(path: &RelPath, old: &[u8], new: &[u8]) -> Vec<String> {
 }
 
 /// The lines of an ignore list that are neither blank nor comments.
-pub(super) fn patterns(text: &[u8]) -> Vec<&[u8]> {
+pub fn patterns(text: &[u8]) -> Vec<&[u8]> {
     let lines = text.strip_prefix(BOM).unwrap_or(text).split(|&b| b == b'\n');
     let lines = lines.map(|line| line.strip_suffix(b"\r").unwrap_or(line));
     lines.map(trim).filter(|line| !line.starts_with(b"#") && !line.is_empty()).collect()

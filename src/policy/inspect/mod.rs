@@ -12,6 +12,7 @@ mod sources;
 pub mod style_sheet;
 
 use self::files::{SPECS, Spec};
+pub use self::git_exclude::patterns as ignore_patterns;
 use super::RuleInfo;
 use super::packs::PACKS;
 use crate::path::RelPath;
