@@ -26,6 +26,8 @@ fn a_restore_that_converts_files_leaves_the_other_side_clean() {
     let agent = project.agent();
     agent.sh("rm a.txt; git restore a.txt");
     project.real.comes_to("git --no-optional-locks status -s", "");
+    // The sync has released the index once `status` returns.
+    project.status();
     project.real.sh("rm a.c a.md; git restore a.c a.md");
     agent.comes_to("git --no-optional-locks status -s", "");
 }
