@@ -2,6 +2,8 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
+
 use crate::bytes::show;
 use crate::error::{Error, Result};
 use crate::mounts::{self, MAX_LINKS};
@@ -63,9 +65,20 @@ impl Bounds {
         if !path.is_absolute() {
             return Err(Stop::Missing);
         }
+        if self.is_direct(path) {
+            return Ok(Traced { path: path.components().collect(), links: Vec::new() });
+        }
         let mut traced = Traced { path: PathBuf::new(), links: Vec::new() };
         self.follow(&mut traced, path)?;
         self.stop_at(&traced.path).map_or(Ok(traced), Err)
+    }
+
+    /// Whether the path exists and has no symlink in it. Most do, and this takes one call for all of it.
+    fn is_direct(&self, path: &Path) -> bool {
+        let (flags, resolve) = (OFlags::PATH | OFlags::CLOEXEC, ResolveFlags::NO_SYMLINKS);
+        path.components().all(|name| name != Component::ParentDir)
+            && self.stop_at(path).is_none()
+            && openat2(CWD, path, flags, Mode::empty(), resolve).is_ok()
     }
 
     fn stop_at(&self, path: &Path) -> Option<Stop> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::inspect::style_sheet::is_style_sheet;
 use super::layer::Layer;
-use super::packs::PACKS;
+use super::packs::{PACKS, SECRETS};
 use super::subject::{Finding, Subject, child};
 use super::{Builtin, RuleInfo, Verdict, fold, git};
 
@@ -132,9 +132,7 @@ fn held_tree(subject: &Subject, tree: Found) -> Found {
 /// The verdict on a path that no tool's rule claims.
 fn by_kind(subject: &Subject, base: usize) -> Found {
     let suspect = || (base + 1..=subject.depth()).find_map(|at| suspect_name(subject, base, at));
-    if let Some(found) =
-        PACKS.secrets.leaf(subject, base).or_else(|| PACKS.generic.leaf(subject, base))
-    {
+    if let Some(found) = SECRETS.leaf(subject, base).or_else(|| PACKS.generic.leaf(subject, base)) {
         found
     } else if let Some(builtin) = subject.active_shape().or_else(suspect) {
         builtin.into()

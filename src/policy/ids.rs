@@ -6,7 +6,7 @@
 use std::collections::HashSet;
 use std::sync::{Arc, LazyLock};
 
-use super::packs::PACKS;
+use super::packs::{PACKS, SECRETS};
 use super::subject::Subject;
 use super::{Builtin, Empty, RuleInfo, builtin, git};
 use crate::path::RelPath;
@@ -38,7 +38,7 @@ pub fn for_hiding(id: &str) -> String {
 
 /// Whether `id` is that of a rule that makes a file a secret.
 pub fn is_secret_rule(id: &str) -> bool {
-    id.starts_with(HIDING) || PACKS.secrets.infos().any(|rule| rule.id == id)
+    id.starts_with(HIDING) || SECRETS.infos().any(|rule| rule.id == id)
 }
 
 /// The rule for a stored entry at `path`, whose tree has `tree` names.

@@ -42,7 +42,7 @@ pub use standing::StandingRule;
 pub use verdict::{Context, Decision, Empty, RuleInfo, Trigger, Verdict};
 
 use self::allow::Allow;
-use self::packs::PACKS;
+use self::packs::{PACKS, SECRETS};
 use self::subject::{Finding, Subject};
 use crate::error::Result;
 use crate::path::RelPath;
@@ -248,7 +248,7 @@ impl Policy {
     /// Whether `path` has the name of a dotenv file, whether or not it is a secret.
     pub fn is_dotenv(path: &RelPath) -> bool {
         Subject::with(path, Shape::FILE, &Empty, |subject| {
-            let found = (!path.is_root()).then(|| PACKS.secrets.leaf(subject, 0)).flatten();
+            let found = (!path.is_root()).then(|| SECRETS.leaf(subject, 0)).flatten();
             found.is_some_and(|found| found.rule.id == "secret-environment")
         })
     }
@@ -263,7 +263,7 @@ impl Policy {
     /// The rule of holdfs's own that makes the file at `path` a secret.
     fn known_secret(path: &RelPath, context: &dyn Context) -> Option<Arc<RuleInfo>> {
         Subject::with(path, Shape::FILE, context, |subject| {
-            let rule = PACKS.secrets.nearest(subject, 0)?.rule;
+            let rule = SECRETS.nearest(subject, 0)?.rule;
             let shipped = path.names().any(|name| SHIPPED.contains(&name));
             (!shipped).then(|| rule.clone())
         })

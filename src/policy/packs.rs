@@ -8,6 +8,8 @@ use super::{Builtin, Inspector, RuleFile, RuleInfo, embedded};
 pub static PACKS: LazyLock<Packs> = LazyLock::new(Packs::load);
 /// The part of the catalogue that is about coding agents.
 pub static AGENTS: LazyLock<Layer> = LazyLock::new(|| layer(Style::Folded, "catalogue/agents"));
+/// Each `holdfs run` needs these at its start, and none of the others.
+pub static SECRETS: LazyLock<Layer> = LazyLock::new(|| layer(Style::Folded, "secrets.ron"));
 
 pub struct Packs {
     pub environments: Layer,
@@ -21,7 +23,6 @@ pub struct Packs {
     pub known: Layer,
     pub fallback: Layer,
     pub temporary: Layer,
-    pub secrets: Layer,
     inspectors: Vec<(Arc<RuleInfo>, Inspector)>,
 }
 
@@ -54,7 +55,6 @@ impl Packs {
             known: folded("known.ron"),
             fallback: folded("fallback.ron"),
             temporary: folded("temporary.ron"),
-            secrets: folded("secrets.ron"),
             inspectors,
         }
     }
@@ -62,9 +62,9 @@ impl Packs {
     /// Every rule of every layer.
     pub fn infos(&self) -> impl Iterator<Item = &Arc<RuleInfo>> {
         let Self { environments, bytecode, swap, catalogue, git_held, git_bookkeeping, .. } = self;
-        let Self { generic, inert, known, fallback, temporary, secrets, .. } = self;
+        let Self { generic, inert, known, fallback, temporary, .. } = self;
         let by_place = [environments, bytecode, swap, catalogue, git_held, git_bookkeeping];
-        let by_kind = [generic, inert, known, fallback, temporary, secrets];
+        let by_kind = [generic, inert, known, fallback, temporary, &*SECRETS];
         by_place.into_iter().chain(by_kind).flat_map(Layer::infos)
     }
 

@@ -16,7 +16,7 @@ use crate::tree::Tree;
 use crate::version::Kind;
 
 /// A run waits for the search, so it looks at no more names than this, from the top down.
-const MOST_NAMES: usize = 5_000;
+const MOST_NAMES: usize = 2_000;
 /// No more is read of a list of patterns.
 pub const LONGEST_LIST: u64 = 1 << 20;
 
