@@ -41,7 +41,7 @@ impl Item {
         }
         // With a symlink before it, `..` leads elsewhere than it seems to.
         let mut names =
-            Path::new(text).components().skip_while(|it| !matches!(it, Component::Normal(_)));
+            Path::new(text).components().skip_while(|name| !matches!(name, Component::Normal(_)));
         if names.any(|name| name == Component::ParentDir) {
             return Err(Error::new(format_args!("`{text}` has `..` after a name"))
                 .hint("write the path without it"));

@@ -56,7 +56,7 @@ fn forget(project: &Project, out: &mut Out) -> Result<Exit> {
         progress::call::<()>(project, &Request::Profile(Edit::Distrust))?;
     }
     if let Some(main) = project.main_project()
-        && ProjectProfile::read(project).is_ok_and(|it| it.bytes().is_some() && it.is_trusted())
+        && ProjectProfile::read(project).is_ok_and(|own| own.bytes().is_some() && own.is_trusted())
     {
         return Err(Error::new(format_args!("{IN_PROJECT} is trusted in the main work tree"))
             .hint(format_args!("give this command in {}", show(&main.root))));
