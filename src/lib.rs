@@ -30,5 +30,6 @@ pub mod store;
 pub mod sys;
 pub mod text;
 pub mod tree;
+pub mod user_environment;
 pub mod version;
 pub mod written;

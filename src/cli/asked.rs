@@ -6,9 +6,10 @@ use std::path::Path;
 
 use super::output;
 use super::paths::Paths;
+use super::services::Lookup;
 use crate::daemon::{GrantOrigins, Target};
 use crate::error::{Error, Result};
-use crate::jail::{Bounds, Extent, HostRule, Preset, Presets, Traced, UserVariables};
+use crate::jail::{Bounds, Extent, HostRule, Preset, Presets, Service, Traced, UserVariables};
 use crate::path::RelPath;
 use crate::profile::{Entry, Item, Profiles, Source};
 use crate::project::{self, Project};
@@ -22,6 +23,7 @@ pub struct Asked {
     /// Outside the project. Two may lead to one path, by different symlinks.
     pub reads: Vec<Traced>,
     pub secrets: Vec<RelPath>,
+    pub services: Vec<Service>,
     /// All of them are set.
     pub variables: Vec<String>,
     /// Those of `variables` that only a preset asks for, and that it knows to hold no secret.
@@ -53,6 +55,11 @@ impl<'a> Gatherer<'a> {
     ) -> Result<Asked> {
         flags.iter().try_for_each(|item| self.add_flag(item))?;
         self.add_presets(flags, program, own_presets, profiles)?;
+        for item in flags {
+            if let Item::Service(service) = item {
+                self.add_service(service, COMMAND_LINE)?;
+            }
+        }
         for (source, Entry { item, place }) in profiles.entries() {
             self.add_saved(item, source, place).map_err(|error| error.at(place))?;
         }
@@ -111,7 +118,8 @@ impl<'a> Gatherer<'a> {
                 }
                 self.add_read(&path, COMMAND_LINE)?;
             }
-            Item::Preset(_) | Item::Hide(_) => {}
+            // A service comes after the presets, which know their keys' hosts.
+            Item::Preset(_) | Item::Hide(_) | Item::Service(_) => {}
         }
         Ok(())
     }
@@ -138,6 +146,11 @@ impl<'a> Gatherer<'a> {
                     added => added?,
                 }
             }
+            Item::Service(service) => {
+                if let Err(error) = self.add_service(service, origin) {
+                    output::warning(&error.at(format_args!("{place}: {item} is not granted")));
+                }
+            }
             // The policy has what is hidden.
             Item::Preset(_) | Item::Hide(_) => {}
         }
@@ -148,6 +161,17 @@ impl<'a> Gatherer<'a> {
         if self.asked.origins.add_target(&Target::Host(rule.clone()), origin) {
             self.asked.hosts.push(rule.clone());
         }
+    }
+
+    fn add_service(&mut self, asked: &Service, origin: &str) -> Result<()> {
+        let (project, presets) = (self.project, Some(&self.asked.presets));
+        let lookup = Lookup { project, presets, is_saved: origin != COMMAND_LINE };
+        for service in lookup.complete(asked)? {
+            if self.asked.origins.add_target(&Target::Service(service.clone()), origin) {
+                self.asked.services.push(service);
+            }
+        }
+        Ok(())
     }
 
     fn add_variable(&mut self, name: &str, origin: &str) {

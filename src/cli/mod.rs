@@ -24,6 +24,7 @@ mod render;
 mod review;
 mod run_list;
 mod select;
+mod services;
 mod show;
 mod targets;
 

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use super::paths::Paths;
 use super::preset_name::PresetName;
 use super::progress;
+use super::services::ServiceArgs;
 use crate::bytes::show;
 use crate::daemon::{Request, Status, Target};
 use crate::error::{Error, Result};
@@ -16,7 +17,14 @@ use crate::profile::{Item, UserSetup};
 use crate::project::{self, Project};
 
 #[derive(clap::Args)]
-#[group(required = true, multiple = true)]
+#[group(skip)]
+#[command(group(
+    clap::ArgGroup::new("targets")
+        .args(["net", "read", "preset", "env", "hide", "bare"])
+        .args(ServiceArgs::IDS)
+        .required(true)
+        .multiple(true)
+))]
 pub struct Targets {
     /// A host, or any under `*.domain`; ports 80 and 443 unless one is given; may be repeated
     #[arg(long, value_name = "HOST[:PORT]")]
@@ -33,6 +41,8 @@ pub struct Targets {
     /// Files to hide from the agent, for later runs only; may be repeated
     #[arg(long, value_name = "GLOB", value_parser = Item::parse_hide, requires = "save")]
     hide: Vec<Item>,
+    #[command(flatten)]
+    services: ServiceArgs,
     /// A path if it exists or starts with `.`, `/` or `~`, and otherwise a host
     #[arg(value_name = "TARGET")]
     bare: Vec<PathBuf>,
@@ -74,7 +84,8 @@ impl Targets {
         let hosts = self.net.into_iter().map(|rule| Ok(Target::Host(rule)));
         let all =
             hosts.chain(self.read.iter().map(|it| path(it))).chain(self.bare.iter().map(bare));
-        let targets = all.collect::<Result<_>>()?;
+        let mut targets = all.collect::<Result<Vec<_>>>()?;
+        targets.extend(self.services.services().into_iter().map(Target::Service));
         let mut user = UserVariables::of_this_process();
         if !self.preset.is_empty() {
             user = user.with_settings(Bounds::of(project)?, Extent::All);
@@ -121,6 +132,7 @@ impl Named {
         let item = |target: &Target| match target {
             Target::Host(rule) => Item::Net(rule.clone()),
             Target::Read(path) => Item::Read(path.clone()),
+            Target::Service(service) => Item::Service(service.clone()),
             Target::Secret(path) => Item::Read(Path::new(".").join(path.as_os_str())),
         };
         let presets = self.presets.iter().cloned().map(Item::Preset);

@@ -11,7 +11,8 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, bounded};
 
 use super::grants::{Grants, Recorder};
-use super::jailed::Jail;
+use super::jailed::{Jail, Surroundings};
+use super::means::Means;
 use super::mounts::Mount;
 use super::server::Daemon;
 use super::{Grant, JailStatus, MountGrants, Mounted, Revoked, Target};
@@ -20,6 +21,7 @@ use crate::fs::{Core, Posted, ViewId};
 use crate::fuse::{Invalidator, Stale};
 use crate::journal::{Event, Process};
 use crate::path::RelPath;
+use crate::user_environment::UserEnvironment;
 use crate::version::Side;
 
 /// How many refused secrets are listed. The journal has them all.
@@ -208,8 +210,10 @@ impl Daemon {
         &self,
         run: Option<u64>,
         grants: &[Grant],
+        user: &UserEnvironment,
         by: &Arc<Process>,
     ) -> Result<Vec<(u64, Grant)>> {
+        let mut prepared = self.prepare_services(run, grants, user)?;
         // The core comes first, so that a revocation never finds `access` with a thread that waits for it.
         let mut core = self.core.lock();
         let mut access = self.access.lock();
@@ -224,11 +228,35 @@ impl Daemon {
                     made.push((grantee.recorder.number(), grant.clone()));
                 }
             }
+            grantee.equip(prepared.remove(&grantee.recorder.number()).unwrap_or_default());
             Ok(())
         });
         // Granting makes nothing stale.
         self.enforce(&access);
         recorded.map(|()| made)
+    }
+
+    /// The means of the services among `grants`, for each jail that is to get them.
+    fn prepare_services(
+        &self,
+        run: Option<u64>,
+        grants: &[Grant],
+        user: &UserEnvironment,
+    ) -> Result<BTreeMap<u64, BTreeMap<Target, Means>>> {
+        let access = self.access.lock();
+        let named = access.jails.iter().filter(|(number, _)| run.is_none_or(|run| run == **number));
+        let jails: Vec<_> = named
+            .map(|(number, jail)| {
+                let mut earlier = jail.grants.means().clone();
+                earlier.retain(|target, _| grants.iter().any(|grant| grant.target == *target));
+                (*number, jail.surroundings(&self.project), earlier)
+            })
+            .collect();
+        drop(access);
+        let prepare = |(number, jail, earlier): (_, Surroundings, _)| {
+            Ok((number, jail.prepare(grants, user, &earlier)?))
+        };
+        jails.into_iter().map(prepare).collect()
     }
 
     fn check_grantable(core: &Core, target: &Target) -> Result<()> {

@@ -15,7 +15,7 @@ use serde_json::Value;
 
 use super::server::Daemon;
 use super::socket::json;
-use super::{Explained, JailStatus, socket};
+use super::{Explained, JailStatus, remotes, signer, socket};
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
 use crate::fs::ViewId;
@@ -35,6 +35,15 @@ pub enum Question {
     Status,
     /// An absolute path with no `..`. Answered with [`AboutPath`], or null outside the project.
     Path(#[serde(with = "crate::bytes")] PathBuf),
+    /// Answered with null. The connection then belongs to that service, which checks the grant.
+    Open(Channel),
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Channel {
+    Remotes,
+    Signer,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -64,12 +73,23 @@ pub struct AboutPath {
 
 /// Asks the daemon, from inside a jail.
 pub fn ask<T: DeserializeOwned>(question: &Question) -> Result<T> {
-    let exchange = || {
+    converse(question).map(|(answer, _)| answer)
+}
+
+/// Connects to a service of the daemon's, from inside a jail. The jail's side speaks first.
+pub fn open(channel: Channel) -> Result<UnixStream> {
+    converse(&Question::Open(channel)).map(|((), stream)| stream)
+}
+
+fn converse<T: DeserializeOwned>(question: &Question) -> Result<(T, UnixStream)> {
+    let exchange = || -> io::Result<(Result<T>, _)> {
         let stream = UnixStream::connect(crate::jail::ASK_SOCKET)?;
         socket::send(&stream, question)?;
-        socket::receive(&stream, u64::MAX)?.ok_or(io::Error::from(io::ErrorKind::UnexpectedEof))
+        let answer = socket::receive(&stream, u64::MAX)?.ok_or(io::ErrorKind::UnexpectedEof)?;
+        Ok((answer, stream))
     };
-    exchange().doing("ask the daemon")?
+    let (answer, stream) = exchange().doing("ask the daemon")?;
+    Ok((answer?, stream))
 }
 
 /// Answers one jail. Each question in hand has a clone of it.
@@ -93,11 +113,20 @@ impl Desk {
         stream.set_write_timeout(Some(PATIENCE))?;
         let desk = self.clone();
         let converse = move || {
-            let answer = match socket::receive(&stream, QUESTION_LIMIT) {
-                Ok(Some(question)) => desk.answer(&question),
-                _ => Err(Error::new("that is not a question that a jail may ask")),
+            let question = socket::receive(&stream, QUESTION_LIMIT).ok().flatten();
+            let answer = match &question {
+                Some(question) => desk.answer(question),
+                None => Err(Error::new("that is not a question that a jail may ask")),
             };
-            let _ = socket::send(&stream, &answer);
+            match (socket::send(&stream, &answer), question) {
+                (Ok(()), Some(Question::Open(Channel::Remotes))) => {
+                    remotes::serve(&desk.daemon, desk.jail, stream);
+                }
+                (Ok(()), Some(Question::Open(Channel::Signer))) => {
+                    signer::serve(&desk.daemon, desk.jail, stream);
+                }
+                _ => {}
+            }
         };
         thread::Builder::new().spawn(converse).map(drop)
     }
@@ -106,6 +135,7 @@ impl Desk {
         match question {
             Question::Status => self.overview().map(json),
             Question::Path(path) => self.about(path).map(json),
+            Question::Open(_) => Ok(Value::Null),
         }
     }
 

@@ -40,7 +40,7 @@ pub fn converse<T: DeserializeOwned>(
         crate::fuse::check_device()?;
         crate::signing::Signer::load()?;
         project.create_state()?;
-        check_revision(project, options)?;
+        check_revision(project, request, options)?;
     }
     if matches!(request, Request::Profile(_)) {
         project.create_state()?;
@@ -80,7 +80,7 @@ pub fn converse<T: DeserializeOwned>(
 }
 
 /// An older daemon would start the view, and ignore what it does not know of.
-fn check_revision(project: &Project, options: &Options) -> Result<()> {
+fn check_revision(project: &Project, request: &Request, options: &Options) -> Result<()> {
     let Some(stream) = socket::connect(project) else { return Ok(()) };
     let Some(reply) = ask::<u32>(&stream, &Request::Revision)? else { return Ok(()) };
     if reply.is_ok_and(|revision| revision >= REVISION) {
@@ -88,8 +88,9 @@ fn check_revision(project: &Project, options: &Options) -> Result<()> {
     }
     let older = "an older holdfs still serves this project";
     let remedy = "end its runs, and give `holdfs unmount`; held changes stay";
-    if !options.hide.is_empty() {
-        return Err(Error::new(format_args!("{older}, and it cannot hide files")).hint(remedy));
+    if !options.hide.is_empty() || matches!(request, Request::Run(run) if !run.services.is_empty())
+    {
+        return Err(Error::new(format_args!("{older}, and it lacks what this needs")).hint(remedy));
     }
     log::warn!("{older}, so what is new in this version may not work: {remedy}");
     Ok(())

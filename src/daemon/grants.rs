@@ -1,5 +1,6 @@
 //! What one jail or one mounted agent view is granted, and until when.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
@@ -8,6 +9,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use rustix::time::{Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec};
 
+use super::means::Means;
 use super::{Grant, Target};
 use crate::bytes::show;
 use crate::error::{Doing, Result};
@@ -59,12 +61,14 @@ pub struct Grants {
     /// Where its secrets are read.
     pub view: ViewId,
     list: Vec<Grant>,
+    /// For each service in `list`.
+    means: BTreeMap<Target, Means>,
 }
 
 impl Grants {
     /// The grants in `list` are on the record already.
     pub fn new(recorder: Recorder, view: ViewId, list: Vec<Grant>) -> Self {
-        Self { recorder, view, list }
+        Self { recorder, view, list, means: BTreeMap::new() }
     }
 
     pub fn list(&self) -> &[Grant] {
@@ -73,6 +77,17 @@ impl Grants {
 
     pub fn targets(&self) -> impl Iterator<Item = &Target> {
         self.list.iter().map(|grant| &grant.target)
+    }
+
+    /// What carries out each service that is granted.
+    pub fn means(&self) -> &BTreeMap<Target, Means> {
+        &self.means
+    }
+
+    /// Adds the means of what is granted, and drops the others.
+    pub fn equip(&mut self, means: BTreeMap<Target, Means>) {
+        self.means.extend(means);
+        self.means.retain(|target, _| self.list.iter().any(|grant| grant.target == *target));
     }
 
     /// A plain mount confines nobody, so it has only secrets to give.
@@ -107,6 +122,7 @@ impl Grants {
         which: impl Fn(&Grant) -> bool,
     ) -> Vec<Grant> {
         let gone: Vec<_> = self.list.extract_if(.., |grant| which(grant)).collect();
+        self.equip(BTreeMap::new());
         let until = Some(Timestamp::now());
         records.extend(
             gone.iter().map(|grant| self.recorder.own(Event { until, ..event(op, grant) })),
@@ -121,6 +137,7 @@ fn event(op: Op, Grant { target, until, .. }: &Grant) -> Event {
         Target::Host(rule) => Event { host: Some(rule.to_string()), ..event },
         Target::Secret(path) => Event { path: Some(path.clone()), ..event },
         Target::Read(path) => Event { detail: Some(show(path).into()), ..event },
+        Target::Service(service) => Event { service: Some(service.to_string()), ..event },
     }
 }
 

@@ -1,16 +1,56 @@
 //! A running jail as the daemon knows it.
 
+use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use super::grants::Grants;
-use super::{JailStatus, Passed, Target};
+use super::grants::{Grants, Recorder};
+use super::means::Means;
+use super::{Grant, JailStatus, Passed, Target, keys, published};
+use crate::error::Result;
+use crate::fs::ViewId;
 use crate::fuse::{Export, Stale};
-use crate::jail::{Entrance, Proxy};
+use crate::jail::{Entrance, Proxy, Sockets};
+use crate::project::Project;
+use crate::user_environment::UserEnvironment;
+
+/// The parts of a jail that its services work with.
+#[derive(Clone)]
+#[allow(dead_code, reason = "SKELETON")]
+pub struct Surroundings {
+    pub project: Project,
+    pub recorder: Recorder,
+    pub view: ViewId,
+    pub proxy: Arc<Proxy>,
+    /// It is set once the jail is made, before its command starts.
+    pub sockets: Arc<OnceLock<Sockets>>,
+}
+
+impl Surroundings {
+    /// Prepares each service among the grants. `earlier` has those that the jail has already.
+    pub fn prepare(
+        &self,
+        grants: &[Grant],
+        user: &UserEnvironment,
+        earlier: &BTreeMap<Target, Means>,
+    ) -> Result<BTreeMap<Target, Means>> {
+        let mut all = BTreeMap::new();
+        for Grant { target, .. } in grants {
+            if let Some(service) = target.service() {
+                all.insert(
+                    target.clone(),
+                    Means::prepare(service, self, user, earlier.get(target))?,
+                );
+            }
+        }
+        Ok(all)
+    }
+}
 
 pub struct Jail {
     pub grants: Grants,
     pub proxy: Arc<Proxy>,
+    pub sockets: Arc<OnceLock<Sockets>>,
     /// It has one once it is made.
     pub entrance: Option<Arc<Entrance>>,
     exports: Vec<Arc<Export>>,
@@ -25,13 +65,34 @@ impl Jail {
         let proxy = Proxy::new(move |event, applies| {
             recorder.record_use(applies, |applies| applies.then_some(event))
         });
-        Self { grants, proxy, entrance: None, exports: Vec::new(), pid, command, variables }
+        Self {
+            grants,
+            proxy,
+            sockets: Arc::default(),
+            entrance: None,
+            exports: Vec::new(),
+            pid,
+            command,
+            variables,
+        }
+    }
+
+    pub fn surroundings(&self, project: &Project) -> Surroundings {
+        Surroundings {
+            project: project.clone(),
+            recorder: self.grants.recorder.clone(),
+            view: self.grants.view,
+            proxy: self.proxy.clone(),
+            sockets: self.sockets.clone(),
+        }
     }
 
     /// Brings all but the secrets, which belong to the view, into line with the grants.
     pub fn enforce(&self) -> Vec<Stale> {
         let targets = || self.grants.targets();
         self.proxy.set_rules(targets().filter_map(Target::host).cloned().collect());
+        keys::enforce(self);
+        published::enforce(self);
         let reads: Vec<_> = targets().filter_map(Target::read).map(Path::to_owned).collect();
         self.exports.iter().map(|export| export.set_granted(reads.clone())).collect()
     }
@@ -53,11 +114,13 @@ impl Jail {
         self.exports.iter().filter(|export| path.starts_with(export.source())).cloned().collect()
     }
 
-    /// Ends its connections and exports, for a run that is over.
+    /// Ends its connections, exports and services, for a run that is over.
     pub fn close(&mut self) {
-        self.proxy.set_rules(Vec::new());
         self.entrance = None;
         self.exports.clear();
+        self.grants = Grants::new(self.grants.recorder.clone(), self.grants.view, Vec::new());
+        // With no export left, nothing is stale.
+        self.enforce();
     }
 
     pub fn status(&self) -> JailStatus {

@@ -1,7 +1,7 @@
 //! What a command asks of the daemon. Each connection but a run's carries one request and one reply,
 //! each a line of JSON. The reply is a `Result` of the type named on the request.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
@@ -14,18 +14,19 @@ use crate::bytes::show;
 use crate::fs::undo::Wish;
 use crate::fs::{Explanation, Sweep};
 use crate::holding::{Change, Note, Queue};
-use crate::jail::{HostRule, RefusedHost};
+use crate::jail::{HostRule, RefusedHost, Service};
 use crate::mask::Variable;
 use crate::origins::Hint;
 use crate::path::RelPath;
 use crate::policy::{Decision, Options, RuleInfo, StandingRule};
 use crate::profile;
 use crate::references::{Outside, Step};
+use crate::user_environment::UserEnvironment;
 use crate::version::Side;
 
 /// It goes up when a request gains a field that an older daemon would ignore. After an upgrade, a
 /// daemon of the earlier version serves until its last view is unmounted.
-pub const REVISION: u32 = 1;
+pub const REVISION: u32 = 2;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -67,7 +68,11 @@ pub enum Request {
     /// Replies with [`Begun`], and keeps the connection for the steps of [`super::Run`].
     Run(RunRequest),
     /// Acts on one run, or on all. Replies with the grants made, `Vec<(u64, Grant)>`.
-    Grant(Option<u64>, Vec<Grant>),
+    Grant(
+        Option<u64>,
+        Vec<Grant>,
+        #[serde(default, skip_serializing_if = "UserEnvironment::is_empty")] UserEnvironment,
+    ),
     /// Acts on one run, or on all. Replies with one [`Revoked`] for each target.
     Revoke(Option<u64>, Vec<Target>),
     /// Changes what later runs are granted. Replies with `()`.
@@ -175,6 +180,10 @@ pub struct RunRequest {
     #[serde(with = "crate::bytes::list")]
     pub reads: Vec<PathBuf>,
     pub secrets: Vec<RelPath>,
+    #[serde(default)]
+    pub services: Vec<Service>,
+    #[serde(default)]
+    pub environment: UserEnvironment,
     #[serde(with = "crate::bytes::list")]
     pub command: Vec<OsString>,
     /// The daemon needs their values only to mask them.
@@ -204,7 +213,8 @@ impl RunRequest {
         let hosts = self.hosts.iter().cloned().map(Target::Host);
         let secrets = self.secrets.iter().cloned().map(Target::Secret);
         let reads = self.reads.iter().cloned().map(Target::Read);
-        let targets: std::collections::BTreeSet<_> = hosts.chain(secrets).chain(reads).collect();
+        let services = self.services.iter().cloned().map(Target::Service);
+        let targets = BTreeSet::from_iter(hosts.chain(secrets).chain(reads).chain(services));
         let grant =
             |target| Grant { from: self.origins.of_target(&target).into(), target, until: None };
         targets.into_iter().map(grant).collect()
@@ -255,6 +265,8 @@ pub enum Target {
     Secret(RelPath),
     /// A path outside the project.
     Read(#[serde(with = "crate::bytes")] PathBuf),
+    #[serde(untagged)]
+    Service(Service),
 }
 
 impl Target {
@@ -270,11 +282,16 @@ impl Target {
         if let Self::Read(path) = self { Some(path) } else { None }
     }
 
+    pub fn service(&self) -> Option<&Service> {
+        if let Self::Service(service) = self { Some(service) } else { None }
+    }
+
     pub fn covers(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Host(ours), Self::Host(theirs)) => ours.covers(theirs),
             (Self::Secret(ours), Self::Secret(theirs)) => theirs.starts_with(ours),
             (Self::Read(ours), Self::Read(theirs)) => theirs.starts_with(ours),
+            (Self::Service(ours), Self::Service(theirs)) => ours.covers(theirs),
             _ => false,
         }
     }
@@ -282,6 +299,9 @@ impl Target {
     pub fn overlaps(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Host(ours), Self::Host(theirs)) => ours.overlaps(theirs),
+            // Revoking a push leaves a grant to fetch, which allows none of it.
+            (Self::Service(Service::Push(_)), Self::Service(Service::Remote(_)))
+            | (Self::Service(Service::Remote(_)), Self::Service(Service::Push(_))) => false,
             _ => self.covers(other) || other.covers(self),
         }
     }
@@ -293,6 +313,7 @@ impl Display for Target {
             Self::Host(rule) => write!(f, "host {rule}"),
             Self::Secret(path) => write!(f, "secret {path}"),
             Self::Read(path) => write!(f, "read {}", show(path)),
+            Self::Service(service) => service.fmt(f),
         }
     }
 }

@@ -13,6 +13,7 @@ use crate::fuse::{Export, Reading};
 use crate::jail::{Bounds, Traced};
 use crate::journal::{Event, Op, Process};
 use crate::policy::Verdict;
+use crate::user_environment::UserEnvironment;
 
 impl Daemon {
     /// Mounts a jail's `index`th export. It serves nothing until the jail's grants are enforced.
@@ -41,6 +42,7 @@ impl Daemon {
         &self,
         run: Option<u64>,
         grants: &[Grant],
+        user: &UserEnvironment,
         by: &Arc<Process>,
     ) -> Result<Vec<(u64, Grant)>> {
         let (mut grants, mut places) = (grants.to_vec(), Vec::new());
@@ -53,7 +55,7 @@ impl Daemon {
         }
         // No run begins or ends meanwhile.
         let view = self.run_view.lock();
-        let made = self.record_grants(run, &grants, by)?;
+        let made = self.record_grants(run, &grants, user, by)?;
         let Some(view) = &*view else { return Ok(made) };
         let mut failure = None;
         for place in &places {

@@ -4,6 +4,7 @@
 use std::net::TcpListener;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -20,7 +21,7 @@ use super::server::{Daemon, REQUEST_LIMIT};
 use super::socket::{self, Step};
 use super::{Begun, MountRequest, Mounted, RunRequest, RunSummary, boundary, run_state, sensitive};
 use crate::error::{Doing, Error, Result};
-use crate::jail::{Entrance, Recorded};
+use crate::jail::{Entrance, Recorded, Sockets};
 use crate::journal::{Event, Op, Process, process};
 use crate::mask;
 use crate::version::Side;
@@ -157,18 +158,27 @@ impl Daemon {
         let recorder = Recorder { core: self.core.clone(), run, jail: Some(number) };
         let grants = Grants::new(recorder.clone(), view.view, granted);
         let mut jail = Jail::new(grants, by.pid, command, request.passed());
-        let mut reads = Vec::new();
-        for (index, source) in request.reads.iter().enumerate() {
-            let export =
-                self.export(view, recorder.clone(), index, source).inspect_err(|error| {
-                    drop(record_end(&recorder, None, Some(error.message.clone()), true));
-                })?;
-            reads.push(export.path().to_owned());
-            jail.add_export(Arc::new(export));
-        }
+        let reads = self.equip(&mut jail, view, request).inspect_err(|error| {
+            drop(record_end(&recorder, None, Some(error.message.clone()), true));
+        })?;
         self.with_access(|access| access.jails.insert(number, jail));
         run_state::remember_refused(&self.project, &[], &[]);
         Ok((number, Begun { view: view.at.mountpoint.clone(), reads, recording }))
+    }
+
+    /// Prepares what a new jail is granted. Returns where each `--read` grant is served.
+    fn equip(&self, jail: &mut Jail, view: &Mount, request: &RunRequest) -> Result<Vec<PathBuf>> {
+        let surroundings = jail.surroundings(&self.project);
+        let means =
+            surroundings.prepare(jail.grants.list(), &request.environment, jail.grants.means())?;
+        jail.grants.equip(means);
+        let mut reads = Vec::new();
+        for (index, source) in request.reads.iter().enumerate() {
+            let export = self.export(view, surroundings.recorder.clone(), index, source)?;
+            reads.push(export.path().to_owned());
+            jail.add_export(Arc::new(export));
+        }
+        Ok(reads)
     }
 
     /// Sleeps until the jail connects or `holdfs run` speaks. Returns the exit
@@ -223,8 +233,14 @@ impl Daemon {
                             let init = init.as_raw_pid() as u32;
                             view.callers.census.add_jail(number, init);
                             let entrance = Entrance::of(init).doing("find the jail's mounts")?;
-                            self.change_jail(number, |jail| jail.entrance = Some(entrance.into()));
-                            listeners = Some((web.into(), ask.into()));
+                            let ask = UnixListener::from(ask);
+                            let sockets =
+                                Sockets::accept(&ask).doing("reach the jail's network")?;
+                            self.change_jail(number, |jail| {
+                                jail.entrance = Some(entrance.into());
+                                jail.sockets.get_or_init(|| sockets);
+                            });
+                            listeners = Some((web.into(), ask));
                             boundary::of_jail(&recorder, &view.options, enforced)
                         });
                     let _ = socket::send(control, &attached);

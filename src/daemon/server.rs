@@ -233,7 +233,7 @@ impl Daemon {
                 drop(core);
                 flushed.and_then(|()| notary.catch_up()).map(json)
             }
-            Request::Grant(run, grants) => self.grant(*run, grants, by).map(json),
+            Request::Grant(run, grants, user) => self.grant(*run, grants, user, by).map(json),
             _ => {
                 let status = Status {
                     pid: Some(std::process::id()),

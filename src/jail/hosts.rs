@@ -93,7 +93,7 @@ impl HostRule {
     }
 }
 
-fn parse_port(text: &str) -> Result<u16, &'static str> {
+pub(super) fn parse_port(text: &str) -> Result<u16, &'static str> {
     let port = text.parse().ok().filter(|&port| port > 0 && !text.starts_with('+'));
     port.ok_or("a port is a number from 1 to 65535")
 }

@@ -17,7 +17,7 @@ use rustix::process::{self, DumpableBehavior, Pid, PidfdFlags, Signal, WaitOptio
 use rustix::pty::OpenptFlags;
 
 use super::link::{self, Ending, Link, Order, Program, Report};
-use super::{ASK_SOCKET, PROXY_ADDRESS, seccomp};
+use super::{ASK_SOCKET, PROXY_ADDRESS, seccomp, sockets};
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
 use crate::sys;
@@ -59,6 +59,7 @@ pub(super) fn open_slave(master: BorrowedFd) -> io::Result<OwnedFd> {
 fn announce(link: &Link, master: Option<OwnedFd>) -> Result<()> {
     let proxy = TcpListener::bind(PROXY_ADDRESS).doing(format_args!("bind {PROXY_ADDRESS}"))?;
     let ask = UnixListener::bind(ASK_SOCKET).doing(format_args!("bind {ASK_SOCKET}"))?;
+    sockets::serve(ASK_SOCKET).doing("offer the jail's sockets")?;
     let me = process::pidfd_open(process::getpid(), PidfdFlags::empty()).doing("open a pidfd")?;
     let mounts = File::open("/proc/self/mountinfo").doing("open the mount table")?;
     let mut fds = vec![proxy.as_fd(), ask.as_fd(), me.as_fd(), mounts.as_fd()];

@@ -22,6 +22,8 @@ mod proxy;
 mod recording;
 mod replies;
 mod seccomp;
+pub mod services;
+mod sockets;
 mod streams;
 mod supervise;
 mod system;
@@ -49,6 +51,8 @@ pub use recording::{Recorded, Recording};
 
 pub use crate::text::shell_word;
 
+pub use services::Service;
+pub use sockets::{SocketKind, Sockets};
 pub use wanted::Wanted;
 
 /// Where the daemon answers questions, inside the jail.

@@ -16,6 +16,7 @@ pub struct Wanted<'a> {
     /// The `--read` grants outside the project, as the user named them.
     pub reads: &'a [Traced],
     pub hosts: &'a [HostRule],
+    pub services: &'a [super::Service],
     /// Of the agent's configuration.
     pub config: Extent,
 }

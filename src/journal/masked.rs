@@ -11,7 +11,7 @@ impl Event {
         let Some(masks) = mask::known() else { return Cow::Borrowed(self) };
         let mut paths = self.path.iter().chain(&self.from).chain(&self.links).chain(&self.made);
         let lists = self.grants.iter().chain(&self.options).flatten();
-        let mut texts = self.detail.iter().chain(&self.host).chain(lists);
+        let mut texts = self.detail.iter().chain(&self.host).chain(&self.service).chain(lists);
         if !paths.any(|it| masks.paths.is_in(it.as_bytes()))
             && !texts.any(|it| masks.text.is_in(it.as_bytes()))
         {
@@ -23,7 +23,9 @@ impl Event {
             *path = mask::path(path);
         }
         let lists = event.grants.iter_mut().chain(&mut event.options).flatten();
-        for text in event.detail.iter_mut().chain(&mut event.host).chain(lists) {
+        for text in
+            event.detail.iter_mut().chain(&mut event.host).chain(&mut event.service).chain(lists)
+        {
             if let Some(masked) = masks.text.text(text) {
                 *text = masked;
             }

@@ -191,6 +191,9 @@ pub struct Event {
     pub jail: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub host: Option<String>,
+    /// The port, key, remote or signing that is granted, or whose grant ends.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub service: Option<String>,
     /// When a grant expires.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub until: Option<jiff::Timestamp>,

@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::{Entry, Item};
 use crate::error::{Error, Result};
-use crate::jail::Preset;
+use crate::jail::{Preset, Service};
 use crate::written::{FirstVersion, Written};
 
 const EXAMPLE: &str = r#"(version: 1, presets: ["npm"], net: ["docs.rs"], read: ["~/notes"])"#;
@@ -25,6 +25,11 @@ struct Document<'a> {
     read: Vec<&'a RawValue>,
     env: Vec<&'a RawValue>,
     hide: Vec<&'a RawValue>,
+    publish: Vec<&'a RawValue>,
+    keys: Vec<&'a RawValue>,
+    remotes: Vec<&'a RawValue>,
+    push: Vec<&'a RawValue>,
+    sign: Option<&'a RawValue>,
 }
 
 /// The parts of the user's settings that concern a jail. [`crate::settings`] reads the others.
@@ -38,22 +43,37 @@ struct InSettings<'a> {
 impl Document<'_> {
     fn entries(&self, file: &Written) -> Result<Vec<Entry>> {
         type Parse = fn(&str) -> Result<Item>;
-        let fields: [(_, Parse); 5] = [
+        let fields: [(_, Parse); 9] = [
             (&self.presets, |name| Ok(Item::Preset(name.into()))),
             (&self.net, |host| host.parse().map(Item::Net)),
             (&self.read, Item::parse_read),
             (&self.env, Item::parse_env),
             (&self.hide, Item::parse_hide),
+            (&self.publish, |port| Ok(Item::Service(Service::Publish(port.parse()?)))),
+            (&self.keys, |key| Ok(Item::Service(Service::Key(key.parse()?)))),
+            (&self.remotes, |name| Ok(Item::Service(Service::Remote(name.parse()?)))),
+            (&self.push, |name| Ok(Item::Service(Service::Push(name.parse()?)))),
         ];
         let mut entries = Vec::new();
         for (values, parse) in fields {
             for value in values {
                 let place = file.place_of(value.trim().get_ron());
-                let text = value.into_rust::<String>().map_err(|_| {
-                    Error::new("each value is a string").hint("put it in double quotes")
-                });
+                let as_port =
+                    value.into_rust::<u32>().ok().filter(|_| std::ptr::eq(values, &self.publish));
+                let text =
+                    as_port.map_or_else(|| value.into_rust(), |port| Ok(port.to_string())).map_err(
+                        |_| Error::new("each value is a string").hint("put it in double quotes"),
+                    );
                 let item = text.and_then(|text| parse(&text)).map_err(|error| error.at(&place))?;
                 entries.push(Entry { item, place });
+            }
+        }
+        if let Some(value) = self.sign {
+            let place = file.place_of(value.trim().get_ron());
+            match value.into_rust() {
+                Ok(true) => entries.push(Entry { item: Item::Service(Service::Sign(None)), place }),
+                Ok(false) => {}
+                Err(_) => return Err(Error::new("`sign` is true or false").at(place)),
             }
         }
         Ok(entries)
@@ -77,7 +97,10 @@ pub fn write<'a>(items: impl IntoIterator<Item = &'a Item>) -> Result<String> {
         String::from("// `holdfs grant --save` rewrites this file.\n(\n    version: 1,\n");
     for field in items.chunk_by(|a, b| a.0 == b.0) {
         let values: Vec<_> = field.iter().map(|(_, value)| value).collect();
-        let values = ron::to_string(&values).expect("strings can be written");
+        let values = match field[0].0 {
+            "sign" => "true".into(),
+            _ => ron::to_string(&values).expect("strings can be written"),
+        };
         // Writing to a string cannot fail.
         let _ = writeln!(text, "    {}: {values},", field[0].0);
     }
@@ -101,7 +124,9 @@ mod tests {
         assert_eq!(
             flags.join(" "),
             "--preset npm --net docs.rs --net '*.example.com:8443' --read ~/'API notes' \
-             --read .env.test --env DATABASE_URL --hide customers/"
+             --read .env.test --env DATABASE_URL --hide customers/ --publish 5173 \
+             --publish 8080:3000 --key GH_TOKEN=api.github.com --remote upstream \
+             --push 'origin:agent/*' --sign"
         );
         for saved in [format!("\u{feff}{}", clean.replace('\n', "\r\n")), clean.replace('\n', "\r")]
         {

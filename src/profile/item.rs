@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::bytes::show;
 use crate::error::{Error, Result};
-use crate::jail::{self, HostRule, shell_word};
+use crate::jail::{self, HostRule, Service, shell_word};
 use crate::policy::{Options, Policy};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -20,6 +20,7 @@ pub enum Item {
     Read(#[serde(with = "crate::bytes")] PathBuf),
     Env(String),
     Hide(String),
+    Service(Service),
 }
 
 impl Item {
@@ -77,6 +78,11 @@ impl Item {
             }
             Self::Env(name) => ("env", name.clone()),
             Self::Hide(glob) => ("hide", glob.clone()),
+            Self::Service(service) => match service.option() {
+                ("key", Some(value)) => ("keys", value),
+                ("remote", Some(value)) => ("remotes", value),
+                (field, value) => (field, value.unwrap_or_default()),
+            },
         })
     }
 }
@@ -93,6 +99,7 @@ impl Display for Item {
             },
             Self::Env(name) => write!(f, "--env {}", shell_word(name)),
             Self::Hide(glob) => write!(f, "--hide {}", shell_word(glob)),
+            Self::Service(service) => f.write_str(&service.as_option()),
         }
     }
 }

@@ -63,7 +63,7 @@ fn stays_inside(request: &Request) {
         Request::Explain(paths, _) => (paths.clone(), Vec::new()),
         Request::Undo(wish) => (wish.paths.clone(), Vec::new()),
         Request::Run(run) => (Vec::new(), run.grants().into_iter().map(|it| it.target).collect()),
-        Request::Grant(_, grants) => {
+        Request::Grant(_, grants, _) => {
             (Vec::new(), grants.iter().map(|it| it.target.clone()).collect())
         }
         Request::Revoke(_, targets) => (Vec::new(), targets.clone()),

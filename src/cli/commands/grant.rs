@@ -3,12 +3,14 @@
 use jiff::{SignedDuration, Timestamp};
 
 use crate::cli::output::{self, Line, Out, Style};
+use crate::cli::services::Lookup;
 use crate::cli::targets::Targets;
 use crate::cli::{Exit, amounts, progress, render};
 use crate::daemon::{Grant, Request, Target};
 use crate::error::{Error, Result};
 use crate::profile::Edit;
 use crate::project::Project;
+use crate::user_environment::UserEnvironment;
 
 const LONGEST: SignedDuration = SignedDuration::from_hours(365 * 24);
 
@@ -49,11 +51,15 @@ fn grant(
     until: Option<Timestamp>,
     out: &mut Out,
 ) -> Result<()> {
+    let targets = complete(project, targets)?;
     let loopback = targets.iter().find_map(|target| target.host()?.loopback());
     let grant = |target| Grant { target, until, from: Grant::BY_COMMAND.into() };
     // An outside path can fail once it is on the record. By then the rest has been reported.
     for together in targets.chunk_by(|_, next| next.read().is_none()) {
-        let request = Request::Grant(run, together.iter().cloned().map(grant).collect());
+        let has_service = together.iter().any(|target| target.service().is_some());
+        let environment = has_service.then(UserEnvironment::of_this_process).unwrap_or_default();
+        let request =
+            Request::Grant(run, together.iter().cloned().map(grant).collect(), environment);
         let made: Vec<(u64, Grant)> = progress::call(project, &request)?;
         for (number, Grant { target, until, .. }) in made {
             let what = format_args!("{target} to run {number}{}", render::expiry(until));
@@ -68,6 +74,18 @@ fn grant(
         ));
     }
     Ok(())
+}
+
+/// Looks up what the services among the targets leave out.
+fn complete(project: &Project, targets: Vec<Target>) -> Result<Vec<Target>> {
+    let (lookup, mut all) = (Lookup { project, presets: None, is_saved: false }, Vec::new());
+    for target in targets {
+        match target.service() {
+            Some(asked) => all.extend(lookup.complete(asked)?.into_iter().map(Target::Service)),
+            None => all.push(target),
+        }
+    }
+    Ok(all)
 }
 
 fn duration(text: &str) -> Result<SignedDuration, &'static str> {

@@ -87,7 +87,8 @@ fn in_jail(
     // With a key in its environment, an agent sees no need to log in.
     let settings = presets.variables.iter().filter(|passed| !passed.is_key());
     let variables = &Vec::from_iter(settings.map(|passed| passed.name.clone()));
-    let wanted = Wanted { command, cwd, presets, variables, reads: &[], hosts, config };
+    let wanted =
+        Wanted { command, cwd, presets, variables, reads: &[], hosts, services: &[], config };
     let (bwrap, bounds) = (jail::find_bwrap(cwd)?, Bounds::of(nowhere)?);
     let plan = Plan::new(
         bwrap,

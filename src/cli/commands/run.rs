@@ -11,6 +11,7 @@ use crate::cli::paths::Paths;
 use crate::cli::policy_args::PolicyArgs;
 use crate::cli::preset_name::PresetName;
 use crate::cli::render::Refusal;
+use crate::cli::services::ServiceArgs;
 use crate::cli::{Exit, amounts, hidden, progress, render, review};
 use crate::daemon::{self, Desktop, Run, RunRequest};
 use crate::error::{Error, Result};
@@ -19,6 +20,7 @@ use crate::mask::{self, SHORTEST, Variable};
 use crate::profile::{Item, UserSetup};
 use crate::project::Project;
 use crate::references::Outside;
+use crate::user_environment::UserEnvironment;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -34,6 +36,8 @@ pub struct Args {
     /// Grant what this agent or package registry needs; may be repeated [default: the one named like CMD]
     #[arg(long, value_name = "NAME", value_parser = PresetName)]
     preset: Vec<String>,
+    #[command(flatten)]
+    services: ServiceArgs,
     /// Leave out your own instructions, settings and skills for the agent
     #[arg(long)]
     no_agent_config: bool,
@@ -63,6 +67,7 @@ pub fn run(project: &Project, args: Args) -> Result<Exit> {
         net,
         env,
         preset,
+        services,
         no_agent_config,
         notify,
         no_review,
@@ -81,11 +86,15 @@ pub fn run(project: &Project, args: Args) -> Result<Exit> {
     let profiles = policy.profiles(project)?;
     let flags = preset.into_iter().map(Item::Preset).chain(net.into_iter().map(Item::Net));
     let flags = flags.chain(read.into_iter().map(Item::Read)).chain(env.into_iter().map(Item::Env));
+    let flags = flags.chain(services.services().into_iter().map(Item::Service));
     let config = if no_agent_config { jail::Extent::WithoutUsers } else { jail::Extent::All };
-    let Asked { presets, hosts, reads, secrets, variables, plain, origins } = Gatherer::new(
-        project, &paths, &bounds, config,
-    )
-    .gather(&Vec::from_iter(flags), &command[0], &own_presets, &profiles)?;
+    let Asked { presets, hosts, reads, secrets, services, variables, plain, origins } =
+        Gatherer::new(project, &paths, &bounds, config).gather(
+            &Vec::from_iter(flags),
+            &command[0],
+            &own_presets,
+            &profiles,
+        )?;
     let own_hides = policy.own_hides(&profiles);
     let request = RunRequest {
         options: policy.options_with(&profiles)?,
@@ -93,6 +102,8 @@ pub fn run(project: &Project, args: Args) -> Result<Exit> {
         hosts,
         reads: Vec::from_iter(BTreeSet::from_iter(reads.iter().map(|read| read.path.clone()))),
         secrets,
+        services,
+        environment: UserEnvironment::of_this_process(),
         command: command.clone(),
         variables: variables.into_iter().flat_map(|name| values(name, &plain, &presets)).collect(),
         origins,
@@ -114,6 +125,7 @@ pub fn run(project: &Project, args: Args) -> Result<Exit> {
         variables: &request.env_names(),
         reads: &reads,
         hosts: &request.hosts,
+        services: &request.services,
         config,
     };
     let secrets = Secrets { policy: &policy, granted: &request.secrets };

@@ -5,6 +5,7 @@ use std::ffi::OsStr;
 use crate::bytes::show;
 use crate::cli::output::{self, Line, Out, Style};
 use crate::cli::paths::Paths;
+use crate::cli::services::Lookup;
 use crate::cli::{Exit, decide, progress, render};
 use crate::daemon::Request;
 use crate::error::{Error, Result};
@@ -97,6 +98,9 @@ fn meaning(project: &Project, item: &Item, own_presets: &[Preset]) -> Result<Str
             }
         }
         Item::Env(_) => "the agent gets its value from your environment".into(),
+        Item::Service(service) => {
+            Lookup { project, presets: None, is_saved: true }.meaning(service)?
+        }
         Item::Hide(_) => "hidden from the agent".into(),
     })
 }

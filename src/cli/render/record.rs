@@ -35,6 +35,7 @@ fn subject(event: &Event) -> Option<String> {
         None => path.to_string(),
     });
     (paths.or_else(|| event.host.clone()))
+        .or_else(|| event.service.clone())
         .or_else(|| event.command.as_deref().map(|words| command(words, COMMAND_SHOWN)))
         .or_else(|| event.recording.clone())
         .or_else(|| event.detail.clone().filter(|_| is_about_detail(event)))
@@ -45,6 +46,7 @@ fn is_about_detail(event: &Event) -> bool {
     matches!(event.op, Mount | Rules | Read | Grant | Revoke | Expire)
         && event.path.is_none()
         && event.host.is_none()
+        && event.service.is_none()
 }
 
 pub fn command(words: &[String], most: usize) -> String {

@@ -50,6 +50,9 @@ pub fn opening(out: &mut Out, root: &Path, presets: &[String], request: &RunRequ
     field(out, "secrets", &request.secrets);
     let hosts = request.hosts.iter().map(ToString::to_string);
     field(out, "network", hosts.chain(request.hosts.is_empty().then(|| "none".into())));
+    for service in &request.services {
+        field(out, service.option().0, [service.details()]);
+    }
     field(out, "env", request.env_names());
 }
 

@@ -43,6 +43,9 @@ pub fn person(process: Option<&Process>) -> Html {
 
 /// What a grant, a revocation or an expiry is of, in the words of a `start` record.
 pub fn target(event: &Event) -> String {
+    if let Some(service) = &event.service {
+        return service.clone();
+    }
     match (&event.host, &event.path, &event.detail) {
         (Some(host), ..) => format!("host {host}"),
         (_, Some(path), _) => format!("secret {path}"),
