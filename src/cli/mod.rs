@@ -15,6 +15,7 @@ mod guide;
 mod hidden;
 mod inside;
 mod logger;
+mod other_names;
 mod output;
 mod paths;
 mod policy_args;
@@ -148,10 +149,10 @@ impl Exit {
 pub fn main() -> ExitCode {
     logger::install();
     let mut out = Out::stdout();
-    let ran = match Cli::try_parse() {
+    let ran = other_names::run(&mut out).unwrap_or_else(|| match Cli::try_parse() {
         Ok(cli) => run(cli, &mut out),
         Err(error) => Ok(usage(error, &mut out)),
-    };
+    });
     let written = out.finish();
     let exit = ran.and_then(|exit| written.map(|()| exit)).unwrap_or_else(|error| {
         output::error(&error);

@@ -52,7 +52,7 @@ impl Plan {
         }
         let toolchains = Toolchains::add(&mut layout, wanted);
         let account = Account::of_user();
-        let mut git = git::add(&mut layout, wanted.reads, served.secrets.as_ref())?;
+        let mut git = git::add(&mut layout, wanted, served.secrets.as_ref())?;
         git.warnings.extend(toolchains.warnings.iter().cloned());
         let mut env =
             environment::build(&mut layout, wanted, &account, toolchains, &git.variables)?;

@@ -76,6 +76,8 @@ pub enum Op {
     Connect,
     /// The proxy refused a request.
     Refuse,
+    /// The user's key signed the commit or tag in `detail` for a jail.
+    Sign,
     /// What confines a jail or a plain mount. The store has its mount table.
     Boundary,
     /// One of the rule files of a view. The store has its text.

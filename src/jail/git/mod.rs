@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 
 use super::bounds::{Stop, Traced};
 use super::layout::{Entry, Layout};
-use super::shell_word;
+use super::{Wanted, shell_word};
 use crate::bytes::show;
 use crate::error::{Error, Result};
 use crate::git::config::{self, Condition, Config, Key, Scope, Setting};
@@ -39,15 +39,14 @@ pub struct GitSetUp {
     pub warnings: Vec<Error>,
 }
 
-/// `reads` has the `--read` grants outside the project.
-pub fn add(layout: &mut Layout, reads: &[Traced], secrets: Option<&Secrets>) -> Result<GitSetUp> {
+pub fn add(layout: &mut Layout, wanted: &Wanted, secrets: Option<&Secrets>) -> Result<GitSetUp> {
     let project = layout.bounds.project.clone();
     let tree = Tree::of_project(&project)?;
     let top = RelPath::root();
     let dir = Repository::dir_of(&tree, &project, &top).unwrap_or_else(|| at(&top, ".git"));
     let config = Config::read(&tree, &dir);
     let mut warnings = unread_files(&config)?;
-    let readable: Vec<_> = reads.iter().map(|read| read.path.clone()).collect();
+    let readable: Vec<_> = wanted.reads.iter().map(|read| read.path.clone()).collect();
     warnings.extend(git::limits(&tree, &readable));
     // Git follows the path as it is written, and the grant may be for where that leads.
     for named in git::borrowed_from(&tree, &Repository::common(&dir)) {
