@@ -46,7 +46,7 @@ pub use init::init;
 pub use launch::{Ended, launch};
 pub use plan::{Plan, Served};
 pub use presets::{Preset, Presets, UserVariables};
-pub use proxy::{Proxy, RefusedHost};
+pub use proxy::{Failure, Interceptor, Onward, Proxy, RefusedHost, Tunnel};
 pub use recording::{Recorded, Recording};
 
 pub use crate::text::shell_word;

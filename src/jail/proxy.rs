@@ -9,6 +9,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use rustix::net::sockopt;
 use serde::{Deserialize, Serialize};
 
 use super::address::{PRIVATE, non_public};
@@ -48,16 +49,60 @@ struct State {
     accepted: u64,
     /// The latest last.
     refused: Vec<RefusedHost>,
+    interceptor: Option<Arc<dyn Interceptor>>,
 }
 
 struct Connection {
     /// What must stay granted: what was asked for, and the private address that a name led to.
     needs: Vec<Destination>,
-    ends: Vec<Arc<TcpStream>>,
+    client: Arc<TcpStream>,
+    server: Option<Arc<TcpStream>>,
 }
 
 /// The status and text of the proxy's own response.
-type Failure = (&'static str, String);
+pub type Failure = (&'static str, String);
+
+/// Takes over the tunnels to some destinations, in place of the plain relay.
+pub trait Interceptor: Send + Sync {
+    fn wants(&self, to: &Destination) -> bool;
+
+    /// Runs on the connection's own thread, once the destination is known to be granted. The
+    /// connection ends when this returns.
+    fn serve(&self, tunnel: Tunnel) -> io::Result<()>;
+}
+
+/// A client's stream to one destination, with no onward connection yet.
+pub struct Tunnel {
+    pub to: Destination,
+    pub client: Arc<TcpStream>,
+    /// The client's first bytes, which have been read from `client` already.
+    pub buffered: Vec<u8>,
+    pub onward: Onward,
+}
+
+/// Connects to a tunnel's destination, through the proxy's checks, records and revocation.
+#[derive(Clone)]
+pub struct Onward {
+    proxy: Arc<Proxy>,
+    id: u64,
+    to: Destination,
+}
+
+impl Onward {
+    /// It blocks. A tunnel has one onward connection at a time, so this closes any earlier one.
+    pub fn connect(&self) -> Result<Arc<TcpStream>, Failure> {
+        self.proxy.connect(self.id, &self.to)
+    }
+}
+
+/// How a client has said where it wants to go.
+#[derive(Clone, Copy)]
+enum Arrival {
+    /// With CONNECT. It waits for a response.
+    Asked,
+    /// By the address that it connected to. It does not know of the proxy.
+    Direct,
+}
 
 impl Proxy {
     /// It starts with no host granted.
@@ -72,39 +117,58 @@ impl Proxy {
         let mut state = self.state.lock();
         let allowed = |to: &Destination| rules.iter().any(|rule| rule.allows(to));
         let barred = state.open.values().filter(|open| !open.needs.iter().all(allowed));
-        barred.flat_map(|it| &it.ends).for_each(|end| close(end));
+        barred.flat_map(|open| open.server.iter().chain([&open.client])).for_each(|end| close(end));
         state.refused.retain(|it| !rules.iter().any(|rule| rule.covers(&it.grant)));
         state.rules = rules;
+    }
+
+    /// It applies to the connections that come later.
+    pub fn set_interceptor(&self, interceptor: Option<Arc<dyn Interceptor>>) {
+        self.state.lock().interceptor = interceptor;
     }
 
     pub fn refused(&self) -> Vec<RefusedHost> {
         self.state.lock().refused.clone()
     }
 
-    /// Takes a connection from the jail, and returns at once.
+    /// Takes a connection to the proxy's own address, and returns at once.
     pub fn serve(self: &Arc<Self>, client: TcpStream) -> io::Result<()> {
+        self.take(client, None)
+    }
+
+    /// Takes a connection to an address that stands for `to` in the jail, and returns at once.
+    pub fn serve_direct(self: &Arc<Self>, client: TcpStream, to: Destination) -> io::Result<()> {
+        self.take(client, Some(to))
+    }
+
+    fn take(self: &Arc<Self>, client: TcpStream, to: Option<Destination>) -> io::Result<()> {
         let (client, mut state) = (Arc::new(client), self.state.lock());
         if state.open.len() == MAX_CONNECTIONS {
             drop(state);
             let why = format!("{MAX_CONNECTIONS} connections are open already");
-            self.note(Op::Refuse, None, &why);
-            // A new socket has room for this. If the client has gone, nobody needs to know.
-            let _ = (&*client).write_all(&http::response_of("503 Service Unavailable", &why));
+            self.note(Op::Refuse, to.as_ref(), &why);
+            if to.is_none() {
+                // A new socket has room for this. If the client has gone, nobody needs to know.
+                let _ = (&*client).write_all(&http::response_of("503 Service Unavailable", &why));
+            }
             return Ok(());
         }
         state.accepted += 1;
         let (id, proxy, end) = (state.accepted, self.clone(), client.clone());
         thread::Builder::new().spawn(move || {
             // An error is one end hanging up.
-            let _ = proxy.converse(id, &client);
+            let _ = match to {
+                Some(to) => proxy.tunnel(id, &client, Vec::new(), to, Arrival::Direct),
+                None => proxy.converse(id, &client),
+            };
             proxy.state.lock().open.remove(&id);
         })?;
-        state.open.insert(id, Connection { needs: Vec::new(), ends: vec![end] });
+        state.open.insert(id, Connection { needs: Vec::new(), client: end, server: None });
         Ok(())
     }
 
-    fn converse(&self, id: u64, mut client: &TcpStream) -> io::Result<()> {
-        let mut from_client = BufReader::with_capacity(BUFFER, client);
+    fn converse(self: &Arc<Self>, id: u64, client: &Arc<TcpStream>) -> io::Result<()> {
+        let mut from_client = BufReader::new(&**client);
         let request = match http::read_head_by(&mut from_client, Instant::now() + HEAD_TIME) {
             Ok(head) if head.is_empty() => return Ok(()),
             Ok(head) => http::parse_request(&head).map_err(String::from),
@@ -115,25 +179,59 @@ impl Proxy {
             self.note(Op::Refuse, None, &why);
             ("403 Forbidden", why)
         });
-        match request.and_then(|request| Ok((self.connect(id, &request.to)?, request))) {
-            Ok((server, Request { plain: None, .. })) => {
-                client.write_all(b"HTTP/1.1 200 Connection established\r\n\r\n")?;
-                relay(from_client, &server, None)
+        match request {
+            Ok(Request { to, plain: None }) => {
+                self.tunnel(id, client, from_client.buffer().to_vec(), to, Arrival::Asked)
             }
-            Ok((server, Request { plain: Some((head, body)), .. })) => {
-                (&*server).write_all(&head)?;
-                relay(from_client, &server, Some(body))
-            }
-            Err((status, text)) => {
-                client.write_all(&http::response_of(status, &text))?;
-                // Closing with input unread would reset the connection, and lose the response.
-                client.shutdown(Shutdown::Write)?;
-                client.set_read_timeout(Some(Duration::from_secs(1)))?;
-                io::copy(&mut client.take(16 << 20), &mut io::sink()).map(drop)
-            }
+            Ok(Request { to, plain: Some((head, body)) }) => match self.connect(id, &to) {
+                Ok(server) => {
+                    (&*server).write_all(&head)?;
+                    relay(from_client, &server, Some(body))
+                }
+                Err(failure) => respond(client, failure),
+            },
+            Err(failure) => respond(client, failure),
         }
     }
 
+    /// Carries a client's bytes to `to` and back, or has the interceptor do so.
+    fn tunnel(
+        self: &Arc<Self>,
+        id: u64,
+        client: &Arc<TcpStream>,
+        buffered: Vec<u8>,
+        to: Destination,
+        arrival: Arrival,
+    ) -> io::Result<()> {
+        let accept = || match arrival {
+            Arrival::Asked => (&**client).write_all(b"HTTP/1.1 200 Connection established\r\n\r\n"),
+            Arrival::Direct => Ok(()),
+        };
+        let turn_away = |failure| match arrival {
+            Arrival::Asked => respond(client, failure),
+            // Its protocol is unknown, so closing resets the connection and says nothing.
+            Arrival::Direct => Ok(sockopt::set_socket_linger(client, Some(Duration::ZERO))?),
+        };
+        if let Err(failure) = self.admit(id, &to, None) {
+            return turn_away(failure);
+        }
+        let interceptor = self.state.lock().interceptor.clone();
+        let onward = Onward { proxy: self.clone(), id, to: to.clone() };
+        if let Some(interceptor) = interceptor.filter(|interceptor| interceptor.wants(&to)) {
+            accept()?;
+            return interceptor.serve(Tunnel { to, client: client.clone(), buffered, onward });
+        }
+        match onward.connect() {
+            Ok(server) => {
+                accept()?;
+                (&*server).write_all(&buffered)?;
+                relay(BufReader::with_capacity(BUFFER, client), &server, None)
+            }
+            Err(failure) => turn_away(failure),
+        }
+    }
+
+    /// Makes every onward connection.
     fn connect(&self, id: u64, to: &Destination) -> Result<Arc<TcpStream>, Failure> {
         // A lookup carries the name out, so the grant comes first.
         self.admit(id, to, None)?;
@@ -170,7 +268,7 @@ impl Proxy {
         &self,
         id: u64,
         to: &Destination,
-        end: Option<&Arc<TcpStream>>,
+        server: Option<&Arc<TcpStream>>,
     ) -> Result<(), Failure> {
         let mut state = self.state.lock();
         if !state.rules.iter().any(|rule| rule.allows(to)) {
@@ -184,11 +282,15 @@ impl Proxy {
             };
             return Err(self.refuse(to, "it is not granted".into(), host));
         }
-        let connection = state.open.get_mut(&id).expect("only its own thread removes it");
+        let Some(connection) = state.open.get_mut(&id) else {
+            return Err(("503 Service Unavailable", "the client has gone".into()));
+        };
         if !connection.needs.contains(to) {
             connection.needs.push(to.clone());
         }
-        connection.ends.extend(end.cloned());
+        if let Some(earlier) = server.and_then(|server| connection.server.replace(server.clone())) {
+            close(&earlier);
+        }
         Ok(())
     }
 
@@ -253,6 +355,15 @@ impl Proxy {
 
 fn event(op: Op, to: Option<&Destination>, detail: &str) -> Event {
     Event { op, host: to.map(ToString::to_string), detail: Some(detail.into()), ..Event::default() }
+}
+
+/// Sends the proxy's own response, and ends the connection.
+fn respond(mut client: &TcpStream, (status, text): Failure) -> io::Result<()> {
+    client.write_all(&http::response_of(status, &text))?;
+    // Closing with input unread would reset the connection, and lose the response.
+    client.shutdown(Shutdown::Write)?;
+    client.set_read_timeout(Some(Duration::from_secs(1)))?;
+    io::copy(&mut client.take(16 << 20), &mut io::sink()).map(drop)
 }
 
 fn close(stream: &TcpStream) {
