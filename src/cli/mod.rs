@@ -27,6 +27,7 @@ mod run_list;
 mod select;
 mod services;
 mod show;
+mod signing_helper;
 mod targets;
 
 use std::path::PathBuf;

@@ -4,14 +4,19 @@ use std::env;
 use std::ffi::OsString;
 use std::path::Path;
 
-use super::Exit;
 use super::output::Out;
+use super::{Exit, signing_helper};
 use crate::error::Result;
+use crate::git::signing::Format;
 
 /// It takes the arguments that follow the program's name.
 type Helper = fn(Vec<OsString>, &mut Out) -> Result<Exit>;
 
-const HELPERS: &[(&str, Helper)] = &[];
+const HELPERS: &[(&str, Helper)] = &[
+    ("holdfs-gpg", |arguments, _| signing_helper::run(Format::OpenPgp, &arguments)),
+    ("holdfs-gpgsm", |arguments, _| signing_helper::run(Format::X509, &arguments)),
+    ("holdfs-ssh-keygen", |arguments, _| signing_helper::run(Format::Ssh, &arguments)),
+];
 
 /// `None` if the program was not started under a helper's name.
 pub(super) fn run(out: &mut Out) -> Option<Result<Exit>> {

@@ -37,7 +37,9 @@ impl Means {
                 Self::Remote(remotes::Remote::to_fetch(rule, jail, user)?)
             }
             (Service::Push(rule), _) => Self::Remote(remotes::Remote::to_push(rule, jail, user)?),
-            (Service::Sign(_), _) => Self::Signer(signer::Signer::prepare(jail, user)?),
+            (Service::Sign(key), _) => {
+                Self::Signer(signer::Signer::prepare(key.as_ref(), jail, user)?)
+            }
         })
     }
 }

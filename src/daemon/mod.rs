@@ -27,7 +27,7 @@ mod run_state;
 mod runs;
 mod sensitive;
 mod server;
-mod signer;
+pub mod signer;
 pub mod socket;
 
 pub use client::call;

@@ -34,6 +34,7 @@ mod progress;
 mod refs;
 mod repository;
 mod side_branches;
+pub mod signing;
 mod snapshot;
 mod split_index;
 mod state;

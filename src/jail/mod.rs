@@ -39,7 +39,7 @@ pub use diagnose::find_bwrap;
 pub use enforced::Enforced;
 pub use entrance::{Entrance, Placement};
 pub use environment::variable_name;
-pub use git::Secrets;
+pub use git::{GRANTED_KEY, Secrets};
 pub use hosts::HostRule;
 pub use identity::Account;
 pub use init::init;

@@ -7,6 +7,7 @@
 #![cfg_attr(fuzzing, no_main)]
 
 mod journal;
+mod payload;
 mod proxy;
 mod shell;
 mod socket;
@@ -16,8 +17,9 @@ use std::sync::LazyLock;
 /// It panics if an invariant fails, and returns whether the input was taken as valid.
 type Target = fn(&[u8]) -> bool;
 
-const TARGETS: [(&str, Target); 4] = [
+const TARGETS: [(&str, Target); 5] = [
     ("journal", journal::check),
+    ("payload", payload::check),
     ("socket", socket::check),
     ("proxy", proxy::check),
     ("shell", shell::check),

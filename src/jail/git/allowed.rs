@@ -51,7 +51,8 @@ pub const FILES: [(&str, &str); 2] =
     [("core.excludesFile", "ignore"), ("core.attributesFile", "attributes")];
 
 /// Keys that name such a file, and have no default.
-const OTHER_FILES: &str = "blame.ignoreRevsFile commit.template diff.orderFile mailmap.file";
+const OTHER_FILES: &str = "blame.ignoreRevsFile commit.template diff.orderFile mailmap.file \
+    gpg.ssh.allowedSignersFile gpg.ssh.revocationFile";
 
 /// The keys that give a filter its commands.
 pub const FILTER_COMMANDS: [&str; 3] = ["filter.*.clean", "filter.*.smudge", "filter.*.process"];

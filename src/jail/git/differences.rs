@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use super::allowed::{FILTER_COMMANDS, is_allowed};
+use super::signing::Signing;
 use crate::bytes::encode;
 use crate::error::Error;
 use crate::git::attributes::Assigned;
@@ -19,15 +20,25 @@ const COMMIT_HOOKS: [&str; 4] =
     ["pre-commit", "prepare-commit-msg", "commit-msg", "pre-merge-commit"];
 
 /// `dir` is the project's git directory, and `readable` has what the jail may read outside.
-pub fn find(tree: &Tree, dir: &RelPath, config: &Config, readable: &[PathBuf]) -> Vec<Error> {
+pub fn find(
+    tree: &Tree,
+    dir: &RelPath,
+    config: &Config,
+    readable: &[PathBuf],
+    signing: Signing,
+) -> Vec<Error> {
+    let unsigned = |object| match signing {
+        Signing::Granted => None,
+        Signing::NotGranted => unsigned(config, object),
+    };
     if !tree.has(&at(dir, "HEAD")) {
         // The agent may yet make the repository.
-        return signing(config, "commit").into_iter().collect();
+        return unsigned("commit").into_iter().collect();
     }
     let assigned = LazyCell::new(|| Assigned::find(tree, dir, config));
     let is_used = |attribute: &str, name: &[u8]| assigned.has(attribute, name);
-    let mut found = Vec::from_iter(signing(config, "commit"));
-    found.extend(signing(config, "tag"));
+    let mut found = Vec::from_iter(unsigned("commit"));
+    found.extend(unsigned("tag"));
     found.extend(dropped_drivers(config, "filter", &FILTER_COMMANDS, &is_used));
     found.extend(dropped_drivers(config, "merge", &["merge.*.driver"], &is_used));
     found.extend(dropped_drivers(config, "diff", &["diff.*.command", "diff.*.textconv"], &is_used));
@@ -46,7 +57,7 @@ pub fn find(tree: &Tree, dir: &RelPath, config: &Config, readable: &[PathBuf]) -
 }
 
 /// `object` is `commit` or `tag`.
-fn signing(config: &Config, object: &str) -> Option<Error> {
+fn unsigned(config: &Config, object: &str) -> Option<Error> {
     let key = format!("{object}.gpgSign");
     let now = config.get(&key);
     let on_another_branch = config.settings().iter().filter(|setting| {
@@ -61,10 +72,12 @@ fn signing(config: &Config, object: &str) -> Option<Error> {
     };
     Some(if setting.origin.scope == Scope::Repository {
         Error::new(format_args!("the repository sets {key}, and the jail has no key to sign with"))
-            .hint(format_args!("use `git {object} {skip}` in the jail, then `{redo}` on the host"))
+            .hint(format_args!(
+                "add `--sign`; or use `git {object} {skip}` in the jail, then `{redo}` on the host"
+            ))
     } else {
         Error::new(format_args!("{key} does not apply in the jail, so its {object}s are unsigned"))
-            .hint(format_args!("sign them on the host with `{redo}`"))
+            .hint(format_args!("add `--sign`, or sign them on the host with `{redo}`"))
     })
 }
 

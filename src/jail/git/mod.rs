@@ -7,6 +7,7 @@ mod commands;
 mod differences;
 mod excludes;
 mod files;
+mod signing;
 
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
@@ -23,6 +24,8 @@ use crate::text::first_and_more;
 use crate::tree::Tree;
 pub use excludes::Secrets;
 use files::Passed;
+pub use signing::GRANTED_KEY;
+use signing::Signing;
 
 /// The file with the settings that the repository's own override.
 const SYSTEM: &str = "/etc/gitconfig";
@@ -53,14 +56,17 @@ pub fn add(layout: &mut Layout, wanted: &Wanted, secrets: Option<&Secrets>) -> R
         let is_granted = |to: &Traced| readable.iter().any(|dir| to.path.starts_with(dir));
         layout.bounds.trace(&named).ok().filter(is_granted).inspect(|to| layout.link(to));
     }
-    warnings.extend(differences::find(&tree, &dir, &config, &readable));
+    let signing = Signing::of(wanted);
+    warnings.extend(differences::find(&tree, &dir, &config, &readable, signing));
 
     let translator = Translator { config: &config, git_dir: project.join(dir.as_os_str()) };
     let (mut system, mut overrides) = (defaults(layout), Vec::new());
     for (number, setting) in config.settings().iter().enumerate() {
         let command = commands::for_jail(setting, layout);
         let list = match setting.origin.scope {
-            _ if command.is_none() && !allowed::is_allowed(setting) => continue,
+            _ if command.is_none() && !allowed::is_allowed(setting) && !signing.needs(setting) => {
+                continue;
+            }
             Scope::System | Scope::Global => &mut system,
             Scope::Environment => &mut overrides,
             _ if !is_hidden_and_final(setting, &config.settings()[number + 1..]) => continue,
@@ -73,6 +79,10 @@ pub fn add(layout: &mut Layout, wanted: &Wanted, secrets: Option<&Secrets>) -> R
             }
         };
         list.extend(translator.setting(command.as_ref().unwrap_or(setting), layout));
+    }
+    for setting in signing.set_up(layout, &config) {
+        let list = if setting.origin.scope == Scope::System { &mut system } else { &mut overrides };
+        list.extend(translator.setting(&setting, layout));
     }
     if let Some(secrets) = secrets.filter(|_| tree.is_dir(&dir)) {
         let (setting, warning) = translator.ignore_secrets(layout, (&tree, &dir), secrets);

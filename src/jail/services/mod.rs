@@ -12,6 +12,7 @@ pub use self::key::KeyRule;
 pub use self::publish::PublishRule;
 pub use self::remote::{PushRule, RemoteRule};
 use super::shell_word;
+use crate::git::signing::SigningKey;
 
 /// As a person asks for it, it may leave out what is then looked up: a key's host, a remote's URL,
 /// the key that signs. A grant has those.
@@ -22,8 +23,7 @@ pub enum Service {
     Key(KeyRule),
     Remote(RemoteRule),
     Push(PushRule),
-    /// The key that signs, as it is shown.
-    Sign(Option<String>),
+    Sign(Option<SigningKey>),
 }
 
 impl Service {

@@ -22,6 +22,7 @@ mod python;
 mod rsyslog;
 mod server;
 mod shared_data;
+mod signed_commits;
 mod ssh;
 mod watchers;
 
