@@ -42,6 +42,20 @@ fn commits_tags_rebases_and_merges_are_signed_and_verify_on_the_host() {
 }
 
 #[test]
+fn a_signed_commit_that_races_the_hosts_lands_intact_on_a_branch_of_its_own() {
+    let project = with_ssh_key();
+    let mut jail = Jail::start(&project, "--sign");
+    // The lock on the host's index keeps the jail's commit from landing first.
+    project.real.sh("cp .git/index ../index; touch .git/index.lock");
+    let id = jail.sh(&format!("echo b > b.txt; git add b.txt; {COMMIT} && git rev-parse HEAD"));
+    project.real.sh("export GIT_INDEX_FILE=$SCRATCH/index; git commit -q --allow-empty -m Host
+        mv $GIT_INDEX_FILE .git/index; rm .git/index.lock");
+    project.real.comes_to("git rev-parse holdfs/main", &id);
+    jail.end().says("holdfs/main");
+    project.real.sh("git verify-commit holdfs/main");
+}
+
+#[test]
 fn signing_follows_grant_and_revoke_and_never_falls_back_to_no_signature() {
     let project = with_ssh_key();
     let mut jail = Jail::start(&project, "");
