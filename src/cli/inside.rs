@@ -37,6 +37,8 @@ fn status(args: &status::Args, out: &mut Out) -> Result<Exit> {
     let hosts = jail.refused.iter().map(|it| Refusal::host(it, Some(jail.number), false));
     let secrets = Refusal::secrets(&refused_secrets, &stood_in, |path| path.as_os_str().into());
     let refused: Vec<_> = hosts.chain(secrets).collect();
+    let servers = render::Server::of(std::slice::from_ref(&jail));
+    jail.proxy_failures.iter().for_each(output::warning);
     if args.json {
         let held = held.iter().map(|(path, rule)| {
             json!({"path": path, "rule": rule.id, "trigger": rule.trigger, "reason": rule.reason})
@@ -44,6 +46,7 @@ fn status(args: &status::Args, out: &mut Out) -> Result<Exit> {
         out.json(&json!({
             "project": show(&project),
             "runs": [status::jail_json(&jail)],
+            "servers": servers,
             "refused": refused,
             "held": held.collect::<Value>(),
             "held_count": held_count,
@@ -51,6 +54,7 @@ fn status(args: &status::Args, out: &mut Out) -> Result<Exit> {
         }));
     } else {
         render::jail(out, &jail);
+        render::servers(out, &servers);
         render::refusals(out, &refused, false);
         out.blank();
         out.line(Line::styled(

@@ -15,7 +15,7 @@ use super::jailed::{Jail, Surroundings};
 use super::means::Means;
 use super::mounts::Mount;
 use super::server::Daemon;
-use super::{Grant, JailStatus, MountGrants, Mounted, Revoked, Target};
+use super::{Grant, JailStatus, MountGrants, Mounted, Revoked, Target, published};
 use crate::error::{Error, Result};
 use crate::fs::{Core, Posted, ViewId};
 use crate::fuse::{Invalidator, Stale};
@@ -220,6 +220,10 @@ impl Daemon {
         let targets: Vec<_> = grants.iter().map(|grant| &grant.target).collect();
         let selected = access.select(run, &targets)?;
         targets.iter().try_for_each(|target| Self::check_grantable(&core, target))?;
+        for grantee in &selected {
+            let together = grantee.targets().chain(targets.iter().copied());
+            published::check_no_loop(&Vec::from_iter(together))?;
+        }
         let mut made = Vec::new();
         let recorded = selected.into_iter().try_for_each(|grantee| {
             for grant in grants {

@@ -12,6 +12,7 @@ use super::{REVISION, Request, mounts, requests, rules};
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
 use crate::fs::{Core, NoHost};
+use crate::jail::upstream::Upstream;
 use crate::policy::Options;
 use crate::project::Project;
 
@@ -88,8 +89,9 @@ fn check_revision(project: &Project, request: &Request, options: &Options) -> Re
     }
     let older = "an older holdfs still serves this project";
     let remedy = "end its runs, and give `holdfs unmount`; held changes stay";
-    if !options.hide.is_empty() || matches!(request, Request::Run(run) if !run.services.is_empty())
-    {
+    let needs_more = matches!(request, Request::Run(run)
+        if !run.services.is_empty() || Upstream::of(&run.environment).is_set());
+    if !options.hide.is_empty() || needs_more {
         return Err(Error::new(format_args!("{older}, and it lacks what this needs")).hint(remedy));
     }
     log::warn!("{older}, so what is new in this version may not work: {remedy}");

@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::grants::{Grants, Recorder};
 use super::means::Means;
+use super::servers::SocketTables;
 use super::{Grant, JailStatus, Passed, Target, keys, published};
 use crate::error::Result;
 use crate::fs::ViewId;
@@ -53,6 +54,7 @@ pub struct Jail {
     pub sockets: Arc<OnceLock<Sockets>>,
     /// It has one once it is made.
     pub entrance: Option<Arc<Entrance>>,
+    pub socket_tables: Option<SocketTables>,
     exports: Vec<Arc<Export>>,
     pid: u32,
     command: Vec<String>,
@@ -70,6 +72,7 @@ impl Jail {
             proxy,
             sockets: Arc::default(),
             entrance: None,
+            socket_tables: None,
             exports: Vec::new(),
             pid,
             command,
@@ -124,6 +127,7 @@ impl Jail {
     }
 
     pub fn status(&self) -> JailStatus {
+        let servers = self.socket_tables.as_ref().map(|tables| tables.servers(&self.grants));
         JailStatus {
             number: self.grants.recorder.number(),
             pid: self.pid,
@@ -131,6 +135,8 @@ impl Jail {
             grants: self.grants.list().into(),
             variables: self.variables.clone(),
             refused: self.proxy.refused(),
+            servers: servers.unwrap_or_default(),
+            proxy_failures: self.proxy.upstream_failures(),
         }
     }
 }

@@ -27,6 +27,7 @@ mod run_state;
 mod runs;
 mod sensitive;
 mod server;
+mod servers;
 pub mod signer;
 pub mod socket;
 

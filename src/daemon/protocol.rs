@@ -240,6 +240,9 @@ pub struct RunSummary {
     pub landed: Vec<RelPath>,
     pub held: Vec<Change>,
     pub refused_hosts: Vec<RefusedHost>,
+    /// Why a company's proxy did not carry the latest connections that failed there.
+    #[serde(default)]
+    pub proxy_failures: Vec<crate::error::Error>,
     #[serde(default)]
     pub hints: Vec<Hint>,
     /// The size limit, if the state has reached it.
@@ -393,6 +396,20 @@ pub struct JailStatus {
     #[serde(default)]
     pub variables: Vec<Passed>,
     pub refused: Vec<RefusedHost>,
+    #[serde(default)]
+    pub servers: Vec<JailServer>,
+    /// Why a company's proxy did not carry the latest connections that failed there.
+    #[serde(default)]
+    pub proxy_failures: Vec<crate::error::Error>,
+}
+
+/// A port of a jail that is published, or where a server listens.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct JailServer {
+    pub port: u16,
+    pub listens: bool,
+    /// Where it is published.
+    pub host_port: Option<u16>,
 }
 
 /// The secrets that an agent view from `holdfs mount` is granted.

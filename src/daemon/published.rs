@@ -1,22 +1,270 @@
-//! `--publish`
-#![allow(unused, reason = "SKELETON")]
+//! `--publish`: a port of the host's loopback that leads to a port of the jail's.
 
-use std::os::unix::net::UnixStream;
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::io::{self, ErrorKind};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, Shutdown, SocketAddr, TcpListener, TcpStream};
+use std::sync::{Arc, OnceLock};
+use std::thread;
+use std::time::Duration;
 
+use parking_lot::{Condvar, Mutex};
+use rustix::io::Errno;
+
+use super::Target;
+use super::grants::Recorder;
 use super::jailed::{Jail, Surroundings};
-use super::server::Daemon;
-use crate::error::Result;
-use crate::jail::services::*;
-use crate::user_environment::UserEnvironment;
+use super::means::Means;
+use crate::error::{Doing, Error, Result};
+use crate::jail::hosts::Destination;
+use crate::jail::services::PublishRule;
+use crate::jail::{HostRule, Service, SocketKind, Sockets};
+use crate::journal::{Event, Op};
 
-pub struct Port;
+const MAX_CONNECTIONS: usize = 256;
+const CONNECT_TIME: Duration = Duration::from_secs(10);
+const LOOPBACK: [IpAddr; 2] = [IpAddr::V4(Ipv4Addr::LOCALHOST), IpAddr::V6(Ipv6Addr::LOCALHOST)];
+
+/// Has the host's port for as long as it lives. Dropping it closes every connection.
+pub struct Port {
+    listeners: Vec<Arc<TcpListener>>,
+    relay: Arc<Relay>,
+}
+
+/// What the threads of one port share.
+struct Relay {
+    rule: PublishRule,
+    recorder: Recorder,
+    sockets: Arc<OnceLock<Sockets>>,
+    state: Mutex<State>,
+    stage_changed: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    stage: Stage,
+    accepted: u64,
+    /// The ends of each connection.
+    open: HashMap<u64, Vec<Arc<TcpStream>>>,
+}
+
+#[derive(Default, Clone, Copy, PartialEq)]
+enum Stage {
+    /// The grant is not on the record yet, or the jail is not made.
+    #[default]
+    Prepared,
+    Granted,
+    Ended,
+}
 
 impl Port {
     pub fn prepare(rule: &PublishRule, jail: &Surroundings) -> Result<Arc<Self>> {
-        Err(crate::error::Error::new("SKELETON"))
+        let listeners = listen(rule.host_port).map_err(|cause| cannot_listen(rule, &cause))?;
+        let relay = Arc::new(Relay {
+            rule: *rule,
+            recorder: jail.recorder.clone(),
+            sockets: jail.sockets.clone(),
+            state: Mutex::default(),
+            stage_changed: Condvar::new(),
+        });
+        let port = Self { listeners: listeners.into_iter().map(Arc::new).collect(), relay };
+        for listener in &port.listeners {
+            let (relay, listener) = (port.relay.clone(), listener.clone());
+            thread::Builder::new()
+                .spawn(move || relay.accept(&listener))
+                .doing("start a thread")?;
+        }
+        Ok(Arc::new(port))
     }
 }
 
-/// Brings the jail into line with its grants. It waits for nothing.
-pub fn enforce(jail: &Jail) {}
+impl Drop for Port {
+    fn drop(&mut self) {
+        self.relay.enter(Stage::Ended);
+        // This frees the port at once, and wakes the thread that waits in `accept`.
+        for listener in &self.listeners {
+            let _ = rustix::net::shutdown(listener, rustix::net::Shutdown::Both);
+        }
+        self.relay.state.lock().open.values().flatten().for_each(|end| close(end));
+    }
+}
+
+/// Lets the jail's published ports take connections. It waits for nothing.
+pub fn enforce(jail: &Jail) {
+    if jail.sockets.get().is_none() {
+        return;
+    }
+    for means in jail.grants.means().values() {
+        if let Means::Port(port) = means {
+            port.relay.enter(Stage::Granted);
+        }
+    }
+}
+
+/// The ports that are published among these grants.
+pub fn rules<'a>(targets: impl Iterator<Item = &'a Target>) -> impl Iterator<Item = PublishRule> {
+    targets.filter_map(|target| match target.service() {
+        Some(Service::Publish(rule)) => Some(*rule),
+        _ => None,
+    })
+}
+
+/// Whether this grant makes a port of the jail's loopback lead to the host's.
+pub fn leads_to_host(rule: &HostRule, port: u16) -> bool {
+    let names = ["localhost", "127.0.0.1", "[::1]"].into_iter();
+    names.filter_map(|name| Destination::parse(name, Some(port)).ok()).any(|to| rule.allows(&to))
+}
+
+/// Refuses grants under which a published port would lead back out of the jail. Every loop, through
+/// any number of ports and jails, would have such a step.
+pub fn check_no_loop(targets: &[&Target]) -> Result<()> {
+    for published in rules(targets.iter().copied()) {
+        let mut hosts = targets.iter().filter_map(|target| target.host());
+        if let Some(host) = hosts.find(|host| leads_to_host(host, published.port)) {
+            return Err(Error::new(format_args!(
+                "`--publish {published}` and `--net {host}` both need port {} of the jail",
+                published.port
+            ))
+            .hint("leave out or revoke one of them, or give the agent's server another port"));
+        }
+    }
+    Ok(())
+}
+
+/// Takes both addresses of `localhost`, or a browser could reach another program under that name.
+fn listen(port: u16) -> io::Result<Vec<TcpListener>> {
+    let mut listeners = vec![TcpListener::bind((Ipv4Addr::LOCALHOST, port))?];
+    match TcpListener::bind((Ipv6Addr::LOCALHOST, port)) {
+        Ok(listener) => listeners.push(listener),
+        Err(error) => match Errno::from_io_error(&error) {
+            // This machine has no IPv6.
+            Some(Errno::ADDRNOTAVAIL | Errno::AFNOSUPPORT) => {}
+            _ => return Err(error),
+        },
+    }
+    Ok(listeners)
+}
+
+fn cannot_listen(rule: &PublishRule, cause: &io::Error) -> Error {
+    let PublishRule { host_port, port } = *rule;
+    let failed = |why: &str| {
+        Error::new(format_args!("cannot publish {rule}: port {host_port} of this machine {why}"))
+    };
+    let first = if host_port < 1024 { host_port + 8000 } else { host_port.saturating_add(1) };
+    let other = (first..=u16::MAX).take(20).find(|&other| listen(other).is_ok());
+    let other = other.map_or("HOSTPORT".into(), |other| other.to_string());
+    let another = format!("choose another with `--publish {other}:{port}`");
+    match cause.kind() {
+        ErrorKind::AddrInUse => failed("is in use").hint(format_args!(
+            "end what listens there, or {another}; if several jails run, `grant` needs `--run N`"
+        )),
+        ErrorKind::PermissionDenied => failed("is only for privileged programs").hint(another),
+        _ => failed(&format!("cannot be opened: {cause}")).hint(another),
+    }
+}
+
+impl Relay {
+    fn enter(&self, stage: Stage) {
+        self.state.lock().stage = stage;
+        self.stage_changed.notify_all();
+    }
+
+    fn is_granted(&self) -> bool {
+        self.state.lock().stage == Stage::Granted
+    }
+
+    /// Returns when the grant has ended.
+    fn accept(self: Arc<Self>, listener: &TcpListener) {
+        self.stage_changed.wait_while(&mut self.state.lock(), |now| now.stage == Stage::Prepared);
+        while self.is_granted() {
+            if let Err(error) = listener.accept().and_then(|(client, _)| self.serve(client))
+                && self.is_granted()
+            {
+                // It fails again at once while descriptors are short.
+                log::warn!("cannot take a connection to a published port: {error}");
+                thread::sleep(Duration::from_millis(100));
+            }
+        }
+    }
+
+    /// Gives a connection its own thread, or closes it.
+    fn serve(self: &Arc<Self>, client: TcpStream) -> io::Result<()> {
+        let (client, mut state) = (Arc::new(client), self.state.lock());
+        if state.open.len() == MAX_CONNECTIONS {
+            drop(state);
+            return self.record(Op::Refuse, format!("{MAX_CONNECTIONS} connections are open"));
+        }
+        state.accepted += 1;
+        let (id, relay, end) = (state.accepted, self.clone(), client.clone());
+        thread::Builder::new().spawn(move || {
+            // An error is one end hanging up, or a journal that takes no record.
+            let _ = relay.converse(id, &client);
+            relay.state.lock().open.remove(&id);
+        })?;
+        state.open.insert(id, vec![end]);
+        Ok(())
+    }
+
+    fn converse(&self, id: u64, client: &TcpStream) -> io::Result<()> {
+        self.record(Op::Connect, format!("from {}", client.peer_addr()?))?;
+        // The record may have waited for the file system, and a revocation does not.
+        if !self.is_granted() {
+            return Ok(());
+        }
+        let [v4, v6] = LOOPBACK;
+        let server = match self.connect(v4).or_else(|error| self.connect(v6).map_err(|_| error)) {
+            Ok(server) => Arc::new(server),
+            Err(error) => return self.record(Op::Failed, format!("no server answers: {error}")),
+        };
+        let mut state = self.state.lock();
+        if state.stage != Stage::Granted {
+            return Ok(());
+        }
+        state.open.entry(id).or_default().push(server.clone());
+        drop(state);
+        copy_both_ways(client, &server)
+    }
+
+    fn connect(&self, address: IpAddr) -> io::Result<TcpStream> {
+        let kind = if address.is_ipv4() { SocketKind::Tcp4 } else { SocketKind::Tcp6 };
+        let sockets = self.sockets.get().ok_or(ErrorKind::NotConnected)?;
+        let server = TcpStream::from(sockets.make(kind)?);
+        let address = SocketAddr::new(address, self.rule.port);
+        // The limit for writing is also the limit for connecting. See socket(7).
+        server.set_write_timeout(Some(CONNECT_TIME))?;
+        rustix::net::connect(&server, &address)?;
+        server.set_write_timeout(None)?;
+        // With no listener, a socket that happens to get the same port connects to itself.
+        if server.local_addr()? == address {
+            return Err(ErrorKind::ConnectionRefused.into());
+        }
+        Ok(server)
+    }
+
+    fn record(&self, op: Op, detail: String) -> io::Result<()> {
+        let service = Some(Service::Publish(self.rule).to_string());
+        let event = Event { op, service, detail: Some(detail), ..Event::default() };
+        self.recorder.record_use(|| self.is_granted(), |is_granted| is_granted.then_some(event))
+    }
+}
+
+fn close(stream: &TcpStream) {
+    // It fails only if the connection has gone already.
+    let _ = stream.shutdown(Shutdown::Both);
+}
+
+/// Returns when both directions have ended. One may end long before the other.
+fn copy_both_ways(client: &TcpStream, server: &TcpStream) -> io::Result<()> {
+    client.set_nodelay(true)?;
+    server.set_nodelay(true)?;
+    let copy = |mut from: &TcpStream, mut to: &TcpStream| {
+        if io::copy(&mut from, &mut to).and_then(|_| to.shutdown(Shutdown::Write)).is_err() {
+            close(from);
+            close(to);
+        }
+    };
+    thread::scope(|scope| {
+        thread::Builder::new().spawn_scoped(scope, || copy(client, server))?;
+        copy(server, client);
+        Ok(())
+    })
+}

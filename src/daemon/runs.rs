@@ -18,9 +18,13 @@ use super::grants::{Grants, Recorder};
 use super::jailed::Jail;
 use super::mounts::Mount;
 use super::server::{Daemon, REQUEST_LIMIT};
+use super::servers::SocketTables;
 use super::socket::{self, Step};
-use super::{Begun, MountRequest, Mounted, RunRequest, RunSummary, boundary, run_state, sensitive};
+use super::{
+    Begun, MountRequest, Mounted, RunRequest, RunSummary, boundary, published, run_state, sensitive,
+};
 use crate::error::{Doing, Error, Result};
+use crate::jail::upstream::Upstream;
 use crate::jail::{Entrance, Recorded, Sockets};
 use crate::journal::{Event, Op, Process, process};
 use crate::mask;
@@ -35,6 +39,7 @@ impl Daemon {
     /// Serves a run's control connection until it closes.
     pub(super) fn run(self: &Arc<Self>, control: &UnixStream, run: &RunRequest, by: &Arc<Process>) {
         mask::learn(&run.variables);
+        mask::learn(&Upstream::of(&run.environment).secrets());
         let answering = self.answering.read();
         let (number, view, begun) = match self.begin(run, by) {
             Some(Ok(begun)) => begun,
@@ -168,6 +173,8 @@ impl Daemon {
 
     /// Prepares what a new jail is granted. Returns where each `--read` grant is served.
     fn equip(&self, jail: &mut Jail, view: &Mount, request: &RunRequest) -> Result<Vec<PathBuf>> {
+        published::check_no_loop(&Vec::from_iter(jail.grants.targets()))?;
+        jail.proxy.set_upstream(Upstream::of(&request.environment));
         let surroundings = jail.surroundings(&self.project);
         let means =
             surroundings.prepare(jail.grants.list(), &request.environment, jail.grants.means())?;
@@ -233,11 +240,13 @@ impl Daemon {
                             let init = init.as_raw_pid() as u32;
                             view.callers.census.add_jail(number, init);
                             let entrance = Entrance::of(init).doing("find the jail's mounts")?;
+                            let tables = SocketTables::of(init).doing("find the jail's servers")?;
                             let ask = UnixListener::from(ask);
                             let sockets =
                                 Sockets::accept(&ask).doing("reach the jail's network")?;
                             self.change_jail(number, |jail| {
                                 jail.entrance = Some(entrance.into());
+                                jail.socket_tables = Some(tables);
                                 jail.sockets.get_or_init(|| sockets);
                             });
                             listeners = Some((web.into(), ask));
@@ -299,6 +308,7 @@ impl Daemon {
             held: queue.held,
             git_notes: queue.notes,
             refused_hosts,
+            proxy_failures: jail.proxy.upstream_failures(),
             hints,
             state_full,
             refused_secrets,

@@ -29,6 +29,7 @@ mod supervise;
 mod system;
 mod terminal;
 mod toolchains;
+pub mod upstream;
 mod urls;
 mod wanted;
 

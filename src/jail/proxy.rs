@@ -1,6 +1,8 @@
 //! A jail's only way to the network. It serves CONNECT and plain HTTP for granted hosts, with two
 //! threads for each connection.
 
+mod company;
+
 use std::collections::HashMap;
 use std::io::{self, BufReader, Read, Write};
 use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpStream, ToSocketAddrs};
@@ -16,6 +18,7 @@ use super::address::{PRIVATE, non_public};
 use super::hosts::{Destination, Host, HostRule};
 use super::http::{self, Body, Request};
 use super::shell_word;
+use super::upstream::Traffic;
 use crate::journal::{Event, Op};
 
 const MAX_CONNECTIONS: usize = 256;
@@ -49,6 +52,7 @@ struct State {
     accepted: u64,
     /// The latest last.
     refused: Vec<RefusedHost>,
+    company: company::Company,
     interceptor: Option<Arc<dyn Interceptor>>,
 }
 
@@ -183,13 +187,18 @@ impl Proxy {
             Ok(Request { to, plain: None }) => {
                 self.tunnel(id, client, from_client.buffer().to_vec(), to, Arrival::Asked)
             }
-            Ok(Request { to, plain: Some((head, body)) }) => match self.connect(id, &to) {
-                Ok(server) => {
-                    (&*server).write_all(&head)?;
-                    relay(from_client, &server, Some(body))
+            Ok(Request { to, plain: Some((head, body)) }) => {
+                if let Some(route) = self.upstream().route(&to, Traffic::PlainHttp) {
+                    return self.forward(id, &to, route, (head, body), client, from_client);
                 }
-                Err(failure) => respond(client, failure),
-            },
+                match self.connect_directly(id, &to) {
+                    Ok(server) => {
+                        (&*server).write_all(&head)?;
+                        relay(from_client, &server, Some(body))
+                    }
+                    Err(failure) => respond(client, failure),
+                }
+            }
             Err(failure) => respond(client, failure),
         }
     }
@@ -221,6 +230,12 @@ impl Proxy {
             accept()?;
             return interceptor.serve(Tunnel { to, client: client.clone(), buffered, onward });
         }
+        if Traffic::to(&to) == Traffic::PlainHttp
+            && let Some(route) = self.upstream().route(&to, Traffic::PlainHttp)
+        {
+            accept()?;
+            return self.forward_from_tunnel(id, &to, route, client, &buffered);
+        }
         match onward.connect() {
             Ok(server) => {
                 accept()?;
@@ -231,8 +246,15 @@ impl Proxy {
         }
     }
 
-    /// Makes every onward connection.
+    /// Makes a tunnel's onward connection.
     fn connect(&self, id: u64, to: &Destination) -> Result<Arc<TcpStream>, Failure> {
+        match self.upstream().route(to, Traffic::to(to)) {
+            Some(route) => self.connect_through(id, to, route),
+            None => self.connect_directly(id, to),
+        }
+    }
+
+    fn connect_directly(&self, id: u64, to: &Destination) -> Result<Arc<TcpStream>, Failure> {
         // A lookup carries the name out, so the grant comes first.
         self.admit(id, to, None)?;
         let mut why = "it has no address".to_owned();

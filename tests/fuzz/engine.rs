@@ -11,18 +11,20 @@ mod payload;
 mod proxy;
 mod shell;
 mod socket;
+mod upstream;
 
 use std::sync::LazyLock;
 
 /// It panics if an invariant fails, and returns whether the input was taken as valid.
 type Target = fn(&[u8]) -> bool;
 
-const TARGETS: [(&str, Target); 5] = [
+const TARGETS: [(&str, Target); 6] = [
     ("journal", journal::check),
     ("payload", payload::check),
     ("socket", socket::check),
     ("proxy", proxy::check),
     ("shell", shell::check),
+    ("upstream", upstream::check),
 ];
 
 static CHOSEN: LazyLock<Target> = LazyLock::new(|| {

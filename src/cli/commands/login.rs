@@ -9,12 +9,14 @@ use std::path::Path;
 use crate::cli::output::{self, Out};
 use crate::cli::{Exit, render};
 use crate::error::{Doing, Error, Result};
+use crate::jail::upstream::Upstream;
 use crate::jail::{
     self, Bounds, Extent, HostRule, Plan, Presets, Proxy, Served, SharedLogin, UserVariables,
     Wanted,
 };
 use crate::profile::UserSetup;
 use crate::project::{self, Project};
+use crate::user_environment::UserEnvironment;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -97,10 +99,13 @@ fn in_jail(
         &wanted,
         &Served { view: cwd, reads: &[], secrets: None },
     )?;
-    render::opening_of_login(&mut Out::stderr(), hosts, &plan.agent.report);
+    let upstream = Upstream::of(&UserEnvironment::of_this_process());
+    render::opening_of_login(&mut Out::stderr(), hosts, &upstream, &plan.agent.report);
+    upstream.faults().iter().for_each(output::warning);
 
     // With no project there is no daemon and no journal, so this process is the proxy.
     let proxy = Proxy::new(|_, _| Ok(()));
+    proxy.set_upstream(upstream);
     proxy.set_rules(hosts.to_vec());
     let serving = proxy.clone();
     let attach = move |listener: OwnedFd, _, _: &_| {
@@ -115,6 +120,7 @@ fn in_jail(
     };
     let (never_readable, _writer) = std::io::pipe().doing("make a pipe")?;
     let ended = jail::launch(plan, never_readable.as_fd(), None, attach)?;
+    proxy.upstream_failures().iter().for_each(output::warning);
     for refused in proxy.refused() {
         let grant = jail::shell_word(refused.grant.to_string());
         output::warning(

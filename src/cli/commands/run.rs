@@ -15,6 +15,7 @@ use crate::cli::services::ServiceArgs;
 use crate::cli::{Exit, amounts, hidden, progress, render, review};
 use crate::daemon::{self, Desktop, Run, RunRequest};
 use crate::error::{Error, Result};
+use crate::jail::upstream::Upstream;
 use crate::jail::{self, Bounds, HostRule, Plan, Presets, Recording, Secrets, Served, Wanted};
 use crate::mask::{self, SHORTEST, Variable};
 use crate::profile::{Item, UserSetup};
@@ -117,6 +118,8 @@ pub fn run(project: &Project, args: Args) -> Result<Exit> {
     hidden::check_obeyed(project, &policy, &own_hides, &request.secrets)?;
     super::warn_if_unsigned();
     mask::learn(&request.variables);
+    let upstream = Upstream::of(&request.environment);
+    mask::learn(&upstream.secrets());
     let run = progress::during("starting the run", || Run::begin(project, request.clone()))?;
     let wanted = Wanted {
         command: &command,
@@ -137,6 +140,7 @@ pub fn run(project: &Project, args: Args) -> Result<Exit> {
     hidden::announce(project, &policy, &request.secrets)?;
     profiles.warning.iter().for_each(output::warning);
     presets.warnings.iter().chain(&plan.warnings).for_each(output::warning);
+    upstream.faults().iter().for_each(output::warning);
     let recording = run.recording.as_deref().map(|path| (path, recording_limit));
     let attach = |proxy, ask, enforced: &_| run.attach(proxy, ask, enforced);
     let ended = jail::launch(plan, run.connection(), recording, attach)?;

@@ -37,6 +37,8 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
     let backlog = Backlog::of(project).inspect_err(output::warning).ok().flatten();
     let profiles = Profiles::read(project).inspect_err(output::warning).unwrap_or_default();
     profiles.warning.iter().for_each(output::warning);
+    let servers = render::Server::of(&status.jails);
+    status.jails.iter().flat_map(|jail| &jail.proxy_failures).for_each(output::warning);
     if args.json {
         let held = status.queue.held.iter().map(|it| change_json(it, &render::effects(it, &read)));
         let private = &status.queue.private;
@@ -50,6 +52,7 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
             "mount_grants": status.mount_grants.iter().map(mount_json).collect::<Value>(),
             "profiles": profiles.in_force.iter().filter_map(profile_json).collect::<Value>(),
             "untrusted_profile": profiles.warning.is_some(),
+            "servers": servers,
             "refused": refused,
             "last_refused": last,
             "held": held.collect::<Value>(),
@@ -62,6 +65,7 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
     } else {
         render::status(out, &project.root, &status, &dead, &read);
         render::profiles(out, &profiles);
+        render::servers(out, &servers);
         render::refusals(out, &refused, false);
         render::refusals(out, &last, true);
         backlog.iter().for_each(|backlog| super::forward::show_backlog(out, backlog));
@@ -69,8 +73,16 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
     Ok(Exit::refused_if(args.check && !status.queue.held.is_empty()))
 }
 
-pub fn jail_json(JailStatus { number, pid, command, grants, variables, .. }: &JailStatus) -> Value {
-    json!({"run": number, "pid": pid, "command": command, "grants": grants, "variables": variables})
+pub fn jail_json(jail: &JailStatus) -> Value {
+    let JailStatus { number, pid, command, grants, variables, proxy_failures, .. } = jail;
+    json!({
+        "run": number,
+        "pid": pid,
+        "command": command,
+        "grants": grants,
+        "variables": variables,
+        "proxy_failures": proxy_failures,
+    })
 }
 
 fn profile_json(Profile { source, file, entries }: &Profile) -> Option<Value> {

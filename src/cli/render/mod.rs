@@ -15,6 +15,7 @@ mod record;
 mod resume;
 mod run;
 mod scan;
+mod servers;
 mod status;
 mod summary;
 #[cfg(test)]
@@ -34,6 +35,7 @@ pub use record::{record, run as listed_run, run_heading};
 pub use resume::resume;
 pub use run::{agent_config, closing, opening, opening_of_login};
 pub use scan::scan;
+pub use servers::{Server, servers};
 pub use status::status;
 pub use undo::undo;
 pub use words::{count, size, state_full, subject, trigger_style, verdict, when};

@@ -9,6 +9,7 @@ use crate::bytes::show;
 use crate::cli::output::{self, Line, Out, Style};
 use crate::daemon::{RunRequest, RunSummary};
 use crate::error::Error;
+use crate::jail::upstream::Upstream;
 use crate::jail::{ConfigReport, HostRule};
 use crate::text::first_and_more;
 
@@ -50,6 +51,7 @@ pub fn opening(out: &mut Out, root: &Path, presets: &[String], request: &RunRequ
     field(out, "secrets", &request.secrets);
     let hosts = request.hosts.iter().map(ToString::to_string);
     field(out, "network", hosts.chain(request.hosts.is_empty().then(|| "none".into())));
+    field(out, "proxy", Upstream::of(&request.environment).names());
     for service in &request.services {
         field(out, service.option().0, [service.details()]);
     }
@@ -88,9 +90,15 @@ pub fn agent_config(out: &mut Out, report: &ConfigReport) {
     }
 }
 
-pub fn opening_of_login(out: &mut Out, hosts: &[HostRule], report: &ConfigReport) {
+pub fn opening_of_login(
+    out: &mut Out,
+    hosts: &[HostRule],
+    upstream: &Upstream,
+    report: &ConfigReport,
+) {
     out.line(Line::styled(Style::Bold, "holdfs: ").plain("a jail with no project, to log in"));
     field(out, "network", hosts);
+    field(out, "proxy", upstream.names());
     agent_config(out, report);
 }
 
@@ -113,6 +121,7 @@ pub fn closing(out: &mut Out, summary: &RunSummary, refused: &[Refusal]) {
         out.hint("`holdfs diff` shows what is held, and `holdfs approve ID` lands it");
     }
     out.flush();
+    summary.proxy_failures.iter().for_each(output::warning);
     if let Some(names) = first_and_more(&summary.refused_to_git) {
         output::warning(&Error::new(format_args!("git in the jail could not read {names}")).hint(
             "`git add -A` and `git stash -u` fail on such a file; put it in .gitignore, or grant it",

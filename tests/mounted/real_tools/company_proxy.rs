@@ -1,0 +1,175 @@
+//! Runs behind a company's proxy, which the test plays. Each test has a network of its own.
+
+use std::io::{self, BufRead, BufReader, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
+use std::sync::mpsc;
+use std::thread;
+
+use crate::harness::{Host, Jail, Project, eventually, offline};
+
+const PROXY: &str = "127.0.0.1:3128";
+const LOGIN: &str = "me:marker%40word";
+/// `me:marker@word`
+const TOKEN: &str = "bWU6bWFya2VyQHdvcmQ";
+
+/// Serves at [`PROXY`], and passes on the first line of each request. It opens tunnels only to
+/// `secure.test:443`, which is port 8443 of loopback.
+fn start_proxy() -> mpsc::Receiver<String> {
+    let (listener, (seen, requests)) = (TcpListener::bind(PROXY).unwrap(), mpsc::channel());
+    let serve = move |mut client: &TcpStream| -> io::Result<()> {
+        let lines = BufReader::new(client).lines().map_while(Result::ok);
+        let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+        let request = head[0].trim_end_matches(" HTTP/1.1");
+        let _ = seen.send(request.to_owned());
+        if !head.contains(&format!("Proxy-Authorization: Basic {TOKEN}=")) {
+            return write!(client, "HTTP/1.1 407 No\r\nProxy-Authenticate: Basic\r\n\r\n");
+        }
+        if request.starts_with("GET http://plain.test/") {
+            return write!(client, "HTTP/1.1 200 OK\r\n\r\nplain page\n");
+        }
+        if request != "CONNECT secure.test:443" {
+            return write!(client, "HTTP/1.1 403 No\r\n\r\nyou sent {head:?}");
+        }
+        let (mut server, mut from_client) =
+            (TcpStream::connect("127.0.0.1:8443")?, client.try_clone()?);
+        let mut to_server = server.try_clone()?;
+        write!(client, "HTTP/1.0 200 OK\r\n\r\n")?;
+        thread::spawn(move || {
+            let _ = io::copy(&mut from_client, &mut to_server);
+            to_server.shutdown(Shutdown::Write)
+        });
+        io::copy(&mut server, &mut client)?;
+        client.shutdown(Shutdown::Write)
+    };
+    thread::spawn(move || listener.incoming().flatten().for_each(|client| drop(serve(&client))));
+    requests
+}
+
+fn run(variables: &str, script: &str) -> String {
+    format!("{variables} holdfs run --net '*.test' -- bash -ec '{script}'")
+}
+
+#[test]
+fn tls_goes_through_the_proxy_and_a_private_authority_is_trusted_as_on_the_host() {
+    offline(|| {
+        let (project, requests) = (Project::with(""), start_proxy());
+        project.scratch.sh("key='-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes'
+            openssl req -x509 $key -keyout ca.key -out ca.pem -subj /CN=company
+            openssl req -x509 $key -keyout key.pem -out cert.pem -subj /CN=secure.test \
+                -CA ca.pem -CAkey ca.key -addext subjectAltName=DNS:secure.test
+            put page 'secure page'");
+        let _server = project.scratch.spawn(
+            "exec openssl s_server -quiet -WWW -accept 127.0.0.1:8443 -cert cert.pem -key key.pem",
+        );
+        eventually("the server listens", || TcpStream::connect("127.0.0.1:8443").is_ok());
+        let (proxy, scratch) =
+            (format!("https_proxy={LOGIN}@{PROXY}"), project.scratch.root.display());
+        let curl = "curl -sS https://secure.test/page";
+        project.real.exits(60, &run(&proxy, curl)).says("proxy    127.0.0.1:3128 (https_proxy)");
+        assert_eq!(requests.try_recv().unwrap(), "CONNECT secure.test:443");
+        for name in ["SSL_CERT_FILE", "CURL_CA_BUNDLE"] {
+            let trusted = format!("{proxy} {name}={scratch}/ca.pem");
+            assert_eq!(project.real.sh(&run(&trusted, curl)), "secure page");
+        }
+        let connect = &project.whole("", "connect")[0];
+        assert_eq!(connect["host"], "secure.test:443");
+        assert_eq!(connect["detail"], "through the proxy 127.0.0.1:3128");
+    });
+}
+
+#[test]
+fn plain_http_needs_no_tunnel_and_the_login_stays_outside() {
+    offline(|| {
+        let (project, requests) = (Project::with(""), start_proxy());
+        let proxy = format!("HTTP_PROXY=http://{LOGIN}@{PROXY}/");
+        let pages = "curl -sS http://plain.test/a; curl -sS --proxytunnel http://plain.test/b";
+        assert_eq!(project.real.sh(&run(&proxy, pages)), "plain page\nplain page");
+        let seen = Vec::from_iter(requests.try_iter());
+        assert_eq!(seen, ["GET http://plain.test/a", "GET http://plain.test/b"]);
+
+        let on_host = project.real.sh(&format!("curl -sS -x {LOGIN}@{PROXY} http://other.test/"));
+        assert!(on_host.contains(TOKEN), "{on_host}");
+        let look = "curl -sS http://other.test/; curl -sS -X TRACE http://other.test/; env; \
+            cat /proc/*/cmdline /proc/*/environ 2> /dev/null || true";
+        let in_jail = project.real.exits(0, &run(&proxy, look)).to_string();
+        let (_, shown) = in_jail.split_once("stdout:").unwrap();
+        assert!(shown.contains("Basic ****") && shown.contains("TRACE is not sent"), "{shown}");
+        assert!(!shown.contains(TOKEN) && !shown.contains("marker"), "{shown}");
+
+        project.real.sh(&run(&proxy, "echo marker@word"));
+        project.real.sh("grep -rq 'masked HTTP_PROXY' $XDG_STATE_HOME/holdfs/*/recordings");
+        project
+            .real
+            .sh("not grep -rE 'marker(@|%40)word' $XDG_STATE_HOME/holdfs/*/{journal,recordings}");
+    });
+}
+
+#[test]
+fn the_grant_comes_first_and_loopback_and_no_proxy_go_direct() {
+    offline(|| {
+        let (project, requests) = (Project::with(""), start_proxy());
+        project.real.sh("/bin/ip address add 10.0.0.1/32 dev lo");
+        let proxy = format!("ALL_PROXY={LOGIN}@{PROXY}");
+        let curl = |variables: &str, granted: &str, host: &Host| {
+            let curl = format!("curl -sSp --noproxy '' http://{}/", host.address);
+            project.real.spawn(&format!("{proxy} {variables} holdfs run {granted} -- {curl}"))
+        };
+        let (local, internal) =
+            (Host::start(), Host::on(TcpListener::bind("10.0.0.1:81").unwrap()));
+        curl("", "", &internal).wait().says("--net 10.0.0.1:81");
+        for (variables, host) in [("", &local), ("no_proxy=a.test,10.0.0.0/8", &internal)] {
+            let job = curl(variables, &format!("--net {}", host.address), host);
+            let mut connection = host.accept();
+            connection.expect("GET / ").send("HTTP/1.1 200 OK\r\nContent-Length: 6\r\n\r\ndirect");
+            assert_eq!(job.wait().succeeded(), "direct");
+        }
+        assert!(requests.try_recv().is_err());
+
+        // However the proxy fails, the host is not tried directly.
+        for (variables, cause, remedy) in [
+            ("", "forbids it (status 403)", "add the host to NO_PROXY"),
+            ("ALL_PROXY=127.0.0.1:3128", "wants a login", "USER:PASSWORD@127.0.0.1:3128"),
+            ("ALL_PROXY=me:wrong@127.0.0.1:3128", "not accept the login", "correct the user"),
+            ("ALL_PROXY=127.0.0.1:3129", "127.0.0.1:3129 does not answer", "correct ALL_PROXY"),
+            ("ALL_PROXY=socks5://127.0.0.1:3128", "SOCKS is not supported", "unset it"),
+        ] {
+            let ended = curl(variables, "--net 10.0.0.1:81", &internal).wait();
+            ended.says("cannot reach 10.0.0.1:81").says(cause).says(remedy);
+            assert!(internal.is_unvisited());
+        }
+    });
+}
+
+#[test]
+fn a_failure_reaches_the_client_status_and_a_login() {
+    offline(|| {
+        let (project, _requests) = (Project::with(""), start_proxy());
+        let both = "curl -sS http://plain.test/; holdfs status; holdfs status --json";
+        let shown = project.real.exits(0, &run(&format!("ALL_PROXY={PROXY}"), both));
+        let [answer, .., json] = Vec::from_iter(shown.stdout.lines())[..] else {
+            panic!("{shown}")
+        };
+        assert!(answer.contains("wants a login") && json.contains("wants a login"), "{shown}");
+        assert_eq!(shown.stderr.matches("wants a login").count(), 3, "{shown}");
+
+        let login = "holdfs login codex --net secure.test -- curl -sS https://secure.test/";
+        project.real.exits(1, &format!("HTTPS_PROXY={PROXY} {login}")).says("wants a login");
+    });
+}
+
+#[test]
+fn each_run_has_its_own_proxy_and_revoking_a_host_closes_its_tunnel() {
+    offline(|| {
+        let (project, company) = (Project::with(""), Host::start());
+        let _first = Jail::start(&project, "");
+        let script = r#"proxy=${HTTPS_PROXY#http://}; exec 3<> /dev/tcp/${proxy/://}
+            printf "CONNECT a.test:443 HTTP/1.1\r\n\r\nping" >&3; cat <&3"#;
+        let job = project.real.spawn(&run(&format!("HTTPS_PROXY={}", company.address), script));
+        let mut tunnel = company.accept();
+        tunnel.expect("CONNECT a.test:443 HTTP/1.1\r\nHost: a.test:443\r\n\r\n");
+        tunnel.send("HTTP/1.1 200 OK\r\n\r\n").expect("ping");
+        project.real.sh("holdfs revoke --net '*.test'");
+        tunnel.is_closed();
+        assert!(job.wait().stdout.starts_with("HTTP/1.1 200 Connection established"));
+    });
+}
