@@ -12,6 +12,7 @@ use crate::bytes::show;
 use crate::daemon::ask::{AboutPath, Overview, Question, ask};
 use crate::daemon::{JailStatus, Target};
 use crate::error::{Doing, Error, Result};
+use crate::jail::hosts::Host;
 use crate::jail::{self, HostRule, RefusedHost};
 
 /// Nothing depends on this for safety: the jail has no way to the control socket or the state.
@@ -113,11 +114,12 @@ impl<'a> AboutHost<'a> {
     }
 
     fn show(&self, host: &HostRule, json: bool, out: &mut Out) {
-        let unasked = RefusedHost {
-            host: host.clone(),
-            why: "it is not granted".into(),
-            grant: host.clone(),
+        let why = if host.exact_host().is_some_and(Host::is_localhost) {
+            "it is not granted, so it leads only to a server in the jail"
+        } else {
+            "it is not granted"
         };
+        let unasked = RefusedHost { host: host.clone(), why: why.into(), grant: host.clone() };
         let (allowed, why, command) = match (self.refused, self.grant) {
             (None, Some(rule)) => (true, format!("it is granted as {rule}"), None),
             (refused, _) => {

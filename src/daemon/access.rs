@@ -19,6 +19,7 @@ use super::{Grant, JailStatus, MountGrants, Mounted, Revoked, Target, published}
 use crate::error::{Error, Result};
 use crate::fs::{Core, Posted, ViewId};
 use crate::fuse::{Invalidator, Stale};
+use crate::jail::Reservation;
 use crate::journal::{Event, Process};
 use crate::path::RelPath;
 use crate::user_environment::UserEnvironment;
@@ -214,6 +215,7 @@ impl Daemon {
         by: &Arc<Process>,
     ) -> Result<Vec<(u64, Grant)>> {
         let mut prepared = self.prepare_services(run, grants, user)?;
+        let _reservations = self.reserve_ports(run, grants)?;
         // The core comes first, so that a revocation never finds `access` with a thread that waits for it.
         let mut core = self.core.lock();
         let mut access = self.access.lock();
@@ -238,6 +240,17 @@ impl Daemon {
         // Granting makes nothing stale.
         self.enforce(&access);
         recorded.map(|()| made)
+    }
+
+    /// Listens for the hosts among `grants`, in each jail that is to get them.
+    fn reserve_ports(&self, run: Option<u64>, grants: &[Grant]) -> Result<Vec<Reservation>> {
+        let hosts: Vec<_> =
+            grants.iter().filter_map(|grant| grant.target.host()).cloned().collect();
+        let access = self.access.lock();
+        let named = access.jails.iter().filter(|(number, _)| run.is_none_or(|run| run == **number));
+        let networks: Vec<_> = named.filter_map(|(_, jail)| jail.network.clone()).collect();
+        drop(access);
+        networks.iter().map(|network| network.reserve(&hosts)).collect()
     }
 
     /// The means of the services among `grants`, for each jail that is to get them.

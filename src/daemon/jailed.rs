@@ -11,7 +11,7 @@ use super::{Grant, JailStatus, Passed, Target, keys, published};
 use crate::error::Result;
 use crate::fs::ViewId;
 use crate::fuse::{Export, Stale};
-use crate::jail::{Entrance, Proxy, Sockets};
+use crate::jail::{Entrance, Network, Proxy, Sockets};
 use crate::project::Project;
 use crate::user_environment::UserEnvironment;
 
@@ -55,6 +55,8 @@ pub struct Jail {
     /// It has one once it is made.
     pub entrance: Option<Arc<Entrance>>,
     pub socket_tables: Option<SocketTables>,
+    /// It has one once it is made.
+    pub network: Option<Arc<Network>>,
     exports: Vec<Arc<Export>>,
     pid: u32,
     command: Vec<String>,
@@ -73,6 +75,7 @@ impl Jail {
             sockets: Arc::default(),
             entrance: None,
             socket_tables: None,
+            network: None,
             exports: Vec::new(),
             pid,
             command,
@@ -96,6 +99,7 @@ impl Jail {
         self.proxy.set_rules(targets().filter_map(Target::host).cloned().collect());
         keys::enforce(self);
         published::enforce(self);
+        self.network.iter().for_each(|network| network.follow_rules());
         let reads: Vec<_> = targets().filter_map(Target::read).map(Path::to_owned).collect();
         self.exports.iter().map(|export| export.set_granted(reads.clone())).collect()
     }
@@ -120,6 +124,7 @@ impl Jail {
     /// Ends its connections, exports and services, for a run that is over.
     pub fn close(&mut self) {
         self.entrance = None;
+        self.network = None;
         self.exports.clear();
         self.grants = Grants::new(self.grants.recorder.clone(), self.grants.view, Vec::new());
         // With no export left, nothing is stale.

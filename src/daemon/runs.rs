@@ -25,7 +25,7 @@ use super::{
 };
 use crate::error::{Doing, Error, Result};
 use crate::jail::upstream::Upstream;
-use crate::jail::{Entrance, Recorded, Sockets};
+use crate::jail::{Entrance, Network, Recorded, Sockets};
 use crate::journal::{Event, Op, Process, process};
 use crate::mask;
 use crate::version::Side;
@@ -249,6 +249,7 @@ impl Daemon {
                                 jail.socket_tables = Some(tables);
                                 jail.sockets.get_or_init(|| sockets);
                             });
+                            self.start_network(number)?;
                             listeners = Some((web.into(), ask));
                             boundary::of_jail(&recorder, &view.options, enforced)
                         });
@@ -256,6 +257,17 @@ impl Daemon {
                 }
             }
         }
+    }
+
+    /// Serves the clients in a new jail that do not use the proxy variables.
+    fn start_network(&self, number: u64) -> Result<()> {
+        let parts = |jail: &Jail| (jail.proxy.clone(), jail.sockets.clone());
+        let parts = self.access.lock().jails.get(&number).map(parts);
+        if let Some((proxy, sockets)) = parts {
+            let network = Network::start(proxy, sockets)?;
+            self.change_jail(number, |jail| jail.network = Some(network));
+        }
+        Ok(())
     }
 
     /// Records what can be known only once the jail has gone. Other runs do not wait for it.

@@ -6,7 +6,6 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use super::hosts::OWN_LOOPBACK;
 use super::identity::Account;
 use super::layout::Layout;
 use super::toolchains::Toolchains;
@@ -29,6 +28,8 @@ const CERTIFICATES: &str = "CARGO_HTTP_CAINFO CURL_CA_BUNDLE GIT_SSL_CAINFO NIX_
     NODE_EXTRA_CA_CERTS PIP_CERT REQUESTS_CA_BUNDLE SSL_CERT_FILE";
 
 const PROXIES: [&str; 3] = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"];
+/// The agent's own servers are here, and so are the listeners for granted ports of `localhost`.
+const NOT_PROXIED: &str = "localhost,127.0.0.1,::1";
 
 /// Checks the argument of `--env`.
 pub fn variable_name(name: &str) -> Result<String> {
@@ -68,9 +69,7 @@ pub fn build(
     }
     set("PWD", wanted.cwd.into());
     let proxies = PROXIES.map(|name| (name, format!("http://{PROXY_ADDRESS}")));
-    let is_own = |name: &&str| wanted.hosts.iter().all(|host| host.loopback() != Some(name));
-    let own = OWN_LOOPBACK.into_iter().filter(is_own).collect::<Vec<_>>().join(",");
-    for (name, value) in proxies.into_iter().chain([("NO_PROXY", own)]) {
+    for (name, value) in proxies.into_iter().chain([("NO_PROXY", NOT_PROXIED.into())]) {
         set(name, (&value).into());
         set(&name.to_lowercase(), value.into());
     }
@@ -98,9 +97,6 @@ pub fn build(
         {
             set(name, value);
         }
-    }
-    for (name, value) in &wanted.presets.rewritten {
-        set(name, value.into());
     }
     Ok(all.into_iter().collect())
 }

@@ -2,7 +2,7 @@
 //! letters, digits and a little punctuation, so a parsed host is safe to show.
 
 use std::fmt::{self, Display};
-use std::net::{IpAddr, Ipv6Addr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
@@ -12,13 +12,23 @@ use crate::error::{Error, Result};
 /// What a grant without a port covers.
 const WEB_PORTS: [u16; 2] = [80, 443];
 
-/// Where the agent's own servers are, as `NO_PROXY` spells it. The host has the same names.
-pub const OWN_LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "::1"];
+pub const LOCALHOST_ADDRESSES: [IpAddr; 2] =
+    [IpAddr::V4(Ipv4Addr::LOCALHOST), IpAddr::V6(Ipv6Addr::LOCALHOST)];
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Host {
     Name(String),
     Address(IpAddr),
+}
+
+impl Host {
+    /// Whether it is `localhost` or one of its addresses. To a rule, these are one host.
+    pub fn is_localhost(&self) -> bool {
+        match self {
+            Self::Name(name) => name == "localhost",
+            Self::Address(address) => LOCALHOST_ADDRESSES.contains(address),
+        }
+    }
 }
 
 /// One port of one host.
@@ -43,10 +53,13 @@ impl HostRule {
         self.covers(&to.clone().into())
     }
 
-    /// The entry of [`OWN_LOOPBACK`] that it names.
-    pub fn loopback(&self) -> Option<&'static str> {
-        let host = self.host.to_string();
-        OWN_LOOPBACK.into_iter().find(|own| !self.wildcard && *own == host.trim_matches(['[', ']']))
+    pub fn allows_some_port_of(&self, host: &Host) -> bool {
+        self.covers_host(&host.clone().into())
+    }
+
+    /// Its host, unless it is a wildcard.
+    pub fn exact_host(&self) -> Option<&Host> {
+        (!self.wildcard).then_some(&self.host)
     }
 
     /// Whether this allows everything that `other` does.
@@ -63,6 +76,9 @@ impl HostRule {
     fn covers_host(&self, other: &Self) -> bool {
         match (&self.host, &other.host) {
             (ours, theirs) if ours == theirs => self.wildcard == other.wildcard,
+            (ours, theirs) if ours.is_localhost() && theirs.is_localhost() => {
+                !self.wildcard && !other.wildcard
+            }
             (Host::Name(domain), Host::Name(name)) if self.wildcard => {
                 name.strip_suffix(domain).is_some_and(|labels| labels.ends_with('.'))
             }
@@ -70,7 +86,7 @@ impl HostRule {
         }
     }
 
-    fn ports(&self) -> &[u16] {
+    pub fn ports(&self) -> &[u16] {
         self.port.as_ref().map_or(&WEB_PORTS, std::slice::from_ref)
     }
 
@@ -98,7 +114,7 @@ pub(super) fn parse_port(text: &str) -> Result<u16, &'static str> {
     port.ok_or("a port is a number from 1 to 65535")
 }
 
-fn parse_host(text: &str) -> Result<Host, &'static str> {
+pub(super) fn parse_host(text: &str) -> Result<Host, &'static str> {
     if let Some(inner) = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
         let address = inner.parse().map_err(|_| "only an IPv6 address goes in brackets")?;
         return Ok(Host::Address(IpAddr::V6(address)));
@@ -141,6 +157,12 @@ impl Destination {
 impl From<Destination> for HostRule {
     fn from(Destination { host, port }: Destination) -> Self {
         Self { host, wildcard: false, port: Some(port) }
+    }
+}
+
+impl From<Host> for HostRule {
+    fn from(host: Host) -> Self {
+        Self { host, wildcard: false, port: None }
     }
 }
 
@@ -214,7 +236,11 @@ mod tests {
             ("*.a.test", "b.a.test.c.test:443", false),
             ("127.0.0.1", "127.0.0.1:80", true),
             ("127.0.0.1", "127.0.0.1:8080", false),
-            ("127.0.0.1:81", "localhost:81", false),
+            ("127.0.0.1:81", "localhost:81", true),
+            ("localhost:81", "[::1]:81", true),
+            ("localhost:81", "localhost:82", false),
+            ("localhost:81", "127.0.0.2:81", false),
+            ("*.localhost:81", "127.0.0.1:81", false),
             ("127.0.0.1:81", "[::ffff:127.0.0.1]:81", false),
             ("[::1]:81", "[0:0::1]:81", true),
             ("[::1]", "[::1]:443", true),

@@ -10,6 +10,7 @@ use std::path::PathBuf;
 
 use super::HOME;
 use super::layout::{Entry, Layout};
+use super::network::RESOLVER;
 use crate::bytes::show;
 use crate::error::{Doing, Result};
 use crate::project::Project;
@@ -52,7 +53,9 @@ impl Account {
             ("/etc/passwd", passwd),
             ("/etc/group", format!("{name}:x:{gid}:\nroot:x:0:\nnogroup:x:65534:\n")),
             ("/etc/hosts", format!("127.0.0.1 localhost {host}\n::1 localhost\n")),
-            ("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n".into()),
+            ("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n".into()),
+            // With no `search`, the domain of the machine's name would be tried after each name.
+            ("/etc/resolv.conf", format!("nameserver {RESOLVER}\nsearch .\n")),
         ] {
             layout.put(file, Entry::Text(text.into()));
         }

@@ -1,11 +1,11 @@
-//! A jail's only way to the network. It serves CONNECT and plain HTTP for granted hosts, with two
-//! threads for each connection.
+//! A jail's only way to the network. It serves CONNECT, plain HTTP and the connections that
+//! [`super::Network`] takes, for granted hosts, with two threads for each connection.
 
 mod company;
 
 use std::collections::HashMap;
 use std::io::{self, BufReader, Read, Write};
-use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpStream, ToSocketAddrs};
+use std::net::{IpAddr, Shutdown, SocketAddr, TcpStream, ToSocketAddrs};
 use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -15,10 +15,10 @@ use rustix::net::sockopt;
 use serde::{Deserialize, Serialize};
 
 use super::address::{PRIVATE, non_public};
-use super::hosts::{Destination, Host, HostRule};
+use super::hosts::{Destination, Host, HostRule, LOCALHOST_ADDRESSES};
 use super::http::{self, Body, Request};
-use super::shell_word;
 use super::upstream::Traffic;
+use super::{pump, shell_word};
 use crate::journal::{Event, Op};
 
 const MAX_CONNECTIONS: usize = 256;
@@ -27,14 +27,26 @@ const MAX_REFUSED: usize = 20;
 const HEAD_TIME: Duration = Duration::from_secs(30);
 const CONNECT_TIME: Duration = Duration::from_secs(10);
 const BUFFER: usize = 64 << 10;
+/// A lookup does not say which port the client wants.
+const NAME_REFUSED: &str =
+    "it is not granted; add :PORT to the name for a port other than 80 or 443";
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RefusedHost {
-    /// What was asked for, with its port.
+    /// What was asked for. A lookup has no port.
     pub host: HostRule,
     pub why: String,
     /// What to grant. It is an address if the name leads to one that is not public.
     pub grant: HostRule,
+}
+
+impl RefusedHost {
+    fn is_mended_by(&self, rule: &HostRule) -> bool {
+        match self.grant.exact_host() {
+            Some(name) if self.why == NAME_REFUSED => rule.allows_some_port_of(name),
+            _ => rule.covers(&self.grant),
+        }
+    }
 }
 
 /// Writes an event to the journal, if the test that comes with it still holds at that moment.
@@ -122,13 +134,17 @@ impl Proxy {
         let allowed = |to: &Destination| rules.iter().any(|rule| rule.allows(to));
         let barred = state.open.values().filter(|open| !open.needs.iter().all(allowed));
         barred.flat_map(|open| open.server.iter().chain([&open.client])).for_each(|end| close(end));
-        state.refused.retain(|it| !rules.iter().any(|rule| rule.covers(&it.grant)));
+        state.refused.retain(|refused| !rules.iter().any(|rule| refused.is_mended_by(rule)));
         state.rules = rules;
     }
 
     /// It applies to the connections that come later.
     pub fn set_interceptor(&self, interceptor: Option<Arc<dyn Interceptor>>) {
         self.state.lock().interceptor = interceptor;
+    }
+
+    pub(super) fn rules(&self) -> Vec<HostRule> {
+        self.state.lock().rules.clone()
     }
 
     pub fn refused(&self) -> Vec<RefusedHost> {
@@ -172,7 +188,7 @@ impl Proxy {
     }
 
     fn converse(self: &Arc<Self>, id: u64, client: &Arc<TcpStream>) -> io::Result<()> {
-        let mut from_client = BufReader::new(&**client);
+        let mut from_client = BufReader::with_capacity(BUFFER, &**client);
         let request = match http::read_head_by(&mut from_client, Instant::now() + HEAD_TIME) {
             Ok(head) if head.is_empty() => return Ok(()),
             Ok(head) => http::parse_request(&head).map_err(String::from),
@@ -185,7 +201,9 @@ impl Proxy {
         });
         match request {
             Ok(Request { to, plain: None }) => {
-                self.tunnel(id, client, from_client.buffer().to_vec(), to, Arrival::Asked)
+                let buffered = from_client.buffer().to_vec();
+                drop(from_client);
+                self.tunnel(id, client, buffered, to, Arrival::Asked)
             }
             Ok(Request { to, plain: Some((head, body)) }) => {
                 if let Some(route) = self.upstream().route(&to, Traffic::PlainHttp) {
@@ -295,14 +313,7 @@ impl Proxy {
         let mut state = self.state.lock();
         if !state.rules.iter().any(|rule| rule.allows(to)) {
             drop(state);
-            // Granting this name would only bring the next refusal.
-            let host = match &to.host {
-                Host::Name(name) if name == "localhost" => {
-                    Host::Address(Ipv4Addr::LOCALHOST.into())
-                }
-                host => host.clone(),
-            };
-            return Err(self.refuse(to, "it is not granted".into(), host));
+            return Err(self.refuse(to, "it is not granted".into(), to.host.clone()));
         }
         let Some(connection) = state.open.get_mut(&id) else {
             return Err(("503 Service Unavailable", "the client has gone".into()));
@@ -319,6 +330,7 @@ impl Proxy {
     /// The one lookup. Connecting by name would make another, which could give another answer.
     fn resolve(&self, to: &Destination) -> Result<Vec<SocketAddr>, Failure> {
         let name = match &to.host {
+            host if host.is_localhost() => return Ok(self.granted_on_localhost(to)),
             Host::Address(address) => return Ok(vec![SocketAddr::new(*address, to.port)]),
             Host::Name(name) => name.as_str(),
         };
@@ -340,6 +352,20 @@ impl Proxy {
         }
     }
 
+    /// The host's own addresses that were granted, whichever name for them the client has used.
+    fn granted_on_localhost(&self, to: &Destination) -> Vec<SocketAddr> {
+        let mut rules = self.rules();
+        rules.retain(|rule| rule.allows(to));
+        let is_granted = |address: &IpAddr| {
+            rules.iter().any(|rule| match rule.exact_host() {
+                Some(Host::Address(granted)) => granted == address,
+                _ => true,
+            })
+        };
+        let granted = LOCALHOST_ADDRESSES.into_iter().filter(is_granted);
+        granted.map(|address| SocketAddr::new(address, to.port)).collect()
+    }
+
     fn refuse(&self, to: &Destination, mut why: String, grant: Host) -> Failure {
         match &grant {
             same if *same == to.host => {}
@@ -355,11 +381,30 @@ impl Proxy {
              holdfs grant --net {}",
             shell_word(grant.to_string())
         );
-        let refused = &mut self.state.lock().refused;
-        refused.retain(|it| it.host != host);
-        refused.push(RefusedHost { host, why, grant: grant.into() });
-        refused.drain(..refused.len().saturating_sub(MAX_REFUSED));
+        self.remember(RefusedHost { host, why, grant: grant.into() });
         ("403 Forbidden", text)
+    }
+
+    /// Lists a name whose lookup was refused, and returns the cause.
+    pub(super) fn remember_refused_name(&self, name: &Host) -> &'static str {
+        let host = HostRule::from(name.clone());
+        self.remember(RefusedHost { host: host.clone(), why: NAME_REFUSED.into(), grant: host });
+        "its lookup was refused, because it is not granted"
+    }
+
+    fn remember(&self, latest: RefusedHost) {
+        let refused = &mut self.state.lock().refused;
+        refused.retain(|earlier| earlier.host != latest.host);
+        refused.push(latest);
+        refused.drain(..refused.len().saturating_sub(MAX_REFUSED));
+    }
+
+    pub(super) fn note_refusal(&self, name: Option<&Host>, why: &str) {
+        self.write(Event { host: name.map(ToString::to_string), ..event(Op::Refuse, None, why) });
+    }
+
+    pub(super) fn note_failure(&self, to: Option<&Destination>, why: &str) {
+        self.note(Op::Failed, to, why);
     }
 
     fn unreachable(&self, to: &Destination, why: &str) -> Failure {
@@ -369,7 +414,11 @@ impl Proxy {
 
     /// Records something that stands whether or not it can be recorded.
     fn note(&self, op: Op, to: Option<&Destination>, detail: &str) {
-        if let Err(error) = (self.record)(event(op, to, detail), &|| true) {
+        self.write(event(op, to, detail));
+    }
+
+    fn write(&self, event: Event) {
+        if let Err(error) = (self.record)(event, &|| true) {
             log::warn!("cannot write the journal: {error}");
         }
     }
@@ -404,10 +453,10 @@ fn relay(
     client.set_nodelay(true)?;
     server.set_nodelay(true)?;
     let mut upward = move || match body {
-        None => io::copy(&mut from_client, &mut &*server),
+        None => pump::copy(&mut from_client, server),
         Some(body) => {
             http::copy_body(&mut from_client, &mut &*server, body)?;
-            io::copy(&mut from_client, &mut io::sink())
+            io::copy(&mut from_client, &mut io::sink()).map(drop)
         }
     };
     let downward = || {
@@ -415,10 +464,10 @@ fn relay(
         if body.is_some() {
             http::copy_response_head(&mut from_server, &mut &*client)?;
         }
-        io::copy(&mut from_server, &mut &*client)
+        pump::copy(&mut from_server, client)
     };
-    let finish = |copied: io::Result<u64>, to: &TcpStream| {
-        if copied.and_then(|_| to.shutdown(Shutdown::Write)).is_err() {
+    let finish = |copied: io::Result<()>, to: &TcpStream| {
+        if copied.and_then(|()| to.shutdown(Shutdown::Write)).is_err() {
             close(client);
             close(server);
         }

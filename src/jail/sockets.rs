@@ -21,6 +21,8 @@ pub enum SocketKind {
     Tcp4,
     Tcp6,
     Udp4,
+    /// For rtnetlink(7).
+    Routes,
 }
 
 /// The side that is outside the jail. Each message is answered before the next is sent.
@@ -56,6 +58,7 @@ pub(super) fn serve(questions: &str) -> io::Result<()> {
                 SocketKind::Tcp4 => (AddressFamily::INET, SocketType::STREAM),
                 SocketKind::Tcp6 => (AddressFamily::INET6, SocketType::STREAM),
                 SocketKind::Udp4 => (AddressFamily::INET, SocketType::DGRAM),
+                SocketKind::Routes => (AddressFamily::NETLINK, SocketType::RAW),
             };
             match socket_with(family, kind, SocketFlags::CLOEXEC, None) {
                 Ok(socket) => link.send(&0, &[socket.as_fd()])?,

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use super::bounds::Traced;
-use super::{Extent, HostRule, Presets};
+use super::{Extent, Presets};
 
 pub struct Wanted<'a> {
     pub command: &'a [OsString],
@@ -15,7 +15,6 @@ pub struct Wanted<'a> {
     pub variables: &'a [String],
     /// The `--read` grants outside the project, as the user named them.
     pub reads: &'a [Traced],
-    pub hosts: &'a [HostRule],
     pub services: &'a [super::Service],
     /// Of the agent's configuration.
     pub config: Extent,

@@ -6,6 +6,7 @@
 #![allow(unexpected_cfgs, reason = "rustc.sh sets `fuzzing`")]
 #![cfg_attr(fuzzing, no_main)]
 
+mod dns;
 mod journal;
 mod payload;
 mod proxy;
@@ -18,10 +19,11 @@ use std::sync::LazyLock;
 /// It panics if an invariant fails, and returns whether the input was taken as valid.
 type Target = fn(&[u8]) -> bool;
 
-const TARGETS: [(&str, Target); 6] = [
+const TARGETS: &[(&str, Target)] = &[
     ("journal", journal::check),
     ("payload", payload::check),
     ("socket", socket::check),
+    ("dns", dns::check),
     ("proxy", proxy::check),
     ("shell", shell::check),
     ("upstream", upstream::check),
@@ -30,7 +32,8 @@ const TARGETS: [(&str, Target); 6] = [
 static CHOSEN: LazyLock<Target> = LazyLock::new(|| {
     let wanted = std::env::var("FUZZ_TARGET").unwrap_or_default();
     let found = TARGETS.iter().find(|(name, _)| *name == wanted);
-    found.unwrap_or_else(|| panic!("set FUZZ_TARGET to one of {:?}", TARGETS.map(|it| it.0))).1
+    let names = Vec::from_iter(TARGETS.iter().map(|(name, _)| name));
+    found.unwrap_or_else(|| panic!("set FUZZ_TARGET to one of {names:?}")).1
 });
 
 #[cfg(fuzzing)]

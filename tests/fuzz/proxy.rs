@@ -114,6 +114,9 @@ fn rules(input: &[u8]) -> bool {
             let host = shown.strip_suffix(&format!(":{}", to.port)).or(bare);
             let allowed = host.is_some_and(|host| match (host.strip_prefix('*'), &to.host) {
                 (Some(domain), Host::Name(name)) => name.ends_with(domain),
+                (None, asked) if asked.is_localhost() => {
+                    ["localhost", "127.0.0.1", "[::1]"].contains(&host)
+                }
                 (_, asked) => asked.to_string() == host,
             });
             assert_eq!(rule.allows(to), allowed, "{rule} and {to}");

@@ -31,20 +31,6 @@ fn a_grant_is_for_one_port_of_one_run_and_a_refusal_is_shown_after_the_run() {
 }
 
 #[test]
-fn a_granted_name_that_resolves_to_loopback_is_refused() {
-    let (project, host) = (Project::with(""), Host::start());
-    let name = format!("localhost:{}", host.address.port());
-    let mut jail = Jail::start(&project, &format!("--net {name} --net {}", host.address));
-    for request in [format!("CONNECT {name}"), format!("GET http://{name}/")] {
-        let answer = jail.refusal(&format!(r"{request} HTTP/1.1\r\n\r\n"));
-        assert!(answer.contains("resolves to the loopback address 127.0.0.1"), "{answer}");
-    }
-    assert!(host.is_unvisited());
-    assert_eq!(project.records("refuse connect"), vec![format!("refuse {name}"); 2]);
-    host.tunnel(&mut jail, 3);
-}
-
-#[test]
 fn plain_http_carries_one_request_to_the_host_that_its_url_names() {
     let (project, host, other) = (Project::with(""), Host::start(), Host::start());
     let (address, elsewhere) = (host.address, other.address);
@@ -99,14 +85,4 @@ fn git_finds_the_proxy_by_itself() {
     let mut connection = host.accept();
     connection.expect("GET /a.git/info/refs").send("HTTP/1.1 418 No\r\nContent-Length: 0\r\n\r\n");
     run.wait().says("418");
-}
-
-#[test]
-fn loopback_is_the_jails_own_under_each_name_that_is_not_granted() {
-    let (project, host) = (Project::with(""), Host::start());
-    let direct = |options| project.real.sh(&format!("holdfs run {options} -- printenv no_proxy"));
-    assert_eq!(direct(String::new()), "localhost,127.0.0.1,::1");
-    assert_eq!(direct(format!("--net {}", host.address)), "localhost,::1");
-    let _jail = Jail::start(&project, "");
-    project.real.exits(0, &format!("holdfs grant {}", host.address)).says("NO_PROXY");
 }

@@ -67,8 +67,9 @@ fn an_abstract_socket_and_a_loopback_port_of_the_host_cannot_be_connected_to() {
     let name = project.scratch.root.to_str().unwrap();
     let _listener =
         UnixListener::bind_addr(&SocketAddr::from_abstract_name(name).unwrap()).unwrap();
-    // Even a host that is granted is reached only through the proxy.
-    let mut jail = Jail::start(&project, &format!("--net {}", host.address));
+    // The grant of one port opens no other.
+    let granted = Host::start();
+    let mut jail = Jail::start(&project, &format!("--net {}", granted.address));
     only_outside(&project, &mut jail, &connect(format_args!(r"\0{name}")), "refused");
     let direct = format!("bash -c ': <> /dev/tcp/127.0.0.1/{}'", host.address.port());
     only_outside(&project, &mut jail, &direct, "refused");

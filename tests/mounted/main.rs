@@ -43,6 +43,7 @@ mod jail_handed_paths;
 mod jail_inside;
 mod jail_layout;
 mod jail_lifetime;
+mod jail_network;
 mod jail_programs;
 mod jail_proxy;
 mod jail_reach;

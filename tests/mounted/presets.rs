@@ -24,10 +24,9 @@ fn a_gateway_on_localhost_is_reached_in_place_of_the_vendor_and_its_password_is_
     let mut connection = gateway.accept();
     connection.expect("GET /v1/models ").send("HTTP/1.1 200 OK\r\nContent-Length: 6\r\n\r\nmarker");
     let outcome = job.wait();
-    outcome.says(&format!("network  {}\n", gateway.address));
-    assert!(
-        outcome.succeeded().ends_with(&format!("made-up-password@{}/v1\nmarker", gateway.address))
-    );
+    let address = format!("localhost:{}", gateway.address.port());
+    outcome.says(&format!("network  {address}\n"));
+    assert!(outcome.succeeded().ends_with(&format!("made-up-password@{address}/v1\nmarker")));
     project.real.sh(r#"grep -rq 'masked OPENAI_API_BASE' "$XDG_STATE_HOME"
         not grep -r made-up-password "$XDG_STATE_HOME""#);
 
@@ -35,7 +34,7 @@ fn a_gateway_on_localhost_is_reached_in_place_of_the_vendor_and_its_password_is_
         PATH=~/bin:$PATH holdfs run -- aider -c 'echo "$OPENAI_API_BASE"'"#;
     let outcome = project.real.exits(0, in_path);
     outcome.says("env      OPENAI_API_BASE\n");
-    assert_eq!(outcome.stdout, "http://127.0.0.1:1/made-up-token");
+    assert_eq!(outcome.stdout, "http://localhost:1/made-up-token");
     project.real.sh(r#"not grep -r made-up-token "$XDG_STATE_HOME""#);
 
     let bad =

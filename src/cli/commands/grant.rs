@@ -2,12 +2,12 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::cli::output::{self, Line, Out, Style};
+use crate::cli::output::{Line, Out, Style};
 use crate::cli::services::Lookup;
 use crate::cli::targets::Targets;
 use crate::cli::{Exit, amounts, progress, render};
 use crate::daemon::{Grant, Request, Target};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::profile::Edit;
 use crate::project::Project;
 use crate::user_environment::UserEnvironment;
@@ -52,7 +52,6 @@ fn grant(
     out: &mut Out,
 ) -> Result<()> {
     let targets = complete(project, targets)?;
-    let loopback = targets.iter().find_map(|target| target.host()?.loopback());
     let grant = |target| Grant { target, until, from: Grant::BY_COMMAND.into() };
     // An outside path can fail once it is on the record. By then the rest has been reported.
     for together in targets.chunk_by(|_, next| next.read().is_none()) {
@@ -65,13 +64,6 @@ fn grant(
             let what = format_args!("{target} to run {number}{}", render::expiry(until));
             out.line(Line::styled(Style::Green, "granted ").plain(what));
         }
-    }
-    if let Some(name) = loopback {
-        out.flush();
-        let warning = format_args!("clients in the jail skip the proxy while NO_PROXY has {name}");
-        output::warning(&Error::new(warning).hint(
-            "unset NO_PROXY and no_proxy there, or grant the address from the start with `run --net`",
-        ));
     }
     Ok(())
 }

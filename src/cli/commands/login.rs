@@ -5,14 +5,15 @@ use std::ffi::OsString;
 use std::net::TcpListener;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
+use std::sync::{Arc, OnceLock};
 
 use crate::cli::output::{self, Out};
 use crate::cli::{Exit, render};
 use crate::error::{Doing, Error, Result};
 use crate::jail::upstream::Upstream;
 use crate::jail::{
-    self, Bounds, Extent, HostRule, Plan, Presets, Proxy, Served, SharedLogin, UserVariables,
-    Wanted,
+    self, Bounds, Extent, HostRule, Network, Plan, Presets, Proxy, Served, SharedLogin, Sockets,
+    UserVariables, Wanted,
 };
 use crate::profile::UserSetup;
 use crate::project::{self, Project};
@@ -89,8 +90,7 @@ fn in_jail(
     // With a key in its environment, an agent sees no need to log in.
     let settings = presets.variables.iter().filter(|passed| !passed.is_key());
     let variables = &Vec::from_iter(settings.map(|passed| passed.name.clone()));
-    let wanted =
-        Wanted { command, cwd, presets, variables, reads: &[], hosts, services: &[], config };
+    let wanted = Wanted { command, cwd, presets, variables, reads: &[], services: &[], config };
     let (bwrap, bounds) = (jail::find_bwrap(cwd)?, Bounds::of(nowhere)?);
     let plan = Plan::new(
         bwrap,
@@ -108,7 +108,10 @@ fn in_jail(
     proxy.set_upstream(upstream);
     proxy.set_rules(hosts.to_vec());
     let serving = proxy.clone();
-    let attach = move |listener: OwnedFd, _, _: &_| {
+    let mut network = None;
+    let attach = |listener: OwnedFd, questions: OwnedFd, _: &_| {
+        let sockets = Sockets::accept(&questions.into()).doing("reach the jail's network")?;
+        network = Some(Network::start(proxy.clone(), Arc::new(OnceLock::from(sockets)))?);
         let serve = move || {
             let listener = TcpListener::from(listener);
             listener
@@ -121,6 +124,7 @@ fn in_jail(
     let (never_readable, _writer) = std::io::pipe().doing("make a pipe")?;
     let ended = jail::launch(plan, never_readable.as_fd(), None, attach)?;
     proxy.upstream_failures().iter().for_each(output::warning);
+    drop(network);
     for refused in proxy.refused() {
         let grant = jail::shell_word(refused.grant.to_string());
         output::warning(

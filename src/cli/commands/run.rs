@@ -106,7 +106,7 @@ pub fn run(project: &Project, args: Args) -> Result<Exit> {
         services,
         environment: UserEnvironment::of_this_process(),
         command: command.clone(),
-        variables: variables.into_iter().flat_map(|name| values(name, &plain, &presets)).collect(),
+        variables: variables.into_iter().map(|name| variable(name, &plain)).collect(),
         origins,
         records: !no_recording,
         notify: notify.then(|| Desktop::of_this_process(&project.root)).transpose()?,
@@ -127,7 +127,6 @@ pub fn run(project: &Project, args: Args) -> Result<Exit> {
         presets: &presets,
         variables: &request.env_names(),
         reads: &reads,
-        hosts: &request.hosts,
         services: &request.services,
         config,
     };
@@ -167,13 +166,6 @@ pub fn run(project: &Project, args: Args) -> Result<Exit> {
 fn recording_limit(text: &str) -> Result<u64, &'static str> {
     let limit = Some(amounts::bytes(text)?).filter(|it| *it >= Recording::LEAST_LIMIT);
     limit.ok_or("give at least 1K, or turn the recording off with --no-recording")
-}
-
-/// The user's value, and the jail's if a preset has rewritten it.
-fn values(name: String, plain: &BTreeSet<String>, presets: &Presets) -> Vec<Variable> {
-    let rewritten = presets.rewritten.get(&name);
-    let in_jail = rewritten.map(|url| Variable { name: name.clone(), value: url.clone().into() });
-    [variable(name, plain)].into_iter().chain(in_jail).collect()
 }
 
 /// The daemon gets a value only to mask it, so it gets none for a `plain` variable.

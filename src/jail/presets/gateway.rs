@@ -1,15 +1,11 @@
 //! A base URL that sends an agent to another server than its vendor's.
 
-use std::net::Ipv4Addr;
-
 use crate::error::{Error, Result};
 use crate::jail::HostRule;
-use crate::jail::hosts::{Destination, Host};
+use crate::jail::hosts::Destination;
 
 pub struct Gateway {
     pub host: HostRule,
-    /// The URL for the jail, if the user's would lead to the jail's own loopback there.
-    pub rewritten: Option<String>,
 }
 
 impl Gateway {
@@ -32,14 +28,8 @@ impl Gateway {
         if rest.contains(|c: char| c == '\\' || c.is_whitespace() || c.is_control()) {
             return Err("it has a backslash, a space or a control character");
         }
-        let (authority, path) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
-        let (login, server) = authority.split_at(authority.rfind('@').map_or(0, |at| at + 1));
-        let Destination { host, port } = Destination::parse(server, Some(default_port))?;
-
-        // The proxy lets no name lead to the loopback, and `localhost` stays the jail's own.
-        let is_local = host == Host::Name("localhost".into());
-        let host = if is_local { Host::Address(Ipv4Addr::LOCALHOST.into()) } else { host };
-        let rewritten = is_local.then(|| format!("{scheme}://{login}{host}:{port}{path}"));
-        Ok(Self { host: Destination { host, port }.into(), rewritten })
+        let authority = &rest[..rest.find(['/', '?', '#']).unwrap_or(rest.len())];
+        let server = &authority[authority.rfind('@').map_or(0, |at| at + 1)..];
+        Ok(Self { host: Destination::parse(server, Some(default_port))?.into() })
     }
 }

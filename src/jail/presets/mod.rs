@@ -88,8 +88,6 @@ pub struct Presets {
     pub warnings: Vec<Error>,
     /// Values that the jail has unless the variable is passed.
     pub(super) set: BTreeMap<String, String>,
-    /// Values that the jail has in place of the passed ones.
-    pub rewritten: BTreeMap<String, String>,
     /// The variables that name a file of credentials, all of which are set.
     pub(super) files: Vec<String>,
 }

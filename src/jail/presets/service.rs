@@ -134,18 +134,10 @@ impl Service {
     fn add_gateway(&self, name: &str, url: &str, to: &mut Adding) -> Result<HostRule> {
         if let Some(file) = to.user.file_of(name) {
             let source = format!("the base URL in {}", show(file));
-            let gateway = Gateway::parse(&source, url)?;
-            if gateway.rewritten.is_some() {
-                let why = format!("{source} names localhost, which is the jail's own in the jail");
-                to.presets
-                    .warnings
-                    .push(Error::new(why).hint("write 127.0.0.1 there in its place"));
-            }
-            return Ok(gateway.host);
+            return Ok(Gateway::parse(&source, url)?.host);
         }
-        let Gateway { host, rewritten } = Gateway::parse(name, url)?;
+        let Gateway { host } = Gateway::parse(name, url)?;
         to.pass(name, Kind::Secret);
-        to.presets.rewritten.extend(rewritten.map(|url| (name.to_owned(), url)));
         if !self.if_url_variable.is_empty() {
             let effect =
                 format!("{name} is set, so {host} is granted in place of the vendor's hosts");

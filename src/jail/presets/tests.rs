@@ -139,16 +139,15 @@ fn a_gateway_takes_the_place_of_the_vendor_and_gets_the_key() {
 
 #[test]
 fn a_gateways_host_is_the_one_that_a_client_would_connect_to() {
-    for (url, host, rewritten) in [
-        ("HTTPS://A.Test:8443/v1?x=@b.test", "a.test:8443", None),
-        ("https://b.test:p@ss@a.test#@c.test", "a.test:443", None),
-        ("http://[::1]:4000", "[::1]:4000", None),
-        ("http://10.0.0.5/", "10.0.0.5:80", None),
-        ("http://u:p@localhost:4000/v1", "127.0.0.1:4000", Some("http://u:p@127.0.0.1:4000/v1")),
+    for (url, host) in [
+        ("HTTPS://A.Test:8443/v1?x=@b.test", "a.test:8443"),
+        ("https://b.test:p@ss@a.test#@c.test", "a.test:443"),
+        ("http://[::1]:4000", "[::1]:4000"),
+        ("http://10.0.0.5/", "10.0.0.5:80"),
+        ("http://u:p@localhost:4000/v1", "localhost:4000"),
     ] {
         let aider = choose("aider", &format!("OPENAI_API_BASE={url}"));
         assert_eq!(hosts(&aider), [host]);
-        assert_eq!(aider.rewritten.get("OPENAI_API_BASE").map(String::as_str), rewritten);
     }
     for url in [
         "marker.test",

@@ -6,6 +6,7 @@
 mod host;
 mod jail;
 mod marker;
+pub mod names;
 #[cfg(feature = "real-tools")]
 pub mod pinned;
 mod project;
@@ -19,7 +20,7 @@ use std::fmt::Debug;
 use std::time::{Duration, Instant};
 use std::{env, io, thread};
 
-pub use host::Host;
+pub use host::{Connection, Host};
 pub use jail::Jail;
 pub use marker::Escape;
 pub use project::Project;

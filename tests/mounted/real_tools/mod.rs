@@ -5,6 +5,7 @@ mod agent_set_up;
 mod builds;
 mod bundles;
 mod catalogue;
+mod clients;
 mod codex;
 mod company_proxy;
 mod dotenv;

@@ -18,7 +18,13 @@ pub struct Server {
 impl Server {
     /// `answer` gets each request's path and body.
     pub fn start(answer: impl Fn(&str, &[u8]) -> Answer + Send + Sync + 'static) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        Self::on(TcpListener::bind("127.0.0.1:0").unwrap(), answer)
+    }
+
+    pub fn on(
+        listener: TcpListener,
+        answer: impl Fn(&str, &[u8]) -> Answer + Send + Sync + 'static,
+    ) -> Self {
         let (address, answer) = (listener.local_addr().unwrap(), Arc::new(answer));
         thread::spawn(move || {
             for client in listener.incoming().flatten() {
