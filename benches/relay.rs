@@ -4,6 +4,8 @@
 //! This program is the server, and the client too: it runs itself in the jail.
 
 mod common;
+#[path = "relay/https.rs"]
+mod https;
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -22,6 +24,7 @@ fn main() {
     let arguments: Vec<_> = env::args().skip(1).collect();
     match &Vec::from_iter(arguments.iter().map(String::as_str))[..] {
         ["download", address, size] => download(address, size.parse().unwrap()),
+        ["https", address, size] => https::download(address, size.parse().unwrap()),
         ["hold", address, size] => hold(address, size.parse().unwrap()),
         _ => compare(),
     }
@@ -32,17 +35,27 @@ fn compare() {
         if is_trial() { (4 << 20, 1 << 10, 1) } else { (1 << 30, 8 << 20, 7) };
     let (repository, address) = (Repository::generate(10), serve());
     let program = env::current_exe().unwrap();
-    let [mut direct, mut relayed] = ["Direct", "Through the relay"].map(Case::new);
+    let certificate = tempfile::NamedTempFile::new().unwrap();
+    let tls_address = https::serve(certificate.path());
+    let [mut direct, mut relayed, mut tls, mut keyed] =
+        ["Direct", "Through the relay", "Direct, over TLS", "Through `--key`"].map(Case::new);
+    let (net, key) = (format!("--net={address}"), format!("--key=API_KEY={tls_address}"));
     // The cases take turns, so that a busy spell slows them all.
     for _ in 0..rounds {
         let arguments = ["download", &address, &size.to_string()];
         direct.add(time_taken(repository.command(&program).args(arguments)));
-        relayed.add(time_taken(jailed(&repository, &program, &address).args(arguments)));
+        relayed.add(time_taken(jailed(&repository, &program, &net).args(arguments)));
+        let over_tls = |mut client: Command| {
+            client.env("API_KEY", https::KEY).env("SSL_CERT_FILE", certificate.path());
+            time_taken(client.args(["https", &tls_address, &size.to_string()]))
+        };
+        tls.add(over_tls(repository.command(&program)));
+        keyed.add(over_tls(jailed(&repository, &program, &key)));
     }
     println!("A download of {} MiB on loopback\n", size >> 20);
-    report(&[direct, relayed]);
+    report(&[direct, relayed, tls, keyed]);
 
-    let mut command = jailed(&repository, &program, &address);
+    let mut command = jailed(&repository, &program, &net);
     command.args(["hold", &address, &each.to_string()]);
     let mut client = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     let mut steps = BufReader::new(client.stdout.take().unwrap()).lines();
@@ -60,9 +73,9 @@ fn compare() {
     );
 }
 
-fn jailed(repository: &Repository, program: &Path, address: &str) -> Command {
+fn jailed(repository: &Repository, program: &Path, grant: &str) -> Command {
     let mut command = repository.command(HOLDFS);
-    command.args(["run", "--net", address, "--read"]).arg(program).arg("--").arg(program);
+    command.args(["run", grant, "--read"]).arg(program).arg("--").arg(program);
     command.stderr(Stdio::piped());
     command
 }

@@ -14,6 +14,7 @@ pub mod git;
 pub mod holding;
 pub mod jail;
 pub mod journal;
+pub mod keys;
 pub mod mask;
 pub mod mounts;
 pub mod origins;

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::output;
 use super::paths::Paths;
-use super::services::Lookup;
+use super::services::{Lookup, key};
 use crate::daemon::{GrantOrigins, Target};
 use crate::error::{Error, Result};
 use crate::jail::{Bounds, Extent, HostRule, Preset, Presets, Service, Traced, UserVariables};
@@ -63,7 +63,25 @@ impl<'a> Gatherer<'a> {
         for (source, Entry { item, place }) in profiles.entries() {
             self.add_saved(item, source, place).map_err(|error| error.at(place))?;
         }
+        let saved = profiles.entries().map(|(_, entry)| &entry.item);
+        flags.iter().chain(saved).try_for_each(|item| self.keep_key_outside(item, flags))?;
         Ok(self.asked)
+    }
+
+    /// A variable that is named as a key is never passed, even if the key could not be granted.
+    fn keep_key_outside(&mut self, item: &Item, flags: &[Item]) -> Result<()> {
+        let Item::Service(Service::Key(rule)) = item else { return Ok(()) };
+        let (project, presets) = (self.project, Some(&self.asked.presets));
+        for name in key::kept_outside(rule, &Lookup { project, presets, is_saved: true })? {
+            if self.asked.variables.contains(&name) && flags.contains(&Item::Env(name.clone())) {
+                let why = format_args!("--env does not pass {name}, since {item} keeps it outside");
+                let hint = "to give the agent its value, leave that out; --no-profile leaves out a profile's";
+                output::warning(&Error::new(why).hint(hint));
+            }
+            self.asked.variables.retain(|passed| *passed != name);
+            self.asked.origins.remove_variable(&name);
+        }
+        Ok(())
     }
 
     fn add_presets(

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use super::grants::{Grants, Recorder};
+use super::keys::Keyring;
 use super::means::Means;
 use super::servers::SocketTables;
 use super::{Grant, JailStatus, Passed, Target, keys, published};
@@ -23,6 +24,7 @@ pub struct Surroundings {
     pub recorder: Recorder,
     pub view: ViewId,
     pub proxy: Arc<Proxy>,
+    pub keys: Arc<Keyring>,
     /// It is set once the jail is made, before its command starts.
     pub sockets: Arc<OnceLock<Sockets>>,
 }
@@ -50,6 +52,7 @@ impl Surroundings {
 
 pub struct Jail {
     pub grants: Grants,
+    pub keys: Arc<Keyring>,
     pub proxy: Arc<Proxy>,
     pub sockets: Arc<OnceLock<Sockets>>,
     /// It has one once it is made.
@@ -70,6 +73,7 @@ impl Jail {
             recorder.record_use(applies, |applies| applies.then_some(event))
         });
         Self {
+            keys: Keyring::new(grants.recorder.clone()),
             grants,
             proxy,
             sockets: Arc::default(),
@@ -89,6 +93,7 @@ impl Jail {
             recorder: self.grants.recorder.clone(),
             view: self.grants.view,
             proxy: self.proxy.clone(),
+            keys: self.keys.clone(),
             sockets: self.sockets.clone(),
         }
     }
@@ -96,7 +101,7 @@ impl Jail {
     /// Brings all but the secrets, which belong to the view, into line with the grants.
     pub fn enforce(&self) -> Vec<Stale> {
         let targets = || self.grants.targets();
-        self.proxy.set_rules(targets().filter_map(Target::host).cloned().collect());
+        self.proxy.set_rules(targets().filter_map(Target::reaches).cloned().collect());
         keys::enforce(self);
         published::enforce(self);
         self.network.iter().for_each(|network| network.follow_rules());
@@ -139,6 +144,7 @@ impl Jail {
             command: self.command.clone(),
             grants: self.grants.list().into(),
             variables: self.variables.clone(),
+            key_problems: self.keys.problems(),
             refused: self.proxy.refused(),
             servers: servers.unwrap_or_default(),
             proxy_failures: self.proxy.upstream_failures(),

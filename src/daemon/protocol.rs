@@ -11,10 +11,11 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::bytes::show;
+use crate::error::Error;
 use crate::fs::undo::Wish;
 use crate::fs::{Explanation, Sweep};
 use crate::holding::{Change, Note, Queue};
-use crate::jail::{HostRule, RefusedHost, Service};
+use crate::jail::{HostRule, Placeholders, RefusedHost, Service};
 use crate::mask::Variable;
 use crate::origins::Hint;
 use crate::path::RelPath;
@@ -230,6 +231,9 @@ pub struct Begun {
     pub reads: Vec<PathBuf>,
     /// The name to give the recording.
     pub recording: Option<String>,
+    /// `None` if the run has no keys.
+    #[serde(default)]
+    pub placeholders: Option<Placeholders>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -242,7 +246,10 @@ pub struct RunSummary {
     pub refused_hosts: Vec<RefusedHost>,
     /// Why a company's proxy did not carry the latest connections that failed there.
     #[serde(default)]
-    pub proxy_failures: Vec<crate::error::Error>,
+    pub proxy_failures: Vec<Error>,
+    /// Why requests to the hosts of keys were refused or failed.
+    #[serde(default)]
+    pub key_problems: Vec<Error>,
     #[serde(default)]
     pub hints: Vec<Hint>,
     /// The size limit, if the state has reached it.
@@ -275,6 +282,11 @@ pub enum Target {
 impl Target {
     pub fn host(&self) -> Option<&HostRule> {
         if let Self::Host(rule) = self { Some(rule) } else { None }
+    }
+
+    /// The host that it lets a jail connect to. A key comes with its host.
+    pub fn reaches(&self) -> Option<&HostRule> {
+        self.host().or_else(|| self.service()?.key()?.host.as_ref())
     }
 
     pub fn secret(&self) -> Option<&RelPath> {
@@ -350,6 +362,10 @@ impl GrantOrigins {
         self.add(format!("env {name}"), origin)
     }
 
+    pub fn remove_variable(&mut self, name: &str) {
+        self.0.remove(&format!("env {name}"));
+    }
+
     fn add(&mut self, what: String, origin: &str) -> bool {
         let is_new = !self.0.contains_key(&what);
         self.0.entry(what).or_insert_with(|| origin.into());
@@ -395,12 +411,15 @@ pub struct JailStatus {
     pub grants: Vec<Grant>,
     #[serde(default)]
     pub variables: Vec<Passed>,
+    /// Why requests to the hosts of keys were refused or failed.
+    #[serde(default)]
+    pub key_problems: Vec<Error>,
     pub refused: Vec<RefusedHost>,
     #[serde(default)]
     pub servers: Vec<JailServer>,
     /// Why a company's proxy did not carry the latest connections that failed there.
     #[serde(default)]
-    pub proxy_failures: Vec<crate::error::Error>,
+    pub proxy_failures: Vec<Error>,
 }
 
 /// A port of a jail that is published, or where a server listens.

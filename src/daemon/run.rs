@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use super::socket::{self, Step};
 use super::{Begun, Request, RunRequest, RunSummary, client};
 use crate::error::{Doing, Error, Result};
-use crate::jail::Enforced;
+use crate::jail::{Enforced, Placeholders};
 use crate::project::Project;
 
 pub struct Run {
@@ -20,17 +20,24 @@ pub struct Run {
     pub reads: Vec<(PathBuf, PathBuf)>,
     /// Where the recording belongs.
     pub recording: Option<PathBuf>,
+    pub placeholders: Option<Placeholders>,
     control: UnixStream,
 }
 
 impl Run {
     pub fn begin(project: &Project, request: RunRequest) -> Result<Self> {
         let places = request.reads.clone();
-        let (Begun { view, reads, recording }, control) =
+        let (Begun { view, reads, recording, placeholders }, control) =
             client::converse(project, &Request::Run(request))?;
         let control = control.expect("only a daemon begins a run");
         let recording = recording.map(|name| project.recordings_dir().join(name));
-        Ok(Self { view, reads: reads.into_iter().zip(places).collect(), recording, control })
+        Ok(Self {
+            view,
+            reads: reads.into_iter().zip(places).collect(),
+            recording,
+            placeholders,
+            control,
+        })
     }
 
     /// Hands the daemon the listeners that were made inside the jail, and what to record of it.

@@ -21,11 +21,12 @@ use super::server::{Daemon, REQUEST_LIMIT};
 use super::servers::SocketTables;
 use super::socket::{self, Step};
 use super::{
-    Begun, MountRequest, Mounted, RunRequest, RunSummary, boundary, published, run_state, sensitive,
+    Begun, MountRequest, Mounted, RunRequest, RunSummary, boundary, keys, published, run_state,
+    sensitive,
 };
 use crate::error::{Doing, Error, Result};
 use crate::jail::upstream::Upstream;
-use crate::jail::{Entrance, Network, Recorded, Sockets};
+use crate::jail::{Entrance, Network, Placeholders, Recorded, Sockets};
 use crate::journal::{Event, Op, Process, process};
 use crate::mask;
 use crate::version::Side;
@@ -163,16 +164,23 @@ impl Daemon {
         let recorder = Recorder { core: self.core.clone(), run, jail: Some(number) };
         let grants = Grants::new(recorder.clone(), view.view, granted);
         let mut jail = Jail::new(grants, by.pid, command, request.passed());
-        let reads = self.equip(&mut jail, view, request).inspect_err(|error| {
+        let (reads, placeholders) = self.equip(&mut jail, view, request).inspect_err(|error| {
             drop(record_end(&recorder, None, Some(error.message.clone()), true));
         })?;
         self.with_access(|access| access.jails.insert(number, jail));
         run_state::remember_refused(&self.project, &[], &[]);
-        Ok((number, Begun { view: view.at.mountpoint.clone(), reads, recording }))
+        Ok((number, Begun { view: view.at.mountpoint.clone(), reads, recording, placeholders }))
     }
 
-    /// Prepares what a new jail is granted. Returns where each `--read` grant is served.
-    fn equip(&self, jail: &mut Jail, view: &Mount, request: &RunRequest) -> Result<Vec<PathBuf>> {
+    /// Prepares what a new jail is granted. Returns where each `--read` grant is served, and what
+    /// stands for the keys.
+    fn equip(
+        &self,
+        jail: &mut Jail,
+        view: &Mount,
+        request: &RunRequest,
+    ) -> Result<(Vec<PathBuf>, Option<Placeholders>)> {
+        let placeholders = keys::begin(jail, &request.services, &request.environment)?;
         published::check_no_loop(&Vec::from_iter(jail.grants.targets()))?;
         jail.proxy.set_upstream(Upstream::of(&request.environment));
         let surroundings = jail.surroundings(&self.project);
@@ -185,7 +193,7 @@ impl Daemon {
             reads.push(export.path().to_owned());
             jail.add_export(Arc::new(export));
         }
-        Ok(reads)
+        Ok((reads, placeholders))
     }
 
     /// Sleeps until the jail connects or `holdfs run` speaks. Returns the exit
@@ -321,6 +329,7 @@ impl Daemon {
             git_notes: queue.notes,
             refused_hosts,
             proxy_failures: jail.proxy.upstream_failures(),
+            key_problems: jail.keys.problems(),
             hints,
             state_full,
             refused_secrets,

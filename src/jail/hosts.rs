@@ -62,6 +62,17 @@ impl HostRule {
         (!self.wildcard).then_some(&self.host)
     }
 
+    /// The name that it covers, or covers those beneath.
+    pub fn domain(&self) -> Option<&str> {
+        if let Host::Name(name) = &self.host { Some(name) } else { None }
+    }
+
+    /// If it has no port, it gets that of HTTPS alone.
+    #[must_use]
+    pub fn for_tls(self) -> Self {
+        Self { port: self.port.or(Some(443)), ..self }
+    }
+
     /// Whether this allows everything that `other` does.
     pub fn covers(&self, other: &Self) -> bool {
         self.covers_host(other) && other.ports().iter().all(|port| self.ports().contains(port))

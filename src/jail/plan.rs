@@ -9,7 +9,7 @@ use super::bounds::Bounds;
 use super::identity::{self, Account};
 use super::layout::{Entry, Layout};
 use super::toolchains::Toolchains;
-use super::{HOME, PROGRAM, Wanted, environment, git, system};
+use super::{HOME, PROGRAM, Placeholders, Wanted, environment, git, system};
 use crate::error::{Doing, Error, Result};
 use crate::project::Project;
 
@@ -34,6 +34,8 @@ pub struct Served<'a> {
     pub reads: &'a [(PathBuf, PathBuf)],
     /// `None` if the jail has no project.
     pub secrets: Option<git::Secrets<'a>>,
+    /// `None` if the jail has no keys.
+    pub placeholders: Option<&'a Placeholders>,
 }
 
 impl Plan {
@@ -57,6 +59,9 @@ impl Plan {
         let mut env =
             environment::build(&mut layout, wanted, &account, toolchains, &git.variables)?;
         git.warnings.extend(environment::add_credential_files(&mut layout, wanted, &mut env));
+        if let Some(placeholders) = served.placeholders {
+            git.warnings.extend(placeholders.add(&mut layout, &mut env)?);
+        }
         system::hide_sockets(&mut layout)?;
         layout.put(&bounds.states, Entry::Hidden);
         bounds.aliases.iter().for_each(|alias| layout.put(alias, Entry::Barred));

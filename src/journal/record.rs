@@ -74,6 +74,8 @@ pub enum Op {
     Unsave,
     /// The intent to connect to a host, at the address in `detail`.
     Connect,
+    /// The intent to send a host the keys and the request in `detail`.
+    Key,
     /// The proxy refused a request.
     Refuse,
     /// The user's key signed the commit or tag in `detail` for a jail.

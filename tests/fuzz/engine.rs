@@ -8,6 +8,7 @@
 
 mod dns;
 mod journal;
+mod keys;
 mod payload;
 mod proxy;
 mod shell;
@@ -25,6 +26,7 @@ const TARGETS: &[(&str, Target)] = &[
     ("socket", socket::check),
     ("dns", dns::check),
     ("proxy", proxy::check),
+    ("keys", keys::check),
     ("shell", shell::check),
     ("upstream", upstream::check),
 ];

@@ -97,7 +97,7 @@ fn in_jail(
         nowhere,
         &bounds,
         &wanted,
-        &Served { view: cwd, reads: &[], secrets: None },
+        &Served { view: cwd, reads: &[], secrets: None, placeholders: None },
     )?;
     let upstream = Upstream::of(&UserEnvironment::of_this_process());
     render::opening_of_login(&mut Out::stderr(), hosts, &upstream, &plan.agent.report);

@@ -11,7 +11,7 @@ use crate::cli::paths::Paths;
 use crate::cli::policy_args::PolicyArgs;
 use crate::cli::preset_name::PresetName;
 use crate::cli::render::Refusal;
-use crate::cli::services::ServiceArgs;
+use crate::cli::services::{ServiceArgs, key};
 use crate::cli::{Exit, amounts, hidden, progress, render, review};
 use crate::daemon::{self, Desktop, Run, RunRequest};
 use crate::error::{Error, Result};
@@ -120,6 +120,7 @@ pub fn run(project: &Project, args: Args) -> Result<Exit> {
     mask::learn(&request.variables);
     let upstream = Upstream::of(&request.environment);
     mask::learn(&upstream.secrets());
+    mask::learn(&key::to_mask(&request.services, &command)?);
     let run = progress::during("starting the run", || Run::begin(project, request.clone()))?;
     let wanted = Wanted {
         command: &command,
@@ -131,9 +132,15 @@ pub fn run(project: &Project, args: Args) -> Result<Exit> {
         config,
     };
     let secrets = Secrets { policy: &policy, granted: &request.secrets };
-    let served = Served { view: &run.view, reads: &run.reads, secrets: Some(secrets) };
+    let served = Served {
+        view: &run.view,
+        reads: &run.reads,
+        secrets: Some(secrets),
+        placeholders: run.placeholders.as_ref(),
+    };
     let plan = Plan::new(bwrap, project, &bounds, &wanted, &served)?;
     render::opening(&mut Out::stderr(), &project.root, &presets.names, &request);
+    render::real_keys(&mut Out::stderr(), key::note_on_passed(&request.env_names(), &presets));
     render::profiles_in_banner(&mut Out::stderr(), &profiles);
     render::agent_config(&mut Out::stderr(), &plan.agent.report);
     hidden::announce(project, &policy, &request.secrets)?;

@@ -27,6 +27,7 @@ pub struct Args {
 pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
     let status: Status = progress::call(project, &Request::Status)?;
     status.state_full.into_iter().for_each(|limit| output::warning(&render::state_full(limit)));
+    status.jails.iter().flat_map(|jail| &jail.key_problems).for_each(output::warning);
     let dead = super::dead_mounts(project, &status)?;
     let paths = Paths::new(project)?;
     let refused = Refusal::of_running(&status, |secret| paths.typed(secret));

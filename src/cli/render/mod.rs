@@ -33,7 +33,7 @@ pub use origins::origins;
 pub use profiles::{in_banner as profiles_in_banner, offered_profile, profiles};
 pub use record::{record, run as listed_run, run_heading};
 pub use resume::resume;
-pub use run::{agent_config, closing, opening, opening_of_login};
+pub use run::{agent_config, closing, opening, opening_of_login, real_keys};
 pub use scan::scan;
 pub use servers::{Server, servers};
 pub use status::status;

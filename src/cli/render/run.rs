@@ -50,12 +50,19 @@ pub fn opening(out: &mut Out, root: &Path, presets: &[String], request: &RunRequ
     field(out, "reads", ["the system and the toolchains on PATH".into()].into_iter().chain(reads));
     field(out, "secrets", &request.secrets);
     let hosts = request.hosts.iter().map(ToString::to_string);
-    field(out, "network", hosts.chain(request.hosts.is_empty().then(|| "none".into())));
+    let has_keys = request.services.iter().any(|service| service.key().is_some());
+    let none = if has_keys { "only the hosts of the keys" } else { "none" };
+    field(out, "network", hosts.chain(request.hosts.is_empty().then(|| none.into())));
     field(out, "proxy", Upstream::of(&request.environment).names());
     for service in &request.services {
         field(out, service.option().0, [service.details()]);
     }
     field(out, "env", request.env_names());
+}
+
+/// Goes on from the opening lines.
+pub fn real_keys(out: &mut Out, note: Option<String>) {
+    field(out, "exposed", note);
 }
 
 /// Goes on from the opening lines.
@@ -122,6 +129,7 @@ pub fn closing(out: &mut Out, summary: &RunSummary, refused: &[Refusal]) {
     }
     out.flush();
     summary.proxy_failures.iter().for_each(output::warning);
+    summary.key_problems.iter().for_each(output::warning);
     if let Some(names) = first_and_more(&summary.refused_to_git) {
         output::warning(&Error::new(format_args!("git in the jail could not read {names}")).hint(
             "`git add -A` and `git stash -u` fail on such a file; put it in .gitignore, or grant it",

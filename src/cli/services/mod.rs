@@ -1,6 +1,6 @@
 //! The options for ports, keys, remotes and signing, which `run`, `grant` and `revoke` share.
 
-mod key;
+pub mod key;
 mod remote;
 mod sign;
 

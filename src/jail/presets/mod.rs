@@ -97,6 +97,23 @@ impl Presets {
         BUILT_IN.presets.iter().map(Preset::name)
     }
 
+    /// Whether a built-in preset lists the variable among its keys.
+    pub fn has_key(preset: &str, variable: &str) -> bool {
+        BUILT_IN.presets.iter().filter(|known| known.name() == preset).any(|preset| {
+            let providers = if preset.providers { &BUILT_IN.providers[..] } else { &[] };
+            preset.services.iter().chain(providers).any(|service| service.has_key(variable))
+        })
+    }
+
+    /// The variables that hold a key, each with the hosts that it is meant for.
+    pub fn keys(&self) -> Vec<(String, Vec<HostRule>)> {
+        let key = |variable: &PresetVariable| match &variable.kind {
+            Kind::Key(hosts) => Some((variable.name.clone(), hosts.clone())),
+            Kind::Plain | Kind::Secret => None,
+        };
+        self.variables.iter().filter_map(key).collect()
+    }
+
     /// Fails if a name is neither built in nor one of the user's `own`.
     pub fn check_names(named: &[String], own: &[Preset]) -> Result<()> {
         let mut known: Vec<_> = BUILT_IN.presets.iter().chain(own).map(Preset::name).collect();

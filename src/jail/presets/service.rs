@@ -22,6 +22,8 @@ pub(super) struct Service {
     urls: Vec<Variable>,
     /// Where the agent logs in or renews a token. A gateway with a key needs none of them.
     login: Vec<HostRule>,
+    /// Those of `keys` that are sent to the `login` hosts, in place of `hosts`.
+    login_keys: Vec<Variable>,
     /// Variables with no secret, which are passed if the service is used.
     options: Vec<Pattern>,
     /// Variables that name a file of credentials, which only `--read` shares.
@@ -52,6 +54,10 @@ impl Service {
         self.keys.iter().any(|key| other.keys.contains(key))
     }
 
+    pub fn has_key(&self, name: &str) -> bool {
+        self.keys.iter().any(|key| &**key == name)
+    }
+
     /// Adds what the service needs, if the agent will use it.
     pub fn add(&self, to: &mut Adding) -> Result<()> {
         let user = to.user;
@@ -68,7 +74,10 @@ impl Service {
         if url.is_none() || keys.is_empty() {
             to.grant(&self.login);
         }
-        keys.iter().for_each(|name| to.pass(name, Kind::Key(hosts.clone())));
+        for name in &keys {
+            let is_for_login = url.is_none() && self.login_keys.iter().any(|key| **key == **name);
+            to.pass(name, Kind::Key(if is_for_login { &self.login } else { &hosts }.clone()));
+        }
         self.switches().iter().for_each(|name| to.pass(name, Kind::Plain));
         self.regions.names(user).for_each(|name| to.pass(name, Kind::Plain));
         to.pass_options(&self.options);

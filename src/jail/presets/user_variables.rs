@@ -31,6 +31,14 @@ impl UserVariables {
         Self { scope: Some(scope), ..self }
     }
 
+    #[must_use]
+    pub fn assuming_set(mut self, name: &str) -> Self {
+        if self.value(name).is_none() {
+            self.environment.insert(name.into(), "set".into());
+        }
+        self
+    }
+
     pub(super) fn seen_by(&self, agent: Agent) -> Self {
         let settings = self.scope.as_ref().map(|scope| scope.read(agent, self));
         Self { settings: settings.unwrap_or_default(), ..self.clone() }

@@ -21,10 +21,18 @@ impl Jail {
     /// Returns once the shell answers.
     #[track_caller]
     pub fn start(project: &Project, options: &str) -> Self {
+        Self::start_with(project, "", options)
+    }
+
+    /// `variables` are assignments for the environment of `holdfs run`.
+    #[track_caller]
+    pub fn start_with(project: &Project, variables: &str, options: &str) -> Self {
         let dir = project.scratch.sh(r#"cd "$(mktemp -d)"; mkfifo in; touch out; pwd"#);
         let input = project.scratch.open(&format!("{dir}/in"));
         // A bash that reads its script from descriptor 0 can crash when a command redirects that.
-        let run = format!("exec holdfs run {options} -- bash /dev/stdin < {dir}/in > {dir}/out");
+        let run = format!(
+            "exec env {variables} holdfs run {options} -- bash /dev/stdin < {dir}/in > {dir}/out"
+        );
         let output = PathBuf::from(dir).join("out");
         let mut jail = Self { job: project.real.spawn(&run), input, output, seen: 0 };
         jail.sh("true");

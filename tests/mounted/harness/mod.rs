@@ -14,6 +14,8 @@ mod reports;
 mod shell;
 mod snapshot;
 mod terminal;
+#[cfg(feature = "real-tools")]
+pub mod tls_host;
 mod workplace;
 
 use std::fmt::Debug;

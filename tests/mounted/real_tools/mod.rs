@@ -14,6 +14,7 @@ mod escapes;
 mod gemini;
 mod hooks;
 mod installers;
+mod keys;
 mod lfs;
 mod mappings;
 mod model;
