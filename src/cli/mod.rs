@@ -21,6 +21,7 @@ mod paths;
 mod policy_args;
 mod preset_name;
 mod progress;
+mod remote_helper;
 mod render;
 mod review;
 mod run_list;

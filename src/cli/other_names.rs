@@ -13,6 +13,7 @@ use crate::git::signing::Format;
 type Helper = fn(Vec<OsString>, &mut Out) -> Result<Exit>;
 
 const HELPERS: &[(&str, Helper)] = &[
+    ("git-remote-holdfs", super::remote_helper::run),
     ("holdfs-gpg", |arguments, _| signing_helper::run(Format::OpenPgp, &arguments)),
     ("holdfs-gpgsm", |arguments, _| signing_helper::run(Format::X509, &arguments)),
     ("holdfs-ssh-keygen", |arguments, _| signing_helper::run(Format::Ssh, &arguments)),

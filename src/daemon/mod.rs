@@ -19,7 +19,7 @@ mod past;
 mod protocol;
 mod published;
 mod reads;
-mod remotes;
+pub mod remotes;
 mod requests;
 mod rules;
 mod run;

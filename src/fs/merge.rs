@@ -194,6 +194,9 @@ impl Core {
         if let Some(content) = merge.real.filter(|it| Some(&it[..]) != real_content) {
             let event = Event { process: entry.terms.process.clone(), ..event.clone() };
             let to = (&content[..], real_shape, owner);
+            if inspector == Inspector::GitConfig {
+                crate::git::remote::note_added(real_content.unwrap_or_default(), &content)?;
+            }
             self.land_merged((path, lock.as_ref()), event, real.as_ref(), to)?;
         }
 

@@ -23,6 +23,13 @@ pub struct Alternate {
     pub objects: Tree,
 }
 
+impl Alternate {
+    /// A directory of holdfs's own.
+    pub fn at(dir: &Path) -> std::io::Result<Self> {
+        Ok(Self { path: dir.into(), named: dir.into(), objects: Tree::plain(dir)? })
+    }
+}
+
 /// The paths by which git reaches what the repository `dir` borrows from.
 pub fn borrowed_from(host: &Tree, dir: &RelPath) -> Vec<PathBuf> {
     find(host, dir).into_iter().map(|alternate| alternate.named).collect()

@@ -49,6 +49,18 @@ fn line_ends(config: &Config) -> eol::Configuration {
 }
 
 impl<'a> Conversion<'a> {
+    /// One for each work tree, the main one first.
+    pub fn of_work_trees(
+        tree: &'a Tree,
+        repository: &super::Repository,
+        hash: gix_hash::Kind,
+    ) -> Vec<Self> {
+        let of = |own: &super::WorkTree| {
+            Self::new(tree, &own.dir, &own.root.clone().unwrap_or_default(), hash)
+        };
+        repository.work_trees.iter().map(of).collect()
+    }
+
     /// `dir` is the git directory of the work tree at `root`.
     pub fn new(tree: &'a Tree, dir: &RelPath, root: &RelPath, hash: gix_hash::Kind) -> Self {
         Self {

@@ -188,6 +188,13 @@ impl<'a> Objects<'a> {
         Ok(Self { hash, host, private, lfs, shallow, unpacked, started, cache: RefCell::default() })
     }
 
+    /// Counts the objects in this directory as the host's too.
+    pub fn borrowing(mut self, dir: &std::path::Path) -> Result<Self> {
+        self.host.alternates.push(Alternate::at(dir)?);
+        self.reopen_packs();
+        Ok(self)
+    }
+
     pub fn lfs(&self) -> &LfsStore<'a> {
         &self.lfs
     }

@@ -55,6 +55,9 @@ impl Plan {
         let toolchains = Toolchains::add(&mut layout, wanted);
         let account = Account::of_user();
         let mut git = git::add(&mut layout, wanted, served.secrets.as_ref())?;
+        if served.secrets.is_some() {
+            git::remotes::add(&mut layout, project, &git.remotes)?;
+        }
         git.warnings.extend(toolchains.warnings.iter().cloned());
         let mut env =
             environment::build(&mut layout, wanted, &account, toolchains, &git.variables)?;

@@ -80,6 +80,10 @@ pub enum Op {
     Refuse,
     /// The user's key signed the commit or tag in `detail` for a jail.
     Sign,
+    /// The intent to read from the remote in `service` for a jail, with the user's credentials.
+    Fetch,
+    /// The intent to move the branch in `detail` on that remote.
+    Push,
     /// What confines a jail or a plain mount. The store has its mount table.
     Boundary,
     /// One of the rule files of a view. The store has its text.

@@ -11,6 +11,7 @@ mod journal;
 mod keys;
 mod payload;
 mod proxy;
+mod remotes;
 mod shell;
 mod socket;
 mod upstream;
@@ -27,6 +28,7 @@ const TARGETS: &[(&str, Target)] = &[
     ("dns", dns::check),
     ("proxy", proxy::check),
     ("keys", keys::check),
+    ("remotes", remotes::check),
     ("shell", shell::check),
     ("upstream", upstream::check),
 ];

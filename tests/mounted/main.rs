@@ -73,6 +73,7 @@ mod progress;
 mod real_tools;
 mod recorded;
 mod recording;
+mod remotes;
 mod review;
 mod revoking_while_busy;
 mod runs_at_once;

@@ -29,6 +29,8 @@ fn kind(event: &Event) -> (&'static str, bool) {
         (Connect, _) => ("connection", true),
         (Sign, _) => ("signature", true),
         (Key, _) => ("request with a key", true),
+        (Fetch, _) => ("remote read", true),
+        (Push, _) => ("pushed commit", true),
         (Hint, _) => ("hint", true),
         (Land, _) => ("landing", true),
         (Failed, _) => ("failure", true),
@@ -120,7 +122,7 @@ fn row(Record { seq, event, .. }: &Record, clock: &str) -> Html {
         (Op::Sign, _) => tag(Tone::Warn, "signed"),
         (Op::Key, _) => tag(Tone::Warn, "key sent"),
         (Op::Read, _) => tag(Tone::Warn, "secret read"),
-        (Op::Hint | Op::Grant | Op::Connect, _) => tag(Tone::Warn, op),
+        (Op::Fetch | Op::Push | Op::Hint | Op::Grant | Op::Connect, _) => tag(Tone::Warn, op),
         (_, Some(Verdict::Hold)) => tag(Tone::Warn, &format!("{op} held")),
         _ => tag(Tone::Plain, op),
     };

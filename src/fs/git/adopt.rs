@@ -57,6 +57,8 @@ impl Core {
             _ if self.tree.has(&at(dir, "config")) => {}
             [side] if self.may_land_unasked() => {
                 let Some(parts) = self.inert_parts(side, dir)? else { return Ok(()) };
+                let config = self.overlay(side).content(&at(dir, "config"), Inspector::LIMIT)?;
+                git::remote::note_added(&[], &config.unwrap_or_default())?;
                 self.land_proven(side, parts, "a new repository in which nothing runs")
                     .map_err(failed)?;
             }

@@ -8,6 +8,7 @@ mod judge;
 mod names;
 mod notes;
 mod overlay;
+mod push;
 mod removal;
 mod riders;
 mod timer;

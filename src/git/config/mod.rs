@@ -9,7 +9,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 pub use condition::Condition;
-pub use parse::{Key, write};
+pub use parse::{Key, entries, write};
 pub use sources::{expand, in_xdg, read_file, system_attributes, system_config};
 
 use super::files::at;

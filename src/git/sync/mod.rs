@@ -187,11 +187,7 @@ pub fn sync(sides: Sides, repository: &Repository, memories: Memories) -> Result
     };
     let (host, view) = (side(tree)?, side(view)?);
     let (finder, real) = (Finder::new(objects), Default::default());
-    let conversions = repository
-        .work_trees
-        .iter()
-        .map(|own| Conversion::new(tree, &own.dir, &own.root.clone().unwrap_or_default(), hash));
-    let conversions = conversions.collect();
+    let conversions = Conversion::of_work_trees(tree, repository, hash);
     let checker = &Checker {
         tree,
         gate,

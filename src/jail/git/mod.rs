@@ -7,6 +7,7 @@ mod commands;
 mod differences;
 mod excludes;
 mod files;
+pub mod remotes;
 mod signing;
 
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -40,6 +41,8 @@ pub struct GitSetUp {
     pub variables: Vec<(&'static str, &'static str)>,
     /// Where git in the jail will not do what it does on the host.
     pub warnings: Vec<Error>,
+    /// The names of the remotes that go through holdfs's helper.
+    pub remotes: std::collections::BTreeSet<Vec<u8>>,
 }
 
 pub fn add(layout: &mut Layout, wanted: &Wanted, secrets: Option<&Secrets>) -> Result<GitSetUp> {
@@ -89,6 +92,7 @@ pub fn add(layout: &mut Layout, wanted: &Wanted, secrets: Option<&Secrets>) -> R
         system.extend(setting);
         warnings.extend(warning);
     }
+    system.push(remotes::include(&translator.git_dir));
     files::put(layout, SYSTEM, &system);
     let mut variables = vec![("GIT_CONFIG_SYSTEM", SYSTEM)];
     if !overrides.is_empty() {
@@ -100,7 +104,7 @@ pub fn add(layout: &mut Layout, wanted: &Wanted, secrets: Option<&Secrets>) -> R
     if let Some(attributes) = config::system_attributes().filter(|file| file.is_file()) {
         layout.share(attributes);
     }
-    Ok(GitSetUp { variables, warnings })
+    Ok(GitSetUp { variables, warnings, remotes: remotes::names(&config) })
 }
 
 /// Without the user's own files a commit could have the wrong author, so a fault there is an error.

@@ -23,6 +23,7 @@ mod pnpm;
 mod pre_commit;
 mod published;
 mod python;
+mod remotes;
 mod rsyslog;
 mod server;
 mod shared_data;

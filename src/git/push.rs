@@ -1,0 +1,112 @@
+//! Checks a commit that a jail would push, as a landing is checked, and packs what it needs.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::path::Path;
+
+use gix_hash::ObjectId;
+use gix_object::Kind;
+
+use super::check::{Checker, Gate};
+use super::conversion::Conversion;
+use super::diff::Finder;
+use super::examine::{Examiner, Offer};
+use super::fault::{Result, refuse};
+use super::files::Files;
+use super::format;
+use super::judge::{Needed, refuse_stand_in};
+use super::judged::Judged;
+use super::names::CommitNames;
+use super::objects::Objects;
+use super::pack_writer::PackWriter;
+use super::refs::{Area, Refs, read_head};
+use super::repository::Repository;
+use super::state::{Approval, Fork};
+use super::unseen::Unseen;
+use crate::path::RelPath;
+use crate::references::References;
+use crate::tree::Tree;
+
+/// A commit on its way to a remote.
+pub struct Outbound<'a> {
+    pub tip: ObjectId,
+    /// The tips of the remote's branches and tags, as the remote itself has given them.
+    pub published: &'a [ObjectId],
+    /// The object directory of the repository that will push. It has only what came from the
+    /// remote and what has been checked.
+    pub objects: &'a Path,
+}
+
+/// All that a verdict on a push depends on.
+pub struct PushCheck<'a> {
+    pub tree: &'a Tree,
+    pub view: &'a dyn Files,
+    pub gate: &'a dyn Gate,
+    pub repository: &'a Repository,
+    pub approved: &'a BTreeSet<Approval>,
+    pub named: &'a References,
+    pub unseen: &'a Unseen,
+    pub fork: &'a Fork,
+}
+
+impl PushCheck<'_> {
+    /// Returns the paths of the gated versions that nobody has approved. If there are none, the
+    /// objects that only the views had are now in `outbound.objects`.
+    pub fn clear(&self, outbound: &Outbound, names: &mut CommitNames) -> Result<BTreeSet<RelPath>> {
+        let Self { tree, view, gate, repository, approved, named, unseen, fork } = *self;
+        let dir = &repository.dir;
+        let hash = format::check(tree, dir)?;
+        let objects = &Objects::open(tree, view, dir, hash)?.borrowing(outbound.objects)?;
+        if !objects.peel(outbound.tip)?.1.is_empty() {
+            return Err(refuse("it names a tag, not a commit"));
+        }
+        let checker = &Checker {
+            tree,
+            gate,
+            repository,
+            objects,
+            finder: Finder::new(objects),
+            approved,
+            named,
+            unseen,
+            conversions: Conversion::of_work_trees(tree, repository, hash),
+            real: Default::default(),
+        };
+        let refs = Refs::read(tree, dir, &Refs::default())?;
+        let heads =
+            repository.work_trees.iter().map(|own| refs.resolve(&read_head(tree, &own.dir)?));
+        let heads: Vec<_> = heads.collect();
+        let branches = heads.iter().flatten().copied().chain(refs.tips(Area::Branch)).collect();
+        let also = outbound.published.iter().filter(|id| id.kind() == hash && objects.has(id));
+        let offer = Offer { is_stash: false, also: also.copied().collect(), head: heads[0] };
+
+        // What a sync remembers was judged without the remote's commits.
+        let mut judged = Judged::default();
+        let mut examiner = Examiner::new(checker, names, &mut judged, branches);
+        let mut examined = examiner.examine(outbound.tip, offer, fork)?;
+        if let Some(cargo) = examiner.confirm(&mut examined, fork)? {
+            pack(objects, &cargo.missing, &outbound.objects.join("pack"))?;
+        }
+        Ok(examined.carried.iter().map(|one| one.path.clone()).collect())
+    }
+}
+
+/// Each object is hashed again, held to the rules of `git fsck` and written anew.
+fn pack(objects: &Objects, missing: &[Needed], dir: &Path) -> Result<()> {
+    if missing.is_empty() {
+        return Ok(());
+    }
+    objects.restart_count();
+    let [data, index] = ["tmp_pack", "tmp_idx"].map(|name| dir.join(name));
+    let mut writer = PackWriter::new(File::create(&data)?, objects.hash, missing.len())?;
+    for Needed { id, kind, path, .. } in missing.iter().rev() {
+        let content = objects.read(id, *kind)?;
+        if let (Kind::Blob, Some(path)) = (kind, path) {
+            refuse_stand_in(path, &content)?;
+        }
+        writer.add(*id, *kind, path.as_ref(), content)?;
+    }
+    let checksum = writer.finish(File::create(&index)?)?;
+    fs::rename(data, dir.join(format!("pack-{checksum}.pack")))?;
+    Ok(fs::rename(index, dir.join(format!("pack-{checksum}.idx")))?)
+}
