@@ -15,14 +15,13 @@ use super::grants::Recorder;
 use super::jailed::{Jail, Surroundings};
 use super::means::Means;
 use crate::error::{Doing, Error, Result};
-use crate::jail::hosts::Destination;
+use crate::jail::hosts::{Destination, Host, LOCALHOST_ADDRESSES};
 use crate::jail::services::PublishRule;
-use crate::jail::{HostRule, Service, SocketKind, Sockets};
+use crate::jail::{HostRule, Service, SocketKind, Sockets, copy_both_ways};
 use crate::journal::{Event, Op};
 
 const MAX_CONNECTIONS: usize = 256;
 const CONNECT_TIME: Duration = Duration::from_secs(10);
-const LOOPBACK: [IpAddr; 2] = [IpAddr::V4(Ipv4Addr::LOCALHOST), IpAddr::V6(Ipv6Addr::LOCALHOST)];
 
 /// Has the host's port for as long as it lives. Dropping it closes every connection.
 pub struct Port {
@@ -110,18 +109,17 @@ pub fn rules<'a>(targets: impl Iterator<Item = &'a Target>) -> impl Iterator<Ite
 
 /// Whether this grant makes a port of the jail's loopback lead to the host's.
 pub fn leads_to_host(rule: &HostRule, port: u16) -> bool {
-    let names = ["localhost", "127.0.0.1", "[::1]"].into_iter();
-    names.filter_map(|name| Destination::parse(name, Some(port)).ok()).any(|to| rule.allows(&to))
+    rule.allows(&Destination { host: Host::Name("localhost".into()), port })
 }
 
 /// Refuses grants under which a published port would lead back out of the jail. Every loop, through
 /// any number of ports and jails, would have such a step.
 pub fn check_no_loop(targets: &[&Target]) -> Result<()> {
     for published in rules(targets.iter().copied()) {
-        let mut hosts = targets.iter().filter_map(|target| target.host());
+        let mut hosts = targets.iter().filter_map(|target| target.reaches());
         if let Some(host) = hosts.find(|host| leads_to_host(host, published.port)) {
             return Err(Error::new(format_args!(
-                "`--publish {published}` and `--net {host}` both need port {} of the jail",
+                "`--publish {published}` and the grant of {host} both need port {} of the jail",
                 published.port
             ))
             .hint("leave out or revoke one of them, or give the agent's server another port"));
@@ -210,7 +208,7 @@ impl Relay {
         if !self.is_granted() {
             return Ok(());
         }
-        let [v4, v6] = LOOPBACK;
+        let [v4, v6] = LOCALHOST_ADDRESSES;
         let server = match self.connect(v4).or_else(|error| self.connect(v6).map_err(|_| error)) {
             Ok(server) => Arc::new(server),
             Err(error) => return self.record(Op::Failed, format!("no server answers: {error}")),
@@ -250,21 +248,4 @@ impl Relay {
 fn close(stream: &TcpStream) {
     // It fails only if the connection has gone already.
     let _ = stream.shutdown(Shutdown::Both);
-}
-
-/// Returns when both directions have ended. One may end long before the other.
-fn copy_both_ways(client: &TcpStream, server: &TcpStream) -> io::Result<()> {
-    client.set_nodelay(true)?;
-    server.set_nodelay(true)?;
-    let copy = |mut from: &TcpStream, mut to: &TcpStream| {
-        if io::copy(&mut from, &mut to).and_then(|_| to.shutdown(Shutdown::Write)).is_err() {
-            close(from);
-            close(to);
-        }
-    };
-    thread::scope(|scope| {
-        thread::Builder::new().spawn_scoped(scope, || copy(client, server))?;
-        copy(server, client);
-        Ok(())
-    })
 }

@@ -30,7 +30,7 @@ impl SocketTables {
             |port, host_port| JailServer { port, host_port, listens: listening.contains(&port) };
         let rules: Vec<_> = published::rules(grants.targets()).collect();
         let is_unpublished = |port: &&u16| {
-            let mut hosts = grants.targets().filter_map(Target::host);
+            let mut hosts = grants.targets().filter_map(Target::reaches);
             rules.iter().all(|rule| rule.port != **port)
                 && !hosts.any(|host| published::leads_to_host(host, **port))
         };

@@ -9,23 +9,28 @@ use std::path::Path;
 use super::identity::Account;
 use super::layout::Layout;
 use super::toolchains::Toolchains;
-use super::{HOME, PROGRAM, PROXY_ADDRESS, Wanted, shell_word};
+use super::{HOME, PROGRAM, PROXY_ADDRESS, Wanted, certificates, shell_word};
 use crate::error::{Error, Result};
 
 /// Passed if set, as are `LC_*`: the terminal, the language, the choice of a toolchain, what
-/// git puts in a commit, and the switches that turn telemetry off.
+/// git puts in a commit, and the switches that turn telemetry off or have a tool trust the system's
+/// certificates.
 const PASSED: &str = "COLORTERM LANG LANGUAGE NO_COLOR TERM TERM_PROGRAM TERM_PROGRAM_VERSION TZ \
     NODENV_VERSION PYENV_VERSION RBENV_VERSION RUSTUP_TOOLCHAIN \
     EMAIL GIT_AUTHOR_DATE GIT_AUTHOR_EMAIL GIT_AUTHOR_NAME GIT_COMMITTER_DATE GIT_COMMITTER_EMAIL \
     GIT_COMMITTER_NAME GIT_LFS_SKIP_SMUDGE \
-    DO_NOT_TRACK DISABLE_TELEMETRY OTEL_SDK_DISABLED";
+    DO_NOT_TRACK DISABLE_TELEMETRY OTEL_SDK_DISABLED \
+    DENO_TLS_CA_STORE NODE_USE_SYSTEM_CA UV_NATIVE_TLS";
 
 /// Passed if they name something that the jail has.
-const PLACES: &str = "CONDA_PREFIX GOROOT JAVA_HOME LOCALE_ARCHIVE SHELL SSL_CERT_DIR TERMINFO";
+const PLACES: &str = "CONDA_PREFIX GOROOT JAVA_HOME LOCALE_ARCHIVE SHELL TERMINFO";
 
 /// Each names a file of CA certificates, which the jail gets too.
 pub const CERTIFICATES: &str = "CARGO_HTTP_CAINFO CURL_CA_BUNDLE GIT_SSL_CAINFO NIX_SSL_CERT_FILE \
-    NODE_EXTRA_CA_CERTS PIP_CERT REQUESTS_CA_BUNDLE SSL_CERT_FILE";
+    NODE_EXTRA_CA_CERTS PIP_CERT REQUESTS_CA_BUNDLE SSL_CERT_FILE \
+    AWS_CA_BUNDLE BUNDLE_SSL_CA_CERT CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE CODEX_CA_CERTIFICATE \
+    COMPOSER_CAFILE DENO_CERT GRPC_DEFAULT_SSL_ROOTS_FILE_PATH HEX_CACERTS_PATH NPM_CONFIG_CAFILE \
+    npm_config_cafile YARN_HTTPS_CA_FILE_PATH";
 
 const PROXIES: [&str; 3] = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"];
 /// The agent's own servers are here, and so are the listeners for granted ports of `localhost`.
@@ -93,6 +98,7 @@ pub fn build(
             || is_in(PLACES) && layout.reach(place)
             || name == "VIRTUAL_ENV"
                 && (place.starts_with(&layout.bounds.project) || layout.reach(place))
+            || name == "SSL_CERT_DIR" && certificates::share_directories(layout, &value)
             || is_in(CERTIFICATES) && place.is_file() && layout.share(place).is_some()
         {
             set(name, value);

@@ -3,6 +3,7 @@
 mod address;
 mod agent_config;
 mod bounds;
+mod certificates;
 mod check;
 mod diagnose;
 mod enforced;
@@ -52,7 +53,7 @@ pub use network::{Network, Reservation, dns};
 pub use placeholders::Placeholders;
 pub use plan::{Plan, Served};
 pub use presets::{Preset, Presets, UserVariables};
-pub use proxy::{Failure, Interceptor, Onward, Proxy, RefusedHost, Tunnel};
+pub use proxy::{Failure, Interceptor, Onward, Proxy, RefusedHost, Tunnel, copy_both_ways};
 pub use recording::{Recorded, Recording};
 
 pub use crate::text::shell_word;

@@ -258,7 +258,7 @@ impl Proxy {
             Ok(server) => {
                 accept()?;
                 (&*server).write_all(&buffered)?;
-                relay(BufReader::with_capacity(BUFFER, client), &server, None)
+                copy_both_ways(client, &server)
             }
             Err(failure) => turn_away(failure),
         }
@@ -440,6 +440,11 @@ fn respond(mut client: &TcpStream, (status, text): Failure) -> io::Result<()> {
 fn close(stream: &TcpStream) {
     // It fails only if the connection has gone already.
     let _ = stream.shutdown(Shutdown::Both);
+}
+
+/// Returns when both directions have ended. One may end long before the other.
+pub fn copy_both_ways(client: &TcpStream, server: &TcpStream) -> io::Result<()> {
+    relay(BufReader::with_capacity(BUFFER, client), server, None)
 }
 
 /// Copies both ways until both have ended. With a `body`, it is one exchange of plain HTTP: a later

@@ -6,10 +6,13 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Instant;
 
-use super::{BUFFER, CONNECT_TIME, Failure, HEAD_TIME, Proxy, close, event, relay, respond};
+use super::{
+    BUFFER, CONNECT_TIME, Failure, HEAD_TIME, Proxy, close, copy_both_ways, event, respond,
+};
 use crate::error::{Error, Result};
 use crate::jail::hosts::Destination;
 use crate::jail::http::{self, Body, Request};
+use crate::jail::pump;
 use crate::jail::upstream::{Server, Upstream};
 use crate::journal::Op;
 
@@ -94,7 +97,7 @@ impl Proxy {
             Ok(server) => {
                 let unread = *from_client.get_ref().get_ref().0;
                 (&*server).write_all(&[&head, from_client.buffer(), unread].concat())?;
-                relay(BufReader::with_capacity(BUFFER, client), &server, None)
+                copy_both_ways(client, &server)
             }
             Err(failure) => respond(client, failure),
         }
@@ -147,8 +150,7 @@ impl Proxy {
     ) -> io::Result<()> {
         let mut from_company = BufReader::with_capacity(BUFFER, stream);
         let error = loop {
-            let head = http::read_head(&mut from_company, |_| Ok(()));
-            let head = head.unwrap_or_default();
+            let head = http::read_head(&mut from_company, |_| Ok(())).unwrap_or_default();
             let reply = match company.read_reply(&head) {
                 Ok(reply) if reply.is_proxys_own() => break company.refusal(&reply),
                 Ok(reply) => reply,
@@ -168,7 +170,7 @@ impl Proxy {
                 company.blank_login(&mut start);
             }
             client.write_all(&start)?;
-            return io::copy(&mut from_company, &mut client).map(drop);
+            return pump::copy(&mut from_company, client);
         };
         let (status, text) = self.failed(to, error);
         client.write_all(&http::response_of(status, &text))

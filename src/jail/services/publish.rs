@@ -17,9 +17,10 @@ pub struct PublishRule {
 }
 
 impl PublishRule {
-    /// A port by itself stands for every port of the host that leads to it.
+    /// A port by itself stands for every rule that has it on either side.
     pub fn covers(&self, other: &Self) -> bool {
-        self == other || self.host_port == self.port && self.port == other.port
+        self == other
+            || self.host_port == self.port && [other.port, other.host_port].contains(&self.port)
     }
 }
 

@@ -5,7 +5,7 @@ use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::mpsc;
 use std::thread;
 
-use crate::harness::{Host, Jail, Project, eventually, offline};
+use crate::harness::{Host, Jail, Job, Project, eventually, offline};
 
 const PROXY: &str = "127.0.0.1:3128";
 const LOGIN: &str = "me:marker%40word";
@@ -45,6 +45,21 @@ fn start_proxy() -> mpsc::Receiver<String> {
     requests
 }
 
+/// Serves `secure.test`. Its authority is `ca.pem` in the scratch directory.
+fn start_tls_server(project: &Project) -> Job {
+    project.scratch.sh("key='-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes'
+        openssl req -x509 $key -keyout ca.key -out ca.pem -subj /CN=company
+        openssl req -x509 $key -keyout key.pem -out cert.pem -subj /CN=secure.test \
+            -CA ca.pem -CAkey ca.key -addext subjectAltName=DNS:secure.test \
+            -addext basicConstraints=CA:FALSE
+        put page 'secure page'");
+    let server = project.scratch.spawn(
+        "exec openssl s_server -quiet -WWW -accept 127.0.0.1:8443 -cert cert.pem -key key.pem",
+    );
+    eventually("the server listens", || TcpStream::connect("127.0.0.1:8443").is_ok());
+    server
+}
+
 fn run(variables: &str, script: &str) -> String {
     format!("{variables} holdfs run --net '*.test' -- bash -ec '{script}'")
 }
@@ -53,15 +68,7 @@ fn run(variables: &str, script: &str) -> String {
 fn tls_goes_through_the_proxy_and_a_private_authority_is_trusted_as_on_the_host() {
     offline(|| {
         let (project, requests) = (Project::with(""), start_proxy());
-        project.scratch.sh("key='-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes'
-            openssl req -x509 $key -keyout ca.key -out ca.pem -subj /CN=company
-            openssl req -x509 $key -keyout key.pem -out cert.pem -subj /CN=secure.test \
-                -CA ca.pem -CAkey ca.key -addext subjectAltName=DNS:secure.test
-            put page 'secure page'");
-        let _server = project.scratch.spawn(
-            "exec openssl s_server -quiet -WWW -accept 127.0.0.1:8443 -cert cert.pem -key key.pem",
-        );
-        eventually("the server listens", || TcpStream::connect("127.0.0.1:8443").is_ok());
+        let _server = start_tls_server(&project);
         let (proxy, scratch) =
             (format!("https_proxy={LOGIN}@{PROXY}"), project.scratch.root.display());
         let curl = "curl -sS https://secure.test/page";
@@ -71,9 +78,47 @@ fn tls_goes_through_the_proxy_and_a_private_authority_is_trusted_as_on_the_host(
             let trusted = format!("{proxy} {name}={scratch}/ca.pem");
             assert_eq!(project.real.sh(&run(&trusted, curl)), "secure page");
         }
+        project.scratch.sh("mkdir trusted; cp ca.pem ca.key trusted; openssl rehash trusted
+            cat cert.pem key.pem > trusted/both.crt");
+        let trusted = format!("{proxy} SSL_CERT_DIR={scratch}/trusted");
+        let script = r#"test -z "$(grep -R "PRIVATE KEY" $SSL_CERT_DIR)"
+            curl -sS --capath $SSL_CERT_DIR https://secure.test/page"#;
+        assert_eq!(project.real.sh(&run(&trusted, script)), "secure page");
+
+        // Node 20 ignores the proxy variables.
+        let trusted = format!("{proxy} NODE_EXTRA_CA_CERTS={scratch}/ca.pem");
+        let node = r#"node -e "fetch(process.argv[1]).then(page => page.text()).then(console.log)" https://secure.test/page"#;
+        assert_eq!(project.real.sh(&run(&trusted, node)), "secure page");
+
+        let trusted =
+            format!("{proxy} SSL_CERT_FILE={scratch}/ca.pem API_KEY=made-up-key-0123456789");
+        let with_key = format!("{trusted} holdfs run --key API_KEY=secure.test -- {curl}");
+        assert_eq!(project.real.sh(&with_key), "secure page");
+
         let connect = &project.whole("", "connect")[0];
         assert_eq!(connect["host"], "secure.test:443");
         assert_eq!(connect["detail"], "through the proxy 127.0.0.1:3128");
+    });
+}
+
+#[test]
+#[ignore = "needs a large program: run `make test-tools`"]
+fn the_systems_store_and_javas_are_trusted_in_the_jail() {
+    const PAGE: &str = r#"put Page.java 'class Page { public static void main(String[] url) throws Exception {
+        new java.net.URL(url[0]).openStream().transferTo(System.out); } }'"#;
+    offline(|| {
+        let (project, _requests) = (Project::with(PAGE), start_proxy());
+        let _server = start_tls_server(&project);
+        let proxy = format!("HTTPS_PROXY={LOGIN}@{PROXY}");
+        let [curl, java] = ["curl -sS", "java Page.java"]
+            .map(|client| run(&proxy, &format!("{client} https://secure.test/page")));
+        project.real.exits(1, &java).says("PKIX");
+        // The mount is this test's own.
+        project.scratch.sh("mkdir -p store/java; cp ca.pem store/ca-certificates.crt
+            keytool -importcert -noprompt -file ca.pem -storetype JKS -storepass changeit \
+                -keystore store/java/cacerts
+            mount --bind store /etc/ssl/certs");
+        assert_eq!([project.real.sh(&curl), project.real.sh(&java)], ["secure page"; 2]);
     });
 }
 
@@ -82,10 +127,11 @@ fn plain_http_needs_no_tunnel_and_the_login_stays_outside() {
     offline(|| {
         let (project, requests) = (Project::with(""), start_proxy());
         let proxy = format!("HTTP_PROXY=http://{LOGIN}@{PROXY}/");
-        let pages = "curl -sS http://plain.test/a; curl -sS --proxytunnel http://plain.test/b";
-        assert_eq!(project.real.sh(&run(&proxy, pages)), "plain page\nplain page");
+        let pages = "curl -sS http://plain.test/a; curl -sS --proxytunnel http://plain.test/b; \
+            curl -sS --noproxy plain.test http://plain.test/c";
+        assert_eq!(project.real.sh(&run(&proxy, pages)), ["plain page"; 3].join("\n"));
         let seen = Vec::from_iter(requests.try_iter());
-        assert_eq!(seen, ["GET http://plain.test/a", "GET http://plain.test/b"]);
+        assert_eq!(seen, ["a", "b", "c"].map(|page| format!("GET http://plain.test/{page}")));
 
         let on_host = project.real.sh(&format!("curl -sS -x {LOGIN}@{PROXY} http://other.test/"));
         assert!(on_host.contains(TOKEN), "{on_host}");
@@ -154,6 +200,28 @@ fn a_failure_reaches_the_client_status_and_a_login() {
 
         let login = "holdfs login codex --net secure.test -- curl -sS https://secure.test/";
         project.real.exits(1, &format!("HTTPS_PROXY={PROXY} {login}")).says("wants a login");
+    });
+}
+
+#[test]
+fn a_websocket_to_port_80_gets_a_tunnel_and_a_body_is_sent_on() {
+    offline(|| {
+        let (project, company) = (Project::with(""), Host::start());
+        let curl = |options: &str| {
+            let curl = format!("curl -sSp -H User-Agent: -H Accept: {options} http://a.test/");
+            project.real.spawn(&run(&format!("HTTP_PROXY={}", company.address), &curl))
+        };
+        let answer = "HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\ndone";
+        let (job, mut tunnel) = (curl(r#"-H "Upgrade: websocket""#), company.accept());
+        tunnel.expect("CONNECT a.test:80 HTTP/1.1\r\nHost: a.test:80\r\n\r\n");
+        tunnel.send("HTTP/1.1 200 OK\r\n\r\n");
+        tunnel.expect("GET / HTTP/1.1\r\nHost: a.test\r\nUpgrade: websocket\r\n\r\n").send(answer);
+        assert_eq!(job.wait().succeeded(), "done");
+
+        let (job, mut plain) = (curl("-H Content-Type: -d body"), company.accept());
+        plain.expect("POST http://a.test/ HTTP/1.1\r\nHost: a.test\r\nContent-Length: 4\r\n");
+        plain.expect("Connection: close\r\n\r\nbody").send(answer);
+        assert_eq!(job.wait().succeeded(), "done");
     });
 }
 

@@ -61,6 +61,8 @@ fn a_port_leads_from_the_hosts_loopback_to_a_server_at_any_local_address() {
             }
         }
         assert!(is_closed("127.0.0.2:3000") && is_closed("127.0.0.1:3001"));
+        project.real.sh("holdfs revoke --publish 4001");
+        assert!(is_closed("127.0.0.1:4001"));
         let open = converse("127.0.0.1:3000");
         jail.end().says("4001:3001");
         assert_eq!(rest(open), "");
@@ -118,6 +120,8 @@ fn a_port_in_use_or_a_loop_is_an_error_before_the_command_starts() {
             run("--publish 3000").says("is in use").says("--publish 3001:3000");
         }
         run("--publish 3000 --net localhost:3000").says("both need port 3000");
+        let with_key = "KEY=made-up-key-0123456789 holdfs run --key KEY=localhost:3000";
+        project.real.exits(1, &format!("{with_key} --publish 3000 touch ran")).says("both need");
         assert!(!project.real.has("ran"));
 
         let _jail = Jail::start(&project, "--publish 4000:3000 --net 127.0.0.1:4000");
