@@ -108,7 +108,7 @@ struct AboutHost<'a> {
 
 impl<'a> AboutHost<'a> {
     fn find(host: &HostRule, jail: &'a JailStatus) -> Self {
-        let mut rules = jail.grants.iter().map(|it| &it.target).filter_map(Target::host);
+        let mut rules = jail.grants.iter().map(|it| &it.target).filter_map(Target::reaches);
         let refused = jail.refused.iter().rfind(|it| host.overlaps(&it.host));
         Self { grant: rules.find(|rule| rule.overlaps(host)), refused }
     }

@@ -245,7 +245,7 @@ impl Daemon {
     /// Listens for the hosts among `grants`, in each jail that is to get them.
     fn reserve_ports(&self, run: Option<u64>, grants: &[Grant]) -> Result<Vec<Reservation>> {
         let hosts: Vec<_> =
-            grants.iter().filter_map(|grant| grant.target.host()).cloned().collect();
+            grants.iter().filter_map(|grant| grant.target.reaches()).cloned().collect();
         let access = self.access.lock();
         let named = access.jails.iter().filter(|(number, _)| run.is_none_or(|run| run == **number));
         let networks: Vec<_> = named.filter_map(|(_, jail)| jail.network.clone()).collect();

@@ -144,7 +144,7 @@ impl Jail {
             command: self.command.clone(),
             grants: self.grants.list().into(),
             variables: self.variables.clone(),
-            key_problems: self.keys.problems(),
+            key_problems: self.keys.problems(&self.proxy.refused()),
             refused: self.proxy.refused(),
             servers: servers.unwrap_or_default(),
             proxy_failures: self.proxy.upstream_failures(),

@@ -15,7 +15,7 @@ use super::means::Means;
 use crate::error::{Doing, Error, Result};
 use crate::jail::hosts::Destination;
 use crate::jail::services::KeyRule;
-use crate::jail::{Interceptor, Placeholders, Service, Tunnel};
+use crate::jail::{HostRule, Interceptor, Placeholders, RefusedHost, Service, Tunnel};
 use crate::journal::{Event, Op};
 use crate::keys::relay::{self, Keeper, Problem};
 use crate::keys::scrub::Scrubber;
@@ -110,9 +110,17 @@ impl Keyring {
         Arc::new(Self { recorder, start: OnceLock::new(), state: Mutex::default() })
     }
 
-    /// What a person should know of the requests that holdfs answered itself.
-    pub fn problems(&self) -> Vec<Error> {
-        self.state.lock().problems.clone()
+    /// What a person should know of the requests that holdfs answered itself. A host among
+    /// `refused` may have been granted only by a key.
+    pub fn problems(&self, refused: &[RefusedHost]) -> Vec<Error> {
+        let state = self.state.lock();
+        let is_missed = |rule: &&KeyRule| {
+            let was_refused = |own: &HostRule| refused.iter().any(|asked| own.covers(&asked.host));
+            rule.host.as_ref().is_some_and(was_refused)
+                && state.granted.iter().all(|key| key.rule != **rule)
+        };
+        let missed = self.first_rules().iter().filter(is_missed).map(request::ended);
+        state.problems.iter().cloned().chain(missed).collect()
     }
 
     fn first_rules(&self) -> &[KeyRule] {
@@ -196,10 +204,10 @@ impl Connection<'_> {
 impl Keeper for Connection<'_> {
     fn keys(&self) -> Vec<request::Key> {
         let rules = self.start.rules.iter().filter(|rule| rule.is_for(&self.to));
-        let key = |KeyRule { name, .. }: &KeyRule| request::Key {
-            name: name.clone(),
-            placeholder: self.start.placeholders[name].clone(),
-            secret: self.secret(name),
+        let key = |rule: &KeyRule| request::Key {
+            rule: rule.clone(),
+            placeholder: self.start.placeholders[&rule.name].clone(),
+            secret: self.secret(&rule.name),
         };
         rules.map(key).collect()
     }

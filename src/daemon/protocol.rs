@@ -313,7 +313,8 @@ impl Target {
 
     pub fn overlaps(&self, other: &Self) -> bool {
         match (self, other) {
-            (Self::Host(ours), Self::Host(theirs)) => ours.overlaps(theirs),
+            // A key keeps its host open, but a host's grant allows no use of a key.
+            (_, Self::Host(theirs)) => self.reaches().is_some_and(|ours| ours.overlaps(theirs)),
             // Revoking a push leaves a grant to fetch, which allows none of it.
             (Self::Service(Service::Push(_)), Self::Service(Service::Remote(_)))
             | (Self::Service(Service::Remote(_)), Self::Service(Service::Push(_))) => false,

@@ -329,7 +329,7 @@ impl Daemon {
             git_notes: queue.notes,
             refused_hosts,
             proxy_failures: jail.proxy.upstream_failures(),
-            key_problems: jail.keys.problems(),
+            key_problems: jail.keys.problems(&jail.proxy.refused()),
             hints,
             state_full,
             refused_secrets,

@@ -186,8 +186,13 @@ impl Relay<'_> {
         let response = response.map_err(|cause| self.unreachable(cause))?;
         *self.idle.lock() = Some(host);
         let ((mut head, body), scrubber) = (response.into_parts(), self.keeper.scrubber());
+        let framing = [header::CONTENT_LENGTH, header::TRANSFER_ENCODING];
+        let ends_at_close = !framing.iter().any(|name| head.headers.contains_key(name));
         reply::rewrite(&mut head, &scrubber).map_err(Problem::Failed)?;
-        Ok(Response::from_parts(head, Scrubbed { body: Some(body), stream: Stream::new(scrubber) }))
+        Ok(Response::from_parts(
+            head,
+            Scrubbed { body: Some(body), ends_at_close, stream: Stream::new(scrubber) },
+        ))
     }
 
     /// Rewrites a request that may go, and returns the connection to send it on.
@@ -276,7 +281,17 @@ impl Relay<'_> {
 struct Scrubbed {
     /// `None` once it has ended.
     body: Option<Incoming>,
+    /// Nothing but the end of the connection says where it ends.
+    ends_at_close: bool,
     stream: Stream,
+}
+
+impl Scrubbed {
+    /// Many servers close without the last message of TLS, and clients take that for the end.
+    fn is_ended_by(&self, error: &hyper::Error) -> bool {
+        let cause = std::error::Error::source(error).and_then(|cause| cause.downcast_ref());
+        self.ends_at_close && cause.map(io::Error::kind) == Some(io::ErrorKind::UnexpectedEof)
+    }
 }
 
 impl Body for Scrubbed {
@@ -288,9 +303,12 @@ impl Body for Scrubbed {
         context: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, hyper::Error>>> {
         while let Some(body) = &mut self.body {
-            let data = match ready!(Pin::new(body).poll_frame(context)?) {
-                Some(frame) => self.stream.push(frame.into_data().unwrap_or_default()),
-                None => {
+            let data = match ready!(Pin::new(body).poll_frame(context)) {
+                Some(Ok(frame)) => self.stream.push(frame.into_data().unwrap_or_default()),
+                Some(Err(error)) if !self.is_ended_by(&error) => {
+                    return Poll::Ready(Some(Err(error)));
+                }
+                Some(Err(_)) | None => {
                     self.body = None;
                     self.stream.finish()
                 }

@@ -9,7 +9,9 @@ use hyper::{Uri, Version};
 
 use super::Secret;
 use crate::error::{Error, Result};
+use crate::jail::Service;
 use crate::jail::hosts::{Destination, HostRule};
+use crate::jail::services::KeyRule;
 
 /// Whatever these carry is a credential.
 const CREDENTIALS: &str = "authorization x-api-key api-key apikey x-goog-api-key private-token \
@@ -27,7 +29,7 @@ const DROPPED: &str = "expect proxy-authorization cookie range if-range request-
 
 /// A key that the jail has a placeholder for.
 pub struct Key {
-    pub name: String,
+    pub rule: KeyRule,
     pub placeholder: String,
     /// `None` once its grant has ended.
     pub secret: Option<Secret>,
@@ -58,6 +60,14 @@ pub fn rewrite(head: &mut Parts, to: &Destination, keys: &[Key]) -> Result<BTree
     // A compressed reply could not be searched for the key.
     headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
     swap(headers, keys)
+}
+
+/// What is said of a key that was used after its grant.
+pub fn ended(rule: &KeyRule) -> Error {
+    let option = Service::Key(rule.clone()).as_option();
+    Error::new(format_args!("the key {} is no longer granted", rule.name)).hint(format_args!(
+        "a person can allow it again, outside the jail, with: holdfs grant {option}"
+    ))
 }
 
 /// Whether each value of the header, if it has any, is `word`.
@@ -114,11 +124,11 @@ fn swap(headers: &mut HeaderMap, keys: &[Key]) -> Result<BTreeSet<String>> {
     for (header, value) in headers.iter_mut().filter(|(name, _)| may_carry_a_key(name.as_str())) {
         let text = value.to_str().ok();
         let found = keys.iter().find_map(|key| Some((key, Slot::find(text?, &key.placeholder)?)));
-        let Some((Key { name, secret, .. }, slot)) = found else {
+        let Some((Key { rule, secret, .. }, slot)) = found else {
             // Some libraries send the header even if they have nothing to put in it.
             let is_empty = text.is_some_and(|text| ["", "Bearer"].contains(&text.trim()));
             if !is_empty && CREDENTIALS.split_ascii_whitespace().any(|known| header == known) {
-                let names = Vec::from_iter(keys.iter().map(|key| &*key.name)).join(" or ");
+                let names = Vec::from_iter(keys.iter().map(|key| &*key.rule.name)).join(" or ");
                 return Err(Error::new(format_args!(
                     "the header {header} has another credential than this host's key"
                 ))
@@ -126,14 +136,10 @@ fn swap(headers: &mut HeaderMap, keys: &[Key]) -> Result<BTreeSet<String>> {
             }
             continue;
         };
-        let secret = secret.as_ref().ok_or_else(|| {
-            Error::new(format_args!("the key {name} is no longer granted")).hint(format_args!(
-                "a person can allow it again, outside the jail, with: holdfs grant --key {name}"
-            ))
-        })?;
+        let secret = secret.as_ref().ok_or_else(|| ended(rule))?;
         *value = slot.filled_with(secret.expose()).try_into().map_err(Error::new)?;
         value.set_sensitive(true);
-        used.insert(name.clone());
+        used.insert(rule.name.clone());
     }
     Ok(used)
 }

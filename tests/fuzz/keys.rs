@@ -59,7 +59,11 @@ fn parse(input: &[u8]) -> Option<Parts> {
 fn swap(mut head: Parts) -> bool {
     let to = Destination::parse("a.test:443", None).unwrap();
     let secret = Some(SECRET.clone());
-    let key = request::Key { name: "KEY".into(), placeholder: PLACEHOLDER.into(), secret };
+    let key = request::Key {
+        rule: "KEY=a.test".parse().unwrap(),
+        placeholder: PLACEHOLDER.into(),
+        secret,
+    };
     let Ok(used) = request::rewrite(&mut head, &to, &[key]) else { return false };
     assert!(head.uri.authority().is_none() && head.method != "TRACE");
     for (name, only) in [("host", "a.test"), ("accept-encoding", "identity")] {

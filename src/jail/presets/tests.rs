@@ -298,3 +298,14 @@ fn a_credential_that_an_options_prefix_matches_is_masked() {
         assert_eq!(choose(program, variable).variables[0].kind, kind, "{variable}");
     }
 }
+
+#[test]
+fn a_token_for_a_login_goes_to_the_logins_hosts_unless_there_is_a_gateway() {
+    let hosts = |variables| {
+        let keys = choose("codex", variables).keys().into_iter();
+        Vec::from_iter(keys.flat_map(|(_, hosts)| hosts).map(String::from))
+    };
+    assert_eq!(hosts("CODEX_API_KEY=k"), ["api.openai.com:443"]);
+    assert_eq!(hosts("CODEX_ACCESS_TOKEN=k"), ["auth.openai.com:443", "chatgpt.com:443"]);
+    assert_eq!(hosts("CODEX_ACCESS_TOKEN=k OPENAI_BASE_URL=https://a.test"), ["a.test:443"]);
+}

@@ -1,8 +1,6 @@
 //! `--key`, with real clients. Every host is a server that the test started on loopback.
 
 use std::io::{self, Write};
-use std::net::TcpListener;
-use std::thread;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
@@ -231,7 +229,7 @@ fn a_stream_is_not_delayed_and_ends_with_the_grant_which_can_be_made_again() {
     project.real.sh("holdfs revoke --key API_KEY");
     assert!(jail.sh("cat <&3").contains("curl: "));
     let request = format!("{BEARER} {url}");
-    jail.fails(&request, "holdfs grant --key API_KEY");
+    jail.fails(&request, "holdfs grant --key 'API_KEY=");
     jail.fails(&format!("API_KEY=strangers; {request}").replace("API_KEY", "OTHER"), "credential");
     assert!(host.take_requests().is_empty());
 
@@ -278,19 +276,32 @@ fn a_gateway_on_loopback_gets_its_key_over_plain_http() {
 }
 
 #[test]
-fn a_kept_connection_that_the_host_has_closed_is_made_again() {
-    let (project, listener) = (Project::with(""), TcpListener::bind("127.0.0.1:0").unwrap());
-    let address = listener.local_addr().unwrap();
-    thread::spawn(move || {
-        for mut client in listener.incoming().flatten() {
-            let lines = io::BufRead::lines(io::BufReader::new(&client)).map_while(Result::ok);
-            lines.take_while(|line| !line.is_empty()).for_each(drop);
-            write!(client, "HTTP/1.0 200 OK\r\n\r\nhello").unwrap();
-        }
+fn a_reply_may_end_with_its_connection_unless_it_has_promised_more() {
+    let project = Project::with("");
+    let host = TlsHost::start(&project, |request, to| {
+        let length = if request.path() == "/short" { "Content-Length: 9\r\n" } else { "" };
+        write!(to, "HTTP/1.0 200 OK\r\n{length}\r\nhello").and(to.flush())?;
+        Err(io::Error::other("this closes the connection"))
     });
-    let mut jail =
-        Jail::start_with(&project, &format!("API_KEY={KEY}"), &format!("--key API_KEY={address}"));
-    assert_eq!(jail.sh(&format!("{BEARER} {address}/a {address}/b")), "hellohello");
+    let (mut jail, url) = (with_placeholder(&project, &host, ""), host.url());
+    assert_eq!(jail.sh(&format!("{BEARER} {url}/a {url}/b")), "hellohello");
+    jail.fails(&format!("{BEARER} {url}/short"), "curl: ");
+}
+
+#[test]
+fn a_keys_host_is_granted_for_as_long_as_the_key() {
+    let project = Project::with("");
+    let host = TlsHost::start(&project, greet);
+    let (address, request) = (host.address, format!("{BEARER} --noproxy '' {}", host.url()));
+    let mut jail = with_placeholder(&project, &host, &format!("--net {address}"));
+    project.real.exits(1, &format!("holdfs revoke --net {address}")).says("has key API_KEY");
+    jail.sh(&request);
+    project.real.sh("holdfs revoke --key API_KEY");
+    jail.fails(&request, "403");
+    let grant = format!("holdfs grant --key 'API_KEY={address}'");
+    project.real.exits(0, "holdfs status").says(&grant);
+    project.real.sh(&format!("{} {grant}", user(&host)));
+    assert_eq!(jail.sh(&format!("{BEARER} {}", host.url())), "hello");
 }
 
 #[test]
@@ -353,9 +364,7 @@ fn a_profile_keeps_a_presets_keys_outside_and_never_falls_back_to_their_values()
     assert!(granted.stdout.contains("holdfsplaceholderkey"));
     let failed = run("ANTHROPIC_AUTH_TOKEN='made up'");
     failed.says("--key claude is not granted");
-    assert!(
-        !format!("{granted}{failed}").contains("5e1f0c7d9b") && !failed.stdout.contains("made up")
-    );
+    assert!(!granted.stdout.contains(KEY) && !failed.stdout.contains("ANTHROPIC_"));
 
     let _jail = Jail::start_with(&project, &format!("ANTHROPIC_API_KEY={KEY}"), "");
     assert!(project.real.sh("holdfs revoke --key claude").contains("key ANTHROPIC_API_KEY"));
