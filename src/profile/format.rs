@@ -125,7 +125,7 @@ mod tests {
             flags.join(" "),
             "--preset npm --net docs.rs --net '*.example.com:8443' --read ~/'API notes' \
              --read .env.test --env DATABASE_URL --hide customers/ --publish 5173 \
-             --publish 8080:3000 --key GH_TOKEN=api.github.com --remote upstream \
+             --publish 8080:3000 --key 'GH_TOKEN=api.github.com' --remote upstream \
              --push 'origin:agent/*' --sign"
         );
         for saved in [format!("\u{feff}{}", clean.replace('\n', "\r\n")), clean.replace('\n', "\r")]
