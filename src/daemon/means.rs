@@ -11,7 +11,6 @@ use crate::user_environment::UserEnvironment;
 /// It is made before its grant is on the record, and does nothing until the jail's grants are
 /// enforced. It is dropped with its grant, under the lock on the grants, so dropping waits for nothing.
 #[derive(Clone)]
-#[allow(dead_code, reason = "SKELETON")]
 pub enum Means {
     Port(Arc<published::Port>),
     Key(Arc<keys::Key>),

@@ -44,7 +44,6 @@ impl ServiceArgs {
 }
 
 /// Looks up what a service leaves out as a person asks for it.
-#[allow(dead_code, reason = "SKELETON")]
 pub struct Lookup<'a> {
     pub project: &'a Project,
     /// The run's. `grant` and `trust` have none.
