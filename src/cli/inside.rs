@@ -35,7 +35,7 @@ pub fn run(command: Command, out: &mut Out) -> Result<Exit> {
 fn status(args: &status::Args, out: &mut Out) -> Result<Exit> {
     let Overview { project, jail, refused_secrets, stood_in, held, held_count, git_notes } =
         ask(&Question::Status)?;
-    let hosts = jail.refused.iter().map(|it| Refusal::host(it, Some(jail.number), false));
+    let hosts = Refusal::of_jail(&jail, false);
     let secrets = Refusal::secrets(&refused_secrets, &stood_in, |path| path.as_os_str().into());
     let refused: Vec<_> = hosts.chain(secrets).collect();
     let servers = render::Server::of(std::slice::from_ref(&jail));

@@ -60,6 +60,7 @@ pub struct Jail {
     pub socket_tables: Option<SocketTables>,
     /// It has one once it is made.
     pub network: Option<Arc<Network>>,
+    pub refused_remotes: super::remotes::Refused,
     exports: Vec<Arc<Export>>,
     pid: u32,
     command: Vec<String>,
@@ -80,6 +81,7 @@ impl Jail {
             entrance: None,
             socket_tables: None,
             network: None,
+            refused_remotes: Default::default(),
             exports: Vec::new(),
             pid,
             command,
@@ -146,6 +148,7 @@ impl Jail {
             variables: self.variables.clone(),
             key_problems: self.keys.problems(&self.proxy.refused()),
             refused: self.proxy.refused(),
+            refused_remotes: self.refused_remotes.lacking(&self.grants),
             servers: servers.unwrap_or_default(),
             proxy_failures: self.proxy.upstream_failures(),
         }

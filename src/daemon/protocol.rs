@@ -416,6 +416,9 @@ pub struct JailStatus {
     #[serde(default)]
     pub key_problems: Vec<Error>,
     pub refused: Vec<RefusedHost>,
+    /// The grants that its git has lacked.
+    #[serde(default)]
+    pub refused_remotes: Vec<crate::jail::Service>,
     #[serde(default)]
     pub servers: Vec<JailServer>,
     /// Why a company's proxy did not carry the latest connections that failed there.

@@ -207,7 +207,13 @@ fn grants_begin_and_end_while_the_jail_runs() {
     let project = cloned();
     let mut jail = Jail::start(&project, "");
     jail.fails("git fetch", "holdfs grant --remote origin");
-    project.real.sh("holdfs grant --remote origin");
+    assert!(jail.sh("holdfs status").contains("holdfs grant --remote origin"));
+    let refused = || {
+        let status = project.real.sh("holdfs status --json");
+        serde_json::from_str::<serde_json::Value>(&status).unwrap()["refused"][0]["grant"].clone()
+    };
+    project.real.sh(refused().as_str().unwrap());
+    assert!(refused().is_null());
     jail.sh("git fetch");
     jail.fails("git push origin main:fix", "holdfs grant --push origin");
     project.real.sh("holdfs grant --for 30m --push origin");

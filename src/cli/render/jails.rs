@@ -9,7 +9,7 @@ use serde::Serialize;
 use crate::bytes::show;
 use crate::cli::output::{Line, Out, Style, width};
 use crate::daemon::{Grant, JailStatus, MountGrants, Passed, Status};
-use crate::jail::{RefusedHost, shell_word};
+use crate::jail::{RefusedHost, Service, shell_word};
 use crate::path::RelPath;
 
 /// How many characters of a jail's command are shown.
@@ -18,7 +18,7 @@ const COMMAND_SHOWN: usize = 72;
 /// Something that was refused.
 #[derive(Serialize)]
 pub struct Refusal {
-    /// `host` or `secret`.
+    /// `host`, `remote` or `secret`.
     pub kind: &'static str,
     pub target: String,
     pub why: String,
@@ -40,6 +40,23 @@ impl Refusal {
         let grant = format!("holdfs grant {option}{}", only.unwrap_or_default());
         let (target, why) = (refused.host.to_string(), refused.why.clone());
         Self { kind: "host", target, why, run, grant, option, stand_in: false }
+    }
+
+    /// The hosts and remotes that a running jail was refused.
+    pub fn of_jail(jail: &JailStatus, among_others: bool) -> impl Iterator<Item = Self> {
+        let run = Some(jail.number);
+        let only = if among_others { format!(" --run {}", jail.number) } else { String::new() };
+        let remote = move |wanted: &Service| Self {
+            kind: "remote",
+            target: wanted.to_string(),
+            why: "it is not granted".into(),
+            run,
+            grant: format!("holdfs grant {}{only}", wanted.as_option()),
+            option: wanted.as_option(),
+            stand_in: false,
+        };
+        let hosts = jail.refused.iter().map(move |host| Self::host(host, run, among_others));
+        hosts.chain(jail.refused_remotes.iter().map(remote))
     }
 
     /// `typed` names it from where the command would be given.
@@ -77,9 +94,7 @@ impl Refusal {
         typed: impl Fn(&RelPath) -> std::path::PathBuf,
     ) -> Vec<Self> {
         let several = status.jails.len() > 1;
-        let hosts = status.jails.iter().flat_map(|jail| {
-            jail.refused.iter().map(move |it| Self::host(it, Some(jail.number), several))
-        });
+        let hosts = status.jails.iter().flat_map(|jail| Self::of_jail(jail, several));
         hosts.chain(Self::secrets(&status.refused_secrets, &status.stood_in, typed)).collect()
     }
 }

@@ -8,6 +8,7 @@ mod listing;
 mod made;
 pub mod protocol;
 mod push;
+mod refused;
 mod scratch;
 mod user_git;
 
@@ -21,6 +22,7 @@ pub use self::found::Found;
 use self::listing::Listing;
 use self::protocol::{Action, Granted, REQUEST_LIMIT, Request};
 use self::push::Push;
+pub(super) use self::refused::Refused;
 use self::scratch::Scratch;
 use super::grants::Recorder;
 use super::jailed::Surroundings;
@@ -33,7 +35,7 @@ use crate::git::remote::{Address, routes};
 use crate::jail::Service;
 use crate::jail::services::{PushRule, RemoteRule};
 use crate::journal::{Event, Op};
-use crate::text::{shell_word, start_of};
+use crate::text::start_of;
 use crate::user_environment::UserEnvironment;
 
 /// How many characters of a refusal or a failure are recorded.
@@ -109,12 +111,20 @@ fn answer(daemon: &Daemon, jail: u64, request: &Request, stream: &UnixStream) ->
     let recorder = daemon.access.lock().jails.get(&jail).map(|jail| jail.grants.recorder.clone());
     let recorder = &recorder.ok_or_else(|| Error::new("the run is over"))?;
     let Some((_, remote)) = newest else {
-        let (option, what) = if pushes { ("push", "pushing to") } else { ("remote", "the remote") };
+        let remote = RemoteRule { name: name.clone(), url: None };
+        let (wanted, what) = if pushes {
+            (Service::Push(PushRule { remote, branches: Vec::new() }), "pushing to")
+        } else {
+            (Service::Remote(remote), "the remote")
+        };
         let refusal = Error::new(format_args!("{what} {name} is not granted"));
-        let (service, detail) = (Some(format!("{option} {name}")), Some(refusal.to_string()));
+        let (service, detail) = (Some(wanted.to_string()), Some(refusal.to_string()));
         let event = Event { op: Op::Refuse, service, detail, ..Event::default() };
         recorder.record(event).doing("write the journal")?;
-        let command = format!("holdfs grant --{option} {}", shell_word(name));
+        let command = format!("holdfs grant {}", wanted.as_option());
+        if let Some(jail) = daemon.access.lock().jails.get_mut(&jail) {
+            jail.refused_remotes.add(wanted);
+        }
         return Err(
             refusal.hint(format!("a person can allow it, outside the jail, with `{command}`"))
         );
