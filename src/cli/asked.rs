@@ -80,8 +80,20 @@ impl<'a> Gatherer<'a> {
             }
             self.asked.variables.retain(|passed| *passed != name);
             self.asked.origins.remove_variable(&name);
+            if self.asked.services.iter().filter_map(Service::key).all(|key| key.name != name) {
+                self.leave_out_copies(&name);
+            }
         }
         Ok(())
+    }
+
+    /// A key that is not granted has no placeholder to stand for it in other variables.
+    fn leave_out_copies(&mut self, name: &str) {
+        for copy in self.asked.variables.extract_if(.., |other| key::is_copied_in(name, other)) {
+            let why = format_args!("{copy} is not passed, since it has the value of {name} in it");
+            output::warning(&Error::new(why));
+            self.asked.origins.remove_variable(&copy);
+        }
     }
 
     fn add_presets(

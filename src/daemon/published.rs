@@ -113,7 +113,8 @@ pub fn leads_to_host(rule: &HostRule, port: u16) -> bool {
 }
 
 /// Refuses grants under which a published port would lead back out of the jail. Every loop, through
-/// any number of ports and jails, would have such a step.
+/// any number of ports and jails, would have such a step. It also refuses to publish the
+/// port that a key is sent to.
 pub fn check_no_loop(targets: &[&Target]) -> Result<()> {
     for published in rules(targets.iter().copied()) {
         let mut hosts = targets.iter().filter_map(|target| target.reaches());
@@ -123,6 +124,14 @@ pub fn check_no_loop(targets: &[&Target]) -> Result<()> {
                 published.port
             ))
             .hint("leave out or revoke one of them, or give the agent's server another port"));
+        }
+        let mut keys = targets.iter().filter_map(|target| target.service()?.key());
+        let is_on_port = |host| leads_to_host(host, published.host_port);
+        if let Some(key) = keys.find(|key| key.host.as_ref().is_some_and(is_on_port)) {
+            return Err(Error::new(format_args!(
+                "`--publish {published}` would lead the key {key} back into the jail"
+            ))
+            .hint("leave out or revoke one of them, or publish on another port of the host"));
         }
     }
     Ok(())

@@ -37,7 +37,7 @@ pub mod upstream;
 mod urls;
 mod wanted;
 
-pub use agent_config::{Extent, Report as ConfigReport, SharedLogin};
+pub use agent_config::{Extent, Report as ConfigReport, SharedLogin, has_issued_token};
 pub use bounds::{Bounds, Traced};
 pub use check::check;
 pub use diagnose::find_bwrap;

@@ -116,6 +116,8 @@ impl Onward {
 enum Arrival {
     /// With CONNECT. It waits for a response.
     Asked,
+    /// With a request for an `http://` URL. It waits for the response to that.
+    Plain,
     /// By the address that it connected to. It does not know of the proxy.
     Direct,
 }
@@ -206,6 +208,12 @@ impl Proxy {
                 self.tunnel(id, client, buffered, to, Arrival::Asked)
             }
             Ok(Request { to, plain: Some((head, body)) }) => {
+                if self.interceptor_for(&to).is_some() {
+                    // The head asks to close the connection, so no later request is served.
+                    let buffered = [&head, from_client.buffer()].concat();
+                    drop(from_client);
+                    return self.tunnel(id, client, buffered, to, Arrival::Plain);
+                }
                 if let Some(route) = self.upstream().route(&to, Traffic::PlainHttp) {
                     return self.forward(id, &to, route, (head, body), client, from_client);
                 }
@@ -232,19 +240,18 @@ impl Proxy {
     ) -> io::Result<()> {
         let accept = || match arrival {
             Arrival::Asked => (&**client).write_all(b"HTTP/1.1 200 Connection established\r\n\r\n"),
-            Arrival::Direct => Ok(()),
+            Arrival::Plain | Arrival::Direct => Ok(()),
         };
         let turn_away = |failure| match arrival {
-            Arrival::Asked => respond(client, failure),
+            Arrival::Asked | Arrival::Plain => respond(client, failure),
             // Its protocol is unknown, so closing resets the connection and says nothing.
             Arrival::Direct => Ok(sockopt::set_socket_linger(client, Some(Duration::ZERO))?),
         };
         if let Err(failure) = self.admit(id, &to, None) {
             return turn_away(failure);
         }
-        let interceptor = self.state.lock().interceptor.clone();
         let onward = Onward { proxy: self.clone(), id, to: to.clone() };
-        if let Some(interceptor) = interceptor.filter(|interceptor| interceptor.wants(&to)) {
+        if let Some(interceptor) = self.interceptor_for(&to) {
             accept()?;
             return interceptor.serve(Tunnel { to, client: client.clone(), buffered, onward });
         }
@@ -262,6 +269,11 @@ impl Proxy {
             }
             Err(failure) => turn_away(failure),
         }
+    }
+
+    fn interceptor_for(&self, to: &Destination) -> Option<Arc<dyn Interceptor>> {
+        let interceptor = self.state.lock().interceptor.clone();
+        interceptor.filter(|interceptor| interceptor.wants(to))
     }
 
     /// Makes a tunnel's onward connection.

@@ -9,23 +9,21 @@ use hyper::{Uri, Version};
 
 use super::Secret;
 use crate::error::{Error, Result};
-use crate::jail::Service;
 use crate::jail::hosts::{Destination, HostRule};
 use crate::jail::services::KeyRule;
+use crate::jail::{Service, has_issued_token};
 
-/// Whatever these carry is a credential.
-const CREDENTIALS: &str = "authorization x-api-key api-key apikey x-goog-api-key private-token \
-    job-token x-auth-token x-access-token ocp-apim-subscription-key";
-const CREDENTIALS_IN_A_QUERY: [&str; 5] =
-    ["access_token", "private_token", "api_key", "api-key", "apikey"];
+/// A header or a parameter of a URL carries a credential if its name ends in one of these.
+const CREDENTIALS: &str = "authorization apikey apitoken authkey authtoken accesstoken bearertoken \
+    privatetoken jobtoken subscriptionkey subscriptiontoken";
 
 /// These concern one hop only.
 pub(super) const HOP_BY_HOP: &str =
     "connection keep-alive proxy-connection te trailer transfer-encoding upgrade http2-settings";
 /// The relay answers `Expect` itself. A cookie is a credential too, a range could fetch a key in
-/// pieces, and the others could name another site.
+/// pieces, another character set would disguise it, and the others could name another site.
 const DROPPED: &str = "expect proxy-authorization cookie range if-range request-range x-ms-range \
-    forwarded x-forwarded-host x-forwarded-server x-host x-original-host";
+    accept-charset forwarded x-forwarded-host x-forwarded-server x-host x-original-host";
 
 /// A key that the jail has a placeholder for.
 pub struct Key {
@@ -105,7 +103,7 @@ fn check_query(head: &Parts, to: &Destination) -> Result<()> {
         // Elsewhere, `key` has many innocent meanings.
         let is_googles = name.trim_start_matches('$') == "key"
             && to.host.to_string().ends_with(".googleapis.com");
-        if is_googles || CREDENTIALS_IN_A_QUERY.contains(&&*name) {
+        if is_googles || names_a_credential(&name) {
             return Err(Error::new("the request has a credential in its URL")
                 .hint("send the variable's value in a header, such as Authorization"));
         }
@@ -113,21 +111,32 @@ fn check_query(head: &Parts, to: &Destination) -> Result<()> {
     Ok(())
 }
 
-/// A host may store or show other headers, so a key goes only into one that is named for it.
+/// `name` is in lower case. Its punctuation is ignored, since many servers read `_` as `-`.
+fn names_a_credential(name: &str) -> bool {
+    let letters = name.replace(|letter: char| !letter.is_ascii_alphabetic(), "");
+    CREDENTIALS.split_ascii_whitespace().any(|ending| letters.ends_with(ending))
+}
+
+/// A host may store or show other headers, so a key goes only into one that is named for it. The
+/// client chooses how the name of stored metadata ends, as in `x-goog-meta-token`.
 fn may_carry_a_key(name: &str) -> bool {
-    ["auth", "token", "secret"].iter().any(|word| name.contains(word))
-        || name.ends_with("key") && !name.contains("idempotency")
+    let mut words = name.split(|letter: char| !letter.is_ascii_alphabetic());
+    let is_stored =
+        words.any(|word| ["author", "idempotency", "meta", "metadata", "property"].contains(&word));
+    let is_named_so =
+        ["auth", "token", "secret"].iter().any(|word| name.contains(word)) || name.ends_with("key");
+    is_named_so && !is_stored
 }
 
 fn swap(headers: &mut HeaderMap, keys: &[Key]) -> Result<BTreeSet<String>> {
     let mut used = BTreeSet::new();
-    for (header, value) in headers.iter_mut().filter(|(name, _)| may_carry_a_key(name.as_str())) {
-        let text = value.to_str().ok();
+    for (header, value) in headers {
+        let text = if may_carry_a_key(header.as_str()) { value.to_str().ok() } else { None };
         let found = keys.iter().find_map(|key| Some((key, Slot::find(text?, &key.placeholder)?)));
         let Some((Key { rule, secret, .. }, slot)) = found else {
             // Some libraries send the header even if they have nothing to put in it.
             let is_empty = text.is_some_and(|text| ["", "Bearer"].contains(&text.trim()));
-            if !is_empty && CREDENTIALS.split_ascii_whitespace().any(|known| header == known) {
+            if !is_empty && names_a_credential(header.as_str()) {
                 let names = Vec::from_iter(keys.iter().map(|key| &*key.rule.name)).join(" or ");
                 return Err(Error::new(format_args!(
                     "the header {header} has another credential than this host's key"
@@ -165,7 +174,10 @@ impl Slot {
         }
         let login = String::from_utf8(BASE64_STANDARD.decode(token).ok()?).ok()?;
         let (before, after) = match login.split_once(':')? {
-            (user, password) if password == placeholder => (format!("{user}:"), String::new()),
+            // Some hosts take the user for the key, and ignore the password.
+            (user, password) if password == placeholder && !has_issued_token(user) => {
+                (format!("{user}:"), String::new())
+            }
             (user, filler @ ("" | "x" | "X" | "x-oauth-basic")) if user == placeholder => {
                 (String::new(), format!(":{filler}"))
             }

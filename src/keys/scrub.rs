@@ -72,9 +72,15 @@ impl Scrubber {
 fn spellings(secret: &Secret) -> Vec<String> {
     let key = secret.expose();
     let json = key.replace('\\', r"\\").replace('"', "\\\"");
-    let in_url = utf8_percent_encode(key, ESCAPED_IN_URLS).to_string();
-    let mut all = vec![key.into(), in_url.replace("%2F", "/"), in_url];
-    all.extend([json.replace('/', r"\/"), json]);
+    let in_url = || utf8_percent_encode(key, ESCAPED_IN_URLS);
+    let in_lower_case =
+        |part: &str| if part.starts_with('%') { part.to_lowercase() } else { part.into() };
+    let (upper, lower) = (in_url().to_string(), in_url().map(in_lower_case).collect::<String>());
+    let mut all = vec![key.into(), upper.replace("%2F", "/"), upper, lower];
+    // PHP, .NET and Gson each escape one more character that keys often have.
+    let escapes = [('/', r"\/"), ('+', r"\u002B"), ('=', r"\u003d")];
+    all.extend(escapes.map(|(character, escape)| json.replace(character, escape)));
+    all.push(json);
     // The characters at either end also depend on the key's neighbours.
     for (offset, mixed_at_start) in [(0, 0), (1, 2), (2, 3)] {
         let shifted = [&[0; 2][..offset], key.as_bytes()].concat();

@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::jail::services::KeyRule;
 use crate::jail::{Bounds, Extent, HostRule, Presets, Service, UserVariables};
 use crate::keys::Secret;
-use crate::mask::Variable;
+use crate::mask::{SHORTEST, Variable};
 use crate::profile::UserSetup;
 
 /// All that `gh` needs for issues and pull requests. With `github.com`, git could push too.
@@ -32,7 +32,12 @@ pub fn look_up(rule: &KeyRule, lookup: &Lookup) -> Result<Vec<KeyRule>> {
     let mut rules = Vec::new();
     for (name, hosts) in keys {
         check_swappable(&name)?;
-        secret(&name)?;
+        let value = secret(&name)?;
+        // A key with a dot in it parses as a host, which is shown and recorded.
+        let is_the_value = |domain: &str| domain.eq_ignore_ascii_case(value.expose());
+        if rule.host.as_ref().and_then(HostRule::domain).is_some_and(is_the_value) {
+            return Err(KeyRule::not_a_host(&rule.name));
+        }
         if hosts.is_empty() {
             return Err(no_known_host(&name));
         }
@@ -73,13 +78,23 @@ pub fn kept_outside(rule: &KeyRule, lookup: &Lookup) -> Result<Vec<String>> {
     })
 }
 
+/// Whether the variable `other` has the value of the variable `name` in it.
+pub fn is_copied_in(name: &str, other: &str) -> bool {
+    let [key, value] = [name, other].map(|name| env::var_os(name).unwrap_or_default());
+    let key = key.as_bytes().trim_ascii();
+    key.len() >= SHORTEST && has(&value, key)
+}
+
+fn has(text: &OsStr, key: &[u8]) -> bool {
+    text.as_bytes().windows(key.len()).any(|part| part == key)
+}
+
 /// The keys among `services`, to be masked. It fails if the jail's command would have one.
 pub fn to_mask(services: &[Service], command: &[OsString]) -> Result<Vec<Variable>> {
     let mut all = Vec::new();
     for KeyRule { name, .. } in services.iter().filter_map(Service::key) {
         let variable = secret(name)?.to_mask(name);
-        let key = &variable.value[..];
-        if command.iter().any(|word| word.as_bytes().windows(key.len()).any(|part| part == key)) {
+        if command.iter().any(|word| has(word, &variable.value)) {
             return Err(Error::new(format_args!("the command has the value of {name} in it"))
                 .hint(format_args!(
                     "let a shell in the jail fill it in: sh -c '... \"${name}\" ...'"

@@ -26,6 +26,7 @@ use gather::{Gathering, Item, Omission, Role, USERS};
 use install::Installer;
 pub use login::SharedLogin;
 use record::{Hash, Record};
+pub use tokens::has_issued_token;
 
 use super::layout::{Entry, Layout};
 use crate::bytes::show;

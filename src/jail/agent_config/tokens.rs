@@ -63,6 +63,11 @@ fn pattern(text: &str) -> Regex {
     Regex::new(&format!("(?-u){text}")).expect("the pattern is valid")
 }
 
+/// Whether the text has the token of a well-known issuer.
+pub fn has_issued_token(text: &str) -> bool {
+    ISSUED.is_match(text.as_bytes())
+}
+
 fn is_among(list: &str, word: &str) -> bool {
     list.split(' ').any(|listed| listed.eq_ignore_ascii_case(word))
 }

@@ -37,6 +37,11 @@ impl KeyRule {
     pub fn is_for(&self, to: &Destination) -> bool {
         self.host.as_ref().is_some_and(|host| host.allows(to))
     }
+
+    pub fn not_a_host(name: &str) -> Error {
+        Error::new(format_args!("what follows `{name}=` is not a host"))
+            .hint("write NAME=api.example.com, and set the variable before `holdfs run`")
+    }
 }
 
 impl FromStr for KeyRule {
@@ -50,10 +55,7 @@ impl FromStr for KeyRule {
             let may_be_a_host = host.contains(['.', ':']) || host.len() < LIKELY_A_KEY;
             host.parse().ok().filter(|_| may_be_a_host).ok_or(())
         };
-        let host = host.map(parse).transpose().map_err(|()| {
-            Error::new(format_args!("what follows `{name}=` is not a host"))
-                .hint("write NAME=api.example.com, and set the variable before `holdfs run`")
-        })?;
+        let host = host.map(parse).transpose().map_err(|()| Self::not_a_host(name))?;
         Ok(Self { name: variable_name(name)?, host })
     }
 }

@@ -70,7 +70,8 @@ fn the_host_gets_the_key_in_each_kind_of_header_and_each_use_is_recorded() {
         assert_eq!(jail.sh(&format!("curl -sS {option} {url}/a")), "hello");
         assert_eq!(only_request(&host).header(header), expected);
     }
-    jail.sh(&format!("curl -sS -A $API_KEY -d $API_KEY {url}/$API_KEY"));
+    let stored = r#"-H "x-goog-meta-token: $API_KEY" -H "X-Author: $API_KEY""#;
+    jail.sh(&format!("curl -sS -A $API_KEY -d $API_KEY {stored} {url}/$API_KEY"));
     assert!(!format!("{:?}", only_request(&host)).contains(KEY));
     assert_eq!(project.records("key"), vec![format!("key {}", host.address); cases.len()]);
     assert!(project.real.sh("holdfs log").contains("API_KEY in GET /a"));
@@ -199,7 +200,11 @@ fn a_strangers_credential_is_refused() {
         r#"-H "x-api-key: $API_KEY" -H 'x-api-key: strangers'"#,
         r#"-H "Authorization: Bearer strangers $API_KEY""#,
         "-u $API_KEY:strangers",
+        "-u sk_test_madeupforastranger:$API_KEY",
+        "-H 'x_api_key: strangers'",
+        "-H 'X-Subscription-Token: strangers'",
         "-G -d access_token=strangers",
+        "-G -d oauth_token=strangers",
     ];
     for options in attempts {
         let request = format!("curl -sS --fail-with-body {options} {}", host.url());
@@ -276,6 +281,54 @@ fn a_gateway_on_loopback_gets_its_key_over_plain_http() {
 }
 
 #[test]
+fn a_plain_request_by_way_of_the_proxy_is_checked_like_any_other() {
+    let (project, gateway) = (Project::with(""), Host::start());
+    let address = gateway.address;
+    let send = |options: &str, credential: &str| {
+        project.real.spawn(&format!(
+            r#"API_KEY={KEY} holdfs run {options} -- sh -c 'curl -sS --noproxy "" -d body \
+                -H User-Agent: -H Accept: -H "x-api-key: {credential}" http://{address}'"#
+        ))
+    };
+    let (net, key) = (format!("--net {address}"), format!("--key API_KEY={address}"));
+    let stars = "*".repeat(KEY.len());
+    for (options, sent, arrives, answer) in
+        [(&net, "strangers", "strangers", KEY), (&key, "$API_KEY", KEY, &stars)]
+    {
+        let (run, mut connection) = (send(options, sent), gateway.accept());
+        connection.expect(&format!("POST / HTTP/1.1\r\nHost: {address}\r\nx-api-key: {arrives}"));
+        connection.send(&format!("HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n{KEY}", KEY.len()));
+        assert_eq!(run.wait().succeeded(), answer);
+    }
+    assert!(send(&key, "strangers").wait().succeeded().contains("another credential"));
+    assert!(gateway.is_unvisited());
+}
+
+#[test]
+fn a_published_port_does_not_lead_a_key_back_into_the_jail() {
+    let project = Project::with("");
+    let port = Host::start().address.port();
+    let (key, publish) =
+        (format!("--key API_KEY=localhost:{port}"), format!("--publish {port}:3000"));
+    let run = format!("API_KEY={KEY} holdfs run {key} {publish} -- true");
+    project.real.exits(1, &run).says("back into the jail");
+    let _jail = Jail::start_with(&project, &format!("API_KEY={KEY}"), &key);
+    project.real.exits(1, &format!("holdfs grant {publish}")).says("back into the jail");
+}
+
+#[test]
+fn a_key_does_not_come_back_with_other_escapes() {
+    let project = Project::with("");
+    let body = r"made%2fup%2bkey%3d made/up\u002Bkey= made/up+key\u003d";
+    let host = TlsHost::start(&project, |_, to| reply(to, "", body.as_bytes()));
+    let variables = format!("{} API_KEY=made/up+key=", user(&host));
+    let mut jail =
+        Jail::start_with(&project, &variables, &format!("--key API_KEY={}", host.address));
+    let answer = jail.sh(&format!("{BEARER} {}", host.url()));
+    assert_eq!(answer, body.replace(|letter| letter != ' ', "*"));
+}
+
+#[test]
 fn a_reply_may_end_with_its_connection_unless_it_has_promised_more() {
     let project = Project::with("");
     let host = TlsHost::start(&project, |request, to| {
@@ -334,6 +387,7 @@ fn a_key_that_cannot_be_granted_gives_the_cause_and_the_next_step() {
         ("A_KEY=made-up", "A_KEY -- true", "--key A_KEY=api.example.com"),
         ("A_KEY='made up'", "A_KEY=a.test -- true", "it has a space"),
         ("A_KEY=made-up", "A_KEY=a.test -- echo made-up", "the command has the value"),
+        ("A_KEY=made.Up", "A_KEY=made.Up -- true", "is not a host"),
         ("", "claude -- true", "none of the keys"),
         ("AWS_SECRET_ACCESS_KEY=made-up", "bedrock -- true", "sign each request"),
         ("GH_HOST=a.test GH_TOKEN=made-up", "GH_TOKEN -- true", "no host is known"),
@@ -365,6 +419,9 @@ fn a_profile_keeps_a_presets_keys_outside_and_never_falls_back_to_their_values()
     let failed = run("ANTHROPIC_AUTH_TOKEN='made up'");
     failed.says("--key claude is not granted");
     assert!(!granted.stdout.contains(KEY) && !failed.stdout.contains("ANTHROPIC_"));
+    let copy = format!("A=a-{KEY} ANTHROPIC_API_KEY={KEY} ANTHROPIC_AUTH_TOKEN='made up'");
+    let copied = project.real.exits(0, &format!("{copy} holdfs run --env A -- env"));
+    assert!(!copied.says("A is not passed").stdout.contains(KEY));
 
     let _jail = Jail::start_with(&project, &format!("ANTHROPIC_API_KEY={KEY}"), "");
     assert!(project.real.sh("holdfs revoke --key claude").contains("key ANTHROPIC_API_KEY"));
