@@ -150,6 +150,38 @@ fn only_a_branch_that_a_jail_made_is_pushed_by_force() {
 }
 
 #[test]
+fn a_plain_push_keeps_a_colleagues_commit_that_the_jail_has_not_fetched() {
+    let project = cloned();
+    let mut jail = Jail::start(&project, "--push origin");
+    jail.sh(&format!("git switch -qc fix; {}; git push -u origin fix", commit("a")));
+    let theirs = format!("git fetch -q; git switch -q fix; {}; git push -q", commit("theirs"));
+    project.dir("other").sh(&theirs);
+    jail.fails(&format!("{}; git push", commit("b")), "has commits that this push lacks");
+    jail.fails("git push --force-with-lease", "stale info");
+    assert_eq!(on_remote(&project, "fix"), "theirs");
+    jail.sh("git push --force");
+    assert_eq!(on_remote(&project, "fix"), "b");
+
+    // Git quotes this name in a lease.
+    jail.sh(r#"name=$(printf 'caf\303\251'); git push origin "fix:$name"
+        git push --force-with-lease origin "fix~1:$name""#);
+    assert_eq!(on_remote(&project, "caf\u{e9}"), "a");
+}
+
+#[test]
+fn a_remote_that_is_not_granted_keeps_its_programs_and_says_when_it_is_gone() {
+    let project = cloned();
+    project.real.sh("git clone -q --bare . inner.git; git remote add inner inner.git
+        git config remote.inner.uploadpack 'touch /tmp/fetched; git upload-pack'");
+    let mut jail = Jail::start(&project, "");
+    jail.sh("git fetch -q --depth 9 inner && test -e /tmp/fetched");
+    jail.sh("git push -n --receive-pack 'touch /tmp/pushed; git receive-pack' inner main:fix");
+    jail.sh("test -e /tmp/pushed && git remote remove inner");
+    jail.fails("git fetch inner", "has been removed or renamed");
+    assert!(project.records("refuse").is_empty());
+}
+
+#[test]
 fn a_url_that_the_agent_changed_is_not_used() {
     for change in ["remote.origin.url $to", "remote.origin.pushurl $to", "url.$to.insteadOf $from"]
     {
@@ -233,10 +265,11 @@ fn revoking_ends_a_push_that_is_under_way() {
         echo $$ > ../hook.new; mv ../hook.new ../hook; exec sleep 600'; chmod +x hooks/pre-receive"#,
     );
     let mut jail = Jail::start(&project, "--push origin");
-    jail.sh("git push origin main:fix > /tmp/said 2>&1 &");
+    jail.sh(&format!("git switch -qc gated; {ADD_CI}"));
+    jail.sh("git push origin main:fix gated > /tmp/said 2>&1 &");
     eventually("the remote has the push", || project.scratch.has("hook"));
     project.real.sh("holdfs revoke --push origin");
-    jail.fails("wait $! || ! cat /tmp/said", "the grant has ended");
+    jail.fails("wait $! || ! cat /tmp/said", "gated -> gated (holdfs: the grant has ended)");
     project.scratch.comes_to("grep -s sleep /proc/$(cat hook)/cmdline || echo ended", "ended");
     assert_eq!(on_remote(&project, "fix"), "");
 }

@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::process::Command;
 
-use super::{git, next_line, reply};
+use super::{git, next_line, reply, unquote};
 use crate::error::{Doing, Error, Result};
 use crate::git::remote::Address;
 use crate::text::shell_word;
@@ -17,6 +17,13 @@ pub enum Ended {
     InPush,
 }
 
+/// What git wants at the other end.
+struct Connect {
+    service: String,
+    /// The shell command that `--upload-pack`, `--receive-pack` or a setting gives for the service.
+    program: Option<String>,
+}
+
 pub fn serve(remote: &str, url: &str) -> Result<Ended> {
     let (mut command, service) = match Address::parse(url)? {
         Address::Http => (helper("http", remote, url), String::new()),
@@ -25,13 +32,18 @@ pub fn serve(remote: &str, url: &str) -> Result<Ended> {
             (helper(&name, remote, address), String::new())
         }
         Address::Ssh(ssh) => {
-            let Some(service) = await_connect()? else { return Ok(Ended::Well) };
-            (ssh.command(ssh_command(), &service), service)
+            let Some(Connect { service, program }) = await_connect()? else {
+                return Ok(Ended::Well);
+            };
+            (ssh.command(ssh_command(), program.as_ref().unwrap_or(&service)), service)
         }
         Address::Path(path) => {
-            let Some(service) = await_connect()? else { return Ok(Ended::Well) };
-            let mut command = Command::new("git");
-            command.arg(service.trim_start_matches("git-")).arg(path);
+            let Some(Connect { service, program }) = await_connect()? else {
+                return Ok(Ended::Well);
+            };
+            let program = program.unwrap_or_else(|| service.replacen("git-", "git ", 1));
+            let mut command = Command::new("/bin/sh");
+            command.args(["-c", &format!(r#"{program} "$@""#), "sh"]).arg(path);
             // These describe the repository on this side.
             for name in git(["rev-parse", "--local-env-vars"].map(OsStr::new))?.lines() {
                 command.env_remove(name);
@@ -56,12 +68,24 @@ fn helper(transport: &str, remote: &str, address: &str) -> Command {
 }
 
 /// Answers git until it names the service that it wants. From then on it talks to that service.
-fn await_connect() -> Result<Option<String>> {
+fn await_connect() -> Result<Option<Connect>> {
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+    let mut program = None;
     loop {
         let line = next_line()?.unwrap_or_default();
+        if let Some(value) = line.strip_prefix(b"option servpath ") {
+            program = Some(text(&unquote(value)));
+            reply("ok\n")?;
+            continue;
+        }
         match line.strip_prefix(b"connect ") {
-            Some(service) => return reply("\n").map(|()| String::from_utf8(service.into()).ok()),
-            None if line == b"capabilities" => reply("connect\n\n")?,
+            Some(service) => {
+                reply("\n")?;
+                return Ok(Some(Connect { service: text(service), program }));
+            }
+            None if line == b"capabilities" => reply("connect\noption\n\n")?,
+            // Git applies the others itself once it is connected.
+            None if line.starts_with(b"option ") => reply("unsupported\n")?,
             None if line.is_empty() => return Ok(None),
             None => return Err(Error::new("git asked for something other than a connection")),
         }

@@ -36,6 +36,7 @@ pub fn run(arguments: Vec<OsString>, _: &mut Out) -> Result<Exit> {
     let mut helper = Helper {
         remote: remote.to_string_lossy().into(),
         listed: Vec::new(),
+        leases: Vec::new(),
         is_dry_run: false,
         wants_format: false,
     };
@@ -57,6 +58,8 @@ struct Helper {
     remote: String,
     /// What git was told that the remote has.
     listed: Vec<Listed>,
+    /// Each `--force-with-lease`, as `NAME:ID`.
+    leases: Vec<Vec<u8>>,
     is_dry_run: bool,
     wants_format: bool,
 }
@@ -64,6 +67,12 @@ struct Helper {
 impl Helper {
     /// A remote that needs no credentials may work without a grant.
     fn go_direct(&self, url: &str) -> Result<Exit> {
+        // Git gives the name in place of a URL that it does not have.
+        let key = format!("remote.{}.url", self.remote);
+        if url == self.remote && git(["config", &key].map(OsStr::new)).is_err() {
+            return Err(Error::new(format_args!("the remote {url} has been removed or renamed"))
+                .hint("git lists it until the next run; fetch the other remotes by name"));
+        }
         let failure = match direct::serve(&self.remote, url) {
             Ok(direct::Ended::Well) => return Ok(Exit::Done),
             Ok(direct::Ended::InFetch) => Action::Fetch,
@@ -124,7 +133,8 @@ impl Helper {
             b"dry-run" => self.is_dry_run = value == Some(b"true"),
             b"object-format" => self.wants_format = true,
             // Git checks a lease against the list, and the daemon checks that the list still holds.
-            b"cas" | b"force-if-includes" | b"progress" | b"verbosity" => {}
+            b"cas" => self.leases.extend(value.map(unquote)),
+            b"force-if-includes" | b"progress" | b"verbosity" => {}
             _ => return "unsupported\n",
         }
         "ok\n"
@@ -176,9 +186,10 @@ impl Helper {
         reply(text)
     }
 
-    /// `refspec` is `[+]SOURCE:NAME`. The daemon finds out for itself whether the push is forced.
+    /// `refspec` is `[+]SOURCE:NAME`.
     fn update(&self, refspec: &[u8]) -> Result<Update> {
         let invalid = || Error::new("git asked for a push that is not valid");
+        let has_plus = refspec.starts_with(b"+");
         let refspec = refspec.strip_prefix(b"+").unwrap_or(refspec);
         let colon = refspec.iter().rposition(|&byte| byte == b':').ok_or_else(invalid)?;
         let name = RelPath::new(&refspec[colon + 1..]).map_err(|_| invalid())?;
@@ -186,7 +197,9 @@ impl Helper {
         let resolve = || git(["rev-parse".as_ref(), "--verify".as_ref(), source]);
         let new = (!source.is_empty()).then(resolve).transpose()?;
         let old = self.listed.iter().find(|listed| listed.name == name);
-        Ok(Update { old: old.map(|listed| listed.id.clone()), name, new })
+        let lease = old.map(|listed| [name.as_bytes(), b":", listed.id.as_bytes()].concat());
+        let wants_force = has_plus || lease.is_some_and(|lease| self.leases.contains(&lease));
+        Ok(Update { old: old.map(|listed| listed.id.clone()), name, new, wants_force })
     }
 
     fn push(&self, updates: Vec<Update>) -> Result<()> {
@@ -209,6 +222,27 @@ impl Helper {
         errors.flush();
         text.push(b'\n');
         reply(text)
+    }
+}
+
+/// An option's value. Git quotes it as a C string if it has `"`, `\` or a byte beyond ASCII.
+fn unquote(value: &[u8]) -> Vec<u8> {
+    let quoted = value.strip_prefix(b"\"").and_then(|rest| rest.strip_suffix(b"\""));
+    let Some(mut rest) = quoted else { return value.into() };
+    let mut plain = Vec::new();
+    loop {
+        let (byte, length) = match *rest {
+            [b'\\', high @ b'0'..=b'3', middle @ b'0'..=b'7', low @ b'0'..=b'7', ..] => {
+                ((high - b'0') * 64 + (middle - b'0') * 8 + (low - b'0'), 4)
+            }
+            [b'\\', b't', ..] => (b'\t', 2),
+            [b'\\', b'n', ..] => (b'\n', 2),
+            [b'\\', byte, ..] => (byte, 2),
+            [byte, ..] => (byte, 1),
+            [] => return plain,
+        };
+        plain.push(byte);
+        rest = &rest[length..];
     }
 }
 

@@ -53,6 +53,9 @@ pub struct Update {
     pub old: Option<String>,
     /// `None` for a deletion.
     pub new: Option<String>,
+    /// The push was given `--force`, a `+` or a lease for this ref.
+    #[serde(default)]
+    pub wants_force: bool,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]

@@ -55,7 +55,7 @@ impl<'a> Push<'a> {
 
     fn check(&self, update: &Update) -> Result<(BranchUpdate, Move)> {
         let check = || {
-            let update = update.of_branch()?;
+            let (wants_force, update) = (update.wants_force, update.of_branch()?);
             branches::check(self.rules, &self.listing, &update)?;
             if self.listing.get(&update.name) != update.old {
                 return Err(Error::new("the branch has just moved on the remote")
@@ -63,6 +63,11 @@ impl<'a> Push<'a> {
             }
             self.clear(&update)?;
             let how = self.kind_of_move(&update)?;
+            // Git leaves this refusal to its helper when it lacks the remote's commit.
+            if how == Move::Forced && !wants_force {
+                return Err(Error::new("the remote's branch has commits that this push lacks")
+                    .hint("run `git pull`, and push again"));
+            }
             Ok((update, how))
         };
         check().inspect_err(|error| {
@@ -76,6 +81,8 @@ impl<'a> Push<'a> {
         let (published, objects) = (&self.listing.tips(), &self.scratch.objects());
         let outbound = Outbound { tip: update.new, published, objects };
         let judge = || {
+            // Each verdict can keep the views waiting for a minute, and a push may ask for many.
+            self.scratch.may_go_on()?;
             let carried =
                 daemon.core.lock().clear_push(remote.view, &remote.found.local.dir, &outbound);
             let carried = Vec::from_iter(carried.map_err(Error::new)?);

@@ -139,7 +139,8 @@ impl<'a> Scratch<'a> {
         *self.deadline.lock() = Instant::now();
     }
 
-    fn may_go_on(&self) -> Result<()> {
+    /// Fails once the grant has ended or the time is up.
+    pub fn may_go_on(&self) -> Result<()> {
         if !(self.is_granted)() {
             return Err(Error::new("the grant has ended"));
         }
