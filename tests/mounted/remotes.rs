@@ -78,6 +78,21 @@ fn gated_content_in_any_commit_is_pushed_only_after_approval() {
 }
 
 #[test]
+fn a_branch_is_not_pushed_without_the_commits_on_its_side_branch() {
+    let project = cloned();
+    project.real.sh("git switch -qc fix");
+    let mut jail = Jail::start(&project, "--push origin");
+    jail.fails(&format!("{ADD_CI}; git push origin fix"), "is not approved");
+    project.real.sh(&commit("mine"));
+    project.approve();
+    project.real.sh("holdfs status > /dev/null; git rev-parse holdfs/fix");
+    jail.fails("git push origin fix", "git merge holdfs/fix");
+    assert_eq!(on_remote(&project, "fix"), "");
+    jail.sh("git push origin holdfs/fix:fix");
+    assert_eq!(on_remote(&project, "fix"), "CI");
+}
+
+#[test]
 fn the_remotes_own_branches_vouch_for_a_gated_file_and_a_pull_request_does_not() {
     let project = cloned();
     let (mut jail, other) = (Jail::start(&project, "--push origin"), project.dir("other"));

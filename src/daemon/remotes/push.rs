@@ -5,17 +5,19 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::io::{Seek, Write};
 
+use gix_hash::ObjectId;
+
 use super::listing::Listing;
 use super::made::Made;
 use super::protocol::{BranchUpdate, Move, Pushed, Update};
 use super::scratch::Scratch;
 use super::{Errand, branches};
 use crate::error::{Doing, Error, Result};
-use crate::git::{Outbound, Refs, at};
+use crate::git::{Outbound, Refs, Value, at};
 use crate::jail::services::PushRule;
 use crate::journal::Op;
 use crate::path::RelPath;
-use crate::text::first_and_more;
+use crate::text::{first_and_more, shell_word};
 
 pub struct Push<'a> {
     errand: &'a Errand<'a>,
@@ -62,6 +64,7 @@ impl<'a> Push<'a> {
                     .hint("fetch it, and push again"));
             }
             self.clear(&update)?;
+            self.check_side_branch(&update)?;
             let how = self.kind_of_move(&update)?;
             // Git leaves this refusal to its helper when it lacks the remote's commit.
             if how == Move::Forced && !wants_force {
@@ -126,10 +129,29 @@ impl<'a> Push<'a> {
         self.scratch.run(fetch)?.succeeded().map(drop)
     }
 
+    /// When both sides have committed, the branch is the host's, and lacks the agent's commits.
+    fn check_side_branch(&self, update: &BranchUpdate) -> Result<()> {
+        let side = [b"holdfs/", update.branch()].concat();
+        let dir = &self.errand.remote.found.local.dir;
+        let Refs(refs) = self.errand.daemon.core.lock().refs_in_views(dir);
+        let name = RelPath::new([b"refs/heads/", &side[..]].concat()).ok();
+        let Some(Value::Id(tip)) = name.and_then(|name| refs.get(&name)) else { return Ok(()) };
+        if self.leads_to(&update.new, tip)? {
+            return Ok(());
+        }
+        let side = shell_word(side);
+        Err(Error::new(format_args!("it lacks the commits that landed on {side}"))
+            .hint(format_args!("run `git merge {side}` or delete that branch, and push again")))
+    }
+
+    fn leads_to(&self, commit: &ObjectId, ancestor: &ObjectId) -> Result<bool> {
+        let ask = ["merge-base", "--is-ancestor", &ancestor.to_string(), &commit.to_string()];
+        Ok(self.scratch.run(self.scratch.git(&ask))?.status.success())
+    }
+
     fn kind_of_move(&self, BranchUpdate { name, old, new }: &BranchUpdate) -> Result<Move> {
         let Some(old) = old else { return Ok(Move::New) };
-        let ask = ["merge-base", "--is-ancestor", &old.to_string(), &new.to_string()];
-        if self.scratch.run(self.scratch.git(&ask))?.status.success() {
+        if self.leads_to(new, old)? {
             Ok(Move::Forward)
         } else if self.made.has(name)? {
             Ok(Move::Forced)
