@@ -64,6 +64,7 @@ impl<'a> Gatherer<'a> {
             self.add_saved(item, source, place).map_err(|error| error.at(place))?;
         }
         let saved = profiles.entries().map(|(_, entry)| &entry.item);
+        let saved = saved.chain(&profiles.withheld_keys);
         flags.iter().chain(saved).try_for_each(|item| self.keep_key_outside(item, flags))?;
         Ok(self.asked)
     }

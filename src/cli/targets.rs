@@ -74,6 +74,9 @@ impl Targets {
         let bare = |typed: &PathBuf| {
             if is_path(typed, &meant(typed)) {
                 path(typed)
+            } else if let Some(option) = missing_option(typed) {
+                Err(Error::new(format_args!("{} is neither a path nor a host", show(typed)))
+                    .hint(format_args!("put {option} before it, or --net if it is a host")))
             } else if looks_like_a_file(typed) {
                 Err(Error::new(format_args!("there is no file {}", show(&meant(typed))))
                     .hint("give its full path, or name a host with --net"))
@@ -151,6 +154,16 @@ impl Named {
             }
         }
         Ok(items)
+    }
+}
+
+/// The option that a port, a usual remote or a variable needs.
+fn missing_option(typed: &Path) -> Option<&'static str> {
+    match typed.to_str()? {
+        port if port.parse::<u16>().is_ok() => Some("--publish"),
+        "origin" | "upstream" => Some("--remote or --push"),
+        name if name.ends_with("_KEY") || name.ends_with("_TOKEN") => Some("--key"),
+        _ => None,
     }
 }
 

@@ -18,7 +18,6 @@ use crate::user_environment::UserEnvironment;
 
 /// The parts of a jail that its services work with.
 #[derive(Clone)]
-#[allow(dead_code, reason = "SKELETON")]
 pub struct Surroundings {
     pub project: Project,
     pub recorder: Recorder,

@@ -26,7 +26,11 @@ pub enum SocketKind {
 }
 
 /// The side that is outside the jail. Each message is answered before the next is sent.
-pub struct Sockets(Mutex<Link>);
+pub struct Sockets {
+    link: Link,
+    /// Whether the last answer has yet to be read, because it did not come in time.
+    is_owed: Mutex<bool>,
+}
 
 impl Sockets {
     /// Takes the first connection to the socket for questions. `jail-init` has made it before the
@@ -37,13 +41,18 @@ impl Sockets {
             return Err(io::Error::other("the first connection is not from jail-init"));
         }
         stream.set_read_timeout(Some(PATIENCE))?;
-        Ok(Self(Mutex::new(Link(stream.into()))))
+        Ok(Self { link: Link(stream.into()), is_owed: Mutex::new(false) })
     }
 
     pub fn make(&self, kind: SocketKind) -> io::Result<OwnedFd> {
-        let link = self.0.lock();
-        link.send(&kind, &[])?;
-        let (errno, mut fds) = link.receive::<i32>()?.ok_or(io::ErrorKind::ConnectionAborted)?;
+        let mut is_owed = self.is_owed.lock();
+        if std::mem::replace(&mut *is_owed, true) {
+            self.link.receive::<i32>()?;
+        }
+        self.link.send(&kind, &[])?;
+        let (errno, mut fds) =
+            self.link.receive::<i32>()?.ok_or(io::ErrorKind::ConnectionAborted)?;
+        *is_owed = false;
         // With no error and no socket, this process had no room for another descriptor.
         fds.pop().ok_or(io::Error::from_raw_os_error(if errno == 0 { libc::EMFILE } else { errno }))
     }

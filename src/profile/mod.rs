@@ -12,7 +12,7 @@ pub use self::item::Item;
 pub use self::kept::{Edit, Kept};
 use crate::bytes::show;
 use crate::error::{Error, Result};
-use crate::jail::{Preset, Presets};
+use crate::jail::{Preset, Presets, Service};
 use crate::path::RelPath;
 use crate::policy::Options;
 use crate::project::Project;
@@ -113,13 +113,19 @@ impl ProjectProfile {
         format::parse(&Written::new(name, self.replaced().unwrap_or_default())?)
     }
 
+    /// The keys that the accepted version kept outside, if it no longer counts.
+    fn withheld_keys(&self) -> Result<Vec<Item>> {
+        let items = self.replaced_entries()?.into_iter().map(|entry| entry.item);
+        Ok(items.filter(|item| matches!(item, Item::Service(Service::Key(_)))).collect())
+    }
+
     /// Hiding needs no trust, and to stop hiding something does. That holds when the file has gone
     /// too, which takes only a switch to an older branch.
     fn in_force(mut self) -> Result<(Profile, Option<Error>)> {
         if self.is_trusted() {
             return Ok((self.profile, None));
         }
-        let replaced = self.replaced_entries()?;
+        let (replaced, withholds) = (self.replaced_entries()?, !self.withheld_keys()?.is_empty());
         for entry in replaced {
             if self.profile.entries.iter().all(|asked| asked.item != entry.item) {
                 self.profile.entries.push(entry);
@@ -127,7 +133,9 @@ impl ProjectProfile {
         }
         self.profile.entries.retain(|entry| matches!(entry.item, Item::Hide(_)));
         let (state, hint) = match (&self.bytes, &self.trusted) {
-            (None, _) if self.profile.entries.is_empty() => return Ok((self.profile, None)),
+            (None, _) if self.profile.entries.is_empty() && !withholds => {
+                return Ok((self.profile, None));
+            }
             (None, _) => {
                 ("has gone, and what it hid stays hidden", "`holdfs trust --forget` ends that")
             }
@@ -139,7 +147,8 @@ impl ProjectProfile {
                 "`holdfs trust` shows what changed",
             ),
         };
-        let warning = Error::new(format_args!("{IN_PROJECT} {state}")).hint(hint);
+        let keys = if withholds { "; the keys that it kept outside are not passed" } else { "" };
+        let warning = Error::new(format_args!("{IN_PROJECT} {state}{keys}")).hint(hint);
         Ok((self.profile, Some(warning)))
     }
 }
@@ -175,13 +184,17 @@ pub struct Profiles {
     pub in_force: Vec<Profile>,
     /// Says so if the project's profile is not trusted.
     pub warning: Option<Error>,
+    /// Keys that are not granted any more. Their values must not come in instead.
+    pub withheld_keys: Vec<Item>,
 }
 
 impl Profiles {
     pub fn read(project: &Project) -> Result<Self> {
-        let (in_project, warning) = ProjectProfile::read(project)?.in_force()?;
+        let in_project = ProjectProfile::read(project)?;
+        let withheld_keys = in_project.withheld_keys()?;
+        let (in_project, warning) = in_project.in_force()?;
         let in_force = vec![Kept::of(project).saved()?, in_project, UserSetup::read()?.profile];
-        Ok(Self { in_force, warning })
+        Ok(Self { in_force, warning, withheld_keys })
     }
 
     /// Adds what the profiles hide.

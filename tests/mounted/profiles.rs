@@ -89,6 +89,24 @@ fn what_is_trusted_is_what_was_shown() {
 }
 
 #[test]
+fn a_change_to_the_profile_does_not_bring_in_a_key_that_it_kept_outside() {
+    let project = with_profile(r#"keys: ["claude"]"#);
+    let show = "ANTHROPIC_API_KEY=made-up-key-0123456789 holdfs run --preset claude -- env";
+    assert!(project.real.sh(show).contains("made-up-key"));
+    for change in ["echo // >> .holdfs/profile.ron", "rm .holdfs/profile.ron"] {
+        let run = project.real.exits(0, &format!("holdfs trust --yes; {change}; {show}"));
+        assert!(!run.says("kept outside are not passed").stdout.contains("ANTHROPIC_API_KEY="));
+    }
+}
+
+#[test]
+fn a_saved_port_that_is_in_use_stops_no_run() {
+    let (project, taken) = (Project::with(""), Host::start());
+    project.real.sh(&format!("holdfs grant --save --publish {}", taken.address.port()));
+    project.real.exits(0, "holdfs run -- true").says("is not granted").says("is in use");
+}
+
+#[test]
 fn hiding_needs_no_trust_and_to_stop_hiding_does() {
     let project = with_profile(r#"hide: ["customers/"]"#);
     assert_eq!(project.real.sh("holdfs run --no-profile -- cat customers/a.csv"), "customer");

@@ -1,5 +1,6 @@
 //! The lines before and after a run.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::path::Path;
 
@@ -54,7 +55,7 @@ pub fn opening(out: &mut Out, root: &Path, presets: &[String], request: &RunRequ
     let none = if has_keys { "only the hosts of the keys" } else { "none" };
     field(out, "network", hosts.chain(request.hosts.is_empty().then(|| none.into())));
     field(out, "proxy", Upstream::of(&request.environment).names());
-    for service in &request.services {
+    for service in BTreeSet::from_iter(&request.services) {
         field(out, service.option().0, [service.details()]);
     }
     field(out, "env", request.env_names());

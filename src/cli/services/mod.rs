@@ -4,7 +4,9 @@ pub mod key;
 mod remote;
 mod sign;
 
-use crate::error::Result;
+use std::net::{Ipv4Addr, TcpListener};
+
+use crate::error::{Error, Result};
 use crate::jail::services::{KeyRule, PublishRule, PushRule, RemoteRule};
 use crate::jail::{Presets, Service};
 use crate::project::Project;
@@ -56,6 +58,14 @@ impl Lookup<'_> {
     /// What to grant.
     pub fn complete(&self, service: &Service) -> Result<Vec<Service>> {
         Ok(match service {
+            // A second jail of the project has the same profile as the one that has the port.
+            Service::Publish(PublishRule { host_port, .. })
+                if self.is_saved
+                    && TcpListener::bind((Ipv4Addr::LOCALHOST, *host_port)).is_err() =>
+            {
+                return Err(Error::new(format_args!("port {host_port} is in use, or needs root"))
+                    .hint("another jail may have it; `holdfs status` helps to publish another"));
+            }
             Service::Publish(_) => vec![service.clone()],
             Service::Key(rule) => key::look_up(rule, self)?.into_iter().map(Service::Key).collect(),
             Service::Remote(rule) => vec![Service::Remote(remote::to_fetch(rule, self)?)],

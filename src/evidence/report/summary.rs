@@ -97,6 +97,8 @@ fn findings(report: &Report) -> Html {
     let place =
         |Record { event, .. }: &Record| Some(format!("{}:{}", event.path.as_ref()?, event.line?));
     let revoked = story.all(Op::Revoke).map(|it| super::words::target(&it.event));
+    let details = |op| story.all(op).filter_map(|record| record.event.detail.as_ref());
+    let key_hosts = story.all(Op::Key).filter_map(|record| record.event.host.as_ref());
     let findings = [
         finding(
             "Read text that looks like planted instructions",
@@ -106,6 +108,9 @@ fn findings(report: &Report) -> Html {
         finding("Was refused secrets", story.secrets(Verdict::Deny)),
         finding("Connected to", hosts(|it| it.connections)),
         finding("Was refused hosts", hosts(|it| it.refusals)),
+        finding("Used a person's key at", key_hosts),
+        finding("Sent pushes of", details(Op::Push)),
+        finding("Had a person's key sign", details(Op::Sign)),
         finding("Wrote, and a person approved", paths(Some(Op::Approve))),
         finding("Wrote, and a person rejected", paths(Some(Op::Reject))),
         finding("Wrote, and it is still held", paths(None)),

@@ -38,6 +38,7 @@ fn commits_tags_rebases_and_merges_are_signed_and_verify_on_the_host() {
     let ids = project.real.sh("echo commit $(git rev-parse HEAD); echo tag $(git rev-parse v1)");
     assert_eq!(signatures(&project)[4..].join("\n"), ids);
     crate::bundles::export(&project, "");
+    assert!(project.scratch.read("out/report.html").contains("key sign: <code>commit "));
     assert!(project.scratch.read("out/report.html").contains(ids.lines().next().unwrap()));
 }
 
