@@ -64,7 +64,8 @@ pub fn parse_request(head: &[u8]) -> Result<Request, &'static str> {
     else {
         return Err("it is not HTTP/1");
     };
-    if method == "CONNECT" {
+    // A company's proxy may take it in any case, and read a URL after it as another host.
+    if method.eq_ignore_ascii_case("CONNECT") {
         return Ok(Request { to: Destination::parse(target, None)?, plain: None });
     }
     let (_, rest) = target

@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
 use holdfs::jail::hosts::Destination;
-use holdfs::jail::upstream::{Traffic, Upstream};
+use holdfs::jail::upstream::{Traffic, Upstream, error_page};
 use httparse::{EMPTY_HEADER, Status};
 
 const PROXY: &[u8] = b"http://me:marker-password@proxy.test:3128";
@@ -66,5 +66,10 @@ fn reply(input: &[u8]) -> bool {
     let shown = format!("{} {}", error.message, error.hint.unwrap());
     assert!(shown.bytes().all(|byte| byte == b' ' || byte.is_ascii_graphic()));
     assert!(!format!("{shown} {}", String::from_utf8_lossy(&blanked)).contains("marker-password"));
+    if let (Ok(reply), Some(end)) = (&reply, input.windows(4).position(|end| end == b"\r\n\r\n")) {
+        let (head, body) = input.split_at(end + 4);
+        let page = error_page::without_login(server, reply, head.to_vec(), body).unwrap();
+        assert!(!String::from_utf8_lossy(&page).contains("marker-password"));
+    }
     reply.is_ok()
 }

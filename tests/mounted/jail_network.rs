@@ -234,6 +234,15 @@ fn many_lookups_fill_neither_the_journal_nor_the_daemons_descriptors() {
 }
 
 #[test]
+fn lookups_that_get_no_listener_do_not_fill_the_journal() {
+    let project = Project::with("");
+    let mut jail = Jail::start(&project, "--net '*.wild.test:8080'");
+    start_own_server(&mut jail, 8080);
+    jail.sh("getent ahostsv4 n{1..110}.wild.test || true");
+    assert_eq!(project.records("failed").len(), 101);
+}
+
+#[test]
 fn a_connection_beyond_the_limit_is_closed_and_recorded() {
     let (project, server) = (Project::with(""), Host::start());
     let mut jail = Jail::start(&project, &format!("--net {}", server.address));

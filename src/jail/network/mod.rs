@@ -32,6 +32,8 @@ pub(super) const RESOLVER: Ipv4Addr = Ipv4Addr::new(127, 72, 70, 83);
 const DNS_PORT: u16 = 53;
 /// A query with one question is far shorter.
 const LONGEST_QUERY: usize = 1500;
+/// How many failures to listen one jail can put in the journal. Each lookup can cause one.
+const MAX_FAILURES: usize = 100;
 
 /// Serves one jail on a thread of its own, until it is dropped.
 pub struct Network(Arc<Shared>);
@@ -57,6 +59,7 @@ struct State {
     names: Names,
     refused: RefusedNames,
     listeners: Listeners,
+    failures_recorded: usize,
     reserved: Vec<Weak<[HostRule]>>,
 }
 
@@ -145,8 +148,14 @@ impl Shared {
         state.refused.forget_granted(&rules);
         rules.extend(reserved.iter().flat_map(|rules| rules.iter().cloned()));
         let wanted = listeners::wanted(&rules, &state.names);
-        for (to, why) in state.listeners.update(wanted, self.sockets()) {
+        let failures = state.listeners.update(wanted, self.sockets());
+        for (to, why) in failures.into_iter().take(MAX_FAILURES - state.failures_recorded) {
             self.proxy.note_failure(Some(&to), &why);
+            state.failures_recorded += 1;
+            if state.failures_recorded == MAX_FAILURES {
+                let last = format!("listening failed {MAX_FAILURES} times; no more are recorded");
+                self.proxy.note_failure(None, &last);
+            }
         }
     }
 

@@ -13,13 +13,13 @@ use crate::error::{Error, Result};
 use crate::jail::hosts::Destination;
 use crate::jail::http::{self, Body, Request};
 use crate::jail::pump;
-use crate::jail::upstream::{Server, Upstream};
+use crate::jail::upstream::{Server, Upstream, error_page};
 use crate::journal::Op;
 
 /// How many failures are remembered. The journal has them all.
 const MAX_FAILURES: usize = 5;
-/// How much of an error page is searched for the login.
-const ERROR_PAGE: u64 = 1 << 20;
+/// The answer to each of these repeats the request. `TRACK` is Microsoft's name for `TRACE`.
+const ECHOING_METHODS: [&str; 2] = ["TRACE", "TRACK"];
 
 #[derive(Default)]
 pub(super) struct Company {
@@ -113,10 +113,13 @@ impl Proxy {
         client: &TcpStream,
         mut from_client: impl BufRead + Send,
     ) -> io::Result<()> {
-        if head.get(..6).is_some_and(|method| method.eq_ignore_ascii_case(b"TRACE ")) {
-            let why = "TRACE is not sent to a company's proxy, which would repeat its login";
-            self.note(Op::Refuse, Some(to), why);
-            return respond(client, ("403 Forbidden", why.into()));
+        let method = head.split(|&byte| byte == b' ').next().unwrap_or_default();
+        let is_asked_for = |name: &&str| method.eq_ignore_ascii_case(name.as_bytes());
+        if let Some(name) = ECHOING_METHODS.into_iter().find(is_asked_for) {
+            let why =
+                format!("{name} is not sent to a company's proxy, which would repeat its login");
+            self.note(Op::Refuse, Some(to), &why);
+            return respond(client, ("403 Forbidden", why));
         }
         let (company, stream) = match self.dial(id, to, route) {
             Ok(dialled) => dialled,
@@ -135,7 +138,7 @@ impl Proxy {
         };
         thread::scope(|scope| {
             thread::Builder::new().spawn_scoped(scope, upward)?;
-            let copied = self.copy_response(to, company, stream, client);
+            let copied = self.copy_response(id, to, company, stream, client);
             close(stream);
             copied.and_then(|()| client.shutdown(Shutdown::Write)).inspect_err(|_| close(client))
         })
@@ -143,6 +146,7 @@ impl Proxy {
 
     fn copy_response(
         &self,
+        id: u64,
         to: &Destination,
         company: &Server,
         stream: &TcpStream,
@@ -163,16 +167,16 @@ impl Proxy {
             self.reached(to);
             let mut start = Vec::new();
             http::copy_response_head(&mut BufReader::new(&head[..]), &mut start)?;
-            // A proxy's error page may quote the request. The page is read whole, because holding
-            // back only what begins like the login would give it away byte by byte.
             if reply.status >= 400 && company.has_login() {
-                (&mut from_company).take(ERROR_PAGE).read_to_end(&mut start)?;
-                company.blank_login(&mut start);
+                let response = error_page::without_login(company, &reply, start, from_company)?;
+                return client.write_all(&response);
             }
             client.write_all(&start)?;
             return pump::copy(&mut from_company, client);
         };
-        let (status, text) = self.failed(to, error);
+        // A revocation closes the stream, which is no fault of the company's proxy.
+        let (status, text) =
+            self.admit(id, to, None).err().unwrap_or_else(|| self.failed(to, error));
         client.write_all(&http::response_of(status, &text))
     }
 

@@ -1,6 +1,7 @@
 //! A company's proxy, as the user's variables describe it: which connections go through which
 //! proxy, and what is said to it. Nothing here opens a connection.
 
+pub mod error_page;
 mod exceptions;
 mod server;
 

@@ -34,6 +34,16 @@ pub struct Reply {
     is_proxys_own: bool,
     /// It asks for a login, but not for a Basic one.
     wants_other_login: bool,
+    pub(super) coding: Coding,
+}
+
+/// How the body of a response is written.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Coding {
+    Plain,
+    Chunked,
+    /// Compressed, for example.
+    Other,
 }
 
 impl Server {
@@ -97,14 +107,20 @@ impl Server {
         format!("CONNECT {to} HTTP/1.1\r\nHost: {to}\r\n{}\r\n", self.authorization())
     }
 
-    /// Puts the whole URL and the login into a head that was made for the host itself.
+    /// Puts the whole URL and the login into a head that was made for the host itself. With a
+    /// login it asks for no compression, so that an error page can be searched.
     pub fn plain_request(&self, to: &Destination, head: &[u8]) -> Vec<u8> {
         let after = |wanted| head.iter().position(|&byte| byte == wanted).map_or(0, |at| at + 1);
         let (path, headers) = (after(b' '), after(b'\n'));
         let authority = if to.port == 80 { to.host.to_string() } else { to.to_string() };
         let (site, login) = (format!("http://{authority}"), self.authorization());
-        [&head[..path], site.as_bytes(), &head[path..headers], login.as_bytes(), &head[headers..]]
-            .concat()
+        let is_kept = |line: &&[u8]| {
+            !self.has_login() || !line.to_ascii_lowercase().starts_with(b"accept-encoding:")
+        };
+        let mut parts =
+            vec![&head[..path], site.as_bytes(), &head[path..headers], login.as_bytes()];
+        parts.extend(head[headers..].split_inclusive(|&byte| byte == b'\n').filter(is_kept));
+        parts.concat()
     }
 
     fn authorization(&self) -> String {
@@ -133,8 +149,16 @@ impl Server {
         };
         let logins: Vec<_> = values("proxy-authenticate").collect();
         let takes_basic = logins.iter().any(|login| login.contains("basic"));
+        let codings = values("content-encoding").chain(values("transfer-encoding"));
+        let codings: Vec<_> = codings.filter(|coding| coding != "identity").collect();
+        let coding = match &codings[..] {
+            [] => Coding::Plain,
+            [coding] if coding == "chunked" => Coding::Chunked,
+            _ => Coding::Other,
+        };
         Ok(Reply {
             status,
+            coding,
             is_proxys_own: status == 407 || status >= 400 && values("x-squid-error").count() > 0,
             wants_other_login: !logins.is_empty() && !takes_basic,
         })

@@ -27,6 +27,9 @@ fn start_proxy() -> mpsc::Receiver<String> {
         if request.starts_with("GET http://plain.test/") {
             return write!(client, "HTTP/1.1 200 OK\r\n\r\nplain page\n");
         }
+        if let Some(kind) = request.strip_prefix("GET http://errors.test/") {
+            return client.write_all(error_page(kind, &head.join("\n")).as_bytes());
+        }
         if request != "CONNECT secure.test:443" {
             return write!(client, "HTTP/1.1 403 No\r\n\r\nyou sent {head:?}");
         }
@@ -58,6 +61,20 @@ fn start_tls_server(project: &Project) -> Job {
     );
     eventually("the server listens", || TcpStream::connect("127.0.0.1:8443").is_ok());
     server
+}
+
+/// A response that quotes the request, in a form that a plain search would miss.
+fn error_page(kind: &str, request: &str) -> String {
+    let (before, after) = request.split_at(request.find(TOKEN).unwrap() + TOKEN.len() / 2);
+    let (headers, body) = match kind {
+        "chunked" => {
+            let chunks = [before, after, ""].map(|part| format!("{:x}\r\n{part}\r\n", part.len()));
+            ("Transfer-Encoding: chunked\r\n", chunks.concat())
+        }
+        "encoded" => ("Content-Encoding: reversed\r\n", request.chars().rev().collect()),
+        _ => ("", " ".repeat((1 << 20) - before.len()) + request),
+    };
+    format!("HTTP/1.1 403 No\r\n{headers}\r\n{body}")
 }
 
 fn run(variables: &str, script: &str) -> String {
@@ -147,6 +164,59 @@ fn plain_http_needs_no_tunnel_and_the_login_stays_outside() {
         project
             .real
             .sh("not grep -rE 'marker(@|%40)word' $XDG_STATE_HOME/holdfs/*/{journal,recordings}");
+    });
+}
+
+#[test]
+fn an_error_page_has_no_login_however_it_is_sent() {
+    offline(|| {
+        let (project, _requests) = (Project::with(""), start_proxy());
+        let mut jail =
+            Jail::start_with(&project, &format!("HTTP_PROXY={LOGIN}@{PROXY}"), "--net errors.test");
+        let reversed: String = TOKEN.chars().rev().collect();
+        for (kind, expected) in
+            [("chunked", "Basic ****"), ("encoded", "is left out"), ("long", "is left out")]
+        {
+            let curl = format!("curl -sSi -H 'Accept-Encoding: gzip' http://errors.test/{kind}");
+            let has_login = |page: &str| page.contains(TOKEN) || page.contains(&reversed);
+            let on_host = project.real.sh(&format!("{curl} -x {LOGIN}@{PROXY} | tr -s ' '"));
+            assert!(has_login(&on_host), "{on_host}");
+            let page = jail.sh(&format!("{curl} | tr -s ' '"));
+            assert!(page.starts_with("HTTP/1.1 403 ") && page.contains(expected), "{page}");
+            assert!(!has_login(&page) && !page.contains("gzip"), "{page}");
+        }
+    });
+}
+
+#[test]
+fn a_method_that_echoes_or_tunnels_is_not_forwarded_in_any_spelling() {
+    offline(|| {
+        let (project, requests) = (Project::with(""), start_proxy());
+        let mut jail =
+            Jail::start_with(&project, &format!("HTTP_PROXY={LOGIN}@{PROXY}"), "--net a.test");
+        let mut ask = |method| jail.refusal(&format!(r"{method} http://a.test/ HTTP/1.1\r\n\r\n"));
+        ask("other");
+        assert_eq!(requests.try_recv().unwrap(), "other http://a.test/");
+        for method in ["trace", "TRACK", "connect"] {
+            ask(method);
+            assert!(requests.try_recv().is_err(), "{method}");
+        }
+    });
+}
+
+#[test]
+fn revoking_a_host_during_a_request_is_no_failure_of_the_proxy() {
+    offline(|| {
+        let (project, company) = (Project::with(""), Host::start());
+        let mut jail =
+            Jail::start_with(&project, &format!("HTTP_PROXY={}", company.address), "--net a.test");
+        jail.request(3, r"GET http://a.test/ HTTP/1.1\r\n\r\n");
+        let mut request = company.accept();
+        request.expect("GET http://a.test/ HTTP/1.1\r\nHost: a.test\r\nConnection: close\r\n\r\n");
+        project.real.sh("holdfs revoke --net a.test");
+        request.is_closed();
+        eventually("the end is recorded", || !project.records("refuse failed").is_empty());
+        assert_eq!(project.records("refuse failed"), ["refuse a.test:80"]);
     });
 }
 
