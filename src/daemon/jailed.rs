@@ -22,7 +22,6 @@ pub struct Surroundings {
     pub project: Project,
     pub recorder: Recorder,
     pub view: ViewId,
-    pub proxy: Arc<Proxy>,
     pub keys: Arc<Keyring>,
     /// It is set once the jail is made, before its command starts.
     pub sockets: Arc<OnceLock<Sockets>>,
@@ -93,7 +92,6 @@ impl Jail {
             project: project.clone(),
             recorder: self.grants.recorder.clone(),
             view: self.grants.view,
-            proxy: self.proxy.clone(),
             keys: self.keys.clone(),
             sockets: self.sockets.clone(),
         }
