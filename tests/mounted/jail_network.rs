@@ -238,7 +238,7 @@ fn lookups_that_get_no_listener_do_not_fill_the_journal() {
     let project = Project::with("");
     let mut jail = Jail::start(&project, "--net '*.wild.test:8080'");
     start_own_server(&mut jail, 8080);
-    jail.sh("getent ahostsv4 n{1..110}.wild.test || true");
+    jail.sh("getent ahosts n{1..110}.wild.test || true");
     assert_eq!(project.records("failed").len(), 101);
 }
 
