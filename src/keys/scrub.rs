@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use aho_corasick::{AhoCorasick, MatchKind};
+use aho_corasick::{AhoCorasick, MatchKind, packed};
 use base64::prelude::{BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD, Engine};
 use hyper::body::Bytes;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -19,6 +19,8 @@ const ESCAPED_IN_URLS: &AsciiSet =
 
 pub struct Scrubber {
     finder: AhoCorasick,
+    /// Rules out most chunks with vector instructions, if the processor has them.
+    glance: Option<packed::Searcher>,
     spellings: BTreeSet<String>,
     /// The bytes that keys in general are made of, and any others that these have.
     alphabet: [bool; 256],
@@ -27,15 +29,18 @@ pub struct Scrubber {
 impl Scrubber {
     pub fn of<'a>(secrets: impl IntoIterator<Item = &'a Secret>) -> Self {
         let spellings: BTreeSet<_> = secrets.into_iter().flat_map(spellings).collect();
-        let finder =
-            AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&spellings);
+        // The finder's own shortcut looks for rare letters, and base64 text is full of those.
+        let finder = AhoCorasick::builder()
+            .prefilter(false)
+            .match_kind(MatchKind::LeftmostLongest)
+            .build(&spellings);
         let finder = finder.expect("keys are far smaller than the finder's limits");
         let mut alphabet = [false; 256];
         let usual = (0..=u8::MAX).filter(u8::is_ascii_alphanumeric).chain(*b"-_+/=.~%\\");
         for byte in usual.chain(spellings.iter().flat_map(|spelling| spelling.bytes())) {
             alphabet[usize::from(byte)] = true;
         }
-        Self { finder, spellings, alphabet }
+        Self { finder, glance: packed::Searcher::new(&spellings), spellings, alphabet }
     }
 
     /// `None` if there is no key in them.
@@ -49,6 +54,9 @@ impl Scrubber {
     }
 
     fn starting_before(&self, end: usize, bytes: &[u8]) -> Option<Vec<u8>> {
+        if self.glance.as_ref().is_some_and(|glance| glance.find(bytes).is_none()) {
+            return None;
+        }
         let mut scrubbed = None;
         for found in self.finder.find_iter(bytes).take_while(|found| found.start() < end) {
             scrubbed.get_or_insert_with(|| bytes.to_vec())[found.range()].fill(b'*');
