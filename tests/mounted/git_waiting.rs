@@ -186,10 +186,10 @@ fn host_that_has_gone_on_working_is_not_switched_to_the_approved_branch() {
         ("git switch -q main", "Start"),
     ] {
         let (project, agent) = forked("");
-        // Until the lock goes, no sync can land the switch before its commit.
-        project.real.sh("touch .git/index.lock");
+        // Until the locks go, no sync can land the switch before its commit.
+        project.real.sh("touch .git/index.lock .git/HEAD.lock");
         agent.sh(&format!("git switch -q --detach; {ADD}; git switch -qc feat"));
-        project.real.sh("rm .git/index.lock");
+        project.real.sh("rm .git/index.lock .git/HEAD.lock");
         prints(&project, "holdfs status", &["approving switches you to it"]);
         project.real.sh(work);
         assert!(!project.real.sh("holdfs status").contains("switches you"));

@@ -52,8 +52,15 @@ fn pjdfstest_passes_what_the_plain_directory_does_but_for_the_listed_cases() {
     assert_eq!([&verdicts[0].verdict, &verdicts[1].verdict], ["pass", "hold"]);
 
     let command = format!("NO_COLOR=1 {} -c pjdfstest.toml", pinned("pjdfstest"));
+    // Reading a symlink sets its access time, and the watcher may read one just as this case has
+    // set that time. So the case has a second try.
+    let run = |dir| {
+        format!(
+            r#"for case in '' utimensat::follow_symlink; do {command} -p "$PWD/{dir}" $case || true; done"#
+        )
+    };
     let [plain, passing, held] = ["plain", "agent/passing", "agent/held"]
-        .map(|dir| project.scratch.spawn(&format!(r#"{command} -p "$PWD/{dir}""#)))
+        .map(|dir| project.scratch.spawn(&run(dir)))
         .map(|job| job.wait().stdout);
     let expected = passed(&plain);
     assert!(expected.len() > 300, "{plain}");
