@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use super::protocol::{Proposal, Proposed};
 use super::rules::Files;
-use super::{Proposal, Proposed};
 use crate::error::{Error, Result};
 use crate::fs::Core;
 use crate::holding::{Change, Edit};

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use super::protocol::Mounted;
+use super::recorder::RunId;
 use crate::error::{Doing, Result};
 use crate::fs::Core;
 use crate::jail::Enforced;
@@ -9,19 +11,16 @@ use crate::journal::{Event, Op};
 use crate::mask;
 use crate::policy::Options;
 
-use super::Mounted;
-use super::grants::Recorder;
-
-pub fn of_jail(recorder: &Recorder, options: &Options, enforced: Enforced) -> Result<()> {
+pub fn of_jail(core: &mut Core, id: RunId, options: &Options, enforced: Enforced) -> Result<()> {
     let Enforced { bubblewrap, env, mount_table, agent_config } = enforced;
-    let event = event(recorder.run, options, Some(bubblewrap));
-    let event = Event { jail: recorder.jail, env: Some(env), detail: agent_config, ..event };
-    record(&mut recorder.core.lock(), event, &mount_table)
+    let event = event(id, options, Some(bubblewrap));
+    let event = Event { env: Some(env), detail: agent_config, ..event };
+    record(core, event, &mount_table)
 }
 
 /// A mount confines nobody, so its table has only the view itself.
 pub fn of_mount(core: &mut Core, run: u64, options: &Options, at: &Mounted) -> Result<()> {
-    let event = Event { view: Some(at.view), ..event(run, options, None) };
+    let event = Event { view: Some(at.view), ..event(RunId::of_mount(run), options, None) };
     record(core, event, &crate::mounts::line_of(&at.mountpoint)?)
 }
 
@@ -29,7 +28,7 @@ fn record(core: &mut Core, event: Event, mount_table: &[u8]) -> Result<()> {
     core.record_with(event, &mask::bytes(mount_table)).map(drop).doing("record the boundary")
 }
 
-fn event(run: u64, options: &Options, bubblewrap: Option<String>) -> Event {
+fn event(id: RunId, options: &Options, bubblewrap: Option<String>) -> Event {
     let kernel = rustix::system::uname().release().to_string_lossy().into();
     let mut versions = BTreeMap::from([
         ("holdfs".into(), env!("CARGO_PKG_VERSION").into()),
@@ -37,5 +36,5 @@ fn event(run: u64, options: &Options, bubblewrap: Option<String>) -> Event {
     ]);
     versions.extend(bubblewrap.map(|version| ("bubblewrap".into(), version)));
     let (versions, options) = (Some(versions), Some(options.words()));
-    Event { op: Op::Boundary, run: Some(run), versions, options, ..Event::default() }
+    id.stamp(Event { op: Op::Boundary, versions, options, ..Event::default() })
 }

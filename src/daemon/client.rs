@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 
+use super::protocol::{REVISION, Request};
 use super::socket::{self, Lock};
-use super::{REVISION, Request, mounts, requests, rules};
+use super::{requests, rules, views};
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
 use crate::fs::{Core, NoHost};
@@ -61,7 +62,7 @@ pub fn converse<T: DeserializeOwned>(
             && let Some(lock) = Lock::try_take(project)?
         {
             if let Request::Unmount(which) = request {
-                return alone(socket::json(mounts::clear_dead(project, which.as_ref(), &[])?));
+                return alone(socket::json(views::clear_dead(project, which.as_ref(), &[])?));
             }
             if view_options.is_none() {
                 return alone(requests::answer_alone(project, request)?);

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::protocol::Request;
+use super::rules;
 use super::socket::json;
-use super::{Request, rules};
 use crate::error::{Error, Result};
 use crate::fs::undo::Past;
 use crate::fs::{Ages, Core};

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::desktop::Desktop;
 use crate::bytes::show;
 use crate::error::Error;
 use crate::fs::undo::Wish;
@@ -28,6 +29,8 @@ use crate::version::Side;
 /// It goes up when a request gains a field that an older daemon would ignore. After an upgrade, a
 /// daemon of the earlier version serves until its last view is unmounted.
 pub const REVISION: u32 = 2;
+/// How many bytes a request may have.
+pub(super) const REQUEST_LIMIT: u64 = 64 << 20;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -442,11 +445,4 @@ pub struct MountGrants {
     pub number: u64,
     pub at: Mounted,
     pub grants: Vec<Grant>,
-}
-
-/// How to reach the desktop of the person who gave `--notify`.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Desktop {
-    pub(super) program: PathBuf,
-    pub(super) session: Vec<(String, String)>,
 }

@@ -4,10 +4,9 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::protocol::{Explained, Mounted, REVISION, Request, Status};
 use super::socket::json;
-use super::{
-    Explained, Mounted, REVISION, Request, Status, access, always, past, rules, run_state,
-};
+use super::{access, always, past, rules, run_state};
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
 use crate::forward;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use tempfile::NamedTempFile;
 
-use super::Proposed;
+use super::protocol::Proposed;
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
 use crate::fs::Core;

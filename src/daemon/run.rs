@@ -7,8 +7,9 @@ use std::path::PathBuf;
 
 use serde::de::DeserializeOwned;
 
+use super::client;
+use super::protocol::{Begun, Request, RunRequest, RunSummary};
 use super::socket::{self, Step};
-use super::{Begun, Request, RunRequest, RunSummary, client};
 use crate::error::{Doing, Error, Result};
 use crate::jail::{Enforced, Placeholders};
 use crate::project::Project;

@@ -9,9 +9,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use hyper::http::request::Parts;
 use parking_lot::Mutex;
 
-use super::grants::Recorder;
-use super::jailed::{Jail, Surroundings};
-use super::means::Means;
+use crate::daemon::recorder::Recorder;
 use crate::error::{Doing, Error, Result};
 use crate::jail::hosts::Destination;
 use crate::jail::services::KeyRule;
@@ -36,43 +34,12 @@ pub struct Key {
 }
 
 impl Key {
-    pub fn prepare(
-        rule: &KeyRule,
-        jail: &Surroundings,
-        user: &UserEnvironment,
-    ) -> Result<Arc<Self>> {
+    pub fn prepare(rule: &KeyRule, keyring: &Keyring, user: &UserEnvironment) -> Result<Arc<Self>> {
         let secret = Secret::new(&rule.name, user.get(&rule.name))?;
         mask::learn(&[secret.to_mask(&rule.name)]);
-        jail.keys.check_usable(rule)?;
+        keyring.check_usable(rule)?;
         Ok(Arc::new(Self { rule: rule.clone(), secret, trust: Trust::of(user)? }))
     }
-}
-
-/// Makes what a new jail gets in place of the keys among `services`, if there are any.
-pub fn begin(
-    jail: &Jail,
-    services: &[Service],
-    user: &UserEnvironment,
-) -> Result<Option<Placeholders>> {
-    let rules = Vec::from_iter(services.iter().filter_map(Service::key).cloned());
-    if rules.is_empty() {
-        return Ok(None);
-    }
-    let mut variables = BTreeMap::new();
-    for KeyRule { name, .. } in &rules {
-        variables.insert(name.clone(), Secret::new(name, user.get(name))?.placeholder()?);
-    }
-    let authority = Authority::new(rules.iter().filter_map(|rule| rule.host.as_ref()?.domain()))?;
-    let made = Placeholders { authority: authority.pem(), variables: variables.clone() };
-    jail.keys.start.get_or_init(|| Start { rules, authority, placeholders: variables });
-    jail.proxy.set_interceptor(Some(jail.keys.clone()));
-    Ok(Some(made))
-}
-
-/// Brings the jail into line with its grants. It waits for nothing.
-pub fn enforce(jail: &Jail) {
-    let key = |means: &Means| if let Means::Key(key) = means { Some(key.clone()) } else { None };
-    jail.keys.set_granted(jail.grants.means().values().filter_map(key).collect());
 }
 
 /// All of one jail's keys. A key's host is intercepted until the run ends, so that revoking the key
@@ -110,6 +77,27 @@ impl Keyring {
         Arc::new(Self { recorder, start: OnceLock::new(), state: Mutex::default() })
     }
 
+    /// Makes what a new jail gets in place of the keys among `services`, if there are any.
+    pub fn begin(
+        &self,
+        services: &[Service],
+        user: &UserEnvironment,
+    ) -> Result<Option<Placeholders>> {
+        let rules = Vec::from_iter(services.iter().filter_map(Service::key).cloned());
+        if rules.is_empty() {
+            return Ok(None);
+        }
+        let mut variables = BTreeMap::new();
+        for KeyRule { name, .. } in &rules {
+            variables.insert(name.clone(), Secret::new(name, user.get(name))?.placeholder()?);
+        }
+        let authority =
+            Authority::new(rules.iter().filter_map(|rule| rule.host.as_ref()?.domain()))?;
+        let made = Placeholders { authority: authority.pem(), variables: variables.clone() };
+        self.start.get_or_init(|| Start { rules, authority, placeholders: variables });
+        Ok(Some(made))
+    }
+
     /// What a person should know of the requests that holdfs answered itself. A host among
     /// `refused` may have been granted only by a key.
     pub fn problems(&self, refused: &[RefusedHost]) -> Vec<Error> {
@@ -131,7 +119,7 @@ impl Keyring {
         if self.first_rules().iter().any(|first| first.covers(rule)) {
             return Ok(());
         }
-        let number = self.recorder.number();
+        let number = self.recorder.id().number();
         let restart = format!("start it again with `holdfs run --key {rule}`");
         let hint = match self.first_rules().iter().find(|first| first.name == rule.name) {
             Some(first) => format!("grant `--key {first}`, as it had at first, or {restart}"),
@@ -144,8 +132,8 @@ impl Keyring {
         .hint(hint))
     }
 
-    /// Closes the connections to the hosts of the keys that have ended.
-    fn set_granted(&self, granted: Vec<Arc<Key>>) {
+    /// Closes the connections to the hosts of the keys that have ended. It waits for nothing.
+    pub fn set_granted(&self, granted: Vec<Arc<Key>>) {
         let state = &mut *self.state.lock();
         let has_ended = |old: &&Arc<Key>| granted.iter().all(|new| new.rule != old.rule);
         for ended in state.granted.iter().filter(has_ended) {

@@ -5,9 +5,12 @@ use std::collections::{BTreeSet, HashSet};
 use std::fs::File;
 use std::io;
 
-use super::grants::Recorder;
+use parking_lot::Mutex;
+
 use crate::content::{NonZero, hash_file};
+use crate::daemon::recorder::Recorder;
 use crate::error::{Doing, Result};
+use crate::fs::Core;
 use crate::journal::{Event, Op, Reader};
 use crate::mask::{self, Mask};
 use crate::path::RelPath;
@@ -17,9 +20,9 @@ use crate::store::Store;
 use crate::version::Hash;
 
 /// The core is locked only to open each file.
-pub fn search(project: &Project, recorder: &Recorder) -> Result<()> {
+pub fn search(project: &Project, core: &Mutex<Core>, recorder: &Recorder) -> Result<()> {
     let Some(masks) = mask::known() else { return Ok(()) };
-    let (core, start) = (&recorder.core, recorder.number());
+    let start = recorder.id().number();
     core.lock().settle_all()?;
     let (hashes, mut paths) = named_since(project, start)?;
     paths.extend(core.lock().held_since(start));

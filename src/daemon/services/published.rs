@@ -10,10 +10,8 @@ use std::time::Duration;
 use parking_lot::{Condvar, Mutex};
 use rustix::io::Errno;
 
-use super::Target;
-use super::grants::Recorder;
-use super::jailed::{Jail, Surroundings};
-use super::means::Means;
+use crate::daemon::protocol::Target;
+use crate::daemon::recorder::Recorder;
 use crate::error::{Doing, Error, Result};
 use crate::jail::hosts::{Destination, Host, LOCALHOST_ADDRESSES};
 use crate::jail::services::PublishRule;
@@ -56,12 +54,16 @@ enum Stage {
 }
 
 impl Port {
-    pub fn prepare(rule: &PublishRule, jail: &Surroundings) -> Result<Arc<Self>> {
+    pub fn prepare(
+        rule: &PublishRule,
+        recorder: &Recorder,
+        sockets: &Arc<OnceLock<Sockets>>,
+    ) -> Result<Arc<Self>> {
         let listeners = listen(rule.host_port).map_err(|cause| cannot_listen(rule, &cause))?;
         let relay = Arc::new(Relay {
             rule: *rule,
-            recorder: jail.recorder.clone(),
-            sockets: jail.sockets.clone(),
+            recorder: recorder.clone(),
+            sockets: sockets.clone(),
             state: Mutex::default(),
             stage_changed: Condvar::new(),
         });
@@ -74,6 +76,13 @@ impl Port {
         }
         Ok(Arc::new(port))
     }
+
+    /// Lets the port take connections, if the jail is made. It waits for nothing.
+    pub fn open(&self) {
+        if self.relay.sockets.get().is_some() {
+            self.relay.enter(Stage::Granted);
+        }
+    }
 }
 
 impl Drop for Port {
@@ -84,18 +93,6 @@ impl Drop for Port {
             let _ = rustix::net::shutdown(listener, rustix::net::Shutdown::Both);
         }
         self.relay.state.lock().open.values().flatten().for_each(|end| close(end));
-    }
-}
-
-/// Lets the jail's published ports take connections. It waits for nothing.
-pub fn enforce(jail: &Jail) {
-    if jail.sockets.get().is_none() {
-        return;
-    }
-    for means in jail.grants.means().values() {
-        if let Means::Port(port) = means {
-            port.relay.enter(Stage::Granted);
-        }
     }
 }
 

@@ -1,34 +1,32 @@
 //! The daemon's side of a run, from its first record to its last. Runs at the same time share one
 //! agent view, which the first mounts and the last unmounts.
 
-use std::net::TcpListener;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::net::{UnixListener, UnixStream};
+use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use jiff::Timestamp;
-use rustix::event::{PollFd, PollFlags, poll};
-use rustix::net::sockopt::socket_peercred;
+use parking_lot::{Mutex, RwLock};
 
-use super::ask::Desk;
-use super::desktop::Listener;
-use super::grants::{Grants, Recorder};
-use super::jailed::Jail;
-use super::mounts::Mount;
-use super::server::{Daemon, REQUEST_LIMIT};
-use super::servers::SocketTables;
-use super::socket::{self, Step};
-use super::{
-    Begun, MountRequest, Mounted, RunRequest, RunSummary, boundary, keys, published, run_state,
-    sensitive,
+use super::desk::Desk;
+use super::{attendant, reads, sensitive};
+use crate::daemon::access::{Access, Jail};
+use crate::daemon::notifications::{Notifications, Subscriber};
+use crate::daemon::protocol::{
+    Begun, Grant, MountRequest, Mounted, RunRequest, RunSummary, Target,
 };
+use crate::daemon::recorder::{Recorder, RunId};
+use crate::daemon::views::{Mount, Views};
+use crate::daemon::{rules, run_state, socket};
 use crate::error::{Doing, Error, Result};
+use crate::fs::Core;
 use crate::jail::upstream::Upstream;
-use crate::jail::{Entrance, Network, Placeholders, Recorded, Sockets};
+use crate::jail::{Bounds, Placeholders, Recorded};
 use crate::journal::{Event, Op, Process, process};
 use crate::mask;
+use crate::project::Project;
+use crate::user_environment::UserEnvironment;
 use crate::version::Side;
 
 /// How much of a command is recorded. A whole prompt may be an argument.
@@ -36,26 +34,118 @@ const COMMAND_LIMIT: usize = 64 << 10;
 /// How many of the paths that landed a summary names.
 const LANDED_NAMED: usize = 10;
 
-impl Daemon {
-    /// Serves a run's control connection until it closes.
-    pub(super) fn run(self: &Arc<Self>, control: &UnixStream, run: &RunRequest, by: &Arc<Process>) {
+pub struct Runs {
+    project: Project,
+    core: Arc<Mutex<Core>>,
+    access: Arc<Access>,
+    views: Arc<Views>,
+    notifications: Arc<Notifications>,
+    /// The view that runs share. It is locked while a run begins or ends.
+    shared_view: Mutex<Option<Mount>>,
+}
+
+/// Whether the search for passed values ended well, so that the `sensitive` records are complete.
+#[derive(PartialEq)]
+enum Evidence {
+    Complete,
+    Incomplete,
+}
+
+impl Evidence {
+    fn after(search: &Result<()>) -> Self {
+        if search.is_ok() { Self::Complete } else { Self::Incomplete }
+    }
+}
+
+impl Runs {
+    pub fn new(
+        project: Project,
+        core: Arc<Mutex<Core>>,
+        access: Arc<Access>,
+        views: Arc<Views>,
+        notifications: Arc<Notifications>,
+    ) -> Self {
+        Self { project, core, access, views, notifications, shared_view: Mutex::default() }
+    }
+
+    /// No run begins or ends while `act` runs.
+    pub fn with_shared_view<T>(&self, act: impl FnOnce(Option<&Mount>) -> T) -> T {
+        act(self.shared_view.lock().as_ref())
+    }
+
+    /// As [`Access::grant`], and gives the jails the outside paths among the grants. Those
+    /// may have symlinks in them.
+    pub fn grant(
+        &self,
+        run: Option<u64>,
+        grants: &[Grant],
+        user: &UserEnvironment,
+        by: &Arc<Process>,
+    ) -> Result<Vec<(u64, Grant)>> {
+        let (mut grants, mut places) = (grants.to_vec(), Vec::new());
+        for grant in &mut grants {
+            if let Target::Read(path) = &mut grant.target {
+                let place = Bounds::of(&self.project)?.readable(path)?;
+                path.clone_from(&place.path);
+                places.push(place);
+            }
+        }
+        // No run begins or ends meanwhile.
+        let view = self.shared_view.lock();
+        let made = self.access.grant(run, &grants, user, by)?;
+        let Some(view) = &*view else { return Ok(made) };
+        let mut failure = None;
+        for place in &places {
+            let target = Target::Read(place.path.clone());
+            for (number, _) in made.iter().filter(|(_, grant)| grant.target == target) {
+                if let Err(error) =
+                    reads::hand_over(&self.project, &self.access, view, *number, place)
+                {
+                    self.access.revoke(
+                        Some(*number),
+                        std::slice::from_ref(&target),
+                        (**by).clone(),
+                    )?;
+                    failure.get_or_insert(error);
+                }
+            }
+        }
+        failure.map_or(Ok(made), Err)
+    }
+
+    /// Serves a run's control connection until it closes. `answering` is read-locked while
+    /// `holdfs run` waits for the first reply and for the last.
+    pub fn serve(
+        &self,
+        control: &UnixStream,
+        run: &RunRequest,
+        by: &Arc<Process>,
+        answering: &RwLock<()>,
+    ) {
         mask::learn(&run.variables);
         mask::learn(&Upstream::of(&run.environment).secrets());
-        let answering = self.answering.read();
+        let beginning = answering.read();
         let (number, view, begun) = match self.begin(run, by) {
             Some(Ok(begun)) => begun,
             Some(Err(error)) => return drop(socket::send(control, &Err::<(), _>(error))),
             None => return,
         };
-        self.start_notifying(Listener::Run(number), run.notify.as_ref());
+        self.notifications.subscribe(Subscriber::Run(number), run.notify.as_ref());
         let recording = begun.recording.clone();
         // If `holdfs run` has gone, the next read says so.
         let _ = socket::send(control, &Ok::<_, Error>(begun));
-        drop(answering);
-        let status = self.attend_jail(control, number, &view);
-        self.stop_notifying(Listener::Run(number));
+        drop(beginning);
+        let desk = Desk::new(
+            self.project.clone(),
+            self.core.clone(),
+            self.access.clone(),
+            number,
+            view.view,
+        );
+        let status = attendant::attend(&self.core, &self.access, &desk, &view, number, control);
+        self.notifications.unsubscribe(Subscriber::Run(number));
         let status = status.inspect_err(|error| log::warn!("{error}"));
-        let _answering = self.answering.read();
+        let _ending = answering.read();
         let closed = self.close_evidence(number, recording);
         if let Some(summary) = self.end(number, &view, status.ok().flatten(), closed) {
             let _ = socket::send(control, &summary);
@@ -64,14 +154,14 @@ impl Daemon {
 
     /// `None` if the daemon is stopping.
     fn begin(
-        self: &Arc<Self>,
+        &self,
         request: &RunRequest,
         by: &Arc<Process>,
     ) -> Option<Result<(u64, Mount, Begun)>> {
-        if let Err(error) = self.check_in_place() {
+        if let Err(error) = self.views.check_in_place() {
             return Some(Err(error));
         }
-        let mut shared = self.run_view.lock();
+        let mut shared = self.shared_view.lock();
         let view = match self.share_view(shared.as_ref(), request, by)? {
             Ok(view) => shared.insert(view).clone(),
             Err(error) => return Some(Err(error)),
@@ -84,7 +174,7 @@ impl Daemon {
     }
 
     fn share_view(
-        self: &Arc<Self>,
+        &self,
         shared: Option<&Mount>,
         request: &RunRequest,
         by: &Arc<Process>,
@@ -101,9 +191,11 @@ impl Daemon {
                     allow_other: false,
                     notify: None,
                 };
-                self.mount(&request, by)
+                self.views.mount(&request, by)
             };
-            return run_state::prepare(&self.project).map(mount).unwrap_or_else(|it| Some(Err(it)));
+            return run_state::prepare(&self.project)
+                .map(mount)
+                .unwrap_or_else(|error| Some(Err(error)));
         };
         Some(match crate::mounts::is_mountpoint(&view.at.mountpoint) {
             _ if view.options.hide != options.hide => Err(Error::new(
@@ -122,7 +214,7 @@ impl Daemon {
 
     /// A view keeps the rules that it began with, and a rule file may hide more by now.
     fn check_hidden(&self, view: &Mount) -> Result<()> {
-        let wanted = super::rules::load(&self.project, &view.options)?;
+        let wanted = rules::load(&self.project, &view.options)?;
         let enforced = self.core.lock().policy_of(view.view);
         if enforced.is_some_and(|policy| policy.hides_all_of(&wanted)) {
             return Ok(());
@@ -141,7 +233,7 @@ impl Daemon {
     ) -> Result<(u64, Begun)> {
         let granted = request.grants();
         let command =
-            process::command(request.command.iter().map(|it| it.as_bytes()), COMMAND_LIMIT);
+            process::command(request.command.iter().map(|word| word.as_bytes()), COMMAND_LIMIT);
         let run = view.run;
         let mut core = self.core.lock();
         // The time keeps it apart from those of a journal that was set aside.
@@ -161,13 +253,13 @@ impl Daemon {
         };
         let number = core.record(start).doing("write the journal")?;
         drop(core);
-        let recorder = Recorder { core: self.core.clone(), run, jail: Some(number) };
-        let grants = Grants::new(recorder.clone(), view.view, granted);
-        let mut jail = Jail::new(grants, by.pid, command, request.passed());
+        let recorder = Recorder::new(self.core.clone(), RunId::of_jail(run, number));
+        let mut jail =
+            Jail::new(&self.project, recorder.clone(), view.view, request, by.pid, command);
         let (reads, placeholders) = self.equip(&mut jail, view, request).inspect_err(|error| {
-            drop(record_end(&recorder, None, Some(error.message.clone()), true));
+            drop(record_end(&recorder, None, Some(error.message.clone()), Evidence::Complete));
         })?;
-        self.with_access(|access| access.jails.insert(number, jail));
+        self.access.add_jail(jail);
         run_state::remember_refused(&self.project, &[], &[]);
         Ok((number, Begun { view: view.at.mountpoint.clone(), reads, recording, placeholders }))
     }
@@ -180,118 +272,31 @@ impl Daemon {
         view: &Mount,
         request: &RunRequest,
     ) -> Result<(Vec<PathBuf>, Option<Placeholders>)> {
-        let placeholders = keys::begin(jail, &request.services, &request.environment)?;
-        published::check_no_loop(&Vec::from_iter(jail.grants.targets()))?;
-        jail.proxy.set_upstream(Upstream::of(&request.environment));
-        let surroundings = jail.surroundings(&self.project);
-        let means =
-            surroundings.prepare(jail.grants.list(), &request.environment, jail.grants.means())?;
-        jail.grants.equip(means);
+        let placeholders = jail.prepare_services(request)?;
         let mut reads = Vec::new();
         for (index, source) in request.reads.iter().enumerate() {
-            let export = self.export(view, surroundings.recorder.clone(), index, source)?;
+            let export = reads::export(&self.project, view, jail.recorder(), index, source)?;
             reads.push(export.path().to_owned());
             jail.add_export(Arc::new(export));
         }
         Ok((reads, placeholders))
     }
 
-    /// Sleeps until the jail connects or `holdfs run` speaks. Returns the exit
-    /// status, or `None` if the connection closed without one.
-    fn attend_jail(
-        self: &Arc<Self>,
-        control: &UnixStream,
-        number: u64,
-        view: &Mount,
-    ) -> Result<Option<u8>> {
-        let parts = |jail: &Jail| (jail.proxy.clone(), jail.grants.recorder.clone());
-        let parts = self.access.lock().jails.get(&number).map(parts);
-        let Some((proxy, recorder)) = parts else { return Ok(None) };
-        let desk = Desk::new(self.clone(), number, view.view);
-        let mut listeners = None::<(TcpListener, UnixListener)>;
-        loop {
-            let mut fds = vec![PollFd::new(control, PollFlags::IN)];
-            if let Some((web, ask)) = &listeners {
-                fds.extend([PollFd::new(web, PollFlags::IN), PollFd::new(ask, PollFlags::IN)]);
-            }
-            rustix::io::retry_on_intr(|| poll(&mut fds, None)).doing("wait for the jail")?;
-            let ready: Vec<_> = fds.iter().map(|fd| !fd.revents().is_empty()).collect();
-            if let Some((web, ask)) = &listeners {
-                let taken = [
-                    ready[1].then(|| web.accept().and_then(|(client, _)| proxy.serve(client))),
-                    ready[2].then(|| ask.accept().and_then(|(client, _)| desk.serve(client))),
-                ];
-                if let Some(error) = taken.into_iter().flatten().find_map(Result::err) {
-                    // The listener stays readable while descriptors are short.
-                    log::warn!("cannot take a connection from a jail: {error}");
-                    std::thread::sleep(Duration::from_millis(100));
-                }
-            }
-            if !ready[0] {
-                continue;
-            }
-            match socket::receive_step(control).doing("hear from `holdfs run`")? {
-                None => return Ok(None),
-                Some((Step::End(status), _)) => return Ok(Some(status)),
-                Some((Step::Attach, fds)) => {
-                    let enforced = socket::receive(control, REQUEST_LIMIT);
-                    let Some(enforced) = enforced.doing("hear from `holdfs run`")? else {
-                        return Ok(None);
-                    };
-                    let attached = <[_; 2]>::try_from(fds)
-                        .map_err(|_| Error::new("the jail's sockets did not reach the daemon"))
-                        .and_then(|[web, ask]| {
-                            let unblock = |fd| rustix::io::ioctl_fionbio(fd, true);
-                            unblock(&web).and(unblock(&ask)).doing("listen in the jail")?;
-                            // A listener has the credentials of the process that made it.
-                            let init = socket_peercred(&ask).doing("find the jail")?.pid;
-                            let init = init.as_raw_pid() as u32;
-                            view.callers.census.add_jail(number, init);
-                            let entrance = Entrance::of(init).doing("find the jail's mounts")?;
-                            let tables = SocketTables::of(init).doing("find the jail's servers")?;
-                            let ask = UnixListener::from(ask);
-                            let sockets =
-                                Sockets::accept(&ask).doing("reach the jail's network")?;
-                            self.change_jail(number, |jail| {
-                                jail.entrance = Some(entrance.into());
-                                jail.socket_tables = Some(tables);
-                                jail.sockets.get_or_init(|| sockets);
-                            });
-                            self.start_network(number)?;
-                            listeners = Some((web.into(), ask));
-                            boundary::of_jail(&recorder, &view.options, enforced)
-                        });
-                    let _ = socket::send(control, &attached);
-                }
-            }
-        }
-    }
-
-    /// Serves the clients in a new jail that do not use the proxy variables.
-    fn start_network(&self, number: u64) -> Result<()> {
-        let parts = |jail: &Jail| (jail.proxy.clone(), jail.sockets.clone());
-        let parts = self.access.lock().jails.get(&number).map(parts);
-        if let Some((proxy, sockets)) = parts {
-            let network = Network::start(proxy, sockets)?;
-            self.change_jail(number, |jail| jail.network = Some(network));
-        }
-        Ok(())
-    }
-
     /// Records what can be known only once the jail has gone. Other runs do not wait for it.
     fn close_evidence(&self, number: u64, recording: Option<String>) -> Result<()> {
-        let recorder = self.access.lock().jails.get(&number).map(|it| it.grants.recorder.clone());
-        let Some(recorder) = recorder else { return Ok(()) };
+        let Some(recorder) = self.access.with_jail(number, Jail::recorder) else { return Ok(()) };
         let path = recording.as_ref().map(|name| self.project.recordings_dir().join(name));
         // There is none if the jail could not be made.
-        if let Some(Ok(Recorded { hash, size, truncated })) = path.map(|it| Recorded::close(&it)) {
+        if let Some(Ok(Recorded { hash, size, truncated })) =
+            path.map(|path| Recorded::close(&path))
+        {
             let (blake3, size, truncated) =
                 (Some(hash.to_string()), Some(size), truncated.then_some(true));
             let event =
                 Event { op: Op::Recording, recording, blake3, size, truncated, ..Event::default() };
             recorder.record(event).doing("write the journal")?;
         }
-        sensitive::search(&self.project, &recorder)
+        sensitive::search(&self.project, &self.core, &recorder)
     }
 
     /// `None` if the daemon is stopping, and has ended the run itself.
@@ -302,23 +307,23 @@ impl Daemon {
         status: Option<u8>,
         closed: Result<()>,
     ) -> Option<Result<RunSummary>> {
-        let mut shared = self.run_view.lock();
-        let refused_secrets = self.refused_secrets(Some(view.view));
-        let stood_in = self.stood_in(Some(view.view));
+        let mut shared = self.shared_view.lock();
+        let refused_secrets = self.access.refused_secrets(Some(view.view));
+        let stood_in = self.access.stood_in(Some(view.view));
         let refused_to_git = Vec::from_iter(self.core.lock().refused_to_git(view.view));
-        let mut jail = self.with_access(|access| access.jails.remove(&number))?;
+        let mut jail = self.access.remove_jail(number)?;
         jail.close();
         view.callers.census.remove_jail(number);
-        let refused_hosts = jail.proxy.refused();
+        let refused_hosts = jail.proxy().refused();
         run_state::remember_refused(&self.project, &refused_hosts, &stood_in);
         let queue = self.core.lock().queue();
         let mut hints = self.core.lock().hints().to_vec();
-        hints.retain(|it| it.run == view.run);
+        hints.retain(|hint| hint.run == view.run);
         let mut landed = self.core.lock().landed_since(view.view, number);
         let state_full = self.core.lock().refused_at_limit();
         let killed = status.is_none().then(|| "`holdfs run` failed or was killed".into());
         let recorded =
-            record_end(&jail.grants.recorder, status, killed, closed.is_ok()).and(closed);
+            record_end(&jail.recorder(), status, killed, Evidence::after(&closed)).and(closed);
         let released = self.release_view(&mut shared);
         let landed_count = landed.len();
         landed.truncate(LANDED_NAMED);
@@ -328,8 +333,8 @@ impl Daemon {
             held: queue.held,
             git_notes: queue.notes,
             refused_hosts,
-            proxy_failures: jail.proxy.upstream_failures(),
-            key_problems: jail.keys.problems(&jail.proxy.refused()),
+            proxy_failures: jail.proxy().upstream_failures(),
+            key_problems: jail.key_problems(),
             hints,
             state_full,
             refused_secrets,
@@ -340,35 +345,35 @@ impl Daemon {
 
     /// Unmounts the shared view if no jail is left.
     fn release_view(&self, shared: &mut Option<Mount>) -> Result<()> {
-        let Some(view) = shared.take_if(|_| self.access.lock().jails.is_empty()) else {
+        let Some(view) = shared.take_if(|_| !self.access.has_jails()) else {
             return self.core.lock().flush_journal();
         };
         view.detach(&self.project)?;
         run_state::clear(&self.project)
     }
 
-    /// For a daemon that must stop now.
-    pub(super) fn abandon_jails(&self) {
-        let jails = std::mem::take(&mut self.access.lock().jails);
-        for mut jail in jails.into_values() {
+    /// Ends every run, for a daemon that must stop now.
+    pub fn abandon(&self) {
+        for mut jail in self.access.take_jails() {
             jail.close();
-            let searched = sensitive::search(&self.project, &jail.grants.recorder).is_ok();
+            let searched = sensitive::search(&self.project, &self.core, &jail.recorder());
             let why = Some("the daemon was stopped".into());
-            if let Err(error) = record_end(&jail.grants.recorder, None, why, searched) {
+            if let Err(error) = record_end(&jail.recorder(), None, why, Evidence::after(&searched))
+            {
                 log::warn!("{error}");
             }
         }
     }
 }
 
-/// `detail`: why there is no exit status. `searched`: the `sensitive` records are complete.
+/// Writes a jail's last record. `detail` says why there is no exit status.
 fn record_end(
     recorder: &Recorder,
     status: Option<u8>,
     detail: Option<String>,
-    searched: bool,
+    evidence: Evidence,
 ) -> Result<()> {
-    let truncated = (!searched).then_some(true);
+    let truncated = (evidence == Evidence::Incomplete).then_some(true);
     let end = Event { op: Op::End, status, detail, truncated, ..Event::default() };
     recorder.record(end).map(drop).doing("write the journal")
 }

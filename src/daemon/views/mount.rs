@@ -1,4 +1,4 @@
-//! The daemon's views, from mounting to their last record.
+//! One view, from mounting to its last record.
 
 use std::sync::Arc;
 use std::thread;
@@ -7,9 +7,10 @@ use std::time::Duration;
 use crossbeam_channel::{Receiver, bounded};
 use parking_lot::Mutex;
 
-use super::host::Bells;
-use super::{MountRequest, Mounted, boundary, rules, run_state};
 use crate::bytes::show;
+use crate::daemon::host::Bells;
+use crate::daemon::protocol::{MountRequest, Mounted};
+use crate::daemon::{boundary, mountpoint, rules, run_state};
 use crate::error::{Doing, Error, Result};
 use crate::fs::{Core, ViewId};
 use crate::fuse::{self, Callers, Invalidator, MountConfig, Session};
@@ -40,7 +41,7 @@ pub struct Mount {
 
 impl Mount {
     /// `on_end` runs once the view has gone and its run is on record.
-    pub fn start(
+    pub(super) fn start(
         project: &Project,
         core: &Arc<Mutex<Core>>,
         bells: &Bells,
@@ -64,7 +65,7 @@ impl Mount {
             recorded.inspect_err(|_| drop(core.remove_view(view)))?;
             (view, core.run_of(view))
         };
-        let for_runs = at.mountpoint.starts_with(super::mountpoint::of_runs(project));
+        let for_runs = at.mountpoint.starts_with(mountpoint::of_runs(project));
         if for_runs {
             let crate::jail::Account { uid, gid, .. } = crate::jail::Account::of_user();
             core.lock().set_user_inside(view, crate::tree::Owner { uid, gid });
@@ -75,12 +76,12 @@ impl Mount {
             source: project.mount_source(at.view),
             allow_other: *allow_other,
         };
-        let described = |session| match for_runs {
-            true => Ok(session),
-            false => {
-                let recorded = boundary::of_mount(&mut core.lock(), run, options, at);
-                recorded.map(|()| session)
+        // Each jail records its own boundary.
+        let described = |session| {
+            if !for_runs {
+                boundary::of_mount(&mut core.lock(), run, options, at)?;
             }
+            Ok(session)
         };
         let session = Session::mount(core, view, config)
             .and_then(described)
@@ -133,14 +134,15 @@ pub fn clear_dead(
     which: Option<&Mounted>,
     live: &[Mount],
 ) -> Result<Vec<Mounted>> {
-    let listed =
-        project.views()?.into_iter().map(|it| Mounted { mountpoint: it.mountpoint, view: it.side });
-    let dead = listed.filter(|it| {
-        which.is_none_or(|which| which == it) && live.iter().all(|live| live.at != *it)
-    });
-    let unmount = |it: Mounted| fuse::unmount(&project.root, &it.mountpoint, true).map(|()| it);
-    let gone = dead.map(unmount).collect::<Result<_>>()?;
-    if which.is_none() && !live.iter().any(|it| it.for_runs) {
+    let mut gone = Vec::new();
+    for listed in project.views()? {
+        let at = Mounted { mountpoint: listed.mountpoint, view: listed.side };
+        if which.is_none_or(|which| *which == at) && live.iter().all(|mount| mount.at != at) {
+            fuse::unmount(&project.root, &at.mountpoint, true)?;
+            gone.push(at);
+        }
+    }
+    if which.is_none() && !live.iter().any(|mount| mount.for_runs) {
         run_state::clear(project)?;
     }
     Ok(gone)

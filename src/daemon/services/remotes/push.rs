@@ -7,11 +7,12 @@ use std::io::{Seek, Write};
 
 use gix_hash::ObjectId;
 
+use super::branches;
+use super::errand::Errand;
 use super::listing::Listing;
 use super::made::Made;
 use super::protocol::{BranchUpdate, Move, Pushed, Update};
 use super::scratch::Scratch;
-use super::{Errand, branches};
 use crate::error::{Doing, Error, Result};
 use crate::git::{Outbound, Refs, Value, at};
 use crate::jail::services::PushRule;
@@ -32,7 +33,7 @@ impl<'a> Push<'a> {
     pub fn begin(errand: &'a Errand, scratch: &'a Scratch, rules: &'a [PushRule]) -> Result<Self> {
         let place = &errand.remote.found.push;
         let listing = Listing::of(scratch, &place.url)?;
-        let made = Made::at(&errand.daemon.project.state, place.shown());
+        let made = Made::at(&errand.project.state, place.shown());
         made.keep_only(|name| listing.get(name).is_some())?;
         Ok(Self { errand, scratch, rules, listing, made, has_fetched: Cell::new(false) })
     }
@@ -80,14 +81,13 @@ impl<'a> Push<'a> {
 
     /// The gate's verdict. Once it is `Ok`, the scratch repository has the commit.
     fn clear(&self, update: &BranchUpdate) -> Result<()> {
-        let Errand { daemon, remote, .. } = self.errand;
+        let Errand { core, remote, .. } = self.errand;
         let (published, objects) = (&self.listing.tips(), &self.scratch.objects());
         let outbound = Outbound { tip: update.new, published, objects };
         let judge = || {
             // Each verdict can keep the views waiting for a minute, and a push may ask for many.
             self.scratch.may_go_on()?;
-            let carried =
-                daemon.core.lock().clear_push(remote.view, &remote.found.local.dir, &outbound);
+            let carried = core.lock().clear_push(remote.view, &remote.found.local.dir, &outbound);
             let carried = Vec::from_iter(carried.map_err(Error::new)?);
             let Some(paths) = first_and_more(&carried) else { return Ok(()) };
             let verb = if carried.len() == 1 { "is" } else { "are" };
@@ -111,7 +111,7 @@ impl<'a> Push<'a> {
         let top = RelPath::root();
         let (tracking, heads) =
             (at(&top, &format!("refs/remotes/{}", found.name)), at(&top, "refs/heads"));
-        let Refs(in_views) = self.errand.daemon.core.lock().refs_in_views(&found.local.dir);
+        let Refs(in_views) = self.errand.core.lock().refs_in_views(&found.local.dir);
         let tracked = in_views.keys().filter_map(|name| name.rebase(&tracking, &heads));
         let names = tracked.chain(self.listing.default_branch().cloned()).chain([target.clone()]);
         let mut wanted = tempfile::tempfile_in(self.scratch.path()).doing("run git")?;
@@ -133,7 +133,7 @@ impl<'a> Push<'a> {
     fn check_side_branch(&self, update: &BranchUpdate) -> Result<()> {
         let side = [b"holdfs/", update.branch()].concat();
         let dir = &self.errand.remote.found.local.dir;
-        let Refs(refs) = self.errand.daemon.core.lock().refs_in_views(dir);
+        let Refs(refs) = self.errand.core.lock().refs_in_views(dir);
         let name = RelPath::new([b"refs/heads/", &side[..]].concat()).ok();
         let Some(Value::Id(tip)) = name.and_then(|name| refs.get(&name)) else { return Ok(()) };
         if self.leads_to(&update.new, tip)? {

@@ -7,8 +7,8 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use rustix::fs::{Mode, OFlags, openat};
 
-use super::grants::Grants;
-use super::{JailServer, Target, published};
+use super::published;
+use crate::daemon::protocol::{Grant, JailServer, Target};
 
 /// How many lines of a table are read, and how many servers that are not published are listed.
 const MAX_READ: usize = 8192;
@@ -24,13 +24,14 @@ impl SocketTables {
     }
 
     /// The jail's published ports, and then the other ports where it has a server.
-    pub fn servers(&self, grants: &Grants) -> Vec<JailServer> {
+    pub fn servers(&self, grants: &[Grant]) -> Vec<JailServer> {
+        let targets = || grants.iter().map(|grant| &grant.target);
         let listening: BTreeSet<_> = self.ports("tcp").chain(self.ports("tcp6")).collect();
         let server =
             |port, host_port| JailServer { port, host_port, listens: listening.contains(&port) };
-        let rules: Vec<_> = published::rules(grants.targets()).collect();
+        let rules: Vec<_> = published::rules(targets()).collect();
         let is_unpublished = |port: &&u16| {
-            let mut hosts = grants.targets().filter_map(Target::reaches);
+            let mut hosts = targets().filter_map(Target::reaches);
             rules.iter().all(|rule| rule.port != **port)
                 && !hosts.any(|host| published::leads_to_host(host, **port))
         };

@@ -6,15 +6,13 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::ask::{self, Channel};
-use super::grants::{Grants, Recorder};
-use super::jailed::Surroundings;
-use super::means::Means;
-use super::server::Daemon;
-use super::socket;
+use crate::daemon::ask::{self, Channel};
+use crate::daemon::recorder::Recorder;
+use crate::daemon::socket;
 use crate::error::{Doing, Error, Result};
 use crate::git::signing::{Payload, Program, SigningKey};
 use crate::journal::{Event, Op};
+use crate::project::Project;
 use crate::user_environment::UserEnvironment;
 
 /// A byte takes at most six in JSON.
@@ -39,38 +37,32 @@ pub struct Signer(Arc<Mutex<Program>>);
 impl Signer {
     pub(super) fn prepare(
         key: Option<&SigningKey>,
-        jail: &Surroundings,
+        project: &Project,
         user: &UserEnvironment,
     ) -> Result<Arc<Self>> {
         let key = key.ok_or_else(|| Error::new("the grant to sign names no key"))?;
-        let program = Program::new(key.clone(), user.clone(), &jail.project.root);
+        let program = Program::new(key.clone(), user.clone(), &project.root);
         Ok(Arc::new(Self(Arc::new(Mutex::new(program)))))
+    }
+
+    pub(in crate::daemon) fn lend(self: &Arc<Self>) -> Lent {
+        Lent { grant: Arc::downgrade(self), program: self.0.clone() }
     }
 }
 
 /// A signer as a request holds it, which does not keep the grant alive.
-struct Lent {
+pub(in crate::daemon) struct Lent {
     grant: Weak<Signer>,
     program: Arc<Mutex<Program>>,
 }
 
 impl Lent {
-    /// The one that was granted last.
-    fn from(grants: &Grants) -> Option<Self> {
-        grants.list().iter().rev().find_map(|grant| match grants.means().get(&grant.target)? {
-            Means::Signer(signer) => {
-                Some(Self { grant: Arc::downgrade(signer), program: signer.0.clone() })
-            }
-            _ => None,
-        })
-    }
-
     fn is_granted(&self) -> bool {
         self.grant.strong_count() > 0
     }
 
     /// No signature leaves without its record, or after its grant has ended.
-    fn sign(&self, data: &[u8], daemon: &Daemon, recorder: &Recorder) -> Result<Message> {
+    fn sign(&self, data: &[u8], project: &Project, recorder: &Recorder) -> Result<Message> {
         let payload = Payload::parse(data)?;
         let program = self.program.try_lock_for(Program::PATIENCE).ok_or_else(|| {
             Error::new("the key is busy with other signatures").hint("try again when they are done")
@@ -79,7 +71,7 @@ impl Lent {
             return Err(not_granted());
         }
         program.key().check_owner(payload.email())?;
-        let signature = program.sign(data, &daemon.project.state)?;
+        let signature = program.sign(data, &project.state)?;
         let signed = event(Op::Sign, payload.name_with(&signature)?);
         let mut is_recorded = false;
         let record = |is_granted: bool| {
@@ -91,17 +83,19 @@ impl Lent {
     }
 }
 
-/// Serves a connection from the jail with this number, on a thread of its own.
-pub(super) fn serve(daemon: &Daemon, jail: u64, stream: UnixStream) {
+/// Serves a jail's connection. `look_up` gives the jail's recorder and its signer once the request
+/// has come, or `None` if the run is over.
+pub(in crate::daemon) fn serve(
+    project: &Project,
+    stream: UnixStream,
+    look_up: impl FnOnce() -> Option<(Recorder, Option<Lent>)>,
+) {
     let received: Option<Message> = socket::receive(&stream, MESSAGE_LIMIT).ok().flatten();
-    let access = daemon.access.lock();
-    let Some(grants) = access.jails.get(&jail).map(|jail| &jail.grants) else { return };
-    let (recorder, signer) = (grants.recorder.clone(), Lent::from(grants));
-    drop(access);
+    let Some((recorder, signer)) = look_up() else { return };
     let answer = match (&received, signer) {
         (None, _) => Err(Error::new("the request to sign is malformed or too large")),
         (_, None) => Err(not_granted()),
-        (Some(Message(data)), Some(signer)) => signer.sign(data, daemon, &recorder),
+        (Some(Message(data)), Some(signer)) => signer.sign(data, project, &recorder),
     };
     if let Err(error) = &answer {
         let hash = received.map(|data| format!(" (data with blake3 {})", blake3::hash(&data.0)));
