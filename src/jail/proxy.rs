@@ -5,7 +5,7 @@ mod company;
 
 use std::collections::HashMap;
 use std::io::{self, BufReader, Read, Write};
-use std::net::{IpAddr, Shutdown, SocketAddr, TcpStream, ToSocketAddrs};
+use std::net::{Shutdown, SocketAddr, TcpStream, ToSocketAddrs};
 use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -71,8 +71,26 @@ struct State {
 struct Connection {
     /// What must stay granted: what was asked for, and the private address that a name led to.
     needs: Vec<Destination>,
+    /// The address of `localhost` that it leads to, if any. A grant of the other one will not do.
+    localhost: Option<SocketAddr>,
     client: Arc<TcpStream>,
     server: Option<Arc<TcpStream>>,
+}
+
+impl Connection {
+    fn is_allowed_by(&self, rules: &[HostRule]) -> bool {
+        self.needs.iter().all(|to| rules.iter().any(|rule| rule.allows(to)))
+            && self.localhost.is_none_or(|address| reaches_localhost(rules, address))
+    }
+}
+
+/// Whether the rules open this very address of `localhost` on the host.
+fn reaches_localhost(rules: &[HostRule], address: SocketAddr) -> bool {
+    let to = Destination { host: Host::Address(address.ip()), port: address.port() };
+    rules.iter().filter(|rule| rule.allows(&to)).any(|rule| match rule.exact_host() {
+        Some(Host::Address(granted)) => *granted == address.ip(),
+        _ => true,
+    })
 }
 
 /// The status and text of the proxy's own response.
@@ -133,8 +151,7 @@ impl Proxy {
     /// Closes the connections that `rules` do not allow.
     pub fn set_rules(&self, rules: Vec<HostRule>) {
         let mut state = self.state.lock();
-        let allowed = |to: &Destination| rules.iter().any(|rule| rule.allows(to));
-        let barred = state.open.values().filter(|open| !open.needs.iter().all(allowed));
+        let barred = state.open.values().filter(|open| !open.is_allowed_by(&rules));
         barred.flat_map(|open| open.server.iter().chain([&open.client])).for_each(|end| close(end));
         state.refused.retain(|refused| !rules.iter().any(|rule| refused.is_mended_by(rule)));
         state.rules = rules;
@@ -185,7 +202,10 @@ impl Proxy {
             };
             proxy.state.lock().open.remove(&id);
         })?;
-        state.open.insert(id, Connection { needs: Vec::new(), client: end, server: None });
+        state.open.insert(
+            id,
+            Connection { needs: Vec::new(), localhost: None, client: end, server: None },
+        );
         Ok(())
     }
 
@@ -299,7 +319,9 @@ impl Proxy {
             // A name leads to an address that is not public only while that is granted too.
             let exact = Destination { host: Host::Address(address.ip()), port: to.port };
             let admit_address = || match non_public(address.ip()) {
-                Some(_) => self.admit(id, &exact, None),
+                Some(_) => self
+                    .admit(id, &exact, None)
+                    .and_then(|()| self.admit_localhost(id, &exact, address)),
                 None => Ok(()),
             };
             admit_address()?;
@@ -339,6 +361,27 @@ impl Proxy {
         Ok(())
     }
 
+    /// As [`Self::admit`], for the difference between the two addresses of `localhost`.
+    fn admit_localhost(
+        &self,
+        id: u64,
+        to: &Destination,
+        address: SocketAddr,
+    ) -> Result<(), Failure> {
+        if !to.host.is_localhost() {
+            return Ok(());
+        }
+        let mut state = self.state.lock();
+        if !reaches_localhost(&state.rules, address) {
+            drop(state);
+            return Err(self.refuse(to, "it is not granted".into(), to.host.clone()));
+        }
+        if let Some(connection) = state.open.get_mut(&id) {
+            connection.localhost = Some(address);
+        }
+        Ok(())
+    }
+
     /// The one lookup. Connecting by name would make another, which could give another answer.
     fn resolve(&self, to: &Destination) -> Result<Vec<SocketAddr>, Failure> {
         let name = match &to.host {
@@ -366,16 +409,9 @@ impl Proxy {
 
     /// The host's own addresses that were granted, whichever name for them the client has used.
     fn granted_on_localhost(&self, to: &Destination) -> Vec<SocketAddr> {
-        let mut rules = self.rules();
-        rules.retain(|rule| rule.allows(to));
-        let is_granted = |address: &IpAddr| {
-            rules.iter().any(|rule| match rule.exact_host() {
-                Some(Host::Address(granted)) => granted == address,
-                _ => true,
-            })
-        };
-        let granted = LOCALHOST_ADDRESSES.into_iter().filter(is_granted);
-        granted.map(|address| SocketAddr::new(address, to.port)).collect()
+        let rules = self.rules();
+        let both = LOCALHOST_ADDRESSES.map(|address| SocketAddr::new(address, to.port));
+        both.into_iter().filter(|address| reaches_localhost(&rules, *address)).collect()
     }
 
     fn refuse(&self, to: &Destination, mut why: String, grant: Host) -> Failure {
