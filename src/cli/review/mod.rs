@@ -6,12 +6,13 @@ mod list;
 mod rows;
 #[cfg(test)]
 mod tests;
+mod watch;
 
 use std::io::{self, IsTerminal};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use crossbeam_channel::{Receiver, bounded};
+use crossbeam_channel::{Receiver, bounded, select};
 use ratatui::DefaultTerminal;
 use ratatui::crossterm::event::{self, Event};
 use rustix::event::{PollFd, PollFlags, Timespec};
@@ -26,9 +27,6 @@ use crate::holding::Change;
 use crate::project::Project;
 use app::{App, Desk};
 
-/// The least time between two looks at the queue.
-const REFRESH: Duration = Duration::from_millis(300);
-const TICK: Duration = Duration::from_millis(50);
 /// How long `run` waits for an answer, so that a script on a terminal goes on.
 const OFFER: Timespec = Timespec { tv_sec: 15, tv_nsec: 0 };
 
@@ -51,7 +49,7 @@ impl Desk for Project {
 
     fn decide(&self, request: Request) -> Result<()> {
         let results: Vec<Result<Change>> = daemon::call(self, &request)?;
-        results.into_iter().try_for_each(|it| it.map(drop))
+        results.into_iter().try_for_each(|result| result.map(drop))
     }
 }
 
@@ -66,48 +64,39 @@ pub fn run(project: &Project) -> Result<Exit> {
     }
     let mut app = App::new(project, project.queue()?, output::has_colour(), Instant::now());
     let mut terminal = ratatui::try_init().doing("set up the terminal")?;
-    let ended = interact(&mut app, &mut terminal, &watch(project.clone()));
+    let ended = interact(&mut app, &mut terminal, &watch::start(project.clone()));
     let _ = terminal.show_cursor();
     ratatui::try_restore().and(ended).doing("use the terminal")?;
     output::note(app.tally());
     Ok(Exit::Done)
 }
 
-/// Each queue comes with the time at which it was asked for.
-fn watch(project: Project) -> Receiver<(Instant, Result<Vec<Change>>)> {
-    let (sender, queues) = bounded(0);
-    thread::spawn(move || {
-        loop {
-            let asked = Instant::now();
-            let queue = project.queue();
-            // The views wait while the daemon answers, so a long queue is asked for less often.
-            let pause = REFRESH.max(asked.elapsed() * 4);
-            if sender.send((asked, queue)).is_err() {
-                return;
-            }
-            thread::sleep(pause);
-        }
-    });
-    queues
-}
-
+/// Draws the screen, and sleeps until a key, a new window size or a new queue comes.
 fn interact(
     app: &mut App,
     terminal: &mut DefaultTerminal,
-    queues: &Receiver<(Instant, Result<Vec<Change>>)>,
+    answers: &Receiver<watch::Answer>,
 ) -> io::Result<()> {
+    // Each event is read only when it is asked for, so what is typed after `q` is left to the shell.
+    let ((ask_for_event, asked), (send_event, events)) = (bounded(1), bounded(1));
+    thread::spawn(move || asked.iter().try_for_each(|()| send_event.send(event::read()).ok()));
+    let mut is_reading = false;
     while !app.is_done {
         terminal.draw(|frame| draw::screen(frame, app, Instant::now()))?;
-        loop {
-            if event::poll(TICK)? {
-                if let Event::Key(key) = event::read()? {
+        if !is_reading {
+            ask_for_event.send(()).map_err(io::Error::other)?;
+            is_reading = true;
+        }
+        select! {
+            recv(events) -> event => {
+                is_reading = false;
+                if let Event::Key(key) = event.map_err(io::Error::other)?? {
                     app.press(key, Instant::now());
                 }
-                break;
             }
-            if let Ok((asked, queue)) = queues.try_recv() {
+            recv(answers) -> answer => {
+                let (asked, queue) = answer.map_err(io::Error::other)?;
                 app.refresh(asked, queue);
-                break;
             }
         }
     }
@@ -117,7 +106,8 @@ fn interact(
 /// Asks, at the end of a run that a person is watching.
 pub fn offer(project: &Project) -> Result<()> {
     let stdin = io::stdin();
-    let is_in_front = termios::tcgetpgrp(&stdin).is_ok_and(|it| it == rustix::process::getpgrp());
+    let is_in_front =
+        termios::tcgetpgrp(&stdin).is_ok_and(|group| group == rustix::process::getpgrp());
     if !is_on_terminal() || !io::stderr().is_terminal() || !is_in_front {
         return Ok(());
     }

@@ -1,6 +1,8 @@
 //! The screens, and the keys, against a queue in memory.
 
 use std::cell::RefCell;
+use std::fs;
+use std::path::Path;
 use std::sync::Arc;
 
 use insta::assert_snapshot;
@@ -10,9 +12,10 @@ use ratatui::crossterm::event::KeyCode;
 use ratatui::style::Color;
 
 use super::app::SEEN;
+use super::watch::Watcher;
 use super::*;
 use crate::cli::render;
-use crate::holding::Edit;
+use crate::holding::{Edit, Note, Queue};
 use crate::journal::Process;
 use crate::path::RelPath;
 use crate::policy::{Builtin, RuleInfo};
@@ -190,4 +193,80 @@ fn ten_thousand_changes_can_be_walked_and_searched() {
     let mut rig = Rig::new(&desk, SMALL, true);
     assert!(rig.keys("G").contains("> .f9999"));
     assert!(rig.keys("/f512\n").contains("11 of 10000 match"));
+}
+
+/// More requests in a row than this is polling.
+const POLLING: usize = 10;
+
+/// How many requests the watcher makes before it would sleep, if each is answered with `queue`.
+fn requests(watcher: &mut Watcher, queue: Option<&Queue>) -> usize {
+    let mut count = 0;
+    while count < POLLING && watcher.take_due() {
+        watcher.follow(queue);
+        count += 1;
+    }
+    count
+}
+
+fn put(path: &Path, content: &str) {
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(path, content).unwrap();
+}
+
+#[test]
+fn the_queue_is_asked_for_only_after_a_change_that_can_alter_it() {
+    let temp = tempfile::tempdir().unwrap();
+    let (root, state) = (temp.path().join("project"), temp.path().join("states/one"));
+    for file in ["a/old", "other/old", ".git/refs/heads/topic/old", ".git/objects/old"] {
+        put(&root.join(file), "");
+    }
+    let queue = Queue {
+        held: vec![change(1, "a/b/.one", Builtin::DotFile, "/bin/bash")],
+        notes: vec![Note { repository: RelPath::new(".git").unwrap(), text: String::new() }],
+        ..Queue::default()
+    };
+    let mut watcher = Watcher::new(Project { root: root.clone(), state: state.clone() });
+    assert_eq!(requests(&mut watcher, Some(&queue)), 2);
+    let mut requests_after = |file: &Path| {
+        put(file, "new");
+        requests(&mut watcher, Some(&queue))
+    };
+    for file in [
+        "journal/1.jsonl",
+        "journal/1.jsonl",
+        "holding/index.jsonl",
+        "holding/objects/1",
+        "holding/objects/1",
+        "control.sock",
+    ] {
+        assert_eq!(requests_after(&state.join(file)), 2, "{file}");
+    }
+    for file in ["a/b/.one", "a/b/.one", ".git/HEAD", ".git/refs/heads/topic/new"] {
+        assert_eq!(requests_after(&root.join(file)), 2, "{file}");
+    }
+    for file in [
+        root.join("other/new"),
+        root.join(".git/objects/new"),
+        state.join("daemon.log"),
+        state.join("holding/index.jsonl"),
+    ] {
+        assert_eq!(requests_after(&file), 0, "{file:?}");
+    }
+}
+
+#[test]
+fn it_polls_while_requests_fail_or_there_are_too_many_directories_to_watch() {
+    let temp = tempfile::tempdir().unwrap();
+    let project = Project { root: temp.path().join("project"), state: temp.path().join("state") };
+    let in_own_directory = |number| {
+        fs::create_dir_all(project.root.join(format!("{number}"))).unwrap();
+        change(number, &format!("{number}/.one"), Builtin::DotFile, "/bin/bash")
+    };
+    let wide = Queue { held: (0..1001).map(in_own_directory).collect(), ..Queue::default() };
+    let mut watcher = Watcher::new(project);
+    for answer in [None, Some(&wide)] {
+        assert_eq!(requests(&mut watcher, answer), POLLING);
+        assert!(requests(&mut watcher, Some(&Queue::default())) < POLLING);
+        put(&temp.path().join("state/rules.ron"), "");
+    }
 }
