@@ -12,6 +12,8 @@ pub mod fs;
 pub mod fuse;
 pub mod git;
 pub mod holding;
+#[cfg(test)]
+mod import_cycles;
 pub mod jail;
 pub mod journal;
 pub mod keys;
