@@ -1,5 +1,7 @@
 //! What a `git clone` in a view costs, then and for later commands. See docs/performance.md.
 
+#![allow(clippy::disallowed_methods, reason = "benchmarks make their own files")]
+
 mod common;
 
 use std::fs;

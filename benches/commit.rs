@@ -1,5 +1,7 @@
 //! What it costs to land one commit, in a large repository and a small one. See docs/performance.md.
 
+#![allow(clippy::disallowed_methods, reason = "benchmarks make their own files")]
+
 mod common;
 
 use std::path::Path;

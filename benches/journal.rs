@@ -1,6 +1,8 @@
 //! Whether a long journal slows `status` and `mount`, and what it costs `verify`. See
 //! docs/performance.md.
 
+#![allow(clippy::disallowed_methods, reason = "benchmarks make their own files")]
+
 mod common;
 
 use std::path::PathBuf;

@@ -3,6 +3,8 @@
 //!
 //! This program is the server, and the client too: it runs itself in the jail.
 
+#![allow(clippy::disallowed_methods, reason = "benchmarks make their own files")]
+
 mod common;
 #[path = "relay/https.rs"]
 mod https;

@@ -1,5 +1,7 @@
 //! How time and memory grow with the project and with a file. See docs/performance.md.
 
+#![allow(clippy::disallowed_methods, reason = "benchmarks make their own files")]
+
 mod common;
 
 use std::fs::{self, File};

@@ -1,5 +1,7 @@
 //! How long `holdfs run -- true` takes, beside bare bubblewrap. See docs/performance.md.
 
+#![allow(clippy::disallowed_methods, reason = "benchmarks make their own files")]
+
 mod common;
 
 use std::fs;

@@ -1,26 +1,37 @@
 //! The library behind the `holdfs` program. It exists for tests and benchmarks, and is not an
 //! offered API. `docs/architecture.md` describes the layers.
 
+#![cfg_attr(test, allow(clippy::disallowed_methods, reason = "tests make their own files"))]
+
 pub mod bytes;
 pub mod cli;
+#[allow(clippy::disallowed_methods, reason = "its writes are not yet sorted by owner")]
 pub mod content;
 pub mod daemon;
 pub mod error;
 pub mod evidence;
 pub mod forward;
+#[allow(clippy::disallowed_methods, reason = "its writes are not yet sorted by owner")]
 pub mod fs;
+#[allow(clippy::disallowed_methods, reason = "its writes are not yet sorted by owner")]
 pub mod fuse;
 pub mod git;
+pub mod git_pointer;
+#[allow(clippy::disallowed_methods, reason = "its writes are not yet sorted by owner")]
 pub mod holding;
 #[cfg(test)]
 mod import_cycles;
 pub mod jail;
+#[allow(clippy::disallowed_methods, reason = "its writes are not yet sorted by owner")]
 pub mod journal;
 pub mod keys;
 pub mod mask;
 pub mod mounts;
+pub mod named_files;
+pub mod open;
 pub mod origins;
 pub mod outer;
+pub mod own_files;
 pub mod path;
 pub mod policy;
 pub mod profile;
@@ -29,9 +40,11 @@ pub mod project;
 pub mod references;
 pub mod settings;
 pub mod signing;
+#[allow(clippy::disallowed_methods, reason = "its writes are not yet sorted by owner")]
 pub mod store;
 pub mod sys;
 pub mod text;
+#[allow(clippy::disallowed_methods, reason = "its writes are not yet sorted by owner")]
 pub mod tree;
 pub mod user_environment;
 pub mod version;

@@ -1,4 +1,4 @@
-//! A RON file that a person writes: the settings or a profile.
+//! A RON file that a person writes: the settings or a profile. Rule files share its checks.
 
 use std::fmt::Display;
 use std::fs::File;
@@ -41,16 +41,8 @@ impl Written {
             let message = format!("{name}: the file may have at most {} bytes", Self::LIMIT);
             return Err(Error::new(message).hint("check that this is the file you meant"));
         }
-        let text = str::from_utf8(bytes).map_err(|error| {
-            let (line, column) = end_of(&String::from_utf8_lossy(&bytes[..error.valid_up_to()]));
-            Error::new(format_args!("{name}:{line}:{column}: the file is not UTF-8"))
-                .hint("save it again with the UTF-8 encoding")
-        })?;
-        if let Some(offset) = text.find("\x1b[") {
-            let (line, column) = end_of(&text[..offset]);
-            let message = format!("{name}:{line}:{column}: the file has terminal colour codes");
-            return Err(Error::new(message).hint("save it again as plain text, without colour"));
-        }
+        let text = as_utf8(&name, bytes)?;
+        check_no_colour(&name, text)?;
         // RON ends a comment only at LF, so after a lone CR it would swallow the next line.
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
         Ok(Self { name: name.to_string(), text: text + "\n" })
@@ -65,8 +57,7 @@ impl Written {
         if self.text.lines().map(str::trim).all(|line| line.is_empty() || line.starts_with("//")) {
             return Ok(T::default());
         }
-        let ron = ron::Options::default().with_default_extension(Extensions::IMPLICIT_SOME);
-        ron.from_str(&self.text).map_err(|error| {
+        ron_options().from_str(&self.text).map_err(|error| {
             let (name, at) = (&self.name, error.span.start);
             Error::new(format_args!("{name}:{}:{}: {}", at.line, at.col, error.code))
                 .hint(format_args!("correct the file, whose form is {example}"))
@@ -94,6 +85,28 @@ impl TryFrom<u32> for FirstVersion {
             _ => Err(format!("this holdfs reads version 1, not {version}")),
         }
     }
+}
+
+/// RON in which `Some(…)` may be left out.
+pub fn ron_options() -> ron::Options {
+    ron::Options::default().with_default_extension(Extensions::IMPLICIT_SOME)
+}
+
+/// The text of the file that messages call `name`.
+pub fn as_utf8(name: impl Display, bytes: &[u8]) -> Result<&str> {
+    str::from_utf8(bytes).map_err(|error| {
+        let (line, column) = end_of(&String::from_utf8_lossy(&bytes[..error.valid_up_to()]));
+        Error::new(format_args!("{name}:{line}:{column}: the file is not UTF-8"))
+            .hint("save it again with the UTF-8 encoding")
+    })
+}
+
+/// Colour codes cannot be seen when the file is printed, so the error names them.
+pub fn check_no_colour(name: impl Display, text: &str) -> Result<()> {
+    let Some(offset) = text.find("\x1b[") else { return Ok(()) };
+    let (line, column) = end_of(&text[..offset]);
+    let message = format!("{name}:{line}:{column}: the file has terminal colour codes");
+    Err(Error::new(message).hint("save it again as plain text, without colour"))
 }
 
 /// The line and column that follow `text`.

@@ -4,6 +4,8 @@
 //! Arguments: `busy` keeps every core occupied, a number sets the rounds, `alone` leaves out the
 //! peers, and any other word picks the rows whose names contain it.
 
+#![allow(clippy::disallowed_methods, reason = "benchmarks make their own files")]
+
 #[path = "../common/mod.rs"]
 mod common;
 mod corpus;

@@ -36,25 +36,26 @@ pub struct Gatherer<'a> {
     project: &'a Project,
     paths: &'a Paths,
     bounds: &'a Bounds,
+    own_presets: &'a [Preset],
     config: Extent,
     asked: Asked,
 }
 
 impl<'a> Gatherer<'a> {
-    pub fn new(project: &'a Project, paths: &'a Paths, bounds: &'a Bounds, config: Extent) -> Self {
-        Self { project, paths, bounds, config, asked: Asked::default() }
+    pub fn new(
+        project: &'a Project,
+        paths: &'a Paths,
+        bounds: &'a Bounds,
+        own_presets: &'a [Preset],
+        config: Extent,
+    ) -> Self {
+        Self { project, paths, bounds, own_presets, config, asked: Asked::default() }
     }
 
     /// Of several that ask for one thing, the first is its origin: a flag, a preset, a profile.
-    pub fn gather(
-        mut self,
-        flags: &[Item],
-        program: &OsStr,
-        own_presets: &[Preset],
-        profiles: &Profiles,
-    ) -> Result<Asked> {
+    pub fn gather(mut self, flags: &[Item], program: &OsStr, profiles: &Profiles) -> Result<Asked> {
         flags.iter().try_for_each(|item| self.add_flag(item))?;
-        self.add_presets(flags, program, own_presets, profiles)?;
+        self.add_presets(flags, program, profiles)?;
         for item in flags {
             if let Item::Service(service) = item {
                 self.add_service(service, COMMAND_LINE)?;
@@ -73,7 +74,10 @@ impl<'a> Gatherer<'a> {
     fn keep_key_outside(&mut self, item: &Item, flags: &[Item]) -> Result<()> {
         let Item::Service(Service::Key(rule)) = item else { return Ok(()) };
         let (project, presets) = (self.project, Some(&self.asked.presets));
-        for name in key::kept_outside(rule, &Lookup { project, presets, is_saved: true })? {
+        for name in key::kept_outside(
+            rule,
+            &Lookup { project, presets, own_presets: Some(self.own_presets), is_saved: true },
+        )? {
             if self.asked.variables.contains(&name) && flags.contains(&Item::Env(name.clone())) {
                 let why = format_args!("--env does not pass {name}, since {item} keeps it outside");
                 let hint = "to give the agent its value, leave that out; --no-profile leaves out a profile's";
@@ -97,13 +101,8 @@ impl<'a> Gatherer<'a> {
         }
     }
 
-    fn add_presets(
-        &mut self,
-        flags: &[Item],
-        program: &OsStr,
-        own: &[Preset],
-        profiles: &Profiles,
-    ) -> Result<()> {
+    fn add_presets(&mut self, flags: &[Item], program: &OsStr, profiles: &Profiles) -> Result<()> {
+        let own = self.own_presets;
         profiles.in_force.iter().try_for_each(|profile| profile.check_presets(own))?;
         let mut names: Vec<_> = flags.iter().filter_map(Item::preset).map(String::from).collect();
         // The command's own preset decides the home before one that a profile names.
@@ -196,7 +195,12 @@ impl<'a> Gatherer<'a> {
 
     fn add_service(&mut self, asked: &Service, origin: &str) -> Result<()> {
         let (project, presets) = (self.project, Some(&self.asked.presets));
-        let lookup = Lookup { project, presets, is_saved: origin != COMMAND_LINE };
+        let lookup = Lookup {
+            project,
+            presets,
+            own_presets: Some(self.own_presets),
+            is_saved: origin != COMMAND_LINE,
+        };
         for service in lookup.complete(asked)? {
             if self.asked.origins.add_target(&Target::Service(service.clone()), origin) {
                 self.asked.services.push(service);

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::error::Result;
 use crate::policy::{Options, RuleFile};
-use crate::profile::Profiles;
+use crate::profile::{Profile, Profiles};
 use crate::project::Project;
 
 #[derive(clap::Args, Default, PartialEq)]
@@ -47,13 +47,14 @@ impl PolicyArgs {
         self.hide.iter().chain(profiles.accepted_hides()).cloned().collect()
     }
 
-    pub fn profiles(&self, project: &Project) -> Result<Profiles> {
-        if self.no_profile { Ok(Profiles::default()) } else { Profiles::read(project) }
+    /// `users` is the profile in the user's settings.
+    pub fn profiles(&self, project: &Project, users: Profile) -> Result<Profiles> {
+        if self.no_profile { Ok(Profiles::default()) } else { Profiles::read_with(project, users) }
     }
 
     /// With what the profiles hide.
     pub fn options(self, project: &Project) -> Result<Options> {
-        let profiles = self.profiles(project)?;
+        let profiles = if self.no_profile { Profiles::default() } else { Profiles::read(project)? };
         self.options_with(&profiles)
     }
 

@@ -2,7 +2,7 @@
 //! key. Anything else goes to the jail's own program, which has none of the user's keys.
 
 use std::ffi::{OsStr, OsString};
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::Path;
 use std::process::Command;
@@ -13,6 +13,7 @@ use crate::daemon::signer;
 use crate::error::{Doing, Error, Result};
 use crate::git::signing::{Format, Payload};
 use crate::jail::GRANTED_KEY;
+use crate::named_files;
 
 pub(super) fn run(format: Format, arguments: &[OsString]) -> Result<Exit> {
     let words: Vec<_> = arguments.iter().map(|word| word.to_str().unwrap_or_default()).collect();
@@ -27,7 +28,7 @@ pub(super) fn run(format: Format, arguments: &[OsString]) -> Result<Exit> {
 fn sign_file(path: &Path) -> Result<Exit> {
     let signature = sign(File::open(path).doing(format_args!("read {}", show(path)))?)?;
     let beside = [path.as_os_str(), ".sig".as_ref()].join(OsStr::new(""));
-    fs::write(beside, signature).doing("write the signature")?;
+    named_files::write(beside.as_ref(), &signature).doing("write the signature")?;
     Ok(Exit::Done)
 }
 

@@ -3,6 +3,8 @@
 //! The watcher also watches a marker file of the state directory. inotify keeps events in order,
 //! so once a touch of the marker has come through, every earlier change has too.
 
+#![expect(clippy::disallowed_methods, reason = "it owns the watcher's marker in the state")]
+
 use std::fs::File;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;

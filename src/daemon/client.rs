@@ -1,6 +1,5 @@
 //! A command's side of the control socket.
 
-use std::fs::File;
 use std::os::unix::net::UnixStream;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
@@ -14,6 +13,7 @@ use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
 use crate::fs::{Core, NoHost};
 use crate::jail::upstream::Upstream;
+use crate::own_files;
 use crate::policy::Options;
 use crate::project::Project;
 
@@ -109,8 +109,9 @@ fn ask<T: DeserializeOwned>(stream: &UnixStream, request: &Request) -> Result<Op
 
 /// Returns once it listens or has failed: either closes its standard output.
 fn start_daemon(project: &Project) -> Result<Child> {
-    let log =
-        File::create(project.state.join("daemon.log")).map_or_else(|_| Stdio::null(), Stdio::from);
+    let log_path = project.state.join("daemon.log");
+    let log = own_files::write(&log_path, b"").and_then(|()| own_files::open_to_append(&log_path));
+    let log = log.map_or_else(|_| Stdio::null(), Stdio::from);
     let mut daemon = Command::new(std::env::current_exe().doing("find this program")?);
     daemon.arg("-C").arg(&project.root).arg("daemon").current_dir("/");
     daemon.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(log);

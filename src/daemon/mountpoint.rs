@@ -1,7 +1,6 @@
 //! Choosing and checking a mount point.
 
 use std::fs;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use crate::bytes::show;
@@ -9,6 +8,7 @@ use crate::error::{Doing, Error, Result};
 use crate::mounts;
 use crate::project::Project;
 use crate::version::Side;
+use crate::{named_files, own_files};
 
 /// Where the mount points that holdfs makes for a project are.
 pub fn default_parent(project: &Project) -> PathBuf {
@@ -65,12 +65,8 @@ pub fn mountpoint(project: &Project, given: Option<&Path>, side: Side) -> Result
     if path.symlink_metadata().is_ok_and(|it| !it.is_dir()) {
         return refuse("is not a directory", ELSEWHERE);
     }
-    let mode = if given.is_some() { 0o777 } else { 0o700 };
-    fs::DirBuilder::new()
-        .recursive(true)
-        .mode(mode)
-        .create(&path)
-        .doing(format_args!("create {shown}"))?;
+    let make_dir = if given.is_some() { named_files::make_dir } else { own_files::make_dir };
+    make_dir(&path).doing(format_args!("create {shown}"))?;
     match fs::read_dir(&path).doing(format_args!("read {shown}"))?.next() {
         Some(_) => refuse("is not empty", ELSEWHERE),
         None => Ok(path),

@@ -1,11 +1,7 @@
 //! A project's rule files: reading them, and adding to its own.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
 use std::path::Path;
 use std::sync::Arc;
-
-use tempfile::NamedTempFile;
 
 use super::protocol::Proposed;
 use crate::bytes::show;
@@ -14,6 +10,7 @@ use crate::fs::Core;
 use crate::journal::{Event, Op, Process};
 use crate::mounts;
 use crate::outer::{self, Above};
+use crate::own_files;
 use crate::path::RelPath;
 use crate::policy::{Options, OuterRules, Policy, RuleFile, Site};
 use crate::project::{self, Project};
@@ -76,21 +73,13 @@ impl Files {
     pub fn save(&self, project: &Project) -> Result<()> {
         let [_, path] = project.rule_files();
         let path = path.canonicalize().unwrap_or(path);
-        let dir = path.parent().expect("the path is absolute");
-        let write = || -> io::Result<()> {
-            let mut file = NamedTempFile::new_in(dir)?;
-            file.write_all(self.own.text.as_bytes())?;
-            if let Ok(old) = fs::metadata(&path) {
-                file.as_file().set_permissions(old.permissions())?;
-            }
-            file.as_file().sync_all()?;
-            file.persist(&path)?;
-            // The rule is there now, so the views must get it whatever comes of this.
-            let flushed = File::open(dir).and_then(|dir| dir.sync_all());
-            flushed.unwrap_or_else(|error| log::warn!("cannot flush {dir:?}: {error}"));
-            Ok(())
-        };
-        write().doing(format_args!("write {}", show(&path)))
+        own_files::replace_keeping_mode(&path, self.own.text.as_bytes())
+            .doing(format_args!("write {}", show(&path)))?;
+        // The rule is there now, so the views must get it whatever comes of this.
+        if let Err(error) = own_files::flush_name(&path) {
+            log::warn!("cannot flush the directory of {path:?}: {error}");
+        }
+        Ok(())
     }
 }
 

@@ -1,8 +1,7 @@
 //! What runs leave on the disk: their mount points, and what the last one was refused.
 
-use std::fs::{self, DirBuilder};
+use std::fs;
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -12,6 +11,7 @@ use crate::bytes::show;
 use crate::error::{Doing, Result};
 use crate::jail::RefusedHost;
 use crate::mask;
+use crate::own_files;
 use crate::path::RelPath;
 use crate::project::Project;
 
@@ -20,7 +20,7 @@ const FORMAT: u32 = 1;
 
 pub fn mountpoint(project: &Project, name: &str) -> Result<PathBuf> {
     let path = of_runs(project).join(name);
-    let made = DirBuilder::new().recursive(true).mode(0o700).create(&path);
+    let made = own_files::make_dir(&path);
     made.doing(format_args!("create {}", show(&path))).map(|()| path)
 }
 
@@ -37,11 +37,9 @@ pub fn clear(project: &Project) -> Result<()> {
         crate::fuse::unmount(&project.root, dead, true)?;
     }
     // Never recursively, in case one still shows the project. One that stays is in nobody's way.
-    fs::read_dir(dir)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .for_each(|it| drop(fs::remove_dir(it.path())));
+    for entry in fs::read_dir(dir).into_iter().flatten().flatten() {
+        let _ = own_files::remove_empty_dir(&entry.path());
+    }
     Ok(())
 }
 
@@ -60,10 +58,10 @@ pub fn remember_refused(project: &Project, hosts: &[RefusedHost], stood_in: &[Re
     let is_plain = |it: &&RefusedHost| mask::text(&it.host.to_string()) == it.host.to_string();
     let hosts: Vec<_> = hosts.iter().filter(is_plain).cloned().collect();
     let _ = match (&hosts[..], stood_in) {
-        ([], []) => fs::remove_file(path),
+        ([], []) => own_files::remove(&path),
         _ => serde_json::to_vec(&Refused { v: FORMAT, hosts, stood_in: stood_in.into() })
             .map_err(io::Error::from)
-            .and_then(|text| fs::write(path, text)),
+            .and_then(|text| own_files::write(&path, &text)),
     };
 }
 

@@ -22,6 +22,7 @@ use super::views::Views;
 use crate::error::{Doing, Result};
 use crate::fs::Core;
 use crate::journal::Process;
+use crate::open;
 use crate::project::Project;
 use crate::signing::Signer;
 use crate::{forward, fuse};
@@ -106,7 +107,7 @@ pub fn serve(
         ready(&views.mount(&first, &this).expect("it has only just started")?.at);
     } else {
         // The command that started the daemon waits for this pipe to close.
-        let null = std::fs::File::create("/dev/null").doing("open /dev/null")?;
+        let null = open::null().doing("open /dev/null")?;
         rustix::stdio::dup2_stdout(null).doing("close standard output")?;
     }
     let accepting = control.clone();

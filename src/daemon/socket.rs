@@ -1,11 +1,10 @@
 //! The project's lock and its control socket, both in the state directory, which only the user can
 //! enter.
 
-use std::fs::{self, File, Permissions, TryLockError};
+use std::fs::{File, TryLockError};
 use std::io::{self, BufRead, BufReader, IoSlice, IoSliceMut, Read, Write};
 use std::mem::MaybeUninit;
 use std::os::fd::{BorrowedFd, OwnedFd};
-use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::PathBuf;
 
@@ -18,6 +17,7 @@ use serde::de::DeserializeOwned;
 
 use crate::bytes::show;
 use crate::error::{Doing, Result};
+use crate::own_files;
 use crate::project::Project;
 use crate::tree::inode::link_to;
 
@@ -56,8 +56,8 @@ pub fn connect(project: &Project) -> Option<UnixStream> {
 pub fn listen(project: &Project, _: &Lock) -> Result<UnixListener> {
     remove(project);
     let bind = |address: PathBuf| {
-        let listener = UnixListener::bind(&address)?;
-        fs::set_permissions(address, Permissions::from_mode(0o600)).map(|()| listener)
+        let listener = own_files::listen(&address)?;
+        own_files::close_to_others(&address).map(|()| listener)
     };
     with_address(project, bind)
         .doing(format_args!("listen on {}", show(&project.state.join(SOCKET))))
@@ -65,7 +65,7 @@ pub fn listen(project: &Project, _: &Lock) -> Result<UnixListener> {
 
 pub fn remove(project: &Project) {
     // If it stays, nobody listens on it, which is the same.
-    let _ = fs::remove_file(project.state.join(SOCKET));
+    let _ = own_files::remove(&project.state.join(SOCKET));
 }
 
 pub fn send(mut stream: &UnixStream, message: &impl Serialize) -> io::Result<()> {

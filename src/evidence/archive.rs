@@ -1,6 +1,8 @@
 //! A tar with one spelling. Each header follows from its member's name and size and the archive's
 //! time, so a reader can tell that tar will find in it just what the reader did.
 
+#![expect(clippy::disallowed_methods, reason = "it sets the length of the bundle that it is given")]
+
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::FileExt;

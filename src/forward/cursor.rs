@@ -1,13 +1,14 @@
 //! How much of which journal a receiver is known to have.
 
 use std::fs;
-use std::io::{self, Write};
+use std::io;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 use crate::bytes::show;
 use crate::error::{Doing, Result};
+use crate::own_files;
 use crate::project::Project;
 
 const FORMAT: u32 = 1;
@@ -48,11 +49,8 @@ impl Cursor {
 
     pub fn write(&self, project: &Project) -> Result<()> {
         let write = || -> io::Result<()> {
-            let file = tempfile::NamedTempFile::new_in(&project.state)?;
-            file.as_file().write_all((serde_json::to_string(self)? + "\n").as_bytes())?;
-            file.as_file().sync_all()?;
-            file.persist(path(project))?;
-            Ok(())
+            let line = serde_json::to_string(self)? + "\n";
+            own_files::replace_durably(&path(project), line.as_bytes())
         };
         write().doing(format_args!("write {}", show(&path(project))))
     }

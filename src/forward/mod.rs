@@ -19,6 +19,7 @@ use message::Messages;
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
 use crate::journal::{self, Reader, checkpoint};
+use crate::own_files;
 use crate::project::Project;
 use crate::settings::{Settings, Syslog};
 
@@ -120,5 +121,5 @@ fn send_batch(dir: &Path, syslog: &Syslog, cursor: &Cursor, goal: &Cursor) -> Re
 }
 
 fn lock_file(project: &Project, name: &str) -> std::io::Result<File> {
-    File::create(project.state.join(name))
+    own_files::open_to_append(&project.state.join(name))
 }

@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use super::diff::{Difference, Item};
 use super::judge::Suspect;
 use super::objects::Links;
+use crate::own_files;
 use crate::path::RelPath;
 use crate::policy::RuleInfo;
 use crate::version::Version;
@@ -112,11 +113,9 @@ impl Judged {
         }
         let stored = Stored::of(self);
         if stored.commits.is_empty() && stored.refused.is_empty() {
-            return if self.file.exists() { fs::remove_file(&self.file) } else { Ok(()) };
+            return if self.file.exists() { own_files::remove(&self.file) } else { Ok(()) };
         }
-        let temp = self.file.with_extension("new");
-        fs::write(&temp, serde_json::to_vec(&stored)?)?;
-        fs::rename(temp, &self.file)
+        own_files::replace(&self.file, &serde_json::to_vec(&stored)?)
     }
 }
 

@@ -12,6 +12,7 @@ use super::fault::{Result, refuse};
 use super::files::{Files, at};
 use super::host::Host;
 use super::{BLOB_LIMIT, READ_LIMIT};
+use crate::content::hash_file;
 use crate::path::RelPath;
 use crate::version::Hash;
 
@@ -122,7 +123,7 @@ impl<'a> LfsStore<'a> {
     }
 
     /// If `blob` is a pointer to an object that only the views have, gives the host that object and
-    /// returns its BLAKE3. One that neither has is left to the LFS server, as after a fetch.
+    /// returns its hash. One that neither has is left to the LFS server, as after a fetch.
     pub fn import(&self, blob: &[u8], writer: &Host) -> Result<Option<Hash>> {
         let Some(pointer) = Pointer::find(blob) else { return Ok(None) };
         let path = pointer.path(&self.dir);
@@ -130,8 +131,7 @@ impl<'a> LfsStore<'a> {
             return Ok(None);
         };
         writer.add_lfs_object(&path, |copy| pointer.copy_checked(&object, copy))?;
-        (&object).rewind()?;
-        Ok(Some(blake3::Hasher::new().update_reader(&object)?.finalize()))
+        Ok(Some(hash_file(&object)?.0))
     }
 }
 

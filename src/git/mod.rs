@@ -41,6 +41,7 @@ mod snapshot;
 mod split_index;
 mod state;
 mod sync;
+#[allow(clippy::disallowed_methods, reason = "its writes are not yet sorted by owner")]
 mod unseen;
 mod validate;
 

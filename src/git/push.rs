@@ -1,7 +1,6 @@
 //! Checks a commit that a jail would push, as a landing is checked, and packs what it needs.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
 use std::path::Path;
 
 use gix_hash::ObjectId;
@@ -23,6 +22,7 @@ use super::refs::{Area, Refs, read_head};
 use super::repository::Repository;
 use super::state::{Approval, Fork};
 use super::unseen::Unseen;
+use crate::own_files::NewFile;
 use crate::path::RelPath;
 use crate::references::References;
 use crate::tree::Tree;
@@ -97,8 +97,8 @@ fn pack(objects: &Objects, missing: &[Needed], dir: &Path) -> Result<()> {
         return Ok(());
     }
     objects.restart_count();
-    let [data, index] = ["tmp_pack", "tmp_idx"].map(|name| dir.join(name));
-    let mut writer = PackWriter::new(File::create(&data)?, objects.hash, missing.len())?;
+    let data = NewFile::beside(&dir.join("pack"))?;
+    let mut writer = PackWriter::new(data.file().try_clone()?, objects.hash, missing.len())?;
     for Needed { id, kind, path, .. } in missing.iter().rev() {
         let content = objects.read(id, *kind)?;
         if let (Kind::Blob, Some(path)) = (kind, path) {
@@ -106,7 +106,8 @@ fn pack(objects: &Objects, missing: &[Needed], dir: &Path) -> Result<()> {
         }
         writer.add(*id, *kind, path.as_ref(), content)?;
     }
-    let checksum = writer.finish(File::create(&index)?)?;
-    fs::rename(data, dir.join(format!("pack-{checksum}.pack")))?;
-    Ok(fs::rename(index, dir.join(format!("pack-{checksum}.idx")))?)
+    let index = NewFile::beside(&dir.join("idx"))?;
+    let checksum = writer.finish(index.file().try_clone()?)?;
+    data.rename_to(&dir.join(format!("pack-{checksum}.pack")))?;
+    Ok(index.rename_to(&dir.join(format!("pack-{checksum}.idx")))?)
 }

@@ -6,10 +6,12 @@ use std::path::{Component, Path};
 
 use super::files::{Files, at};
 use super::format;
+use crate::git_pointer;
 use crate::path::RelPath;
 use crate::tree::Tree;
 
-const POINTER_LIMIT: u64 = 8192;
+/// For the file `gitdir`, by which a repository points back at a linked work tree.
+const BACK_POINTER_LIMIT: u64 = 8192;
 
 #[derive(Debug, Clone)]
 pub struct Repository {
@@ -48,8 +50,8 @@ fn follow(from: &RelPath, text: &[u8], roots: &[&Path]) -> Option<RelPath> {
 
 /// The path in the file `.git` at `pointer`, as written.
 fn pointer_target(files: &dyn Files, pointer: &RelPath) -> Option<Vec<u8>> {
-    let text = files.content(pointer, POINTER_LIMIT).ok()??;
-    Some(text.strip_prefix(b"gitdir: ")?.trim_ascii_end().into())
+    let text = files.content(pointer, git_pointer::LIMIT).ok()??;
+    Some(git_pointer::target(&text)?.as_os_str().as_bytes().into())
 }
 
 impl Repository {
@@ -77,7 +79,7 @@ impl Repository {
             if !tree.has(&at(&own, "HEAD")) {
                 continue;
             }
-            let pointer = tree.content(&at(&own, "gitdir"), POINTER_LIMIT).ok().flatten();
+            let pointer = tree.content(&at(&own, "gitdir"), BACK_POINTER_LIMIT).ok().flatten();
             match pointer.and_then(|it| follow(&own, it.trim_ascii_end(), &[&project])) {
                 Some(it) => found.work_trees.push(WorkTree { dir: own, root: Some(it.parent()) }),
                 None => found.elsewhere.push(own),

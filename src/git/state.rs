@@ -11,6 +11,7 @@ use super::refs::{Refs, Value, read_head, read_stashes};
 use super::{Files, Repository, format};
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
+use crate::own_files;
 use crate::path::RelPath;
 use crate::version::{Kind, Version};
 
@@ -136,8 +137,7 @@ impl State {
         }
         let json = serde_json::to_vec(self)?;
         if json != self.saved && !(self.saved.is_empty() && self.forks.is_empty()) {
-            let temp = self.file.with_extension("new");
-            fs::write(&temp, &json).and_then(|()| fs::rename(temp, &self.file))?;
+            own_files::replace(&self.file, &json)?;
             self.saved = json;
         }
         Ok(())

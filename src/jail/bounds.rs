@@ -2,11 +2,12 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
+use rustix::fs::CWD;
 
 use crate::bytes::show;
 use crate::error::{Error, Result};
 use crate::mounts::{self, MAX_LINKS};
+use crate::open;
 use crate::project::{self, Project};
 
 /// None of the paths has a symlink in it.
@@ -75,10 +76,9 @@ impl Bounds {
 
     /// Whether the path exists and has no symlink in it. Most do, and this takes one call for all of it.
     fn is_direct(&self, path: &Path) -> bool {
-        let (flags, resolve) = (OFlags::PATH | OFlags::CLOEXEC, ResolveFlags::NO_SYMLINKS);
         path.components().all(|name| name != Component::ParentDir)
             && self.stop_at(path).is_none()
-            && openat2(CWD, path, flags, Mode::empty(), resolve).is_ok()
+            && open::location(CWD, path).is_ok()
     }
 
     fn stop_at(&self, path: &Path) -> Option<Stop> {

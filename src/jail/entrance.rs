@@ -3,13 +3,15 @@
 //! The user made the jail's user namespace, and so has every capability in it. Only a process with
 //! one thread can enter it, so the daemon starts `holdfs jail-mount` for each mount.
 
+#![expect(clippy::disallowed_methods, reason = "it owns the mount points inside a running jail")]
+
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use rustix::fs::{self, CWD, FileType, Mode, OFlags, ResolveFlags};
+use rustix::fs::{self, CWD, FileType, Mode};
 use rustix::io::Errno;
 use rustix::mount::{self, MountFlags, MoveMountFlags, OpenTreeFlags};
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
@@ -17,6 +19,7 @@ use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 use super::bounds::Traced;
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
+use crate::open;
 use crate::sys::namespace;
 
 /// A jail's mount namespace. The jail's mounts last as long as this does.
@@ -138,5 +141,5 @@ fn open(path: &Path) -> rustix::io::Result<OwnedFd> {
 
 /// The agent can put a symlink in `/tmp`, to lead a write into the project or the home.
 fn open_in(dir: BorrowedFd, path: &Path) -> rustix::io::Result<OwnedFd> {
-    fs::openat2(dir, path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS)
+    open::location(dir, path)
 }

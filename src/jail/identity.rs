@@ -4,8 +4,6 @@
 //! `agent_config` reads or writes anything in it.
 
 use std::env;
-use std::fs::DirBuilder;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 
 use super::HOME;
@@ -13,6 +11,7 @@ use super::layout::{Entry, Layout};
 use super::network::RESOLVER;
 use crate::bytes::show;
 use crate::error::{Doing, Result};
+use crate::own_files;
 use crate::project::Project;
 
 /// Root's id in the jail. Without capabilities, id 0 could not make a nested user namespace.
@@ -65,6 +64,6 @@ impl Account {
 /// Makes the private home of a preset, if need be, and says where it is on the host.
 pub fn private_home(project: &Project, preset: Option<&str>) -> Result<PathBuf> {
     let home = project.private_home(preset.unwrap_or("default"));
-    let made = DirBuilder::new().recursive(true).mode(0o700).create(&home);
+    let made = own_files::make_dir(&home);
     made.doing(format_args!("create the private home {}", show(&home))).map(|()| home)
 }

@@ -7,12 +7,10 @@ use std::fs::File;
 use std::io::{self, BufReader, ErrorKind};
 use std::net::TcpListener;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::os::unix::net::UnixListener;
 use std::path::Path;
 use std::process::Command;
 
 use rustix::event::{PollFd, PollFlags};
-use rustix::fs::{Mode, OFlags};
 use rustix::process::{self, DumpableBehavior, Pid, PidfdFlags, Signal, WaitOptions};
 use rustix::pty::OpenptFlags;
 
@@ -20,6 +18,8 @@ use super::link::{self, Ending, Link, Order, Program, Report};
 use super::{ASK_SOCKET, PROXY_ADDRESS, seccomp, sockets};
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
+use crate::open;
+use crate::own_files;
 use crate::sys;
 
 /// Standard input is the link. `complain` writes to standard error, which by then is the command's.
@@ -42,8 +42,7 @@ pub fn init(with_terminal: bool, complain: impl FnOnce(&Error)) -> Result<()> {
 
 /// The master side, and the side that becomes this session's controlling terminal.
 fn open_terminal() -> io::Result<(OwnedFd, OwnedFd)> {
-    let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC | OFlags::NONBLOCK;
-    let master = rustix::fs::open("/dev/ptmx", flags, Mode::empty())?;
+    let master = open::terminal_master()?;
     rustix::pty::unlockpt(&master)?;
     let terminal = open_slave(master.as_fd())?;
     process::ioctl_tiocsctty(&terminal)?;
@@ -58,7 +57,7 @@ pub(super) fn open_slave(master: BorrowedFd) -> io::Result<OwnedFd> {
 /// Passes out what can only be made inside, and keeps none of it.
 fn announce(link: &Link, master: Option<OwnedFd>) -> Result<()> {
     let proxy = TcpListener::bind(PROXY_ADDRESS).doing(format_args!("bind {PROXY_ADDRESS}"))?;
-    let ask = UnixListener::bind(ASK_SOCKET).doing(format_args!("bind {ASK_SOCKET}"))?;
+    let ask = own_files::listen(ASK_SOCKET.as_ref()).doing(format_args!("bind {ASK_SOCKET}"))?;
     sockets::serve(ASK_SOCKET).doing("offer the jail's sockets")?;
     let me = process::pidfd_open(process::getpid(), PidfdFlags::empty()).doing("open a pidfd")?;
     let mounts = File::open("/proc/self/mountinfo").doing("open the mount table")?;

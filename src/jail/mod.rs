@@ -34,8 +34,8 @@ mod system;
 mod terminal;
 mod toolchains;
 pub mod upstream;
-mod urls;
 mod wanted;
+mod word_list;
 
 pub use agent_config::{Extent, Report as ConfigReport, SharedLogin, has_issued_token};
 pub use bounds::{Bounds, Traced};

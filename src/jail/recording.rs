@@ -1,9 +1,11 @@
 //! What the command shows, as an asciicast of version 2: a line of JSON for the header, and one for
 //! each event. Each is written at once, so a run that is killed leaves what it had shown.
 
-use std::fs::{DirBuilder, File};
+#![expect(clippy::disallowed_methods, reason = "it owns the recordings in a project's state")]
+
+use std::fs::File;
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
@@ -14,6 +16,7 @@ use serde_json::json;
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
 use crate::mask::{self, Masks};
+use crate::own_files;
 use crate::store::hash_file;
 use crate::version::Hash;
 
@@ -50,7 +53,7 @@ impl Recording {
             format!(r#"{{"version":2,"width":{},"height":{},"timestamp":{now}}}"#, size.0, size.1)
                 + "\n";
         let create = || -> io::Result<File> {
-            DirBuilder::new().recursive(true).mode(0o700).create(path.with_file_name(""))?;
+            own_files::make_dir(&path.with_file_name(""))?;
             let mut file = File::options().append(true).create_new(true).mode(0o600).open(path)?;
             file.write_all(header.as_bytes()).map(|()| file)
         };

@@ -8,7 +8,7 @@ use std::io::{self, IsTerminal};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use rustix::event::{PollFd, PollFlags};
-use rustix::fs::{FileType, Mode, OFlags};
+use rustix::fs::{FileType, OFlags};
 use rustix::io::Errno;
 use rustix::stdio::{stderr, stdin, stdout};
 use rustix::termios::{self, OptionalActions, OutputModes, SpecialCodeIndex, Termios};
@@ -16,6 +16,7 @@ use rustix::termios::{self, OptionalActions, OutputModes, SpecialCodeIndex, Term
 use super::recording::Track;
 use super::replies::{self, Queries};
 use super::{init, link};
+use crate::open;
 
 /// More than a terminal buffers, so that a command that never stops writing cannot hold up a stop.
 const MOST_READS: usize = 256;
@@ -235,7 +236,7 @@ fn first_terminal(fds: [BorrowedFd; 3], unfit: OFlags) -> io::Result<OwnedFd> {
     let fits = |fd| rustix::fs::fcntl_getfl(fd).is_ok_and(|flags| flags & OFlags::ACCMODE != unfit);
     match fds.into_iter().find(|&fd| fd.is_terminal() && fits(fd)) {
         Some(fd) => fd.try_clone_to_owned(),
-        None => Ok(rustix::fs::open("/dev/tty", OFlags::RDWR | OFlags::CLOEXEC, Mode::empty())?),
+        None => open::terminal(),
     }
 }
 

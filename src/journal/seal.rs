@@ -1,9 +1,8 @@
 //! The last record and the last checkpoint as of the last approval or unmount. A chain cannot show
 //! that its end is missing; this file can.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
 use std::path::Path;
+use std::{fs, io};
 
 use serde_json::Value;
 
@@ -11,6 +10,7 @@ use super::checkpoint::{Checkpoint, Mark};
 use super::line::Head;
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
+use crate::own_files;
 use crate::version::Hash;
 
 const NAME: &str = "seal.json";
@@ -49,11 +49,7 @@ impl Seal {
 }
 
 pub fn write(dir: &Path, seal: Seal) -> io::Result<()> {
-    let mut file = tempfile::NamedTempFile::new_in(dir)?;
-    file.as_file_mut().write_all(seal.text().as_bytes())?;
-    file.as_file().sync_all()?;
-    file.persist(dir.join(NAME))?;
-    File::open(dir)?.sync_all()
+    own_files::replace_durably(&dir.join(NAME), seal.text().as_bytes())
 }
 
 /// The seal is written before the first segment, so only a journal with no segment may lack one.

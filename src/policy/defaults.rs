@@ -6,7 +6,7 @@ use super::inspect::style_sheet::is_style_sheet;
 use super::layer::Layer;
 use super::packs::{PACKS, SECRETS};
 use super::subject::{Finding, Subject, child};
-use super::{Builtin, RuleInfo, Verdict, fold, git};
+use super::{Builtin, RuleInfo, Verdict, fold, git, pack_ids};
 
 type Found = Finding<'static>;
 
@@ -19,7 +19,7 @@ pub const SQLITE_SIDE_FILES: [&str; 3] = ["-wal", "-shm", "-journal"];
 pub fn judge(subject: &Subject) -> Found {
     let base = project_root(subject);
     let found = walk(subject, base);
-    let kind_is_unknown = found.is(Builtin::Unknown) || found.rule.id == "test-input";
+    let kind_is_unknown = found.is(Builtin::Unknown) || found.rule.id == pack_ids::TEST_INPUT;
     let Some((name, parents)) = subject.keys.split_last().filter(|_| kind_is_unknown) else {
         return found;
     };
@@ -65,7 +65,7 @@ pub fn or_named(subject: &Subject, found: Found) -> Found {
 fn is_generated(subject: &Subject, named: &Arc<RuleInfo>, found: &Found) -> bool {
     let vague = [Builtin::Unknown, Builtin::DotFile, Builtin::DotDirectory];
     let is_vague =
-        || vague.into_iter().any(|rule| found.is(rule)) || found.rule.id == "makefile-part";
+        || vague.into_iter().any(|rule| found.is(rule)) || found.rule.id == pack_ids::MAKEFILE_PART;
     *named == RuleInfo::builtin(Builtin::Dependencies)
         && (found.verdict == Verdict::Pass || is_vague())
         && !subject.context.tracked(subject.path)

@@ -7,7 +7,6 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use ron::extensions::Extensions;
 use serde::{Deserialize, Serialize};
 
 use super::example::Example;
@@ -16,6 +15,7 @@ use super::{Trigger, Verdict};
 use crate::bytes;
 use crate::error::{Doing, Error, Result};
 use crate::path::RelPath;
+use crate::written::{self, FirstVersion, end_of};
 
 /// The text of a rule file, not yet parsed.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,24 +29,9 @@ pub struct RuleFile {
 #[serde(rename = "Rules", deny_unknown_fields)]
 struct Document<'a> {
     #[serde(rename = "version")]
-    _version: Version,
+    _version: FirstVersion,
     #[serde(borrow)]
     rules: Vec<Source<'a>>,
-}
-
-#[derive(Deserialize)]
-#[serde(try_from = "u32")]
-struct Version;
-
-impl TryFrom<u32> for Version {
-    type Error = String;
-
-    fn try_from(version: u32) -> Result<Self, String> {
-        match version {
-            1 => Ok(Self),
-            _ => Err(format!("this holdfs reads rule files of version 1, not {version}")),
-        }
-    }
 }
 
 /// A rule as written.
@@ -126,15 +111,8 @@ impl RuleFile {
             let message = format!("{name}: a rule file may have at most {} bytes", Self::LIMIT);
             return Err(Error::new(message).hint("check that this is the file you meant"));
         }
-        match String::from_utf8(bytes) {
-            Ok(text) => Ok(Self { name, text: text.trim_start_matches('\u{feff}').into() }),
-            Err(error) => {
-                let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-                let (line, column) = end_of(&String::from_utf8_lossy(valid));
-                let message = format!("{name}:{line}:{column}: the file is not UTF-8");
-                Err(Error::new(message).hint("save it again with the UTF-8 encoding"))
-            }
-        }
+        let text = written::as_utf8(&name, &bytes)?.trim_start_matches('\u{feff}').into();
+        Ok(Self { name, text })
     }
 
     pub fn read(path: &Path) -> Result<Self> {
@@ -147,10 +125,10 @@ impl RuleFile {
 
     pub(super) fn parse(&self) -> Result<Vec<Source<'_>>> {
         self.check_unseen()?;
-        let ron = ron::Options::default().with_default_extension(Extensions::IMPLICIT_SOME);
-        let Document { rules, .. } = ron.from_str(&self.text).map_err(|error| {
-            self.error((error.span.start.line, error.span.start.col), error.code)
-        })?;
+        let Document { rules, .. } =
+            written::ron_options().from_str(&self.text).map_err(|error| {
+                self.error((error.span.start.line, error.span.start.col), error.code)
+            })?;
         let mut ids = HashSet::new();
         for rule in &rules {
             let repeated = (!ids.insert(rule.id)).then_some("has the id of an earlier rule");
@@ -164,12 +142,11 @@ impl RuleFile {
     /// Refuses a file for what printing it does not show.
     fn check_unseen(&self) -> Result<()> {
         let text = &self.text;
+        written::check_no_colour(&self.name, text)?;
         // RON ends a comment only at LF, so after a lone CR it would swallow the next rule.
         let lone_cr = text.match_indices('\r').find(|(at, _)| !text[*at..].starts_with("\r\n"));
         let (offset, fault, fix) = if text.trim().is_empty() {
             (0, "is empty", "for no rules, write (version: 1, rules: [])")
-        } else if let Some(offset) = text.find("\x1b[") {
-            (offset, "has terminal colour codes", "save it again as plain text, without colour")
         } else if let Some((offset, _)) = lone_cr {
             (offset, "has CR-only line ends", "save it again with LF or CRLF line ends")
         } else {
@@ -190,9 +167,4 @@ impl RuleFile {
              globs: [\"*.notes\"], verdict: hold, reason: \"...\")])",
         )
     }
-}
-
-/// The line and column that follow `text`.
-fn end_of(text: &str) -> (usize, usize) {
-    (text.matches('\n').count() + 1, text.chars().rev().take_while(|&c| c != '\n').count() + 1)
 }

@@ -3,6 +3,7 @@
 mod allow;
 mod builtin;
 mod defaults;
+pub mod dependency_dirs;
 pub mod embedded;
 mod example;
 mod fold;
@@ -14,6 +15,7 @@ mod ids;
 pub mod inspect;
 mod layer;
 mod outer;
+mod pack_ids;
 mod packs;
 mod python;
 mod site;
@@ -47,11 +49,6 @@ use self::subject::{Finding, Subject};
 use crate::error::Result;
 use crate::path::RelPath;
 use crate::version::{Kind, Shape};
-
-/// Dependencies ship certificates and test keys, which are not the project's secrets. They are known
-/// by name, not by verdict: an agent can make any directory a tree by writing a marker.
-const SHIPPED: [&[u8]; 5] =
-    [b"node_modules", b"site-packages", b"dist-packages", b"vendor", b".pnpm-store"];
 
 /// What the command line says about the policy.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -264,7 +261,7 @@ impl Policy {
     fn known_secret(path: &RelPath, context: &dyn Context) -> Option<Arc<RuleInfo>> {
         Subject::with(path, Shape::FILE, context, |subject| {
             let rule = SECRETS.nearest(subject, 0)?.rule;
-            let shipped = path.names().any(|name| SHIPPED.contains(&name));
+            let shipped = dependency_dirs::ships_secrets(path);
             (!shipped).then(|| rule.clone())
         })
     }

@@ -40,8 +40,8 @@ impl Packs {
         let git_bookkeeping = layer(Style::Exact, "git-bookkeeping.ron");
         let git_held = folded("git-held.ron");
         let inspectors = (catalogue.infos().chain(git_held.infos()).cloned())
-            .chain([RuleInfo::builtin(Builtin::StyleSheet)])
             .filter_map(|info| Inspector::for_rule(&info.id).map(|inspector| (info, inspector)))
+            .chain([(RuleInfo::builtin(Builtin::StyleSheet), Inspector::StyleSheet)])
             .collect();
         Self {
             environments: folded("environments.ron"),

@@ -1,20 +1,11 @@
 //! What Python would import from a directory on its search path.
 
+use super::pack_ids::PYTHON_SHADOWS;
 use super::packs::PACKS;
 use super::subject::Subject;
 use super::verdict::Empty;
 use crate::path::RelPath;
 use crate::version::Shape;
-
-/// The rules that hold what Python loads from the top of a project for its name alone.
-const RULES: [&str; 6] = [
-    "python-shadow",
-    "python-optional-import",
-    "python-missing-package",
-    "python-installer-shadow",
-    "python-tool-shadow",
-    "python-startup",
-];
 
 /// The other forms of a module. An extension module may have a tag first: `a.abi3.so`.
 const COMPILED: [&[u8]; 5] = [b".pyc", b".pyo", b".pyw", b".so", b".pyd"];
@@ -24,7 +15,7 @@ const COMPILED: [&[u8]; 5] = [b".pyc", b".pyo", b".pyw", b".so", b".pyd"];
 pub fn is_python_shadow(path: &RelPath) -> bool {
     let is_listed = |subject: &Subject| {
         let found = PACKS.catalogue.leaf(subject, 0);
-        found.is_some_and(|found| RULES.contains(&found.rule.id.as_str()))
+        found.is_some_and(|found| PYTHON_SHADOWS.contains(&found.rule.id.as_str()))
     };
     let source = as_source(path);
     !path.is_root()

@@ -2,17 +2,17 @@
 //! the project's profile as the user accepted it.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
-use std::io::{self, Write};
+use std::fs::File;
+use std::io;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use tempfile::NamedTempFile;
 
 use super::{IN_PROJECT, Item, Profile, Source, format};
 use crate::bytes::show;
 use crate::error::{Doing, Result};
 use crate::journal::{Event, Op};
+use crate::own_files;
 use crate::project::Project;
 use crate::written::Written;
 
@@ -85,14 +85,8 @@ impl Kept {
     fn replace(&self, name: &str, content: Option<Vec<u8>>) -> io::Result<()> {
         let path = self.dir.join(name);
         match content {
-            Some(content) => {
-                let mut file = NamedTempFile::new_in(&self.dir)?;
-                file.write_all(&content)?;
-                file.as_file().sync_all()?;
-                file.persist(path)?;
-            }
-            None => fs::remove_file(path)?,
+            Some(content) => own_files::replace_durably(&path, &content),
+            None => own_files::remove(&path).and_then(|()| own_files::flush_name(&path)),
         }
-        File::open(&self.dir)?.sync_all()
     }
 }

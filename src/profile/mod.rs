@@ -190,10 +190,15 @@ pub struct Profiles {
 
 impl Profiles {
     pub fn read(project: &Project) -> Result<Self> {
+        Self::read_with(project, UserSetup::read()?.profile)
+    }
+
+    /// For a caller that has read the user's settings, which have the profile `users`.
+    pub fn read_with(project: &Project, users: Profile) -> Result<Self> {
         let in_project = ProjectProfile::read(project)?;
         let withheld_keys = in_project.withheld_keys()?;
         let (in_project, warning) = in_project.in_force()?;
-        let in_force = vec![Kept::of(project).saved()?, in_project, UserSetup::read()?.profile];
+        let in_force = vec![Kept::of(project).saved()?, in_project, users];
         Ok(Self { in_force, warning, withheld_keys })
     }
 

@@ -1,7 +1,7 @@
 //! `project.json`, which says whose a state directory is.
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::identity::{Directory, Identity};
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
+use crate::own_files;
 
 /// The version of the state directory's layout.
 const FORMAT: u32 = 1;
@@ -51,11 +52,8 @@ impl Manifest {
     }
 
     pub fn write(&self, state: &Path) -> io::Result<()> {
-        let file = tempfile::NamedTempFile::new_in(state)?;
-        writeln!(file.as_file(), "{}", serde_json::to_string(self)?)?;
-        file.as_file().sync_all()?;
-        file.persist(state.join(MANIFEST))?;
-        File::open(state)?.sync_all()
+        let line = serde_json::to_string(self)? + "\n";
+        own_files::replace_durably(&state.join(MANIFEST), line.as_bytes())
     }
 
     /// Whether `directory`, which is at this manifest's root, is the project that `state` is for.

@@ -5,9 +5,8 @@ mod identity;
 mod manifest;
 mod states;
 
-use std::fs::{self, DirBuilder, Permissions};
+use std::fs;
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use manifest::{MANIFEST, Manifest};
@@ -17,6 +16,7 @@ pub use states::Stray;
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
 use crate::mounts::{self, ViewMount};
+use crate::own_files;
 use crate::version::Side;
 
 const RULES: &str = "rules.ron";
@@ -50,8 +50,8 @@ impl Project {
             return Ok(());
         }
         let create = || -> io::Result<()> {
-            DirBuilder::new().recursive(true).mode(0o700).create(&self.state)?;
-            fs::set_permissions(&self.state, Permissions::from_mode(0o700))?;
+            own_files::make_dir(&self.state)?;
+            own_files::close_to_others(&self.state)?;
             Manifest::of(&self.root).write(&self.state)
         };
         create().doing(format_args!("create the state directory {}", show(&self.state)))
@@ -238,6 +238,8 @@ impl Places {
 
 #[cfg(test)]
 mod tests {
+    use std::os::unix::fs::PermissionsExt;
+
     use super::*;
 
     /// A home that is a repository, holding a repository with a submodule and a plain directory.

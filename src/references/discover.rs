@@ -6,24 +6,12 @@ use super::follow::Follower;
 use super::{Content, Obstacle, TEXT_LIMIT, judge, table};
 use crate::path::RelPath;
 use crate::policy::Verdict;
+use crate::policy::dependency_dirs::may_be_private;
 use crate::policy::inspect::style_sheet::{is_style_sheet, loads_code};
 use crate::version::{Kind, Shape};
 
 /// The most names that one walk looks at.
 const LIMIT: usize = 10_000_000;
-/// Besides dot-directories, only these can be private trees. Asking the rules of each directory
-/// would cost more than the walk.
-const MAYBE_PRIVATE: [&[u8]; 9] = [
-    b"node_modules",
-    b"__pycache__",
-    b"target",
-    b"build",
-    b"builddir",
-    b"_build",
-    b"deps",
-    b"vendor",
-    b"dist-newstyle",
-];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Start {
@@ -195,6 +183,5 @@ impl Sources {
 }
 
 fn is_private(content: &dyn Content, dir: &RelPath) -> bool {
-    (dir.name().starts_with(b".") || MAYBE_PRIVATE.contains(&dir.name()))
-        && judge(content, dir, Shape::DIR).verdict == Verdict::Private
+    may_be_private(dir.name()) && judge(content, dir, Shape::DIR).verdict == Verdict::Private
 }

@@ -418,7 +418,8 @@ impl<'a> Follower<'a> {
         let content = self.content.unwatched();
         let gating = |shape| {
             let decision = judge(content, link, shape);
-            (decision.verdict == Verdict::Hold && decision.rule.id != "unknown").then_some(decision)
+            let is_known = decision.rule != RuleInfo::builtin(Builtin::Unknown);
+            (decision.verdict == Verdict::Hold && is_known).then_some(decision)
         };
         // Where any other link leads does not matter, nor whether that can be read.
         if gating(Shape::FILE).or_else(|| gating(Shape::DIR)).is_none() {

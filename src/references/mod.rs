@@ -34,6 +34,7 @@ pub use read::yaml;
 pub use survey::trusted;
 
 use crate::path::RelPath;
+use crate::policy::dependency_dirs;
 use crate::policy::{Context, Decision, Options, Policy};
 use crate::tree::Tree;
 use crate::version::Shape;
@@ -99,8 +100,7 @@ pub fn follow_all(
 
 /// Whether `path` is of a kind that can name other files.
 pub fn can_name(path: &RelPath) -> bool {
-    let is_shipped = |name: &[u8]| matches!(name, b"node_modules" | b"site-packages");
-    !path.names().any(is_shipped)
+    !dependency_dirs::is_installed(path)
 }
 
 /// What the one file `path` names, for its review.

@@ -16,6 +16,7 @@ use super::place::path_of;
 use super::read::environment;
 use crate::bytes::show;
 use crate::path::RelPath;
+use crate::policy::dependency_dirs::{DIST_PACKAGES, SITE_PACKAGES};
 use crate::policy::{Builtin, RuleInfo, Trigger};
 
 const VARIABLES: [&str; 6] =
@@ -50,8 +51,7 @@ fn python_paths(home: &Path) -> Vec<PathBuf> {
     let libraries = absolute.flat_map(|prefix| entries(&prefix.join("lib"))).filter(|library| {
         library.file_name().is_some_and(|name| environment::is_library(name.as_bytes()))
     });
-    let sites =
-        libraries.flat_map(|dir| ["site-packages", "dist-packages"].map(|name| dir.join(name)));
+    let sites = libraries.flat_map(|dir| [SITE_PACKAGES, DIST_PACKAGES].map(|name| dir.join(name)));
     let mut found = BTreeSet::new();
     for site in sites {
         let is_path_file =

@@ -37,6 +37,41 @@ pub fn interpret(text: &[u8], machine: &mut dyn Machine) {
     }
 }
 
+/// The words of each simple command in a script.
+pub fn commands_in(script: &[u8]) -> Vec<Vec<Word>> {
+    let mut listing = Listing::default();
+    interpret(script, &mut listing);
+    listing.commands
+}
+
+/// Notes each command, and gives none a meaning.
+#[derive(Default)]
+struct Listing {
+    commands: Vec<Vec<Word>>,
+    variables: HashMap<Word, Word>,
+}
+
+impl Machine for Listing {
+    fn variables(&mut self) -> &mut HashMap<Word, Word> {
+        &mut self.variables
+    }
+
+    fn run(&mut self, words: &[Word]) -> Option<Word> {
+        self.commands.push(words.into());
+        None
+    }
+
+    fn take_reader(&mut self) -> Option<Reader> {
+        None
+    }
+
+    fn feed(&mut self, _: &Reader, _: &Input) {}
+
+    fn apart(&mut self, work: &mut dyn FnMut(&mut dyn Machine) -> Option<Word>) -> Option<Word> {
+        work(self)
+    }
+}
+
 struct Lexer<'a> {
     text: &'a [u8],
     at: usize,

@@ -1,9 +1,7 @@
 //! holdfs's own key, and the list of the keys that it has signed with. They lie beside the
 //! projects' state directories, which no jail has and no `--read` grant serves.
 
-use std::fs::{DirBuilder, File};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::PathBuf;
 
 use rustix::rand::{GetRandomFlags, getrandom};
@@ -13,6 +11,7 @@ use ssh_key::{LineEnding, PrivateKey, PublicKey};
 use super::{Pin, Signer};
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
+use crate::own_files;
 use crate::project;
 
 const OWN: &str = "id_ed25519";
@@ -45,18 +44,16 @@ impl Keys {
         getrandom(&mut seed, GetRandomFlags::empty())?;
         let mut key = PrivateKey::from(Ed25519Keypair::from_seed(&seed));
         key.set_comment("holdfs");
-        self.make_dir()?;
-        let file = tempfile::NamedTempFile::new_in(&self.dir)?;
-        file.as_file()
-            .write_all(key.to_openssh(LineEnding::LF).map_err(io::Error::other)?.as_ref())?;
-        file.as_file().sync_all()?;
-        match file.persist_noclobber(self.dir.join(OWN)) {
+        let private = key.to_openssh(LineEnding::LF).map_err(io::Error::other)?;
+        let path = self.dir.join(OWN);
+        own_files::make_dir(&self.dir)?;
+        match own_files::create_once(&path, private.as_bytes()) {
             // Another project's daemon was first.
-            Err(lost) if lost.error.kind() == io::ErrorKind::AlreadyExists => return Ok(()),
-            persisted => persisted?,
-        };
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => return Ok(()),
+            created => created?,
+        }
         let public = key.public_key().to_openssh().map_err(io::Error::other)?;
-        std::fs::write(self.dir.join(OWN).with_extension("pub"), public + "\n")
+        own_files::write(&path.with_extension("pub"), (public + "\n").as_bytes())
     }
 
     /// In the format of `ssh-keygen`'s allowed signers, with the principal `holdfs`.
@@ -79,18 +76,14 @@ impl Keys {
         let append = || {
             let bare = PublicKey::from(key.key_data().clone());
             let line = format!("holdfs {}\n", bare.to_openssh().map_err(io::Error::other)?);
-            self.make_dir()?;
+            own_files::make_dir(&self.dir)?;
             let is_open =
-                std::fs::read(&path).is_ok_and(|it| it.last().is_some_and(|&b| b != b'\n'));
-            let mut file = File::options().append(true).create(true).mode(0o600).open(&path)?;
+                std::fs::read(&path).is_ok_and(|text| text.last().is_some_and(|&b| b != b'\n'));
+            let mut file = own_files::open_to_append(&path)?;
             file.write_all([if is_open { "\n" } else { "" }, &line].concat().as_bytes())?;
             file.sync_all()?;
-            File::open(&self.dir)?.sync_all()
+            own_files::flush_name(&path)
         };
         append().doing(format_args!("write {}", show(&path)))
-    }
-
-    fn make_dir(&self) -> io::Result<()> {
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.dir)
     }
 }

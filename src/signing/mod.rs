@@ -34,8 +34,13 @@ impl Signer {
     /// The key that the settings name, else holdfs's own, which is made on first use. It asks
     /// nothing of ssh-agent yet.
     pub fn load() -> Result<Self> {
+        Self::of(Settings::load()?)
+    }
+
+    /// As [`Self::load`], for a caller that has read the settings.
+    pub fn of(settings: Settings) -> Result<Self> {
         let keys = Keys::of_user()?;
-        let signer = match Settings::load()?.signing_key {
+        let signer = match settings.signing_key {
             Some(path) => Self::from_file(&path).map_err(|error| match error.hint {
                 Some(_) => error,
                 None => {

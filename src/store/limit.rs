@@ -5,16 +5,16 @@
 //! the limit is checked against the disk.
 
 use std::fs::{self, Metadata};
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
-use tempfile::NamedTempFile;
 
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
+use crate::own_files;
 
 const LIMIT: &str = "limit.json";
 const USAGE: &str = "usage.json";
@@ -41,6 +41,10 @@ pub struct Limit {
 struct Saved {
     v: u32,
     bytes: u64,
+}
+
+fn json(bytes: u64) -> Vec<u8> {
+    serde_json::to_vec(&Saved { v: FORMAT, bytes }).expect("it has only numbers")
 }
 
 fn parse(json: &[u8]) -> Option<u64> {
@@ -81,7 +85,9 @@ impl Limit {
     }
 
     pub fn set(&mut self, bytes: u64) -> io::Result<()> {
-        self.save(LIMIT, bytes, true).map(|()| self.bytes = bytes)
+        own_files::replace_durably(&self.state.join(LIMIT), &json(bytes))?;
+        self.bytes = bytes;
+        Ok(())
     }
 
     pub fn is_reached(&mut self) -> bool {
@@ -115,7 +121,7 @@ impl Limit {
 
     /// An estimate that is lost is measured again, and one that is old only delays that.
     fn save_estimate(&self, bytes: u64) {
-        if let Err(error) = self.save(USAGE, bytes, false) {
+        if let Err(error) = own_files::replace(&self.state.join(USAGE), &json(bytes)) {
             log::warn!("cannot save {USAGE}: {error}");
         }
     }
@@ -123,15 +129,6 @@ impl Limit {
     /// Has the next question answered from the disk.
     pub fn forget(&mut self) {
         (self.estimate, self.measured) = (None, None);
-    }
-
-    fn save(&self, name: &str, bytes: u64, sync: bool) -> io::Result<()> {
-        let mut file = NamedTempFile::new_in(&self.state)?;
-        file.write_all(&serde_json::to_vec(&Saved { v: FORMAT, bytes })?)?;
-        if sync {
-            file.as_file().sync_all()?;
-        }
-        Ok(file.persist(self.state.join(name)).map(drop)?)
     }
 }
 

@@ -1,6 +1,7 @@
 //! `make audit`: searches for files that pass the gate and that a host tool runs unasked.
 //! `docs/audit.md` describes the method.
 
+#![allow(clippy::disallowed_methods, reason = "tests make their own files")]
 #![cfg(feature = "real-tools")]
 
 #[path = "../mounted/harness/mod.rs"]

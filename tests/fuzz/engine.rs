@@ -3,6 +3,7 @@
 //! `make fuzz` builds this with libFuzzer. Built plainly, it runs one target over the files that
 //! are named, and its tests run every target over its seeds.
 
+#![allow(clippy::disallowed_methods, reason = "tests make their own files")]
 #![allow(unexpected_cfgs, reason = "rustc.sh sets `fuzzing`")]
 #![cfg_attr(fuzzing, no_main)]
 

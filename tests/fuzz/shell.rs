@@ -1,12 +1,10 @@
 //! The input is an `.envrc` in a small project that exists only in memory. Each of its lines is
 //! also the data of a command that is complete by construction. Nothing is ever run.
 
-use std::collections::HashMap;
 use std::path::Path;
 
 use holdfs::path::RelPath;
-use holdfs::references::input::{Input, Reader};
-use holdfs::references::shell::{self, Machine, Word};
+use holdfs::references::shell::commands_in;
 use holdfs::references::{self, Content, References};
 use holdfs::version::Kind;
 
@@ -70,36 +68,6 @@ pub fn check(input: &[u8]) -> bool {
     !found.is_empty()
 }
 
-/// Notes each command, and gives none a meaning.
-#[derive(Default)]
-struct Recorder {
-    variables: HashMap<Word, Word>,
-    commands: Vec<Vec<Word>>,
-}
-
-impl Machine for Recorder {
-    fn variables(&mut self) -> &mut HashMap<Word, Word> {
-        &mut self.variables
-    }
-
-    fn run(&mut self, words: &[Word]) -> Option<Word> {
-        self.commands.push(words.into());
-        None
-    }
-
-    fn take_reader(&mut self) -> Option<Reader> {
-        None
-    }
-
-    fn feed(&mut self, _: &Reader, _: &Input) {
-        unreachable!("no command reads its input");
-    }
-
-    fn apart(&mut self, work: &mut dyn FnMut(&mut dyn Machine) -> Option<Word>) -> Option<Word> {
-        work(self)
-    }
-}
-
 /// `data`, with `before` in front of each of the `special` bytes.
 fn escaped(data: &[u8], special: &[u8], before: &[u8]) -> Vec<u8> {
     let each = |byte: &u8| [if special.contains(byte) { before } else { b"" }, &[*byte]].concat();
@@ -120,7 +88,7 @@ fn hides_nothing(data: &[u8]) {
     let word = &quoted[pick(data, quoted.len())];
     let sum = only(b" +-*/%<>&|^!~");
 
-    let alone = commands(&[b"echo ", &word[..], b" end"].concat());
+    let alone = commands_in(&[b"echo ", &word[..], b" end"].concat());
     assert_eq!(alone, [[b"echo".to_vec(), data.into(), b"end".into()]]);
     for (before, middle, after) in [
         ("echo ", &word[..], ""),
@@ -134,13 +102,7 @@ fn hides_nothing(data: &[u8]) {
         ("((x = 1", &sum, "1))"),
     ] {
         let text = [before.as_bytes(), middle, after.as_bytes(), b"\n./marker.sh\n"].concat();
-        let last = commands(&text).pop();
+        let last = commands_in(&text).pop();
         assert_eq!(last, Some(vec![b"./marker.sh".into()]), "{}", text.escape_ascii());
     }
-}
-
-fn commands(text: &[u8]) -> Vec<Vec<Word>> {
-    let mut recorder = Recorder::default();
-    shell::interpret(text, &mut recorder);
-    recorder.commands
 }

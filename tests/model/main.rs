@@ -3,6 +3,8 @@
 //! The random tests are seeded. `HOLDFS_MODEL_CASES` sets how many sequences each of them tries,
 //! and `HOLDFS_MODEL_SEED` which ones.
 
+#![allow(clippy::disallowed_methods, reason = "tests make their own files")]
+
 mod agreement;
 mod cases;
 mod files;
@@ -16,3 +18,4 @@ mod rig;
 mod saves;
 mod steps;
 mod undo;
+mod writers;

@@ -1,5 +1,7 @@
 //! The `holdfs` program through real mounts, one module per topic. A test that cannot mount fails.
 
+#![allow(clippy::disallowed_methods, reason = "tests make their own files")]
+
 mod harness;
 
 mod agent_config;

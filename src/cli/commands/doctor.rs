@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{Access, CWD, Mode, OFlags, ResolveFlags};
+use rustix::fs::{Access, CWD};
 
 use crate::bytes::show;
 use crate::cli::Exit;
@@ -11,6 +11,7 @@ use crate::cli::output::{Line, Out, Style};
 use crate::cli::render::{count, size};
 use crate::daemon::{self, Explained, Request, Status};
 use crate::error::{Doing, Error, Result};
+use crate::open;
 use crate::profile::UserSetup;
 use crate::project::Project;
 use crate::settings::Settings;
@@ -89,8 +90,7 @@ fn show_check(out: &mut Out, name: &str, need: Need, found: Result<String>) {
 
 fn kernel() -> Result<String> {
     let release = rustix::system::uname().release().to_string_lossy().into_owned();
-    let flags = OFlags::PATH | OFlags::CLOEXEC;
-    rustix::fs::openat2(CWD, "/", flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)
+    open::location(CWD, "/".as_ref())
         .doing(format_args!("call openat2 on Linux {release}"))
         .map_err(|error| {
             error.hint("holdfs needs Linux 5.6, and no seccomp filter against openat2")

@@ -16,6 +16,7 @@ use crate::daemon::{Request, Status};
 use crate::error::{Doing, Error, Result};
 use crate::evidence::{self, Exported, Wish};
 use crate::jail::shell_word;
+use crate::named_files::{self, IfExists};
 use crate::project::Project;
 use crate::signing::{Signer, fingerprint};
 
@@ -99,17 +100,17 @@ fn prepare(project: &Project, file: &Path, force: bool) -> Result<(PathBuf, Name
         return Err(Error::new(format_args!("{} is in a view of the project", show(file)))
             .hint("write the bundle outside the project"));
     }
-    let temp = tempfile::Builder::new().prefix(".holdfs-export-").tempfile_in(&dir).doing(&what)?;
+    let temp = named_files::begin(&dir, ".holdfs-export-").doing(&what)?;
     Ok((dir, temp))
 }
 
 fn keep(temp: NamedTempFile, dir: &Path, file: &Path, force: bool) -> Result<()> {
     let what = format!("write {}", show(file));
-    temp.as_file().sync_all().doing(&what)?;
-    match if force { temp.persist(file) } else { temp.persist_noclobber(file) } {
-        Err(failed) if failed.error.kind() == ErrorKind::AlreadyExists => return Err(exists(file)),
+    let if_exists = if force { IfExists::Replace } else { IfExists::Fail };
+    match named_files::finish(temp, file, if_exists) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => return Err(exists(file)),
         kept => kept.doing(&what)?,
-    };
+    }
     File::open(dir).and_then(|dir| dir.sync_all()).doing(&what)
 }
 

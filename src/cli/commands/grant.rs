@@ -70,7 +70,8 @@ fn grant(
 
 /// Looks up what the services among the targets leave out.
 fn complete(project: &Project, targets: Vec<Target>) -> Result<Vec<Target>> {
-    let (lookup, mut all) = (Lookup { project, presets: None, is_saved: false }, Vec::new());
+    let (lookup, mut all) =
+        (Lookup { project, presets: None, own_presets: None, is_saved: false }, Vec::new());
     for target in targets {
         match target.service() {
             Some(asked) => all.extend(lookup.complete(asked)?.into_iter().map(Target::Service)),

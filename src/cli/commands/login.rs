@@ -15,6 +15,7 @@ use crate::jail::{
     self, Bounds, Extent, HostRule, Network, Plan, Presets, Proxy, Served, SharedLogin, Sockets,
     UserVariables, Wanted,
 };
+use crate::own_files;
 use crate::profile::UserSetup;
 use crate::project::{self, Project};
 use crate::user_environment::UserEnvironment;
@@ -62,7 +63,8 @@ pub fn run(Args { agent, remove, net, mut command }: Args) -> Result<Exit> {
     let hosts = Vec::from_iter(BTreeSet::from_iter(granted.chain(net)));
 
     // An empty directory takes the project's place, and the home lasts for this jail only.
-    let empty = tempfile::tempdir().doing("make a temporary directory")?;
+    let empty = own_files::scratch_dir(&std::env::temp_dir(), ".tmp")
+        .doing("make a temporary directory")?;
     let state = shared.scratch(&states)?;
     let root = empty.path().canonicalize().doing("find the temporary directory")?;
     let nowhere = Project { root, state: state.path().into() };

@@ -1,6 +1,5 @@
 //! `holdfs man`
 
-use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -11,6 +10,7 @@ use crate::bytes::show;
 use crate::cli::render::count;
 use crate::cli::{Exit, guide, offered, output};
 use crate::error::{Doing, Result};
+use crate::named_files;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,7 +26,7 @@ pub fn run(Args { to }: Args) -> Result<Exit> {
 }
 
 fn write(dir: &Path) -> io::Result<usize> {
-    fs::create_dir_all(dir)?;
+    named_files::make_dir(dir)?;
     let mut top = offered().disable_help_subcommand(true);
     top.build();
     page(dir, &top, &guide())?;
@@ -58,7 +58,7 @@ fn page(dir: &Path, command: &clap::Command, end: &Roff) -> io::Result<()> {
             .to_writer(&mut text)?;
     }
     text.extend(end.to_roff().as_bytes());
-    fs::write(dir.join(man.get_filename()), text)
+    named_files::write(&dir.join(man.get_filename()), &text)
 }
 
 fn guide() -> Roff {

@@ -60,8 +60,9 @@ fn sign(project: &Project) -> Option<u64> {
 
 /// A key that ssh-agent lacks stops no work. Settings that are wrong are an error later on.
 fn warn_if_unsigned() {
-    if Settings::load().is_ok_and(|it| it.signing_key.is_some())
-        && let Ok(Err(Error { message, hint })) = Signer::load().map(|signer| signer.probe())
+    if let Ok(settings) = Settings::load()
+        && settings.signing_key.is_some()
+        && let Ok(Err(Error { message, hint })) = Signer::of(settings).map(|signer| signer.probe())
     {
         output::warning(&Error { message: format!("records will be unsigned: {message}"), hint });
     }

@@ -77,23 +77,22 @@ pub fn run(project: &Project, args: Args) -> Result<Exit> {
         command,
         policy,
     } = args;
-    let own_presets = UserSetup::read()?.presets;
+    let UserSetup { profile: users_profile, presets: own_presets } = UserSetup::read()?;
     if let Err(error) = Presets::check_names(&preset, &own_presets) {
         output::error(&error);
         return Ok(Exit::Usage);
     }
     let bwrap = jail::find_bwrap(&project.root)?;
     let (paths, bounds) = (Paths::new(project)?, Bounds::of(project)?);
-    let profiles = policy.profiles(project)?;
+    let profiles = policy.profiles(project, users_profile)?;
     let flags = preset.into_iter().map(Item::Preset).chain(net.into_iter().map(Item::Net));
     let flags = flags.chain(read.into_iter().map(Item::Read)).chain(env.into_iter().map(Item::Env));
     let flags = flags.chain(services.services().into_iter().map(Item::Service));
     let config = if no_agent_config { jail::Extent::WithoutUsers } else { jail::Extent::All };
     let Asked { presets, hosts, reads, secrets, services, variables, plain, origins } =
-        Gatherer::new(project, &paths, &bounds, config).gather(
+        Gatherer::new(project, &paths, &bounds, &own_presets, config).gather(
             &Vec::from_iter(flags),
             &command[0],
-            &own_presets,
             &profiles,
         )?;
     let own_hides = policy.own_hides(&profiles);

@@ -99,7 +99,8 @@ fn meaning(project: &Project, item: &Item, own_presets: &[Preset]) -> Result<Str
         }
         Item::Env(_) => "the agent gets its value from your environment".into(),
         Item::Service(service) => {
-            Lookup { project, presets: None, is_saved: true }.meaning(service)?
+            Lookup { project, presets: None, own_presets: Some(own_presets), is_saved: true }
+                .meaning(service)?
         }
         Item::Hide(_) => "hidden from the agent".into(),
     })

@@ -9,12 +9,12 @@ use crate::bytes::encode;
 use crate::cli::output::{Line, Out, Style, width};
 use crate::holding::Change;
 use crate::path::RelPath;
+use crate::policy::dependency_dirs::SITE_PACKAGES;
 use crate::version::{Kind, Version};
 
 /// Up to this many files are shown whole.
 const READABLE: usize = 20;
 const MAX_GROUPS: usize = 30;
-const PACKAGES: &[u8] = b"site-packages";
 
 /// Summarises what is too much to read, and returns the rest.
 pub fn summarise<'a>(out: &mut Out, change: &Change, items: Vec<Item<'a>>) -> Vec<Item<'a>> {
@@ -114,7 +114,7 @@ fn packages(items: &[Item]) -> BTreeSet<String> {
     let named = metadata.filter_map(|item| {
         let dir = item.edit.path.parent();
         let package = encode(dir.name().strip_suffix(b".dist-info")?).replacen('-', " ", 1);
-        (dir.parent().name() == PACKAGES).then(|| match item.action() {
+        (dir.parent().name() == SITE_PACKAGES.as_bytes()).then(|| match item.action() {
             Action::Added => package,
             action => format!("{package} ({})", action.name()),
         })
@@ -137,7 +137,7 @@ fn groups(items: &[Item], top: &RelPath) -> Vec<String> {
             Some(from) => moved_dirs(&from.path, path),
             None => {
                 let dir = if item.is_dir() { path.clone() } else { path.parent() };
-                let packages = dir.names().position(|name| name == PACKAGES);
+                let packages = dir.names().position(|name| name == SITE_PACKAGES.as_bytes());
                 format!("{}/", dir.prefix(packages.map_or(0, |at| at + 1).max(top.depth()) + 1))
             }
         };

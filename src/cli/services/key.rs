@@ -160,13 +160,17 @@ fn is_githubs(name: &str) -> bool {
 
 /// `None` if the rule names no preset.
 fn preset(rule: &KeyRule, lookup: &Lookup) -> Result<Option<Presets>> {
-    let (names, own) = (slice::from_ref(&rule.name), UserSetup::read()?.presets);
-    if Presets::check_names(names, &own).is_err() {
+    let names = slice::from_ref(&rule.name);
+    let own = match lookup.own_presets {
+        Some(own) => own,
+        None => &UserSetup::read()?.presets,
+    };
+    if Presets::check_names(names, own).is_err() {
         return Ok(None);
     }
     let user =
         UserVariables::of_this_process().with_settings(Bounds::of(lookup.project)?, Extent::All);
-    Presets::choose(names, OsStr::new(""), &own, &user).map(Some)
+    Presets::choose(names, OsStr::new(""), own, &user).map(Some)
 }
 
 /// Those that are set, or `None` if the rule names no preset.

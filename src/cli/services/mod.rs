@@ -8,7 +8,7 @@ use std::net::{Ipv4Addr, TcpListener};
 
 use crate::error::{Error, Result};
 use crate::jail::services::{KeyRule, PublishRule, PushRule, RemoteRule};
-use crate::jail::{Presets, Service};
+use crate::jail::{Preset, Presets, Service};
 use crate::project::Project;
 
 #[derive(clap::Args)]
@@ -50,6 +50,8 @@ pub struct Lookup<'a> {
     pub project: &'a Project,
     /// The run's. `grant` and `trust` have none.
     pub presets: Option<&'a Presets>,
+    /// Those in the user's settings, if the command has read them already.
+    pub own_presets: Option<&'a [Preset]>,
     /// Whether a profile asks, which serves many machines or projects.
     pub is_saved: bool,
 }

@@ -5,10 +5,9 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
-use rustix::fs::{Mode, OFlags, openat};
-
 use super::published;
 use crate::daemon::protocol::{Grant, JailServer, Target};
+use crate::open;
 
 /// How many lines of a table are read, and how many servers that are not published are listed.
 const MAX_READ: usize = 8192;
@@ -43,8 +42,8 @@ impl SocketTables {
     /// Those that `--publish` can reach. holdfs's own proxy and names are at other addresses.
     fn ports(&self, table: &str) -> impl Iterator<Item = u16> {
         // A kernel without IPv6 has no `tcp6`, and a jail that is ending has neither table.
-        let file = openat(&self.0, table, OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty());
-        let lines = file.into_iter().flat_map(|file| BufReader::new(File::from(file)).lines());
+        let file = open::to_read_in(&self.0, table);
+        let lines = file.into_iter().flat_map(|file| BufReader::new(file).lines());
         // The kernel lists the listeners first.
         let listeners = lines.skip(1).take(MAX_READ).map_while(|line| listener(&line.ok()?));
         listeners.filter_map(|(address, port)| {

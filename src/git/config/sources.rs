@@ -2,10 +2,8 @@
 
 use std::env;
 use std::ffi::OsStr;
-use std::fs::OpenOptions;
 use std::io::ErrorKind;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use super::parse::{self, Key, Value};
@@ -13,6 +11,7 @@ use super::{Condition, Origin, Scope, Setting, is_true};
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
 use crate::git::OBJECT_LIMIT;
+use crate::open;
 use crate::project;
 use crate::tree::inode;
 
@@ -76,9 +75,8 @@ pub fn expand(value: &[u8]) -> PathBuf {
 
 /// The content of a regular file, or nothing if there is none. A FIFO does not block it.
 pub fn read_file(path: &Path) -> Result<Vec<u8>> {
-    let flags = libc::O_NONBLOCK | libc::O_NOCTTY;
     let what = format!("read {}", show(path));
-    let file = match OpenOptions::new().read(true).custom_flags(flags).open(path) {
+    let file = match open::to_read(path) {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
             return Ok(Vec::new());
         }

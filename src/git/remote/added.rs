@@ -3,11 +3,12 @@
 //! A new remote lands unasked, so a name in a profile could come to mean the agent's own server.
 //! The marks are shared by all projects, because linked work trees share one configuration.
 
+use std::io;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use crate::error::{Doing, Result};
 use crate::git::config::{self, Key};
+use crate::own_files;
 use crate::project;
 
 /// The mark of one name with one URL. It is an empty file.
@@ -29,17 +30,15 @@ impl Added {
 
     /// A person has agreed to use the remote.
     pub fn clear(&self) -> Result<()> {
-        match fs::remove_file(&self.0) {
+        match own_files::remove(&self.0) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
             removed => removed.doing("keep your answer"),
         }
     }
 
     fn set(&self) -> io::Result<()> {
-        let dir = self.0.parent().expect("it is in a directory");
-        fs::create_dir_all(dir)?;
-        fs::File::create(&self.0)?;
-        fs::File::open(dir)?.sync_all()
+        own_files::make_dir(self.0.parent().expect("it is in a directory"))?;
+        own_files::replace_durably(&self.0, b"")
     }
 }
 

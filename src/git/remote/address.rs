@@ -7,6 +7,7 @@ use std::process::Command;
 
 use percent_encoding::percent_decode_str;
 
+use super::without_secrets;
 use crate::error::{Error, Result};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -109,23 +110,6 @@ impl Ssh {
     }
 }
 
-/// The text less each URL's password and query, and each user name that could be a token.
-pub fn without_secrets(text: &str) -> String {
-    let mut pieces = text.split("://");
-    let mut clean = String::from(pieces.next().unwrap_or_default());
-    for piece in pieces {
-        let is_ssh = clean.ends_with("ssh");
-        let (url, after) = piece.split_at(piece.find(['\n', ' ']).unwrap_or(piece.len()));
-        let (authority, path) = url.split_at(url.find('/').unwrap_or(url.len()));
-        let authority = match authority.rsplit_once('@') {
-            Some((user, host)) if !is_ssh || user.contains(':') => host,
-            _ => authority,
-        };
-        clean.extend(["://", authority, path.split('?').next().unwrap_or_default(), after]);
-    }
-    clean
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -166,18 +150,5 @@ mod tests {
         assert_eq!(Address::parse("ext::sh").unwrap(), Address::Other("ext".into()));
         assert_eq!(Address::parse("./a:b").unwrap(), Address::Path("./a:b".into()));
         assert_eq!(Address::parse("file:///a%20b").unwrap(), Address::Path("/a b".into()));
-    }
-
-    #[test]
-    fn passwords_and_tokens_are_not_shown() {
-        for (text, shown) in [
-            ("https://ann:p@ss@a.test/x?token=1", "https://a.test/x"),
-            ("for 'https://token@a.test': no", "for 'https://a.test': no"),
-            ("ssh://git@a.test/x", "ssh://git@a.test/x"),
-            ("ssh://git:word@a.test/x", "ssh://a.test/x"),
-            ("git@a.test:x", "git@a.test:x"),
-        ] {
-            assert_eq!(without_secrets(text), shown);
-        }
     }
 }

@@ -3,6 +3,8 @@
 mod added;
 mod address;
 pub mod routes;
+mod url_secrets;
 
 pub use added::{Added, note_added};
-pub use address::{Address, without_secrets};
+pub use address::Address;
+pub use url_secrets::{has_private_url, pattern_has_secret, without_secrets};

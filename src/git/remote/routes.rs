@@ -4,12 +4,12 @@
 //! Each grant writes them anew, since its remote may be newer than the jail.
 
 use std::collections::BTreeSet;
-use std::io::Write;
 use std::path::PathBuf;
 use std::{fs, io};
 
 use crate::error::{Doing, Result};
 use crate::git::config::{self, Key};
+use crate::own_files;
 use crate::project::Project;
 
 /// The helper's path in the jail.
@@ -41,11 +41,9 @@ pub fn write(project: &Project, names: &BTreeSet<Vec<u8>>) -> Result<PathBuf> {
     }
     let dir = project.state.join("routes");
     let replace = || -> io::Result<()> {
-        fs::create_dir_all(&dir)?;
+        own_files::make_dir(&dir)?;
         if fs::read(dir.join("config")).unwrap_or_default() != text {
-            let mut new = tempfile::NamedTempFile::new_in(&dir)?;
-            new.write_all(&text)?;
-            new.persist(dir.join("config"))?;
+            own_files::replace(&dir.join("config"), &text)?;
         }
         Ok(())
     };

@@ -1,7 +1,7 @@
 //! Runs the host's signing program, with no terminal to prompt on and a limit on its time.
 
 use std::ffi::OsStr;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -15,6 +15,7 @@ use super::key::{Format, SigningKey, Source};
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
 use crate::git::config::read_file;
+use crate::own_files;
 use crate::programs::find_program;
 use crate::user_environment::UserEnvironment;
 
@@ -55,13 +56,13 @@ impl Program {
 
     /// An armoured signature. The jail must not be able to write in `scratch`.
     pub fn sign(&self, data: &[u8], scratch: &Path) -> Result<Vec<u8>> {
-        let dir = tempfile::tempdir_in(scratch).doing("make a temporary directory")?;
+        let dir = own_files::scratch_dir(scratch, ".tmp").doing("make a temporary directory")?;
         let [input, public] = ["data", "key.pub"].map(|name| dir.path().join(name));
-        fs::write(&input, data).doing("write the data to sign")?;
+        own_files::write(&input, data).doing("write the data to sign")?;
         let signed = match &self.key.source {
             Source::File(path) => self.sign_with_ssh(path, &input),
             Source::Public(line) => {
-                fs::write(&public, line).doing("write the public key")?;
+                own_files::write(&public, line.as_ref()).doing("write the public key")?;
                 self.sign_with_ssh(&public, &input)
             }
             Source::Named(name) => {
@@ -170,7 +171,8 @@ fn run(command: &mut Command) -> Result<Vec<u8>> {
     let name = show(Path::new(command.get_program())).into_owned();
     let mut attempt = || -> io::Result<_> {
         // An agent that the program starts would keep a pipe open.
-        let (output, errors) = (tempfile::tempfile()?, tempfile::tempfile()?);
+        let scratch_file = || own_files::scratch_file(&env::temp_dir());
+        let (output, errors) = (scratch_file()?, scratch_file()?);
         command.stdout(output.try_clone()?).stderr(errors.try_clone()?);
         let has_succeeded = wait(command.spawn()?)?;
         Ok((has_succeeded, content(output)?, content(errors)?))

@@ -1,17 +1,20 @@
 //! Files beneath a directory that an agent may be writing. No symlink is followed there, and
 //! nothing is opened in a way that could wait.
 
+#![expect(clippy::disallowed_methods, reason = "it owns the private homes and shared logins")]
+
 use std::ffi::OsStr;
-use std::fs::{DirBuilder, File, Metadata};
+use std::fs::{File, Metadata};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{AtFlags, Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
+use crate::own_files;
 use crate::tree::inode::read_up_to;
 
 /// The most bytes in one file.
@@ -44,7 +47,7 @@ pub struct Files(File);
 impl Files {
     /// Makes the directory if need be. No agent can write to its parents.
     pub fn create(root: &Path) -> io::Result<Self> {
-        DirBuilder::new().recursive(true).mode(0o700).create(root)?;
+        own_files::make_dir(root)?;
         Self::open(root)
     }
 
@@ -140,9 +143,4 @@ impl Files {
         dirs.find(|dir| unlink(dir, AtFlags::REMOVEDIR).is_err());
         Ok(())
     }
-}
-
-/// Opens a file that is only there to be locked.
-pub fn lock_file(path: &Path) -> io::Result<File> {
-    File::options().create(true).append(true).open(path)
 }

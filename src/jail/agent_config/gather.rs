@@ -1,9 +1,9 @@
 //! Finds on the host what a description lists.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File, Metadata};
+use std::fs::{self, Metadata};
 use std::io::ErrorKind;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
 use super::description::{Description, Directory, Settings};
@@ -12,6 +12,7 @@ use super::files::{Access, LARGEST, Stamp};
 use super::tokens::is_secret_file;
 use crate::bytes::show;
 use crate::jail::bounds::{Bounds, Stop};
+use crate::open;
 use crate::text::size;
 use crate::tree::inode::read_up_to;
 
@@ -60,9 +61,8 @@ pub struct Found<'a> {
 
 impl Found<'_> {
     pub fn read(&self) -> Result<Vec<u8>, String> {
-        let mut options = File::options();
-        options.read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK);
-        let content = options.open(&self.source).and_then(|file| read_up_to(&file, LARGEST));
+        let file = open::to_read_unless_symlink(&self.source);
+        let content = file.and_then(|file| read_up_to(&file, LARGEST));
         content.map_err(|error| error.to_string())?.ok_or_else(too_large)
     }
 }

@@ -5,8 +5,7 @@
 //! each run passes changes on while it lasts, and looks at its start for those of killed runs.
 
 use std::collections::BTreeMap;
-use std::fs::{File, Permissions};
-use std::os::unix::fs::PermissionsExt;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
@@ -14,11 +13,12 @@ use std::time::Duration;
 use crossbeam_channel::{RecvTimeoutError, Sender};
 use serde::{Deserialize, Serialize};
 
-use super::files::{self, Access, Files, Stamp};
+use super::files::{Access, Files, Stamp};
 use super::record::{self, Hash};
 use super::{Description, Report};
 use crate::bytes::{Bytes, decode, show};
 use crate::error::{Doing, Error, Result};
+use crate::own_files;
 
 const INTERVAL: Duration = Duration::from_millis(200);
 const LOGIN: &str = "login";
@@ -95,7 +95,7 @@ impl SharedLogin {
         change: impl FnOnce(&Files, &mut Sharers) -> std::io::Result<T>,
     ) -> Result<T> {
         let shared = Files::create(&self.dir).doing(self.what())?;
-        let lock = files::lock_file(&self.dir.join("lock")).doing(self.what())?;
+        let lock = own_files::open_to_append(&self.dir.join("lock")).doing(self.what())?;
         lock.lock().doing(self.what())?;
         let before: Sharers = record::read(&self.dir.join(SHARERS))?;
         let mut sharers = before.clone();
@@ -115,9 +115,7 @@ impl SharedLogin {
     /// A state directory for the jail of one login, which is as private as the login will be.
     pub fn scratch(&self, states: &Path) -> Result<tempfile::TempDir> {
         Files::create(&self.dir).doing(self.what())?;
-        let mut builder = tempfile::Builder::new();
-        builder.prefix(".login-").permissions(Permissions::from_mode(0o700));
-        builder.tempdir_in(states).doing(self.what())
+        own_files::scratch_dir(states, ".login-").doing(self.what())
     }
 
     /// Shares the login that an agent has just left in `home`.

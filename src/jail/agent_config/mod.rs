@@ -31,6 +31,7 @@ pub use tokens::has_issued_token;
 use super::layout::{Entry, Layout};
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
+use crate::own_files;
 
 /// The journal has this many of each list.
 const MOST_RECORDED: usize = 50;
@@ -168,10 +169,10 @@ impl AgentSetUp {
         let dir = home.with_file_name(".config").join(preset);
         let what = format!("bring the agent's configuration into {}", show(home));
         let copy = Files::create(&dir.join("copy")).doing(&what)?;
-        let lock = files::lock_file(&dir.join("lock")).doing(&what)?;
+        let lock = own_files::open_to_append(&dir.join("lock")).doing(&what)?;
         lock.lock().doing(&what)?;
         let old: Record = record::read(&dir.join("record.json"))?;
-        let in_use = files::lock_file(&dir.join("in-use")).doing(&what)?;
+        let in_use = own_files::open_to_append(&dir.join("in-use")).doing(&what)?;
         if extent != Extent::All && matches!(in_use.try_lock(), Err(TryLockError::WouldBlock)) {
             return Err(Error::new("another run is using your configuration in this private home")
                 .hint("end that run first; it would lose your settings and deny rules"));

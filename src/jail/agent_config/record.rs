@@ -12,6 +12,7 @@ use super::document::Table;
 use super::files::Stamp;
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
+use crate::own_files;
 
 const FORMAT: u32 = 1;
 
@@ -78,9 +79,7 @@ pub fn read<T: Default + DeserializeOwned>(path: &Path) -> Result<T> {
 
 pub fn write(path: &Path, content: &impl Serialize) -> Result<()> {
     let write = || -> std::io::Result<()> {
-        let temporary = path.with_extension("new");
-        std::fs::write(&temporary, serde_json::to_vec(&Versioned { v: FORMAT, content })?)?;
-        std::fs::rename(temporary, path)
+        own_files::replace(path, &serde_json::to_vec(&Versioned { v: FORMAT, content })?)
     };
     write().doing(format_args!("write {}", show(path)))
 }

@@ -9,6 +9,7 @@ use regex::bytes::{Captures, Regex};
 use serde::Deserialize;
 
 use super::document::{Table, Value};
+use crate::jail::word_list::is_among_in_any_case;
 use crate::policy::embedded;
 
 /// Stands where a token was part of a longer text.
@@ -68,10 +69,6 @@ pub fn has_issued_token(text: &str) -> bool {
     ISSUED.is_match(text.as_bytes())
 }
 
-fn is_among(list: &str, word: &str) -> bool {
-    list.split(' ').any(|listed| listed.eq_ignore_ascii_case(word))
-}
-
 /// The words of `API_KEY`, `api-key` or `apiKey`, in lower case.
 fn words(name: &str) -> Vec<String> {
     let mut spaced = String::new();
@@ -89,12 +86,12 @@ fn words(name: &str) -> Vec<String> {
 fn names_a_credential(name: &str) -> bool {
     let words = words(name);
     let is_telling = |word: &String| {
-        is_among(WORDS, word) || ENDINGS.split(' ').any(|ending| word.ends_with(ending))
+        is_among_in_any_case(WORDS, word) || ENDINGS.split(' ').any(|ending| word.ends_with(ending))
     };
     // Codex's `env_key` has the name of a variable.
     name != "env_key"
         && words.iter().any(is_telling)
-        && words.last().is_some_and(|last| !is_among(ABOUT, last))
+        && words.last().is_some_and(|last| !is_among_in_any_case(ABOUT, last))
 }
 
 /// Whether the text only says where to find a value: `$NAME`, `${NAME}` or `{env:NAME}`.
@@ -108,7 +105,10 @@ fn is_reference(text: &str) -> bool {
 }
 
 fn is_harmless(text: &str) -> bool {
-    text.is_empty() || is_among(SWITCHES, text) || is_reference(text) || text.contains(LEFT_OUT)
+    text.is_empty()
+        || is_among_in_any_case(SWITCHES, text)
+        || is_reference(text)
+        || text.contains(LEFT_OUT)
 }
 
 /// Whether letters and digits alternate as they do in no word, version or model's name.
@@ -233,11 +233,13 @@ impl Scrubber {
             self.keys.push(key.clone());
             let is_header = parent.ends_with("headers")
                 && !parent.starts_with("env")
-                && words(key).last().is_none_or(|last| !is_among(HARMLESS_HEADERS, last));
+                && words(key)
+                    .last()
+                    .is_none_or(|last| !is_among_in_any_case(HARMLESS_HEADERS, last));
             let is_credential = is_header
                 || names_a_credential(key)
                 || key.ends_with("_HEADERS")
-                || is_among("credentials secrets tokens apikeys api_keys", &parent);
+                || is_among_in_any_case("credentials secrets tokens apikeys api_keys", &parent);
             let is_token = is_credential && has_a_literal(key, value);
             if is_token {
                 self.found.push(self.keys.join("."));
@@ -274,14 +276,14 @@ impl Scrubber {
     }
 
     fn text(&mut self, text: &mut String) {
-        let forbids = self.keys.last().is_some_and(|key| is_among(FORBIDDING, key));
+        let forbids = self.keys.last().is_some_and(|key| is_among_in_any_case(FORBIDDING, key));
         let context = if forbids { Context::File } else { Context::Setting };
         let mut kept = redact(text.as_bytes(), context).unwrap_or_else(|| text.clone().into());
         // Elsewhere a random word is likely to be a commit or a checksum.
         let is_for_a_server = |key: &String| {
-            words(key)
-                .last()
-                .is_some_and(|last| is_among("args env envs environment headers mcp set url", last))
+            words(key).last().is_some_and(|last| {
+                is_among_in_any_case("args env envs environment headers mcp set url", last)
+            })
         };
         let is_path =
             text.starts_with(['/', '~']) || text.contains("sha256:") || text.starts_with("arn:");
@@ -339,11 +341,11 @@ pub fn is_secret_file(path: &Path) -> bool {
     let name = path.file_stem().unwrap_or_default().to_string_lossy();
     let path = path.as_os_str().to_ascii_lowercase();
     let extension = Path::new(&path).extension().and_then(OsStr::to_str);
-    let is_data = extension.is_none_or(|extension| is_among("json txt", extension));
+    let is_data = extension.is_none_or(|extension| is_among_in_any_case("json txt", extension));
     let ends_in_credential = words(&name).last().is_some_and(|last| names_a_credential(last));
     let [secrets, except] = &*SECRETS;
     is_data && ends_in_credential
-        || extension.is_some_and(|extension| is_among("secret token", extension))
+        || extension.is_some_and(|extension| is_among_in_any_case("secret token", extension))
         || secrets.is_match(&path) && !except.is_match(&path)
 }
 

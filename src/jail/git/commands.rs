@@ -1,7 +1,6 @@
 //! The user's aliases, editors and pagers. Their values are commands, which may carry a token or
 //! need a program that the jail lacks. One that stays outside says so when git would have used it.
 
-use std::collections::HashMap;
 use std::env;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -9,10 +8,10 @@ use std::path::Path;
 
 use super::allowed::is_plain_key;
 use crate::git::config::{Key, Setting};
+use crate::git::remote::has_private_url;
 use crate::jail::layout::Layout;
-use crate::jail::urls::has_private_url;
-use crate::references::input::{Input, Reader};
-use crate::references::shell::{self, Machine, UNKNOWN, Word};
+use crate::jail::word_list::is_among;
+use crate::references::shell::{UNKNOWN, Word, commands_in};
 
 /// Editors and pagers that need nothing but a terminal.
 const TERMINAL_PROGRAMS: &str = "bat cat delta diff-highlight diff-so-fancy emacs hx kak less \
@@ -64,10 +63,6 @@ fn default_program(key: &Key) -> Option<(&'static str, &'static str)> {
     } else {
         key.is("interactive.diffFilter").then_some(("diff filter", "cat"))
     }
-}
-
-fn is_among(list: &str, word: &[u8]) -> bool {
-    list.split(' ').any(|listed| listed.as_bytes() == word)
 }
 
 fn is_boolean(value: &[u8]) -> bool {
@@ -146,40 +141,6 @@ fn may_have_token(command: &[u8]) -> bool {
     TELLING.split(' ').any(|word| text.contains(word))
         || has_private_url(&text)
         || text.split(|letter: char| !letter.is_alphanumeric()).any(is_random)
-}
-
-/// The words of each simple command in a script.
-fn commands_in(script: &[u8]) -> Vec<Vec<Word>> {
-    let mut listing = Listing::default();
-    shell::interpret(script, &mut listing);
-    listing.commands
-}
-
-#[derive(Default)]
-struct Listing {
-    commands: Vec<Vec<Word>>,
-    variables: HashMap<Word, Word>,
-}
-
-impl Machine for Listing {
-    fn variables(&mut self) -> &mut HashMap<Word, Word> {
-        &mut self.variables
-    }
-
-    fn run(&mut self, words: &[Word]) -> Option<Word> {
-        self.commands.push(words.into());
-        None
-    }
-
-    fn take_reader(&mut self) -> Option<Reader> {
-        None
-    }
-
-    fn feed(&mut self, _: &Reader, _: &Input) {}
-
-    fn apart(&mut self, work: &mut dyn FnMut(&mut dyn Machine) -> Option<Word>) -> Option<Word> {
-        work(self)
-    }
 }
 
 #[cfg(test)]

@@ -19,6 +19,7 @@ use super::{Wanted, shell_word};
 use crate::bytes::show;
 use crate::error::{Error, Result};
 use crate::git::config::{self, Condition, Config, Key, Scope, Setting};
+use crate::git::remote::pattern_has_secret;
 use crate::git::{self, Repository, at};
 use crate::path::RelPath;
 use crate::text::first_and_more;
@@ -269,7 +270,7 @@ impl Translator<'_> {
             Condition::RemoteUrl(pattern) => {
                 let mut urls =
                     self.config.remote_urls().filter(|url| condition.matches(url.text()));
-                if may_have_credential(pattern) {
+                if pattern_has_secret(&String::from_utf8_lossy(pattern)) {
                     self.config.holds(condition).then(this_repository)
                 } else if urls.any(|url| url.origin.scope != Scope::Repository) {
                     // The jail does not get the remote that matches.
@@ -290,15 +291,4 @@ impl Translator<'_> {
             }
         }
     }
-}
-
-/// Whether a URL has a password, or a user name that could be a token.
-fn may_have_credential(url: &[u8]) -> bool {
-    let url = String::from_utf8_lossy(url);
-    let Some((scheme, rest)) = url.split_once("://") else { return false };
-    let authority = rest.split('/').next().unwrap_or_default();
-    let user = authority.rsplit_once('@').map(|(user, _)| user);
-    user.is_some_and(|user| {
-        !user.chars().all(|c| "*:".contains(c)) && (scheme != "ssh" || user.contains(':'))
-    })
 }

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::format::{Pattern, Variable};
-use super::gateway::Gateway;
+use super::gateway;
 use super::regions::Regions;
 use super::{Adding, Kind, UserVariables};
 use crate::bytes::show;
@@ -143,9 +143,9 @@ impl Service {
     fn add_gateway(&self, name: &str, url: &str, to: &mut Adding) -> Result<HostRule> {
         if let Some(file) = to.user.file_of(name) {
             let source = format!("the base URL in {}", show(file));
-            return Ok(Gateway::parse(&source, url)?.host);
+            return gateway::host(&source, url);
         }
-        let Gateway { host } = Gateway::parse(name, url)?;
+        let host = gateway::host(name, url)?;
         to.pass(name, Kind::Secret);
         if !self.if_url_variable.is_empty() {
             let effect =

@@ -13,9 +13,9 @@ use super::{Toolchains, read};
 use crate::bytes::show;
 use crate::error::Error;
 use crate::git::config::expand;
+use crate::git::remote::has_private_url;
 use crate::jail::layout::Layout;
 use crate::jail::system::entries;
-use crate::jail::urls::has_private_url;
 use crate::jail::{Wanted, shell_word};
 use crate::project;
 

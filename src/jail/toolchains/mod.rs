@@ -15,11 +15,10 @@ use std::ffi::{OsStr, OsString};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{Mode, OFlags};
-
 use super::Wanted;
 use super::layout::Layout;
 use crate::error::Error;
+use crate::open;
 use programs::Programs;
 
 #[derive(Default)]
@@ -76,8 +75,7 @@ fn read_traced(path: &Path, limit: u64) -> Option<Vec<u8>> {
     if !path.symlink_metadata().is_ok_and(is_wanted) {
         return None;
     }
-    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-    let file = std::fs::File::from(rustix::fs::open(path, flags, Mode::empty()).ok()?);
+    let file = open::to_read_unless_symlink(path).ok()?;
     let mut bytes = Vec::new();
     file.take(limit).read_to_end(&mut bytes).ok().map(|_| bytes)
 }

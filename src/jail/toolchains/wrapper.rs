@@ -9,6 +9,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use crate::jail::word_list::is_among;
 use crate::references::input::{Input, Reader};
 use crate::references::shell::{self, Machine, UNKNOWN, Word};
 
@@ -162,10 +163,6 @@ fn script_among(arguments: &[Word]) -> Option<&Word> {
             return Some(word);
         }
     }
-}
-
-fn is_among(list: &str, word: &[u8]) -> bool {
-    list.split(' ').any(|listed| listed.as_bytes() == word)
 }
 
 impl Machine for Reading<'_> {

@@ -16,6 +16,7 @@ pub use self::git_exclude::patterns as ignore_patterns;
 use super::RuleInfo;
 use super::packs::PACKS;
 use crate::path::RelPath;
+use crate::policy::pack_ids;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Inspector {
@@ -43,15 +44,14 @@ impl Inspector {
     /// No inspector reads a larger file.
     pub const LIMIT: u64 = 16 << 20;
 
-    /// The inspector of an embedded rule.
+    /// The inspector of a rule in `rules/`.
     pub(super) fn for_rule(id: &str) -> Option<Self> {
         match id {
-            "git-config" => Some(Self::GitConfig),
-            "style-sheet-code" => Some(Self::StyleSheet),
-            "git-exclusions" => Some(Self::GitExclude),
-            "git-hooks" => Some(Self::LfsHook),
-            "ignore-list" => Some(Self::IgnoreList),
-            _ => SPECS.iter().find(|it| it.rule == id).map(|it| Self::Files(&it.rule)),
+            pack_ids::GIT_CONFIG => Some(Self::GitConfig),
+            pack_ids::GIT_EXCLUSIONS => Some(Self::GitExclude),
+            pack_ids::GIT_HOOKS => Some(Self::LfsHook),
+            pack_ids::IGNORE_LIST => Some(Self::IgnoreList),
+            _ => SPECS.iter().find(|spec| spec.rule == id).map(|spec| Self::Files(&spec.rule)),
         }
     }
 

@@ -1,19 +1,21 @@
 //! Git's hooks and configuration. An include counts whether or not its condition holds now.
 
-use std::fs::{self, OpenOptions};
+use std::fs;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use gix_config::file::Metadata;
 
 use crate::bytes::{encode, show};
+use crate::git_pointer;
+use crate::open;
 use crate::path::RelPath;
 use crate::policy::Trigger;
 use crate::references::follow::{As, At, Follower};
 use crate::references::found::{Extent, Step};
 use crate::references::place::path_of;
 use crate::references::{Content, Obstacle, TEXT_LIMIT};
+use crate::tree::inode::read_up_to;
 use crate::version::Kind;
 
 /// As deep as git goes.
@@ -53,15 +55,14 @@ impl Follower<'_> {
             return self.unfollowed(&pointer.to_string(), "only another user can read it".into());
         }
         let dir = match self.text(&pointer) {
-            Some(text) => text
-                .strip_prefix(b"gitdir: ")
-                .and_then(|it| self.resolve(root, it.trim_ascii_end())),
+            Some(text) => git_pointer::target(&text)
+                .and_then(|target| self.resolve(root, target.as_os_str().as_bytes())),
             None => self.resolve(root, b".git"),
         };
         let Some(own) = dir else { return };
-        let common = self
-            .text(&own.join("commondir").expect("a valid name"))
-            .and_then(|it| self.resolve(&own, it.trim_ascii_end()));
+        let common = self.text(&own.join("commondir").expect("a valid name")).and_then(|text| {
+            self.resolve(&own, git_pointer::path_in(&text).as_os_str().as_bytes())
+        });
         let common = common.unwrap_or(own.clone());
         let start = |this: &Self, dir: &RelPath, name: &str| {
             let path = dir.join(name).expect("a valid name");
@@ -127,14 +128,9 @@ impl Follower<'_> {
         if !self.reads_outside || depth > INCLUDES {
             return self.note(at, format!("it includes {}, which was not read", show(path)));
         }
-        let file = OpenOptions::new()
-            .read(true)
-            .custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY)
-            .open(path);
-        let file = file.ok().filter(|it| it.metadata().is_ok_and(|it| it.is_file()));
-        let Some(text) =
-            file.and_then(|it| crate::tree::inode::read_up_to(&it, TEXT_LIMIT).ok()?)
-        else {
+        let is_regular = |file: &fs::File| file.metadata().is_ok_and(|meta| meta.is_file());
+        let file = open::to_read(path).ok().filter(is_regular);
+        let Some(text) = file.and_then(|file| read_up_to(&file, TEXT_LIMIT).ok()?) else {
             return;
         };
         let mut at = at.clone();

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
+use crate::own_files;
 use crate::path::RelPath;
 
 const VERSION: u32 = 1;
@@ -73,11 +74,8 @@ impl Made {
         if !edit(stored.branches.entry(self.url.clone()).or_default()) {
             return Ok(());
         }
-        let replace = || -> io::Result<()> {
-            let new = self.file.with_extension("new");
-            fs::File::create(&new)?.write_all(&serde_json::to_vec(&stored)?)?;
-            fs::rename(new, &self.file)
-        };
+        let replace =
+            || -> io::Result<()> { own_files::replace(&self.file, &serde_json::to_vec(&stored)?) };
         replace().doing(format_args!("write {}", show(&self.file)))
     }
 }

@@ -17,6 +17,7 @@ use crate::error::{Doing, Error, Result};
 use crate::git::{Outbound, Refs, Value, at};
 use crate::jail::services::PushRule;
 use crate::journal::Op;
+use crate::own_files;
 use crate::path::RelPath;
 use crate::text::{first_and_more, shell_word};
 
@@ -114,7 +115,7 @@ impl<'a> Push<'a> {
         let Refs(in_views) = self.errand.core.lock().refs_in_views(&found.local.dir);
         let tracked = in_views.keys().filter_map(|name| name.rebase(&tracking, &heads));
         let names = tracked.chain(self.listing.default_branch().cloned()).chain([target.clone()]);
-        let mut wanted = tempfile::tempfile_in(self.scratch.path()).doing("run git")?;
+        let mut wanted = own_files::scratch_file(self.scratch.path()).doing("run git")?;
         let names: BTreeSet<_> = names.filter(|name| self.listing.get(name).is_some()).collect();
         if names.is_empty() {
             return Ok(());

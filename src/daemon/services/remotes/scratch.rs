@@ -1,6 +1,8 @@
 //! A bare repository for one request, in which the user's git runs. It borrows the host's objects,
 //! and has none of the project's settings or hooks.
 
+#![expect(clippy::disallowed_methods, reason = "it owns the scratch repositories in the state")]
+
 use std::fs::{self, File};
 use std::io::{self, Read, Seek};
 use std::os::unix::ffi::OsStrExt;

@@ -17,7 +17,7 @@ fn commit_survives(fault: Fault) {
     project.unmount();
 
     // The steps before that one are those of any landing.
-    sweep(&project, fault, "/git.new", |strace| {
+    sweep(&project, fault, "/.git.json.tmp", |strace| {
         let audit = Audit::begin(&project);
         attempt(&project, strace, "holdfs approve --yes .exrc");
         audit.check_unrecovered();
