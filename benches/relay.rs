@@ -16,7 +16,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
-use common::repository::{HOLDFS, Repository, output};
+use common::repository::{Repository, output, program};
 use common::timing::{Case, is_trial, report};
 
 const CONNECTIONS: usize = 200;
@@ -75,9 +75,9 @@ fn compare() {
     );
 }
 
-fn jailed(repository: &Repository, program: &Path, grant: &str) -> Command {
-    let mut command = repository.command(HOLDFS);
-    command.args(["run", grant, "--read"]).arg(program).arg("--").arg(program);
+fn jailed(repository: &Repository, client: &Path, grant: &str) -> Command {
+    let mut command = repository.command(program());
+    command.args(["run", grant, "--read"]).arg(client).arg("--").arg(client);
     command.stderr(Stdio::piped());
     command
 }

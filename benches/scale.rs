@@ -9,7 +9,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use common::repository::{HOLDFS, Repository, output};
+use common::repository::{Repository, output, program};
 use common::timing::Case;
 
 const SIZES: [usize; 2] = [20_000, 200_000];
@@ -29,7 +29,7 @@ impl<'a> Mounted<'a> {
         let view = repository.scratch().join("view");
         fs::create_dir_all(&view).unwrap();
         let script = "ulimit -n 1024; exec \"$0\" mount --view agent \"$1\"";
-        output(repository.command("sh").args(["-c", script, HOLDFS]).arg(&view));
+        output(repository.command("sh").args(["-c", script]).arg(program()).arg(&view));
         let daemon = format!("/proc/{}", repository.daemon().unwrap()).into();
         Self { repository, view, daemon }
     }

@@ -9,8 +9,6 @@ use std::{env, fs, thread};
 
 use tempfile::TempDir;
 
-pub const HOLDFS: &str = env!("CARGO_BIN_EXE_holdfs");
-
 const FILES_PER_DIRECTORY: usize = 20;
 const FILES_PER_PACKAGE: usize = 500;
 
@@ -108,7 +106,7 @@ impl Repository {
 
     /// Runs holdfs with arguments that are separated by spaces.
     pub fn holdfs(&self, arguments: &str) -> Vec<u8> {
-        output(self.command(HOLDFS).args(arguments.split(' ')))
+        output(self.command(program()).args(arguments.split(' ')))
     }
 
     /// Makes the project new to holdfs again. No daemon may be up.
@@ -135,8 +133,14 @@ impl Repository {
 impl Drop for Repository {
     fn drop(&mut self) {
         // Nothing need be mounted.
-        let _ = self.command(HOLDFS).arg("unmount").output();
+        let _ = self.command(program()).arg("unmount").output();
     }
+}
+
+/// The program to measure: the one that the variable `HOLDFS` names, or else this build's.
+pub fn program() -> PathBuf {
+    let Some(named) = env::var_os("HOLDFS") else { return env!("CARGO_BIN_EXE_holdfs").into() };
+    fs::canonicalize(&named).unwrap_or_else(|error| panic!("HOLDFS={named:?}: {error}"))
 }
 
 /// The standard output of a command that must succeed.

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Output;
 
-use crate::common::repository::{HOLDFS, Repository, output};
+use crate::common::repository::{Repository, output, program};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -41,7 +41,7 @@ impl<'a> Place<'a> {
     fn run_in(&self, dir: &Path, script: &str) -> std::process::Command {
         let mut command = self.repository.command("sh");
         command.current_dir(dir).args(["-ec", script]);
-        command.env("SCRATCH", self.repository.scratch()).env("HOLDFS", HOLDFS);
+        command.env("SCRATCH", self.repository.scratch()).env("HOLDFS", program());
         command
     }
 
