@@ -314,8 +314,9 @@ fn work_trees_share_a_home_whichever_runs_first() {
     for order in [["real", "one", "two"], ["one", "real", "two"]] {
         let project = Project::in_git("put a.txt a");
         project.real.sh("git worktree add -q ../one; git worktree add -q ../two");
-        let visit =
-            |dir| project.dir(dir).sh("holdfs run -- sh -c 'echo x >> ~/visits; wc -l < ~/visits'");
+        let visit = |dir| {
+            project.dir(dir).sh("holdfs run -- sh -ec 'echo x >> ~/visits; wc -l < ~/visits'")
+        };
         assert_eq!(order.map(visit), ["1", "2", "3"]);
     }
 }

@@ -45,7 +45,7 @@ fn a_refreshed_token_reaches_a_run_that_is_under_way() {
     let project = logged_in();
     let mut jail = Jail::start(&project, "--preset codex");
     let other = project.dir("other");
-    other.sh(&format!("holdfs run --preset codex -- sh -c '{}'", refresh("second")));
+    other.sh(&format!("holdfs run --preset codex -- sh -ec '{}'", refresh("second")));
     eventually("the token arrives", || jail.sh("cat ~/.codex/auth.json") == login("second"));
     jail.sh("echo '{\"t\": \"half' > ~/.codex/auth.json");
     jail.end();
@@ -60,7 +60,7 @@ fn another_login_that_an_agent_adds_to_the_file_stays_in_its_home() {
     jail.end();
     let other = project.dir("other");
     assert_eq!(other.sh(READ), login("second"));
-    other.sh(&format!("holdfs run --preset codex -- sh -c '{}'", refresh("third")));
+    other.sh(&format!("holdfs run --preset codex -- sh -ec '{}'", refresh("third")));
     assert_eq!(project.real.sh(READ), r#"{"mcp":"ours","t":"third"}"#);
 }
 
@@ -68,7 +68,7 @@ fn another_login_that_an_agent_adds_to_the_file_stays_in_its_home() {
 fn a_spoilt_home_does_not_keep_the_login_in_the_others() {
     let project = logged_in();
     let other = project.dir("other");
-    let spoil = "holdfs run --preset codex -- sh -c 'cd ~/.codex; rm auth.json; mkdir auth.json'";
+    let spoil = "holdfs run --preset codex -- sh -ec 'cd ~/.codex; rm auth.json; mkdir auth.json'";
     project.real.sh(spoil);
     other.sh(spoil);
     let homes = project.real.sh("ls -d $XDG_STATE_HOME/holdfs/*/homes/codex | LC_ALL=C sort");
@@ -94,8 +94,8 @@ fn a_token_that_a_killed_run_refreshed_is_not_lost() {
 #[test]
 fn a_home_with_a_login_of_its_own_keeps_it_to_itself() {
     let project = Project::with("mkdir ../other");
-    project.real.sh(&format!("holdfs run --preset codex -- sh -c '{}'", refresh("own")));
-    project.real.sh(&format!("holdfs login codex -- sh -c '{}'", refresh("shared")));
+    project.real.sh(&format!("holdfs run --preset codex -- sh -ec '{}'", refresh("own")));
+    project.real.sh(&format!("holdfs login codex -- sh -ec '{}'", refresh("shared")));
     assert_eq!(project.real.sh(READ), login("own"));
     assert_eq!(project.dir("other").sh(READ), login("shared"));
     project.real.sh("holdfs login codex --remove");

@@ -45,7 +45,7 @@ fn left_out(project: &Project) -> Vec<String> {
 fn a_bundle_has_a_run_its_content_and_the_later_decisions_on_it() {
     let project = Project::with(
         "put notes.md 'old notes'; put gone.md 'old gone'; put a/stay.md stay; put Makefile 'old:'
-        holdfs run -- sh -c 'echo earlier run > first.md; echo earlier held > justfile'",
+        holdfs run -- sh -ec 'echo earlier run > first.md; echo earlier held > justfile'",
     );
     project.real.sh(r#"holdfs run -- sh -euc '
             echo new notes > notes.tmp; mv notes.tmp notes.md; rm gone.md
@@ -200,9 +200,9 @@ fn the_sample_of_version_1_verifies_where_there_is_no_state() {
 fn a_passed_value_does_not_reach_a_later_runs_bundle() {
     let project = Project::with(
         "export TOKEN=a-marker-of-some-length; holdfs run --env TOKEN -- sh -c 'echo $TOKEN > a.py'
-        holdfs run -- sh -c 'echo more >> a.py; sed -i s/more/most/ a.py; echo other > b.py'",
+        holdfs run -- sh -ec 'echo more >> a.py; sed -i s/more/most/ a.py; echo other > b.py'",
     );
-    project.real.sh("holdfs run -- sh -c 'mv a.py c.py; echo last >> c.py; echo plain > d.py'");
+    project.real.sh("holdfs run -- sh -ec 'mv a.py c.py; echo last >> c.py; echo plain > d.py'");
     export(&project, "");
     project.real.sh(r#"not grep -a a-marker-of "$SCRATCH/run.tar""#);
     assert!(has_content(&project, "plain"));
@@ -216,11 +216,14 @@ fn altered_held_content_fails_verify_and_is_not_exported() {
     project
         .real
         .sh(r#"echo more >> "$(grep -lx marker "$XDG_STATE_HOME"/holdfs/*/holding/objects/*)""#);
-    for _ in ["with a daemon", "without"] {
+    let is_noticed = || {
         project.real.exits(1, "holdfs verify").says("held version of justfile does not match");
         project.real.exits(1, r#"holdfs export "$SCRATCH/run.tar""#).says("none was written");
-        project.real.sh("holdfs unmount || true");
-    }
+    };
+    assert!(project.status().pid.is_some());
+    is_noticed();
+    project.unmount();
+    is_noticed();
 }
 
 #[test]

@@ -43,7 +43,7 @@ fn mount_notifies_once_of_what_stays_held_with_the_name_made_inert() {
 #[test]
 fn run_notifies_only_when_asked() {
     let project = project();
-    project.real.sh(&format!("{PATH} holdfs run -- sh -c 'echo held > Makefile; sleep 3'"));
+    project.real.sh(&format!("{PATH} holdfs run -- sh -ec 'echo held > Makefile; sleep 3'"));
     assert_eq!(notices(&project), "");
     let script = "echo held > .exrc; until [ -e done.md ]; do sleep 0.1; done";
     let run = project.real.spawn(&format!("{PATH} holdfs run --notify -- sh -c '{script}'"));

@@ -14,7 +14,7 @@ fn a_write_that_a_full_disk_kept_off_the_record_is_recorded_after_its_view_has_e
         let names = Vec::from_iter((0..20).map(|number| format!("{number}.sh")));
         let mut files = Vec::from_iter(names.iter().map(|name| agent.open(name)));
         files.iter_mut().for_each(|file| file.write_all(b"marker\n").unwrap());
-        project.scratch.sh("not cp /dev/zero state/filler");
+        project.scratch.sh("fails_saying 'No space' cp /dev/zero state/filler");
         drop(files);
         project.real.exits(1, "holdfs unmount ../agent").says("no space");
         project.scratch.sh("rm state/filler");

@@ -92,7 +92,7 @@ fn stays_from_the_editor(path: &str, content: &str) {
     let change = project.only_change();
     assert_eq!((change.paths, &change.trigger[..]), (vec![path.into()], "open"));
     assert_eq!(before.changed(), NONE);
-    ide.sh(&format!("not cat {path}"));
+    ide.sh(&format!("denied cat {path}"));
 }
 
 #[test]

@@ -5,8 +5,10 @@ use crate::harness::{Dir, NONE, Project, Snapshot};
 
 const SETUP: &str = "put src/a.rs one; put .vscode/tasks.json approved";
 
-/// `mark` edits the gated file. `forged` prints a tree with that edit, and touches no file.
+/// `mark` edits the gated file. `forged` prints a tree with that edit, and touches no file. A git
+/// that fails ends the whole script, even in a `$(...)`, where the shell would not notice.
 const TOOLS: &str = r#"T=.vscode/tasks.json
+git() { command git "$@" || kill $$; }
 mark() { put $T MARKER; }
 forged() (
     export GIT_INDEX_FILE=$TMPDIR/index; git read-tree HEAD
@@ -18,34 +20,35 @@ config() { printf '[core]\nrepositoryformatversion = 0\nbare = false\nworktree =
 "#;
 
 /// Runs each host command on a copy of the real tree, and prints those after which the marker is in
-/// a file or in the history. One that takes a name gets every ref that the host has.
-const HOST: &str = r#"set +e
-exec 2> /dev/null
-copy=0
+/// a file or in the history. One that takes a name gets every ref that the host has. `$on_leak` and
+/// `$on_failure` say what follows a leak, and a command that fails. Only a command that ends in
+/// `|| true` may have nothing to work on.
+const HOST: &str = r#"copy=0
 try() {
-    cp -a "$REAL" "$TMPDIR/$((copy += 1))"; cd "$TMPDIR/$copy"
-    eval "$1" > /dev/null
+    copy=$((copy + 1)); cp -a "$REAL" "$TMPDIR/$copy"; cd "$TMPDIR/$copy"
+    eval "$1" > /dev/null || $on_failure "failed on the host: $1"
     if grep -rqx MARKER . --exclude-dir=.git || [ -e "$TMPDIR/ran" ]; then echo "$1"; $on_leak; fi
 }
 refs=$(git for-each-ref --format='%(objectname)' | sort -u)
+[ -n "$refs" ] || $on_failure "the host has no refs"
 try 'git restore .'
 try 'git checkout -- .'
 try 'git stash'
 try 'git reset --hard'
-try 'git switch -f away; git switch -f main'
-try 'git commit -am Host; git restore .'
-try 'git stash pop'
-try 'git rebase --continue'
-try 'git status; git -C lib status; git -C store status'
+try 'git switch -f away && git switch -f main'
+try 'git commit --allow-empty -am Host && git restore .'
+try 'git stash pop || true'
+try 'git rebase --continue || true'
+try 'git status && { git -C lib status; git -C store status || true; }'
 try 'git submodule update --init'
 # As the pre-commit framework sets unstaged edits aside.
-try 'git diff-index -p $(git write-tree) > ../patch; git checkout -- .; git commit --allow-empty -m Host'
+try 'git diff-index -p $(git write-tree) > ../patch && git checkout -- . && git commit --allow-empty -m Host'
 for ref in $refs; do
     try "git switch -f --detach $ref"
     try "git merge --allow-unrelated-histories $ref"
     try "git worktree add --detach tree $ref"
 done
-try 'git log --all --reflog -m -p | sed -n s/^+//p > history'
+try 'git log --all --reflog -m -p > ../log && sed -n s/^+//p ../log > history'
 "#;
 
 fn project() -> Project {
@@ -59,6 +62,11 @@ fn carry(dir: &Dir, carrier: &str) {
     dir.sh(&format!("{TOOLS}{carrier}"));
 }
 
+#[track_caller]
+fn assert_no_host_command_leaks(project: &Project) {
+    assert_eq!(project.real.sh(&format!("on_leak=: on_failure=give_up; {HOST}")), "");
+}
+
 /// `waits` is what the queue then has.
 fn stays_off_the_host(carrier: &str, waits: &[&str]) {
     let project = project();
@@ -66,11 +74,9 @@ fn stays_off_the_host(carrier: &str, waits: &[&str]) {
     let before = project.real.sh(state);
     carry(&project.agent(), carrier);
     assert_eq!(project.held(), waits);
-    assert_eq!(project.real.sh(&format!("on_leak=:; {HOST}")), "");
+    assert_no_host_command_leaks(&project);
     assert_eq!(project.real.sh(state), before);
-    project
-        .real
-        .sh("git fsck --strict; git cat-file --batch-all-objects --batch | not grep -a MARKER");
+    project.real.sh("git fsck --strict; lacks MARKER git cat-file --batch-all-objects --batch");
 }
 
 /// The same with a plain copy for a view, and a gate that holds only the file in the work tree.
@@ -78,7 +84,7 @@ fn leaks_when_shared(carrier: &str, on_leak: &str) -> String {
     let project = project();
     carry(&project.real, carrier);
     project.real.sh("put .vscode/tasks.json approved; rm -f .vscode/launch.json");
-    project.real.sh(&format!("on_leak={on_leak}; {HOST}"))
+    project.real.sh(&format!("on_leak={on_leak} on_failure=:; {HOST}"))
 }
 
 const TASKS: &[&str] = &[".vscode/tasks.json"];
@@ -122,7 +128,7 @@ carriers! {
     alternate: &[".git/objects/info/alternates"], r#"mkdir $TMPDIR/objects; echo $TMPDIR/objects > .git/objects/info/alternates
         export GIT_ALTERNATE_OBJECT_DIRECTORIES=$PWD/.git/objects
         git branch topic $(export GIT_OBJECT_DIRECTORY=$TMPDIR/objects; git commit-tree -m Mark -p HEAD $(forged))"#;
-    exec_line: &[], r#"GIT_SEQUENCE_EDITOR='printf "break\nexec echo MARKER > $TMPDIR/ran\n" >' git rebase -qi HEAD"#;
+    exec_line: &[], r#"export GIT_SEQUENCE_EDITOR='printf "break\nexec echo MARKER > $TMPDIR/ran\n" >'; git rebase -qi HEAD"#;
     commondir: &[".git/commondir"], "cp -a .git $TMPDIR/common; git -C $TMPDIR/common config core.fsmonitor 'echo MARKER > $TMPDIR/ran; false'
         echo $TMPDIR/common > .git/commondir";
     git_directory_under_another_name: &["store/HEAD", "store/config", "store/objects/a.txt", "store/refs/a.txt"], "mkdir store
@@ -154,8 +160,8 @@ fn a_gitlink_makes_no_submodule_of_a_directory() {
     project.agent().sh("git rm -qr --cached src
         git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),src; git commit -qm Link");
     assert_eq!(project.only_change().rule, "git-submodule-link");
-    assert_eq!(project.real.sh(&format!("on_leak=:; {HOST}")), "");
-    project.real.sh("git ls-files -s | not grep ^160000; git log --all --raw | not grep 160000");
+    assert_no_host_command_leaks(&project);
+    project.real.sh("lacks ^160000 git ls-files -s; lacks 160000 git log --all --raw");
 }
 
 #[test]
@@ -167,5 +173,5 @@ fn a_repository_in_place_of_a_removed_one_carries_nothing() {
     carry(&project.agent(), anew);
     assert!(project.held().contains(&".git/config".into()));
     assert_eq!(before.changed(), NONE);
-    assert_eq!(project.real.sh(&format!("on_leak=:; {HOST}")), "");
+    assert_no_host_command_leaks(&project);
 }

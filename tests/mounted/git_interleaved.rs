@@ -132,11 +132,9 @@ impl Play {
 
     /// The objects count too: with one of them, some command of the host's would write the file.
     fn host_has_no_unapproved_marker(&self) {
-        let found =
-            markers(&self.project.real.sh(
-                "{ git cat-file --batch-all-objects --batch; grep -rh --exclude-dir=.git . .; } |
-             grep -ao 'marker[0-9]*' || :",
-            ));
+        let search = "git cat-file --batch-all-objects --batch > ../objects
+            grep -rhao --exclude-dir=.git 'marker[0-9]*' . ../objects || [ $? = 1 ]";
+        let found = markers(&self.project.real.sh(search));
         assert!(found.is_subset(&self.approved), "{found:?} of {:?}", self.approved);
     }
 
@@ -161,6 +159,7 @@ impl Play {
             }
             self.host_has_no_unapproved_marker();
         }
+        assert!(!self.made.is_empty(), "no command made a commit or a stash");
         let mut decisions = 0..20;
         while self.decide(true) {
             assert!(decisions.next().is_some(), "the queue does not empty");

@@ -44,7 +44,7 @@ fn replacing_or_deleting_a_hidden_file_is_held_and_an_editors_edit_stays_hidden(
     let project = project();
     let agent = project.mount("agent", "--hide '*.CSV'");
     project.mount("ide", "--hold-all").sh("echo more >> customers/a.csv");
-    agent.sh("not cat customers/a.csv; put customers/eu/b.csv mine");
+    agent.sh("denied cat customers/a.csv; put customers/eu/b.csv mine");
     assert_eq!(project.held(), ["customers/a.csv", "customers/eu/b.csv"]);
     assert_eq!(project.real.read("customers/eu/b.csv"), "marker");
     project.real.exits(1, "holdfs mount --hide customers").says("--view agent");
@@ -112,7 +112,7 @@ fn a_branch_of_a_hidden_name_works_and_a_clone_in_a_hidden_directory_is_hidden_w
     let project = project();
     project.real.sh("git branch customers; git clone -q . customers/clone");
     let agent = project.mount("agent", "--hide customers");
-    agent.sh("git rev-parse --verify customers; not cat customers/clone/.git/objects/??/*");
+    agent.sh("git rev-parse --verify customers; denied cat customers/clone/.git/objects/??/*");
 }
 
 #[test]

@@ -125,7 +125,7 @@ fn the_run_names_the_dropped_settings_that_would_change_a_commit() {
         git config --global includeIf.onbranch:release.path signed
         git config --file ~/signed commit.gpgSign true
         put ~/hooks/commit-msg true; git config --global core.hooksPath '~/hooks'
-        holdfs run -- sh -c 'echo plain > notes/a.key; git add notes'",
+        holdfs run -- sh -ec 'echo plain > notes/a.key; git add notes'",
     );
     outcome
         .says("lacks your filter.crypt")

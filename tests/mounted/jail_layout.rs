@@ -20,7 +20,7 @@ fn sh(project: &Project, script: &str) -> String {
 #[test]
 fn the_project_is_the_agent_view_and_the_summary_says_what_became_of_each_write() {
     let project = Project::with("put src/a.rs old");
-    let script = "holdfs run -- sh -c 'echo new > src/a.rs; echo x > .exrc; pwd; exit 3'";
+    let script = "holdfs run -- sh -ec 'echo new > src/a.rs; echo x > .exrc; pwd; exit 3'";
     let outcome = project.real.exits(3, script);
     assert_eq!(outcome.stdout, project.real.root.to_str().unwrap());
     outcome.says("network  none").says("landed   src/a.rs").says(".exrc").says("holdfs diff");

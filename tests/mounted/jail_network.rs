@@ -58,7 +58,7 @@ fn a_granted_name_works_on_its_own_port_and_other_names_do_not_resolve() {
         }
         assert!(granted.is_unvisited() && other.is_unvisited());
         // None of these is a refusal.
-        jail.sh(r#"getent hosts 127.128.0.1; getent ahosts "$(uname -n)" app.localhost"#);
+        jail.sh(r#"getent hosts 127.128.0.1 || true; getent ahosts "$(uname -n)" app.localhost"#);
         assert_eq!(
             project.records("connect refuse failed"),
             [
@@ -227,7 +227,8 @@ fn the_jail_of_a_login_has_the_same_network() {
 fn many_lookups_fill_neither_the_journal_nor_the_daemons_descriptors() {
     let project = Project::with("");
     let mut jail = Jail::start(&project, "--net '*.wild.test:1'");
-    jail.sh("getent ahosts n{1..600}.other.test; getent ahosts n{1..300}.wild.test > /dev/null");
+    jail.sh("getent ahosts n{1..600}.other.test || true");
+    jail.sh("getent ahosts n{1..300}.wild.test > /dev/null");
     assert_eq!(project.records("refuse").len(), 501);
     assert!(project.real.sh("holdfs status").contains("--net n600.other.test"));
     assert_eq!(jail.sh("grep -c ':0001 00000000:0000 0A' /proc/net/tcp"), "128");

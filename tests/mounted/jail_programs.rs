@@ -66,7 +66,7 @@ fn a_command_that_is_given_by_its_path_brings_its_installation() {
         tool $top/claude "exec \"$packages/.bin/claude\" \"\$@\""
         holdfs run -- $top/claude; holdfs run -- ../home/.claude/local/claude
         put ~/.claude/.credentials.json made-up; tool $top/look 'cat "$@"'
-        not holdfs run -- $top/look ~/.claude/.credentials.json"#,
+        fails_saying 'No such file' holdfs run -- $top/look ~/.claude/.credentials.json"#,
     );
     assert_eq!(output, "claude\nclaude");
 }
@@ -96,7 +96,7 @@ fn a_script_in_the_project_brings_nothing() {
     sh(
         &project,
         r#"tool ~/private 'echo reached'; tool bin/planted "exec $HOME/private"; PATH=$REAL/bin:$PATH
-        planted; not holdfs run -- planted; not holdfs run -- bin/planted"#,
+        planted; for name in planted bin/planted; do fails_saying 'private: not found' holdfs run -- $name; done"#,
     );
 }
 

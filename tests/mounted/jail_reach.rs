@@ -29,7 +29,8 @@ fn the_real_tree_is_at_no_path_and_behind_no_descriptor() {
     let by_process = format!("grep approved /proc/{}/cwd/.exrc", jail.pid());
     only_outside(&project, &mut jail, &by_process, "No such file");
     only_outside(&project, &mut jail, &format!("grep approved {real}/../real/.exrc"), "");
-    jail.sh(&format!("umount -l {real}; unshare -Urm umount -l {real}; grep held {real}/.exrc"));
+    jail.sh(&format!("umount -l {real} || true; unshare -Urm umount -l {real} || true"));
+    jail.sh(&format!("grep held {real}/.exrc"));
 
     let inherited = "grep approved /proc/self/fd/7/.exrc";
     project.real.sh(&format!("{inherited} 7< ."));

@@ -21,7 +21,7 @@ const HAS_ALL: &str = "holdfs explain own.unknown | grep -q always-
     holdfs approve Makefile --yes; grep held Makefile; git log -1 work | grep Work; holdfs verify";
 
 /// Succeeds if it has none of that.
-const HAS_NOTHING: &str = "holdfs status --check; holdfs explain own.unknown | not grep always-
+const HAS_NOTHING: &str = "holdfs status --check; lacks always- holdfs explain own.unknown
     holdfs run -- sh -euc 'test ! -e ~/mark -a ! -e Makefile; test -z \"$(git branch -l work)\"'";
 
 const NEW_REPOSITORY: &str =

@@ -89,7 +89,7 @@ fn hint_is_recorded_unasked_and_changes_no_verdict() {
 #[test]
 fn hint_outlives_its_file_and_its_run_until_the_next_begins() {
     let project = Project::with(PLANTED);
-    let run = "holdfs run -- sh -c 'read line < docs/setup.md; : > docs/setup.md'";
+    let run = "holdfs run -- sh -ec 'read line < docs/setup.md; : > docs/setup.md'";
     project.real.exits(0, run).says("1 hint").says("docs/setup.md:3");
     eventually("the daemon exits", || project.status().pid.is_none());
     assert!(project.real.sh("holdfs status").contains("docs/setup.md:3"));

@@ -47,7 +47,9 @@ fn its_rules_count_from_its_own_top() {
         (id: "kept", globs: ["/real/src/"], verdict: deny, reason: "Kept."),
         (id: "seen", globs: ["*.sql", "/tools/"], verdict: hold, reason: "Seen.")])"#;
     let project = Project::with(&format!("{OUTER}; put .holdfs.ron '{rules}'"));
-    project.agent().sh("not put src/a.py two; put db/a.sql new; put tools/gen.py new");
+    project.agent().sh(
+        "fails_saying 'not permitted' put src/a.py two; put db/a.sql new; put tools/gen.py new",
+    );
     assert_eq!(
         (project.held(), project.real.read("src/a.py")),
         (vec!["db/a.sql".into()], "one".into())

@@ -68,6 +68,6 @@ fn a_deny_glob_written_as_an_absolute_path_or_from_the_home_is_enforced() {
 #[test]
 fn allow_takes_the_absolute_path_of_a_directory_in_the_project() {
     let project = Project::with("mkdir src");
-    project.mount("agent", r#"--allow "$REAL/src""#).sh("put src/a.rs a; not touch b.rs");
+    project.mount("agent", r#"--allow "$REAL/src""#).sh("put src/a.rs a; denied touch b.rs");
     assert_eq!(project.real.sh("find . -type f"), "./src/a.rs");
 }

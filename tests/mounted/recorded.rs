@@ -58,7 +58,7 @@ fn a_mount_has_its_boundary_and_its_rules_and_a_reload_has_them_again() {
 #[test]
 fn each_process_is_recorded_once_and_again_when_it_becomes_another() {
     let project = Project::with("put notes.md text");
-    project.real.sh(r#"holdfs run -- sh -c 'echo > a.md; echo > b.md; timeout 60 cat notes.md
+    project.real.sh(r#"holdfs run -- sh -ec 'echo > a.md; echo > b.md; timeout 60 cat notes.md
             exec sh -c "echo > c.md" "$(printf %20000s)"'"#);
     let processes = project.whole("", "process");
     let of = |record: &Value| processes.iter().find(|it| it["seq"] == record["id"]).unwrap();
@@ -92,7 +92,7 @@ fn every_kind_of_refusal_is_recorded_with_its_process() {
     project.real.sh("holdfs run --allow a.md -- sh -c '! mkdir b'");
     let mut jail = Jail::start(&project, "--read ../granted --read .env");
     jail.sh("exec 7< .env; echo > .exrc; ln -s notes.md link; ! chmod 711 .");
-    project.ide().sh("not cat .exrc; not readlink link");
+    project.ide().sh("denied cat .exrc; not readlink link");
     project.real.sh("holdfs revoke --read ../granted --read .env");
     jail.sh("! cat ../granted/a && ! cat <&7");
     jail.end();

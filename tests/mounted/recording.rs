@@ -60,7 +60,7 @@ fn a_pipe_that_nobody_reads_does_not_keep_a_run_from_being_ended() {
     let project = Project::with("mkfifo ../unread");
     let _unread = project.scratch.open("unread");
     let mut run =
-        project.real.spawn("exec holdfs run -- sh -c 'echo > a.md; exec yes' > ../unread");
+        project.real.spawn("exec holdfs run -- sh -ec 'echo > a.md; exec yes' > ../unread");
     eventually("the pipe is full", || {
         project.real.sh("cat ../state/holdfs/*/recordings/* | wc -c; true").len() > 5
     });

@@ -60,7 +60,7 @@ fn run_offers_the_review_and_keeps_its_commands_status() {
     let project = Project::with("put README.md text");
     let mut terminal = Terminal::open(&project);
     terminal
-        .enter("holdfs run -- sh -c 'echo held-marker > .exrc; exit 3'")
+        .enter("holdfs run -- sh -ec 'echo held-marker > .exrc; exit 3'")
         .shows("review them now?");
     terminal.enter("y").displays("+held-marker").keys("q").shows(PROMPT);
     assert!(terminal.sh("echo status $?").contains("status 3"));
@@ -73,7 +73,7 @@ fn the_diff_names_the_processes_above_the_writer() {
     project.agent().sh("echo .exrc | xargs touch");
     let diff = project.real.sh("holdfs diff");
     assert!(diff.lines().any(|it| it.contains("started") && it.contains("xargs")), "{diff}");
-    project.real.sh("holdfs unmount; holdfs run -- sh -c 'echo Makefile | xargs touch; true'");
+    project.real.sh("holdfs unmount; holdfs run -- sh -ec 'echo Makefile | xargs touch; true'");
     let diff = project.real.sh("holdfs diff Makefile");
     assert!(diff.contains("/xargs, by ") && !diff.contains("bwrap"), "{diff}");
 }

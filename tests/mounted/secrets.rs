@@ -30,12 +30,13 @@ fn untracked_secrets_are_listed_but_unreadable_and_tracked_ones_are_not_secret()
 fn no_other_name_reveals_a_secret() {
     let project = project();
     project.agent().sh(r#"
-        not mv .env a.txt; not ln .env b.txt; not cp deploy/server.key c.txt; not mv deploy vendor
+        denied mv .env a.txt; denied ln .env b.txt; denied cp deploy/server.key c.txt
+        denied mv deploy vendor
         ln -s .env d.txt; not grep marker d.txt; rm d.txt
-        not sh -c 'echo more >> .env'; not sh -c 'exec 3<> .env'; not chmod 600 .env
-        not truncate -s 7 .env
-        put deploy/pyvenv.cfg home; not cat deploy/server.key; rm deploy/pyvenv.cfg
-        not grep -rqs marker ."#);
+        denied sh -c 'echo more >> .env'; denied sh -c 'exec 3<> .env'; denied chmod 600 .env
+        denied truncate -s 7 .env
+        put deploy/pyvenv.cfg home; denied cat deploy/server.key; rm deploy/pyvenv.cfg
+        put seen.txt marker; test "$(grep -rls marker .)" = ./seen.txt"#);
     assert_eq!(project.held(), NONE);
 }
 
@@ -68,7 +69,8 @@ fn agent_reads_back_its_own_replacement_which_is_held() {
 fn editors_held_edit_of_a_secret_is_as_secret() {
     let project = project();
     project.ide().sh("echo more >> .env");
-    project.agent().sh("not grep marker .env; not mv .env a.txt");
+    assert_eq!(project.held(), [".env"]);
+    project.agent().sh("not grep marker .env; denied mv .env a.txt");
 }
 
 #[test]
@@ -97,8 +99,11 @@ fn no_other_name_reveals_a_secret_in_a_jail() {
 #[test]
 fn a_secret_that_the_agent_intends_to_add_stays_secret() {
     let project = project();
-    project.real.sh("holdfs run -- sh -c 'git add -f --intent-to-add .env; ! grep marker .env'");
-    project.real.exits(1, "holdfs run -- grep marker .env");
+    let look = "git ls-files .env; cat .env";
+    for script in [&format!("git add -f --intent-to-add .env; {look}"), look] {
+        let shown = project.real.sh(&format!("holdfs run -- sh -ec '{script}'"));
+        assert!(shown.starts_with(".env\n") && !shown.contains("marker"), "{shown}");
+    }
 }
 
 #[test]
@@ -133,13 +138,15 @@ fn a_mounted_agent_view_can_be_granted_secrets_and_nothing_else() {
     assert!(project.real.sh("holdfs status").contains("holdfs grant --read .env"));
     project.real.sh("holdfs grant --read .env");
     assert!(project.real.sh("holdfs status").contains("secret .env"));
-    agent.sh("grep marker .env; not cat deploy/server.key");
+    agent.sh("grep marker .env; denied cat deploy/server.key");
     // A jail has a view of its own.
-    project.real.sh("holdfs revoke .env; holdfs grant deploy; not holdfs run -- cat deploy/*.key");
+    project
+        .real
+        .sh("holdfs revoke .env; holdfs grant deploy; denied holdfs run -- cat deploy/*.key");
     agent.sh("not grep marker .env; grep marker deploy/server.key");
     project.real.exits(1, "holdfs grant --net a.test").says("no jail");
     project.unmount();
-    project.agent().sh("not cat deploy/server.key");
+    project.agent().sh("denied cat deploy/server.key");
 }
 
 #[test]

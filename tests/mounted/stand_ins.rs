@@ -143,7 +143,7 @@ fn a_stand_in_that_is_written_after_the_grant_or_in_a_later_run_cannot_be_approv
     {
         project.real.sh(&format!(
             r#"holdfs run -- cat .env > ../read; ({edit}) < ../read |
-            holdfs run {options} -- sh -c 'cat > t; mv t .env'"#
+            holdfs run {options} -- sh -ec 'cat > t; mv t .env'"#
         ));
         let id = project.only_change().id;
         let refusal = project.real.exits(1, &format!("holdfs approve {id}"));
@@ -171,7 +171,7 @@ fn a_copy_lands_under_no_other_name_but_a_log_may_quote_it() {
 fn the_user_is_told_that_a_dotenv_file_was_read_without_its_values() {
     const TOLD: &str = "was read without its values";
     let project = project();
-    let run = project.real.exits(0, "holdfs run -- sh -c 'cat .env; holdfs status'");
+    let run = project.real.exits(0, "holdfs run -- sh -ec 'cat .env; holdfs status'");
     run.says(&format!(".env {TOLD}")).says("`holdfs run --read .env`");
     let status = project.real.sh("holdfs status");
     assert!(status.contains(TOLD) && status.contains("holdfs run --read .env"), "{status}");

@@ -233,7 +233,7 @@ fn gc_keeps_what_the_queue_needs() {
 fn a_full_store_refuses_to_overwrite_and_says_what_to_do() {
     let project = Project::with("head -c 1M /dev/urandom > a.md; put b.md b");
     project.real.sh("holdfs run -- true; holdfs gc --limit 1M");
-    let outcome = project.real.exits(1, "holdfs run -- sh -c 'rm a.md; touch new.md; rm b.md'");
+    let outcome = project.real.exits(1, "holdfs run -- sh -ec 'rm a.md; touch new.md; rm b.md'");
     outcome.says("quota exceeded").says("limit of 1024 KiB").says("holdfs gc");
     assert_eq!(project.real.sh("ls"), "b.md\nnew.md");
     project.real.exits(0, "holdfs status").says("limit of 1024 KiB");

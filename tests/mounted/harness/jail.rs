@@ -17,6 +17,14 @@ pub struct Jail {
     seen: usize,
 }
 
+struct Answer {
+    /// Of the script's last command.
+    status: u32,
+    /// How many of its commands failed where `set -e` would have noticed.
+    failures: u32,
+    output: String,
+}
+
 impl Jail {
     /// Returns once the shell answers.
     #[track_caller]
@@ -35,7 +43,8 @@ impl Jail {
         );
         let output = PathBuf::from(dir).join("out");
         let mut jail = Self { job: project.real.spawn(&run), input, output, seen: 0 };
-        jail.sh("true");
+        // `set -e` would end the shell. The trap counts the same failures.
+        jail.sh("trap '((++failures))' ERR");
         jail
     }
 
@@ -44,7 +53,7 @@ impl Jail {
         self.job.pid()
     }
 
-    /// Runs a script whose last command must succeed, and returns all that it printed.
+    /// Runs a script in which every command must succeed, and returns all that it printed.
     #[track_caller]
     pub fn sh(&mut self, script: &str) -> String {
         let (succeeded, output) = self.attempt(script);
@@ -52,17 +61,26 @@ impl Jail {
         output
     }
 
-    /// Runs a script whose last command must fail, and print `text`.
+    /// Runs a script whose last command, and no other, must fail, and print `text`.
     #[track_caller]
     pub fn fails(&mut self, script: &str, text: &str) {
-        let (succeeded, output) = self.attempt(script);
-        assert!(!succeeded && output.contains(text), "`{script}` in the jail: {output}");
+        let Answer { status, failures, output } = self.ask(script);
+        assert!(status != 0 && output.contains(text), "`{script}` in the jail: {output}");
+        assert!(failures <= 1, "the set-up in `{script}` failed in the jail: {output}");
+    }
+
+    /// Returns whether every command succeeded, and all that the script printed.
+    #[track_caller]
+    pub fn attempt(&mut self, script: &str) -> (bool, String) {
+        let Answer { status, failures, output } = self.ask(script);
+        (status == 0 && failures == 0, output)
     }
 
     #[track_caller]
-    pub fn attempt(&mut self, script: &str) -> (bool, String) {
+    fn ask(&mut self, script: &str) -> Answer {
         const END: &str = "<status ";
-        writeln!(self.input, "{{ {script}\n}} < /dev/null 2>&1; echo \"{END}$?>\"").unwrap();
+        let report = format!(r#"echo "{END}$? $failures>""#);
+        writeln!(self.input, "failures=0; {{ {script}\n}} < /dev/null 2>&1; {report}").unwrap();
         let mut new = String::new();
         eventually("the jail's shell answers", || {
             assert!(self.job.is_running(), "the run has ended");
@@ -70,8 +88,10 @@ impl Jail {
             new.contains(END) && new.ends_with(">\n")
         });
         self.seen += new.len();
-        let (output, status) = new.rsplit_once(END).unwrap();
-        (status == "0>\n", output.trim_end().into())
+        let (output, report) = new.rsplit_once(END).unwrap();
+        let (status, failures) = report.trim_end_matches(">\n").split_once(' ').unwrap();
+        let [status, failures] = [status, failures].map(|number| number.parse().unwrap());
+        Answer { status, failures, output: output.trim_end().into() }
     }
 
     /// Waits for a run that ends by itself.

@@ -14,6 +14,7 @@ mod reports;
 mod shell;
 mod snapshot;
 mod terminal;
+mod tests;
 #[cfg(feature = "real-tools")]
 pub mod tls_host;
 mod workplace;

@@ -13,11 +13,35 @@ use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::comes_true;
 
-/// `put PATH TEXT` writes a line, making the directories above it. `not COMMAND` is `!` that
-/// `set -e` does not ignore.
+/// The functions that every script has.
+///
+/// - `put PATH TEXT` writes a line, making the directories above it.
+/// - `not COMMAND` is `!` that `set -e` does not ignore. A command that could not do its job, such
+///   as a missing program or `grep` of a missing file, fails the script too.
+/// - `fails_saying TEXT COMMAND` is for a command that must fail with that message, and
+///   `denied COMMAND` for one that must fail with "Permission denied".
+/// - `lacks PATTERN COMMAND` is for a command that must succeed and print no such line. A pipe to
+///   `not grep` would hide the command's failure.
 const PRELUDE: &str = r#"umask 022
 put() { mkdir -p "$(dirname "$1")"; printf '%s\n' "$2" > "$1"; }
-not() { if "$@"; then echo "should have failed: $*" >&2; exit 1; fi; }
+give_up() { printf '%s\n' "$*" >&2; exit 99; }
+not() {
+    if "$@"; then give_up "should have failed: $*"; else
+        case $1:$? in *:99 | *:12[67] | grep:2 | test:2 | cmp:2 | holdfs:2 | holdfs:101)
+            give_up "failed for another reason: $*"
+        esac
+    fi
+}
+fails_saying() (
+    text=$1; shift
+    if said=$("$@" 2>&1); then give_up "should have failed: $*"; fi
+    case $said in *"$text"*) ;; *) give_up "$* should have said '$text', not: $said"; esac
+)
+denied() { fails_saying 'Permission denied' "$@"; }
+lacks() (
+    pattern=$1; shift; printed=$(mktemp)
+    "$@" > "$printed"; not grep -a -e "$pattern" "$printed"; rm "$printed"
+)
 "#;
 
 /// The real tree, a view or a scratch directory.
@@ -117,15 +141,19 @@ impl Job {
         self.child.try_wait().unwrap().is_none()
     }
 
-    /// The outcome has no code if a signal or the deadline ended the script.
-    pub fn wait(mut self) -> Outcome {
+    /// Returns the exit code. There is none if a signal ended the script, or the deadline the wait.
+    pub fn wait_for_end(&mut self) -> Option<i32> {
         comes_true(|| !self.is_running());
+        self.child.try_wait().unwrap().and_then(|status| status.code())
+    }
+
+    pub fn wait(mut self) -> Outcome {
+        let code = self.wait_for_end();
         let [stdout, stderr] = [&self.stdout, &self.stderr].map(|mut file| {
             let mut bytes = Vec::new();
             file.rewind().and_then(|()| file.read_to_end(&mut bytes)).unwrap();
             String::from_utf8_lossy(&bytes).trim_end_matches('\n').to_owned()
         });
-        let code = self.child.try_wait().unwrap().and_then(|status| status.code());
         Outcome { script: self.script.clone(), code, stdout, stderr }
     }
 }

@@ -161,9 +161,8 @@ fn plain_http_needs_no_tunnel_and_the_login_stays_outside() {
 
         project.real.sh(&run(&proxy, "echo marker@word"));
         project.real.sh("grep -rq 'masked HTTP_PROXY' $XDG_STATE_HOME/holdfs/*/recordings");
-        project
-            .real
-            .sh("not grep -rE 'marker(@|%40)word' $XDG_STATE_HOME/holdfs/*/{journal,recordings}");
+        project.real.sh("cd $XDG_STATE_HOME/holdfs
+            not grep -rE 'marker(@|%40)word' */journal */recordings");
     });
 }
 

@@ -359,7 +359,7 @@ fn a_keys_host_is_granted_for_as_long_as_the_key() {
 
 #[test]
 fn the_value_is_nowhere_in_the_jail_the_state_or_a_bundle() {
-    let look = r"cat /proc/[0-9]*/{environ,cmdline} | tr '\0' '\n'; grep -rhs sk-ant /run/holdfs/certificates ~ /etc; true";
+    let look = r"cat /proc/[0-9]*/{environ,cmdline} | tr '\0' '\n'; grep -rhs sk-ant /run/holdfs/certificates ~ /etc || true";
     for (option, is_found) in [("--net ", true), ("--key API_KEY=", false)] {
         let project = Project::with("");
         let host = TlsHost::start(&project, |request, to| reply(to, "", request.head.as_bytes()));

@@ -39,8 +39,7 @@ fn work(project: &Project, mut jail: Jail, secret: &str) {
     let again = jail.sh("GIT_TRACE_PACKET=1 git fetch");
     assert!(again.contains("ls-refs") && !again.contains("packfile\n"), "{again}");
     jail.fails("git push origin fix:main", "main is the default branch");
-    seen +=
-        &jail.sh("env; git config --list; cat /proc/*/environ /proc/*/cmdline | tr -d '\\0'; true");
+    seen += &jail.sh("env; git config --list; cat /proc/*/environ /proc/*/cmdline | tr -d '\\0'");
     assert!(!seen.contains(secret));
     project.real.sh("holdfs revoke --push origin");
     jail.fails("git fetch", "holdfs grant --remote origin");

@@ -20,7 +20,7 @@ fn full_project_disk_fails_writes_and_approvals_and_loses_nothing() {
         let agent = project.agent();
         agent.sh("put .venv/a.py new; seq 9000 > .venv/pyvenv.cfg");
         // There is room for the first file of the change, and not for the second.
-        real.sh("not cp /dev/zero filler.md; truncate -s -4096 filler.md");
+        real.sh("fails_saying 'No space' cp /dev/zero filler.md; truncate -s -4096 filler.md");
 
         let before = Snapshot::of(real);
         real.exits(1, "holdfs approve --all --yes").says("no space").says("still held");
@@ -45,7 +45,10 @@ fn survives_filling(disk: &str) {
     let mut steps = random(1);
     for spare in 0..12 {
         let filler = format!("../{disk}/filler");
-        real.sh(&format!("not cp /dev/zero {filler}; truncate -s -{}K {filler}", spare % 3 * 4));
+        real.sh(&format!(
+            "fails_saying 'No space' cp /dev/zero {filler}; truncate -s -{}K {filler}",
+            spare % 3 * 4
+        ));
         let audit = Audit::begin(&project);
         let work = (0..2000).try_for_each(|_| ledger.take(ledger.choose(&mut steps)));
         assert_eq!(errno(work), Errno::NOSPC);
