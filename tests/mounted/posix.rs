@@ -144,10 +144,11 @@ fn link_counts_of_directories_follow_what_each_view_shows() {
 #[test]
 fn large_directory_can_be_emptied_while_it_is_listed() {
     under_each_verdict(|dir| {
-        dir.sh("seq -f 'a-rather-long-name-to-fill-several-replies-%g.md' 700 | xargs touch");
+        // Long names fill several replies.
+        dir.sh("seq -f '%0240g.md' 250 | xargs touch");
         let entries = fs::read_dir(&dir.root).unwrap();
         let removed = entries.map(|entry| fs::remove_file(entry.unwrap().path()).unwrap()).count();
-        assert_eq!(removed, 700);
+        assert_eq!(removed, 250);
         assert_eq!(dir.sh("ls -A"), "");
     });
 }

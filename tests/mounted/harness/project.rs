@@ -68,14 +68,14 @@ impl Project {
         Self::with(&format!("{setup}\ngit init -q -b main; git add .; git commit -qm Start"))
     }
 
-    /// A real project to work on: a clone of a repository with this package's own files.
+    /// A real project to work on: a clone of a repository with some of this package's own files.
     #[track_caller]
     pub fn clone_of_holdfs() -> Self {
         Self::with(concat!(
             "git init -q -b main ../origin; cd '",
             env!("CARGO_MANIFEST_DIR"),
             r#"'
-            cp -R .ci .gitignore Cargo.* Makefile fixtures rules src tests "$SCRATCH/origin"
+            cp -R --parents .ci .gitignore Cargo.* Makefile fixtures/sample src/*.rs src/cli "$SCRATCH/origin"
             cd "$SCRATCH/origin"; git add .; git commit -qm Start; git clone -q . "$REAL""#
         ))
     }
