@@ -8,7 +8,7 @@ BY_USER := agent_config:: agent_login:: container:: deciding:: failures:: gate::
 # The mounted tests spend much of their time waiting.
 export RUST_TEST_THREADS ?= 3
 
-.PHONY: build demo test test-tools audit bench fuzz install-check lint packages
+.PHONY: build demo test test-tools soak audit bench fuzz install-check lint packages
 
 build:
 	$(CARGO) build --locked
@@ -32,6 +32,19 @@ endif
 test-tools:
 	.ci/packages tools
 	$(TEST) --test mounted -- --ignored
+
+# The model tests and the kills, for longer and with a fresh seed.
+SOAK_CASES ?= 1000
+SOAK_KILLS ?= 2000
+ifndef SOAK_SEED
+SOAK_SEED := $(shell shuf -i 1-1000000000 -n 1)
+endif
+soak:
+	.ci/packages demo
+	@echo "To replay: make soak SOAK_SEED=$(SOAK_SEED) SOAK_CASES=$(SOAK_CASES) SOAK_KILLS=$(SOAK_KILLS)"
+	HOLDFS_MODEL_SEED=$(SOAK_SEED) HOLDFS_MODEL_CASES=$(SOAK_CASES) $(TEST) --test model
+	HOLDFS_TEST_KILL_SEED=$(SOAK_SEED) HOLDFS_TEST_KILLS=$(SOAK_KILLS) \
+		$(TEST) --test mounted -- --test-threads 4 stress::kills::
 
 audit:
 	.ci/packages audit

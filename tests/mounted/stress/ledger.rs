@@ -15,8 +15,8 @@ pub fn passes(path: &str) -> bool {
     path.ends_with(".md")
 }
 
-pub fn random(seed: u8) -> TestRng {
-    TestRng::from_seed(RngAlgorithm::ChaCha, &[seed; 32])
+pub fn random(seed: u64) -> TestRng {
+    TestRng::from_seed(RngAlgorithm::ChaCha, &seed.to_le_bytes().repeat(4))
 }
 
 #[derive(Debug, Clone, Copy)]
