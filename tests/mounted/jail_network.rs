@@ -181,6 +181,19 @@ fn a_grant_of_one_address_of_localhost_does_not_reach_the_hosts_other_one() {
 }
 
 #[test]
+fn a_connection_to_one_address_of_localhost_ends_when_only_the_other_is_still_granted() {
+    with_names(|| {
+        let project = Project::with("");
+        let [ipv4, ipv6] = ["127.0.0.1", "::1"].map(|address| server_at(address, 5432));
+        let mut jail = Jail::start(&project, "--net '[::1]:5432' --net 127.0.0.1:5432");
+        let mut connection = connect(&mut jail, "localhost", &ipv4);
+        project.real.sh("holdfs grant 127.0.0.1:5432 --for 1s");
+        connection.is_closed();
+        connect(&mut jail, "localhost", &ipv6);
+    });
+}
+
+#[test]
 fn a_port_of_localhost_can_be_granted_later_unless_the_agent_has_it() {
     let (project, server) = (Project::with(""), Host::start());
     let (mut jail, port) = (Jail::start(&project, ""), server.address.port());

@@ -42,6 +42,30 @@ fn a_conflict_is_resolved_against_the_hosts_version() {
     terminal.keys("q").shows(PROMPT);
 }
 
+/// Waits until no thread of the review has run for longer than it would take to ask again.
+fn wait_until_asleep(project: &Project) {
+    let switches =
+        || project.real.sh("grep -hs ctxt /proc/$(cat ../review.pid)/task/*/status || true");
+    eventually("the review sleeps", || {
+        let before = switches();
+        std::thread::sleep(std::time::Duration::from_millis(700));
+        !before.is_empty() && switches() == before
+    });
+}
+
+#[test]
+fn it_sleeps_while_nothing_changes_and_wakes_for_an_edit_on_the_host() {
+    let project = Project::with("put sub/Makefile base");
+    project.agent().sh("put sub/Makefile agents");
+    let mut terminal = Terminal::open(&project);
+    terminal.enter("sh -c 'echo $$ > ../review.pid; exec holdfs review'").displays("+agents");
+    wait_until_asleep(&project);
+    project.real.sh("holdfs unmount");
+    wait_until_asleep(&project);
+    project.real.sh("put sub/Makefile hosts");
+    terminal.displays("-hosts").keys("q").shows(PROMPT);
+}
+
 #[test]
 fn a_change_that_the_agent_alters_under_the_question_is_not_approved() {
     let project = Project::with("put README.md text");
