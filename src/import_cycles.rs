@@ -11,7 +11,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 /// The directories that are checked, as one graph.
-const CHECKED: &[&str] = &["src/daemon"];
+const CHECKED: &[&str] = &["src/daemon", "src/fs", "src/gate"];
 
 /// The segments of a path, such as `crate`, `daemon` and `socket`.
 type Name = Vec<String>;

@@ -5,24 +5,21 @@
 
 pub mod bytes;
 pub mod cli;
-#[allow(clippy::disallowed_methods, reason = "its writes are not yet sorted by owner")]
 pub mod content;
 pub mod daemon;
+pub mod epoch;
 pub mod error;
 pub mod evidence;
 pub mod forward;
-#[allow(clippy::disallowed_methods, reason = "its writes are not yet sorted by owner")]
 pub mod fs;
-#[allow(clippy::disallowed_methods, reason = "its writes are not yet sorted by owner")]
 pub mod fuse;
+pub mod gate;
 pub mod git;
 pub mod git_pointer;
-#[allow(clippy::disallowed_methods, reason = "its writes are not yet sorted by owner")]
 pub mod holding;
 #[cfg(test)]
 mod import_cycles;
 pub mod jail;
-#[allow(clippy::disallowed_methods, reason = "its writes are not yet sorted by owner")]
 pub mod journal;
 pub mod keys;
 pub mod mask;
@@ -40,11 +37,9 @@ pub mod project;
 pub mod references;
 pub mod settings;
 pub mod signing;
-#[allow(clippy::disallowed_methods, reason = "its writes are not yet sorted by owner")]
 pub mod store;
 pub mod sys;
 pub mod text;
-#[allow(clippy::disallowed_methods, reason = "its writes are not yet sorted by owner")]
 pub mod tree;
 pub mod user_environment;
 pub mod version;

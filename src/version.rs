@@ -49,6 +49,16 @@ impl Shape {
         self.kind == Kind::Dir
     }
 
+    /// The shape by which an existing file is judged. Nobody may make a setuid or setgid file, but
+    /// one that the host made can be changed or removed like any executable. A copy loses those bits.
+    #[must_use]
+    pub fn without_setid(self) -> Self {
+        match self.kind {
+            Kind::File => Self { mode: self.mode & !(libc::S_ISUID | libc::S_ISGID), ..self },
+            _ => self,
+        }
+    }
+
     pub fn is_world_writable(self) -> bool {
         self.kind == Kind::File && self.mode & 0o002 != 0
     }
@@ -80,6 +90,11 @@ impl Version {
     pub fn is_dir(self) -> bool {
         self.kind == Kind::Dir
     }
+
+    /// Whether it has content or a target, which the store can keep.
+    pub fn has_content(&self) -> bool {
+        matches!(self.kind, Kind::File | Kind::Symlink)
+    }
 }
 
 /// `#[serde(with = "hex")]`: a hash as 64 hexadecimal digits.
@@ -97,7 +112,9 @@ pub mod hex {
     }
 }
 
-/// Which of the two views a mount shows.
+/// The kind of a view. Each kind has a layer of its own in the holding area.
+///
+/// The core never names a kind. It asks these methods, so a new kind is a row in [`Self::traits`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Side {
@@ -105,11 +122,44 @@ pub enum Side {
     Ide,
 }
 
+struct Traits {
+    name: &'static str,
+    is_confined: bool,
+    shows_holds_of: &'static [Side],
+}
+
 impl Side {
-    pub fn name(self) -> &'static str {
+    pub const ALL: [Self; 2] = [Self::Agent, Self::Ide];
+    /// The layer with git's refs, index and objects, which all views share. Commits wait in it too.
+    pub const SHARED: Self = Self::Agent;
+    /// The layer for what holdfs holds on a person's behalf. A secret there stays one for the agent.
+    pub const PERSON: Self = Self::Ide;
+
+    fn traits(self) -> Traits {
         match self {
-            Self::Agent => "agent",
-            Self::Ide => "ide",
+            Self::Agent => {
+                Traits { name: "agent", is_confined: true, shows_holds_of: &[Self::Ide] }
+            }
+            Self::Ide => Traits { name: "ide", is_confined: false, shows_holds_of: &[] },
         }
+    }
+
+    pub fn name(self) -> &'static str {
+        self.traits().name
+    }
+
+    /// Whether the programs in the view are in a jail. Those may read held content and write
+    /// private trees, and may not read secrets. For the host's programs it is the other way round.
+    pub fn is_confined(self) -> bool {
+        self.traits().is_confined
+    }
+
+    /// The other layers whose held files the view shows in place of the real ones.
+    pub fn shows_holds_of(self) -> &'static [Self] {
+        self.traits().shows_holds_of
+    }
+
+    pub fn others(self) -> impl Iterator<Item = Self> {
+        Self::ALL.into_iter().filter(move |other| *other != self)
     }
 }

@@ -28,7 +28,7 @@ impl Written {
     }
 
     /// Enough of the file for [`Self::new`], or `None` if it does not exist.
-    pub fn bytes(path: &Path, opened: io::Result<File>) -> Result<Option<Vec<u8>>> {
+    pub fn bytes(path: &Path, opened: io::Result<impl io::Read>) -> Result<Option<Vec<u8>>> {
         let mut bytes = Vec::new();
         match opened.and_then(|file| file.take(Self::LIMIT + 1).read_to_end(&mut bytes)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),

@@ -4,7 +4,7 @@
 //! here reads and writes at given positions.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
@@ -12,6 +12,7 @@ use rustix::fs::{SeekFrom, copy_file_range, seek};
 use rustix::io::Errno;
 
 use super::BLOCK;
+use super::read_file::Readable;
 
 /// The most that is read at once. A smaller file is not searched for holes.
 pub const PIECE: usize = 64 << 10;
@@ -50,24 +51,6 @@ pub fn stored(file: &File, size: u64) -> io::Result<u64> {
         offset = extent.end;
     }
     Ok(stored)
-}
-
-/// Reads a file from a position on, whatever happens to its descriptor's offset.
-pub struct ReadAt<'a> {
-    file: &'a File,
-    offset: u64,
-}
-
-impl<'a> ReadAt<'a> {
-    pub fn new(file: &'a File, offset: u64) -> Self {
-        Self { file, offset }
-    }
-}
-
-impl Read for ReadAt<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.file.read_at(buffer, self.offset).inspect(|&read| self.offset += read as u64)
-    }
 }
 
 /// What a file stores, in order. Each piece starts at a block's boundary.
@@ -125,7 +108,8 @@ fn fill(file: &File, offset: u64, buffer: &mut [u8]) -> io::Result<usize> {
 
 /// Copies `from` into the empty file `to`. Holes stay holes, and extents are shared where the file
 /// system can do that.
-pub fn copy(from: &File, to: &File) -> io::Result<()> {
+pub fn copy(from: &impl Readable, to: &File) -> io::Result<()> {
+    let from = from.descriptor().0;
     let (size, mut copied) = (from.metadata()?.len(), 0);
     while let Some(extent) = next_extent(from, copied, size)? {
         copied = copy_extent(from, to, extent.clone())?;

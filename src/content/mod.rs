@@ -7,9 +7,16 @@
 //!
 //! Files are read, not mapped: a mapping would kill the process if the file shrank.
 
+#![expect(
+    clippy::disallowed_methods,
+    reason = "changes only files that its callers have opened for writing"
+)]
+
+mod change;
 mod extents;
 mod hasher;
 mod packed;
+mod read_file;
 #[cfg(test)]
 mod tests;
 
@@ -18,10 +25,12 @@ use std::io;
 use std::os::unix::fs::FileExt;
 
 use blake3::Hash;
+pub use change::ContentChange;
 use extents::Pieces;
-pub use extents::{ReadAt, copy};
+pub use extents::copy;
 pub use hasher::Hasher;
 pub use packed::{NonZero, Packed, is_sparse_digest, sparse_digest};
+pub use read_file::{Descriptor, ReadAt, ReadFile, Readable, link_to, read_up_to, statx};
 
 /// Zeros are counted and skipped in aligned blocks of this size.
 const BLOCK: usize = 4096;
@@ -51,7 +60,7 @@ pub fn hash_bytes(bytes: &[u8]) -> Hash {
 }
 
 /// The hash and size of a file's content.
-pub fn hash_file(file: &File) -> io::Result<(Hash, u64)> {
+pub fn hash_file(file: &impl Readable) -> io::Result<(Hash, u64)> {
     hash_to_resume(file).map(|hashed| (hashed.hash, hashed.size))
 }
 
@@ -71,7 +80,8 @@ impl Hashed {
 }
 
 /// As [`hash_file`], for a file that may be appended to.
-pub fn hash_to_resume(file: &File) -> io::Result<Hashed> {
+pub fn hash_to_resume(file: &impl Readable) -> io::Result<Hashed> {
+    let file = file.descriptor().0;
     let size = file.metadata()?.len();
     if !is_mostly_holes(file, size)?
         && let Some(hashed) = Hashed::by(feed(file, size, |_, _| Ok(()))?)
@@ -84,7 +94,8 @@ pub fn hash_to_resume(file: &File) -> io::Result<Hashed> {
 
 /// Whether the file has the content that `hash` names. Version 0.1 recorded the BLAKE3 of sparse
 /// content too, so that counts as well, at the cost of the file's whole length.
-pub fn has_hash(file: &File, hash: &Hash) -> io::Result<bool> {
+pub fn has_hash(file: &impl Readable, hash: &Hash) -> io::Result<bool> {
+    let file = file.descriptor().0;
     if is_sparse_digest(hash) {
         return Ok(hash_file(file)?.0 == *hash);
     }
@@ -93,7 +104,11 @@ pub fn has_hash(file: &File, hash: &Hash) -> io::Result<bool> {
 
 /// Copies `from` into the empty file `to`, with holes in place of zeros. The hash and size are of
 /// the copy, even if `from` changes meanwhile.
-pub fn copy_and_hash(from: &File, to: &File) -> io::Result<(Hash, u64)> {
+pub fn copy_and_hash(from: &impl Readable, to: &File) -> io::Result<(Hash, u64)> {
+    let from = from.descriptor().0;
+    if rustix::fs::ioctl_ficlone(to, from).is_ok() {
+        return hash_file(to);
+    }
     let size = from.metadata()?.len();
     if is_mostly_holes(from, size)? {
         copy(from, to)?;

@@ -10,6 +10,7 @@ use std::io::{self, Cursor, Read};
 use blake3::Hash;
 
 use super::extents::Pieces;
+use super::read_file::Readable;
 use super::{BLOCK, is_zero};
 
 const CONTEXT: &str = "holdfs sparse content 1";
@@ -72,7 +73,8 @@ pub struct NonZero<'a> {
 }
 
 impl<'a> NonZero<'a> {
-    pub fn of(file: &'a File) -> io::Result<Self> {
+    pub fn of(file: &'a impl Readable) -> io::Result<Self> {
+        let file = file.descriptor().0;
         let pieces = Pieces::new(file, file.metadata()?.len());
         Ok(Self { pieces, map: Map::default(), unread: VecDeque::new() })
     }
@@ -96,7 +98,7 @@ pub struct Packed<'a> {
 }
 
 impl<'a> Packed<'a> {
-    pub fn of(file: &'a File) -> io::Result<Self> {
+    pub fn of(file: &'a impl Readable) -> io::Result<Self> {
         Ok(Self { blocks: NonZero::of(file)?, end: None })
     }
 }

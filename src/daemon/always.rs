@@ -5,28 +5,28 @@ use std::sync::Arc;
 use super::protocol::{Proposal, Proposed};
 use super::rules::Files;
 use crate::error::{Error, Result};
-use crate::fs::Core;
+use crate::fs::jobs::{self, Job};
 use crate::holding::{Change, Edit};
 use crate::journal::{Event, Op, Process};
 use crate::policy::{Options, StandingRule, Verdict};
 use crate::project::Project;
 
 /// Fails unless every one of the changes can have its rules, and they would take effect.
-pub fn propose(project: &Project, core: &mut Core, ids: &[String]) -> Result<Proposal> {
-    plan(project, core, ids).map(|(proposal, _)| proposal)
+pub fn propose(project: &Project, job: &mut Job, ids: &[String]) -> Result<Proposal> {
+    plan(project, job, ids).map(|(proposal, _)| proposal)
 }
 
 /// Lands the changes, then saves and enforces the rules of those that landed. An id stands for its
 /// paths and modes, so these are the rules that [`propose`] gave.
 pub fn approve(
     project: &Project,
-    core: &mut Core,
+    job: &mut Job,
     ids: &[String],
     by: &Arc<Process>,
 ) -> Result<Vec<Result<Change>>> {
-    let (Proposal { mut rules, .. }, files) = plan(project, core, ids)?;
-    let results = core.approve(ids, by)?;
-    rules.retain(|it| results.iter().flatten().any(|change| change.id == it.change));
+    let (Proposal { mut rules, .. }, files) = plan(project, job, ids)?;
+    let results = jobs::approve(job, ids, by)?;
+    rules.retain(|proposed| results.iter().flatten().any(|change| change.id == proposed.change));
     if rules.is_empty() {
         return Ok(results);
     }
@@ -42,7 +42,7 @@ pub fn approve(
     };
     let events: Vec<_> = rules.iter().map(event).collect();
     let saved = files.with_rules(&rules).and_then(|files| {
-        core.replace_policy(|options| files.policy(options), &events, || files.save(project))
+        jobs::replace_policy(job, |options| files.policy(options), &events, || files.save(project))
     });
     saved.map(|()| results).map_err(|error| Error {
         message: format!("the approval landed, but no rule was saved: {error}"),
@@ -50,26 +50,26 @@ pub fn approve(
     })
 }
 
-fn plan(project: &Project, core: &mut Core, ids: &[String]) -> Result<(Proposal, Files)> {
-    let (changes, files) = (core.changes(ids)?, Files::read(project)?);
-    let (context, now) = (core.context(), files.policy(&Options::default())?);
+fn plan(project: &Project, job: &mut Job, ids: &[String]) -> Result<(Proposal, Files)> {
+    let (changes, files) = (jobs::changes(job, ids)?, Files::read(project)?);
+    let now = files.policy(&Options::default())?;
     let (mut rules, mut shapes) = (Vec::<Proposed>::new(), Vec::new());
     for change in &changes {
         if let Some(why) = objection(change) {
             return Err(StandingRule::refusal(change.label(), why));
         }
         for Edit { path, new, rule: held_by, .. } in &change.edits {
-            let Some(shape) = new.map(|it| it.shape()) else {
+            let Some(shape) = new.map(|version| version.shape()) else {
                 let why = "the change removes it, and a rule would let any new file take its place";
                 return Err(StandingRule::refusal(path, why));
             };
-            let rule = StandingRule::new(path, shape, &context)?;
-            let decision = now.judge(path, shape, &context);
-            if decision.verdict == Verdict::Pass {
+            let rule = jobs::with_context(job, |context| StandingRule::new(path, shape, context))?;
+            let decision = jobs::with_context(job, |context| now.judge(path, shape, context));
+            if decision.verdict() == Verdict::Pass {
                 return Err(StandingRule::refusal(path, "the rule files pass it already"));
             }
             if files.own.has_rule(&rule.id())? {
-                let why = format!("it has a rule, but the rule {} prevails", decision.rule.id);
+                let why = format!("it has a rule, but the rule {} prevails", decision.rule().id);
                 return Err(StandingRule::refusal(path, why));
             }
             shapes.push(shape);
@@ -77,14 +77,15 @@ fn plan(project: &Project, core: &mut Core, ids: &[String]) -> Result<(Proposal,
         }
     }
     let extended = files.with_rules(&rules)?;
-    for options in core.mounted_options().iter().chain([&Options::default()]) {
+    for options in jobs::mounted_options(job).iter().chain([&Options::default()]) {
         // One view may be kept from writing a path that another can.
         let options = Options { allow: Vec::new(), read_only: false, ..options.clone() };
         let policy = extended.policy(&options)?;
         for (Proposed { rule, .. }, shape) in rules.iter().zip(&shapes) {
-            let decision = policy.judge(&rule.path, *shape, &context);
-            if decision.verdict != Verdict::Pass {
-                let why = format!("the rule {} would still apply", decision.rule.id);
+            let decision =
+                jobs::with_context(job, |context| policy.judge(&rule.path, *shape, context));
+            if decision.verdict() != Verdict::Pass {
+                let why = format!("the rule {} would still apply", decision.rule().id);
                 return Err(StandingRule::refusal(&rule.path, why));
             }
         }

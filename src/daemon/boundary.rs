@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use super::protocol::Mounted;
 use super::recorder::RunId;
 use crate::error::{Doing, Result};
-use crate::fs::Core;
+use crate::fs::FileSystem;
 use crate::jail::Enforced;
 use crate::journal::{Event, Op};
 use crate::mask;
 use crate::policy::Options;
 
-pub fn of_jail(core: &mut Core, id: RunId, options: &Options, enforced: Enforced) -> Result<()> {
+pub fn of_jail(core: &FileSystem, id: RunId, options: &Options, enforced: Enforced) -> Result<()> {
     let Enforced { bubblewrap, env, mount_table, agent_config } = enforced;
     let event = event(id, options, Some(bubblewrap));
     let event = Event { env: Some(env), detail: agent_config, ..event };
@@ -19,12 +19,12 @@ pub fn of_jail(core: &mut Core, id: RunId, options: &Options, enforced: Enforced
 }
 
 /// A mount confines nobody, so its table has only the view itself.
-pub fn of_mount(core: &mut Core, run: u64, options: &Options, at: &Mounted) -> Result<()> {
+pub fn of_mount(core: &FileSystem, run: u64, options: &Options, at: &Mounted) -> Result<()> {
     let event = Event { view: Some(at.view), ..event(RunId::of_mount(run), options, None) };
     record(core, event, &crate::mounts::line_of(&at.mountpoint)?)
 }
 
-fn record(core: &mut Core, event: Event, mount_table: &[u8]) -> Result<()> {
+fn record(core: &FileSystem, event: Event, mount_table: &[u8]) -> Result<()> {
     core.record_with(event, &mask::bytes(mount_table)).map(drop).doing("record the boundary")
 }
 

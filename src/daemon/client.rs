@@ -2,6 +2,7 @@
 
 use std::os::unix::net::UnixStream;
 use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
@@ -11,7 +12,7 @@ use super::socket::{self, Lock};
 use super::{requests, rules, views};
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
-use crate::fs::{Core, NoHost};
+use crate::fs::{FileSystem, NoNotifier, SystemClock};
 use crate::jail::upstream::Upstream;
 use crate::own_files;
 use crate::policy::Options;
@@ -122,7 +123,8 @@ fn start_daemon(project: &Project) -> Result<Child> {
 
 /// Repeats the daemon's first steps, to give its error as our own.
 fn why_no_daemon(project: &Project, lock: &Lock) -> Error {
-    let tried = Core::open(project, Box::new(NoHost)).and_then(|_| socket::listen(project, lock));
+    let tried = FileSystem::open(project, Arc::new(NoNotifier), Arc::new(SystemClock))
+        .and_then(|_| socket::listen(project, lock));
     socket::remove(project);
     tried.err().unwrap_or_else(|| {
         Error::new("the daemon stopped")

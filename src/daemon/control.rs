@@ -5,23 +5,23 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use parking_lot::{Mutex, RwLock};
+use parking_lot::RwLock;
 use serde_json::Value;
 
 use super::access::Access;
 use super::protocol::{Mounted, REQUEST_LIMIT, Request, Status};
+use super::requests;
 use super::runs::Runs;
 use super::socket::{self, json};
 use super::views::{Mount, Views};
-use super::{past, requests};
 use crate::error::{Doing, Error, Result};
-use crate::fs::Core;
+use crate::fs::FileSystem;
 use crate::journal::Process;
 use crate::project::Project;
 
 pub struct Control {
     project: Project,
-    core: Arc<Mutex<Core>>,
+    core: FileSystem,
     access: Arc<Access>,
     views: Arc<Views>,
     runs: Arc<Runs>,
@@ -32,7 +32,7 @@ pub struct Control {
 impl Control {
     pub fn new(
         project: Project,
-        core: Arc<Mutex<Core>>,
+        core: FileSystem,
         access: Arc<Access>,
         views: Arc<Views>,
         runs: Arc<Runs>,
@@ -90,7 +90,7 @@ impl Control {
         }
         let mounts = self.views.list()?;
         let by = &match request.decides().then(|| by.introduction()) {
-            Some(event) => self.core.lock().introduce(by, event),
+            Some(event) => self.core.journal().lock().introduce(by, event),
             None => Arc::new(by),
         };
         if matches!(request, Request::Mount(_) | Request::Reload | Request::ApproveAlways(_))
@@ -101,13 +101,6 @@ impl Control {
         Some(match request {
             Request::Mount(request) => self.views.mount(request, by)?.map(|mount| json(mount.at)),
             Request::Unmount(which) => self.unmount(which.as_ref()).map(json),
-            Request::Sign => {
-                let mut core = self.core.lock();
-                let (flushed, notary) = (core.flush_journal(), core.notary());
-                // ssh-agent may take its time, and the views must not wait for it.
-                drop(core);
-                flushed.and_then(|()| notary.catch_up()).map(json)
-            }
             Request::Grant(run, grants, user) => self.runs.grant(*run, grants, user, by).map(json),
             _ => {
                 let status = Status {
@@ -119,11 +112,7 @@ impl Control {
                     stood_in: self.access.stood_in(None),
                     ..Status::default()
                 };
-                let (project, core) = (&self.project, || self.core.lock());
-                let reply = match request {
-                    Request::Undo(_) | Request::Gc(_) => past::answer(project, core, request, by),
-                    _ => requests::answer(project, &mut core(), request, by, status),
-                };
+                let reply = requests::answer(&self.project, &self.core, request, by, status);
                 // When the command returns, the views show what it did.
                 mounts.iter().for_each(|mount| mount.invalidator.flush());
                 reply

@@ -23,15 +23,14 @@
 mod access;
 mod always;
 pub mod ask;
+mod background;
 mod barrier;
 mod boundary;
 mod client;
 mod control;
 mod desktop;
-mod host;
 mod mountpoint;
 mod notifications;
-mod past;
 mod protocol;
 mod recorder;
 mod requests;

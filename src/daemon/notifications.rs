@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 use std::os::unix::ffi::OsStrExt;
-use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
@@ -10,7 +9,9 @@ use crossbeam_channel::Receiver;
 use parking_lot::Mutex;
 
 use super::desktop::Desktop;
-use crate::fs::{Core, ViewId};
+use crate::error::Result;
+use crate::fs::{FileSystem, ViewId, jobs};
+use crate::holding::Change;
 use crate::path::RelPath;
 use crate::project::Project;
 
@@ -29,14 +30,14 @@ pub enum Subscriber {
 }
 
 pub struct Notifications {
-    core: Arc<Mutex<Core>>,
+    core: FileSystem,
     title: String,
     /// Only the last one is notified.
     desktops: Mutex<Vec<(Subscriber, Desktop)>>,
 }
 
 impl Notifications {
-    pub fn new(project: &Project, core: Arc<Mutex<Core>>) -> Self {
+    pub fn new(project: &Project, core: FileSystem) -> Self {
         let name = project.root.file_name().unwrap_or_default();
         let title = format!("Held in {}", encode(name.as_bytes()));
         Self { core, title, desktops: Mutex::default() }
@@ -47,7 +48,7 @@ impl Notifications {
         if let Some(desktop) = desktop {
             self.unsubscribe(subscriber);
             self.desktops.lock().push((subscriber, desktop.clone()));
-            self.core.lock().note_newly_held();
+            self.core.start_noting_newly_held();
         }
     }
 
@@ -58,13 +59,15 @@ impl Notifications {
     /// Shows a notification each time that `bell` says that a path is newly held.
     pub fn deliver(&self, bell: &Receiver<()>) {
         while bell.recv().is_ok() {
-            let paths: HashSet<_> = self.core.lock().take_newly_held();
+            let paths: HashSet<_> = self.core.take_newly_held();
             if paths.is_empty() || self.desktops.lock().is_empty() {
                 continue;
             }
             thread::sleep(SETTLE);
-            let changes = self.core.lock().still_held(&paths);
-            let changes = changes.inspect_err(|error| log::warn!("{error}")).unwrap_or_default();
+            let changes = self
+                .still_held(paths)
+                .inspect_err(|error| log::warn!("{error}"))
+                .unwrap_or_default();
             let labels: Vec<_> = changes.iter().map(|change| change.label().clone()).collect();
             let desktop = self.desktops.lock().last().map(|(_, desktop)| desktop.clone());
             if let Some(desktop) = desktop
@@ -74,6 +77,19 @@ impl Notifications {
                 thread::sleep(PAUSE);
             }
         }
+    }
+
+    /// The changes with one of `paths` that has been held ever since it was taken.
+    fn still_held(&self, paths: HashSet<RelPath>) -> Result<Vec<Change>> {
+        let mut job = self.core.job();
+        let paths = jobs::still_held(&job, paths);
+        if paths.is_empty() {
+            return Ok(Vec::new());
+        }
+        jobs::settle_queue(&mut job);
+        let mut changes = jobs::held(&job)?;
+        changes.retain(|change| change.paths().any(|path| paths.contains(path)));
+        Ok(changes)
     }
 }
 

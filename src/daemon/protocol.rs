@@ -13,14 +13,15 @@ use serde::{Deserialize, Serialize};
 use super::desktop::Desktop;
 use crate::bytes::show;
 use crate::error::Error;
-use crate::fs::undo::Wish;
-use crate::fs::{Explanation, Sweep};
+use crate::fs::Explanation;
+use crate::fs::jobs::Sweep;
+use crate::fs::jobs::undo::Wish;
 use crate::holding::{Change, Note, Queue};
 use crate::jail::{HostRule, Placeholders, RefusedHost, Service};
 use crate::mask::Variable;
 use crate::origins::Hint;
 use crate::path::RelPath;
-use crate::policy::{Decision, Options, RuleInfo, StandingRule};
+use crate::policy::{Options, RuleInfo, StandingRule};
 use crate::profile;
 use crate::references::{Outside, Step};
 use crate::user_environment::UserEnvironment;
@@ -63,9 +64,9 @@ pub enum Request {
     Rebase(Vec<String>),
     /// Drops everything private at or beneath a path. Replies with the number of paths, `usize`.
     Discard(RelPath),
-    /// Replies with [`crate::fs::undo::Undo`]: what it would do or, once that is agreed, has done.
+    /// Replies with [`crate::fs::jobs::undo::Undo`]: what it would do or, once that is agreed, has done.
     Undo(Wish),
-    /// Drops old content from the store. Replies with [`crate::fs::Swept`].
+    /// Drops old content from the store. Replies with [`crate::fs::jobs::Swept`].
     Gc(Sweep),
     /// Replies with `Vec<Explained>`.
     Explain(Vec<RelPath>, Option<Options>),
@@ -154,7 +155,8 @@ pub struct Explained {
 
 impl Explained {
     pub fn new(path: &RelPath, (decision, chain, secret): Explanation) -> Self {
-        let Decision { verdict, rule, tree } = decision;
+        let (verdict, rule, tree) =
+            (decision.verdict(), decision.rule().clone(), decision.tree().cloned());
         Self { path: path.clone(), verdict, rule, tree, chain, secret }
     }
 }

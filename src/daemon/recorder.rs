@@ -1,12 +1,8 @@
 //! Writes the records of one jail or mount.
 
 use std::io;
-use std::sync::Arc;
 
-use parking_lot::Mutex;
-
-use crate::fs::Core;
-use crate::journal::Event;
+use crate::journal::{Event, SharedJournal};
 
 /// Names a jail or a plain mount in the journal.
 #[derive(Clone, Copy)]
@@ -48,13 +44,13 @@ impl RunId {
 
 #[derive(Clone)]
 pub struct Recorder {
-    core: Arc<Mutex<Core>>,
+    journal: SharedJournal,
     id: RunId,
 }
 
 impl Recorder {
-    pub fn new(core: Arc<Mutex<Core>>, id: RunId) -> Self {
-        Self { core, id }
+    pub fn new(journal: SharedJournal, id: RunId) -> Self {
+        Self { journal, id }
     }
 
     pub fn id(&self) -> RunId {
@@ -62,9 +58,9 @@ impl Recorder {
     }
 
     pub fn record(&self, event: Event) -> io::Result<u64> {
-        let mut core = self.core.lock();
-        core.record_posted();
-        core.record(self.id.stamp(event))
+        let mut journal = self.journal.lock();
+        journal.write_posted();
+        journal.append(&self.id.stamp(event))
     }
 
     /// Records the use of a grant, or else its refusal. `event` is told which of the two it is.
@@ -73,8 +69,8 @@ impl Recorder {
         is_granted: impl FnOnce() -> bool,
         event: impl FnOnce(bool) -> Option<Event>,
     ) -> io::Result<()> {
-        let mut core = self.core.lock();
-        let event = event(core.check_grant(is_granted));
-        event.map_or(Ok(()), |event| core.record(self.id.stamp(event)).map(drop))
+        let mut journal = self.journal.lock();
+        let event = event(journal.check_grant(is_granted));
+        event.map_or(Ok(()), |event| journal.append(&self.id.stamp(event)).map(drop))
     }
 }

@@ -6,11 +6,12 @@ use serde_json::Value;
 
 use super::protocol::{Explained, Mounted, REVISION, Request, Status};
 use super::socket::json;
-use super::{access, always, past, rules, run_state};
+use super::{access, always, rules, run_state};
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
 use crate::forward;
-use crate::fs::{Core, Explanation, NoHost, explain_unheld};
+use crate::fs::jobs::undo::{Past, undo};
+use crate::fs::{Explanation, FileSystem, NoNotifier, SystemClock, explain_unheld, jobs};
 use crate::git;
 use crate::holding::Change;
 use crate::journal::{Event, Process};
@@ -25,42 +26,54 @@ use crate::tree::Tree;
 /// `status`: what the daemon knows, if this is the daemon.
 pub fn answer(
     project: &Project,
-    core: &mut Core,
+    core: &FileSystem,
     request: &Request,
     by: &Arc<Process>,
     status: Status,
 ) -> Result<Value> {
     Ok(match request {
         Request::Revision => json(REVISION),
-        Request::Settle => json(core.flush_journal()?),
-        Request::Sign => json(core.flush_journal().and_then(|()| core.notary().catch_up())?),
+        Request::Settle => json(jobs::flush_journal(&mut core.job())?),
+        Request::Sign => json(flush_and_sign(core)?),
         Request::Status => {
             let (last_refused, last_stood_in) = run_state::last_refused(project);
-            let (queue, state_full) = (core.queue()?, core.reached_limit());
+            let mut job = core.job();
+            jobs::settle_queue(&mut job);
+            let (queue, state_full) = (jobs::queue(&mut job)?, jobs::reached_limit(&job));
             json(Status {
                 queue,
                 last_refused,
                 last_stood_in,
-                hints: core.hints().to_vec(),
+                hints: core.hints(),
                 state_full,
                 ..status
             })
         }
-        Request::Resolve(ids) => json(core.changes(ids)?),
-        Request::Approve(ids) => json(core.approve(ids, by)?),
-        Request::ProposeRules(ids) => json(always::propose(project, core, ids)?),
-        Request::ApproveAlways(ids) => json(always::approve(project, core, ids, by)?),
-        Request::Reload => json(rules::reload(project, core, by)?),
-        Request::Reject(ids) => json(core.reject(ids, by)?),
-        Request::Rebase(ids) => json(core.rebase(ids)?),
-        Request::Discard(path) => json(core.discard(path, by)?),
-        Request::Profile(edit) => json(Kept::of(project).edit(edit, |event| {
-            core.record(Event { process: Some(by.clone()), ..event }).doing("write the journal")?;
-            core.flush_journal()
-        })?),
-        Request::Undo(_) | Request::Gc(_) => past::answer(project, || core, request, by)?,
+        Request::Resolve(ids) => json(jobs::changes(&mut core.job(), ids)?),
+        Request::Approve(ids) => json(jobs::approve(&mut core.job(), ids, by)?),
+        Request::ProposeRules(ids) => json(always::propose(project, &mut core.job(), ids)?),
+        Request::ApproveAlways(ids) => json(always::approve(project, &mut core.job(), ids, by)?),
+        Request::Reload => json(rules::reload(project, &mut core.job(), by)?),
+        Request::Reject(ids) => json(jobs::reject(&mut core.job(), ids, by)?),
+        Request::Rebase(ids) => json(jobs::rebase(&mut core.job(), ids)?),
+        Request::Discard(path) => json(jobs::discard(&mut core.job(), path, by)?),
+        Request::Profile(edit) => {
+            let mut job = core.job();
+            json(Kept::of(project).edit(edit, |event| {
+                let event = Event { process: Some(by.clone()), ..event };
+                core.journal().append(&event).doing("write the journal")?;
+                jobs::flush_journal(&mut job)
+            })?)
+        }
+        Request::Undo(wish) => {
+            let policy = rules::load(project, &Default::default())?;
+            let past = Past::read(&project.journal_dir(), wish)?;
+            json(undo(&mut core.job(), past, &policy, wish, by)?)
+        }
+        Request::Gc(sweep) => json(jobs::gc(&mut core.job(), project, sweep, by)?),
         Request::Explain(paths, options) => {
-            let policy = match core.mounted_policy().filter(|_| options.is_none()) {
+            let mounted = jobs::mounted_policy(&core.job());
+            let policy = match mounted.filter(|_| options.is_none()) {
                 Some(policy) => policy,
                 None => rules::load(project, &or_profiles(project, options)?)?,
             };
@@ -73,24 +86,26 @@ pub fn answer(
     })
 }
 
+fn flush_and_sign(core: &FileSystem) -> Result<u64> {
+    jobs::flush_journal(&mut core.job())?;
+    // ssh-agent may take its time, so the job has ended by now.
+    core.journal().notary().catch_up()
+}
+
 /// For a caller that has the project's lock.
 pub fn answer_alone(project: &Project, request: &Request) -> Result<Value> {
-    let mut core = Core::open(project, Box::new(NoHost))?;
+    let core = FileSystem::open(project, Arc::new(NoNotifier), Arc::new(SystemClock))?;
     core.look_outside(Outside::of_this_process());
     // With a broken rule file the queue still opens, and says that no commit lands.
-    if let Some(Ok(policy)) =
-        core.git_needs_policy().then(|| rules::load(project, &Default::default()))
-    {
-        core.judge_commits_by(policy);
-    }
+    jobs::judge_commits_by(&core.job(), || rules::load(project, &Default::default()).ok());
     let by = Process::of_command(std::process::id());
     let by = match request.decides().then(|| by.introduction()) {
-        Some(event) => core.introduce(by, event),
+        Some(event) => core.journal().lock().introduce(by, event),
         None => Arc::new(by),
     };
-    let notary = core.notary();
+    let notary = core.journal().notary();
     let can_sign = Signer::load().map(|signer| notary.sign_with(signer));
-    let reply = answer(project, &mut core, request, &by, Status::default());
+    let reply = answer(project, &core, request, &by, Status::default());
     if notary.is_behind()
         && let Err(error) = can_sign.and_then(|()| notary.catch_up())
     {

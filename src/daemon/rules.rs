@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::protocol::Proposed;
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
-use crate::fs::Core;
+use crate::fs::jobs::{self, Job};
 use crate::journal::{Event, Op, Process};
 use crate::mounts;
 use crate::outer::{self, Above};
@@ -22,12 +22,12 @@ pub fn load(project: &Project, options: &Options) -> Result<Arc<Policy>> {
 }
 
 /// Returns how many views there are. If a file is broken, they all keep the rules that they had.
-pub fn reload(project: &Project, core: &mut Core, by: &Arc<Process>) -> Result<usize> {
-    let (files, views) = (Files::read(project)?, core.mounted_options().len());
+pub fn reload(project: &Project, job: &mut Job, by: &Arc<Process>) -> Result<usize> {
+    let (files, views) = (Files::read(project)?, jobs::mounted_options(job).len());
     files.policy(&Options::default())?;
     if views > 0 {
         let event = Event { op: Op::Reload, process: Some(by.clone()), ..Event::default() };
-        core.replace_policy(|options| files.policy(options), &[event], || Ok(()))?;
+        jobs::replace_policy(job, |options| files.policy(options), &[event], || Ok(()))?;
     }
     Ok(views)
 }
@@ -66,7 +66,10 @@ impl Files {
     }
 
     pub fn with_rules(&self, rules: &[Proposed]) -> Result<Self> {
-        Ok(Self { own: self.own.with_rules(rules.iter().map(|it| &it.rule))?, ..self.clone() })
+        Ok(Self {
+            own: self.own.with_rules(rules.iter().map(|proposed| &proposed.rule))?,
+            ..self.clone()
+        })
     }
 
     /// Writes [`Self::own`] in one step. Its mode stays, and so does a symlink that leads to it.

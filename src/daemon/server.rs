@@ -5,14 +5,13 @@ use std::thread;
 use std::time::Duration;
 
 use crossbeam_channel::{Receiver, bounded};
-use parking_lot::Mutex;
 use rustix::process::{Resource, Rlimit};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::access::Access;
+use super::background::{self, Bells};
 use super::client::call;
 use super::control::Control;
-use super::host::{self, Bells};
 use super::notifications::Notifications;
 use super::protocol::{MountRequest, Mounted, Request};
 use super::rules;
@@ -20,7 +19,7 @@ use super::runs::Runs;
 use super::socket::{self, Lock};
 use super::views::Views;
 use crate::error::{Doing, Result};
-use crate::fs::Core;
+use crate::fs::{FileSystem, SystemClock, jobs};
 use crate::journal::Process;
 use crate::open;
 use crate::project::Project;
@@ -65,9 +64,9 @@ pub fn serve(
     };
     let bells = Bells::default();
     let (ring_held, held) = bounded(1);
-    let (host, background) = host::new(project, bells.clone(), ring_held);
-    let core = Arc::new(Mutex::new(Core::open(project, Box::new(host))?));
-    let notary = core.lock().notary();
+    let (wakers, background) = background::new(project, bells.clone(), ring_held);
+    let core = FileSystem::open(project, Arc::new(wakers), Arc::new(SystemClock))?;
+    let notary = core.journal().notary();
     notary.sign_with(signer);
     let _forwarder = forward::start(project);
     background.start(&core);
@@ -127,7 +126,7 @@ pub fn serve(
     control.finish_replies(Duration::from_secs(1));
     // Once no thread can write, the next daemon need not wait for this process to be torn down.
     if matches!(why, Ok(Stop::NoViews)) {
-        std::mem::forget(core.lock());
+        jobs::unmount_all_and_stop(core.job(), [])?;
     }
     if let Err(error) = notary.catch_up() {
         log::warn!("the latest records are not signed: {error}");

@@ -16,10 +16,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::bytes::show;
+use crate::content::link_to;
 use crate::error::{Doing, Result};
 use crate::own_files;
 use crate::project::Project;
-use crate::tree::inode::link_to;
 
 const SOCKET: &str = "control.sock";
 

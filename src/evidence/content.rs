@@ -1,7 +1,6 @@
 //! Copies into a bundle the content that a run's records name, and lists what it leaves out.
 
 use std::collections::{HashMap, HashSet};
-use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::PathBuf;
 
@@ -12,6 +11,7 @@ use super::Progress;
 use super::archive::{Member, Writer};
 use super::description;
 use super::secrets::{LONGEST_QUOTE, Secrets};
+use crate::content::ReadFile;
 use crate::content::{Packed, is_sparse_digest, sparse_digest};
 use crate::journal::{Event, Op};
 use crate::path::RelPath;
@@ -186,7 +186,7 @@ impl Contents {
 
 /// What may have some content that the store lacks.
 enum Candidate {
-    File(File),
+    File(ReadFile),
     Link(Vec<u8>),
 }
 
@@ -214,7 +214,10 @@ impl Sources<'_> {
         if !matches!(stored, Err(Why::Gone | Why::Altered)) {
             return Ok(stored);
         }
-        let held = want.object.iter().filter_map(|object| File::open(object).ok());
+        let held = want
+            .object
+            .iter()
+            .filter_map(|object| std::fs::File::open(object).ok().map(ReadFile::from));
         let real = want.paths.iter().filter_map(|path| self.open_real(path, want.size));
         for candidate in held.map(Candidate::File).chain(real) {
             let found = match candidate {
@@ -242,7 +245,13 @@ impl Sources<'_> {
         }
     }
 
-    fn copy_file(&self, name: &str, hash: Hash, file: &File, to: &mut Writer) -> io::Result<Found> {
+    fn copy_file(
+        &self,
+        name: &str,
+        hash: Hash,
+        file: &ReadFile,
+        to: &mut Writer,
+    ) -> io::Result<Found> {
         if is_sparse_digest(&hash) {
             return self.copy(name, Some(hash), Packed::of(file)?, to);
         }

@@ -8,7 +8,7 @@ use super::Progress;
 use super::changes::{Changes, FileEdit};
 use super::landed::Landed;
 use crate::error::{Error, Result};
-use crate::fs::GIT_RULE;
+use crate::gate::GIT_RULE;
 use crate::journal::{Event, Op, Reader, Record};
 use crate::path::RelPath;
 use crate::policy::Verdict;

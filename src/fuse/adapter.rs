@@ -1,4 +1,4 @@
-//! Turns fuser's callbacks into calls on the core. No semantics live here.
+//! Turns fuser's callbacks into requests on the core. No semantics live here.
 //!
 //! `copy_file_range` is left unanswered on purpose: the kernel then copies through `write`, which
 //! is gated and hashed.
@@ -12,22 +12,24 @@ use std::time::SystemTime;
 
 use fuser::*;
 use parking_lot::Mutex;
-use rustix::fs::FlockOperation;
+use rustix::fs::{FallocateFlags, FlockOperation, XattrFlags};
 
 use super::callers::Callers;
 use super::convert::{self, errno};
+use super::inotify_replay::Script;
 use super::linger::{Linger, Turn};
-use super::mime::Script;
 use super::mount::Invalidator;
+use super::serving::{ask, park, serve};
 use super::waits::{self, Waits};
-use crate::fs::{self, Caller, Changes, Core, ViewId};
+use crate::fs::requests::{self, Changes, Locking, Waiting, must_wait};
+use crate::fs::{self, Caller, ViewHandle};
+use crate::gate::LockFile;
 use crate::sys::RangeLock;
 use crate::tree;
 use crate::version::{Kind, Shape};
 
 pub struct Adapter {
-    core: Arc<Mutex<Core>>,
-    view: ViewId,
+    view: ViewHandle,
     callers: Arc<Callers>,
     buffer: Mutex<Vec<u8>>,
     waits: Waits,
@@ -40,14 +42,8 @@ pub struct Adapter {
 }
 
 impl Adapter {
-    pub fn new(
-        core: Arc<Mutex<Core>>,
-        view: ViewId,
-        callers: Arc<Callers>,
-        script: Arc<Script>,
-    ) -> Self {
+    pub fn new(view: ViewHandle, callers: Arc<Callers>, script: Arc<Script>) -> Self {
         Self {
-            core,
             view,
             callers,
             buffer: Mutex::default(),
@@ -59,75 +55,87 @@ impl Adapter {
         }
     }
 
+    /// It looks at `/proc`, so the caller must not have the core's lock.
     fn caller(&self, request: &Request) -> Caller {
         let user = || tree::Owner::of_this_process();
         let owner = request
             .uid()
             .zip(request.gid())
             .map_or_else(user, |(uid, gid)| tree::Owner { uid, gid });
-        Caller { view: self.view, owner, process: self.callers.get(request.pid(), owner.uid) }
-    }
-
-    /// Runs what goes on the record, having looked at `/proc` before taking the lock.
-    fn change<T>(&self, request: &Request, change: impl FnOnce(&mut Core, &Caller) -> T) -> T {
-        let caller = self.caller(request);
-        change(&mut self.core.lock(), &caller)
-    }
-
-    fn core<T>(&self, call: impl FnOnce(&mut Core, ViewId) -> T) -> T {
-        call(&mut self.core.lock(), self.view)
-    }
-
-    fn failed_read(&self, request: &Request, node: INodeNo, error: &io::Error) {
-        self.change(request, |core, caller| core.note_failed_read(caller, node.0, error));
+        Caller { view: self.view.id(), owner, process: self.callers.get(request.pid(), owner.uid) }
     }
 
     /// Whether the request is only an echo of a change, which must not be made again.
-    fn is_mime(&self, request: &Request) -> bool {
-        self.script.is_mime(request.pid())
+    fn is_echo(&self, request: &Request) -> bool {
+        self.script.is_replaying(request.pid())
     }
 
-    fn mime_make(&self, parent: INodeNo, name: &OsStr, reply: ReplyEntry) {
-        convert::entry(reply, self.core(|core, view| core.lookup(view, parent.0, name.as_bytes())));
+    /// Makes anything but an open file.
+    fn make(
+        &self,
+        request: &Request,
+        (INodeNo(parent), name): (INodeNo, &OsStr),
+        shape: Shape,
+        target: &[u8],
+        reply: ReplyEntry,
+    ) {
+        let (name, target) = (name.as_bytes().to_vec(), target.to_vec());
+        if self.is_echo(request) {
+            return serve(&self.view, reply, convert::entry, move |core| {
+                requests::lookup(core, parent, &name)
+            });
+        }
+        let caller = self.caller(request);
+        serve(&self.view, reply, convert::entry, move |core| {
+            requests::make(core, &caller, parent, &name, shape, &target)
+        });
     }
 
-    fn sync(&self, node: INodeNo, reply: ReplyEmpty) {
-        let flush = self.core(|core, view| core.fsync(view, node.0));
-        waits::aside(move || convert::empty(reply, flush.and_then(|it| it.run())));
+    fn attributes(&self, INodeNo(node): INodeNo, reply: ReplyAttr) {
+        serve(&self.view, reply, convert::attr, move |core| requests::getattr(core, node));
+    }
+
+    fn sync(&self, INodeNo(node): INodeNo, reply: ReplyEmpty) {
+        let flush = ask(&self.view, |core| requests::fsync(core, node));
+        waits::aside(move || convert::empty(reply, flush.and_then(|flush| flush.run())));
     }
 
     fn take_lock(
         &self,
         request: &Request,
-        (handle, owner, kind): (FileHandle, fs::LockOwner, i32),
+        (FileHandle(handle), owner, kind): (FileHandle, fs::LockOwner, i32),
         sleep: bool,
         reply: ReplyEmpty,
-        take: impl Fn(&std::fs::File) -> io::Result<()> + Send + 'static,
+        take: impl Fn(&LockFile) -> io::Result<()> + Send + 'static,
     ) {
-        let locking = match self.core(|core, view| core.locking(view, handle.0, owner, kind)) {
-            Ok(locking) => locking,
-            Err(error) => return reply.error(errno(error)),
+        let (waits, invalidator) = (self.waits.clone(), self.invalidator.wait().clone());
+        let id = request.request_id();
+        let answer = move |reply: ReplyEmpty, locking: io::Result<Locking>| {
+            let locking = match locking {
+                Ok(locking) => locking,
+                Err(error) => return reply.error(errno(error)),
+            };
+            if !locking.writes_back && !locking.refreshes {
+                let result = take(&locking.file);
+                if !(sleep && waits::is_blocked(&result)) {
+                    return convert::empty(reply, result);
+                }
+            }
+            // The kernel sends requests while it drops pages, so the view's thread must be free.
+            waits.answer(id, reply, move |waiter| {
+                if locking.writes_back {
+                    invalidator.drop_pages(locking.node);
+                }
+                if sleep { waiter.until(|| take(&locking.file)) } else { take(&locking.file) }?;
+                if locking.refreshes {
+                    locking.watcher.iter().for_each(|watcher| watcher.wait());
+                    invalidator.flush();
+                    invalidator.drop_pages(locking.node);
+                }
+                Ok(())
+            });
         };
-        if !locking.writes_back && !locking.refreshes {
-            let result = take(&locking.file);
-            if !(sleep && waits::is_blocked(&result)) {
-                return convert::empty(reply, result);
-            }
-        }
-        // The kernel sends requests while it drops pages, so the view's thread must be free.
-        let invalidator = self.invalidator.wait().clone();
-        self.waits.answer(request.request_id(), reply, move |waiter| {
-            if locking.writes_back {
-                invalidator.drop_pages(locking.node);
-            }
-            if sleep { waiter.until(|| take(&locking.file)) } else { take(&locking.file) }?;
-            if locking.refreshes {
-                locking.watcher.iter().for_each(|watcher| watcher.wait());
-                invalidator.flush();
-                invalidator.drop_pages(locking.node);
-            }
-            Ok(())
-        });
+        serve(&self.view, reply, answer, move |core| requests::locking(core, handle, owner, kind));
     }
 }
 
@@ -154,33 +162,43 @@ impl Filesystem for Adapter {
 
     fn lookup(&self, request: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEntry) {
         let _turn = Turn(&self.linger);
-        let (parent, name) = (parent.0, name.as_bytes());
-        // The answer goes out under the lock, so no notice that outdates it can come first.
-        self.core(|core, view| {
-            if self.is_mime(request) {
-                return match self.script.answer_probe() {
-                    Some(ttl) => convert::absent(reply, Some(ttl)),
-                    None => convert::entry(reply, self.script.lookup(core, view, parent, name)),
-                };
+        let (parent, name) = (parent.0, name.as_bytes().to_vec());
+        if self.is_echo(request) {
+            if let Some(ttl) = self.script.answer_probe() {
+                return convert::absent(reply, Some(ttl));
             }
-            match core.lookup(view, parent, name) {
-                Err(error) if error.raw_os_error() == Some(libc::ENOENT) => {
-                    convert::absent(reply, core.note_absent(view, parent, name));
-                    core.expect_name_in(view, parent);
-                }
-                found => convert::entry(reply, found),
+            let script = self.script.clone();
+            return serve(&self.view, reply, convert::entry, move |core| {
+                script.lookup(core, parent, &name)
+            });
+        }
+        let Ok(mut core) = self.view.request(Waiting::Never) else {
+            return reply.error(Errno::ENOTCONN);
+        };
+        match requests::lookup(&mut core, parent, &name) {
+            Err(error) if must_wait(&error) => {
+                park(&self.view, reply, convert::entry, move |core| {
+                    requests::lookup(core, parent, &name)
+                });
             }
-        });
+            Err(error) if error.raw_os_error() == Some(libc::ENOENT) => {
+                convert::absent(reply, requests::note_absent(&mut core, parent, &name));
+                requests::expect_name_in(&mut core, parent);
+            }
+            found => convert::entry(reply, found),
+        }
     }
 
     fn forget(&self, _: &Request, node: INodeNo, count: u64) {
         let _turn = Turn(&self.linger);
-        self.core(|core, view| core.forget(view, node.0, count));
+        if let Ok(mut core) = self.view.request(Waiting::Never) {
+            requests::forget(&mut core, node.0, count);
+        }
     }
 
     fn getattr(&self, _: &Request, node: INodeNo, _: Option<FileHandle>, reply: ReplyAttr) {
         let _turn = Turn(&self.linger);
-        convert::attr(reply, self.core(|core, view| core.getattr(view, node.0)));
+        self.attributes(node, reply);
     }
 
     fn statx(
@@ -193,7 +211,7 @@ impl Filesystem for Adapter {
         reply: ReplyStatx,
     ) {
         let _turn = Turn(&self.linger);
-        convert::statx(reply, self.core(|core, view| core.getattr(view, node.0)));
+        serve(&self.view, reply, convert::statx, move |core| requests::getattr(core, node.0));
     }
 
     fn setattr(
@@ -216,8 +234,8 @@ impl Filesystem for Adapter {
         reply: ReplyAttr,
     ) {
         let _turn = Turn(&self.linger);
-        if self.is_mime(request) {
-            return convert::attr(reply, self.core(|core, view| core.getattr(view, node.0)));
+        if self.is_echo(request) {
+            return self.attributes(node, reply);
         }
         let changes = Changes {
             mode,
@@ -227,15 +245,27 @@ impl Filesystem for Adapter {
             atime: convert::when(atime),
             mtime: convert::when(mtime),
         };
-        convert::attr(
-            reply,
-            self.change(request, |core, caller| core.setattr(caller, node.0, changes)),
-        );
+        let caller = self.caller(request);
+        serve(&self.view, reply, convert::attr, move |core| {
+            requests::setattr(core, &caller, node.0, changes)
+        });
     }
 
     fn readlink(&self, request: &Request, node: INodeNo, reply: ReplyData) {
-        let target = self.core(|core, view| core.readlink(view, node.0));
-        convert::data(reply, target.inspect_err(|error| self.failed_read(request, node, error)));
+        match ask(&self.view, |core| requests::readlink(core, node.0)) {
+            Ok(target) => reply.data(&target),
+            // Only a failure goes on the record, so only then does it matter who asks.
+            Err(_) => {
+                let caller = self.caller(request);
+                serve(&self.view, reply, convert::data, move |core| {
+                    requests::readlink(core, node.0).inspect_err(|error| {
+                        if !must_wait(error) {
+                            requests::note_failed_read(core, &caller, node.0, error);
+                        }
+                    })
+                });
+            }
+        }
     }
 
     fn mknod(
@@ -249,16 +279,7 @@ impl Filesystem for Adapter {
         _: Owner,
         reply: ReplyEntry,
     ) {
-        if self.is_mime(request) {
-            return self.mime_make(parent, name, reply);
-        }
-        let shape = Shape::from_raw(mode);
-        convert::entry(
-            reply,
-            self.change(request, |core, caller| {
-                core.make(caller, parent.0, name.as_bytes(), shape, b"")
-            }),
-        );
+        self.make(request, (parent, name), Shape::from_raw(mode), b"", reply);
     }
 
     fn mkdir(
@@ -272,16 +293,8 @@ impl Filesystem for Adapter {
         reply: ReplyEntry,
     ) {
         let _turn = Turn(&self.linger);
-        if self.is_mime(request) {
-            return self.mime_make(parent, name, reply);
-        }
         let shape = Shape { kind: Kind::Dir, mode: mode & 0o7777 };
-        convert::entry(
-            reply,
-            self.change(request, |core, caller| {
-                core.make(caller, parent.0, name.as_bytes(), shape, b"")
-            }),
-        );
+        self.make(request, (parent, name), shape, b"", reply);
     }
 
     fn symlink(
@@ -294,38 +307,29 @@ impl Filesystem for Adapter {
         reply: ReplyEntry,
     ) {
         let _turn = Turn(&self.linger);
-        if self.is_mime(request) {
-            return self.mime_make(parent, name, reply);
-        }
-        let (name, target) = (name.as_bytes(), target.as_os_str().as_bytes());
-        convert::entry(
-            reply,
-            self.change(request, |core, caller| {
-                core.make(caller, parent.0, name, Shape::SYMLINK, target)
-            }),
-        );
+        self.make(request, (parent, name), Shape::SYMLINK, target.as_os_str().as_bytes(), reply);
     }
 
     fn unlink(&self, request: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEmpty) {
         let _turn = Turn(&self.linger);
-        if self.is_mime(request) {
+        if self.is_echo(request) {
             return convert::empty(reply, self.script.remove());
         }
-        convert::empty(
-            reply,
-            self.change(request, |core, caller| core.unlink(caller, parent.0, name.as_bytes())),
-        );
+        let (caller, name) = (self.caller(request), name.as_bytes().to_vec());
+        serve(&self.view, reply, convert::empty, move |core| {
+            requests::unlink(core, &caller, parent.0, &name)
+        });
     }
 
     fn rmdir(&self, request: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEmpty) {
         let _turn = Turn(&self.linger);
-        if self.is_mime(request) {
+        if self.is_echo(request) {
             return convert::empty(reply, self.script.remove());
         }
-        convert::empty(
-            reply,
-            self.change(request, |core, caller| core.rmdir(caller, parent.0, name.as_bytes())),
-        );
+        let (caller, name) = (self.caller(request), name.as_bytes().to_vec());
+        serve(&self.view, reply, convert::empty, move |core| {
+            requests::rmdir(core, &caller, parent.0, &name)
+        });
     }
 
     fn rename(
@@ -340,12 +344,12 @@ impl Filesystem for Adapter {
         reply: ReplyEmpty,
     ) {
         let _turn = Turn(&self.linger);
-        let (from, to) = ((parent.0, name.as_bytes()), (new_parent.0, new_name.as_bytes()));
+        let (name, new_name) = (name.as_bytes().to_vec(), new_name.as_bytes().to_vec());
         let flags = rustix::fs::RenameFlags::from_bits_retain(flags.bits());
-        convert::empty(
-            reply,
-            self.change(request, |core, caller| core.rename(caller, from, to, flags)),
-        );
+        let caller = self.caller(request);
+        serve(&self.view, reply, convert::empty, move |core| {
+            requests::rename(core, &caller, (parent.0, &name), (new_parent.0, &new_name), flags)
+        });
     }
 
     fn link(
@@ -357,12 +361,10 @@ impl Filesystem for Adapter {
         reply: ReplyEntry,
     ) {
         let _turn = Turn(&self.linger);
-        convert::entry(
-            reply,
-            self.change(request, |core, caller| {
-                core.link(caller, node.0, parent.0, name.as_bytes())
-            }),
-        );
+        let (caller, name) = (self.caller(request), name.as_bytes().to_vec());
+        serve(&self.view, reply, convert::entry, move |core| {
+            requests::link(core, &caller, node.0, parent.0, &name)
+        });
     }
 
     fn create(
@@ -378,11 +380,10 @@ impl Filesystem for Adapter {
         reply: ReplyCreate,
     ) {
         let _turn = Turn(&self.linger);
-        let (name, mode) = (name.as_bytes(), mode & 0o7777);
-        convert::created(
-            reply,
-            self.change(request, |core, caller| core.create(caller, parent.0, name, mode, flags)),
-        );
+        let (caller, name) = (self.caller(request), name.as_bytes().to_vec());
+        serve(&self.view, reply, convert::created, move |core| {
+            requests::create(core, &caller, parent.0, &name, mode & 0o7777, flags)
+        });
     }
 
     fn tmpfile(
@@ -396,10 +397,10 @@ impl Filesystem for Adapter {
         _: Owner,
         reply: ReplyCreate,
     ) {
-        convert::created(
-            reply,
-            self.change(request, |core, caller| core.tmpfile(caller, mode & 0o7777, flags)),
-        );
+        let caller = self.caller(request);
+        serve(&self.view, reply, convert::created, move |core| {
+            requests::tmpfile(core, &caller, mode & 0o7777, flags)
+        });
     }
 
     fn open(
@@ -411,32 +412,30 @@ impl Filesystem for Adapter {
         reply: ReplyOpen,
     ) {
         let _turn = Turn(&self.linger);
-        if self.is_mime(request) {
+        if self.is_echo(request) {
             // No file has the handle 0, so its release does nothing.
             let flags = FopenFlags::FOPEN_KEEP_CACHE | FopenFlags::FOPEN_NOFLUSH;
             return reply.opened(FileHandle(0), flags);
         }
-        let read_only = flags & (libc::O_ACCMODE | libc::O_TRUNC) == libc::O_RDONLY;
-        if read_only && !self.callers.knows(request.pid()) {
+        let (node, thread) = (node.0, request.pid());
+        if flags & (libc::O_ACCMODE | libc::O_TRUNC) != libc::O_RDONLY {
+            let caller = self.caller(request);
+            return serve(&self.view, reply, convert::opened_to_write, move |core| {
+                requests::open_to_write(core, &caller, node, thread, flags)
+            });
+        }
+        if !self.callers.knows(thread) {
             // Every reader is on the record, whether or not this read is.
             self.caller(request);
         }
-        if read_only && let Some(it) = self.core(|core, view| core.reopen_to_read(view, node.0)) {
-            return reply.opened(FileHandle(it.handle), convert::open_flags(it, true));
+        if let Ok(Some(opened)) = ask(&self.view, |core| requests::reopen_to_read(core, node)) {
+            return convert::opened_to_read(reply, Ok(opened));
         }
-        let opened = match read_only {
-            true => self
-                .change(request, |core, caller| core.open_to_read(caller, node.0, request.pid())),
-            false => self.change(request, |core, caller| {
-                core.open_to_write(caller, node.0, request.pid(), flags)
-            }),
-        };
-        match opened {
-            Ok(opened) => {
-                reply.opened(FileHandle(opened.handle), convert::open_flags(opened, read_only))
-            }
-            Err(error) => reply.error(errno(error)),
-        }
+        let caller = self.caller(request);
+        serve(&self.view, reply, convert::opened_to_read, move |core| {
+            requests::reopen_to_read(core, node)?
+                .map_or_else(|| requests::open_to_read(core, &caller, node, thread), Ok)
+        });
     }
 
     fn read(
@@ -451,9 +450,13 @@ impl Filesystem for Adapter {
         reply: ReplyData,
     ) {
         let _turn = Turn(&self.linger);
+        let file = ask(&self.view, |core| requests::reader(core, handle.0)).inspect_err(|error| {
+            let caller = self.caller(request);
+            if let Ok(mut core) = self.view.request(Waiting::Never) {
+                requests::note_failed_read(&mut core, &caller, node.0, error);
+            }
+        });
         let mut buffer = self.buffer.lock();
-        let file = self.core(|core, view| core.reader(view, handle.0));
-        let file = file.inspect_err(|error| self.failed_read(request, node, error));
         convert::data(reply, file.and_then(|file| convert::read(&file, offset, size, &mut buffer)));
     }
 
@@ -471,12 +474,17 @@ impl Filesystem for Adapter {
     ) {
         let _turn = Turn(&self.linger);
         let appends = flags & libc::O_APPEND != 0 && !how.contains(WriteFlags::FUSE_WRITE_CACHE);
-        let (at, mut reply) = ((!appends).then_some(offset), Some(reply));
-        let written = || reply.take().into_iter().for_each(|it| it.written(data.len() as u32));
-        let result = self.core(|core, view| core.write(view, handle.0, at, data, written));
-        if let (Err(error), Some(reply)) = (result, reply) {
-            reply.error(errno(error));
+        let (at, len, mut reply) = ((!appends).then_some(offset), data.len() as u32, Some(reply));
+        let written = || reply.take().into_iter().for_each(|reply| reply.written(len));
+        let result = ask(&self.view, |core| requests::write(core, handle.0, at, data, written));
+        let (Err(error), Some(reply)) = (result, reply) else { return };
+        if !must_wait(&error) {
+            return reply.error(errno(error));
         }
+        let data = data.to_vec();
+        park(&self.view, reply, convert::written, move |core| {
+            requests::write(core, handle.0, at, &data, || ()).map(|()| len)
+        });
     }
 
     fn lseek(
@@ -489,7 +497,7 @@ impl Filesystem for Adapter {
         reply: ReplyLseek,
     ) {
         let _turn = Turn(&self.linger);
-        let holes = self.core(|core, view| core.holes(view, handle.0));
+        let holes = ask(&self.view, |core| requests::holes(core, handle.0));
         convert::seek(reply, offset, whence, |from| holes?.seek(from));
     }
 
@@ -503,11 +511,10 @@ impl Filesystem for Adapter {
         mode: i32,
         reply: ReplyEmpty,
     ) {
-        let mode = rustix::fs::FallocateFlags::from_bits_retain(mode as u32);
-        convert::empty(
-            reply,
-            self.core(|core, view| core.fallocate(view, handle.0, mode, offset, len)),
-        );
+        let mode = FallocateFlags::from_bits_retain(mode as u32);
+        serve(&self.view, reply, convert::empty, move |core| {
+            requests::fallocate(core, handle.0, mode, offset, len)
+        });
     }
 
     fn flush(
@@ -519,7 +526,9 @@ impl Filesystem for Adapter {
         reply: ReplyEmpty,
     ) {
         let _turn = Turn(&self.linger);
-        self.core(|core, view| core.flush(view, handle.0, owner.0));
+        if let Ok(mut core) = self.view.request(Waiting::Never) {
+            requests::flush(&mut core, handle.0, owner.0);
+        }
         reply.ok();
     }
 
@@ -534,7 +543,9 @@ impl Filesystem for Adapter {
         reply: ReplyEmpty,
     ) {
         let _turn = Turn(&self.linger);
-        self.core(|core, view| core.release(view, handle.0));
+        if let Ok(mut core) = self.view.request(Waiting::Never) {
+            requests::release(&mut core, handle.0);
+        }
         reply.ok();
     }
 
@@ -547,10 +558,10 @@ impl Filesystem for Adapter {
     }
 
     fn opendir(&self, _: &Request, _: INodeNo, _: OpenFlags, reply: ReplyOpen) {
-        match self.no_opendir {
-            true => reply.error(Errno::ENOSYS),
-            false => reply.opened(FileHandle(0), FopenFlags::empty()),
+        if self.no_opendir {
+            return reply.error(Errno::ENOSYS);
         }
+        reply.opened(FileHandle(0), FopenFlags::empty());
     }
 
     fn readdir(
@@ -559,24 +570,11 @@ impl Filesystem for Adapter {
         node: INodeNo,
         _: FileHandle,
         after: u64,
-        mut reply: ReplyDirectory,
+        reply: ReplyDirectory,
     ) {
         let _turn = Turn(&self.linger);
-        let listing = match self.core(|core, view| core.readdir(view, node.0, after)) {
-            Ok(listing) => listing,
-            Err(error) => return reply.error(errno(error)),
-        };
-        for it in &listing[listing.partition_point(|it| it.cookie <= after)..] {
-            if reply.add(
-                INodeNo(it.ino),
-                it.cookie,
-                convert::file_type(it.kind),
-                OsStr::from_bytes(&it.name),
-            ) {
-                break;
-            }
-        }
-        reply.ok();
+        let answer = move |reply, listing| convert::listing(reply, after, listing);
+        serve(&self.view, reply, answer, move |core| requests::readdir(core, node.0, after));
     }
 
     /// Python asks every file whether it is a terminal.
@@ -595,35 +593,22 @@ impl Filesystem for Adapter {
     }
 
     fn statfs(&self, request: &Request, _: INodeNo, reply: ReplyStatfs) {
-        if self.is_mime(request) {
+        if self.is_echo(request) {
             self.script.answer_knock();
         }
-        match self.core(|core, _| core.tree().statfs()) {
-            Ok(it) => reply.statfs(
-                it.f_blocks,
-                it.f_bfree,
-                it.f_bavail,
-                it.f_files,
-                it.f_ffree,
-                it.f_bsize as u32,
-                255,
-                it.f_frsize as u32,
-            ),
-            Err(error) => reply.error(errno(error)),
-        }
+        convert::statfs(reply, self.view.core().tree().statfs());
     }
 
     fn getxattr(&self, _: &Request, node: INodeNo, name: &OsStr, room: u32, reply: ReplyXattr) {
         let _turn = Turn(&self.linger);
-        convert::xattr(
-            reply,
-            room,
-            self.core(|core, view| core.getxattr(view, node.0, name.as_bytes())),
-        );
+        let name = name.as_bytes().to_vec();
+        let answer = move |reply, value| convert::xattr(reply, room, value);
+        serve(&self.view, reply, answer, move |core| requests::getxattr(core, node.0, &name));
     }
 
     fn listxattr(&self, _: &Request, node: INodeNo, room: u32, reply: ReplyXattr) {
-        convert::xattr(reply, room, self.core(|core, view| core.listxattr(view, node.0)));
+        let answer = move |reply, value| convert::xattr(reply, room, value);
+        serve(&self.view, reply, answer, move |core| requests::listxattr(core, node.0));
     }
 
     fn setxattr(
@@ -636,23 +621,18 @@ impl Filesystem for Adapter {
         _: u32,
         reply: ReplyEmpty,
     ) {
-        let flags = rustix::fs::XattrFlags::from_bits_retain(flags as u32);
-        convert::empty(
-            reply,
-            self.change(request, |core, caller| {
-                core.setxattr(caller, node.0, name.as_bytes(), Some(value), flags)
-            }),
-        );
+        let (caller, name) = (self.caller(request), name.as_bytes().to_vec());
+        let (value, flags) = (value.to_vec(), XattrFlags::from_bits_retain(flags as u32));
+        serve(&self.view, reply, convert::empty, move |core| {
+            requests::setxattr(core, &caller, node.0, &name, Some(&value), flags)
+        });
     }
 
     fn removexattr(&self, request: &Request, node: INodeNo, name: &OsStr, reply: ReplyEmpty) {
-        let flags = rustix::fs::XattrFlags::empty();
-        convert::empty(
-            reply,
-            self.change(request, |core, caller| {
-                core.setxattr(caller, node.0, name.as_bytes(), None, flags)
-            }),
-        );
+        let (caller, name) = (self.caller(request), name.as_bytes().to_vec());
+        serve(&self.view, reply, convert::empty, move |core| {
+            requests::setxattr(core, &caller, node.0, &name, None, XattrFlags::empty())
+        });
     }
 
     fn getlk(
@@ -667,12 +647,10 @@ impl Filesystem for Adapter {
         pid: u32,
         reply: ReplyLock,
     ) {
-        let file =
-            self.core(|core, view| core.lock_file(view, handle.0, fs::LockOwner::Records(owner.0)));
-        match file.and_then(|file| RangeLock { kind, start, end, pid }.blocker(&file)) {
-            Ok(it) => reply.locked(it.start, it.end, it.kind, it.pid),
-            Err(error) => reply.error(errno(error)),
-        }
+        let owner = fs::LockOwner::Records(owner.0);
+        serve(&self.view, reply, convert::lock, move |core| {
+            requests::lock_file(core, handle.0, owner)?.blocker(RangeLock { kind, start, end, pid })
+        });
     }
 
     fn setlk(
@@ -694,7 +672,7 @@ impl Filesystem for Adapter {
             (handle, fs::LockOwner::Records(owner.0), kind),
             sleep,
             reply,
-            move |file| lock.set(file),
+            move |file| file.set(lock),
         );
     }
 
@@ -714,7 +692,7 @@ impl Filesystem for Adapter {
             libc::F_WRLCK => FlockOperation::NonBlockingLockExclusive,
             _ => FlockOperation::NonBlockingUnlock,
         };
-        let take = move |file: &std::fs::File| Ok(rustix::fs::flock(file, operation)?);
+        let take = move |file: &LockFile| file.flock(operation);
         self.take_lock(request, (handle, fs::LockOwner::Flock(owner.0), kind), sleep, reply, take);
     }
 }

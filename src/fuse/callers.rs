@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
-use super::census::Census;
+use super::processes::Processes;
 use crate::journal::Process;
 
 const MOMENT: Duration = Duration::from_millis(1);
@@ -17,18 +17,21 @@ const MOST_THREADS: usize = 32;
 
 /// One view's.
 pub struct Callers {
-    pub census: Census,
+    pub processes: Processes,
     threads: Mutex<HashMap<u32, (Witness, Arc<Process>)>>,
 }
 
 impl Callers {
-    pub fn new(census: Census) -> Arc<Self> {
-        Arc::new(Self { census, threads: Mutex::default() })
+    pub fn new(processes: Processes) -> Arc<Self> {
+        Arc::new(Self { processes, threads: Mutex::default() })
     }
 
     /// Whether the thread was known a moment ago, which is enough for a request with no record.
     pub fn knows(&self, thread: u32) -> bool {
-        self.threads.lock().get(&thread).is_some_and(|it| it.0.checked.elapsed() < MOMENT)
+        self.threads
+            .lock()
+            .get(&thread)
+            .is_some_and(|(witness, _)| witness.checked.elapsed() < MOMENT)
     }
 
     /// The thread is waiting for its answer. The caller must not have the core's lock.
@@ -41,7 +44,7 @@ impl Callers {
             return known.clone();
         }
         let Some(witness) = Witness::of(thread) else { return Process::of(thread, uid).into() };
-        let found = self.census.identify(thread, uid);
+        let found = self.processes.identify(thread, uid);
         let mut threads = self.threads.lock();
         threads.retain(|_, (witness, _)| witness.holds());
         if threads.len() >= MOST_THREADS {

@@ -1,17 +1,21 @@
 //! The core's answers as fuser's replies.
 
-use std::fs::File;
+use std::ffi::OsStr;
 use std::io;
-use std::os::unix::fs::FileExt;
+use std::os::unix::ffi::OsStrExt;
+use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
 use fuser::{Errno, FileAttr, FileHandle, FileType, FopenFlags, Generation, INodeNo};
 use fuser::{ReplyAttr, ReplyCreate, ReplyData, ReplyEmpty, ReplyEntry, ReplyXattr, TimeOrNow};
-use fuser::{ReplyLseek, ReplyStatx, StatxAttr};
-use rustix::fs::SeekFrom;
+use fuser::{ReplyDirectory, ReplyLock, ReplyLseek, ReplyOpen, ReplyStatfs, ReplyStatx};
+use fuser::{ReplyWrite, StatxAttr};
+use rustix::fs::{SeekFrom, StatVfs};
 
-use crate::fs::{Attr, Opened};
-use crate::tree::inode::When;
+use crate::content::ReadFile;
+use crate::fs::{Attr, Listed, Opened};
+use crate::sys::RangeLock;
+use crate::tree::When;
 use crate::version::Kind;
 
 pub fn errno(error: io::Error) -> Errno {
@@ -71,19 +75,22 @@ fn attr_ttl(attr: &Attr) -> Duration {
     if attr.node == attr.stat.id.ino { attr.ttl } else { Duration::ZERO }
 }
 
-pub fn open_flags(opened: Opened, read_only: bool) -> FopenFlags {
+fn open_flags(opened: Opened) -> FopenFlags {
     let mut flags = FopenFlags::empty();
     flags.set(FopenFlags::FOPEN_DIRECT_IO, opened.direct);
     flags.set(FopenFlags::FOPEN_KEEP_CACHE, opened.keep_cache);
-    flags.set(FopenFlags::FOPEN_NOFLUSH, read_only || opened.direct);
+    flags.set(FopenFlags::FOPEN_NOFLUSH, opened.direct);
     flags
 }
 
 pub fn entry(reply: ReplyEntry, result: io::Result<Attr>) {
     match result {
-        Ok(it) => {
-            reply.entry_with_ttls(&attr_ttl(&it), &it.ttl, &file_attr(&it, it.node), Generation(0))
-        }
+        Ok(found) => reply.entry_with_ttls(
+            &attr_ttl(&found),
+            &found.ttl,
+            &file_attr(&found, found.node),
+            Generation(0),
+        ),
         Err(error) => reply.error(errno(error)),
     }
 }
@@ -113,10 +120,17 @@ pub fn absent(reply: ReplyEntry, ttl: Option<Duration>) {
 
 pub fn created(reply: ReplyCreate, result: io::Result<(Attr, Opened)>) {
     match result {
-        Ok((it, opened)) => {
+        Ok((found, opened)) => {
             let (attr, handle, flags) =
-                (file_attr(&it, it.node), FileHandle(opened.handle), open_flags(opened, false));
-            reply.created_with_ttls(&attr_ttl(&it), &it.ttl, &attr, Generation(0), handle, flags);
+                (file_attr(&found, found.node), FileHandle(opened.handle), open_flags(opened));
+            reply.created_with_ttls(
+                &attr_ttl(&found),
+                &found.ttl,
+                &attr,
+                Generation(0),
+                handle,
+                flags,
+            );
         }
         Err(error) => reply.error(errno(error)),
     }
@@ -124,7 +138,7 @@ pub fn created(reply: ReplyCreate, result: io::Result<(Attr, Opened)>) {
 
 pub fn attr(reply: ReplyAttr, result: io::Result<Attr>) {
     match result {
-        Ok(it) => reply.attr(&it.ttl, &file_attr(&it, it.stat.id.ino)),
+        Ok(found) => reply.attr(&found.ttl, &file_attr(&found, found.stat.id.ino)),
         Err(error) => reply.error(errno(error)),
     }
 }
@@ -174,7 +188,7 @@ pub fn data(reply: ReplyData, result: io::Result<impl AsRef<[u8]>>) {
 
 /// Reads all that there is of `size` bytes: to the kernel, a short read is the end of the file.
 pub fn read<'a>(
-    file: &File,
+    file: &ReadFile,
     offset: u64,
     size: u32,
     buffer: &'a mut Vec<u8>,
@@ -195,6 +209,67 @@ pub fn xattr(reply: ReplyXattr, room: u32, result: io::Result<Vec<u8>>) {
         Ok(value) if room == 0 => reply.size(value.len() as u32),
         Ok(value) if value.len() > room as usize => reply.error(Errno::ERANGE),
         Ok(value) => reply.data(&value),
+        Err(error) => reply.error(errno(error)),
+    }
+}
+
+pub fn opened_to_read(reply: ReplyOpen, result: io::Result<Opened>) {
+    match result {
+        Ok(opened) => {
+            reply.opened(FileHandle(opened.handle), open_flags(opened) | FopenFlags::FOPEN_NOFLUSH)
+        }
+        Err(error) => reply.error(errno(error)),
+    }
+}
+
+pub fn opened_to_write(reply: ReplyOpen, result: io::Result<Opened>) {
+    match result {
+        Ok(opened) => reply.opened(FileHandle(opened.handle), open_flags(opened)),
+        Err(error) => reply.error(errno(error)),
+    }
+}
+
+pub fn written(reply: ReplyWrite, result: io::Result<u32>) {
+    match result {
+        Ok(len) => reply.written(len),
+        Err(error) => reply.error(errno(error)),
+    }
+}
+
+/// As many of the entries after the cookie `after` as the reply has room for.
+pub fn listing(mut reply: ReplyDirectory, after: u64, result: io::Result<Arc<[Listed]>>) {
+    let listing = match result {
+        Ok(listing) => listing,
+        Err(error) => return reply.error(errno(error)),
+    };
+    for entry in &listing[listing.partition_point(|entry| entry.cookie <= after)..] {
+        let name = OsStr::from_bytes(&entry.name);
+        if reply.add(INodeNo(entry.ino), entry.cookie, file_type(entry.kind), name) {
+            break;
+        }
+    }
+    reply.ok();
+}
+
+pub fn statfs(reply: ReplyStatfs, result: io::Result<StatVfs>) {
+    match result {
+        Ok(disk) => reply.statfs(
+            disk.f_blocks,
+            disk.f_bfree,
+            disk.f_bavail,
+            disk.f_files,
+            disk.f_ffree,
+            disk.f_bsize as u32,
+            255,
+            disk.f_frsize as u32,
+        ),
+        Err(error) => reply.error(errno(error)),
+    }
+}
+
+pub fn lock(reply: ReplyLock, result: io::Result<RangeLock>) {
+    match result {
+        Ok(lock) => reply.locked(lock.start, lock.end, lock.kind, lock.pid),
         Err(error) => reply.error(errno(error)),
     }
 }

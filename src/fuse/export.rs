@@ -3,7 +3,6 @@
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
-use std::fs::File;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -16,6 +15,7 @@ use parking_lot::Mutex;
 use super::convert::{self, errno};
 use super::{Callers, Stale};
 use crate::bytes::show;
+use crate::content::ReadFile;
 use crate::error::{Doing, Error, Result};
 use crate::fs::{Attr, ROOT};
 use crate::journal::Process;
@@ -65,7 +65,7 @@ struct State {
     /// Each node's path and lookup count.
     nodes: HashMap<u64, (RelPath, u64)>,
     ids: HashMap<RelPath, u64>,
-    files: HashMap<u64, (RelPath, File)>,
+    files: HashMap<u64, (RelPath, ReadFile)>,
     listings: HashMap<u64, (RelPath, Vec<DirEntry>)>,
     last_number: u64,
     read: HashSet<RelPath>,
@@ -342,7 +342,7 @@ impl Filesystem for Server {
         let state = self.state.lock();
         let file =
             state.files.get(&handle.0).map(|(_, file)| file).ok_or(rustix::io::Errno::ACCESS);
-        convert::seek(reply, offset, whence, |from| Ok(rustix::fs::seek(file?, from)?));
+        convert::seek(reply, offset, whence, |from| file?.seek(from));
     }
 
     fn readlink(&self, _: &Request, node: INodeNo, reply: ReplyData) {

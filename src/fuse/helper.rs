@@ -18,6 +18,7 @@ const VARIABLE: &str = "FUSERMOUNT_PATH";
 const NAME: &str = "fusermount3";
 
 pub fn check_device() -> Result<()> {
+    #[expect(clippy::disallowed_methods, reason = "opens the device, and writes nothing")]
     let Err(cause) = OpenOptions::new().read(true).write(true).open("/dev/fuse") else {
         return Ok(());
     };

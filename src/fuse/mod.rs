@@ -2,13 +2,14 @@
 
 mod adapter;
 mod callers;
-mod census;
 mod convert;
 mod export;
 mod helper;
+mod inotify_replay;
 mod linger;
-mod mime;
 mod mount;
+mod processes;
+mod serving;
 mod stale;
 mod waits;
 

@@ -14,14 +14,13 @@ use parking_lot::Mutex;
 
 use super::adapter::Adapter;
 use super::callers::Callers;
-use super::census::Census;
-use super::mime::{Job, Mime, Script};
+use super::inotify_replay::{Job, Replayer, Script};
+use super::processes::Processes;
 use super::stale::Stale;
 use crate::bytes::show;
 use crate::error::{Error, Result};
-use crate::fs::{Core, NodeId, Notice, ROOT, SecretGrants, ViewId};
+use crate::fs::{NodeId, Notice, ROOT, SecretGrants, ViewHandle};
 use crate::path::RelPath;
-use crate::tree::Tree;
 
 /// How many echoes may keep a notice waiting.
 const BATCH: usize = 64;
@@ -45,7 +44,7 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn mount(core: &Arc<Mutex<Core>>, view: ViewId, how: MountConfig) -> Result<Self> {
+    pub fn mount(view: &ViewHandle, how: MountConfig) -> Result<Self> {
         let mut config = Config::default();
         config.acl = if how.allow_other { SessionACL::All } else { SessionACL::Owner };
         config.mount_options = vec![
@@ -58,8 +57,8 @@ impl Session {
             MountOption::RW,
         ];
         let script = Arc::new(Script::default());
-        let callers = Callers::new(Census::new(core.clone(), core.lock().run_of(view)));
-        let adapter = Adapter::new(core.clone(), view, callers.clone(), script.clone());
+        let callers = Callers::new(Processes::new(view.core().journal().clone(), view.run()));
+        let adapter = Adapter::new(view.clone(), callers.clone(), script.clone());
         let (linger, for_locks) = (adapter.linger.clone(), adapter.invalidator.clone());
         let session = fuser::Session::new(adapter, how.mountpoint, &config);
         let session = session.map_err(|cause| {
@@ -80,13 +79,12 @@ impl Session {
         if let Ok(device) = session.as_fd().try_clone_to_owned() {
             linger.device.get_or_init(|| device);
         }
-        core.lock().start_echoes(view);
-        let mime = Mime::start(script, how.mountpoint.into());
+        view.start_echoes();
+        let replayer = Replayer::start(script, how.mountpoint.into());
         let notifier = Mutex::new(session.notifier());
-        let (secrets, revoker) =
-            (core.lock().secret_grants(view), Arc::new(session.notifier().into()));
+        let (secrets, revoker) = (view.secret_grants(), Arc::new(session.notifier().into()));
         let invalidator =
-            Arc::new(Invalidator { core: core.clone(), view, notifier, mime, secrets, revoker });
+            Arc::new(Invalidator { view: view.clone(), notifier, replayer, secrets, revoker });
         for_locks.get_or_init(|| invalidator.clone());
         Ok(Self { session, invalidator, callers })
     }
@@ -100,10 +98,9 @@ impl Session {
 }
 
 pub struct Invalidator {
-    core: Arc<Mutex<Core>>,
-    view: ViewId,
+    view: ViewHandle,
     notifier: Mutex<Notifier>,
-    mime: Mime,
+    replayer: Replayer,
     secrets: SecretGrants,
     /// For revoked secrets. Whoever has `notifier` may be waiting for the core.
     revoker: Arc<Mutex<Notifier>>,
@@ -132,7 +129,7 @@ impl Invalidator {
     /// Sends notices and echoes whenever `bell` rings, until it closes.
     pub fn attend(&self, bell: &Receiver<()>) {
         if self.forgets_absence() {
-            self.core.lock().allow_absence(self.view);
+            self.view.allow_absence();
         }
         while bell.recv().is_ok() {
             while let Some(took) = self.send_batch() {
@@ -147,27 +144,27 @@ impl Invalidator {
     /// Some kernels take the notice about a missing name, and go on believing that it is missing.
     fn forgets_absence(&self) -> bool {
         let notifier = self.notifier.lock();
-        let Ok(name) = Tree::temp_name() else { return false };
-        let is_asked = || self.mime.perform(Job::Probe(name.clone()));
+        let Ok(name) = crate::tree::temp_name() else { return false };
+        let is_asked = || self.replayer.perform(Job::Probe(name.clone()));
         is_asked() && notifier.expire_entry(INodeNo(ROOT), name.as_ref()).is_ok() && is_asked()
     }
 
     /// Returns how long the echoes took, if there were any.
     fn send_batch(&self) -> Option<Duration> {
         let notifier = self.notifier.lock();
-        let echoes = self.core.lock().take_echoes(self.view, BATCH);
+        let echoes = self.view.take_echoes(BATCH);
         // Whoever hears an echo must find the change.
         self.send_notices(&notifier);
         if echoes.is_empty() {
             return None;
         }
         let start = Instant::now();
-        self.mime.perform(Job::Echo(echoes));
+        self.replayer.perform(Job::Echo(echoes));
         Some(start.elapsed())
     }
 
     fn send_notices(&self, notifier: &Notifier) {
-        let notices = self.core.lock().take_notices(self.view);
+        let notices = self.view.take_notices();
         for notice in notices {
             // An error means that the kernel has forgotten it already, or that the view has gone.
             let _ = match notice {

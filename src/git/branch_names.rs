@@ -79,15 +79,14 @@ impl BranchNames {
         self.0.values().flat_map(InRepository::targets).collect()
     }
 
-    /// The means to learn what any commit of a repository names.
-    pub fn of_commits(&mut self, tree: &Tree, repository: &Repository) -> &mut CommitNames {
-        let commits = &mut self.0.entry(repository.dir.clone()).or_default().commits;
+    /// What bears on the names of any commit in a repository.
+    pub fn setting_of(&self, tree: &Tree, repository: &Repository) -> Setting {
         let (project, root) = (tree.path().unwrap_or_default(), repository.root());
-        // A bare repository, or one that only the views have, gets no refresh.
-        if (&commits.setting().project, &commits.setting().root) != (&project, &root) {
-            *commits = CommitNames::new(Setting { project, root, ..Setting::default() });
+        match self.0.get(&repository.dir).map(|known| known.commits.setting()) {
+            Some(known) if (&known.project, &known.root) == (&project, &root) => known.clone(),
+            // A bare repository, or one that only the views have, gets no refresh.
+            _ => Setting { project, root, ..Setting::default() },
         }
-        commits
     }
 
     /// The git directories whose refs matter.

@@ -17,18 +17,18 @@ use super::lfs::Pointer;
 use super::objects::Objects;
 use super::refs::{Area, Refs, read_head};
 use super::repository::Repository;
-use super::state::{Approval, Fork};
+use super::state::{Fork, PathVersion};
 use super::unseen::Unseen;
 use super::{OBJECT_LIMIT, format};
 use crate::path::RelPath;
 use crate::policy::inspect::style_sheet::{is_style_sheet, loads_code};
 use crate::policy::{Builtin, RuleInfo};
-use crate::references::References;
+use crate::references::{References, Target};
 use crate::tree::Tree;
 use crate::version::{Shape, Version};
 
 /// The gate's word on paths of the project.
-pub trait Gate {
+pub trait Verdicts {
     /// The rule that gates a write. `committed` says what else the commit has, and `naming` is the
     /// rule by which an approved file names the path, if one does.
     fn rule(
@@ -56,6 +56,9 @@ pub trait Gate {
 
     /// Whether the options let a gated file land without a decision at all.
     fn lands_unasked(&self) -> bool;
+
+    /// Has the views' writes to these files held, as if the commit that names them had landed.
+    fn hold_until_synced(&self, targets: &[Target]);
 }
 
 /// A gated version in a commit, which nobody has approved.
@@ -78,11 +81,11 @@ pub struct Carried {
 
 pub struct Checker<'a> {
     pub tree: &'a Tree,
-    pub gate: &'a dyn Gate,
+    pub verdicts: &'a dyn Verdicts,
     pub repository: &'a Repository,
     pub objects: &'a Objects<'a>,
     pub finder: Finder<'a>,
-    pub approved: &'a BTreeSet<Approval>,
+    pub approved: &'a BTreeSet<PathVersion>,
     /// What the real tree and the branches name.
     pub named: &'a References,
     pub unseen: &'a Unseen,
@@ -181,7 +184,7 @@ impl<'a> Checker<'a> {
     }
 
     pub fn is_real(&self, place: &RelPath, version: Option<Version>) -> bool {
-        self.real_version(place).is_some_and(|real| Approval::is_same(real, version))
+        self.real_version(place).is_some_and(|real| PathVersion::is_same(real, version))
     }
 
     /// The real tree's version of `place`, if the host's git would convert its text into `item`.
@@ -193,7 +196,7 @@ impl<'a> Checker<'a> {
         };
         let blob = *self.real.blobs.borrow_mut().entry(place.clone()).or_insert_with(convert);
         let as_item = Version { kind: item.shape().kind, mode: item.shape().mode, ..real };
-        let is_same = blob == Some(item.id) && Approval::is_same(Some(real), Some(as_item));
+        let is_same = blob == Some(item.id) && PathVersion::is_same(Some(real), Some(as_item));
         is_same.then_some(real)
     }
 
@@ -227,7 +230,7 @@ impl<'a> Checker<'a> {
             if item.is_gitlink() {
                 return Some(RuleInfo::builtin(Builtin::Gitlink));
             }
-            let rule = |naming| self.gate.rule(&place, item.shape(), &committed, naming);
+            let rule = |naming| self.verdicts.rule(&place, item.shape(), &committed, naming);
             rule(naming).or_else(|| {
                 let mut versions = [difference.old, new].into_iter().flatten();
                 let has_code = versions.any(|item| self.is_sheet_with_code(&place, item));
@@ -275,11 +278,12 @@ impl<'a> Checker<'a> {
             }
             let item = difference.new;
             let converted = if *is_unseen { None } else { self.converted(&path, item) };
-            if converted.is_some() && self.approved.contains(&Approval::new(&path, converted)) {
+            if converted.is_some() && self.approved.contains(&PathVersion::new(&path, converted)) {
                 continue;
             }
             // With the held file's line ends, the two are shown as one.
-            let held = converted.filter(|form| self.gate.holds(&path, &|| Some(*form)).is_some());
+            let held =
+                converted.filter(|form| self.verdicts.holds(&path, &|| Some(*form)).is_some());
             let host_has =
                 item.is_none_or(|item| item.is_gitlink() || self.objects.host_has(&item.id));
             let repeats = (host_has && !is_unseen).then(|| difference.clone());
@@ -302,7 +306,7 @@ impl<'a> Checker<'a> {
     /// `main` is the suspect's path in the main work tree, and `places` has it in each work tree.
     fn is_cleared(&self, suspect: &Suspect, main: &RelPath, places: &[RelPath]) -> Result<bool> {
         let version = suspect.version;
-        let is_approved = |place| self.approved.contains(&Approval::new(place, version));
+        let is_approved = |place| self.approved.contains(&PathVersion::new(place, version));
         if places.iter().chain([main]).any(is_approved) {
             return Ok(true);
         }
@@ -318,7 +322,7 @@ impl<'a> Checker<'a> {
             (_, Some(new)) => {
                 // In another work tree the same path may pass, and then nobody has seen it.
                 let is_gated = |place: &RelPath| {
-                    self.gate.rule(place, new.shape(), &|_| false, self.naming(place)).is_some()
+                    self.verdicts.rule(place, new.shape(), &|_| false, self.naming(place)).is_some()
                 };
                 let mut real = places.iter().filter(|place| {
                     self.is_real(place, version) || self.real_form(place, Some(new)).is_some()
@@ -330,14 +334,16 @@ impl<'a> Checker<'a> {
 
     /// `edit` leads to the commit's `tree`.
     pub fn is_inert(&self, rule: &RuleInfo, tree: &ObjectId, edit: &Difference) -> Result<bool> {
-        let Some(new) = edit.new.filter(|_| self.gate.can_be_inert(rule)) else { return Ok(false) };
+        let Some(new) = edit.new.filter(|_| self.verdicts.can_be_inert(rule)) else {
+            return Ok(false);
+        };
         if edit.old.iter().chain([&new]).any(|item| item.shape() != Shape::FILE) {
             return Ok(false);
         }
         let old = edit.old.map(|item| self.content(item)).transpose()?;
         let (place, new) =
             (self.repository.root().append(&edit.path), self.content_in(tree, &edit.path, new)?);
-        Ok(self.gate.is_inert(rule, &place, old.as_deref(), &new))
+        Ok(self.verdicts.is_inert(rule, &place, old.as_deref(), &new))
     }
 
     /// Whether the host's submodule at `root` is at `commit`, or has it on a branch.
@@ -379,7 +385,7 @@ impl<'a> Checker<'a> {
                 if self.tree.file(&place).is_ok_and(|it| {
                     it.is_some_and(|it| it.metadata().is_ok_and(|it| it.len() <= OBJECT_LIMIT))
                 }) && self
-                    .gate
+                    .verdicts
                     .rule(&place, Shape::FILE, &|_| false, self.naming(&place))
                     .is_none()
                     && (fork.written.contains(&path)

@@ -3,8 +3,6 @@
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
-use std::fs::File;
-use std::io::Seek;
 use std::path::Path;
 
 use gix_filter::Pipeline;
@@ -17,6 +15,7 @@ use super::BLOB_LIMIT;
 use super::attributes::{Attributes, Texts};
 use super::config::Config;
 use super::lfs::{self, Pointer};
+use crate::content::{ReadAt, ReadFile};
 use crate::path::RelPath;
 use crate::tree::Tree;
 
@@ -108,7 +107,7 @@ impl<'a> Conversion<'a> {
 
     /// The blob that `git add` would make of `file` if it were at `path`. `None` if nothing
     /// converts it, or if a filter does that holdfs does not know.
-    pub fn blob_of(&self, path: &RelPath, file: &File) -> Option<ObjectId> {
+    pub fn blob_of(&self, path: &RelPath, file: &ReadFile) -> Option<ObjectId> {
         if self.settings().attributes.filter(path).as_deref() == Some(lfs::FILTER) {
             return self.id_of(&Pointer::of(file).ok()?.text());
         }
@@ -116,14 +115,13 @@ impl<'a> Conversion<'a> {
     }
 
     /// As [`Self::blob_of`], but `None` for an LFS file too.
-    pub fn text_blob_of(&self, path: &RelPath, mut file: &File) -> Option<ObjectId> {
+    pub fn text_blob_of(&self, path: &RelPath, file: &ReadFile) -> Option<ObjectId> {
         if file.metadata().ok()?.len() > BLOB_LIMIT {
             return None;
         }
-        file.rewind().ok()?;
         let mut pipeline = self.pipeline(path)?;
         let converted = pipeline.convert_to_git(
-            file,
+            ReadAt::new(file, 0),
             Path::new(path.as_os_str()),
             &mut |_, outcome| self.settings().attributes.look_up(path, outcome),
             &mut |_| Ok(None),

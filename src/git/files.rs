@@ -1,12 +1,12 @@
 //! One side's files, as git reads and writes them.
 
-use std::fs::File;
 use std::io;
 use std::path::PathBuf;
 
 use super::fault::{Result, refuse};
+use crate::content::{ReadFile, link_to, read_up_to};
 use crate::path::RelPath;
-use crate::tree::{Tree, inode};
+use crate::tree::Tree;
 use crate::version::Kind;
 
 /// `rest`, a constant, beneath `dir`.
@@ -16,7 +16,7 @@ pub fn at(dir: &RelPath, rest: &str) -> RelPath {
 
 pub trait Files {
     /// `None` unless a regular file is there.
-    fn file(&self, path: &RelPath) -> io::Result<Option<File>>;
+    fn file(&self, path: &RelPath) -> io::Result<Option<ReadFile>>;
 
     fn children(&self, dir: &RelPath) -> io::Result<Vec<(RelPath, Kind)>>;
 
@@ -29,13 +29,13 @@ pub trait Files {
 
     fn content(&self, path: &RelPath, limit: u64) -> Result<Option<Vec<u8>>> {
         let Some(file) = self.file(path)? else { return Ok(None) };
-        let content = inode::read_up_to(&file, limit)?;
+        let content = read_up_to(&file, limit)?;
         content.map(Some).ok_or_else(|| refuse(format_args!("{path} has over {limit} bytes")))
     }
 }
 
 impl Files for Tree {
-    fn file(&self, path: &RelPath) -> io::Result<Option<File>> {
+    fn file(&self, path: &RelPath) -> io::Result<Option<ReadFile>> {
         let is_file = self.stat(path)?.is_some_and(|it| it.shape.kind == Kind::File);
         match is_file.then(|| self.open(path)).transpose() {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
@@ -48,11 +48,11 @@ impl Files for Tree {
     }
 
     fn has(&self, path: &RelPath) -> bool {
-        self.peek(path).is_ok()
+        self.exists(path)
     }
 
     fn location(&self, path: &RelPath) -> Option<PathBuf> {
-        std::fs::read_link(inode::link_to(&self.peek(path).ok()?)).ok()
+        std::fs::read_link(link_to(&self.inode(path).ok()?)).ok()
     }
 }
 

@@ -71,7 +71,7 @@ impl Index {
         };
         let unreadable = || refuse(format_args!("{path} cannot be read"));
         let written = Stat::of(&file)?.mtime;
-        let bytes = crate::tree::inode::read_up_to(&file, FILE_LIMIT)?.ok_or_else(unreadable)?;
+        let bytes = crate::content::read_up_to(&file, FILE_LIMIT)?.ok_or_else(unreadable)?;
         let state = super::index_file::decode(files, &path, bytes, written, hash)?;
         Ok(Self { state, written, fresh: HashSet::new() })
     }

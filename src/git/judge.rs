@@ -13,7 +13,7 @@ use super::fault::{Result, refuse};
 use super::history;
 use super::names::CommitNames;
 use super::objects::Commit;
-use super::state::{Approval, Fork};
+use super::state::{Fork, PathVersion};
 use crate::path::RelPath;
 use crate::policy::{Builtin, Policy, RuleInfo, stand_in};
 use crate::references::References;
@@ -212,14 +212,16 @@ impl Judge<'_, '_> {
 
     /// The rule for a version that a view holds, or that has waited under stricter options.
     fn rule_of_version(&self, difference: &Difference) -> Option<Arc<RuleInfo>> {
-        let Checker { repository, gate, .. } = self.checker;
+        let Checker { repository, verdicts, .. } = self.checker;
         let version =
             std::cell::LazyCell::new(|| self.checker.version(difference.new).ok().flatten());
         let main = repository.root().append(&difference.path);
         let has_waited = || {
-            self.fork.has_gated(&main) && self.fork.gated.contains(&Approval::new(&main, *version))
+            self.fork.has_gated(&main)
+                && self.fork.gated.contains(&PathVersion::new(&main, *version))
         };
-        let held = repository.places(&difference.path).find_map(|at| gate.holds(&at, &|| *version));
+        let held =
+            repository.places(&difference.path).find_map(|at| verdicts.holds(&at, &|| *version));
         held.or_else(|| has_waited().then(|| RuleInfo::builtin(Builtin::Waited)))
     }
 

@@ -1,5 +1,7 @@
 //! Whether something can go because the host's commits have all of it.
 
+use std::collections::BTreeMap;
+
 use gix_object::Kind;
 
 use super::diff::Finder;
@@ -9,6 +11,7 @@ use super::history::Reach;
 use super::index::Index;
 use super::objects::Objects;
 use super::refs::{Area, Refs, read_head};
+use super::state::PathVersion;
 use super::{FILE_LIMIT, format};
 use crate::path::RelPath;
 use crate::version::Version;
@@ -37,9 +40,38 @@ pub fn is_all_committed(
     check().unwrap_or(false)
 }
 
-/// What the linked work tree with the git directory `own` has committed at each of `paths`. `None`
-/// if it has anything staged, or a commit that no branch has.
-pub fn spent(
+/// A linked work tree that has nothing of its own, so that nothing is lost if it is removed.
+pub struct SpentWorkTree {
+    own: RelPath,
+    root: RelPath,
+    /// What its commit has at the paths that were asked about.
+    committed: BTreeMap<RelPath, Option<Version>>,
+}
+
+impl SpentWorkTree {
+    /// For the work tree at `root`, with the git directory `own`, and its files at `paths`. `None` if
+    /// it has anything staged, or a commit that no branch has.
+    pub fn prove(
+        host: &dyn Files,
+        common: &RelPath,
+        (own, root): (&RelPath, &RelPath),
+        paths: Vec<RelPath>,
+    ) -> Option<Self> {
+        let inside: Vec<_> =
+            paths.iter().map(|path| path.strip_prefix(root)).collect::<Option<_>>()?;
+        let committed = paths.into_iter().zip(committed(host, common, own, &inside)?).collect();
+        Some(Self { own: own.clone(), root: root.clone(), committed })
+    }
+
+    pub fn covers_removal(&self, path: &RelPath, old: Option<Version>) -> bool {
+        path.starts_with(&self.own)
+            || *path == at(&self.root, ".git")
+            || path.starts_with(&self.root) && old.is_none_or(Version::is_dir)
+            || self.committed.get(path).is_some_and(|version| PathVersion::is_same(*version, old))
+    }
+}
+
+fn committed(
     host: &dyn Files,
     common: &RelPath,
     own: &RelPath,

@@ -3,16 +3,15 @@
 //! Like git's own objects, the views' are private. One lands with the first commit that has its
 //! pointer, once it has hashed to its name.
 
-use std::fs::File;
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, Read, Write};
 
 use gix_hash::ObjectId;
 
 use super::fault::{Result, refuse};
 use super::files::{Files, at};
-use super::host::Host;
+use super::real_git::RealGit;
 use super::{BLOB_LIMIT, READ_LIMIT};
-use crate::content::hash_file;
+use crate::content::{ReadAt, ReadFile, hash_file};
 use crate::path::RelPath;
 use crate::version::Hash;
 
@@ -44,14 +43,13 @@ impl Pointer {
     }
 
     /// The pointer that git-lfs makes for the content of `file`, which also goes to `copy`.
-    fn for_content(mut file: &File, copy: impl Write) -> io::Result<Self> {
-        file.rewind()?;
+    fn for_content(file: &ReadFile, copy: impl Write) -> io::Result<Self> {
         let mut hashing = gix_hash::io::Write::new(copy, gix_hash::Kind::Sha256);
-        let size = io::copy(&mut file.take(READ_LIMIT), &mut hashing)?;
+        let size = io::copy(&mut ReadAt::new(file, 0).take(READ_LIMIT), &mut hashing)?;
         Ok(Self { id: hashing.hash.try_finalize().map_err(io::Error::other)?, size })
     }
 
-    pub fn of(file: &File) -> io::Result<Self> {
+    pub fn of(file: &ReadFile) -> io::Result<Self> {
         Self::for_content(file, io::sink())
     }
 
@@ -67,7 +65,7 @@ impl Pointer {
     }
 
     /// Copies an object, and fails unless what was copied is what this pointer names.
-    fn copy_checked(&self, object: &File, copy: impl Write) -> Result<()> {
+    fn copy_checked(&self, object: &ReadFile, copy: impl Write) -> Result<()> {
         if self.size > READ_LIMIT {
             let limit = READ_LIMIT >> 30;
             return Err(refuse(format_args!("LFS object {} is larger than {limit} GiB", self.id)));
@@ -124,7 +122,7 @@ impl<'a> LfsStore<'a> {
 
     /// If `blob` is a pointer to an object that only the views have, gives the host that object and
     /// returns its hash. One that neither has is left to the LFS server, as after a fetch.
-    pub fn import(&self, blob: &[u8], writer: &Host) -> Result<Option<Hash>> {
+    pub(super) fn import(&self, blob: &[u8], writer: &RealGit) -> Result<Option<Hash>> {
         let Some(pointer) = Pointer::find(blob) else { return Ok(None) };
         let path = pointer.path(&self.dir);
         let Some(object) = self.view.file(&path)?.filter(|_| !self.host.has(&path)) else {
@@ -138,6 +136,8 @@ impl<'a> LfsStore<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::gate::{Bench, GitWrites};
+    use crate::git::GitGate;
     use crate::tree::Tree;
 
     /// The SHA-256 of `abc`.
@@ -193,10 +193,12 @@ mod tests {
     #[test]
     fn only_an_object_that_matches_its_hash_is_imported() {
         for (object, expected) in [("abc", Some(b"abc".to_vec())), ("abd", None)] {
-            let ((_host_dir, host), (_view_dir, view)) = (side_with(None), side_with(Some(object)));
-            let top = RelPath::root();
-            let store = LfsStore::new(&host, &view, &top);
-            let imported = store.import(&pointer().text(), &Host::new(&host, &top).unwrap());
+            let (bench, (_view_dir, view)) = (Bench::new(), side_with(Some(object)));
+            let (host, top) = (&bench.tree, RelPath::root());
+            let gate = GitWrites::new(&bench.gate, &|record| record);
+            gate.record(&top, "a test".into()).unwrap();
+            let writer = RealGit::new(host, &gate, &top).unwrap();
+            let imported = LfsStore::new(host, &view, &top).import(&pointer().text(), &writer);
             assert_eq!(imported.is_ok(), expected.is_some());
             assert_eq!(host.content(&pointer().path(&top), 3).unwrap(), expected);
             assert_eq!(host.children(&at(&top, "lfs/tmp")).unwrap(), []);

@@ -10,13 +10,11 @@ mod check;
 pub mod config;
 mod conversion;
 mod diff;
-mod draft;
 mod examine;
 mod fault;
 mod files;
 mod format;
 mod history;
-mod host;
 mod index;
 mod index_file;
 mod judge;
@@ -32,6 +30,7 @@ mod past;
 mod precedent;
 mod progress;
 mod push;
+mod real_git;
 mod refs;
 pub mod remote;
 mod repository;
@@ -41,34 +40,35 @@ mod snapshot;
 mod split_index;
 mod state;
 mod sync;
-#[allow(clippy::disallowed_methods, reason = "its writes are not yet sorted by owner")]
 mod unseen;
 mod validate;
+mod view_writes;
 
 pub use alternates::borrowed_from;
 pub use branch_names::{BranchNames, Real, all_names};
-pub use check::{Carried, Gate};
-pub use draft::Draft;
+pub use check::{Carried, Verdicts};
 pub use fault::Fault;
 pub use files::{Files, at, is_own_lock, lock_of};
 pub use format::{check as hash_of, check_new_format, check_same_format};
-pub use host::make_skeleton;
 pub use index_file::list_index;
 pub use judged::Judged;
-pub use level::{is_all_committed, spent};
+pub use level::{SpentWorkTree, is_all_committed};
 pub use limits::limits;
+pub use names::{CommitNames, Setting};
 pub use past::{History, staged_paths};
 pub use progress::{progress_files, under_way};
 pub use push::{Outbound, PushCheck};
+pub use real_git::{GitAction, GitGate, GitWrite, make_skeleton};
 pub use refs::{Refs, STASH_LOG, Value, describe_ref, is_own_ref, read_head};
 pub use repository::{Repository, WorkTree};
 pub use side_branches::unmerged as unmerged_side_branches;
-pub use state::{Approval, Fork, State};
+pub use state::{Dropped, Fork, PathVersion, State};
 pub use sync::{
     Checkout, Memo, Memories, Moved, Report, Restore, Sides, Waiting, mark_hidden, plan_restores,
     restore, sync,
 };
 pub use unseen::Unseen;
+pub use view_writes::ViewWrites;
 
 /// The largest file in a commit.
 const BLOB_LIMIT: u64 = 256 << 20;
@@ -82,7 +82,7 @@ const COMMIT_LIMIT: usize = 100_000;
 const CHANGE_LIMIT: usize = 1_000_000;
 /// The most bytes in the names of those.
 const NAME_LIMIT: usize = 128 << 20;
-/// The longest that the views wait for one ref to be checked.
+/// The longest that the check of one ref may take.
 const TIME_LIMIT: std::time::Duration = std::time::Duration::from_secs(60);
 /// The most bytes that are unpacked to check one ref.
 const READ_LIMIT: u64 = 4 << 30;

@@ -15,7 +15,7 @@ use crate::references::{Changes, Incremental, Outside, References, Subject, Targ
 use crate::tree::Tree;
 
 /// What bears on a commit's names besides its own files.
-#[derive(Default, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Setting {
     pub project: PathBuf,
     /// Where commits are checked out.
@@ -34,6 +34,13 @@ pub struct CommitNames {
 impl CommitNames {
     pub fn new(setting: Setting) -> Self {
         Self { setting, current: None }
+    }
+
+    /// Starts afresh, unless it has this setting already.
+    pub fn use_setting(&mut self, setting: Setting) {
+        if self.setting != setting {
+            *self = Self::new(setting);
+        }
     }
 
     pub fn setting(&self) -> &Setting {

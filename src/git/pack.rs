@@ -13,8 +13,8 @@ use gix_zlib::Inflate;
 
 use super::BLOB_LIMIT;
 use super::files::Files;
+use crate::content;
 use crate::path::RelPath;
-use crate::tree::inode;
 
 /// For the bases of deltas, per pack that is read.
 const CACHE: usize = 32 << 20;
@@ -43,14 +43,15 @@ pub struct Measure {
 }
 
 impl Pack {
-    /// The files are mapped. The views' cannot shrink meanwhile, since a sync has the core's lock.
+    /// The files are mapped. The views' cannot shrink meanwhile, since whoever reads them has claimed
+    /// the git directory.
     pub fn open(files: &dyn Files, index: &RelPath, hash: gix_hash::Kind) -> Option<Self> {
         let stem = index.as_bytes().strip_suffix(b".idx")?;
         let data = files.file(&RelPath::new([stem, b".pack"].concat()).ok()?).ok()??;
         let index = files.file(index).ok()??;
-        let data = gix_pack::data::File::at(inode::link_to(&data), hash).ok()?;
+        let data = gix_pack::data::File::at(content::link_to(&data), hash).ok()?;
         Some(Self {
-            index: gix_pack::index::File::at(inode::link_to(&index), hash).ok()?,
+            index: gix_pack::index::File::at(content::link_to(&index), hash).ok()?,
             // A delta needs room for its base, its result and itself.
             data: data.with_alloc_limit_bytes(Some(3 * BLOB_LIMIT as usize)),
             cache: RefCell::new(MemoryCappedHashmap::new(CACHE)),

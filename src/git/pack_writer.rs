@@ -2,7 +2,6 @@
 //! many times what the clone cost git.
 
 use std::collections::HashMap;
-use std::fs::File;
 use std::io::{self, BufWriter, Write};
 
 use gix_hash::ObjectId;
@@ -31,7 +30,7 @@ struct Base {
 }
 
 pub struct PackWriter {
-    out: gix_hash::io::Write<BufWriter<File>>,
+    out: gix_hash::io::Write<BufWriter<Box<dyn Write>>>,
     hash: gix_hash::Kind,
     offset: u64,
     /// Each object's id, checksum and offset.
@@ -42,10 +41,11 @@ pub struct PackWriter {
 
 impl PackWriter {
     /// Exactly `count` different objects must follow.
-    pub fn new(file: File, hash: gix_hash::Kind, count: usize) -> io::Result<Self> {
+    pub fn new(file: impl Write + 'static, hash: gix_hash::Kind, count: usize) -> io::Result<Self> {
         let count = u32::try_from(count).map_err(io::Error::other)?;
         let header = gix_pack::data::header::encode(gix_pack::data::Version::V2, count);
-        let mut out = gix_hash::io::Write::new(BufWriter::new(file), hash);
+        let mut out =
+            gix_hash::io::Write::new(BufWriter::new(Box::new(file) as Box<dyn Write>), hash);
         out.write_all(&header)?;
         let offset = header.len() as u64;
         Ok(Self { out, hash, offset, listed: Vec::new(), bases: HashMap::new(), kept: 0 })
@@ -93,10 +93,11 @@ impl PackWriter {
     }
 
     /// Ends the pack and writes its index. Returns the checksum, for which git names both files.
-    pub fn finish(mut self, index: File) -> io::Result<ObjectId> {
+    pub fn finish(mut self, index: impl Write + 'static) -> io::Result<ObjectId> {
         let checksum = end(self.out)?;
         self.listed.sort();
-        let mut out = gix_hash::io::Write::new(BufWriter::new(index), self.hash);
+        let mut out =
+            gix_hash::io::Write::new(BufWriter::new(Box::new(index) as Box<dyn Write>), self.hash);
         out.write_all(b"\xfftOc\0\0\0\x02")?;
         for first in 0..=u8::MAX {
             let up_to = self.listed.partition_point(|(id, ..)| id.first_byte() <= first);
@@ -120,7 +121,7 @@ impl PackWriter {
 }
 
 /// Appends the hash of all that was written.
-fn end(out: gix_hash::io::Write<BufWriter<File>>) -> io::Result<ObjectId> {
+fn end(out: gix_hash::io::Write<BufWriter<Box<dyn Write>>>) -> io::Result<ObjectId> {
     let gix_hash::io::Write { hash, mut inner } = out;
     let checksum = hash.try_finalize().map_err(|error| io::Error::other(error.to_string()))?;
     inner.write_all(checksum.as_bytes())?;
@@ -184,7 +185,7 @@ mod tests {
         let contents: Vec<_> = edits.chain(odd).collect();
         for (hash, name) in [(gix_hash::Kind::Sha1, "sha1"), (gix_hash::Kind::Sha256, "sha256")] {
             let dir = tempfile::tempdir().unwrap();
-            let create = |name| File::create(dir.path().join(name)).unwrap();
+            let create = |name| std::fs::File::create(dir.path().join(name)).unwrap();
             let mut writer = PackWriter::new(create("a.pack"), hash, contents.len()).unwrap();
             for content in &contents {
                 let id = gix_object::compute_hash(hash, Kind::Blob, content.as_bytes()).unwrap();

@@ -6,7 +6,7 @@ use std::path::Path;
 use gix_hash::ObjectId;
 use gix_object::Kind;
 
-use super::check::{Checker, Gate};
+use super::check::{Checker, Verdicts};
 use super::conversion::Conversion;
 use super::diff::Finder;
 use super::examine::{Examiner, Offer};
@@ -20,7 +20,7 @@ use super::objects::Objects;
 use super::pack_writer::PackWriter;
 use super::refs::{Area, Refs, read_head};
 use super::repository::Repository;
-use super::state::{Approval, Fork};
+use super::state::{Fork, PathVersion};
 use super::unseen::Unseen;
 use crate::own_files::NewFile;
 use crate::path::RelPath;
@@ -41,9 +41,9 @@ pub struct Outbound<'a> {
 pub struct PushCheck<'a> {
     pub tree: &'a Tree,
     pub view: &'a dyn Files,
-    pub gate: &'a dyn Gate,
+    pub verdicts: &'a dyn Verdicts,
     pub repository: &'a Repository,
-    pub approved: &'a BTreeSet<Approval>,
+    pub approved: &'a BTreeSet<PathVersion>,
     pub named: &'a References,
     pub unseen: &'a Unseen,
     pub fork: &'a Fork,
@@ -53,7 +53,7 @@ impl PushCheck<'_> {
     /// Returns the paths of the gated versions that nobody has approved. If there are none, the
     /// objects that only the views had are now in `outbound.objects`.
     pub fn clear(&self, outbound: &Outbound, names: &mut CommitNames) -> Result<BTreeSet<RelPath>> {
-        let Self { tree, view, gate, repository, approved, named, unseen, fork } = *self;
+        let Self { tree, view, verdicts, repository, approved, named, unseen, fork } = *self;
         let dir = &repository.dir;
         let hash = format::check(tree, dir)?;
         let objects = &Objects::open(tree, view, dir, hash)?.borrowing(outbound.objects)?;
@@ -62,7 +62,7 @@ impl PushCheck<'_> {
         }
         let checker = &Checker {
             tree,
-            gate,
+            verdicts,
             repository,
             objects,
             finder: Finder::new(objects),

@@ -88,6 +88,16 @@ impl Repository {
         found
     }
 
+    /// As [`Self::find`], for a repository that may be only in the views.
+    pub fn find_with_views(tree: &Tree, view: &dyn Files, dir: &RelPath) -> Self {
+        Self::find(tree, if Self::is_real(tree, dir) { tree } else { view }, dir)
+    }
+
+    /// Whether the real tree has the git directory, as against only the views.
+    pub fn is_real(tree: &Tree, dir: &RelPath) -> bool {
+        tree.exists(&at(dir, "HEAD"))
+    }
+
     /// The git directory of the work tree at `root`.
     pub fn dir_of(files: &dyn Files, project: &Path, root: &RelPath) -> Option<RelPath> {
         let pointer = at(root, ".git");

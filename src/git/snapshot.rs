@@ -16,7 +16,7 @@ use crate::version::Kind;
 
 /// The real tree's paths that name others and that git does not track, such as the hooks and an
 /// ignored `.envrc`. They stay through any checkout. A file comes with what shows an edit to it.
-#[derive(Default, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Untracked(BTreeMap<RelPath, (Kind, Option<(FileId, Stamp)>)>);
 
 /// Whether the tree `head`, which is checked out at `root`, has `path`.

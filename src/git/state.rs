@@ -19,9 +19,9 @@ const VERSION: u32 = 1;
 
 /// A version of a path, as far as git tells versions apart.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Approval(RelPath, String);
+pub struct PathVersion(RelPath, String);
 
-impl Approval {
+impl PathVersion {
     pub fn new(path: &RelPath, version: Option<Version>) -> Self {
         Self(path.clone(), Self::describe(version))
     }
@@ -57,7 +57,7 @@ pub struct Fork {
     /// The digest of the host's index when it was last looked at, by git directory.
     pub indexes: BTreeMap<RelPath, String>,
     /// Versions that have waited. They stay gated under a later run's looser options.
-    pub gated: BTreeSet<Approval>,
+    pub gated: BTreeSet<PathVersion>,
     /// Refs with the tips that a person has rejected.
     pub rejected: BTreeSet<(RelPath, String)>,
     /// The paths that commits from the views have changed.
@@ -103,7 +103,7 @@ pub struct State {
     version: u32,
     pub forks: BTreeMap<RelPath, Fork>,
     /// What has been approved since the oldest fork began.
-    pub approved: BTreeSet<Approval>,
+    pub approved: BTreeSet<PathVersion>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub dropped: Vec<Dropped>,
     #[serde(skip)]
@@ -165,7 +165,7 @@ impl Fork {
 
     /// Whether any version of `path` has waited.
     pub fn has_gated(&self, path: &RelPath) -> bool {
-        let first = self.gated.range(Approval(path.clone(), String::new())..).next();
+        let first = self.gated.range(PathVersion(path.clone(), String::new())..).next();
         first.is_some_and(|it| it.0 == *path)
     }
 }

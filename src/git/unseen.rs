@@ -3,14 +3,16 @@
 //! Such a file was harmless when it passed, because nothing named it. A later switch or merge could
 //! put it under a hook, and must then wait.
 
-use std::cell::RefCell;
 use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use parking_lot::Mutex;
+
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
+use crate::own_files;
 use crate::path::RelPath;
 use crate::version::{Hash, Kind, Version};
 
@@ -20,7 +22,7 @@ const HEADER: &str = "holdfs-unseen 1\n";
 pub struct Unseen {
     path: PathBuf,
     file: File,
-    lines: RefCell<Option<Lines>>,
+    lines: Mutex<Option<Lines>>,
 }
 
 #[derive(Default)]
@@ -54,7 +56,7 @@ impl Lines {
 impl Unseen {
     pub fn open(dir: &Path) -> Result<Self> {
         let path = dir.join("unseen.txt");
-        let opened = File::options().read(true).append(true).create(true).open(&path);
+        let opened = own_files::open_to_append(&path);
         let file = opened.doing(format_args!("open {}", show(&path)))?;
         let start = io::read_to_string(io::Read::take(&file, HEADER.len() as u64));
         let start = start.doing(format_args!("read {}", show(&path)))?;
@@ -62,16 +64,17 @@ impl Unseen {
             return Err(Error::new(format_args!("{} has an unknown format", show(&path)))
                 .hint("a later holdfs may have written it; upgrade holdfs"));
         }
-        Ok(Self { path, file, lines: RefCell::default() })
+        Ok(Self { path, file, lines: Mutex::default() })
     }
 
     fn append(&self, lines: String) -> io::Result<()> {
         if lines.is_empty() {
             return Ok(());
         }
+        let mut known = self.lines.lock();
         let header = if self.file.metadata()?.len() == 0 { HEADER } else { "" };
         (&self.file).write_all([header, &lines].concat().as_bytes())?;
-        self.lines.borrow_mut().iter_mut().for_each(|known| known.add(&lines));
+        known.iter_mut().for_each(|known| known.add(&lines));
         Ok(())
     }
 
@@ -96,7 +99,7 @@ impl Unseen {
         if version.kind != Kind::File || version.size == 0 {
             return Ok(false);
         }
-        let mut lines = self.lines.borrow_mut();
+        let mut lines = self.lines.lock();
         if lines.is_none() {
             let text = fs::read(&self.path)?;
             lines.insert(Lines::default()).add(&String::from_utf8_lossy(&text));

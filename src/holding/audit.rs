@@ -17,13 +17,17 @@ use crate::version::{Hash, Kind};
 /// has what it holds now. A crash, a move or a merge can leave content with no `write` of its own.
 /// `queue` must settle the views' writes.
 pub fn altered(project: &Project, queue: impl Fn() -> Vec<Change>) -> Result<Vec<Error>> {
-    let is_file = |it: &Edit| !it.merged && it.new.is_some_and(|new| new.kind == Kind::File);
+    let is_file = |edit: &Edit| !edit.merged && edit.new.is_some_and(|new| new.kind == Kind::File);
     let hashed = |edit: Edit| {
         let file = File::open(object_path(project, edit.object?)).ok()?;
         Some((hash_file(&file).ok()?.0.to_string(), edit))
     };
-    let files: Vec<_> =
-        queue().into_iter().flat_map(|it| it.edits).filter(is_file).filter_map(hashed).collect();
+    let files: Vec<_> = queue()
+        .into_iter()
+        .flat_map(|change| change.edits)
+        .filter(is_file)
+        .filter_map(hashed)
+        .collect();
     if files.is_empty() {
         return Ok(Vec::new());
     }
@@ -31,8 +35,10 @@ pub fn altered(project: &Project, queue: impl Fn() -> Vec<Change>) -> Result<Vec
     let mut last = HashMap::<RelPath, (u64, Op, Option<Hash>)>::new();
     let concerns = Regex::new(r#""verdict":"(hold|private)"|"op":"(approve|reject|land|undo)""#);
     let (concerns, mut reader) = (concerns.expect("valid"), Reader::new(&project.journal_dir()));
-    let wanted: HashSet<_> =
-        files.iter().flat_map(|(_, it)| it.path.ancestors().chain([it.path.clone()])).collect();
+    let wanted: HashSet<_> = files
+        .iter()
+        .flat_map(|(_, edit)| edit.path.ancestors().chain([edit.path.clone()]))
+        .collect();
     while let Some(line) = reader.next_line()? {
         let record = concerns.is_match(line).then(|| serde_json::from_slice(line).ok()).flatten();
         let Some(Record { seq, event, .. }) = record else { continue };
@@ -40,22 +46,24 @@ pub fn altered(project: &Project, queue: impl Fn() -> Vec<Change>) -> Result<Vec
         if !matches!(event.op, Op::Chmod | Op::Chown | Op::Utimes | Op::Xattr) {
             let what = (seq, event.op, event.content_hash());
             let paths = event.path.into_iter().chain(event.from).chain(event.links);
-            last.extend(paths.filter(|it| wanted.contains(it)).map(|it| (it, what)));
+            last.extend(paths.filter(|path| wanted.contains(path)).map(|path| (path, what)));
         }
     }
     if unknown.is_empty() {
         return Ok(Vec::new());
     }
     // What a view has written meanwhile is another version by now.
-    let still = queue().into_iter().flat_map(|it| it.edits);
-    let still: HashSet<_> = still.filter_map(|it| Some((it.object?, it.new?.blake3))).collect();
-    let is_still = |it: &Edit| {
-        it.object.zip(it.new).is_some_and(|(id, new)| still.contains(&(id, new.blake3)))
+    let still = queue().into_iter().flat_map(|change| change.edits);
+    let still: HashSet<_> =
+        still.filter_map(|edit| Some((edit.object?, edit.new?.blake3))).collect();
+    let is_still = |edit: &Edit| {
+        edit.object.zip(edit.new).is_some_and(|(id, new)| still.contains(&(id, new.blake3)))
     };
     let suspects = files.iter().filter(|(hash, edit)| unknown.contains(hash) && is_still(edit));
     let faults = suspects.filter_map(|(_, edit @ Edit { path, .. })| {
-        let around = path.ancestors().chain([path.clone()]).filter_map(|it| last.get(&it));
-        let (seq, _, recorded) = around.max_by_key(|it| it.0).filter(|it| it.1 == Op::Write)?;
+        let around = path.ancestors().chain([path.clone()]).filter_map(|path| last.get(&path));
+        let (seq, _, recorded) =
+            around.max_by_key(|(seq, ..)| *seq).filter(|(_, op, _)| *op == Op::Write)?;
         // A record of version 0.1 has another hash for sparse content.
         let file = File::open(object_path(project, edit.object?)).ok()?;
         if recorded.is_some_and(|hash| has_hash(&file, &hash).unwrap_or(false)) {

@@ -21,12 +21,13 @@ pub struct Entry<R = Arc<RuleInfo>> {
     pub object: Option<ObjectId>,
     pub rule: R,
     #[serde(flatten)]
-    pub terms: Terms,
+    pub details: Details,
 }
 
+/// The rest of what is known of an entry.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Terms {
+pub struct Details {
     /// What the real tree had when the path was first held. Private paths never land, and have none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub base: Option<Version>,
@@ -62,7 +63,7 @@ pub struct Group {
     pub binding: bool,
 }
 
-impl Terms {
+impl Details {
     /// For [`Self::since`].
     pub fn now() -> u64 {
         SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64
@@ -71,11 +72,11 @@ impl Terms {
 
 impl Entry {
     pub fn is_shared(&self) -> bool {
-        self.terms.private && self.rule.is_shared()
+        self.details.private && self.rule.is_shared()
     }
 
     pub fn is_git_state(&self) -> bool {
-        self.terms.private && self.rule.is_git_state()
+        self.details.private && self.rule.is_git_state()
     }
 
     pub fn is_gone(&self) -> bool {
@@ -84,16 +85,21 @@ impl Entry {
 
     /// Held, and present in its view.
     pub fn is_live_hold(&self) -> bool {
-        !self.terms.private && !self.is_gone()
+        !self.details.private && !self.is_gone()
     }
 
     /// A deletion of nothing real: it only hides the other view's entry.
     pub fn is_mask(&self) -> bool {
-        self.is_gone() && !self.terms.private && self.terms.base.is_none()
+        self.is_gone() && !self.details.private && self.details.base.is_none()
+    }
+
+    /// Whether it is part of a change in the queue.
+    pub fn waits(&self) -> bool {
+        !self.details.private && !self.is_mask()
     }
 
     pub fn binding(&self) -> Option<Group> {
-        self.terms.group.filter(|group| group.binding)
+        self.details.group.filter(|group| group.binding)
     }
 }
 
@@ -106,11 +112,22 @@ pub struct Object {
     pub names: Vec<(Side, RelPath)>,
     /// The hash and size of the content, until it is next written.
     pub(super) digest: Option<(Hash, u64)>,
+    /// How often it has been written, which tells whether a hash from outside the lock still holds.
+    pub(super) writes: u64,
     pub(super) open: Weak<File>,
 }
 
 impl Object {
     pub(super) fn new(shape: Shape, owner: Owner) -> Self {
-        Self { shape, owner, names: Vec::new(), digest: None, open: Weak::new() }
+        Self { shape, owner, names: Vec::new(), digest: None, writes: 0, open: Weak::new() }
+    }
+
+    pub fn writes(&self) -> u64 {
+        self.writes
+    }
+
+    /// `None` if the content would have to be hashed first.
+    pub fn known_version(&self) -> Option<Version> {
+        self.digest.map(|(hash, size)| Version::new(self.shape, size, hash))
     }
 }

@@ -4,16 +4,18 @@
 //! prefixes, and without the key an agent could rewrite a file until its id began like the one
 //! that was shown.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::{Commits, Edit, Named, Pending};
+use super::change::Edit;
+use super::queue::Pending;
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
+use crate::own_files;
 use crate::path::RelPath;
-use crate::version::Side;
+use crate::version::{Side, Version};
 
 const DIGITS: usize = 12;
 const REMEMBERED: usize = 20_000;
@@ -25,9 +27,17 @@ pub struct Ids {
     shown: VecDeque<(String, RelPath)>,
 }
 
-fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
-    let temp = path.with_extension("new");
-    fs::write(&temp, content).and_then(|()| fs::rename(temp, path))
+/// Proof that a person typed the id of a change with exactly these versions.
+pub struct Approval(BTreeMap<RelPath, (Option<Version>, Option<Version>)>);
+
+impl Approval {
+    pub fn covers(&self, path: &RelPath, old: Option<Version>, new: Option<Version>) -> bool {
+        self.0.get(path) == Some(&(old, new))
+    }
+}
+
+fn fits(typed: &str, id: &str) -> bool {
+    !typed.is_empty() && id.starts_with(&typed.to_ascii_lowercase())
 }
 
 impl Ids {
@@ -40,7 +50,8 @@ impl Ids {
                 let mut key = [0; 32];
                 rustix::rand::getrandom(&mut key, rustix::rand::GetRandomFlags::empty())
                     .doing("make a key")?;
-                replace(&key_file, &key).doing(format_args!("write {}", show(&key_file)))?;
+                own_files::replace(&key_file, &key)
+                    .doing(format_args!("write {}", show(&key_file)))?;
                 key
             }
         };
@@ -49,47 +60,60 @@ impl Ids {
         Ok(Self { key, shown_file, shown: shown.unwrap_or_default() })
     }
 
-    pub(super) fn of(&self, side: Side, parts: &[Edit]) -> String {
-        let mut hasher = blake3::Hasher::new_keyed(&self.key);
-        for part in parts {
-            serde_json::to_writer(&mut hasher, &(side, &part.path, part.old, part.new))
-                .expect("a hasher takes any bytes");
+    /// The id covers all that the change lands, and all that its review shows.
+    pub(super) fn of(&self, pending: &Pending) -> String {
+        let Pending { change, side, parts, has_attachments, .. } = pending;
+        let mut id = self.of_edits(*side, parts);
+        if *has_attachments {
+            let commits = change.commits.iter();
+            let refs: Vec<_> =
+                commits.map(|one| (&one.repository, &one.name, &one.tip, &one.lands_as)).collect();
+            id = self.of_json(&(id, self.of_edits(*side, &change.edits), refs));
         }
-        hasher.finalize().to_hex()[..DIGITS].to_owned()
+        if !change.named.is_empty() {
+            let named: Vec<_> =
+                change.named.iter().map(|file| (&file.path, file.version)).collect();
+            id = self.of_json(&(id, named));
+        }
+        id
     }
 
-    /// The id of a change that covers versions in commits, and the refs that would move.
-    pub(super) fn with_commits(
-        &self,
-        parts: &[Edit],
-        shown: &[Edit],
-        commits: &[Commits],
-    ) -> String {
-        let refs: Vec<_> =
-            commits.iter().map(|it| (&it.repository, &it.name, &it.tip, &it.lands_as)).collect();
-        let all = (self.of(Side::Agent, parts), self.of(Side::Agent, shown), refs);
-        let json = serde_json::to_vec(&all).expect("it has no map");
+    fn of_edits(&self, side: Side, edits: &[Edit]) -> String {
+        let mut json = Vec::new();
+        for edit in edits {
+            serde_json::to_writer(&mut json, &(side, &edit.path, edit.old, edit.new))
+                .expect("it has no map");
+        }
         blake3::keyed_hash(&self.key, &json).to_hex()[..DIGITS].to_owned()
     }
 
-    /// The id of a change whose review also shows these files.
-    pub fn with_named(&self, id: &str, named: &[Named]) -> String {
-        let versions: Vec<_> = named.iter().map(|it| (&it.path, it.version)).collect();
-        let json = serde_json::to_vec(&(id, versions)).expect("it has no map");
+    fn of_json(&self, value: &impl serde::Serialize) -> String {
+        let json = serde_json::to_vec(value).expect("it has no map");
         blake3::keyed_hash(&self.key, &json).to_hex()[..DIGITS].to_owned()
+    }
+
+    /// `None` unless one of `typed` is the start of the id that the change's parts give.
+    pub fn approve(&self, pending: &Pending, typed: &[String]) -> Option<Approval> {
+        let id = self.of(pending);
+        let versions = pending.parts.iter().map(|part| (part.path.clone(), (part.old, part.new)));
+        typed.iter().any(|typed| fits(typed, &id)).then(|| Approval(versions.collect()))
     }
 
     pub fn note_shown(&mut self, queue: &[Pending]) {
         let known: HashSet<&str> = self.shown.iter().map(|(id, _)| id.as_str()).collect();
-        let unseen = queue.iter().map(|it| &it.change).filter(|it| !known.contains(it.id.as_str()));
-        let unseen: Vec<_> = unseen.map(|it| (it.id.clone(), it.label().clone())).collect();
+        let unseen = queue
+            .iter()
+            .map(|one| &one.change)
+            .filter(|change| !known.contains(change.id.as_str()));
+        let unseen: Vec<_> =
+            unseen.map(|change| (change.id.clone(), change.label().clone())).collect();
         if unseen.is_empty() {
             return;
         }
         self.shown.extend(unseen);
         self.shown.drain(..self.shown.len().saturating_sub(REMEMBERED.max(queue.len())));
         let json = serde_json::to_vec(&self.shown).map_err(io::Error::from);
-        if let Err(error) = json.and_then(|json| replace(&self.shown_file, &json)) {
+        if let Err(error) = json.and_then(|json| own_files::replace(&self.shown_file, &json)) {
             log::warn!("cannot write {}: {error}", show(&self.shown_file));
         }
     }
@@ -97,18 +121,18 @@ impl Ids {
     /// The one change that an id or its prefix names. A prefix that also fits an id shown earlier
     /// is ambiguous: the person may have meant that one.
     pub fn find<'a>(&self, queue: &'a [Pending], typed: &str) -> Result<&'a Pending> {
-        let prefix = typed.to_ascii_lowercase();
-        let fits = |id: &str| !prefix.is_empty() && id.starts_with(&prefix);
-        let current: Vec<_> = queue.iter().filter(|it| fits(&it.change.id)).collect();
-        let is_current = |id: &str| current.iter().any(|it| it.change.id == id);
+        let fits = |id: &str| fits(typed, id);
+        let current: Vec<_> = queue.iter().filter(|one| fits(&one.change.id)).collect();
+        let is_current = |id: &str| current.iter().any(|one| one.change.id == id);
         let stale = self.shown.iter().rev().find(|(id, _)| fits(id) && !is_current(id));
         match (&current[..], stale) {
             ([one], None) => Ok(one),
             ([], None) => Err(Error::new(format_args!("no held change has the id {typed}"))
                 .hint("list the queue with `holdfs status`")),
             ([], Some((_, path))) => {
-                let touches =
-                    |it: &&Pending| it.change.edits.iter().any(|edit| edit.path.starts_with(path));
+                let touches = |one: &&Pending| {
+                    one.change.edits.iter().any(|edit| edit.path.starts_with(path))
+                };
                 Err(match queue.iter().find(touches) {
                     Some(now) => Error::new(format_args!("{path} changed after {typed} was shown"))
                         .hint(format_args!(

@@ -36,8 +36,8 @@ impl<R> Update<R> {
             Self::Rule(rule) => Update::Rule(rule.clone()),
             Self::Object(id, shape, owner) => Update::Object(*id, *shape, *owner),
             Self::Unset(side, path) => Update::Unset(*side, path.clone()),
-            Self::Set(side, path, Entry { object, rule, terms }) => {
-                let entry = Entry { object: *object, rule: map(rule)?, terms: terms.clone() };
+            Self::Set(side, path, Entry { object, rule, details }) => {
+                let entry = Entry { object: *object, rule: map(rule)?, details: details.clone() };
                 Update::Set(*side, path.clone(), entry)
             }
         })
@@ -50,14 +50,15 @@ pub struct Index {
     len: u64,
     rules: HashMap<Arc<RuleInfo>, usize>,
     /// How many updates the file has, to tell when most of them are obsolete.
-    pub updates: usize,
+    updates: usize,
 }
 
 impl Index {
     pub fn open(path: &Path, mut replay: impl FnMut(Update)) -> Result<Self> {
         let reading = format!("read {}", show(path));
         if !path.try_exists().doing(&reading)? {
-            return Self::create(path, []).doing(format_args!("write {}", show(path)));
+            let empty = Self::write_beside(path, &[]).and_then(Self::put_in_place);
+            return empty.doing(format_args!("write {}", show(path)));
         }
         let file = OpenOptions::new().read(true).append(true).open(path).doing(&reading)?;
         let mut reader = BufReader::new(&file);
@@ -95,8 +96,8 @@ impl Index {
         Ok(Self { path: path.into(), file: Arc::new(file), len, rules, updates })
     }
 
-    /// Writes a new index beside `path`, then puts it in place.
-    fn create(path: &Path, state: impl IntoIterator<Item = Update>) -> io::Result<Self> {
+    /// Writes a new index that is not in place yet.
+    pub fn write_beside(path: &Path, state: &[Update]) -> io::Result<Self> {
         let temp = path.with_extension("new");
         let write = || {
             fs::write(&temp, HEADER)?;
@@ -104,20 +105,33 @@ impl Index {
             let len = HEADER.len() as u64;
             let mut index =
                 Self { path: path.into(), file, len, rules: HashMap::new(), updates: 0 };
-            let mut state = state.into_iter().peekable();
-            while state.peek().is_some() {
-                index.append(&state.by_ref().take(256).collect::<Vec<_>>())?;
-            }
-            index.file.sync_all()?;
-            fs::rename(&temp, path).map(|()| index)
+            state.chunks(256).try_for_each(|some| index.append(some))?;
+            index.file.sync_all().map(|()| index)
         };
         write().inspect_err(|_| drop(fs::remove_file(&temp)))
     }
 
-    /// Replaces the history with the state that it led to.
-    pub fn compact(&mut self, state: impl IntoIterator<Item = Update>) -> io::Result<()> {
-        *self = Self::create(&self.path, state)?;
+    fn put_in_place(self) -> io::Result<Self> {
+        fs::rename(self.path.with_extension("new"), &self.path).map(|()| self)
+    }
+
+    /// `new` is from [`Self::write_beside`], and `tail` has been appended to this one since.
+    pub fn replace_with(&mut self, mut new: Self, tail: &[Update]) -> io::Result<()> {
+        if !tail.is_empty() {
+            new.append(tail)?;
+            new.file.sync_all()?;
+        }
+        *self = new.put_in_place()?;
         self.path.parent().map_or(Ok(()), |dir| File::open(dir)?.sync_all())
+    }
+
+    pub fn updates(&self) -> usize {
+        self.updates
+    }
+
+    /// Puts off the next compaction, after one has failed.
+    pub fn count_as(&mut self, updates: usize) {
+        self.updates = updates;
     }
 
     pub fn append(&mut self, updates: &[Update]) -> io::Result<()> {

@@ -43,9 +43,10 @@ impl Layer {
             let rest = (start.as_ref().map(Vec::as_slice), range.bounds().1);
             let (path, _) = self.0.range::<[u8], _>(rest).next()?;
             let child = path.prefix(depth);
-            start = match child == *path {
-                true => Bound::Excluded(child.as_bytes().into()),
-                false => Bound::Included([child.as_bytes(), &[b'/' + 1]].concat()),
+            start = if child == *path {
+                Bound::Excluded(child.as_bytes().into())
+            } else {
+                Bound::Included([child.as_bytes(), &[b'/' + 1]].concat())
             };
             Some(child)
         })

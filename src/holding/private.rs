@@ -1,30 +1,56 @@
 //! Lists the private trees.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
-use super::{Holding, Private};
+use super::area::Holding;
+use super::change::Private;
 use crate::path::RelPath;
+use crate::policy::RuleInfo;
 use crate::tree::Tree;
-use crate::version::Side;
 
-impl Holding {
-    pub fn private(&self, tree: &Tree) -> Vec<Private> {
-        let mut roots = BTreeMap::new();
-        let entries = [Side::Agent, Side::Ide].into_iter().flat_map(|side| self.layer(side).iter());
-        for (path, entry) in
-            entries.filter(|(_, entry)| entry.terms.private && !entry.is_git_state())
-        {
-            let root = entry.terms.tree.map_or_else(|| path.clone(), |depth| path.prefix(depth));
-            let (_, since) = roots.entry(root).or_insert((&entry.rule, u64::MAX));
-            *since = entry.terms.since.min(*since);
+/// The top of each private tree, with its rule and the time of its first write.
+pub struct PrivateRoots(BTreeMap<RelPath, (Arc<RuleInfo>, u64)>);
+
+impl PrivateRoots {
+    pub fn of(holding: &Holding) -> Self {
+        let mut roots = Vec::<(RelPath, (Arc<RuleInfo>, u64))>::new();
+        for (_, path, entry) in holding.entries() {
+            let details = &entry.details;
+            if !details.private || entry.is_git_state() {
+                continue;
+            }
+            // A tree's entries come in a row, and there may be very many.
+            match roots.last_mut() {
+                Some((root, (_, since)))
+                    if details.tree == Some(root.depth()) && path.starts_with(root) =>
+                {
+                    *since = details.since.min(*since);
+                }
+                _ => {
+                    let root =
+                        details.tree.map_or_else(|| path.clone(), |depth| path.prefix(depth));
+                    roots.push((root, (entry.rule.clone(), details.since)));
+                }
+            }
         }
-        let describe = |(path, (rule, since)): (RelPath, (&_, u64))| Private {
+        let mut merged = BTreeMap::new();
+        for (root, (rule, since)) in roots {
+            let (_, first) = merged.entry(root).or_insert((rule, since));
+            *first = since.min(*first);
+        }
+        Self(merged)
+    }
+
+    /// Compares each with the real tree, which needs no lock.
+    pub fn describe(self, tree: &Tree) -> Vec<Private> {
+        let describe = |(path, (rule, since))| Private {
             host_moved_on: changed_since(tree, &path, since),
-            rule: Clone::clone(rule),
+            rule,
             path,
         };
-        roots.into_iter().map(describe).collect()
+        self.0.into_iter().map(describe).collect()
     }
 }
 

@@ -3,10 +3,16 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io;
 
-use super::{Change, Edit, Entry, Holding, Ids};
+use super::area::Holding;
+use super::change::{Change, Edit};
+use super::entry::{Entry, ObjectId};
+use super::ids::Ids;
+use super::layer::Layer;
+use super::object_files::ObjectFiles;
+use crate::content::hash_file;
 use crate::path::RelPath;
 use crate::tree::Tree;
-use crate::version::{Side, Version};
+use crate::version::{Shape, Side, Version};
 
 /// A change, with the parts that people are not shown.
 #[derive(Debug, Clone)]
@@ -19,6 +25,16 @@ pub struct Pending {
     pub dropped: Vec<Edit>,
     /// The trees that it covers.
     pub roots: Vec<RelPath>,
+    /// Its id also covers what is only shown with it.
+    pub(super) has_attachments: bool,
+}
+
+/// A copy of the entries that wait, from which the queue can be worked out under no lock.
+pub struct HeldEntries {
+    layers: [Layer; Side::ALL.len()],
+    versions: HashMap<ObjectId, Version>,
+    /// The objects that had no known hash, each with its shape and its count of writes.
+    unhashed: Vec<(ObjectId, Shape, u64)>,
 }
 
 /// Entries that share a key are one change.
@@ -61,16 +77,17 @@ fn is_conflict(edit: &Edit, real: Option<Version>) -> bool {
 /// Whether the real directory has anything, at any depth, that is not among `known`.
 fn has_more(tree: &Tree, dir: &RelPath, known: &HashSet<RelPath>) -> bool {
     let mut names = tree.list(dir).unwrap_or_default().into_iter();
-    names.any(|it| {
-        dir.join(it.name).is_ok_and(|it| !known.contains(&it) || has_more(tree, &it, known))
+    names.any(|entry| {
+        dir.join(entry.name)
+            .is_ok_and(|path| !known.contains(&path) || has_more(tree, &path, known))
     })
 }
 
-/// The queue: the most urgent trigger first, and each change with its alternatives.
-pub fn rank(mut all: Vec<Pending>) -> Vec<Pending> {
-    all.sort_by(|a, b| {
-        let key = |it: &Pending| (it.change.rule.trigger, it.change.label().clone(), it.side);
-        key(a).cmp(&key(b))
+/// The queue: the most urgent trigger first, and each change with its id and its alternatives.
+pub fn rank(mut all: Vec<Pending>, ids: &Ids) -> Vec<Pending> {
+    all.iter_mut().for_each(|pending| pending.change.id = ids.of(pending));
+    all.sort_by_cached_key(|Pending { change, side, .. }| {
+        (change.rule.trigger, change.label().clone(), *side)
     });
     let mut by_path: HashMap<RelPath, usize> = HashMap::new();
     let mut rivals = HashSet::new();
@@ -87,36 +104,72 @@ pub fn rank(mut all: Vec<Pending>) -> Vec<Pending> {
     all
 }
 
-impl Holding {
-    /// The changes that the entries make by themselves.
-    pub fn pending(&mut self, tree: &Tree, ids: &Ids) -> io::Result<Vec<Pending>> {
-        let mut all = self.pending_of(Side::Agent, tree, ids)?;
-        all.extend(self.pending_of(Side::Ide, tree, ids)?);
-        Ok(all)
+impl HeldEntries {
+    pub fn of(holding: &Holding) -> Self {
+        let (layers, versions, unhashed) = Default::default();
+        let mut held = Self { layers, versions, unhashed };
+        for (side, path, entry) in holding.entries().filter(|(_, _, entry)| entry.waits()) {
+            held.layers[side as usize].0.insert(path.clone(), entry.clone());
+            let Some((id, Ok(object))) = entry.object.map(|id| (id, holding.object(id))) else {
+                continue;
+            };
+            match object.known_version() {
+                Some(version) => drop(held.versions.insert(id, version)),
+                None => held.unhashed.push((id, object.shape, object.writes)),
+            }
+        }
+        held
     }
 
-    fn pending_of(&mut self, side: Side, tree: &Tree, ids: &Ids) -> io::Result<Vec<Pending>> {
-        let held = self.layer(side).iter().filter(|(_, it)| !it.terms.private && !it.is_mask());
-        let held: Vec<(RelPath, Entry)> =
-            held.map(|(path, it)| (path.clone(), it.clone())).collect();
+    /// Works out the hashes that were not known. An object that has gone since is left out.
+    pub fn hash(&mut self, files: &ObjectFiles) -> io::Result<()> {
+        for &(id, shape, _) in &self.unhashed {
+            match files.open(id).and_then(|file| hash_file(&file)) {
+                Ok((hash, size)) => drop(self.versions.insert(id, Version::new(shape, size, hash))),
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
 
+    /// Has the holding area remember those hashes, where the object has not been written since.
+    pub fn share_hashes(&self, holding: &mut Holding) {
+        for (id, _, writes) in &self.unhashed {
+            if let Some(version) = self.versions.get(id) {
+                holding.set_digest_unless_written(*id, *writes, (version.blake3, version.size));
+            }
+        }
+    }
+
+    /// The changes that the entries make by themselves. They have no ids yet.
+    pub fn pending(&self, tree: &Tree) -> Vec<Pending> {
+        Side::ALL.into_iter().flat_map(|side| self.pending_of(side, tree)).collect()
+    }
+
+    fn pending_of(&self, side: Side, tree: &Tree) -> Vec<Pending> {
+        let layer = &self.layers[side as usize];
         let mut roots = HashSet::new();
         let mut edits = Vec::new();
-        for (path, Entry { object, rule, terms }) in held {
-            let new = object.map(|id| self.version(id)).transpose()?;
-            roots.extend(terms.tree.map(|depth| path.prefix(depth)));
+        for (path, entry) in layer.iter() {
+            let Entry { object, rule, details } = entry.clone();
+            let new = object.and_then(|id| self.versions.get(&id).copied());
+            if object.is_some() && new.is_none() {
+                continue;
+            }
+            roots.extend(details.tree.map(|depth| path.prefix(depth)));
             // What lies beneath a removed directory, or one that replaces a file, cannot go alone.
-            if terms.base.is_some() && is_dir(terms.base) != is_dir(new) {
+            if details.base.is_some() && is_dir(details.base) != is_dir(new) {
                 roots.insert(path.clone());
             }
             let edit = Edit {
-                process: terms.process,
-                ancestry: terms.ancestry,
-                merged: terms.merged,
+                process: details.process,
+                ancestry: details.ancestry,
+                merged: details.merged,
                 object,
-                ..Edit::new(side, &path, terms.base, new, rule)
+                ..Edit::new(side, path, details.base, new, rule)
             };
-            edits.push((edit, terms.group));
+            edits.push((edit, details.group));
         }
 
         let root_of = |path: &RelPath| {
@@ -128,7 +181,7 @@ impl Holding {
                 unions.unite(Key::Tree(root_of(&edit.path)), Key::Group(group.id));
             }
         }
-        for (manifest, lock) in self.companions(side, tree) {
+        for (manifest, lock) in layer.companions(tree) {
             unions.unite(Key::Tree(root_of(&manifest)), Key::Tree(root_of(&lock)));
         }
         let mut changes: BTreeMap<Key, (Vec<Edit>, Vec<RelPath>)> = BTreeMap::new();
@@ -140,19 +193,13 @@ impl Holding {
             }
             parts.push(edit);
         }
-        let describe = |(parts, roots)| describe(side, parts, roots, tree, ids);
-        Ok(changes.into_values().filter_map(describe).collect())
+        let describe = |(parts, roots)| describe(side, parts, roots, tree);
+        changes.into_values().filter_map(describe).collect()
     }
 }
 
 /// `None` if the parts amount to nothing worth a prompt.
-fn describe(
-    side: Side,
-    mut parts: Vec<Edit>,
-    roots: Vec<RelPath>,
-    tree: &Tree,
-    ids: &Ids,
-) -> Option<Pending> {
+fn describe(side: Side, mut parts: Vec<Edit>, roots: Vec<RelPath>, tree: &Tree) -> Option<Pending> {
     // Directories on the way, once checked; the change's own paths are checked as themselves.
     let mut clear: HashSet<RelPath> = parts.iter().map(|part| part.path.clone()).collect();
     let mut edits = Vec::new();
@@ -160,7 +207,7 @@ fn describe(
         let real = tree.version_among(&part.path, &[part.old]);
         let in_the_way = |dir: RelPath| {
             clear.insert(dir.clone())
-                && tree.stat(&dir).is_ok_and(|it| it.is_some_and(|it| !it.is_dir()))
+                && tree.stat(&dir).is_ok_and(|real| real.is_some_and(|real| !real.is_dir()))
         };
         part.conflict = real.as_ref().map_or(true, |real| is_conflict(part, *real))
             || part.new.is_some() && part.path.ancestors().any(in_the_way)
@@ -175,10 +222,10 @@ fn describe(
         (Some(only), None) | (None, Some(only)) => !only.is_dir(),
         _ => true,
     };
-    let lead = edits.iter().filter(has_substance).min_by_key(|it| it.urgency())?;
+    let lead = edits.iter().filter(has_substance).min_by_key(|edit| edit.urgency())?;
     let covering = roots.iter().find(|root| lead.path.starts_with(root));
     let change = Change {
-        id: ids.of(side, &parts),
+        id: String::new(),
         rule: lead.rule.clone(),
         tree: covering.filter(|_| edits.len() > 1).cloned(),
         edits,
@@ -187,5 +234,5 @@ fn describe(
         named: Vec::new(),
         unfollowed: Vec::new(),
     };
-    Some(Pending { change, side, parts, dropped: Vec::new(), roots })
+    Some(Pending { change, side, parts, dropped: Vec::new(), roots, has_attachments: false })
 }

@@ -13,6 +13,7 @@ mod reader;
 mod record;
 mod seal;
 mod segment;
+mod shared;
 #[cfg(test)]
 mod signed_tests;
 #[cfg(test)]
@@ -28,5 +29,6 @@ pub use notary::Notary;
 pub use process::Ancestry;
 pub use reader::Reader;
 pub use record::{Event, Op, Process, Scope};
+pub use shared::{Appending, Posted, SharedJournal};
 pub use verify::{Content, Verified, verify};
 pub use writer::Journal;

@@ -3,6 +3,8 @@
 //! Appending only notes the new head here. A key that may make us wait is used by this module's
 //! thread alone, so no request waits for ssh-agent.
 
+#![expect(clippy::disallowed_methods, reason = "owns the file of signatures")]
+
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
@@ -79,7 +81,7 @@ impl Notary {
     }
 
     /// Signs what this process has written so far, and returns the last record's `seq`. It may wait
-    /// for ssh-agent, so the caller must not hold the core.
+    /// for ssh-agent, so the caller must hold no lock.
     pub fn catch_up(&self) -> Result<u64> {
         let (seq, deadline) = (self.progress.lock().head.seq, Instant::now() + PATIENCE);
         self.hurry(0);

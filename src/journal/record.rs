@@ -238,6 +238,21 @@ pub struct Event {
 }
 
 impl Event {
+    /// Adds the hash and size of a file or symlink. A directory has none.
+    #[must_use]
+    pub fn with_content(self, version: Version) -> Self {
+        if version.is_dir() {
+            return self;
+        }
+        Self { blake3: Some(version.blake3.to_string()), size: Some(version.size), ..self }
+    }
+
+    /// The record that follows this intent if acting on it fails.
+    pub fn failure(&self, error: &std::io::Error) -> Self {
+        let (path, detail) = (self.path.clone(), Some(error.to_string()));
+        Self { op: Op::Failed, path, view: self.view, run: self.run, detail, ..Self::default() }
+    }
+
     /// `blake3`, if it is there and is a hash.
     pub fn content_hash(&self) -> Option<Hash> {
         Hash::from_hex(self.blake3.as_ref()?).ok()

@@ -1,5 +1,7 @@
 //! Appending. There is one writer at a time: whoever holds the project's lock.
 
+#![expect(clippy::disallowed_methods, reason = "owns the journal's segments")]
+
 use std::fs::{DirBuilder, File};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
@@ -137,13 +139,24 @@ impl Journal {
     /// Makes every record so far durable, and its loss evident to [`super::verify`]. A failure to
     /// sign does not fail it.
     pub fn seal(&mut self) -> io::Result<()> {
-        if self.sealed != self.head {
-            self.file.sync_data()?;
-            let mark = self.notary.hurry(self.head.seq);
-            seal::write(&self.dir, Seal { head: self.head, mark })?;
-            self.sealed = self.head;
+        if let Some(unsealed) = self.unsealed() {
+            self.sealed = unsealed.seal()?;
         }
         Ok(())
+    }
+
+    /// The slow part of [`Self::seal`], if there is anything to do.
+    pub(super) fn unsealed(&self) -> Option<Unsealed> {
+        (self.sealed != self.head).then(|| Unsealed {
+            dir: self.dir.clone(),
+            file: self.file.clone(),
+            head: self.head,
+            notary: self.notary.clone(),
+        })
+    }
+
+    pub(super) fn note_sealed(&mut self, head: Head) {
+        self.sealed = head;
     }
 
     pub fn next_seq(&self) -> u64 {
@@ -152,6 +165,23 @@ impl Journal {
 
     pub fn notary(&self) -> Arc<Notary> {
         self.notary.clone()
+    }
+}
+
+/// The records up to one head, which can be sealed while others are appended.
+pub(super) struct Unsealed {
+    dir: PathBuf,
+    file: Arc<File>,
+    head: Head,
+    notary: Arc<Notary>,
+}
+
+impl Unsealed {
+    pub fn seal(self) -> io::Result<Head> {
+        self.file.sync_data()?;
+        let mark = self.notary.hurry(self.head.seq);
+        seal::write(&self.dir, Seal { head: self.head, mark })?;
+        Ok(self.head)
     }
 }
 

@@ -10,6 +10,7 @@ pub use patterns::{Flag, scan};
 pub use quotes::quotes;
 pub use trail::{Origin, Place, Trail};
 
+use crate::content::ReadFile;
 use crate::path::RelPath;
 
 /// Only this much of a file is looked at.
@@ -31,8 +32,7 @@ pub struct Hint {
 }
 
 /// The start of a file, or nothing if it is binary. The file's offset stays where it is.
-fn text(file: &std::fs::File, size: u64) -> std::io::Result<Vec<u8>> {
-    use std::os::unix::fs::FileExt;
+fn text(file: &ReadFile, size: u64) -> std::io::Result<Vec<u8>> {
     let (mut text, size) = (Vec::new(), size.min(TEXT_LIMIT) as usize);
     for end in [size.min(HEAD), size] {
         let mut filled = text.len();

@@ -1,12 +1,12 @@
 //! `rules/origins/hints.ron`: text that looks like planted instructions.
 
-use std::fs::File;
 use std::io;
 use std::sync::LazyLock;
 
 use regex::bytes::{Regex, RegexBuilder};
 use serde::Deserialize;
 
+use crate::content::ReadFile;
 use crate::policy::embedded;
 
 #[derive(Deserialize)]
@@ -64,7 +64,7 @@ pub struct Flag {
 }
 
 /// What the patterns find in a file of `size` bytes.
-pub fn scan(file: &File, size: u64) -> io::Result<Vec<Flag>> {
+pub fn scan(file: &ReadFile, size: u64) -> io::Result<Vec<Flag>> {
     let text = super::text(file, size)?;
     let flag = |it: &'static Pattern| {
         Some(Flag { pattern: &it.id, says: &it.says, line: super::line_at(&text, it.find(&text)?) })

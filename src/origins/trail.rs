@@ -5,11 +5,11 @@
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
-use std::fs::File;
 
 use jiff::Timestamp;
 use regex::bytes::{Regex, RegexBuilder};
 
+use crate::content::ReadFile;
 use crate::error::{Error, Result};
 use crate::holding::{self, Change};
 use crate::journal::{Op, Reader, Record};
@@ -164,14 +164,14 @@ impl Trail {
 impl Reading {
     fn load(&self, project: &Project, tree: &Tree, store: &Store) -> Option<Vec<u8>> {
         let now = match self.object {
-            Some(id) => File::open(holding::object_path(project, id)),
+            Some(id) => std::fs::File::open(holding::object_path(project, id)).map(ReadFile::from),
             None => tree.open(&self.path),
         };
         let is_same = |it: Stat| {
             (it.shape.kind, it.size, Timestamp::try_from(it.mtime).ok())
                 == (Kind::File, self.size, self.mtime)
         };
-        let unchanged = now.ok().filter(|file: &File| Stat::of(file).is_ok_and(is_same));
+        let unchanged = now.ok().filter(|file: &ReadFile| Stat::of(file).is_ok_and(is_same));
         super::text(&unchanged.or_else(|| store.get(&self.saved?).ok())?, self.size).ok()
     }
 }

@@ -41,7 +41,7 @@ pub use outer::OuterRules;
 pub use python::is_python_shadow;
 pub use site::Site;
 pub use standing::StandingRule;
-pub use verdict::{Context, Decision, Empty, RuleInfo, Trigger, Verdict};
+pub use verdict::{Context, Decision, Empty, Pass, RuleClass, RuleInfo, Trigger, Verdict};
 
 use self::allow::Allow;
 use self::packs::{PACKS, SECRETS};
@@ -144,7 +144,7 @@ impl Policy {
                 self.apply_options(subject, self.under_both_spellings(subject))
             }),
         };
-        self.decision(found, path, shape, context)
+        self.decision(found, path, shape, context).on_write(path, shape)
     }
 
     /// The verdict on a path of a commit. What one view may not write, the host may have.
@@ -169,15 +169,16 @@ impl Policy {
         shape: Shape,
         context: &dyn Context,
     ) -> Decision {
-        let mut decision = found.decision(path, context);
-        if decision.verdict == Verdict::Hold
+        let decision = found.decision(path, context);
+        if decision.verdict() == Verdict::Hold
             && !shape.is_dir()
             && self.hidden(path, context).is_some()
             && !found.is(Builtin::OwnRules)
-            && !is_secret_rule(&decision.rule.id)
+            && !is_secret_rule(&decision.rule().id)
         {
-            let id = ids::for_hiding(&decision.rule.id);
-            decision.rule = Arc::new(RuleInfo { id, ..RuleInfo::clone(&decision.rule) });
+            let id = ids::for_hiding(&decision.rule().id);
+            let rule = RuleInfo { id, ..RuleInfo::clone(decision.rule()) };
+            return Decision::hold(rule.into(), decision.tree().cloned());
         }
         decision
     }
@@ -246,14 +247,16 @@ impl Policy {
     pub fn is_dotenv(path: &RelPath) -> bool {
         Subject::with(path, Shape::FILE, &Empty, |subject| {
             let found = (!path.is_root()).then(|| SECRETS.leaf(subject, 0)).flatten();
-            found.is_some_and(|found| found.rule.id == "secret-environment")
+            found.is_some_and(|found| found.rule.id == pack_ids::SECRET_ENVIRONMENT)
         })
     }
 
     /// Whether `path` has settings or instructions for a coding agent.
     pub fn is_obeyed_by_agents(path: &RelPath) -> bool {
         Subject::with(path, Shape::FILE, &Empty, |subject| {
-            packs::AGENTS.nearest(subject, 0).is_some_and(|found| found.rule.id != "holdfs-profile")
+            packs::AGENTS
+                .nearest(subject, 0)
+                .is_some_and(|found| found.rule.id != pack_ids::HOLDFS_PROFILE)
         })
     }
 

@@ -6,6 +6,8 @@ pub const GIT_CONFIG: &str = "git-config";
 pub const GIT_EXCLUSIONS: &str = "git-exclusions";
 pub const GIT_HOOKS: &str = "git-hooks";
 pub const IGNORE_LIST: &str = "ignore-list";
+pub const SECRET_ENVIRONMENT: &str = "secret-environment";
+pub const HOLDFS_PROFILE: &str = "holdfs-profile";
 
 /// The rules that hold what Python loads from the top of a project for its name alone.
 pub const PYTHON_SHADOWS: [&str; 6] = [
@@ -24,8 +26,16 @@ mod tests {
 
     #[test]
     fn each_id_is_that_of_an_embedded_rule() {
-        let single =
-            [TEST_INPUT, MAKEFILE_PART, GIT_CONFIG, GIT_EXCLUSIONS, GIT_HOOKS, IGNORE_LIST];
+        let single = [
+            TEST_INPUT,
+            MAKEFILE_PART,
+            GIT_CONFIG,
+            GIT_EXCLUSIONS,
+            GIT_HOOKS,
+            IGNORE_LIST,
+            SECRET_ENVIRONMENT,
+            HOLDFS_PROFILE,
+        ];
         for id in single.into_iter().chain(PYTHON_SHADOWS) {
             assert!(PACKS.infos().any(|rule| rule.id == id), "{id}");
         }

@@ -3,12 +3,12 @@
 //! It has only comments, which every dotenv loader, shell and TOML parser passes over. Each line
 //! has a mark, so that whatever is left of it after an edit is still known for what it is.
 
-use std::fs::File;
 use std::io::{self, Read};
 
 use super::Policy;
 use super::variables::{self, Variables};
 use crate::content::ReadAt;
+use crate::content::ReadFile;
 use crate::path::RelPath;
 use crate::text::shell_word;
 
@@ -20,7 +20,7 @@ const DOTENV_SEARCHED: usize = 16 << 20;
 const START_SEARCHED: usize = 256;
 
 /// The stand-in for the file at `path`. Without `real`, it names no variable.
-pub fn text(path: &RelPath, real: Option<&File>) -> Vec<u8> {
+pub fn text(path: &RelPath, real: Option<&ReadFile>) -> Vec<u8> {
     let start = real.and_then(|file| start_of(file, NAMES_WITHIN).ok());
     let Variables { names, is_whole } = match start {
         Some(start) if (start.len() as u64) < NAMES_WITHIN => variables::of(path, &start),
@@ -58,7 +58,7 @@ pub fn is_in(path: &RelPath, content: &[u8]) -> bool {
 }
 
 /// As [`is_in`], for the content of `file`.
-pub fn is_in_file(path: &RelPath, file: &File) -> io::Result<bool> {
+pub fn is_in_file(path: &RelPath, file: &ReadFile) -> io::Result<bool> {
     Ok(is_in(path, &start_of(file, searched_at(path) as u64)?))
 }
 
@@ -66,7 +66,7 @@ fn searched_at(path: &RelPath) -> usize {
     if Policy::is_dotenv(path) { DOTENV_SEARCHED } else { START_SEARCHED }
 }
 
-fn start_of(file: &File, limit: u64) -> io::Result<Vec<u8>> {
+fn start_of(file: &ReadFile, limit: u64) -> io::Result<Vec<u8>> {
     let mut start = Vec::new();
     ReadAt::new(file, 0).take(limit).read_to_end(&mut start)?;
     Ok(start)

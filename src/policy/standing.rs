@@ -25,11 +25,11 @@ impl StandingRule {
         // The user's rules and what other files name are left out: they would hide what the path is.
         let embedded = Policy::new(&Options::default(), &[], None)?;
         let decision = embedded.judge(path, shape, &Unnamed(context));
-        let is = |builtin| decision.rule == RuleInfo::builtin(builtin);
-        let git = decision.rule.id.strip_prefix("git-");
+        let is = |builtin| *decision.rule() == RuleInfo::builtin(builtin);
+        let git = decision.rule().id.strip_prefix("git-");
         let objection = if git.is_some_and(|it| !matches!(it, "attributes" | "user-config")) {
             "it is git's own, and holdfs checks commits on the strength of it".into()
-        } else if let Some(tree) = &decision.tree {
+        } else if let Some(tree) = decision.tree() {
             format!("it is part of {tree}, which is decided as a whole")
         } else if shape.kind == Kind::Symlink {
             "it is a symlink, which could later lead anywhere".into()

@@ -77,7 +77,7 @@ impl Finding<'_> {
         let named = self.is(Builtin::Named).then(|| context.named(path)).flatten();
         let (rule, tree) =
             (named.unwrap_or(self.rule).clone(), self.tree.map(|depth| path.prefix(depth)));
-        Decision { verdict: self.verdict, rule, tree }
+        Decision::new(self.verdict, rule, tree)
     }
 
     pub fn is(&self, builtin: Builtin) -> bool {

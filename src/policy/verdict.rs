@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::path::RelPath;
+use crate::version::Shape;
 
 /// What the gate does with a write, from the loosest to the strictest.
 #[must_use]
@@ -79,32 +80,133 @@ pub struct RuleInfo {
     pub per_view: bool,
 }
 
+/// The rules that the core treats in a way of their own. No rule from a rule file is among them,
+/// since none keeps such an id.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum RuleClass {
+    /// Git's objects, of which all views have one copy.
+    GitObjects,
+    /// Git's index, of which all views have one copy. Editors refresh it all the time.
+    GitIndex,
+    /// The rest of the data that they share: refs, `HEAD` and bookkeeping.
+    GitShared,
+    /// Git's data that could run, of which each view has its own.
+    GitPerView,
+    /// The denial of everything by `--read-only`.
+    ReadOnly,
+    /// The denial of what no `--allow` names.
+    NotAllowed,
+    Ordinary,
+}
+
+impl RuleClass {
+    /// The journal and the holding area store a rule's id, and nothing else that tells its class.
+    pub fn of(id: &str) -> Self {
+        match id {
+            "git-objects" => Self::GitObjects,
+            "git-index" => Self::GitIndex,
+            "git-state" | "git-refs" | "git-bookkeeping" | "git-head" | "git-packed-refs" => {
+                Self::GitShared
+            }
+            "git-sequencer" | "git-sample-hooks" | "git-resolutions" | "git-new-work-tree" => {
+                Self::GitPerView
+            }
+            "read-only" => Self::ReadOnly,
+            "allow" => Self::NotAllowed,
+            _ => Self::Ordinary,
+        }
+    }
+}
+
 impl RuleInfo {
-    /// Whether what it makes private is git's own data, of which both views have one copy.
+    pub fn class(&self) -> RuleClass {
+        RuleClass::of(&self.id)
+    }
+
+    /// Whether what it makes private is git's own data, of which all views have one copy.
     pub fn is_shared(&self) -> bool {
-        let kind = self.id.strip_prefix("git-").unwrap_or_default();
-        matches!(
-            kind,
-            "state" | "objects" | "refs" | "index" | "bookkeeping" | "head" | "packed-refs"
-        )
+        matches!(self.class(), RuleClass::GitObjects | RuleClass::GitIndex | RuleClass::GitShared)
     }
 
     /// As [`Self::is_shared`], or git's data that could run, of which each view has its own.
     pub fn is_git_state(&self) -> bool {
-        let kind = self.id.strip_prefix("git-").unwrap_or_default();
-        self.is_shared()
-            || matches!(kind, "sequencer" | "sample-hooks" | "resolutions" | "new-work-tree")
+        self.is_shared() || self.class() == RuleClass::GitPerView
     }
 }
 
+/// A verdict with its reason. Anybody can make a strict one, but only [`super::Policy::judge`] can
+/// make one that gives a [`Pass`].
 #[must_use]
 #[derive(Debug, Clone)]
 pub struct Decision {
-    pub verdict: Verdict,
-    pub rule: Arc<RuleInfo>,
+    verdict: Verdict,
+    rule: Arc<RuleInfo>,
+    tree: Option<RelPath>,
+    /// The path and shape that may be written.
+    passed: Option<(RelPath, Shape)>,
+}
+
+/// Proof that the policy lets a view leave something of one shape at one path, or take it away.
+#[derive(Debug)]
+pub struct Pass {
+    path: RelPath,
+    shape: Shape,
+}
+
+impl Pass {
+    pub fn path(&self) -> &RelPath {
+        &self.path
+    }
+
+    pub fn shape(&self) -> Shape {
+        self.shape
+    }
+}
+
+impl Decision {
+    pub(super) fn new(verdict: Verdict, rule: Arc<RuleInfo>, tree: Option<RelPath>) -> Self {
+        Self { verdict, rule, tree, passed: None }
+    }
+
+    /// Makes it the decision on a write of `shape` to `path`.
+    pub(super) fn on_write(mut self, path: &RelPath, shape: Shape) -> Self {
+        self.passed = (self.verdict == Verdict::Pass).then(|| (path.clone(), shape));
+        self
+    }
+
+    pub fn hold(rule: Arc<RuleInfo>, tree: Option<RelPath>) -> Self {
+        Self::new(Verdict::Hold, rule, tree)
+    }
+
+    pub fn private(rule: Arc<RuleInfo>, tree: Option<RelPath>) -> Self {
+        Self::new(Verdict::Private, rule, tree)
+    }
+
+    pub fn deny(rule: Arc<RuleInfo>) -> Self {
+        Self::new(Verdict::Deny, rule, None)
+    }
+
+    pub fn verdict(&self) -> Verdict {
+        self.verdict
+    }
+
+    pub fn rule(&self) -> &Arc<RuleInfo> {
+        &self.rule
+    }
+
     /// The directory that is decided as a whole and holds (or is) the path: a virtual
     /// environment, a new git directory, a private tree.
-    pub tree: Option<RelPath>,
+    pub fn tree(&self) -> Option<&RelPath> {
+        self.tree.as_ref()
+    }
+
+    pub fn set_tree(&mut self, tree: Option<RelPath>) {
+        self.tree = tree;
+    }
+
+    pub fn pass(&self) -> Option<Pass> {
+        self.passed.clone().map(|(path, shape)| Pass { path, shape })
+    }
 }
 
 /// What exists already. A verdict depends on nothing else but the path and its shape.

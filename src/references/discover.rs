@@ -183,5 +183,5 @@ impl Sources {
 }
 
 fn is_private(content: &dyn Content, dir: &RelPath) -> bool {
-    may_be_private(dir.name()) && judge(content, dir, Shape::DIR).verdict == Verdict::Private
+    may_be_private(dir.name()) && judge(content, dir, Shape::DIR).verdict() == Verdict::Private
 }

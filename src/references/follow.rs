@@ -369,7 +369,7 @@ impl<'a> Follower<'a> {
 
     /// The embedded rule that a file at `path` has by itself.
     pub fn rule_of(&self, path: &RelPath) -> Arc<RuleInfo> {
-        judge(self.content.unwatched(), path, Shape::FILE).rule
+        judge(self.content.unwatched(), path, Shape::FILE).rule().clone()
     }
 
     fn start(&mut self, path: &RelPath, cwd: RelPath, how: As) {
@@ -418,8 +418,8 @@ impl<'a> Follower<'a> {
         let content = self.content.unwatched();
         let gating = |shape| {
             let decision = judge(content, link, shape);
-            let is_known = decision.rule != RuleInfo::builtin(Builtin::Unknown);
-            (decision.verdict == Verdict::Hold && is_known).then_some(decision)
+            let is_known = *decision.rule() != RuleInfo::builtin(Builtin::Unknown);
+            (decision.verdict() == Verdict::Hold && is_known).then_some(decision)
         };
         // Where any other link leads does not matter, nor whether that can be read.
         if gating(Shape::FILE).or_else(|| gating(Shape::DIR)).is_none() {
@@ -432,8 +432,8 @@ impl<'a> Follower<'a> {
             shapes.into_iter().filter(|it| kind.is_none_or(|kind| kind == it.0.kind))
         {
             if let Some(decision) = gating(shape) {
-                let at =
-                    At::new(decision.rule, link.to_string(), link, link.parent()).part("a symlink");
+                let at = At::new(decision.rule().clone(), link.to_string(), link, link.parent())
+                    .part("a symlink");
                 self.gate(&at, &target, extent);
                 self.lists(&target);
                 let inside =

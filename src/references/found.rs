@@ -176,7 +176,7 @@ pub struct Unfollowed {
     pub why: String,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct References {
     /// By path in lower case, since rules fold case too.
     targets: BTreeMap<Vec<u8>, Vec<Target>>,
@@ -273,11 +273,16 @@ impl References {
             })
     }
 
-    /// Replaces what the branches name.
-    pub fn set_branch_targets(&mut self, targets: impl IntoIterator<Item = Target>) {
+    /// References that name these targets, which were found elsewhere.
+    pub fn naming(targets: impl IntoIterator<Item = Target>) -> Self {
         let mut named = Self::default();
         targets.into_iter().for_each(|target| named.add(target));
-        self.on_branches = Some(Box::new(named));
+        named
+    }
+
+    /// Replaces what the branches name.
+    pub fn set_branch_targets(&mut self, targets: impl IntoIterator<Item = Target>) {
+        self.on_branches = Some(Box::new(Self::naming(targets)));
     }
 
     /// What a branch names, and the real tree does not.

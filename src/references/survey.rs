@@ -16,17 +16,17 @@ pub fn trusted(content: &dyn Content) -> Vec<(Arc<RuleInfo>, RelPath)> {
     while let Some((path, kind)) = todo.pop() {
         let decision =
             judge(content, &path, if kind == Kind::Dir { Shape::DIR } else { Shape::FILE });
-        if path.name() == b".git" || decision.verdict == Verdict::Private {
+        if path.name() == b".git" || decision.verdict() == Verdict::Private {
             continue;
         }
         let is_environment = || path.join("pyvenv.cfg").is_ok_and(|it| content.kind(&it).is_some());
         if kind == Kind::Dir && !is_environment() {
             todo.extend(content.names(&path));
-        } else if decision.verdict == Verdict::Hold
-            && decision.rule.trigger < Trigger::Explicit
-            && decision.rule.tool != ANY_TOOL
+        } else if decision.verdict() == Verdict::Hold
+            && decision.rule().trigger < Trigger::Explicit
+            && decision.rule().tool != ANY_TOOL
         {
-            found.push((decision.rule, path));
+            found.push((decision.rule().clone(), path));
         }
     }
     found.sort_by_cached_key(|(rule, path)| {

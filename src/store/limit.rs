@@ -34,7 +34,25 @@ pub struct Limit {
     saved: u64,
     /// What a slow measurement found, and until when it stands.
     measured: Option<(u64, Instant)>,
-    pub has_refused: bool,
+    /// The sum of all charges.
+    charged: u64,
+    has_refused: bool,
+}
+
+/// A walk over the directories that count.
+pub struct Measurement {
+    counted: Vec<PathBuf>,
+    charged_before: u64,
+    used: u64,
+    took: Duration,
+}
+
+impl Measurement {
+    pub fn run(&mut self) {
+        let start = Instant::now();
+        self.used = self.counted.iter().map(|dir| bytes_in(dir)).sum();
+        self.took = start.elapsed();
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -77,7 +95,16 @@ impl Limit {
         };
         let estimate = fs::read(state.join(USAGE)).ok().and_then(|json| parse(&json));
         let (state, saved) = (state.into(), estimate.unwrap_or(0));
-        Ok(Self { state, counted, bytes, estimate, saved, measured: None, has_refused: false })
+        Ok(Self {
+            state,
+            counted,
+            bytes,
+            estimate,
+            saved,
+            measured: None,
+            charged: 0,
+            has_refused: false,
+        })
     }
 
     pub fn bytes(&self) -> u64 {
@@ -91,26 +118,51 @@ impl Limit {
     }
 
     pub fn is_reached(&mut self) -> bool {
-        if self.estimate.is_some_and(|it| it < self.bytes) {
-            return false;
+        if let Some(mut measurement) = self.measurement() {
+            measurement.run();
+            return self.accept(measurement) >= self.bytes;
         }
-        if let Some((used, _)) = self.measured.filter(|(_, until)| Instant::now() < *until) {
-            return used >= self.bytes;
-        }
-        let start = Instant::now();
-        let used = self.counted.iter().map(|dir| bytes_in(dir)).sum();
-        let took = start.elapsed();
+        let is_below = self.estimate.is_some_and(|estimate| estimate < self.bytes);
+        !is_below && self.measured.is_some_and(|(used, _)| used >= self.bytes)
+    }
+
+    /// The look at the disk that [`Self::is_reached`] needs now, if any. It can run under no lock.
+    pub fn measurement(&self) -> Option<Measurement> {
+        let is_below = self.estimate.is_some_and(|estimate| estimate < self.bytes);
+        let is_measured = self.measured.is_some_and(|(_, until)| Instant::now() < until);
+        (!is_below && !is_measured).then(|| self.new_measurement())
+    }
+
+    pub fn new_measurement(&self) -> Measurement {
+        let (counted, charged_before) = (self.counted.clone(), self.charged);
+        Measurement { counted, charged_before, used: 0, took: Duration::ZERO }
+    }
+
+    /// Makes a measurement the estimate, with what has been charged since it began. Returns that.
+    pub fn accept(&mut self, measurement: Measurement) -> u64 {
+        let Measurement { charged_before, used, took, .. } = measurement;
+        let used = used.saturating_add(self.charged.wrapping_sub(charged_before));
         self.measured = (took > SLOW).then(|| (used, Instant::now() + took * 10));
         // Otherwise each command would measure again, until a view happens to write.
-        if self.estimate.is_none() && used > 0 {
+        if self.estimate.is_none_or(|estimate| used < estimate) && used > 0 {
             self.save_estimate(used);
         }
         (self.estimate, self.saved) = (Some(used), 0);
-        used >= self.bytes
+        used
+    }
+
+    /// Whether a write has been refused for the limit.
+    pub fn has_refused(&self) -> bool {
+        self.has_refused
+    }
+
+    pub fn note_refusal(&mut self) {
+        self.has_refused = true;
     }
 
     /// The state is about to grow by at most `bytes`.
     pub fn charge(&mut self, bytes: u64) {
+        self.charged = self.charged.wrapping_add(bytes);
         let Some(estimate) = self.estimate.as_mut().filter(|_| bytes > 0) else { return };
         *estimate = estimate.saturating_add(bytes);
         if *estimate > self.saved {
@@ -124,11 +176,6 @@ impl Limit {
         if let Err(error) = own_files::replace(&self.state.join(USAGE), &json(bytes)) {
             log::warn!("cannot save {USAGE}: {error}");
         }
-    }
-
-    /// Has the next question answered from the disk.
-    pub fn forget(&mut self) {
-        (self.estimate, self.measured) = (None, None);
     }
 }
 

@@ -3,29 +3,39 @@
 //! A blob appears under its name whole or not at all. Storing does not wait for the disk, since
 //! it is on the path of ordinary writes: approval and unmount flush the state directory.
 
+#![expect(clippy::disallowed_methods, reason = "owns the store")]
+
 mod limit;
+mod sweep;
 
 use std::fs::{self, DirBuilder, File, Permissions};
-use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, PermissionsExt};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use jiff::Timestamp;
-pub use limit::{Limit, bytes_in};
+pub use limit::{Limit, Measurement, bytes_in};
+use sweep::Saving;
+pub use sweep::Sweeping;
 use tempfile::NamedTempFile;
 
 use crate::bytes::show;
-use crate::content;
 pub use crate::content::hash_file;
+use crate::content::{self, ReadAt, ReadFile, Readable};
 use crate::error::{Doing, Result};
-use crate::version::Hash;
+use crate::path::RelPath;
+use crate::tree::Tree;
+use crate::version::{Hash, Kind};
 
 /// A smaller file is read once, into memory.
 const SMALL: usize = 16 << 10;
 
+/// Clones know of each other's work, so that one can drop old content while another saves.
 #[derive(Debug, Clone)]
 pub struct Store {
     dir: PathBuf,
+    saving: Arc<Saving>,
 }
 
 pub struct Blob {
@@ -46,7 +56,7 @@ pub struct Verified {
 impl Store {
     pub fn open(dir: &Path) -> Result<Self> {
         make_dir(dir).doing(format_args!("create {}", show(dir)))?;
-        Ok(Self { dir: dir.into() })
+        Ok(Self { dir: dir.into(), saving: Arc::default() })
     }
 
     pub fn path(&self, hash: &Hash) -> PathBuf {
@@ -54,33 +64,35 @@ impl Store {
         self.dir.join(&name[..2]).join(name.as_str())
     }
 
-    pub fn get(&self, hash: &Hash) -> io::Result<File> {
-        File::open(self.path(hash))
+    pub fn get(&self, hash: &Hash) -> io::Result<ReadFile> {
+        File::open(self.path(hash)).map(ReadFile::from)
     }
 
     /// Stores a file's content. The hash and size are of the bytes that were stored, even if the
     /// file changes meanwhile.
-    pub fn put(&self, from: &File) -> io::Result<(Hash, u64)> {
+    pub fn put(&self, from: &impl Readable) -> io::Result<(Hash, u64)> {
         let mut small = [0; SMALL];
         if let Some(size) = read_whole(from, &mut small)? {
             return Ok((self.put_bytes(&small[..size])?, size as u64));
         }
         let (hash, size) = hash_file(from)?;
+        self.saving.note(hash);
         if self.has(&hash, size) {
             return Ok((hash, size));
         }
+        let _copying = self.saving.begin_copy();
         let copy = NamedTempFile::new_in(&self.dir)?;
-        let (hash, size) = match rustix::fs::ioctl_ficlone(copy.as_file(), from) {
-            Ok(()) => hash_file(copy.as_file())?,
-            Err(_) => content::copy_and_hash(from, copy.as_file())?,
-        };
+        let (hash, size) = content::copy_and_hash(from, copy.as_file())?;
+        self.saving.note(hash);
         self.keep(copy, &hash)?;
         Ok((hash, size))
     }
 
     pub fn put_bytes(&self, bytes: &[u8]) -> io::Result<Hash> {
         let hash = content::hash_bytes(bytes);
+        self.saving.note(hash);
         if !self.has(&hash, bytes.len() as u64) {
+            let _copying = self.saving.begin_copy();
             let copy = NamedTempFile::new_in(&self.dir)?;
             copy.as_file().write_all(bytes)?;
             self.keep(copy, &hash)?;
@@ -88,14 +100,31 @@ impl Store {
         Ok(hash)
     }
 
+    /// Stores what the real tree has at `path`, if it is of this kind and has any content.
+    pub fn put_real(&self, tree: &Tree, path: &RelPath, kind: Kind) -> io::Result<()> {
+        match tree.stat(path)?.map(|stat| stat.shape.kind).filter(|now| *now == kind) {
+            Some(Kind::File) => self.put(&tree.open(path)?).map(drop),
+            Some(Kind::Symlink) => self.put_bytes(&tree.read_link(path)?).map(drop),
+            _ => Ok(()),
+        }
+    }
+
     /// Moves in a regular file of the state directory, which nothing may write any more.
     pub fn adopt(&self, file: &Path, hash: &Hash) -> io::Result<()> {
+        self.saving.note(*hash);
         fs::set_permissions(file, Permissions::from_mode(0o600))?;
         fs::rename(file, self.make_room(hash)?)
     }
 
-    /// Removes the unfinished copies that a crash has left. Nothing may be storing meanwhile.
+    /// Call it before looking for content to drop. What is saved from then on stays.
+    pub fn begin_sweep(&self) -> Sweeping<'_> {
+        self.saving.begin_sweep()
+    }
+
+    /// Removes the unfinished copies that a crash has left. While a copy is under way it does
+    /// nothing, since it could not tell that one from them.
     pub fn remove_leftovers(&self) -> io::Result<()> {
+        let Some(_no_copies) = self.saving.exclude_copies() else { return Ok(()) };
         for entry in fs::read_dir(&self.dir)? {
             let entry = entry?;
             if entry.file_type()?.is_file() {
@@ -181,10 +210,10 @@ fn make_dir(dir: &Path) -> io::Result<()> {
 }
 
 /// The file's size, if all of it is now in `buffer`.
-fn read_whole(file: &File, buffer: &mut [u8]) -> io::Result<Option<usize>> {
+fn read_whole(file: &impl Readable, buffer: &mut [u8]) -> io::Result<Option<usize>> {
     let mut size = 0;
     while size < buffer.len() {
-        match file.read_at(&mut buffer[size..], size as u64)? {
+        match ReadAt::new(file, size as u64).read(&mut buffer[size..])? {
             0 => return Ok(Some(size)),
             read => size += read,
         }

@@ -1,11 +1,11 @@
 //! A file's attributes.
 
-use std::fs::File;
 use std::io;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use rustix::fs::{AtFlags, Statx, StatxFlags, StatxTimestamp, makedev};
+use rustix::fs::{Statx, StatxFlags, StatxTimestamp, makedev};
 
+use crate::content::{self, Readable};
 use crate::version::Shape;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -53,14 +53,13 @@ impl Stamp {
 }
 
 impl Stat {
-    pub fn of(file: &File) -> io::Result<Self> {
+    pub fn of(file: &impl Readable) -> io::Result<Self> {
         Self::at(file, b"")
     }
 
     /// Of one name in `dir`, which is not followed.
-    pub fn at(dir: &File, name: &[u8]) -> io::Result<Self> {
-        let flags = AtFlags::SYMLINK_NOFOLLOW | AtFlags::EMPTY_PATH;
-        Ok(rustix::fs::statx(dir, name, flags, StatxFlags::BASIC_STATS | StatxFlags::BTIME)?.into())
+    pub fn at(dir: &impl Readable, name: &[u8]) -> io::Result<Self> {
+        content::statx(dir, name).map(Self::from)
     }
 
     pub fn stamp(&self) -> Stamp {
@@ -78,24 +77,24 @@ impl Stat {
 }
 
 impl From<Statx> for Stat {
-    fn from(it: Statx) -> Self {
+    fn from(raw: Statx) -> Self {
         let time = |StatxTimestamp { tv_sec, tv_nsec, .. }| {
             let whole = Duration::from_secs(tv_sec.unsigned_abs());
             let base = if tv_sec < 0 { UNIX_EPOCH - whole } else { UNIX_EPOCH + whole };
             base.checked_add(Duration::from_nanos(tv_nsec.into())).unwrap_or(base)
         };
         Self {
-            id: FileId { dev: makedev(it.stx_dev_major, it.stx_dev_minor), ino: it.stx_ino },
-            shape: Shape::from_raw(it.stx_mode.into()),
-            owner: Owner { uid: it.stx_uid, gid: it.stx_gid },
-            nlink: it.stx_nlink,
-            rdev: makedev(it.stx_rdev_major, it.stx_rdev_minor) as u32,
-            size: it.stx_size,
-            blocks: it.stx_blocks,
-            atime: time(it.stx_atime),
-            mtime: time(it.stx_mtime),
-            ctime: time(it.stx_ctime),
-            btime: (it.stx_mask & StatxFlags::BTIME.bits() != 0).then(|| time(it.stx_btime)),
+            id: FileId { dev: makedev(raw.stx_dev_major, raw.stx_dev_minor), ino: raw.stx_ino },
+            shape: Shape::from_raw(raw.stx_mode.into()),
+            owner: Owner { uid: raw.stx_uid, gid: raw.stx_gid },
+            nlink: raw.stx_nlink,
+            rdev: makedev(raw.stx_rdev_major, raw.stx_rdev_minor) as u32,
+            size: raw.stx_size,
+            blocks: raw.stx_blocks,
+            atime: time(raw.stx_atime),
+            mtime: time(raw.stx_mtime),
+            ctime: time(raw.stx_ctime),
+            btime: (raw.stx_mask & StatxFlags::BTIME.bits() != 0).then(|| time(raw.stx_btime)),
         }
     }
 }

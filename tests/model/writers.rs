@@ -5,17 +5,27 @@ use std::path::Path;
 
 /// An auditor must read each of these. Before you add one, try `own_files` or the file's owner.
 const OPTED_OUT: &[&str] = &[
+    "content/mod.rs",
     "daemon/barrier.rs",
     "daemon/services/remotes/scratch.rs",
     "evidence/archive.rs",
-    "git/mod.rs",
+    "fuse/helper.rs",
+    "fuse/inotify_replay.rs",
+    "gate/mod.rs",
+    "holding/mod.rs",
     "jail/agent_config/files.rs",
     "jail/entrance.rs",
     "jail/recording.rs",
-    "lib.rs",
+    "journal/notary.rs",
+    "journal/writer.rs",
     "named_files.rs",
     "open.rs",
     "own_files.rs",
+    "store/mod.rs",
+    "tree/beneath.rs",
+    "tree/external_git/mod.rs",
+    "tree/read.rs",
+    "tree/recent.rs",
 ];
 
 /// The lint, its former name, and the groups that contain it.

@@ -8,7 +8,7 @@ use crate::cli::render::{self, count, size};
 use crate::cli::{Exit, progress};
 use crate::daemon::Request;
 use crate::error::Result;
-use crate::fs::{Sweep, Swept};
+use crate::fs::jobs::{Sweep, Swept};
 use crate::project::Project;
 
 const DEFAULT_AGE: SignedDuration = SignedDuration::from_hours(30 * 24);

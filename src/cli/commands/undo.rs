@@ -8,7 +8,7 @@ use crate::cli::render::{self, count};
 use crate::cli::{Exit, decide, progress};
 use crate::daemon::{self, Request};
 use crate::error::Result;
-use crate::fs::undo::{Fate, Step, Subject, Undo, Wish};
+use crate::fs::jobs::undo::{Fate, Step, Subject, Undo, Wish};
 use crate::project::Project;
 
 #[derive(clap::Args)]

@@ -1,7 +1,7 @@
 //! What an undo would do, one path to a line.
 
 use crate::cli::output::{Line, Out, Style};
-use crate::fs::undo::{Fate, Step, Subject, Undo};
+use crate::fs::jobs::undo::{Fate, Step, Subject, Undo};
 use crate::git::{Restore, Value, describe_ref};
 use crate::version::Version;
 

@@ -21,10 +21,10 @@ use crate::daemon::recorder::RunId;
 use crate::daemon::services::means::{Means, Surroundings};
 use crate::daemon::services::published;
 use crate::error::{Error, Result};
-use crate::fs::{Core, Outbox, Posted, ViewId};
+use crate::fs::{FileSystem, SecretsAskedFor, ViewId};
 use crate::fuse::{Invalidator, Stale};
 use crate::jail::{Reservation, Service};
-use crate::journal::{Event, Process};
+use crate::journal::{Event, Posted, Process};
 use crate::path::RelPath;
 use crate::user_environment::UserEnvironment;
 
@@ -36,8 +36,7 @@ const RECORD_PATIENCE: Duration = Duration::from_millis(200);
 
 /// The grants in force. Every change to them goes through here, and takes effect before it returns.
 pub struct Access {
-    core: Arc<Mutex<Core>>,
-    outbox: Outbox,
+    core: FileSystem,
     alarm: Alarm,
     state: Mutex<State>,
 }
@@ -50,9 +49,8 @@ struct State {
 }
 
 impl Access {
-    pub fn new(core: Arc<Mutex<Core>>) -> Result<Self> {
-        let outbox = core.lock().outbox();
-        Ok(Self { core, outbox, alarm: Alarm::new()?, state: Mutex::default() })
+    pub fn new(core: FileSystem) -> Result<Self> {
+        Ok(Self { core, alarm: Alarm::new()?, state: Mutex::default() })
     }
 
     /// From now on, this agent view is told which secrets are granted in it. Its `number` is the
@@ -134,11 +132,11 @@ impl Access {
     /// Puts into effect that grants have been dropped from `state`, and leaves to other threads
     /// all that could wait for the core.
     fn end_grants(&self, state: &State, records: Posted) -> Ending {
-        let stale = self.outbox.post(records, || self.enforce(state));
-        let core = self.core.clone();
+        let stale = self.core.journal().post(records, || self.enforce(state));
+        let journal = self.core.journal().clone();
         Ending {
             purged: stale.into_iter().map(|stale| in_background(|| stale.purge())).collect(),
-            recorded: in_background(move || core.lock().record_posted()),
+            recorded: in_background(move || journal.lock().write_posted()),
         }
     }
 
@@ -164,12 +162,12 @@ impl Access {
 
     /// The secrets that one view, or any, was refused and has not been granted since.
     pub fn refused_secrets(&self, view: Option<ViewId>) -> Vec<RelPath> {
-        self.core.lock().refused_secrets(view).into_iter().take(MAX_REFUSED).collect()
+        self.core.ungranted(view, SecretsAskedFor::Refused).into_iter().take(MAX_REFUSED).collect()
     }
 
     /// The dotenv files that were read without their values, and have not been granted since.
     pub fn stood_in(&self, view: Option<ViewId>) -> Vec<RelPath> {
-        self.core.lock().stood_in(view).into_iter().take(MAX_REFUSED).collect()
+        self.core.ungranted(view, SecretsAskedFor::StoodIn).into_iter().take(MAX_REFUSED).collect()
     }
 
     /// Returns each grant that was made, with its run's number.
@@ -182,12 +180,14 @@ impl Access {
     ) -> Result<Vec<(u64, Grant)>> {
         let mut prepared = self.prepare_services(run, grants, user)?;
         let _reservations = self.reserve_ports(run, grants)?;
-        // The core comes first: a thread that has the grantees locked must not wait for it.
-        let mut core = self.core.lock();
-        let mut state = self.state.lock();
         let targets: Vec<_> = grants.iter().map(|grant| &grant.target).collect();
+        // The core and the journal come first: a thread that has the grantees locked waits for neither.
+        let grantable =
+            targets.iter().try_for_each(|target| Self::check_grantable(&self.core, target));
+        let mut journal = self.core.journal().lock();
+        let mut state = self.state.lock();
         let selected = state.grantees.select(run, &targets)?;
-        targets.iter().try_for_each(|target| Self::check_grantable(&core, target))?;
+        grantable?;
         for grantee in &selected {
             let together = grantee.targets().chain(targets.iter().copied());
             published::check_no_loop(&Vec::from_iter(together))?;
@@ -197,8 +197,8 @@ impl Access {
             for grant in grants {
                 if grantee.can_have(&grant.target) {
                     grantee.grant(grant, |event| {
-                        core.record_posted();
-                        core.record(Event { process: Some(by.clone()), ..event })
+                        journal.write_posted();
+                        journal.append(&Event { process: Some(by.clone()), ..event })
                     })?;
                     made.push((grantee.number(), grant.clone()));
                 }
@@ -239,7 +239,7 @@ impl Access {
         jails.into_iter().map(prepare).collect()
     }
 
-    fn check_grantable(core: &Core, target: &Target) -> Result<()> {
+    fn check_grantable(core: &FileSystem, target: &Target) -> Result<()> {
         match target {
             Target::Secret(path)
                 if !core.tree().is_dir(path) && !core.is_secret_in_any_view(path) =>

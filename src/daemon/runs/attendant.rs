@@ -6,7 +6,6 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::net::sockopt::socket_peercred;
 
@@ -19,13 +18,13 @@ use crate::daemon::services::servers::SocketTables;
 use crate::daemon::socket::{self, Step};
 use crate::daemon::views::Mount;
 use crate::error::{Doing, Error, Result};
-use crate::fs::Core;
+use crate::fs::FileSystem;
 use crate::jail::{Entrance, Network, Sockets};
 
 /// Sleeps until the jail connects or `holdfs run` speaks. Returns the exit status, or `None` if
 /// the connection closed without one.
 pub fn attend(
-    core: &Mutex<Core>,
+    core: &FileSystem,
     access: &Access,
     desk: &Arc<Desk>,
     view: &Mount,
@@ -66,7 +65,7 @@ pub fn attend(
                 let attached = attach(access, view, number, fds).and_then(|opened| {
                     listeners = Some(opened);
                     let id = RunId::of_jail(view.run, number);
-                    boundary::of_jail(&mut core.lock(), id, &view.options, enforced)
+                    boundary::of_jail(core, id, &view.options, enforced)
                 });
                 let _ = socket::send(control, &attached);
             }
@@ -89,7 +88,7 @@ fn attach(
     // A listener has the credentials of the process that made it.
     let init = socket_peercred(&ask).doing("find the jail")?.pid;
     let init = init.as_raw_pid() as u32;
-    view.callers.census.add_jail(number, init);
+    view.callers.processes.add_jail(number, init);
     let entrance = Entrance::of(init).doing("find the jail's mounts")?;
     let tables = SocketTables::of(init).doing("find the jail's servers")?;
     let ask = UnixListener::from(ask);

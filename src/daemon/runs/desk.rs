@@ -8,7 +8,6 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use serde_json::Value;
 
 use crate::bytes::show;
@@ -20,8 +19,8 @@ use crate::daemon::services::remotes::{self, Remote, Requester};
 use crate::daemon::services::signer;
 use crate::daemon::socket::{self, json};
 use crate::error::{Doing, Error, Result};
-use crate::fs::{Core, ViewId};
-use crate::holding::Change;
+use crate::fs::ViewHandle;
+use crate::fs::questions::Questions;
 use crate::jail::Service;
 use crate::path::RelPath;
 use crate::project::Project;
@@ -34,21 +33,21 @@ const HELD_LISTED: usize = 200;
 /// Answers one jail. Each question in hand has a clone of it.
 pub struct Desk {
     project: Project,
-    core: Arc<Mutex<Core>>,
+    questions: Arc<Questions>,
     access: Arc<Access>,
     jail: u64,
-    view: ViewId,
+    view: ViewHandle,
 }
 
 impl Desk {
     pub fn new(
         project: Project,
-        core: Arc<Mutex<Core>>,
+        questions: Arc<Questions>,
         access: Arc<Access>,
         jail: u64,
-        view: ViewId,
+        view: ViewHandle,
     ) -> Arc<Self> {
-        Arc::new(Self { project, core, access, jail, view })
+        Arc::new(Self { project, questions, access, jail, view })
     }
 
     /// Takes a connection, and returns at once.
@@ -67,7 +66,7 @@ impl Desk {
             };
             match (socket::send(&stream, &answer), question) {
                 (Ok(()), Some(Question::Open(Channel::Remotes))) => {
-                    remotes::serve(&desk.project, &desk.core, &*desk, stream);
+                    remotes::serve(&desk.project, desk.view.core(), &*desk, stream);
                 }
                 (Ok(()), Some(Question::Open(Channel::Signer))) => {
                     let parts = |jail: &Jail| (jail.recorder(), jail.signer());
@@ -91,17 +90,15 @@ impl Desk {
 
     fn overview(&self) -> Result<Overview> {
         let jail = self.access.jail_statuses(Some(self.jail)).pop();
-        let held = self.core.lock().held()?;
-        let git_notes = self.core.lock().git_notes();
-        let named = |change: &Change| (change.label().clone(), change.rule.clone());
+        let summary = self.questions.summary()?;
         Ok(Overview {
             project: self.project.root.clone(),
             jail: jail.ok_or_else(over)?,
-            stood_in: self.access.stood_in(Some(self.view)),
-            refused_secrets: self.access.refused_secrets(Some(self.view)),
-            held: held.iter().take(HELD_LISTED).map(named).collect(),
-            held_count: held.len(),
-            git_notes,
+            stood_in: self.access.stood_in(Some(self.view.id())),
+            refused_secrets: self.access.refused_secrets(Some(self.view.id())),
+            held: summary.changes.iter().take(HELD_LISTED).cloned().collect(),
+            held_count: summary.changes.len(),
+            git_notes: summary.git_notes.clone(),
         })
     }
 
@@ -109,15 +106,13 @@ impl Desk {
         let Ok(inside) = path.strip_prefix(&self.project.root) else { return Ok(None) };
         let path = RelPath::new(inside.as_os_str().as_bytes())
             .map_err(|invalid| Error::new(format_args!("{} is {invalid}", show(path))))?;
-        let mut core = self.core.lock();
-        let policy = core.policy_of(self.view).ok_or_else(over)?;
-        let mut edits = core.held()?.into_iter().flat_map(|change| change.edits);
-        let held = edits.find(|edit| edit.path == path).map(|edit| edit.rule);
+        let (core, policy) = (self.view.core(), self.view.policy().ok_or_else(over)?);
+        let held = self.questions.summary()?.rules.get(&path).cloned();
         let explanation = core.explain(&policy, &path).doing(format_args!("look at {path}"))?;
         let explained = Explained::new(&path, explanation);
         let is_secret =
             core.is_secret(&policy, &path) || explained.secret && core.tree().is_dir(&path);
-        let unreadable = is_secret && !core.is_granted(self.view, &path);
+        let unreadable = is_secret && !self.view.is_granted(&path);
         Ok(Some(AboutPath { explained, held, unreadable }))
     }
 }

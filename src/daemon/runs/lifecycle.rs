@@ -20,7 +20,8 @@ use crate::daemon::recorder::{Recorder, RunId};
 use crate::daemon::views::{Mount, Views};
 use crate::daemon::{rules, run_state, socket};
 use crate::error::{Doing, Error, Result};
-use crate::fs::Core;
+use crate::fs::questions::Questions;
+use crate::fs::{FileSystem, SecretsAskedFor, ViewHandle, jobs};
 use crate::jail::upstream::Upstream;
 use crate::jail::{Bounds, Placeholders, Recorded};
 use crate::journal::{Event, Op, Process, process};
@@ -36,7 +37,8 @@ const LANDED_NAMED: usize = 10;
 
 pub struct Runs {
     project: Project,
-    core: Arc<Mutex<Core>>,
+    core: FileSystem,
+    questions: Arc<Questions>,
     access: Arc<Access>,
     views: Arc<Views>,
     notifications: Arc<Notifications>,
@@ -60,12 +62,21 @@ impl Evidence {
 impl Runs {
     pub fn new(
         project: Project,
-        core: Arc<Mutex<Core>>,
+        core: FileSystem,
         access: Arc<Access>,
         views: Arc<Views>,
         notifications: Arc<Notifications>,
     ) -> Self {
-        Self { project, core, access, views, notifications, shared_view: Mutex::default() }
+        let questions = Arc::new(Questions::new(&core));
+        Self {
+            project,
+            core,
+            questions,
+            access,
+            views,
+            notifications,
+            shared_view: Mutex::default(),
+        }
     }
 
     /// No run begins or ends while `act` runs.
@@ -137,10 +148,10 @@ impl Runs {
         drop(beginning);
         let desk = Desk::new(
             self.project.clone(),
-            self.core.clone(),
+            self.questions.clone(),
             self.access.clone(),
             number,
-            view.view,
+            ViewHandle::new(&self.core, view.view),
         );
         let status = attendant::attend(&self.core, &self.access, &desk, &view, number, control);
         self.notifications.unsubscribe(Subscriber::Run(number));
@@ -180,7 +191,7 @@ impl Runs {
         by: &Arc<Process>,
     ) -> Option<Result<Mount>> {
         let options = &request.options;
-        self.core.lock().look_outside(request.outside.clone());
+        self.core.look_outside(request.outside.clone());
         let Some(view) = shared else {
             let mount = |mountpoint| {
                 let at = Mounted { mountpoint, view: Side::Agent };
@@ -215,7 +226,7 @@ impl Runs {
     /// A view keeps the rules that it began with, and a rule file may hide more by now.
     fn check_hidden(&self, view: &Mount) -> Result<()> {
         let wanted = rules::load(&self.project, &view.options)?;
-        let enforced = self.core.lock().policy_of(view.view);
+        let enforced = ViewHandle::new(&self.core, view.view).policy();
         if enforced.is_some_and(|policy| policy.hides_all_of(&wanted)) {
             return Ok(());
         }
@@ -235,11 +246,11 @@ impl Runs {
         let command =
             process::command(request.command.iter().map(|word| word.as_bytes()), COMMAND_LIMIT);
         let run = view.run;
-        let mut core = self.core.lock();
+        let mut journal = self.core.journal().lock();
         // The time keeps it apart from those of a journal that was set aside.
         let name =
             |number| format!("{number}-{}.cast", Timestamp::now().strftime("%Y%m%dT%H%M%SZ"));
-        let recording = request.records.then(|| name(core.next_seq()));
+        let recording = request.records.then(|| name(journal.next_seq()));
         let start = Event {
             recording: recording.clone(),
             op: Op::Start,
@@ -251,9 +262,9 @@ impl Runs {
             origins: Some(request.origins.clone().into_map()),
             ..Event::default()
         };
-        let number = core.record(start).doing("write the journal")?;
-        drop(core);
-        let recorder = Recorder::new(self.core.clone(), RunId::of_jail(run, number));
+        let number = journal.append(&start).doing("write the journal")?;
+        drop(journal);
+        let recorder = Recorder::new(self.core.journal().clone(), RunId::of_jail(run, number));
         let mut jail =
             Jail::new(&self.project, recorder.clone(), view.view, request, by.pid, command);
         let (reads, placeholders) = self.equip(&mut jail, view, request).inspect_err(|error| {
@@ -310,17 +321,20 @@ impl Runs {
         let mut shared = self.shared_view.lock();
         let refused_secrets = self.access.refused_secrets(Some(view.view));
         let stood_in = self.access.stood_in(Some(view.view));
-        let refused_to_git = Vec::from_iter(self.core.lock().refused_to_git(view.view));
+        let refused_to_git =
+            Vec::from_iter(self.core.ungranted(Some(view.view), SecretsAskedFor::RefusedToGit));
         let mut jail = self.access.remove_jail(number)?;
         jail.close();
-        view.callers.census.remove_jail(number);
+        view.callers.processes.remove_jail(number);
         let refused_hosts = jail.proxy().refused();
         run_state::remember_refused(&self.project, &refused_hosts, &stood_in);
-        let queue = self.core.lock().queue();
-        let mut hints = self.core.lock().hints().to_vec();
+        let mut job = self.core.job();
+        jobs::settle_queue(&mut job);
+        let (queue, state_full) = (jobs::queue(&mut job), jobs::refused_at_limit(&job));
+        drop(job);
+        let mut hints = self.core.hints();
         hints.retain(|hint| hint.run == view.run);
-        let mut landed = self.core.lock().landed_since(view.view, number);
-        let state_full = self.core.lock().refused_at_limit();
+        let mut landed = ViewHandle::new(&self.core, view.view).landed_since(number);
         let killed = status.is_none().then(|| "`holdfs run` failed or was killed".into());
         let recorded =
             record_end(&jail.recorder(), status, killed, Evidence::after(&closed)).and(closed);
@@ -346,7 +360,7 @@ impl Runs {
     /// Unmounts the shared view if no jail is left.
     fn release_view(&self, shared: &mut Option<Mount>) -> Result<()> {
         let Some(view) = shared.take_if(|_| !self.access.has_jails()) else {
-            return self.core.lock().flush_journal();
+            return jobs::flush_journal(&mut self.core.job());
         };
         view.detach(&self.project)?;
         run_state::clear(&self.project)

@@ -2,15 +2,13 @@
 //! the values of passed variables, and the hashes of what has them go on the record.
 
 use std::collections::{BTreeSet, HashSet};
-use std::fs::File;
 use std::io;
 
-use parking_lot::Mutex;
-
+use crate::content::ReadFile;
 use crate::content::{NonZero, hash_file};
 use crate::daemon::recorder::Recorder;
 use crate::error::{Doing, Result};
-use crate::fs::Core;
+use crate::fs::{FileSystem, jobs};
 use crate::journal::{Event, Op, Reader};
 use crate::mask::{self, Mask};
 use crate::path::RelPath;
@@ -20,16 +18,16 @@ use crate::store::Store;
 use crate::version::Hash;
 
 /// The core is locked only to open each file.
-pub fn search(project: &Project, core: &Mutex<Core>, recorder: &Recorder) -> Result<()> {
+pub fn search(project: &Project, core: &FileSystem, recorder: &Recorder) -> Result<()> {
     let Some(masks) = mask::known() else { return Ok(()) };
     let start = recorder.id().number();
-    core.lock().settle_all()?;
+    jobs::settle_all(&mut core.job())?;
     let (hashes, mut paths) = named_since(project, start)?;
-    paths.extend(core.lock().held_since(start));
+    paths.extend(core.held_since(start));
     let mut search = Search { mask: &masks.text, recorder, found: HashSet::new() };
     // The files come first, since one that is replaced meanwhile goes to the store.
     for path in paths {
-        let versions = core.lock().open_versions(&path);
+        let versions = core.open_versions(&path);
         for file in versions {
             search.look(&file, Some(&path)).doing(format_args!("search {path}"))?;
         }
@@ -71,7 +69,7 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    fn look(&mut self, file: &File, path: Option<&RelPath>) -> io::Result<()> {
+    fn look(&mut self, file: &ReadFile, path: Option<&RelPath>) -> io::Result<()> {
         let names = self.mask.names_in(NonZero::of(file)?)?;
         if names.is_empty() {
             return Ok(());

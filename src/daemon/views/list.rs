@@ -8,11 +8,11 @@ use parking_lot::Mutex;
 use super::mount::{self, Mount};
 use crate::bytes::show;
 use crate::daemon::access::Access;
-use crate::daemon::host::Bells;
+use crate::daemon::background::Bells;
 use crate::daemon::notifications::{Notifications, Subscriber};
 use crate::daemon::protocol::{MountRequest, Mounted};
 use crate::error::{Doing, Error, Result};
-use crate::fs::Core;
+use crate::fs::{FileSystem, jobs};
 use crate::fuse;
 use crate::journal::Process;
 use crate::path::RelPath;
@@ -22,7 +22,7 @@ use crate::version::Side;
 
 pub struct Views {
     project: Project,
-    core: Arc<Mutex<Core>>,
+    core: FileSystem,
     bells: Bells,
     access: Arc<Access>,
     notifications: Arc<Notifications>,
@@ -35,7 +35,7 @@ impl Views {
     /// `on_empty` is called when the list closes because no view is left.
     pub fn new(
         project: Project,
-        core: Arc<Mutex<Core>>,
+        core: FileSystem,
         bells: Bells,
         access: Arc<Access>,
         notifications: Arc<Notifications>,
@@ -53,7 +53,7 @@ impl Views {
     /// The views follow a project that is moved, but rules, watches and jails go by its path.
     pub fn check_in_place(&self) -> Result<()> {
         let root = &self.project.root;
-        let served = self.core.lock().tree().stat(&RelPath::root()).doing("find the project")?;
+        let served = self.core.tree().stat(&RelPath::root()).doing("find the project")?;
         let at_root =
             std::fs::metadata(root).ok().map(|dir| FileId { dev: dir.dev(), ino: dir.ino() });
         if at_root == served.map(|stat| stat.id) {
@@ -155,9 +155,6 @@ impl Views {
             }
             std::mem::forget(mount.invalidator.pause());
         }
-        let mut core = self.core.lock();
-        let flushed: Vec<_> = mounts.iter().map(|mount| core.remove_view(mount.view)).collect();
-        std::mem::forget(core);
-        flushed.into_iter().collect()
+        jobs::unmount_all_and_stop(self.core.job(), mounts.iter().map(|mount| mount.view))
     }
 }

@@ -5,14 +5,13 @@ use std::thread;
 use std::time::Duration;
 
 use crossbeam_channel::{Receiver, bounded};
-use parking_lot::Mutex;
 
 use crate::bytes::show;
-use crate::daemon::host::Bells;
+use crate::daemon::background::Bells;
 use crate::daemon::protocol::{MountRequest, Mounted};
 use crate::daemon::{boundary, mountpoint, rules, run_state};
-use crate::error::{Doing, Error, Result};
-use crate::fs::{Core, ViewId};
+use crate::error::{Error, Result};
+use crate::fs::{FileSystem, ViewHandle, ViewId, jobs};
 use crate::fuse::{self, Callers, Invalidator, MountConfig, Session};
 use crate::journal::{Event, Process};
 use crate::policy::Options;
@@ -43,32 +42,29 @@ impl Mount {
     /// `on_end` runs once the view has gone and its run is on record.
     pub(super) fn start(
         project: &Project,
-        core: &Arc<Mutex<Core>>,
+        core: &FileSystem,
         bells: &Bells,
         request: &MountRequest,
         by: &Arc<Process>,
         on_end: impl FnOnce(ViewId) + Send + 'static,
     ) -> Result<Self> {
         let MountRequest { at, options, outside, allow_other, .. } = request;
-        core.lock().look_outside(outside.clone());
+        core.look_outside(outside.clone());
         let first = Event {
             process: Some(by.clone()),
             detail: Some(show(&at.mountpoint).into()),
             ..Event::default()
         };
-        let (view, run) = {
-            // No reload may come between reading the rules and adding the view.
-            let mut core = core.lock();
-            let policy = rules::load(project, options)?;
-            let view = core.add_view(at.view, policy.clone(), first)?;
-            let recorded = core.record_rules(view, &policy).doing("record the rules");
-            recorded.inspect_err(|_| drop(core.remove_view(view)))?;
-            (view, core.run_of(view))
-        };
+        // No reload may come between reading the rules and adding the view.
+        let mut job = core.job();
+        let view = jobs::mount(&mut job, at.view, rules::load(project, options)?, first)?;
+        drop(job);
+        let handle = ViewHandle::new(core, view);
+        let run = handle.run();
         let for_runs = at.mountpoint.starts_with(mountpoint::of_runs(project));
         if for_runs {
             let crate::jail::Account { uid, gid, .. } = crate::jail::Account::of_user();
-            core.lock().set_user_inside(view, crate::tree::Owner { uid, gid });
+            handle.set_user_inside(crate::tree::Owner { uid, gid });
         }
         let config = MountConfig {
             project_root: &project.root,
@@ -79,13 +75,13 @@ impl Mount {
         // Each jail records its own boundary.
         let described = |session| {
             if !for_runs {
-                boundary::of_mount(&mut core.lock(), run, options, at)?;
+                boundary::of_mount(core, run, options, at)?;
             }
             Ok(session)
         };
-        let session = Session::mount(core, view, config)
+        let session = Session::mount(&handle, config)
             .and_then(described)
-            .inspect_err(|_| drop(core.lock().remove_view(view)))?;
+            .inspect_err(|_| drop(jobs::unmount(&mut core.job(), view)))?;
         let ((bell, rung), (end, ended)) = (bounded(1), bounded(1));
         let _ = bell.try_send(());
         bells.lock().insert(view, bell);
@@ -95,7 +91,7 @@ impl Mount {
         thread::spawn(move || {
             session.serve();
             bells.lock().remove(&view);
-            let flushed = core.lock().remove_view(view);
+            let flushed = jobs::unmount(&mut core.job(), view);
             on_end(view);
             let _ = end.send(flushed);
         });

@@ -9,11 +9,11 @@ use std::path::{Path, PathBuf};
 use super::parse::{self, Key, Value};
 use super::{Condition, Origin, Scope, Setting, is_true};
 use crate::bytes::show;
+use crate::content;
 use crate::error::{Doing, Error, Result};
 use crate::git::OBJECT_LIMIT;
 use crate::open;
 use crate::project;
-use crate::tree::inode;
 
 /// As deep as git follows includes.
 const INCLUDE_DEPTH: usize = 10;
@@ -85,7 +85,7 @@ pub fn read_file(path: &Path) -> Result<Vec<u8>> {
     if !file.metadata().doing(&what)?.is_file() {
         return Ok(Vec::new());
     }
-    let content = inode::read_up_to(&file, OBJECT_LIMIT).doing(&what)?;
+    let content = content::read_up_to(&file, OBJECT_LIMIT).doing(&what)?;
     content.ok_or_else(|| Error::new(format_args!("cannot {what}: it is too large")))
 }
 

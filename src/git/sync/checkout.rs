@@ -10,7 +10,7 @@ use crate::git::diff::Difference;
 use crate::git::fault::{Fault, Result};
 use crate::git::files::{Files, at, lock_of};
 use crate::git::progress::under_way;
-use crate::git::state::Approval;
+use crate::git::state::PathVersion;
 use crate::policy::{Builtin, RuleInfo};
 use crate::version::Version;
 
@@ -30,7 +30,7 @@ impl Sync<'_, '_> {
             let [old, new] = [file.old, file.new].map(|it| it.filter(|it| !it.is_gitlink()));
             let file = Difference { old, new, ..file };
             let path = root.append(&file.path);
-            let held = || self.sides.gate.holds(&path, &|| checker.version(new).ok().flatten());
+            let held = || self.sides.verdicts.holds(&path, &|| checker.version(new).ok().flatten());
             let naming = checker.naming(&path);
             let Some(rule) = checker.rule(root, &file, &tree, naming).or_else(held) else {
                 continue;
@@ -40,17 +40,18 @@ impl Sync<'_, '_> {
                 continue;
             }
             // The view's git has written what the host's would, which may have other line ends.
-            let is_held = |form: &Version| self.sides.gate.holds(&path, &|| Some(*form)).is_some();
+            let is_held =
+                |form: &Version| self.sides.verdicts.holds(&path, &|| Some(*form)).is_some();
             let converted = checker.converted(&path, new).filter(is_held);
-            let approval = Approval::new(&path, version);
+            let approval = PathVersion::new(&path, version);
             let is_approved = self.sides.approved.contains(&approval);
             let is_only_named = |naming| checker.is_gated_only_as_named(root, &file, &tree, naming);
             // An older rule file or profile may hide less from the next run.
             let is_for_holdfs = rule == RuleInfo::builtin(Builtin::OwnRules)
                 || path.names().next() == Some(b".holdfs");
-            let may_reveal = is_for_holdfs && self.sides.gate.hides_any();
+            let may_reveal = is_for_holdfs && self.sides.verdicts.hides_any();
             let needs_decision = || -> Result<bool> {
-                Ok(!self.sides.gate.lands_unasked()
+                Ok(!self.sides.verdicts.lands_unasked()
                     || may_reveal
                     || self.fork.gated.contains(&approval)
                     || naming.is_some_and(is_only_named) && checker.is_unseen(&path, version)?
@@ -72,7 +73,11 @@ impl Sync<'_, '_> {
             };
             if is_free {
                 let old = checker.real_form(&one.path, old).or(checker.version(old)?);
-                checkouts.push((one.path.clone(), Checkout { old, new: converted.or(version) }));
+                checkouts.push(Checkout {
+                    path: one.path.clone(),
+                    old,
+                    new: converted.or(version),
+                });
                 free.extend(can_wait.then(|| Arc::new(one)));
             } else {
                 carried.push(Arc::new(one));
@@ -80,7 +85,7 @@ impl Sync<'_, '_> {
         }
         if !free.is_empty() {
             let is_replaced =
-                |path| checkouts.binary_search_by(|(other, _)| other.cmp(path)).is_ok();
+                |path| checkouts.binary_search_by(|other: &Checkout| other.path.cmp(path)).is_ok();
             let exposed = self.exposed(work_tree, tip)?;
             if exposed.iter().any(|one| !is_replaced(&one.path)) {
                 carried.extend(free);

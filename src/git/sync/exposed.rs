@@ -8,7 +8,7 @@ use gix_hash::ObjectId;
 use super::Sync;
 use crate::git::check::Carried;
 use crate::git::fault::Result;
-use crate::git::state::Approval;
+use crate::git::state::PathVersion;
 use crate::path::RelPath;
 use crate::policy::RuleInfo;
 use crate::references::Target;
@@ -35,7 +35,7 @@ impl Sync<'_, '_> {
             let is_in_doubt = !is_committed && !is_in_tip && checker.naming(&path).is_none();
             let is_replaced = is_committed && !is_in_tip;
             if !is_replaced
-                && !checker.approved.contains(&Approval::new(&path, version))
+                && !checker.approved.contains(&PathVersion::new(&path, version))
                 && (is_in_doubt || checker.is_unseen(&path, version)?)
             {
                 let (places, commit) = (vec![path.clone()], tip.to_string());
@@ -56,19 +56,22 @@ impl Sync<'_, '_> {
         let (checker, main) = (self.checker, self.repository.root());
         let names = self.examiner.names();
         names.visit(checker.tree, &checker.finder, tree)?;
+        let in_work_tree = |target: &Target| {
+            Some(Target { path: target.path.rebase(&main, root)?, ..target.clone() })
+        };
+        let parts = names.parts();
+        let targets = parts.iter().flat_map(|part| part.targets()).filter_map(in_work_tree);
+        let targets: Vec<_> = targets.filter(|target| !checker.named.has(target)).collect();
+        // Otherwise a view could write one of them between this look and the move of the ref.
+        checker.verdicts.hold_until_synced(&targets);
         let mut found = BTreeMap::new();
-        for target in names.parts().iter().flat_map(|part| part.targets()) {
-            let Some(path) = target.path.rebase(&main, root) else { continue };
-            let target = Target { path, ..target.clone() };
-            if checker.named.has(&target) {
-                continue;
-            }
+        for target in targets {
             for path in target.files(checker.tree) {
-                let rule = |naming| checker.gate.rule(&path, Shape::FILE, &|_| false, naming);
+                let rule = |naming| checker.verdicts.rule(&path, Shape::FILE, &|_| false, naming);
                 if checker.named.own_target(&path).is_none()
                     && rule(None).is_none()
                     && rule(Some(&target.rule)).is_some()
-                    && !checker.gate.is_secret(&path)
+                    && !checker.verdicts.is_secret(&path)
                 {
                     found.insert(path, target.rule.clone());
                 }

@@ -3,19 +3,19 @@
 use std::collections::BTreeSet;
 
 use super::indexes::has_item;
-use crate::git::draft::Draft;
 use crate::git::fault::Result;
 use crate::git::files::{Lock, at};
 use crate::git::format;
 use crate::git::index::Index;
 use crate::git::repository::Repository;
+use crate::git::view_writes::ViewWrites;
 use crate::path::RelPath;
 use crate::tree::Owner;
 
 /// `dir` is a work tree's git directory. `marked` has the project's paths whose marks are ours:
 /// only those are ever taken away.
 pub fn mark_hidden(
-    view: &Draft,
+    view: &ViewWrites,
     (repository, dir): (&Repository, &RelPath),
     user_inside: Owner,
     marked: &mut BTreeSet<RelPath>,

@@ -35,7 +35,7 @@ impl Sync<'_, '_> {
             missing.iter().try_for_each(|object| read_sound(object).map(drop))?;
         }
         let what = format!("{} objects for {what}", missing.len());
-        (self.sides.record)(&at(&self.repository.dir, "objects"), what)?;
+        self.sides.real.record(&at(&self.repository.dir, "objects"), what)?;
         self.memo.unflushed = true;
         let read = |object: &Needed| -> Result<Vec<u8>> {
             let content = read_sound(object)?;

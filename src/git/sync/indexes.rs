@@ -10,9 +10,9 @@ use crate::git::conversion::Conversion;
 use crate::git::diff::{Difference, Item};
 use crate::git::fault::{Fault, Result};
 use crate::git::files::{Files, Lock, at, lock_of};
-use crate::git::host::Host;
 use crate::git::index::{Index, Present};
 use crate::git::progress::MERGE;
+use crate::git::real_git::RealGit;
 use crate::git::refs::Value;
 use crate::git::{BLOB_LIMIT, FILE_LIMIT};
 use crate::path::RelPath;
@@ -62,7 +62,7 @@ impl Sync<'_, '_> {
         };
         let concludes = to.is_some_and(|to| self.concludes_merge(work_tree, to));
         let differences = self.differences(from.filter(|_| !concludes), to)?;
-        let writer = Host::new(tree, &self.repository.dir)?;
+        let writer = RealGit::new(tree, self.sides.real, &self.repository.dir)?;
         let lock = Lock::take(&writer, at(&dir, "index"))?;
         let mut index = Index::read(tree, &dir, self.objects.hash)?;
         let differences = if concludes { index.resolve(differences) } else { differences };
@@ -75,7 +75,7 @@ impl Sync<'_, '_> {
         let outdated = index.apply(&differences, is_current, present);
         drop(skips);
         for (path, id) in outdated {
-            (self.sides.record)(lock.path(), format!("{path} was staged as {id}"))?;
+            self.sides.real.record(lock.path(), format!("{path} was staged as {id}"))?;
         }
         let digest = index.digest();
         let content = index.into_bytes(|path, item| has_item(tree, &root.append(path), item))?;
@@ -85,11 +85,11 @@ impl Sync<'_, '_> {
         drop(lock);
         self.memo.index_moved(tree, &dir);
         self.fork.indexes.insert(dir.clone(), digest.to_string());
-        for (path, step) in planned {
-            self.report.checkouts.entry(path).or_insert(step).new = step.new;
+        for step in planned {
+            self.report.checkouts.entry(step.path.clone()).or_insert(step.clone()).new = step.new;
         }
         if concludes {
-            (self.sides.record)(&at(&dir, MERGE[0]), "the merge has been committed".into())?;
+            self.sides.real.record(&at(&dir, MERGE[0]), "the merge has been committed".into())?;
             MERGE.iter().try_for_each(|name| writer.remove_file(&at(&dir, name)))?;
         }
         Ok(())
@@ -101,7 +101,9 @@ impl Sync<'_, '_> {
         let Ok(Some(stat)) = tree.stat(&place) else { return Present::Other };
         if is_content_of(item, tree.read(&place, BLOB_LIMIT).ok().flatten()) {
             Present::Same(stat)
-        } else if self.sides.gate.is_secret(&place) && !has_checkout(tree, conversion, path, item) {
+        } else if self.sides.verdicts.is_secret(&place)
+            && !has_checkout(tree, conversion, path, item)
+        {
             Present::Secret
         } else {
             Present::Other

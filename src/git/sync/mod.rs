@@ -19,7 +19,6 @@ mod stash;
 mod switches;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io;
 use std::sync::Arc;
 
 use gix_hash::ObjectId;
@@ -29,23 +28,23 @@ pub use memo::Memo;
 use remarks::{Reason, Staying};
 pub use restore::{Moved, Restore, plan_restores, restore};
 
-use super::check::{Carried, Checker, Gate};
+use super::check::{Carried, Checker, Verdicts};
 use super::conversion::Conversion;
 use super::diff::Finder;
-use super::draft::Draft;
 use super::examine::Examiner;
 use super::fault::{Fault, Result};
 use super::files::{Files, at};
 use super::format;
 use super::history::Reach;
-use super::host::Host;
 use super::judged::Judged;
 use super::names::CommitNames;
 use super::objects::Objects;
+use super::real_git::{GitGate, RealGit};
 use super::refs::{Area, Refs, Value, describe_ref, read_head};
 use super::repository::Repository;
-use super::state::{Approval, Dropped, Fork};
+use super::state::{Dropped, Fork, PathVersion};
 use super::unseen::Unseen;
+use super::view_writes::ViewWrites;
 use crate::path::RelPath;
 use crate::references::References;
 use crate::store::Store;
@@ -54,9 +53,9 @@ use crate::version::Version;
 
 pub struct Sides<'a> {
     pub tree: &'a Tree,
-    pub view: &'a Draft<'a>,
-    pub gate: &'a dyn Gate,
-    pub approved: &'a BTreeSet<Approval>,
+    pub view: &'a ViewWrites<'a>,
+    pub verdicts: &'a dyn Verdicts,
+    pub approved: &'a BTreeSet<PathVersion>,
     /// What the real tree and the branches name.
     pub named: &'a References,
     pub unseen: &'a Unseen,
@@ -64,8 +63,7 @@ pub struct Sides<'a> {
     pub store: &'a Store,
     /// Tells this project's pins from those of another work tree's.
     pub key: &'a str,
-    /// Writes to the journal that a file of the host's git directory is about to change, and how.
-    pub record: &'a mut dyn FnMut(&RelPath, String) -> io::Result<()>,
+    pub real: &'a dyn GitGate,
 }
 
 /// What lasts from one sync of a repository to the next.
@@ -102,10 +100,24 @@ impl Waiting {
 }
 
 /// A gated file that a move of the host's `HEAD` has changed.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 pub struct Checkout {
-    pub old: Option<Version>,
-    pub new: Option<Version>,
+    path: RelPath,
+    old: Option<Version>,
+    new: Option<Version>,
+}
+
+impl Checkout {
+    pub fn path(&self) -> &RelPath {
+        &self.path
+    }
+
+    /// Whether the edit is that change, as far as git tells versions apart.
+    pub fn covers(&self, path: &RelPath, old: Option<Version>, new: Option<Version>) -> bool {
+        *path == self.path
+            && PathVersion::is_same(old, self.old)
+            && PathVersion::is_same(new, self.new)
+    }
 }
 
 #[derive(Debug, Default)]
@@ -157,9 +169,9 @@ struct Sync<'a, 'b> {
     /// The commits that the views' remote branches lead to.
     fetched: Reach<'a>,
     /// The versions that wait, and whose content is in the store.
-    stored: BTreeSet<Approval>,
+    stored: BTreeSet<PathVersion>,
     /// `None` while the repository is only in the views.
-    writer: Option<Host<'a>>,
+    writer: Option<RealGit<'a>>,
     host: Side,
     view: Side,
     fork: &'a mut Fork,
@@ -168,14 +180,14 @@ struct Sync<'a, 'b> {
     /// The host's commits that unlanded ones build on.
     pins: BTreeSet<ObjectId>,
     /// The files of the move that is about to land.
-    planned: Vec<(RelPath, Checkout)>,
+    planned: Vec<Checkout>,
     /// The rejections that still apply.
     rejected: BTreeSet<(RelPath, String)>,
 }
 
 /// An error is about the repository as a whole: nothing has landed.
 pub fn sync(sides: Sides, repository: &Repository, memories: Memories) -> Result<Report> {
-    let Sides { tree, view, gate, approved, named, unseen, .. } = sides;
+    let Sides { tree, view, verdicts, approved, named, unseen, .. } = sides;
     let Memories { fork, memo, judged, names } = memories;
     let dir = &repository.dir;
     let is_real = tree.has(&at(dir, "HEAD"));
@@ -190,7 +202,7 @@ pub fn sync(sides: Sides, repository: &Repository, memories: Memories) -> Result
     let conversions = Conversion::of_work_trees(tree, repository, hash);
     let checker = &Checker {
         tree,
-        gate,
+        verdicts,
         repository,
         objects,
         finder,
@@ -203,7 +215,7 @@ pub fn sync(sides: Sides, repository: &Repository, memories: Memories) -> Result
     let heads = (0..host.heads.len()).filter_map(|work_tree| host.commit(work_tree));
     let branches = heads.chain(host.refs.tips(Area::Branch)).collect();
     let mut sync = Sync {
-        writer: is_real.then(|| Host::new(tree, dir)).transpose()?,
+        writer: is_real.then(|| RealGit::new(tree, sides.real, dir)).transpose()?,
         checker,
         examiner: Examiner::new(checker, names, judged, branches),
         fetched: Reach::new(objects, view.refs.tips(Area::Remote)),

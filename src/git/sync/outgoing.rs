@@ -9,7 +9,7 @@ use crate::git::examine::{Examined, Offer};
 use crate::git::fault::{Fault, Result};
 use crate::git::files::{Files, at};
 use crate::git::refs::{self, Area, OWN, Value, describe_ref, is_own_ref};
-use crate::git::state::Approval;
+use crate::git::state::PathVersion;
 use crate::path::RelPath;
 
 /// How many of a waiting ref's commits are named.
@@ -104,7 +104,7 @@ impl Sync<'_, '_> {
     fn store_carried(&mut self, examined: &Examined) -> Result<()> {
         self.objects.restart_count();
         for one in &examined.carried {
-            let approval = Approval::new(&one.path, one.version);
+            let approval = PathVersion::new(&one.path, one.version);
             if self.stored.contains(&approval) {
                 continue;
             }
@@ -116,7 +116,7 @@ impl Sync<'_, '_> {
                     store.put(&file)?;
                 }
             }
-            self.fork.gated.extend([approval.clone(), Approval::new(&one.path, one.committed)]);
+            self.fork.gated.extend([approval.clone(), PathVersion::new(&one.path, one.committed)]);
             self.stored.insert(approval);
         }
         Ok(())
@@ -162,7 +162,7 @@ impl Sync<'_, '_> {
         let Some(writer) = &self.writer else { return Ok(()) };
         let dir = &self.repository.dir;
         let [from, to] = [old, new].map(|it| it.map_or("nothing".into(), Value::to_string));
-        (self.sides.record)(&dir.append(name), format!("{from} -> {to}"))?;
+        self.sides.real.record(&dir.append(name), format!("{from} -> {to}"))?;
         self.report.moved = true;
         refs::swap_after(writer, dir, name, [old, new], first)
     }

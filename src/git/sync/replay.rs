@@ -44,7 +44,7 @@ impl Sync<'_, '_> {
             return Ok(false);
         }
         let what = format!("the commits of {name}, made again on {host}");
-        (self.sides.record)(&at(&self.repository.dir, "objects"), what)?;
+        self.sides.real.record(&at(&self.repository.dir, "objects"), what)?;
         self.memo.unflushed = true;
         let mut tip = host;
         for (id, links) in examined.commits.iter().rev() {

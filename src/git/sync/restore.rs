@@ -4,7 +4,6 @@
 //! after the host's own `git reset`.
 
 use std::collections::BTreeMap;
-use std::io;
 
 use gix_hash::ObjectId;
 use serde::{Deserialize, Serialize};
@@ -16,10 +15,10 @@ use crate::git::fault::{Fault, Result};
 use crate::git::files::{Lock, at};
 use crate::git::format;
 use crate::git::history::{Reach, leads_to};
-use crate::git::host::Host;
 use crate::git::index::{Index, Present};
 use crate::git::objects::Objects;
 use crate::git::progress::under_way;
+use crate::git::real_git::{GitGate, RealGit};
 use crate::git::refs::{self, Area, OWN, Refs, Value, describe_ref, read_head};
 use crate::git::repository::Repository;
 use crate::path::RelPath;
@@ -136,12 +135,10 @@ fn rewind(now: Option<&Value>, moves: &[&Moved]) -> Option<Option<Value>> {
     [last.to.as_ref(), last.from.as_ref()].contains(&now).then(|| first.from.clone())
 }
 
-type Record<'a> = &'a mut dyn FnMut(&RelPath, String) -> io::Result<()>;
-
-/// `restores` are in the order that [`plan_restores`] gave. `record` is as in [`super::Sides`].
-pub fn restore(tree: &Tree, restores: &[Restore], record: Record) -> Result<()> {
+/// `restores` are in the order that [`plan_restores`] gave.
+pub fn restore(tree: &Tree, gate: &dyn GitGate, restores: &[Restore]) -> Result<()> {
     let mut by_dir = restores.chunk_by(|a, b| a.dir == b.dir);
-    by_dir.try_for_each(|all| Repo::open(tree, &all[0].dir)?.restore(all, record))
+    by_dir.try_for_each(|all| Repo::open(tree, &all[0].dir)?.restore(all, gate))
 }
 
 impl<'a> Repo<'a> {
@@ -280,9 +277,9 @@ impl<'a> Repo<'a> {
         }
     }
 
-    fn restore(&self, restores: &[Restore], record: Record) -> Result<()> {
+    fn restore(&self, restores: &[Restore], gate: &dyn GitGate) -> Result<()> {
         let (dir, after) = (&self.repository.dir, self.after(restores));
-        let writer = Host::new(self.tree, dir)?;
+        let writer = RealGit::new(self.tree, gate, dir)?;
         let mut indexes = Vec::new();
         for (number, work_tree) in self.repository.work_trees.iter().enumerate() {
             let (from, to) = (self.side.commit(number), after.commit(number));
@@ -298,9 +295,9 @@ impl<'a> Repo<'a> {
         for Restore { name, now, then, .. } in deletions.into_iter().chain(others) {
             let [from, to] = [now, then].map(|it| it.as_ref().and_then(Value::id));
             if let Some(lost) = from {
-                self.keep(&writer, lost, name, record)?;
+                self.keep(&writer, lost, name, gate)?;
             }
-            self.swap(&writer, name, [now, then], record)?;
+            self.swap(&writer, name, [now, then], gate)?;
             let log = at(dir, "logs").append(name);
             match to {
                 _ if Area::of(name) != Some(Area::Branch) => {}
@@ -319,24 +316,30 @@ impl<'a> Repo<'a> {
 
     fn swap(
         &self,
-        writer: &Host,
+        writer: &RealGit,
         name: &RelPath,
         [old, new]: [&Option<Value>; 2],
-        record: Record,
+        gate: &dyn GitGate,
     ) -> Result<()> {
         let [from, to] =
             [old, new].map(|it| it.as_ref().map_or("nothing".into(), Value::to_string));
-        record(&self.repository.dir.append(name), format!("{from} -> {to}"))?;
+        gate.record(&self.repository.dir.append(name), format!("{from} -> {to}"))?;
         refs::swap(writer, &self.repository.dir, name, old.as_ref(), new.as_ref())
     }
 
     /// Keeps what `name` loses from the host's `gc`, so that this undo can be undone.
-    fn keep(&self, writer: &Host, lost: ObjectId, name: &RelPath, record: Record) -> Result<()> {
+    fn keep(
+        &self,
+        writer: &RealGit,
+        lost: ObjectId,
+        name: &RelPath,
+        gate: &dyn GitGate,
+    ) -> Result<()> {
         self.objects.restart_count();
         let Ok((commit, _)) = self.objects.peel(lost) else { return Ok(()) };
         let (dir, own) = (&self.repository.dir, at(&RelPath::root(), &format!("{OWN}/lost")));
         let old = Refs::read(self.tree, dir, &Refs::default())?.get(&own).cloned();
-        self.swap(writer, &own, [&old, &Some(Value::Id(commit))], record)?;
+        self.swap(writer, &own, [&old, &Some(Value::Id(commit))], gate)?;
         let before = old.and_then(|it| it.id()).unwrap_or(lost.kind().null());
         let log = at(dir, "logs").append(&own);
         Ok(writer.log(&log, &before, &commit, &format!("{name} had {lost}"))?)

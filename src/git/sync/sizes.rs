@@ -45,7 +45,7 @@ impl Sync<'_, '_> {
         }
         if let Some(writer) = self.writer.as_ref().filter(|_| !on_host.is_empty()) {
             let lock = Lock::take(writer, path.clone())?;
-            (self.sides.record)(&path, format!("git is to reread {} files", on_host.len()))?;
+            self.sides.real.record(&path, format!("git is to reread {} files", on_host.len()))?;
             self.forget(tree, (&dir, root), &on_host, lock)?;
         }
         if !in_view.is_empty() {

@@ -51,10 +51,9 @@ impl Sync<'_, '_> {
         let Some(writer) = &self.writer else { return Ok(()) };
         let ids =
             |list: &[Stash]| list.iter().map(|it| it.id.to_string()).collect::<Vec<_>>().join(" ");
-        (self.sides.record)(
-            &dir.append(&name),
-            format!("[{}] -> [{}]", ids(&host), ids(&for_host)),
-        )?;
+        self.sides
+            .real
+            .record(&dir.append(&name), format!("[{}] -> [{}]", ids(&host), ids(&for_host)))?;
         swap_stashes(writer, dir, &host, &for_host)?;
         self.fork.stashes = for_host.iter().map(|it| Value::Id(it.id)).collect();
         Ok(())

@@ -1,8 +1,6 @@
 //! A switch of the views that waits with its commits. The host follows on approval, unless it has
 //! switched too, or has gone on working where it is.
 
-use std::os::unix::fs::FileExt;
-
 use super::Sync;
 use crate::git::files::{Files, at};
 use crate::git::refs::Value;

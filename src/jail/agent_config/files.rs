@@ -14,8 +14,8 @@ use rustix::fs::{AtFlags, Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
+use crate::content::read_up_to;
 use crate::own_files;
-use crate::tree::inode::read_up_to;
 
 /// The most bytes in one file.
 pub const LARGEST: u64 = 32 << 20;

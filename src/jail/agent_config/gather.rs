@@ -11,10 +11,10 @@ use super::document::{Table, Value};
 use super::files::{Access, LARGEST, Stamp};
 use super::tokens::is_secret_file;
 use crate::bytes::show;
+use crate::content::read_up_to;
 use crate::jail::bounds::{Bounds, Stop};
 use crate::open;
 use crate::text::size;
-use crate::tree::inode::read_up_to;
 
 const MOST_FILES: usize = 20_000;
 const MOST_BYTES: u64 = 256 << 20;

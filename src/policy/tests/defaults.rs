@@ -7,7 +7,7 @@ fn what_no_rule_knows_is_held() {
     for (path, id) in [("src/a.xyz", "unknown"), (".xyz", "dot-file"), (".x/a.rs", "dot-directory")]
     {
         let decision = judge(&standard(), &project(), path);
-        assert_eq!((decision.verdict, decision.rule.id.as_str()), (Verdict::Hold, id));
+        assert_eq!((decision.verdict(), decision.rule().id.as_str()), (Verdict::Hold, id));
     }
     expect(&standard(), &project(), &[("a.rs/b", "hold"), ("src/new/", "pass"), ("/", "pass")]);
 }
@@ -23,14 +23,14 @@ fn a_template_passes_only_if_the_file_made_from_it_would() {
         ("src/a.pyc.in", "template-of-held"),
         ("src/a.xyz.in", "unknown"),
     ] {
-        assert_eq!(judge(&standard(), &project(), path).rule.id, id, "{path}");
+        assert_eq!(judge(&standard(), &project(), path).rule().id, id, "{path}");
     }
 }
 
 #[test]
 fn shapes_decide_whatever_the_name() {
     let verdict = |path, kind, mode| {
-        standard().judge(&RelPath::new(path).unwrap(), Shape { kind, mode }, &project()).verdict
+        standard().judge(&RelPath::new(path).unwrap(), Shape { kind, mode }, &project()).verdict()
     };
     for path in ["a.txt", "testdata/a", ".git/refs/heads/a", ".venv/a"] {
         assert_eq!(verdict(path, Kind::File, 0o641), Verdict::Hold);
@@ -97,7 +97,7 @@ fn git_directories_are_found_by_name_or_structure() {
             ("src/Head/index.tsx", "pass"),
         ],
     );
-    assert!(judge(&standard(), &world, ".git/config.lock").rule.per_view);
+    assert!(judge(&standard(), &world, ".git/config.lock").rule().per_view);
 }
 
 #[test]
@@ -143,10 +143,10 @@ fn odd_spellings_never_pass() {
         ".git/objects/info/Alternates",
     ];
     for path in paths {
-        assert_eq!(judge(&standard(), &project(), path).verdict, Verdict::Hold, "{path:?}");
+        assert_eq!(judge(&standard(), &project(), path).verdict(), Verdict::Hold, "{path:?}");
     }
     let verdict = |path: &[u8]| {
-        standard().judge(&RelPath::new(path).unwrap(), Shape::FILE, &project()).verdict
+        standard().judge(&RelPath::new(path).unwrap(), Shape::FILE, &project()).verdict()
     };
     assert_eq!(verdict(b"AGE\xffNTS.md"), Verdict::Hold);
     assert_eq!(verdict(b"caf\xe9.md"), Verdict::Pass);

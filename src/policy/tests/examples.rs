@@ -28,10 +28,10 @@ fn every_embedded_rule_decides_its_examples_and_not_its_counter_examples() {
                     let got = policy.judge(&example.path, example.shape(), example);
                     let secret =
                         policy.secret(&example.path, example).is_some_and(|it| it.id == rule.id);
-                    let decided = secret && got.verdict != Verdict::Pass
-                        || got.rule.id == rule.id && got.verdict == rule.verdict;
+                    let decided = secret && got.verdict() != Verdict::Pass
+                        || got.rule().id == rule.id && got.verdict() == rule.verdict;
                     if decided != wanted {
-                        faults.push(format!("{}: {} got {}", rule.id, example.path, got.rule.id));
+                        faults.push(format!("{}: {} got {}", rule.id, example.path, got.rule().id));
                     }
                 }
             }

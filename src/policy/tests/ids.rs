@@ -14,25 +14,25 @@ fn every_id_of_holdfs_loads_and_is_renamed() {
     for id in embedded.chain(["git-checked"]) {
         let policy =
             in_project(&format!(r#"id: "{id}", globs: ["a"], verdict: private, reason: """#));
-        let rule = judge(&policy, &project(), "a").rule;
+        let rule = judge(&policy, &project(), "a").rule().clone();
         assert_eq!(rule.id, format!("own:{id}"));
         assert!(!rule.is_git_state() && !is_secret_rule(&rule.id), "{id}");
     }
     let policy = in_project(r#"id: "secret-plans", globs: ["a"], verdict: deny, reason: """#);
-    let rule = judge(&policy, &project(), "a").rule;
+    let rule = judge(&policy, &project(), "a").rule().clone();
     assert!(rule.id == "secret-plans" && !is_secret_rule(&rule.id));
 }
 
 #[test]
 fn an_exact_copy_of_an_embedded_rule_gets_no_inspector() {
-    let original = judge(&standard(), &project(), ".git/config").rule;
+    let original = judge(&standard(), &project(), ".git/config").rule().clone();
     assert!(standard().inspect(&original).is_some());
     let RuleInfo { id, tool, trigger, reason, .. } = &*original;
     let policy = in_project(&format!(
         r#"id: {id:?}, globs: ["*.md"], verdict: hold, tool: {tool:?}, trigger: {trigger}, reason: {reason:?}"#
     ));
     let copy = judge(&policy, &project(), "a.md");
-    assert_eq!((copy.verdict, policy.inspect(&copy.rule)), (Verdict::Hold, None));
+    assert_eq!((copy.verdict(), policy.inspect(copy.rule())), (Verdict::Hold, None));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use super::*;
 
 fn inspector(policy: &Policy, path: &str) -> Option<Inspector> {
-    policy.inspect(&judge(policy, &project(), path).rule)
+    policy.inspect(judge(policy, &project(), path).rule())
 }
 
 #[test]

@@ -64,7 +64,8 @@ fn judge(policy: &Policy, world: &World, path: &str) -> Decision {
 #[track_caller]
 fn expect(policy: &Policy, world: &World, cases: &[(&str, &str)]) {
     for (path, expected) in cases {
-        let Decision { verdict, rule, tree } = judge(policy, world, path);
+        let decision = judge(policy, world, path);
+        let (verdict, rule, tree) = (decision.verdict(), decision.rule(), decision.tree());
         let answer = tree.map_or(verdict.to_string(), |tree| format!("{verdict} {tree}"));
         assert_eq!(answer, *expected, "{path:?}, by the rule {}", rule.id);
     }

@@ -97,7 +97,7 @@ fn rules_in_the_project_only_tighten() {
             (".holdfs.ron", "hold"),
         ],
     );
-    assert_eq!(policy.inspect(&judge(&policy, &project(), ".git/HEAD").rule), None);
+    assert_eq!(policy.inspect(judge(&policy, &project(), ".git/HEAD").rule()), None);
     expect(&load(&[("private", "*.ron")]).unwrap(), &project(), &[(".holdfs.ron", "hold")]);
     let message = load(&[("pass", "*.sh")]).err().unwrap().message;
     assert!(message.starts_with("my.ron:2:7: ") && message.contains("only tighten"), "{message}");

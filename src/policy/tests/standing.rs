@@ -31,7 +31,7 @@ fn a_rule_covers_one_spelling_and_no_wider_shape() {
     {
         let rule = StandingRule { executable, ..rule("Makefile") };
         let (_, policy) = policy_with(HOLD_ALL, &rule);
-        let passes = |shape| policy.judge(&rule.path, shape, &project()).verdict == Verdict::Pass;
+        let passes = |shape| policy.judge(&rule.path, shape, &project()).verdict() == Verdict::Pass;
         assert_eq!(shapes.map(passes), expected);
         for other in ["makefile", "a/Makefile", "Makefile.", "Makefile/a"] {
             expect(&policy, &project(), &[(other, "hold")]);
@@ -98,7 +98,7 @@ proptest! {
         let (text, policy) = policy_with(HOLD_ALL, &saved);
         prop_assert_eq!(text.lines().count(), 3);
         for probe in [name.to_ascii_lowercase(), other, name.clone()] {
-            let verdict = policy.judge(&rule(&probe).path, Shape::FILE, &project()).verdict;
+            let verdict = policy.judge(&rule(&probe).path, Shape::FILE, &project()).verdict();
             prop_assert_eq!(verdict == Verdict::Pass, probe == name);
         }
     }

@@ -7,6 +7,7 @@ use std::path::Path;
 use gix_config::file::Metadata;
 
 use crate::bytes::{encode, show};
+use crate::content::read_up_to;
 use crate::git_pointer;
 use crate::open;
 use crate::path::RelPath;
@@ -15,7 +16,6 @@ use crate::references::follow::{As, At, Follower};
 use crate::references::found::{Extent, Step};
 use crate::references::place::path_of;
 use crate::references::{Content, Obstacle, TEXT_LIMIT};
-use crate::tree::inode::read_up_to;
 use crate::version::Kind;
 
 /// As deep as git goes.

@@ -2,12 +2,10 @@
 
 use std::sync::Arc;
 
-use parking_lot::Mutex;
-
 use super::remote::Remote;
 use crate::daemon::recorder::Recorder;
 use crate::error::{Doing, Error, Result};
-use crate::fs::Core;
+use crate::fs::FileSystem;
 use crate::jail::Service;
 use crate::journal::{Event, Op};
 use crate::project::Project;
@@ -28,7 +26,7 @@ pub trait Requester: Sync {
 
 pub struct Errand<'a> {
     pub project: &'a Project,
-    pub core: &'a Mutex<Core>,
+    pub core: &'a FileSystem,
     pub jail: &'a dyn Requester,
     pub recorder: &'a Recorder,
     pub remote: &'a Remote,

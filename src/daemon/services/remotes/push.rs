@@ -14,6 +14,7 @@ use super::made::Made;
 use super::protocol::{BranchUpdate, Move, Pushed, Update};
 use super::scratch::Scratch;
 use crate::error::{Doing, Error, Result};
+use crate::fs::jobs;
 use crate::git::{Outbound, Refs, Value, at};
 use crate::jail::services::PushRule;
 use crate::journal::Op;
@@ -86,9 +87,10 @@ impl<'a> Push<'a> {
         let (published, objects) = (&self.listing.tips(), &self.scratch.objects());
         let outbound = Outbound { tip: update.new, published, objects };
         let judge = || {
-            // Each verdict can keep the views waiting for a minute, and a push may ask for many.
+            // Each verdict can keep other jobs waiting for a minute, and a push may ask for many.
             self.scratch.may_go_on()?;
-            let carried = core.lock().clear_push(remote.view, &remote.found.local.dir, &outbound);
+            let carried =
+                jobs::clear_push(&mut core.job(), remote.view, &remote.found.local.dir, &outbound);
             let carried = Vec::from_iter(carried.map_err(Error::new)?);
             let Some(paths) = first_and_more(&carried) else { return Ok(()) };
             let verb = if carried.len() == 1 { "is" } else { "are" };
@@ -112,7 +114,7 @@ impl<'a> Push<'a> {
         let top = RelPath::root();
         let (tracking, heads) =
             (at(&top, &format!("refs/remotes/{}", found.name)), at(&top, "refs/heads"));
-        let Refs(in_views) = self.errand.core.lock().refs_in_views(&found.local.dir);
+        let Refs(in_views) = self.errand.core.refs_in_views(&found.local.dir);
         let tracked = in_views.keys().filter_map(|name| name.rebase(&tracking, &heads));
         let names = tracked.chain(self.listing.default_branch().cloned()).chain([target.clone()]);
         let mut wanted = own_files::scratch_file(self.scratch.path()).doing("run git")?;
@@ -134,7 +136,7 @@ impl<'a> Push<'a> {
     fn check_side_branch(&self, update: &BranchUpdate) -> Result<()> {
         let side = [b"holdfs/", update.branch()].concat();
         let dir = &self.errand.remote.found.local.dir;
-        let Refs(refs) = self.errand.core.lock().refs_in_views(dir);
+        let Refs(refs) = self.errand.core.refs_in_views(dir);
         let name = RelPath::new([b"refs/heads/", &side[..]].concat()).ok();
         let Some(Value::Id(tip)) = name.and_then(|name| refs.get(&name)) else { return Ok(()) };
         if self.leads_to(&update.new, tip)? {

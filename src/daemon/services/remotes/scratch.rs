@@ -16,10 +16,10 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use tempfile::TempDir;
 
 use super::found::Found;
+use crate::content;
 use crate::error::{Doing, Error, Result};
 use crate::git::remote::without_secrets;
 use crate::project::Project;
-use crate::tree::inode;
 
 /// The longest that one request may take.
 const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
@@ -102,7 +102,7 @@ impl<'a> Scratch<'a> {
         let mut output = tempfile::tempfile_in(self.path()).doing("run git")?;
         command.stdout(output.try_clone().doing("run git")?);
         let ran = self.wait(self.start(command)?)?;
-        let output = output.rewind().and_then(|()| inode::read_up_to(&output, OUTPUT_LIMIT));
+        let output = output.rewind().and_then(|()| content::read_up_to(&output, OUTPUT_LIMIT));
         let output = output.doing("read git's answer")?;
         Ok(Ran { output: output.ok_or_else(|| Error::new("the remote has too many refs"))?, ..ran })
     }

@@ -2,7 +2,6 @@
 
 use std::os::unix::net::UnixStream;
 
-use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::errand::{Errand, Requester};
@@ -13,7 +12,7 @@ use super::push::Push;
 use super::scratch::Scratch;
 use crate::daemon::socket::{self, json};
 use crate::error::{Doing, Error, Result};
-use crate::fs::Core;
+use crate::fs::FileSystem;
 use crate::git::remote::Address;
 use crate::jail::Service;
 use crate::jail::services::{PushRule, RemoteRule};
@@ -21,7 +20,7 @@ use crate::journal::{Event, Op};
 use crate::project::Project;
 
 /// Serves a connection from a jail.
-pub fn serve(project: &Project, core: &Mutex<Core>, jail: &dyn Requester, stream: UnixStream) {
+pub fn serve(project: &Project, core: &FileSystem, jail: &dyn Requester, stream: UnixStream) {
     let answer = match socket::receive(&stream, REQUEST_LIMIT) {
         Ok(Some(request)) => answer(project, core, jail, &request, &stream),
         _ => Err(Error::new("that request is too long, or not one that a jail may make")),
@@ -32,7 +31,7 @@ pub fn serve(project: &Project, core: &Mutex<Core>, jail: &dyn Requester, stream
 
 fn answer(
     project: &Project,
-    core: &Mutex<Core>,
+    core: &FileSystem,
     jail: &dyn Requester,
     request: &Request,
     stream: &UnixStream,

@@ -7,7 +7,7 @@ use crate::version::Shape;
 /// The inspector that the gate would use.
 pub fn inspector(path: &RelPath) -> Inspector {
     let policy = Policy::new(&Options::default(), &[], None).unwrap();
-    policy.inspect(&policy.judge(path, Shape::FILE, &Empty).rule).unwrap()
+    policy.inspect(policy.judge(path, Shape::FILE, &Empty).rule()).unwrap()
 }
 
 fn reasons(path: &str, old: Option<&str>, new: &str) -> Vec<String> {

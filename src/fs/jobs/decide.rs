@@ -1,0 +1,209 @@
+//! What a person decides on the queue.
+
+use std::collections::{BTreeSet, HashSet};
+use std::io;
+use std::sync::Arc;
+
+use super::checks::check_can_land;
+use super::job::Job;
+use super::land::{self, drop_entries};
+use super::select::{Naming, select};
+use super::settle::settle;
+use super::{git, tidy};
+use crate::error::{Doing, Error, Result};
+use crate::fs::parts::{ClaimKind, Parts};
+use crate::fs::steps::changes::{INDEX_SLACK, changed};
+use crate::fs::steps::record;
+use crate::gate::Grounds;
+use crate::holding::{Change, Edit, Pending, Update};
+use crate::journal::{Event, Op, Process};
+use crate::path::RelPath;
+use crate::policy::Verdict;
+use crate::tree::Tree;
+use crate::version::{Kind, Side};
+
+pub fn approve(job: &mut Job, ids: &[String], by: &Arc<Process>) -> Result<Vec<Result<Change>>> {
+    settle(job)?;
+    let selected = select(job, ids, Naming::Begins)?;
+    let approve =
+        |pending: &Pending| approve_one(job, pending, ids, by).map(|()| pending.change.clone());
+    let results = selected.changes.iter().map(approve).collect();
+    drop(selected);
+    tidy::tidy(job).doing("tidy the queue")?;
+    git::sync(job);
+    Ok(results)
+}
+
+fn approve_one(job: &Job, pending: &Pending, typed: &[String], by: &Arc<Process>) -> Result<()> {
+    let (shared, id) = (job.shared(), &pending.change.id);
+    check_can_land(job, pending)?;
+    let approval = job.memory.ids.approve(pending, typed);
+    let approval =
+        approval.ok_or_else(|| Error::new(format_args!("{id} is not the id of its change")))?;
+    let plan = land::plan(job, pending.side, &pending.parts)
+        .doing(format_args!("save what {id} replaces"))?;
+    let records = decision_records(&shared.tree, Op::Approve, pending, by);
+    let permit = shared.gate.permit_landing(plan, &[Grounds::Approved(approval)], |_| {
+        (id.clone(), records.into_iter())
+    });
+    land::land(job, permit.doing("write the journal")?)?;
+    drop_parts(job, pending.side, &pending.dropped, &[]).doing("update the holding area")?;
+    git::approved(job, pending).doing("note the approval for git")
+}
+
+pub fn reject(job: &mut Job, ids: &[String], by: &Arc<Process>) -> Result<Vec<Result<Change>>> {
+    let selected = select(job, ids, Naming::Unchanged)?;
+    let reject = |pending: &Pending| reject_one(job, pending, by).map(|()| pending.change.clone());
+    let results = selected.changes.iter().map(reject).collect();
+    drop(selected);
+    tidy::compact_index(job, INDEX_SLACK);
+    Ok(results)
+}
+
+fn reject_one(job: &Job, pending: &Pending, by: &Arc<Process>) -> Result<()> {
+    let journal = &job.shared().journal;
+    let records = decision_records(&job.shared().tree, Op::Reject, pending, by);
+    let recorded = records.iter().try_for_each(|record| journal.append(record).map(drop));
+    recorded.and_then(|()| journal.seal()).doing("write the journal")?;
+    let parts = [&pending.parts[..], &pending.dropped].concat();
+    git::rejected(job, pending)
+        .and_then(|()| drop_parts(job, pending.side, &parts, &pending.roots))
+        .doing("update the holding area")
+}
+
+/// One record for each version and each ref of the change.
+fn decision_records(tree: &Tree, op: Op, pending: &Pending, by: &Arc<Process>) -> Vec<Event> {
+    let Change { id, edits, commits, .. } = &pending.change;
+    let versions = pending.parts.iter().chain(edits.iter().filter(|edit| edit.commit.is_some()));
+    let mut known: HashSet<_> = pending.parts.iter().map(|part| part.path.clone()).collect();
+    let versions = versions.map(|edit| {
+        if op != Op::Approve || edit.commit.is_some() {
+            return edit.event();
+        }
+        let is_made =
+            |dir: &RelPath| edit.new.is_some() && known.insert(dir.clone()) && !tree.is_dir(dir);
+        Event {
+            old: edit.old,
+            made: edit.path.ancestors().filter(is_made).collect(),
+            ..edit.event()
+        }
+    });
+    let refs = commits.iter().map(|waiting| Event {
+        path: Some(waiting.repository.append(&waiting.name)),
+        view: Some(pending.side),
+        detail: Some(waiting.tip.clone()),
+        ..Event::default()
+    });
+    let (verdict, change, process) = (Some(Verdict::Hold), Some(id), Some(by));
+    let decided =
+        |event| Event { op, verdict, change: change.cloned(), process: process.cloned(), ..event };
+    versions.chain(refs).map(decided).collect()
+}
+
+/// Drops held entries, the private files within the trees at `roots`, and the new directories that
+/// this leaves empty.
+fn drop_parts(job: &Job, side: Side, edits: &[Edit], roots: &[RelPath]) -> io::Result<()> {
+    let (shared, mut parts) = (job.shared(), job.lock());
+    // An object that keeps another name does not go to the store by itself, and may change later.
+    for object in edits.iter().filter_map(|edit| edit.object) {
+        if parts.holding.object(object)?.names.len() > 1 {
+            parts.unlocked(|| shared.store.put(&shared.objects.open(object)?))?;
+        }
+    }
+    let within = roots.iter().flat_map(|root| parts.holding.layer(side).beneath(root));
+    let private: Vec<_> =
+        within.filter(|(_, entry)| entry.details.private).map(|(path, _)| path.clone()).collect();
+    let (mut paths, dirs) = parts.unlocked(|| {
+        let paths: BTreeSet<_> =
+            edits.iter().map(|edit| edit.path.clone()).chain(private).collect();
+        let dirs: BTreeSet<_> =
+            paths.iter().flat_map(RelPath::ancestors).filter(|dir| !paths.contains(dir)).collect();
+        (paths, dirs)
+    });
+    let layer = parts.holding.layer(side);
+    for dir in dirs.into_iter().rev() {
+        let is_new = layer
+            .get(dir.as_bytes())
+            .is_some_and(|entry| entry.is_live_hold() && entry.details.base.is_none());
+        if is_new && layer.beneath(&dir).all(|(path, _)| paths.contains(path)) {
+            paths.insert(dir);
+        }
+    }
+    drop_entries(&mut parts, side, paths)
+}
+
+/// Drops everything private at or beneath `top`. Returns how many paths that was.
+pub fn discard(job: &mut Job, top: &RelPath, by: &Arc<Process>) -> Result<usize> {
+    settle(job)?;
+    let mut count = 0;
+    for side in Side::ALL {
+        count += discard_in(job, side, top, by).doing(format_args!("discard {top}"))?;
+    }
+    git::sync(job);
+    tidy::compact_index(job, INDEX_SLACK);
+    Ok(count)
+}
+
+/// The private entries at and beneath `top`, and whether each is git's data.
+fn private_within(parts: &Parts, side: Side, top: &RelPath) -> Vec<(RelPath, bool)> {
+    let private = parts.holding.layer(side).within(top).filter(|(_, entry)| entry.details.private);
+    private.map(|(path, entry)| (path.clone(), entry.is_git_state())).collect()
+}
+
+fn discard_in(job: &Job, side: Side, top: &RelPath, by: &Arc<Process>) -> io::Result<usize> {
+    // `top` itself may be the whole project, which must not have to wait.
+    let found = private_within(&job.lock(), side, top);
+    if found.is_empty() {
+        return Ok(0);
+    }
+    let _claim = job.claim(ClaimKind::Entries, found.into_iter().map(|(path, _)| path));
+    let mut parts = job.lock();
+    let found = private_within(&parts, side, top);
+    let (count, path, process) = (found.len(), Some(top.clone()), Some(by.clone()));
+    let (git_data, others) = parts.unlocked(|| {
+        let (git_data, others): (Vec<_>, Vec<_>) =
+            found.into_iter().partition(|(_, is_git)| *is_git);
+        (git_data, BTreeSet::from_iter(others.into_iter().map(|(path, _)| path)))
+    });
+    let event = Event {
+        op: Op::Reject,
+        path,
+        verdict: Some(Verdict::Private),
+        view: Some(side),
+        process,
+        ..Event::default()
+    };
+    record::intent(&mut parts, &event)?;
+    // Git's data goes in one transaction, since half of it would name what the other half had.
+    let dropped = parts.holding.unset(git_data.iter().map(|(path, _)| (side, path.clone())));
+    git_data.iter().for_each(|(path, _)| changed(&mut parts, None, path));
+    let dropped = dropped.and_then(|()| drop_entries(&mut parts, side, others));
+    record::outcome(&parts, &event, dropped).map(|()| count)
+}
+
+/// Makes the real tree's present versions the ones that these changes replace. Nothing lands: each
+/// gets a new id, and is approved or not as any other.
+pub fn rebase(job: &mut Job, ids: &[String]) -> Result<Vec<Result<Change>>> {
+    let selected = select(job, ids, Naming::Unchanged)?;
+    let rebase = |pending: &Pending| {
+        rebase_one(job, pending).doing("update the holding area").map(|()| pending.change.clone())
+    };
+    Ok(selected.changes.iter().map(rebase).collect())
+}
+
+fn rebase_one(job: &Job, pending: &Pending) -> io::Result<()> {
+    let (shared, mut updates) = (job.shared(), Vec::new());
+    for path in pending.parts.iter().filter(|part| part.conflict).map(|part| &part.path) {
+        let Some(mut entry) = job.lock().overlay(pending.side).own_entry(path).cloned() else {
+            continue;
+        };
+        entry.details.base = shared.tree.version(path)?;
+        if entry.details.merged
+            && let Some(base) = entry.details.base.as_mut().filter(|base| base.kind == Kind::File)
+        {
+            (base.blake3, base.size) = shared.store.put(&shared.tree.open(path)?)?;
+        }
+        updates.push(Update::Set(pending.side, path.clone(), entry));
+    }
+    job.lock().holding.commit(updates)
+}

@@ -1,0 +1,251 @@
+//! Drops old content from the store, and old recordings.
+
+use std::collections::{HashMap, HashSet};
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use rustix::io::Errno;
+use serde::{Deserialize, Serialize};
+
+use super::job::Job;
+use super::queue::held;
+use super::settle::settle_queue;
+use crate::bytes::show;
+use crate::error::{Doing, Result};
+use crate::journal::{Event, Op, Process, Reader, SharedJournal};
+use crate::own_files;
+use crate::project::Project;
+use crate::store::{Blob, Measurement, Store, bytes_in};
+use crate::version::Hash;
+
+/// What to drop. Content goes if either bound says so.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Sweep {
+    /// Content that was last saved, and recordings that ended, before this.
+    pub before: Option<Timestamp>,
+    /// The oldest content, until the store has at most this many bytes.
+    pub max_size: Option<u64>,
+    /// A new size limit.
+    pub limit: Option<u64>,
+    pub dry_run: bool,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Swept {
+    pub dropped: usize,
+    pub freed: u64,
+    /// The bytes that stay in the store, and how many of them the queue needs.
+    pub left: u64,
+    pub needed: u64,
+    /// The bytes of held and private files.
+    pub holding: u64,
+    pub limit: u64,
+}
+
+/// The store's content, and when each was last saved.
+struct Ages {
+    blobs: HashMap<Hash, Blob>,
+    /// By file name.
+    recordings: HashMap<OsString, Recording>,
+    holding: u64,
+}
+
+struct Recording {
+    path: PathBuf,
+    size: u64,
+    written: Timestamp,
+    /// Once it is complete.
+    blake3: Option<String>,
+}
+
+fn recordings(project: &Project) -> io::Result<HashMap<OsString, Recording>> {
+    let files = match fs::read_dir(project.recordings_dir()) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(HashMap::new()),
+        files => files?,
+    };
+    let describe = |file: io::Result<fs::DirEntry>| {
+        let (file, blake3) = (file?, None);
+        let meta = file.metadata()?;
+        let written = Timestamp::try_from(meta.modified()?).map_err(io::Error::other)?;
+        Ok((file.file_name(), Recording { path: file.path(), size: meta.len(), written, blake3 }))
+    };
+    files.map(describe).collect()
+}
+
+impl Ages {
+    fn read(project: &Project) -> Result<Self> {
+        let blobs = Store::open(&project.store_dir())?.blobs().doing("list the store")?;
+        let mut ages = Self {
+            blobs: blobs.into_iter().map(|blob| (blob.hash, blob)).collect(),
+            recordings: recordings(project).doing("list the recordings")?,
+            holding: bytes_in(&project.holding_dir().join("objects")),
+        };
+        ages.read_journal(project).map(|()| ages)
+    }
+
+    /// Content that the store has already is not written again, so only the journal knows when it
+    /// was last saved.
+    fn read_journal(&mut self, project: &Project) -> Result<()> {
+        Reader::new(&project.journal_dir()).each(|record| {
+            if let (Op::Recording, Some(name)) = (record.event.op, &record.event.recording)
+                && let Some(recording) = self.recordings.get_mut(OsStr::new(name))
+            {
+                recording.blake3.clone_from(&record.event.blake3);
+            }
+            let new = record.event.content_hash();
+            for hash in new.into_iter().chain(record.event.old.map(|old| old.blake3)) {
+                if let Some(blob) = self.blobs.get_mut(&hash)
+                    && let Ok(time) = record.time.parse::<Timestamp>()
+                {
+                    blob.saved = blob.saved.max(time);
+                }
+            }
+        })
+    }
+}
+
+/// The views go on meanwhile. Whatever they save stays, even if the store had it from long ago.
+pub fn gc(job: &mut Job, project: &Project, sweep: &Sweep, by: &Arc<Process>) -> Result<Swept> {
+    let shared = job.shared();
+    let sweeping = shared.store.begin_sweep();
+    // A large request may have saved something that it has not recorded yet.
+    job.lock().wait_while(|parts| parts.claims.views().next().is_some());
+    let needed = needed_content(job)?;
+    let ages = Ages::read(project)?;
+    let parts = job.lock();
+    let (limit, is_any_run_on) =
+        (sweep.limit.unwrap_or(parts.limit.bytes()), !parts.views.is_empty());
+    drop(parts);
+    let mut swept = Swept { holding: ages.holding, limit, ..Swept::default() };
+    let blobs = choose_blobs(ages.blobs.into_values().collect(), &needed, sweep, &mut swept);
+    let mut recordings = Vec::from_iter(ages.recordings);
+    recordings.retain(|(_, recording)| {
+        let is_over = recording.blake3.is_some() || !is_any_run_on;
+        is_over && sweep.before.is_some_and(|time| recording.written < time)
+    });
+    swept.dropped += recordings.len();
+    swept.freed += recordings.iter().map(|(_, recording)| recording.size).sum::<u64>();
+    if sweep.dry_run {
+        return Ok(swept);
+    }
+
+    shared.store.remove_leftovers().doing("tidy the store")?;
+    let record = |blake3, size| Event {
+        op: Op::Gc,
+        blake3,
+        size: Some(size),
+        process: Some(by.clone()),
+        ..Event::default()
+    };
+    let drop_all = || {
+        for Blob { hash, size, on_disk, .. } in blobs {
+            let (path, record) = (shared.store.path(&hash), record(Some(hash.to_string()), size));
+            shared.let_others_run();
+            if sweeping
+                .unless_saved(&hash, || drop_file(&shared.journal, &path, &record))
+                .transpose()?
+                .is_none()
+            {
+                (swept.dropped, swept.freed, swept.left) =
+                    (swept.dropped - 1, swept.freed - on_disk, swept.left + on_disk);
+            }
+        }
+        for (name, Recording { path, size, blake3, .. }) in recordings {
+            let recording = Some(name.to_string_lossy().into());
+            drop_file(&shared.journal, &path, &Event { recording, ..record(blake3, size) })?;
+        }
+        shared.journal.seal().doing("write the journal")
+    };
+    let dropped = drop_all();
+    let measurement = job.lock().limit.new_measurement();
+    measure(job, measurement);
+    dropped?;
+    sweep.limit.map_or(Ok(()), |bytes| job.lock().limit.set(bytes)).doing("save the limit")?;
+    Ok(swept)
+}
+
+/// The blobs that go, the oldest first. It counts them, and those that stay, in `swept`.
+fn choose_blobs(
+    mut blobs: Vec<Blob>,
+    needed: &HashSet<Hash>,
+    sweep: &Sweep,
+    swept: &mut Swept,
+) -> Vec<Blob> {
+    blobs.sort_by_key(|blob| (blob.saved, *blob.hash.as_bytes()));
+    swept.left = blobs.iter().map(|blob| blob.on_disk).sum();
+    blobs.retain(|blob| {
+        if needed.contains(&blob.hash) {
+            swept.needed += blob.on_disk;
+            return false;
+        }
+        let goes = sweep.before.is_some_and(|time| blob.saved < time)
+            || sweep.max_size.is_some_and(|most| swept.left > most);
+        if goes {
+            swept.dropped += 1;
+            swept.freed += blob.on_disk;
+            swept.left -= blob.on_disk;
+        }
+        goes
+    });
+    blobs
+}
+
+/// Returns the removed file, to be closed where no save waits for that.
+fn drop_file(journal: &SharedJournal, path: &Path, event: &Event) -> Result<Option<File>> {
+    let is_full = |error: &io::Error| {
+        matches!(Errno::from_io_error(error), Some(Errno::NOSPC | Errno::DQUOT))
+    };
+    let is_recorded = match journal.append(event) {
+        Err(error) if is_full(&error) => false,
+        recorded => recorded.map(|_| true).doing("write the journal")?,
+    };
+    // Freeing a large file takes long, and falls to whoever closes it last. But on a full disk, the
+    // record needs the room that the content frees.
+    let open = if is_recorded { File::open(path).ok() } else { None };
+    own_files::remove(path).doing(format_args!("remove {}", show(path)))?;
+    if !is_recorded {
+        journal.append(event).doing("write the journal")?;
+    }
+    Ok(open)
+}
+
+/// What held changes replace or are merged from, and the versions in commits that wait.
+fn needed_content(job: &mut Job) -> Result<HashSet<Hash>> {
+    settle_queue(job);
+    let edits = held(job)?.into_iter().flat_map(|change| change.edits);
+    let parts = job.lock();
+    let details = parts.holding.entries().map(|(_, _, entry)| &entry.details);
+    let bases: Vec<_> = details
+        .flat_map(|details| details.base.into_iter().chain(details.guarded.as_deref().copied()))
+        .collect();
+    drop(parts);
+    Ok(edits
+        .flat_map(|edit| [edit.old, edit.new])
+        .flatten()
+        .chain(bases)
+        .map(|version| version.blake3)
+        .collect())
+}
+
+fn measure(job: &Job, mut measurement: Measurement) {
+    measurement.run();
+    job.lock().limit.accept(measurement);
+}
+
+/// The size limit, if the state has reached it.
+pub fn reached_limit(job: &Job) -> Option<u64> {
+    let measurement = job.lock().limit.measurement();
+    measurement.into_iter().for_each(|measurement| measure(job, measurement));
+    let limit = &mut job.lock().limit;
+    limit.is_reached().then_some(limit.bytes())
+}
+
+/// The same, if a write has been refused for it. This measures nothing otherwise.
+pub fn refused_at_limit(job: &Job) -> Option<u64> {
+    let has_refused = job.lock().limit.has_refused();
+    if has_refused { reached_limit(job) } else { None }
+}

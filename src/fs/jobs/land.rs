@@ -1,0 +1,87 @@
+//! Takes held entries out of the holding area: by landing them, or by dropping them.
+
+use std::collections::BTreeSet;
+use std::io;
+
+use super::job::Job;
+use super::live::Live;
+use crate::error::{Doing, Result};
+use crate::fs::lock::Locked;
+use crate::fs::parts::Extent;
+use crate::fs::steps::changes::changed;
+use crate::fs::steps::follow::let_go_quietly;
+use crate::gate::{LandingPermit, Plan};
+use crate::holding::{Edit, Overlay};
+use crate::path::RelPath;
+use crate::version::Side;
+
+/// Up to this many entries go in one transaction.
+const ENTRIES_AT_ONCE: usize = 256;
+
+/// Plans the landing of held entries, whose paths the job has claimed.
+pub fn plan(job: &Job, side: Side, parts: &[Edit]) -> io::Result<Plan> {
+    let attributes = |view: Overlay, path: &RelPath| {
+        let object = view.holding.object(view.entry(path)?.object?).ok()?;
+        Some((object.shape, object.owner))
+    };
+    let view = Live::new(job.shared(), side);
+    job.shared().gate.plan(side, parts, &|path| view.ask(|view| attributes(view, path)))
+}
+
+/// Lands outside the lock. The views show the held versions until all of it has landed.
+pub fn land(job: &Job, permit: LandingPermit) -> Result<()> {
+    job.shared().let_others_run();
+    let plan = permit.apply()?;
+    settle_entries(job, &plan)
+}
+
+/// Drops the entries of a plan that has landed. If they outlive this, they match the real tree, and
+/// the next tidying drops them.
+pub fn settle_entries(job: &Job, plan: &Plan) -> Result<()> {
+    let ((side, paths), mut parts, mut landed) = (plan.entries(), job.lock(), Vec::new());
+    for path in paths {
+        parts.pause();
+        parts.judge.names.real_changed(path, Extent::Name);
+        // A removed directory that still has the host's private files stays hidden in the view. So
+        // does a repository that the view has made in the place of a removed one.
+        let entry = parts.overlay(side).own_entry(path);
+        if !entry.is_some_and(|entry| {
+            if entry.is_gone() { parts.tree.is_dir(path) } else { entry.details.private }
+        }) {
+            landed.push(path.clone());
+        }
+    }
+    let gone = in_slices(&mut parts, &landed, |parts, some| let_go_quietly(parts, side, some));
+    tell_views(&mut parts, &landed);
+    gone.doing("update the holding area")
+}
+
+/// Drops entries whose paths the job has claimed. What is in a directory goes before the directory.
+pub fn drop_entries(parts: &mut Locked, side: Side, paths: BTreeSet<RelPath>) -> io::Result<()> {
+    let paths = Vec::from_iter(paths);
+    let unset = |parts: &mut Locked, some: &[RelPath]| {
+        parts.holding.unset(some.iter().map(|path| (side, path.clone())))
+    };
+    let dropped = in_slices(parts, &paths, unset);
+    tell_views(parts, &paths);
+    dropped
+}
+
+/// `paths` are sorted, and the last come first.
+fn in_slices(
+    parts: &mut Locked,
+    paths: &[RelPath],
+    mut work: impl FnMut(&mut Locked, &[RelPath]) -> io::Result<()>,
+) -> io::Result<()> {
+    paths.rchunks(ENTRIES_AT_ONCE).try_for_each(|some| {
+        parts.pause();
+        work(parts, some)
+    })
+}
+
+fn tell_views(parts: &mut Locked, paths: &[RelPath]) {
+    for path in paths {
+        parts.pause();
+        changed(parts, None, path);
+    }
+}

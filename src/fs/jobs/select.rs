@@ -1,0 +1,73 @@
+//! Finds the changes that a person has named, and keeps them as they were shown.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::job::{Claim, Job, KeptNames};
+use super::named::NewlyNamed;
+use super::queue::pending;
+use super::settle::{settle, settle_queue};
+use crate::error::Result;
+use crate::fs::parts::ClaimKind;
+use crate::holding::{Change, Pending};
+use crate::references::References;
+
+/// Changes that no view can alter for as long as this lives.
+pub struct Selected<'a> {
+    pub changes: Vec<Pending>,
+    _claim: Claim<'a>,
+    _names: KeptNames<'a>,
+}
+
+/// The changes that ids or their prefixes name, each once. One bad id refuses them all.
+fn find(job: &mut Job, ids: &[String]) -> Result<(Vec<Pending>, NewlyNamed)> {
+    let (all, newly) = pending(job)?;
+    let found: Result<Vec<_>> = ids.iter().map(|id| job.memory.ids.find(&all, id)).collect();
+    job.memory.ids.note_shown(&all);
+    let mut seen = HashSet::new();
+    Ok((found?.into_iter().filter(|one| seen.insert(&one.change.id)).cloned().collect(), newly))
+}
+
+pub fn changes(job: &mut Job, ids: &[String]) -> Result<Vec<Change>> {
+    settle_queue(job);
+    Ok(find(job, ids)?.0.into_iter().map(|pending| pending.change).collect())
+}
+
+/// What a decision does to the files that the changes name.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Naming {
+    /// An approval makes the host run them, so from here on a write to one is held.
+    Begins,
+    Unchanged,
+}
+
+/// The views go on while the queue is worked out. So this claims the changes' paths, and if any view
+/// has done anything by then, looks the ids up once more.
+pub fn select<'a>(job: &mut Job<'a>, ids: &[String], naming: Naming) -> Result<Selected<'a>> {
+    let journal = &job.shared().journal;
+    settle_queue(job);
+    let first_look = journal.lock().next_seq();
+    let (mut changes, newly) = find(job, ids)?;
+
+    let edits = changes.iter().flat_map(|one| one.parts.iter().chain(&one.dropped));
+    let roots = changes.iter().flat_map(|one| &one.roots);
+    let claim = job.claim(ClaimKind::Entries, edits.map(|edit| &edit.path).chain(roots).cloned());
+    let mut kept = Vec::new();
+    if naming == Naming::Begins {
+        // Halfway through a landing, the real tree may name less than before it and after it.
+        let mut parts = job.lock();
+        parts.follow_names();
+        kept.push(parts.judge.names.references().clone());
+        drop(parts);
+        let targets = changes.iter().flat_map(|one| newly.targets_of(&one.change));
+        kept.push(Arc::new(References::naming(targets.cloned())));
+    }
+    let names = job.keep_names(kept);
+
+    // A write to an open file has no record until its hash has. A rejection must work on a full disk.
+    let is_settled = settle(job).is_ok();
+    if !is_settled || journal.lock().next_seq() != first_look {
+        (changes, _) = find(job, ids)?;
+    }
+    Ok(Selected { changes, _claim: claim, _names: names })
+}

@@ -1,0 +1,97 @@
+//! Brings the record and the queue up to date with what the views have done so far.
+
+use std::io;
+
+use super::job::Job;
+use super::{git, tidy};
+use crate::error::{Doing, Result};
+use crate::fs::parts::{ClaimKind, Parts};
+use crate::fs::steps::{hashes, scans, unasked};
+use crate::holding::Backing;
+use crate::path::RelPath;
+
+/// Records every write and hint so far. It does not wait for writers to close, since a close reaches
+/// the daemon only some time after it has returned.
+pub fn settle(job: &mut Job) -> Result<()> {
+    job.shared().journal.lock().write_posted();
+    scan_what_was_read(job);
+    hash_large_files(job).and_then(|()| record_hashes(job)).doing("write the journal")
+}
+
+/// As [`settle`], and lands the commits that can land.
+pub fn settle_all(job: &mut Job) -> Result<()> {
+    settle(job).map(|()| git::sync(job))
+}
+
+/// As [`settle_all`], and takes out of the queue what needs no decision. Reading the queue changes
+/// nothing, so a command that shows it calls this first.
+pub fn settle_queue(job: &mut Job) {
+    // The queue must open on a full disk too: rejecting is one way to free it.
+    if let Err(error) = settle_all(job).and_then(|()| tidy::tidy(job).doing("tidy the queue")) {
+        log::warn!("{error}");
+    }
+}
+
+/// As [`settle_all`], and flushes the journal.
+pub fn flush_journal(job: &mut Job) -> Result<()> {
+    settle_all(job)?;
+    job.shared().journal.sync_handle().sync_data().doing("flush the journal")
+}
+
+fn scan_what_was_read(job: &Job) {
+    let mut parts = job.lock();
+    for file in Vec::from_iter(scans::waiting(&parts, &RelPath::root())) {
+        if let Some(mut scan) = scans::open(&parts, &file) {
+            parts.unlocked(|| scan.run());
+            scans::finish(&mut parts, scan);
+        }
+    }
+    parts.hints.save();
+}
+
+/// Works out the hashes that would take long. Only whoever writes such a file waits for that.
+fn hash_large_files(job: &Job) -> io::Result<()> {
+    let mut parts = job.lock();
+    let written: Vec<_> =
+        parts.hashing.iter().map(|(file, written)| (file, written.path().cloned())).collect();
+    for (file, path) in written {
+        if parts.hashing.costly(file).is_none() {
+            continue;
+        }
+        let claim = parts.claim(None, ClaimKind::Writes, path.into_iter().collect());
+        if let Some(mut owed) = parts.hashing.costly(file) {
+            parts.unlocked(|| owed.hash());
+            hashes::accept_hash(&mut parts, owed);
+        }
+        parts.end_claim(claim);
+        record_hash(&mut parts, file)?;
+    }
+    Ok(())
+}
+
+fn record_hashes(job: &Job) -> io::Result<()> {
+    let mut parts = job.lock();
+    let written: Vec<_> = parts.hashing.iter().map(|(file, _)| file).collect();
+    for file in written {
+        parts.pause();
+        // A large file that has been written again since `hash_large_files` owes a later version.
+        if parts.hashing.is_cheap(file) {
+            record_hash(&mut parts, file)?;
+        }
+    }
+    Ok(())
+}
+
+/// The file's close will find no hash owed, so the look at it that a close brings is done now.
+fn record_hash(parts: &mut Parts, file: Backing) -> io::Result<()> {
+    // An empty file is most likely in the middle of a save.
+    let held = parts.hashing.get(file).filter(|written| !file.is_real() && written.size() > 0);
+    let held = held.and_then(|written| Some((written.view(), written.path()?.clone())));
+    hashes::record_hash(parts, file)?;
+    if let Some((view, path)) = held
+        && let Err(error) = unasked::land_if_inert(parts, view, &path)
+    {
+        log::warn!("{path:?} stays held: {error}");
+    }
+    Ok(())
+}

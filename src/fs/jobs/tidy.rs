@@ -1,0 +1,97 @@
+//! Takes out of the queue what needs no decision, and keeps the holding area's index short.
+
+use std::io;
+
+use super::job::Job;
+use crate::content::hash_file;
+use crate::fs::lock::Locked;
+use crate::fs::parts::{Access, ClaimKind, Parts, ViewId};
+use crate::fs::steps::follow::let_go;
+use crate::fs::steps::merge::{merge_at, merged_paths};
+use crate::fs::steps::redundant::{Tidied, drop_if_redundant};
+use crate::holding::{Backing, Details, Entry, ObjectId, Update};
+use crate::path::RelPath;
+use crate::policy::Verdict;
+use crate::version::{Shape, Side, Version};
+
+/// Drops every held entry that the real tree has caught up with.
+pub fn tidy(job: &mut Job) -> io::Result<()> {
+    let mut parts = job.lock();
+    for view in parts.views.ids() {
+        rejudge_trees(&mut parts, view)?;
+    }
+    merged_paths(&parts).iter().for_each(|(path, _)| merge_at(&mut parts, path));
+    for side in Side::ALL {
+        parts.pause();
+        let held = parts.holding.layer(side).iter().filter(|(_, entry)| !entry.details.private);
+        for path in held.map(|(path, _)| path.clone()).collect::<Vec<_>>().iter().rev() {
+            parts.pause();
+            if let Tidied::Uncompared(object) = drop_if_redundant(&mut parts, side, path)? {
+                let claim = parts.claim(None, ClaimKind::Entries, [path.clone()].into());
+                let is_redundant = is_same_as_real(&mut parts, side, path, object);
+                parts.end_claim(claim);
+                if is_redundant == Some(true) {
+                    let_go(&mut parts, side, std::slice::from_ref(path))?;
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Compares a large held file with the real one, outside the lock. `None` if either cannot be read,
+/// or the entry changed before the path was claimed.
+fn is_same_as_real(parts: &mut Locked, side: Side, path: &RelPath, id: ObjectId) -> Option<bool> {
+    let (shared, object) = (parts.shared(), parts.holding.object(id).ok()?);
+    if object.names != [(side, path.clone())] || parts.hashing.is_owed(Backing::Held(id)) {
+        return None;
+    }
+    let (shape, known) = (object.shape, object.known_version());
+    parts.unlocked(|| {
+        let hashed = || hash_file(&shared.objects.open(id).ok()?).ok();
+        let held =
+            known.or_else(|| hashed().map(|(hash, size)| Version::new(shape, size, hash)))?;
+        Some(shared.tree.version(path).ok()? == Some(held))
+    })
+}
+
+/// npm makes `node_modules` before `package.json`, so a held tree can turn out to be private.
+pub fn rejudge_trees(parts: &mut Parts, view: ViewId) -> io::Result<()> {
+    let side = parts.side(view);
+    if !side.is_confined() {
+        return Ok(());
+    }
+    let layer = parts.holding.layer(side);
+    let is_new_tree = |(path, entry): &(&RelPath, &Entry)| {
+        entry.is_live_hold()
+            && entry.details.base.is_none()
+            && entry.binding().is_none()
+            && entry.details.tree.is_some_and(|depth| depth == path.depth())
+            && !parts.claims.block(path, Access::Tidy)
+    };
+    let mut updates = Vec::new();
+    for (root, _) in layer.iter().filter(is_new_tree) {
+        let ruling = parts.rule(view, root, Shape::DIR)?;
+        if !ruling.is(Verdict::Private) || ruling.decision().tree() != Some(root) {
+            continue;
+        }
+        for (path, entry) in layer.within(root) {
+            let (tree, since) = (Some(root.depth()), entry.details.since);
+            let details =
+                Details { private: true, opaque: path == root, tree, since, ..Details::default() };
+            let entry = Entry { object: entry.object, rule: ruling.rule().clone(), details };
+            updates.push(Update::Set(side, path.clone(), entry));
+        }
+    }
+    parts.holding.commit(updates)
+}
+
+/// Rewrites the index, if it has `slack` more updates than twice what its state needs.
+pub fn compact_index(job: &mut Job, slack: usize) {
+    let mut parts = job.lock();
+    if parts.holding.is_index_bloated(slack) {
+        let mut compaction = parts.holding.begin_compaction();
+        parts.unlocked(|| compaction.write());
+        parts.holding.finish_compaction(compaction);
+    }
+}

@@ -1,0 +1,146 @@
+//! The one lock around the parts, and the ways in which large work lets go of it.
+//!
+//! The rule for slow work: take what it needs under the lock, do it outside, then check and commit
+//! under the lock. Work that needs some paths to hold still meanwhile claims them.
+
+use std::collections::BTreeSet;
+use std::io;
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex, MutexGuard};
+
+use super::parts::{ClaimId, ClaimKind, Clock, Notifier, Parts, ViewId};
+use crate::gate::Gate;
+use crate::git::Unseen;
+use crate::holding::ObjectFiles;
+use crate::journal::{Event, SharedJournal};
+use crate::path::RelPath;
+use crate::store::Store;
+use crate::tree::Tree;
+
+/// How long work that has many small steps keeps the lock before it lets others in.
+const SLICE: Duration = Duration::from_millis(2);
+
+/// Hashing or copying more than this takes milliseconds, and so is done outside the lock.
+pub const LARGE_FILE: u64 = 4 << 20;
+
+/// The parts behind their lock, and the handles that any thread may use without it.
+pub struct Shared {
+    parts: Mutex<Parts>,
+    claim_ended: Condvar,
+    notifier: Arc<dyn Notifier>,
+    pub clock: Arc<dyn Clock>,
+    pub tree: Tree,
+    pub gate: Gate,
+    pub journal: SharedJournal,
+    pub store: Store,
+    pub objects: ObjectFiles,
+    pub unseen: Arc<Unseen>,
+}
+
+/// The lock, while somebody has it. No reference into the parts can outlive a call that lets go of it.
+pub struct Locked<'a> {
+    shared: &'a Shared,
+    parts: MutexGuard<'a, Parts>,
+    /// When [`Self::pause`] was first called since the lock was last taken.
+    slice_began: Option<Instant>,
+}
+
+impl Shared {
+    pub fn new(parts: Parts, clock: Arc<dyn Clock>) -> Self {
+        Self {
+            claim_ended: Condvar::new(),
+            notifier: parts.notifier.clone(),
+            clock,
+            tree: parts.tree.clone(),
+            gate: parts.gate.clone(),
+            journal: parts.journal.clone(),
+            store: parts.store.clone(),
+            objects: parts.holding.files().clone(),
+            unseen: parts.unseen.clone(),
+            parts: Mutex::new(parts),
+        }
+    }
+
+    pub fn lock(&self) -> Locked<'_> {
+        Locked { shared: self, parts: self.parts.lock(), slice_began: None }
+    }
+
+    /// As [`Self::lock`], for work that has had the lock before.
+    pub fn lock_after_others(&self) -> Locked<'_> {
+        self.let_others_run();
+        self.lock()
+    }
+
+    /// Writes `event` with the hash and size of `text`, which goes into the store.
+    pub fn record_with(&self, event: Event, text: &[u8]) -> io::Result<()> {
+        let (blake3, size) = (self.store.put_bytes(text)?.to_string(), text.len() as u64);
+        self.journal.append(&Event { blake3: Some(blake3), size: Some(size), ..event }).map(drop)
+    }
+
+    /// Says that anything else can run now. The caller does not have the lock.
+    pub fn let_others_run(&self) {
+        self.notifier.lock_released();
+    }
+}
+
+impl<'a> Locked<'a> {
+    pub fn shared(&self) -> &'a Shared {
+        self.shared
+    }
+
+    /// Does slow work with the lock released.
+    pub fn unlocked<T>(&mut self, work: impl FnOnce() -> T) -> T {
+        self.slice_began = None;
+        MutexGuard::unlocked_fair(&mut self.parts, || {
+            self.shared.let_others_run();
+            work()
+        })
+    }
+
+    /// Call it between the steps of a long loop. Now and then it lets whoever waits have the lock.
+    pub fn pause(&mut self) {
+        let now = self.shared.clock.now();
+        if now - *self.slice_began.get_or_insert(now) >= SLICE {
+            self.unlocked(|| ());
+        }
+    }
+
+    /// Releases the lock until `is_blocked` is false, which only the end of a claim can bring about.
+    pub fn wait_while(&mut self, is_blocked: impl Fn(&Parts) -> bool) {
+        self.shared.claim_ended.wait_while(&mut self.parts, |parts| is_blocked(parts));
+    }
+
+    /// Waits until no other thread has claimed any of `paths`, and claims them. Only the one job
+    /// that runs may wait here while it has a claim, so no two threads wait for each other.
+    pub fn claim(
+        &mut self,
+        view: Option<ViewId>,
+        kind: ClaimKind,
+        paths: BTreeSet<RelPath>,
+    ) -> ClaimId {
+        self.wait_while(|parts| parts.claims.overlap(&paths));
+        self.claims.add(view, kind, paths)
+    }
+
+    pub fn end_claim(&mut self, claim: ClaimId) {
+        self.claims.end(claim);
+        self.shared.claim_ended.notify_all();
+    }
+}
+
+impl Deref for Locked<'_> {
+    type Target = Parts;
+
+    fn deref(&self) -> &Parts {
+        &self.parts
+    }
+}
+
+impl DerefMut for Locked<'_> {
+    fn deref_mut(&mut self) -> &mut Parts {
+        &mut self.parts
+    }
+}

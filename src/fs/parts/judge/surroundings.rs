@@ -1,0 +1,86 @@
+//! What exists around a path, as far as the policy asks.
+
+use std::sync::Arc;
+
+use super::style_sheets::{self, StyleSheets};
+use super::tracked::Tracked;
+use crate::holding::Holding;
+use crate::path::RelPath;
+use crate::policy::{Context, RuleInfo};
+use crate::references::References;
+use crate::tree::Tree;
+
+#[derive(Clone, Copy)]
+pub struct Surroundings<'a> {
+    pub(super) tree: &'a Tree,
+    pub(super) holding: Option<&'a Holding>,
+    pub(super) tracked: &'a Tracked,
+    pub(super) named: &'a References,
+    pub(super) also_named: &'a [Arc<References>],
+    pub(super) style_sheets: Option<&'a StyleSheets>,
+    pub(super) moving: Option<(&'a RelPath, &'a RelPath)>,
+    /// The strict answer when git's index cannot be read: a tracked tree is held, not private.
+    pub(super) tracked_if_unsure: bool,
+}
+
+impl<'a> Surroundings<'a> {
+    /// While a directory moves, its contents count as being at both ends.
+    pub fn while_moving(self, from: &'a RelPath, to: &'a RelPath) -> Self {
+        Self { moving: Some((from, to)), ..self }
+    }
+
+    /// For secrets, where "untracked" is the strict answer.
+    pub fn doubting_the_index(self) -> Self {
+        Self { tracked_if_unsure: false, ..self }
+    }
+
+    /// Where `path` is now, if it is about to arrive by a move.
+    fn source_of(&self, path: &RelPath) -> Option<RelPath> {
+        self.moving.and_then(|(from, to)| path.rebase(to, from))
+    }
+
+    fn all_named(&self) -> impl Iterator<Item = &'a References> {
+        [self.named].into_iter().chain(self.also_named.iter().map(|named| &**named))
+    }
+}
+
+impl Context for Surroundings<'_> {
+    fn exists(&self, path: &RelPath) -> bool {
+        let exists = |path: &RelPath| {
+            let is_held =
+                |holding: &Holding| holding.entries_at(path).any(|(_, entry)| !entry.is_gone());
+            self.holding.is_some_and(is_held) || self.exists_real(path)
+        };
+        exists(path) || self.source_of(path).is_some_and(|source| exists(&source))
+    }
+
+    fn exists_real(&self, path: &RelPath) -> bool {
+        self.tree.stat_cached(path).is_some()
+    }
+
+    fn tracked(&self, path: &RelPath) -> bool {
+        self.tracked.has(self.tree, path).unwrap_or(self.tracked_if_unsure)
+    }
+
+    fn named(&self, path: &RelPath) -> Option<&Arc<RuleInfo>> {
+        // Git replaces a file by removing it first, which does not make its name new.
+        let is_new = || self.tracked.has(self.tree, path) != Some(true);
+        let target = self.all_named().find_map(|named| {
+            let new_module = || named.new_module(path, self.tree).filter(|_| is_new());
+            named.target(path).or_else(new_module)
+        });
+        target.map(|target| &target.rule)
+    }
+
+    fn needs_reading(&self, dir: &RelPath) -> bool {
+        self.all_named().any(|named| named.rests_on(dir))
+    }
+
+    fn loads_code(&self, sheet: &RelPath) -> bool {
+        let has_code =
+            |path: &RelPath| style_sheets::has_code(self.tree, self.holding, path, sheet);
+        self.style_sheets.is_some_and(|sheets| sheets.is_gaining_code(sheet))
+            || has_code(sheet)
+            || self.source_of(sheet).is_some_and(|source| has_code(&source))
+    }
+}

@@ -1,0 +1,129 @@
+//! Keeps one kernel's caches true when a path changes behind the view's back.
+
+use super::echoing::{self, Cause, WatchEvent};
+use super::nodes::{NodeId, ROOT};
+use super::notices::Notice;
+use super::view::View;
+use crate::fs::parts::caller::ViewId;
+use crate::fs::parts::judge::Extent;
+use crate::fs::parts::watches::Watches;
+use crate::holding::Overlay;
+use crate::path::RelPath;
+
+pub struct Refresh<'a> {
+    view: &'a mut View,
+    overlay: Overlay<'a>,
+    watches: &'a mut Watches,
+}
+
+/// Whether a file is known to have been written. That may have been too soon after the last write
+/// for its times to differ.
+#[derive(Clone, Copy, PartialEq)]
+enum Written {
+    Certainly,
+    Perhaps,
+}
+
+impl<'a> Refresh<'a> {
+    pub fn new(view: &'a mut View, overlay: Overlay<'a>, watches: &'a mut Watches) -> Self {
+        Self { view, overlay, watches }
+    }
+
+    /// Has changes in a directory reported from now on.
+    pub fn watch(&mut self, id: NodeId) {
+        let Ok(path) = self.view.dir_path(id) else { return };
+        // It may have moved, or be another directory under the same name.
+        self.view.notices.doubt_absence(id);
+        let watched = self.watches.add_unread(&path);
+        if let Ok(node) = self.view.nodes.get_mut(id) {
+            node.watched = watched;
+            node.lasting |= id == ROOT;
+        }
+    }
+
+    /// Tells the view's watchers of the watcher's report. It comes before [`Self::real_changed`].
+    pub fn host_reported(&mut self, path: &RelPath, event: WatchEvent) {
+        echoing::host_reported(self.view, self.overlay, path, event);
+    }
+
+    /// The real tree may have changed at `path`.
+    pub fn real_changed(&mut self, path: &RelPath, extent: Extent) {
+        if extent == Extent::Name && !self.knows_name(path) {
+            self.refresh_name(path);
+        } else {
+            self.refresh(path, Written::Certainly);
+        }
+    }
+
+    /// The view `origin`, or else the daemon, has changed `path`.
+    pub fn changed(&mut self, origin: Option<ViewId>, path: &RelPath) {
+        if origin == Some(self.view.id()) {
+            return echoing::note_own_change(self.view, self.overlay, path);
+        }
+        let cause = if origin.is_some() { Cause::OtherView } else { Cause::Daemon };
+        echoing::echo(self.view, self.overlay, path, cause);
+        self.refresh_name(path);
+        // A held path can bring directories with it, or take them away.
+        for dir in path.ancestors() {
+            let is_known = self.view.nodes.at(dir.split().0).is_some()
+                || self.view.nodes.at(dir.as_bytes()).is_some();
+            if is_known && !self.overlay.tree.is_dir(&dir) {
+                self.refresh_listing(&dir);
+                self.refresh(&dir, Written::Perhaps);
+            }
+        }
+    }
+
+    /// Whether the watcher's report is of the view's own work. The host may have come and gone in
+    /// between, which only a listing could have kept.
+    fn knows_name(&self, path: &RelPath) -> bool {
+        self.view.nodes.node_at(path.split().0).is_some_and(|parent| !parent.listed)
+            && echoing::is_as_left(self.view, self.overlay, path)
+    }
+
+    fn refresh_listing(&mut self, child: &RelPath) {
+        let Some(id) = self.view.nodes.at(child.split().0) else { return };
+        if let Ok(parent) = self.view.nodes.get_mut(id) {
+            parent.listed = false;
+        }
+        self.view.notices.add(Notice::Inode(id));
+    }
+
+    fn refresh_name(&mut self, top: &RelPath) {
+        self.refresh_listing(top);
+        self.refresh(top, Written::Certainly);
+        // A directory may be another one under the same name, with no watch and other contents.
+        for path in [top.clone()].into_iter().chain(self.view.nodes.beneath(top)) {
+            if let Some(dir) = self.view.nodes.at(path.as_bytes())
+                && self.view.nodes.has_directory(&path)
+            {
+                self.watch(dir);
+                self.view.notices.add(Notice::Inode(dir));
+            }
+            self.refresh(&path, Written::Perhaps);
+        }
+    }
+
+    /// Compares a node with what is at its path.
+    fn refresh(&mut self, path: &RelPath, written: Written) {
+        let View { nodes, notices, .. } = &mut *self.view;
+        let Some(id) = nodes.at(path.as_bytes()) else { return };
+        let (now, parent) = (self.overlay.shown(path).ok().flatten(), nodes.at(path.split().0));
+        let Ok(node) = nodes.get_mut(id) else { return };
+        let may_trust_times = node.own || written == Written::Perhaps;
+        match now.filter(|now| {
+            (now.backing(), now.stat.shape.kind) == (node.backing, node.last.shape.kind)
+        }) {
+            Some(now) if now.stat.stamp() == node.last.stamp() && may_trust_times => return,
+            Some(_) => node.cached = None,
+            None if id == ROOT => {}
+            None => {
+                nodes.unbind_tree(path);
+                if let Some(parent) = parent {
+                    notices.add(Notice::Entry(parent, path.name().into()));
+                }
+            }
+        }
+        notices.add(Notice::Inode(id));
+    }
+}

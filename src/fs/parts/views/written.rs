@@ -1,0 +1,80 @@
+//! What one view has changed.
+//!
+//! A view remembers the size and times with which it left each real file. A file that has other
+//! ones was written by the host, another view or another run, and must be saved before it changes.
+
+use foldhash::HashMap;
+
+use crate::journal::{Event, Op};
+use crate::path::RelPath;
+use crate::policy::Verdict;
+use crate::tree::{FileId, Stamp, Stat};
+
+#[derive(Default)]
+pub struct Written {
+    anything: bool,
+    /// The paths that it has changed in the real tree, each with its latest record.
+    landed: HashMap<RelPath, u64>,
+    /// Real files as it left them. What they had before is saved already.
+    stamps: HashMap<FileId, Stamp>,
+}
+
+impl Written {
+    pub fn anything(&self) -> bool {
+        self.anything
+    }
+
+    /// `intent` is on the record as `seq`.
+    pub fn note_record(&mut self, intent: &Event, seq: u64) {
+        self.anything = true;
+        if intent.verdict == Some(Verdict::Pass) && !matches!(intent.op, Op::Mkdir | Op::Rmdir) {
+            self.landed.extend(intent.path.clone().map(|path| (path, seq)));
+        }
+    }
+
+    /// The paths outside `.git` that it has changed in the real tree since the record `seq`.
+    pub fn landed_since(&self, seq: u64) -> Vec<RelPath> {
+        let since = self.landed.iter().filter(|(path, at)| **at >= seq && !path.is_in_git());
+        since.map(|(path, _)| path.clone()).collect()
+    }
+
+    /// Whether a real file is as this view left it.
+    pub fn is_own(&self, stat: &Stat) -> bool {
+        self.stamp_of(stat.id) == Some(stat.stamp())
+    }
+
+    pub fn stamp_of(&self, file: FileId) -> Option<Stamp> {
+        self.stamps.get(&file).copied()
+    }
+
+    /// Notes that a real file is as this view made it.
+    pub fn note(&mut self, stat: &Stat) {
+        self.stamps.insert(stat.id, stat.stamp());
+    }
+
+    /// The file has gone, and another may get its inode number.
+    pub fn forget(&mut self, file: FileId) {
+        self.stamps.remove(&file);
+    }
+
+    pub fn forget_all(&mut self) {
+        self.stamps.clear();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    #[test]
+    fn a_file_is_the_views_own_only_until_somebody_else_writes_it() {
+        let (mut written, mut file) = (Written::default(), tempfile::tempfile().unwrap());
+        assert!(!written.is_own(&Stat::of(&file).unwrap()));
+        written.note(&Stat::of(&file).unwrap());
+        assert!(written.is_own(&Stat::of(&file).unwrap()));
+        file.write_all(b"the host's").unwrap();
+        assert!(!written.is_own(&Stat::of(&file).unwrap()));
+    }
+}

@@ -1,0 +1,75 @@
+//! Asks for watches on real directories, and remembers which are new and whether any failed.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::clock::Clock;
+use super::notifier::Notifier;
+use crate::git::Files;
+use crate::path::RelPath;
+use crate::tree::Tree;
+use crate::version::Kind;
+
+pub struct Watches {
+    tree: Tree,
+    notifier: Arc<dyn Notifier>,
+    clock: Arc<dyn Clock>,
+    /// A directory that had no watch may have gained a file that nobody heard of.
+    new: BTreeSet<RelPath>,
+    first_failure: Option<Instant>,
+}
+
+impl Watches {
+    pub fn new(tree: Tree, notifier: Arc<dyn Notifier>, clock: Arc<dyn Clock>) -> Self {
+        Self { tree, notifier, clock, new: BTreeSet::new(), first_failure: None }
+    }
+
+    /// Returns whether changes in `dir` are heard of from now on. Where there is no real directory,
+    /// the watch on its parent tells when one appears.
+    pub fn add(&mut self, dir: &RelPath) -> bool {
+        let is_heard = !self.tree.is_dir(dir) || self.notifier.watch(dir);
+        if !is_heard {
+            self.note_failure();
+        }
+        is_heard
+    }
+
+    /// As [`Self::add`], for a directory that has not just been read.
+    pub fn add_unread(&mut self, dir: &RelPath) -> bool {
+        self.new.insert(dir.clone());
+        self.add(dir)
+    }
+
+    /// Watches each real directory, and those down to so many levels beneath it. Returns whether
+    /// there was a watch for all of them.
+    pub fn add_trees(&self, mut todo: Vec<(RelPath, usize)>) -> bool {
+        let mut is_heard = true;
+        while let Some((dir, depth)) = todo.pop() {
+            if !self.tree.is_dir(&dir) {
+                continue;
+            }
+            is_heard &= self.notifier.watch(&dir);
+            if depth > 0 {
+                let children = self.tree.children(&dir).unwrap_or_default();
+                let dirs = children.into_iter().filter(|(_, kind)| *kind == Kind::Dir);
+                todo.extend(dirs.map(|(path, _)| (path, depth - 1)));
+            }
+        }
+        is_heard
+    }
+
+    pub fn note_failure(&mut self) {
+        self.first_failure.get_or_insert_with(|| self.clock.now());
+    }
+
+    /// The directories that [`Self::add_unread`] has been given since the last call.
+    pub fn take_new(&mut self) -> BTreeSet<RelPath> {
+        std::mem::take(&mut self.new)
+    }
+
+    /// When a watch first failed, if one has. From then on, some changes go unheard.
+    pub fn first_failure(&self) -> Option<Instant> {
+        self.first_failure
+    }
+}

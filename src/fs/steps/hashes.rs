@@ -1,0 +1,47 @@
+//! Records the hash of what was written.
+
+use std::io;
+
+use super::changes::changed;
+use crate::fs::parts::{OwedHash, Parts};
+use crate::git::Unseen;
+use crate::holding::Backing;
+use crate::journal::Event;
+use crate::path::RelPath;
+use crate::policy::Verdict;
+
+/// Records the file's content as it is now, if it has been written since the last time.
+pub fn record_hash(parts: &mut Parts, backing: Backing) -> io::Result<()> {
+    let Parts { hashing, views, journal, unseen, .. } = parts;
+    let is_untouched = |view, stat: &_| !backing.is_real() || views.has_left(view, stat);
+    let record =
+        |record: &Event| journal.append(record).and_then(|_| note_if_passed(unseen, record));
+    let Some(recorded) = hashing.pay(backing, &is_untouched, record)? else { return Ok(()) };
+    if let Backing::Held(object) = backing {
+        parts.holding.set_digest(object, recorded.digest);
+    }
+    recorded.path.iter().for_each(|path| changed(parts, Some(recorded.view), path));
+    Ok(())
+}
+
+/// For the files at and beneath `top`, before they change their names.
+pub fn record_hashes_within(parts: &mut Parts, top: &RelPath) -> io::Result<()> {
+    parts.hashing.within(top).into_iter().try_for_each(|backing| record_hash(parts, backing))
+}
+
+/// Takes in a hash from outside the lock. False if it is out of date.
+pub fn accept_hash(parts: &mut Parts, owed: OwedHash) -> bool {
+    let (Parts { hashing, views, .. }, backing) = (parts, owed.backing());
+    hashing.accept(owed, &|view, stat| !backing.is_real() || views.has_left(view, stat))
+}
+
+/// Remembers content that reaches the host with nobody looking at it. Call it with each record of a
+/// view's write that has the content's hash.
+pub fn note_if_passed(unseen: &Unseen, event: &Event) -> io::Result<()> {
+    // A landing with a proof in its detail is of content that the host's commits have.
+    let has_passed = event.verdict == Some(Verdict::Pass) && event.detail.is_none();
+    match event.content_hash() {
+        Some(hash) if has_passed => unseen.note_passed(&[hash]),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,30 @@
+//! Tells each part that the real tree has changed behind the views' backs.
+
+use super::merge::merge_at;
+use crate::fs::parts::{Extent, Parts, WatchEvent};
+use crate::path::RelPath;
+
+/// The watcher's report, which only says where to look. The root stands for everything.
+pub fn host_reported(parts: &mut Parts, path: &RelPath, event: WatchEvent) {
+    parts.tree.forget_cached(path);
+    for view in parts.views.ids() {
+        parts.refresh(view).host_reported(path, event);
+    }
+    real_changed(
+        parts,
+        path,
+        if event == WatchEvent::Written { Extent::File } else { Extent::Name },
+    );
+}
+
+/// As [`host_reported`], but the views' own watchers are not told.
+pub fn real_changed(parts: &mut Parts, path: &RelPath, extent: Extent) {
+    for view in parts.views.ids() {
+        parts.refresh(view).real_changed(path, extent);
+    }
+    parts.judge.names.real_changed(path, extent);
+    merge_at(parts, path);
+    if parts.forks.depend_on(path) {
+        parts.git_timer.host_wrote();
+    }
+}

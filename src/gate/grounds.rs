@@ -1,0 +1,147 @@
+//! Every reason for which the real tree may change, and what each one covers.
+
+use std::collections::{HashMap, HashSet};
+
+use super::mutation::Mutation;
+use super::proofs::{Inert, Merged, NewRepository, Pointer};
+use crate::git::{Checkout, SpentWorkTree};
+use crate::holding::Approval;
+use crate::path::RelPath;
+use crate::policy::Pass;
+use crate::tree::{Alteration, is_temp_name};
+use crate::version::{Shape, Version};
+
+/// Each variant holds a value with private fields, which only its checker can make. The threat
+/// model has a row for each.
+pub enum Grounds {
+    /// The policy gave this path and shape the verdict `pass`. It covers a view's own write, a held
+    /// file that has lost the mode for which it was held, and a step of `undo`.
+    Passed(Pass),
+    /// A person typed the id of a change. It covers the versions that the id was made from.
+    Approved(Approval),
+    /// An inspector has shown that one edit to a gated file runs nothing new.
+    Inert(Inert),
+    /// An inspector has merged the inert part of a held file into the real one.
+    Merged(Merged),
+    /// The host's `HEAD` has moved to a checked commit, which has this version of a gated file.
+    CheckedOut(Checkout),
+    /// The inspectors have cleared each file of a repository that a view has made.
+    NewRepository(NewRepository),
+    /// holdfs has itself written the file `.git` that ties a new work tree to its repository.
+    Pointer(Pointer),
+    /// A linked work tree is removed, and the host's commits have all of its gated files.
+    SpentWorkTree(SpentWorkTree),
+    /// The sync of git, or `undo`, writes git's own data: see `git.rs`.
+    GitData(GitData),
+    /// A crash interrupted a landing, whose grounds were checked before its plan was saved.
+    Recovery(SavedPlan),
+    /// holdfs removes a temporary file or a lock that it made itself.
+    OwnFile,
+}
+
+/// Made only by `git.rs`, for a write that it has checked.
+pub struct GitData(pub(super) ());
+
+/// Made only by [`super::Gate::resume`], for the plan that it has read.
+pub struct SavedPlan(pub(super) ());
+
+/// One path's change from one version to another.
+pub(super) type Step<'a> = (&'a RelPath, Option<Version>, Option<Version>);
+
+/// A new directory may inherit the setgid bit, which the policy does not look at.
+fn is_judged_as(judged: Shape, made: Shape) -> bool {
+    let ignored = if made.is_dir() { libc::S_ISGID } else { 0 };
+    judged.kind == made.kind && judged.mode | ignored == made.mode | ignored
+}
+
+impl Grounds {
+    fn pass_for(&self, path: &RelPath) -> Option<&Pass> {
+        match self {
+            Self::Passed(pass) if pass.path() == path => Some(pass),
+            _ => None,
+        }
+    }
+
+    /// The one path that it is about, if it is not about many.
+    fn path(&self) -> Option<&RelPath> {
+        match self {
+            Self::Passed(pass) => Some(pass.path()),
+            Self::CheckedOut(checkout) => Some(checkout.path()),
+            _ => None,
+        }
+    }
+
+    fn allows(&self, step @ (path, from, to): Step) -> bool {
+        match self {
+            Self::Passed(pass) => {
+                // What arrives is judged as it is. What only leaves is judged as an existing file.
+                let shape = to.map(Version::shape).or(from.map(|old| old.shape().without_setid()));
+                pass.path() == path && shape.is_some_and(|shape| is_judged_as(pass.shape(), shape))
+            }
+            Self::Approved(approval) => approval.covers(path, from, to),
+            Self::Inert(inert) => inert.covers(step),
+            Self::Merged(merged) => merged.covers(step),
+            Self::CheckedOut(checkout) => checkout.covers(path, from, to),
+            Self::NewRepository(repository) => repository.covers(step),
+            Self::Pointer(pointer) => pointer.covers(step),
+            Self::SpentWorkTree(spent) => to.is_none() && spent.covers_removal(path, from),
+            Self::Recovery(_) => true,
+            Self::GitData(_) | Self::OwnFile => false,
+        }
+    }
+}
+
+/// Whether `grounds` cover every path that the mutation touches.
+pub(super) fn cover(grounds: &[Grounds], mutation: &Mutation) -> bool {
+    let pass = |path| grounds.iter().find_map(|one| one.pass_for(path));
+    let passes = |path| pass(path).is_some();
+    let passes_as = |path, shape| pass(path).is_some_and(|pass| is_judged_as(pass.shape(), shape));
+    let is_own_file = matches!(grounds, [Grounds::OwnFile]);
+    match mutation {
+        Mutation::Make { path, what } | Mutation::Place { path, what, .. } => {
+            passes_as(path, what.shape)
+        }
+        Mutation::Alter { names, change: Alteration::Mode(mode) } => {
+            let with_mode = |pass: &Pass| Shape { mode: *mode, ..pass.shape() };
+            let is_judged = |pass: &Pass| is_judged_as(pass.shape(), with_mode(pass));
+            !names.is_empty() && names.iter().all(|name| pass(name).is_some_and(is_judged))
+        }
+        Mutation::Alter { names, .. } | Mutation::Open { names, .. } => {
+            !names.is_empty() && names.iter().all(passes)
+        }
+        Mutation::Remove { path, .. } => passes(path) || is_own_file && is_temp_name(path.name()),
+        Mutation::Rename { from, to, .. } | Mutation::Link { from, to } => {
+            passes(from) && passes(to)
+        }
+        Mutation::Swap { swap, lock } => {
+            let is_merged = |one: &Grounds| matches!(one, Grounds::Merged(_));
+            grounds.iter().any(|one| {
+                one.allows((swap.path, swap.from, swap.to)) && (lock.is_none() || is_merged(one))
+            })
+        }
+        Mutation::OpenUnreadable { path } => passes(path),
+        Mutation::Unlock { .. } => is_own_file,
+        Mutation::Git(_) => matches!(grounds, [Grounds::GitData(_)]),
+    }
+}
+
+/// Whether `grounds` cover each step of a landing. A directory may come or go with a covered path
+/// that is beneath it. It goes only if it is empty by then.
+pub(super) fn cover_landing<'a>(
+    grounds: &[Grounds],
+    steps: impl Iterator<Item = Step<'a>>,
+) -> bool {
+    let mut by_path: HashMap<Option<&RelPath>, Vec<&Grounds>> = HashMap::new();
+    grounds.iter().for_each(|one| by_path.entry(one.path()).or_default().push(one));
+    let (covered, others): (Vec<Step>, Vec<Step>) = steps.partition(|step| {
+        let candidates = [Some(step.0), None].into_iter().filter_map(|key| by_path.get(&key));
+        candidates.flatten().any(|one| one.allows(*step))
+    });
+    let around: HashSet<&[u8]> = covered.iter().flat_map(|step| step.0.ancestor_bytes()).collect();
+    others.into_iter().all(|step| match step {
+        (path, None, Some(dir)) | (path, Some(dir), None) => {
+            dir.is_dir() && around.contains(path.as_bytes())
+        }
+        _ => false,
+    })
+}

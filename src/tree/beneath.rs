@@ -1,0 +1,42 @@
+//! Opening a path so that it cannot lead out of a directory.
+
+#![expect(clippy::disallowed_methods, reason = "opens the project; only the gate asks to write")]
+
+use std::fs::File;
+use std::io;
+use std::path::Path;
+
+use rustix::fs::{Mode, OFlags, ResolveFlags};
+use rustix::io::Errno;
+
+/// Opens a directory only to name it.
+pub(crate) const DIRECTORY: OFlags = OFlags::PATH.union(OFlags::DIRECTORY);
+
+/// Whether the error says that the path leads nowhere. A symlink on the way counts as that.
+pub(crate) fn is_absence(error: &io::Error) -> bool {
+    matches!(Errno::from_io_error(error), Some(Errno::NOENT | Errno::NOTDIR | Errno::LOOP))
+}
+
+/// Follows no symlink and no `..`. An empty path is `dir` itself.
+pub(crate) fn open_beneath(dir: &File, path: &[u8], flags: OFlags) -> io::Result<File> {
+    const PATH_MAX: usize = libc::PATH_MAX as usize;
+    if path.len() >= PATH_MAX {
+        let slash = path[..PATH_MAX].iter().rposition(|&b| b == b'/').ok_or(Errno::NAMETOOLONG)?;
+        let midway = open_beneath(dir, &path[..slash], DIRECTORY)?;
+        return open_beneath(&midway, &path[slash + 1..], flags);
+    }
+    let path: &[u8] = if path.is_empty() { b"." } else { path };
+    let flags = flags | OFlags::CLOEXEC | OFlags::NOFOLLOW;
+    let resolve = ResolveFlags::BENEATH | ResolveFlags::NO_SYMLINKS;
+    Ok(rustix::fs::openat2(dir, path, flags, Mode::empty(), resolve)?.into())
+}
+
+pub(crate) fn open_dir(path: &Path) -> io::Result<File> {
+    let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
+    Ok(rustix::fs::open(path, flags, Mode::empty())?.into())
+}
+
+/// The directory around a path, and its last name.
+pub(crate) fn split(path: &[u8]) -> (&[u8], &[u8]) {
+    path.iter().rposition(|&b| b == b'/').map_or((&[], path), |at| (&path[..at], &path[at + 1..]))
+}
