@@ -1,5 +1,6 @@
 //! The journal has the right hashes, at a cost that follows what was written.
 
+use holdfs::fs::{background, jobs};
 use holdfs::journal;
 use holdfs::version::Side;
 
@@ -32,14 +33,14 @@ fn bytes_read() -> usize {
 }
 
 /// What the daemon does once a file has been left alone.
-fn go_quiet(rig: &mut Rig) {
-    let mut quiet = rig.core.next_quiet().expect("a hash is owed");
+fn go_quiet(rig: &Rig) {
+    let mut quiet = background::next_owed_hash(&rig.core).expect("a hash is owed");
     quiet.hash();
-    rig.core.seal_quiet(quiet);
+    background::record_owed_hash(&rig.core, quiet);
 }
 
-fn overwrite(rig: &mut Rig, path: &str, text: &mut String, at: usize) {
-    let mut view = rig.view(Side::Agent);
+fn overwrite(rig: &Rig, path: &str, text: &mut String, at: usize) {
+    let view = rig.view(Side::Agent);
     let handle = view.open(path, libc::O_RDWR).unwrap();
     view.write(handle, Some(at as u64), "y").unwrap();
     view.close(handle);
@@ -49,17 +50,17 @@ fn overwrite(rig: &mut Rig, path: &str, text: &mut String, at: usize) {
 #[test]
 fn each_append_to_a_large_file_is_recorded_without_reading_it_again() {
     for path in PATHS {
-        let (mut rig, text) = large(path);
+        let (rig, text) = large(path);
         let (mut hasher, mut expected) = (blake3::Hasher::new(), Vec::new());
         hasher.update(text.as_bytes());
-        let mut append = |rig: &mut Rig| {
+        let mut append = |rig: &Rig| {
             rig.view(Side::Agent).run(&Op::Append(path.into(), "line\n".into())).unwrap();
             expected.push(hasher.update(b"line\n").finalize().to_string());
         };
-        append(&mut rig);
-        go_quiet(&mut rig);
+        append(&rig);
+        go_quiet(&rig);
         let start = bytes_read();
-        (0..200).for_each(|_| append(&mut rig));
+        (0..200).for_each(|_| append(&rig));
         assert!(bytes_read() - start < LARGE, "{path} was read again");
         assert_eq!(recorded_hashes(&rig), expected);
     }
@@ -68,38 +69,38 @@ fn each_append_to_a_large_file_is_recorded_without_reading_it_again() {
 #[test]
 fn a_large_file_edited_in_place_is_hashed_once_when_it_goes_quiet() {
     for path in PATHS {
-        let (mut rig, mut text) = large(path);
-        overwrite(&mut rig, path, &mut text, 0);
+        let (rig, mut text) = large(path);
+        overwrite(&rig, path, &mut text, 0);
         let start = bytes_read();
-        (1..200).for_each(|at| overwrite(&mut rig, path, &mut text, at * 4096));
+        (1..200).for_each(|at| overwrite(&rig, path, &mut text, at * 4096));
         assert!(bytes_read() - start < LARGE, "{path} was read before it went quiet");
-        go_quiet(&mut rig);
+        go_quiet(&rig);
         assert_eq!(recorded_hashes(&rig), [hash(&text)]);
-        assert!(rig.core.next_quiet().is_none());
+        assert!(background::next_owed_hash(&rig.core).is_none());
     }
 }
 
 #[test]
 fn a_hash_is_not_recorded_if_the_file_was_written_while_it_was_taken() {
-    let (mut rig, mut text) = large("notes.md");
-    overwrite(&mut rig, "notes.md", &mut text, 0);
-    let mut quiet = rig.core.next_quiet().unwrap();
+    let (rig, mut text) = large("notes.md");
+    overwrite(&rig, "notes.md", &mut text, 0);
+    let mut quiet = background::next_owed_hash(&rig.core).unwrap();
     quiet.hash();
-    overwrite(&mut rig, "notes.md", &mut text, 1);
-    rig.core.seal_quiet(quiet);
-    go_quiet(&mut rig);
+    overwrite(&rig, "notes.md", &mut text, 1);
+    background::record_owed_hash(&rig.core, quiet);
+    go_quiet(&rig);
     assert_eq!(recorded_hashes(&rig), [hash(&text)]);
 }
 
 #[test]
 fn an_append_after_a_host_edit_of_the_same_size_gets_the_right_hash() {
-    let (mut rig, _) = large("notes.md");
+    let (rig, _) = large("notes.md");
     let append = Op::Append("notes.md".into(), "y".into());
     rig.view(Side::Agent).run(&append).unwrap();
-    go_quiet(&mut rig);
+    go_quiet(&rig);
     let hosts = "z".repeat(LARGE + 1);
     std::fs::write(rig.disk.project.root.join("notes.md"), &hosts).unwrap();
     rig.view(Side::Agent).run(&append).unwrap();
-    rig.core.settle().unwrap();
+    jobs::settle(&mut rig.core.job()).unwrap();
     assert_eq!(recorded_hashes(&rig).last(), Some(&hash(&(hosts + "y"))));
 }

@@ -20,8 +20,8 @@ fn no_sequence_of_steps_breaks_a_promise() {
 }
 
 pub fn play(steps: &[Step]) {
-    let mut rig = Rig::new(&steps::project());
-    let (now, handles) = (Look::at(&mut rig), Vec::new());
+    let rig = Rig::new(&steps::project());
+    let (now, handles) = (Look::at(&rig), Vec::new());
     let mut run = Run { rig, now, handles, shown: Vec::new(), linked: false, edited: Vec::new() };
     for step in steps {
         run = run.step(step);
@@ -36,7 +36,7 @@ struct Look {
 
 impl Look {
     /// Also checks that the IDE view reads nothing but what the real tree has.
-    fn at(rig: &mut Rig) -> Self {
+    fn at(rig: &Rig) -> Self {
         let (real, [agent, ide]) = (rig.disk.files(), SIDES.map(|side| rig.view(side).files()));
         for (path, item) in
             ide.iter().filter(|it| matches!(it.1, Item::File(..) | Item::Symlink(_)))
@@ -110,7 +110,7 @@ impl Run {
 
     /// Returns the look before this one.
     fn look(&mut self) -> Look {
-        std::mem::replace(&mut self.now, Look::at(&mut self.rig))
+        std::mem::replace(&mut self.now, Look::at(&self.rig))
     }
 
     /// As [`Self::look`], when nothing was approved.
@@ -189,7 +189,7 @@ impl Run {
         let Some((side, handle)) = pick(&self.handles, at).map(|at| self.handles[at]) else {
             return;
         };
-        let mut view = self.rig.view(side);
+        let view = self.rig.view(side);
         let before = view.read(handle);
         let result = view.write(handle, None, data);
         assert_orderly(result);

@@ -3,10 +3,11 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::os::unix::fs::FileExt;
 
-use holdfs::fs::{Attr, Caller, Changes, Core, NodeId, ROOT};
+use holdfs::fs::requests::{self, Changes, Request, Waiting, must_wait};
+use holdfs::fs::{Attr, Caller, NodeId, ROOT, ViewHandle};
 use holdfs::version::{Kind, Shape};
+use parking_lot::Mutex;
 use rustix::fs::RenameFlags;
 use rustix::io::Errno;
 
@@ -15,12 +16,12 @@ use crate::files::{Files, Item, Op, split, within};
 const THREAD: u32 = 1;
 
 /// How many lookups of each node the kernel has yet to forget.
-pub type Lookups = BTreeMap<NodeId, u64>;
+pub type Lookups = Mutex<BTreeMap<NodeId, u64>>;
 
 pub struct Kernel<'a> {
-    pub core: &'a mut Core,
+    pub view: &'a ViewHandle,
     pub caller: &'a Caller,
-    pub lookups: &'a mut Lookups,
+    pub lookups: &'a Lookups,
 }
 
 pub fn errno(error: io::Error) -> Errno {
@@ -28,101 +29,117 @@ pub fn errno(error: io::Error) -> Errno {
 }
 
 impl Kernel<'_> {
-    fn retry<T>(&mut self, call: impl Fn(&mut Self) -> io::Result<T>) -> Result<T, Errno> {
+    /// Makes one request as the FUSE adapter does: at first without waiting.
+    pub fn ask<T>(&self, call: impl Fn(&mut Request) -> io::Result<T>) -> io::Result<T> {
+        let attempt = |waiting| call(&mut self.view.request(waiting)?);
+        match attempt(Waiting::Never) {
+            Err(error) if must_wait(&error) => attempt(Waiting::AsNeeded),
+            result => result,
+        }
+    }
+
+    fn retry<T>(&self, call: impl Fn(&Self) -> io::Result<T>) -> Result<T, Errno> {
         match call(self).map_err(errno) {
             Err(Errno::STALE) => call(self).map_err(errno),
             result => result,
         }
     }
 
-    fn count(&mut self, attr: Attr) -> Attr {
-        *self.lookups.entry(attr.node).or_default() += 1;
+    fn count(&self, attr: Attr) -> Attr {
+        *self.lookups.lock().entry(attr.node).or_default() += 1;
         attr
     }
 
     /// As under memory pressure, when no file is open.
-    pub fn forget_all(&mut self) {
-        for (node, count) in std::mem::take(self.lookups) {
-            self.core.forget(self.caller.view, node, count);
+    pub fn forget_all(&self) {
+        let lookups = std::mem::take(&mut *self.lookups.lock());
+        for (node, count) in lookups {
+            requests::forget(&mut self.view.request(Waiting::Never).unwrap(), node, count);
         }
     }
 
-    fn dir(&mut self, path: &str) -> io::Result<NodeId> {
+    fn dir(&self, path: &str) -> io::Result<NodeId> {
         if path.is_empty() {
             return Ok(ROOT);
         }
-        let dir = self.find(path)?.filter(|it| it.stat.is_dir());
+        let dir = self.find(path)?.filter(|attr| attr.stat.is_dir());
         Ok(dir.ok_or(Errno::NOENT)?.node)
     }
 
-    fn place<'p>(&mut self, path: &'p str) -> io::Result<(NodeId, &'p [u8])> {
+    fn place<'p>(&self, path: &'p str) -> io::Result<(NodeId, &'p [u8])> {
         let (parent, name) = split(path);
         Ok((self.dir(parent)?, name.as_bytes()))
     }
 
-    fn find(&mut self, path: &str) -> io::Result<Option<Attr>> {
+    fn find(&self, path: &str) -> io::Result<Option<Attr>> {
         let (dir, name) = self.place(path)?;
-        match self.core.lookup(self.caller.view, dir, name) {
+        match self.ask(|request| requests::lookup(request, dir, name)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
             found => Ok(Some(self.count(found?))),
         }
     }
 
-    fn get(&mut self, path: &str) -> io::Result<Attr> {
+    fn get(&self, path: &str) -> io::Result<Attr> {
         Ok(self.find(path)?.ok_or(Errno::NOENT)?)
     }
 
-    fn file(&mut self, path: &str) -> io::Result<NodeId> {
+    fn file(&self, path: &str) -> io::Result<NodeId> {
         Ok(Some(self.get(path)?)
-            .filter(|it| it.stat.shape.kind == Kind::File)
+            .filter(|attr| attr.stat.shape.kind == Kind::File)
             .ok_or(Errno::INVAL)?
             .node)
     }
 
-    fn free<'p>(&mut self, path: &'p str) -> io::Result<(NodeId, &'p [u8])> {
+    fn free<'p>(&self, path: &'p str) -> io::Result<(NodeId, &'p [u8])> {
         if self.find(path)?.is_some() { Err(Errno::EXIST.into()) } else { self.place(path) }
     }
 
-    fn open_once(&mut self, path: &str, flags: i32) -> io::Result<u64> {
+    fn open_once(&self, path: &str, flags: i32) -> io::Result<u64> {
         if flags & libc::O_CREAT != 0 && self.find(path)?.is_none() {
             let (dir, name) = self.place(path)?;
-            let (attr, opened) = self.core.create(self.caller, dir, name, 0o644, flags)?;
+            let (attr, opened) = self
+                .ask(|request| requests::create(request, self.caller, dir, name, 0o644, flags))?;
             self.count(attr);
             return Ok(opened.handle);
         }
         let node = self.file(path)?;
         let opened = match flags {
-            libc::O_RDONLY => self.core.open_to_read(self.caller, node, THREAD),
-            _ => self.core.open_to_write(self.caller, node, THREAD, flags & !libc::O_CREAT),
+            libc::O_RDONLY => {
+                self.ask(|request| requests::open_to_read(request, self.caller, node, THREAD))
+            }
+            _ => self.ask(|request| {
+                requests::open_to_write(request, self.caller, node, THREAD, flags & !libc::O_CREAT)
+            }),
         };
         Ok(opened?.handle)
     }
 
-    pub fn open(&mut self, path: &str, flags: i32) -> Result<u64, Errno> {
-        self.retry(|it| it.open_once(path, flags))
+    pub fn open(&self, path: &str, flags: i32) -> Result<u64, Errno> {
+        self.retry(|kernel| kernel.open_once(path, flags))
     }
 
     /// Appends if there is no offset.
-    pub fn write(&mut self, handle: u64, offset: Option<u64>, data: &str) -> Result<(), Errno> {
-        self.core.write(self.caller.view, handle, offset, data.as_bytes(), || ()).map_err(errno)
+    pub fn write(&self, handle: u64, offset: Option<u64>, data: &str) -> Result<(), Errno> {
+        self.ask(|request| requests::write(request, handle, offset, data.as_bytes(), || ()))
+            .map_err(errno)
     }
 
-    pub fn read(&mut self, handle: u64) -> Result<String, Errno> {
-        let file = self.core.reader(self.caller.view, handle).map_err(errno)?;
+    pub fn read(&self, handle: u64) -> Result<String, Errno> {
+        let file = self.ask(|request| requests::reader(request, handle)).map_err(errno)?;
         let mut content = vec![0; file.metadata().unwrap().len() as usize];
         file.read_exact_at(&mut content, 0).unwrap();
         Ok(String::from_utf8(content).unwrap())
     }
 
-    pub fn close(&mut self, handle: u64) {
-        self.core.release(self.caller.view, handle);
+    pub fn close(&self, handle: u64) {
+        requests::release(&mut self.view.request(Waiting::Never).unwrap(), handle);
     }
 
-    pub fn run(&mut self, op: &Op) -> Result<(), Errno> {
+    pub fn run(&self, op: &Op) -> Result<(), Errno> {
         let (path, flags, offset, data) = match op {
             Op::Write(path, data) => (path, libc::O_CREAT | libc::O_TRUNC, Some(0), data),
             Op::Append(path, data) => (path, libc::O_APPEND, None, data),
-            _ => return self.retry(|it| it.call(op)),
+            _ => return self.retry(|kernel| kernel.call(op)),
         };
         let handle = self.open(path, libc::O_WRONLY | flags)?;
         let written = self.write(handle, offset, data);
@@ -131,7 +148,7 @@ impl Kernel<'_> {
     }
 
     /// The operations that are one system call.
-    fn call(&mut self, op: &Op) -> io::Result<()> {
+    fn call(&self, op: &Op) -> io::Result<()> {
         op.paths().iter().try_for_each(|path| self.place(path).map(drop))?;
         match op {
             Op::Write(..) | Op::Append(..) => unreachable!("it needs a handle"),
@@ -145,15 +162,16 @@ impl Kernel<'_> {
             Op::Symlink(path, target) => self.make(path, Shape::SYMLINK, target),
             Op::Unlink(path) => {
                 let (dir, name) = self.victim(path, false)?;
-                self.core.unlink(self.caller, dir, name)
+                self.ask(|request| requests::unlink(request, self.caller, dir, name))
             }
             Op::Rmdir(path) => {
                 let (dir, name) = self.victim(path, true)?;
-                self.core.rmdir(self.caller, dir, name)
+                self.ask(|request| requests::rmdir(request, self.caller, dir, name))
             }
             Op::Link(from, to) => {
                 let (node, (dir, name)) = (self.file(from)?, self.free(to)?);
-                let attr = self.core.link(self.caller, node, dir, name)?;
+                let attr =
+                    self.ask(|request| requests::link(request, self.caller, node, dir, name))?;
                 self.count(attr);
                 Ok(())
             }
@@ -162,19 +180,21 @@ impl Kernel<'_> {
         }
     }
 
-    fn setattr(&mut self, path: &str, changes: Changes) -> io::Result<()> {
+    fn setattr(&self, path: &str, changes: Changes) -> io::Result<()> {
         let node = self.file(path)?;
-        self.core.setattr(self.caller, node, changes).map(drop)
+        self.ask(|request| requests::setattr(request, self.caller, node, changes)).map(drop)
     }
 
-    fn make(&mut self, path: &str, shape: Shape, target: &str) -> io::Result<()> {
+    fn make(&self, path: &str, shape: Shape, target: &str) -> io::Result<()> {
         let (dir, name) = self.free(path)?;
-        let attr = self.core.make(self.caller, dir, name, shape, target.as_bytes())?;
+        let attr = self.ask(|request| {
+            requests::make(request, self.caller, dir, name, shape, target.as_bytes())
+        })?;
         self.count(attr);
         Ok(())
     }
 
-    fn victim<'p>(&mut self, path: &'p str, dir: bool) -> io::Result<(NodeId, &'p [u8])> {
+    fn victim<'p>(&self, path: &'p str, dir: bool) -> io::Result<(NodeId, &'p [u8])> {
         match (dir, self.get(path)?.stat.is_dir()) {
             (true, false) => Err(Errno::NOTDIR.into()),
             (false, true) => Err(Errno::ISDIR.into()),
@@ -182,7 +202,7 @@ impl Kernel<'_> {
         }
     }
 
-    fn rename(&mut self, from: &str, to: &str, flags: RenameFlags) -> io::Result<()> {
+    fn rename(&self, from: &str, to: &str, flags: RenameFlags) -> io::Result<()> {
         let (source, target) = (self.get(from)?, self.find(to)?);
         if within(from, to) || within(to, from) {
             return Err(Errno::INVAL.into());
@@ -194,20 +214,20 @@ impl Kernel<'_> {
             _ => {}
         }
         let (from, to) = (self.place(from)?, self.place(to)?);
-        self.core.rename(self.caller, from, to, flags)
+        self.ask(|request| requests::rename(request, self.caller, from, to, flags))
     }
 
     /// Whether two paths are links to one inode.
-    pub fn is_same_file(&mut self, a: &str, b: &str) -> bool {
+    pub fn is_same_file(&self, a: &str, b: &str) -> bool {
         matches!((self.get(a), self.get(b)), (Ok(a), Ok(b)) if a.node == b.node)
     }
 
     /// All that the view shows.
-    pub fn files(&mut self) -> Files {
+    pub fn files(&self) -> Files {
         let (mut files, mut dirs) = (Files::new(), vec![String::new()]);
         while let Some(dir) = dirs.pop() {
             let node = self.dir(&dir).unwrap();
-            for entry in &self.core.readdir(self.caller.view, node, 0).unwrap()[2..] {
+            for entry in &self.ask(|request| requests::readdir(request, node, 0)).unwrap()[2..] {
                 let path = format!("{dir}/{}", str::from_utf8(&entry.name).unwrap());
                 let path = path.trim_start_matches('/');
                 let item = self.item(path).unwrap_or_else(|error| panic!("read {path}: {error}"));
@@ -219,13 +239,14 @@ impl Kernel<'_> {
         files
     }
 
-    fn item(&mut self, path: &str) -> Result<Item, Errno> {
+    fn item(&self, path: &str) -> Result<Item, Errno> {
         let stat = self.get(path).map_err(errno)?.stat;
         let text = match stat.shape.kind {
             Kind::Dir => return Ok(Item::Dir),
-            Kind::Symlink => self.retry(|it| {
-                let node = it.get(path)?.node;
-                Ok(String::from_utf8(it.core.readlink(it.caller.view, node)?).unwrap())
+            Kind::Symlink => self.retry(|kernel| {
+                let node = kernel.get(path)?.node;
+                Ok(String::from_utf8(kernel.ask(|request| requests::readlink(request, node))?)
+                    .unwrap())
             }),
             _ => self.open(path, libc::O_RDONLY).and_then(|handle| {
                 let text = self.read(handle);

@@ -23,7 +23,7 @@ fn project(large: &str) -> Rig {
 }
 
 /// Runs `op`. As soon as that has read some of `path`, the host does `write`.
-fn race(rig: &mut Rig, path: &str, op: &Op, write: impl FnOnce(&Path) + Send) {
+fn race(rig: &Rig, path: &str, op: &Op, write: impl FnOnce(&Path) + Send) {
     let path = rig.disk.project.root.join(path);
     let events = inotify::init(inotify::CreateFlags::CLOEXEC).unwrap();
     inotify::add_watch(&events, &path, inotify::WatchFlags::ACCESS).unwrap();
@@ -61,8 +61,8 @@ fn a_write_to_a_gated_file_that_is_being_copied_is_a_conflict() {
         ("notes.md", Op::Chmod("notes.md".into(), 0o755)),
         ("src/a.md", rename("src", "lib")),
     ] {
-        let mut rig = project(path);
-        race(&mut rig, path, &op, mark_both_ends);
+        let rig = project(path);
+        race(&rig, path, &op, mark_both_ends);
         let queue = rig.queue();
         assert!(queue.len() == 1 && queue[0].conflict(), "{op:?} raised no conflict");
         rig.approve(&queue[0].id).unwrap_err();
@@ -73,11 +73,9 @@ fn a_write_to_a_gated_file_that_is_being_copied_is_a_conflict() {
 
 #[test]
 fn a_file_that_the_host_makes_where_a_copy_is_going_is_a_conflict() {
-    let mut rig = project("notes.md");
+    let rig = project("notes.md");
     let op = Op::Link("notes.md".into(), "Dockerfile".into());
-    race(&mut rig, "notes.md", &op, |path| {
-        fs::write(path.with_file_name("Dockerfile"), MARK).unwrap()
-    });
+    race(&rig, "notes.md", &op, |path| fs::write(path.with_file_name("Dockerfile"), MARK).unwrap());
     assert!(rig.queue()[0].conflict());
 }
 
@@ -89,11 +87,11 @@ fn a_save_of_a_passing_file_that_is_being_saved_or_copied_is_kept() {
         Op::Rename(".exrc".into(), "notes.md".into()),
         Op::Rename("notes.md".into(), "Dockerfile".into()),
     ] {
-        let mut rig = project("notes.md");
+        let rig = project("notes.md");
         let (saved, path) =
             ["saving", "notes.md"].map(|name| rig.disk.project.root.join(name)).into();
         fs::write(&saved, MARK).unwrap();
-        race(&mut rig, "notes.md", &op, |path| fs::rename(&saved, path).unwrap());
+        race(&rig, "notes.md", &op, |path| fs::rename(&saved, path).unwrap());
         let in_tree = fs::read(path).is_ok_and(|content| content == MARK.as_bytes());
         let in_store = rig.disk.store().get(&blake3::hash(MARK.as_bytes())).is_ok();
         assert!(in_tree || in_store, "{op:?} lost the host's save");
@@ -102,26 +100,26 @@ fn a_save_of_a_passing_file_that_is_being_saved_or_copied_is_kept() {
 
 #[test]
 fn the_record_of_a_copy_has_the_hash_of_that_copy() {
-    let mut rig = project("Dockerfile");
-    race(&mut rig, "Dockerfile", &Op::Link("Dockerfile".into(), "notes.md".into()), mark_both_ends);
+    let rig = project("Dockerfile");
+    race(&rig, "Dockerfile", &Op::Link("Dockerfile".into(), "notes.md".into()), mark_both_ends);
     let copy = blake3::hash(&fs::read(rig.disk.project.root.join("notes.md")).unwrap());
     assert_eq!(rig.disk.events().pop().unwrap().content_hash(), Some(copy));
 }
 
 #[test]
 fn what_the_host_adds_during_a_views_writes_is_saved_before_the_view_empties_the_file() {
-    let mut rig = Rig::new(&Files::from([("a.md".into(), Item::text("old"))]));
+    let rig = Rig::new(&Files::from([("a.md".into(), Item::text("old"))]));
     let hosts = File::options().write(true).open(rig.disk.project.root.join("a.md")).unwrap();
     let handle = rig.view(Side::Agent).open("a.md", libc::O_RDWR).unwrap();
     let block = "x".repeat(64 << 10);
     for turn in 0..40 {
-        let write = |rig: &mut Rig| rig.view(Side::Agent).write(handle, Some(0), &block).unwrap();
+        let write = |rig: &Rig| rig.view(Side::Agent).write(handle, Some(0), &block).unwrap();
         let mark = format!("{MARK} {turn}");
-        write(&mut rig);
+        write(&rig);
         thread::scope(|scope| {
             let host = scope.spawn(|| hosts.write_all_at(mark.as_bytes(), block.len() as u64));
             while !host.is_finished() {
-                write(&mut rig);
+                write(&rig);
             }
         });
         rig.view(Side::Agent).run(&Op::Truncate("a.md".into(), 0)).unwrap();

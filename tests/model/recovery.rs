@@ -1,7 +1,9 @@
 //! A landing that a crash interrupted is completed or rolled back at the next start.
 
-use holdfs::holding::{Holding, Ids};
-use holdfs::journal;
+use holdfs::epoch::Epoch;
+use holdfs::gate::Gate;
+use holdfs::holding::{HeldEntries, Holding};
+use holdfs::journal::{self, SharedJournal};
 use holdfs::tree::Tree;
 use holdfs::version::Side;
 
@@ -32,7 +34,7 @@ fn after() -> Files {
 }
 
 fn crash_landing(op: Op) -> (Disk, String) {
-    let mut rig = Rig::new(&before());
+    let rig = Rig::new(&before());
     rig.view(Side::Agent).run(&op).unwrap();
     crash(rig)
 }
@@ -41,13 +43,19 @@ fn crash_landing(op: Op) -> (Disk, String) {
 fn crash(rig: Rig) -> (Disk, String) {
     let disk = rig.kill();
     let (dir, tree) = (disk.project.holding_dir(), Tree::new(&disk.project.root).unwrap());
-    let mut holding = Holding::open(&dir, disk.store()).unwrap();
-    let pending = holding.pending(&tree, &Ids::open(&dir).unwrap()).unwrap();
+    let holding = Holding::open(&dir, disk.store(), Epoch::default()).unwrap();
+    let mut entries = HeldEntries::of(&holding);
+    entries.hash(holding.files()).unwrap();
+    let pending = entries.pending(&tree);
     assert_eq!(pending.len(), 1);
-    let plan =
-        holding.plan(&tree, &pending[0].change.id, pending[0].side, &pending[0].parts).unwrap();
-    holding.begin(&plan).unwrap();
-    (disk, serde_json::to_value(&plan).unwrap()["temp"].as_str().unwrap().into())
+    let journal = SharedJournal::open(&disk.project.journal_dir()).unwrap();
+    let objects = (dir.as_path(), holding.files().clone());
+    let gate = Gate::new(&tree, journal, disk.store(), objects, Epoch::default()).unwrap();
+    let plan = gate.plan(pending[0].side, &pending[0].parts, &|_| None).unwrap();
+    // The gate saves a plan only as it runs it.
+    let plan = serde_json::to_value(&plan).unwrap();
+    std::fs::write(dir.join("landing.json"), plan.to_string()).unwrap();
+    (disk, plan["temp"].as_str().unwrap().into())
 }
 
 fn crash_moving(swaps_done: usize) -> Disk {
@@ -58,7 +66,7 @@ fn crash_moving(swaps_done: usize) -> Disk {
 
 #[track_caller]
 fn assert_completed(disk: Disk, expected: &Files) {
-    let mut rig = Rig::start(disk);
+    let rig = Rig::start(disk);
     assert_same(&rig.disk.files(), expected, "the real tree");
     assert_same(&rig.view(Side::Agent).files(), expected, "the agent view");
     assert!(rig.queue().is_empty());
@@ -67,7 +75,7 @@ fn assert_completed(disk: Disk, expected: &Files) {
 
 #[track_caller]
 fn assert_rolled_back(disk: Disk, expected: &Files) {
-    let mut rig = Rig::start(disk);
+    let rig = Rig::start(disk);
     assert_same(&rig.disk.files(), expected, "the real tree");
     assert!(matches!(&rig.queue()[..], [change] if change.conflict()));
     assert!(rig.disk.events().iter().any(|it| it.op == journal::Op::Failed));
@@ -101,7 +109,7 @@ fn a_rollback_also_undoes_the_swaps_that_come_after_the_hosts_path() {
 
 #[test]
 fn a_rollback_leaves_what_the_host_did_before_the_approval() {
-    let mut rig = Rig::new(&before());
+    let rig = Rig::new(&before());
     rig.view(Side::Agent).run(&Op::Rename("old".into(), "new".into())).unwrap();
     rig.host("old/a.rs", None);
     let (disk, _) = crash(rig);

@@ -4,7 +4,9 @@ use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::sync::Arc;
 
-use holdfs::fs::{Caller, Core, NoHost};
+use holdfs::fs::{
+    Caller, FileSystem, NoNotifier, SystemClock, ViewHandle, WatchEvent, background, jobs,
+};
 use holdfs::holding::Change;
 use holdfs::journal::{self, Content, Event, Process, Reader};
 use holdfs::path::RelPath;
@@ -21,8 +23,8 @@ use crate::kernel::{Kernel, Lookups};
 pub const SIDES: [Side; 2] = [Side::Agent, Side::Ide];
 
 pub struct Rig {
-    pub core: Core,
-    views: [(Caller, Lookups); 2],
+    pub core: FileSystem,
+    views: [(ViewHandle, Caller, Lookups); 2],
     pub disk: Disk,
 }
 
@@ -57,11 +59,14 @@ impl Rig {
     }
 
     pub fn start(disk: Disk) -> Self {
-        let mut core = Core::open(&disk.project, Box::new(NoHost)).unwrap();
+        let core =
+            FileSystem::open(&disk.project, Arc::new(NoNotifier), Arc::new(SystemClock)).unwrap();
         let policy = Arc::new(Policy::new(&Options::default(), &[], None).unwrap());
         let views = SIDES.map(|side| {
-            let view = core.add_view(side, policy.clone(), Event::default()).unwrap();
-            (Caller { view, owner: Owner::of_this_process(), process: process() }, Lookups::new())
+            let view =
+                jobs::mount(&mut core.job(), side, policy.clone(), Event::default()).unwrap();
+            let caller = Caller { view, owner: Owner::of_this_process(), process: process() };
+            (ViewHandle::new(&core, view), caller, Lookups::default())
         });
         Self { core, views, disk }
     }
@@ -71,27 +76,30 @@ impl Rig {
         self.disk
     }
 
-    pub fn view(&mut self, side: Side) -> Kernel<'_> {
-        let (caller, lookups) = &mut self.views[side as usize];
-        Kernel { core: &mut self.core, caller, lookups }
+    pub fn view(&self, side: Side) -> Kernel<'_> {
+        let (view, caller, lookups) = &self.views[side as usize];
+        Kernel { view, caller, lookups }
     }
 
     /// An edit on the host, and the watcher's report of it.
-    pub fn host(&mut self, path: &str, item: Option<&Item>) {
+    pub fn host(&self, path: &str, item: Option<&Item>) {
         self.disk.put(path, item);
-        self.core.host_changed(&RelPath::new(path).unwrap(), true);
+        let event = if item.is_some() { WatchEvent::Came } else { WatchEvent::Went };
+        background::host_reported(&self.core, [(RelPath::new(path).unwrap(), event)]);
     }
 
-    pub fn queue(&mut self) -> Vec<Change> {
-        self.core.queue().unwrap().held
+    pub fn queue(&self) -> Vec<Change> {
+        let mut job = self.core.job();
+        jobs::settle_queue(&mut job);
+        jobs::queue(&mut job).unwrap().held
     }
 
-    pub fn approve(&mut self, id: &str) -> holdfs::error::Result<Change> {
-        self.core.approve(&[id.into()], &process())?.remove(0)
+    pub fn approve(&self, id: &str) -> holdfs::error::Result<Change> {
+        jobs::approve(&mut self.core.job(), &[id.into()], &process())?.remove(0)
     }
 
-    pub fn reject(&mut self, id: &str) {
-        self.core.reject(&[id.into()], &process()).unwrap().remove(0).unwrap();
+    pub fn reject(&self, id: &str) {
+        jobs::reject(&mut self.core.job(), &[id.into()], &process()).unwrap().remove(0).unwrap();
     }
 }
 
@@ -138,7 +146,7 @@ impl Disk {
     pub fn events(&self) -> Vec<Event> {
         let mut reader = Reader::new(&self.project.journal_dir());
         std::iter::from_fn(|| reader.next_record(|bad| panic!("{bad}")).unwrap())
-            .map(|it| it.event)
+            .map(|record| record.event)
             .collect()
     }
 

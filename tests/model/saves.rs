@@ -6,8 +6,8 @@ use std::fs;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use holdfs::fs::LockOwner;
-use holdfs::fs::undo::{Undo, Wish};
+use holdfs::fs::jobs::undo::{Undo, Wish};
+use holdfs::fs::{LockOwner, ROOT, requests};
 use holdfs::version::Side;
 use proptest::prelude::*;
 
@@ -60,7 +60,7 @@ enum Turn {
 }
 
 fn play_both_views(turns: &[Turn]) {
-    let (mut rig, mut person) = (Rig::new(&steps::project()), Person::default());
+    let (rig, mut person) = (Rig::new(&steps::project()), Person::default());
     let (mut handles, mut saved) = (Vec::new(), BTreeSet::new());
     for turn in turns {
         let before = rig.disk.files();
@@ -136,9 +136,8 @@ enum Edit {
     Close,
 }
 
-fn undo_all(rig: &mut Rig) -> Undo {
-    let view = rig.view(Side::Agent);
-    let wish = Wish { run: Some(view.core.run_of(view.caller.view)), ..Wish::default() };
+fn undo_all(rig: &Rig) -> Undo {
+    let wish = Wish { run: Some(rig.view(Side::Agent).view.run()), ..Wish::default() };
     let agreed = Some(ask(rig, &wish).unwrap().digest());
     ask(rig, &Wish { agreed, ..wish }).unwrap()
 }
@@ -146,14 +145,14 @@ fn undo_all(rig: &mut Rig) -> Undo {
 /// Afterwards each path has the person's last save, or else what it had before the run.
 fn play_and_undo(edits: &[(String, Edit)]) {
     let mut expected = Files::from([("old.md".into(), Item::text("old"))]);
-    let (mut rig, mut person) = (Rig::new(&expected), Person::default());
+    let (rig, mut person) = (Rig::new(&expected), Person::default());
     let mut handles: Vec<(&String, u64)> = Vec::new();
     rig.view(Side::Agent).run(&Op::Mkdir("dir".into())).unwrap();
     for (path, edit) in edits {
         let (name, temp) = (|| path.clone(), || path.replace(".md", "-temp.md"));
         let write = |path| Op::Write(path, "agent".into());
         let open = handles.iter().position(|(opened, _)| *opened == path);
-        let mut view = rig.view(Side::Agent);
+        let view = rig.view(Side::Agent);
         let ops = match edit {
             Edit::Overwrite => vec![write(name())],
             Edit::Append => vec![Op::Append(name(), "more".into())],
@@ -196,9 +195,9 @@ fn play_and_undo(edits: &[(String, Edit)]) {
             |item| if let Item::File(text, _) = item { Item::text(text.trim()) } else { item };
         files.into_iter().map(|(path, item)| (path, plain(item))).collect()
     };
-    undo_all(&mut rig);
+    undo_all(&rig);
     assert_same(&contents(rig.disk.files()), &contents(expected), "the real tree after an undo");
-    assert_eq!(undo_all(&mut rig).number, None, "a second undo has nothing to do");
+    assert_eq!(undo_all(&rig).number, None, "a second undo has nothing to do");
     rig.disk.verify();
 }
 
@@ -224,7 +223,7 @@ fn the_latest_save_comes_back_though_an_earlier_one_is_found_first() {
 
 /// An agent that has `a.md` open, and has written to it.
 fn with_open_file() -> (Rig, u64) {
-    let mut rig = Rig::new(&Files::from([("a.md".into(), Item::text("old"))]));
+    let rig = Rig::new(&Files::from([("a.md".into(), Item::text("old"))]));
     let handle = rig.view(Side::Agent).open("a.md", libc::O_RDWR).unwrap();
     rig.view(Side::Agent).write(handle, Some(0), "one").unwrap();
     (rig, handle)
@@ -232,17 +231,17 @@ fn with_open_file() -> (Rig, u64) {
 
 #[test]
 fn what_the_other_view_wrote_comes_back() {
-    let (mut rig, handle) = with_open_file();
+    let (rig, handle) = with_open_file();
     let editors = rig.view(Side::Ide).open("a.md", libc::O_RDWR).unwrap();
     rig.view(Side::Ide).write(editors, Some(0), "editor").unwrap();
     rig.view(Side::Agent).write(handle, Some(0), "two").unwrap();
-    undo_all(&mut rig);
+    undo_all(&rig);
     assert_eq!(rig.disk.files()["a.md"], Item::text("editor"));
 }
 
 #[test]
 fn a_save_that_keeps_the_size_and_the_time_is_noticed() {
-    let (mut rig, handle) = with_open_file();
+    let (rig, handle) = with_open_file();
     let path = rig.disk.project.root.join("a.md");
     let modified = path.metadata().unwrap().modified().unwrap();
     // Before Linux 6.13, a file's times advance only with the clock's tick.
@@ -250,13 +249,18 @@ fn a_save_that_keeps_the_size_and_the_time_is_noticed() {
     fs::write(&path, "ONE").unwrap();
     fs::File::open(&path).unwrap().set_modified(modified).unwrap();
     rig.view(Side::Agent).write(handle, Some(0), "two").unwrap();
-    undo_all(&mut rig);
+    undo_all(&rig);
     assert_eq!(rig.disk.files()["a.md"], Item::text("ONE"));
+}
+
+/// The store also has the rules, which both views share.
+fn saved_versions(rig: &Rig) -> usize {
+    rig.disk.store().blobs().unwrap().len() - 1
 }
 
 #[test]
 fn a_runs_own_versions_are_not_saved() {
-    let mut rig = Rig::new(&Files::new());
+    let rig = Rig::new(&Files::new());
     let write = |path: &str, text: &str| Op::Write(path.into(), text.into());
     for op in [
         write("a.md", "one"),
@@ -269,54 +273,54 @@ fn a_runs_own_versions_are_not_saved() {
     ] {
         rig.view(Side::Agent).run(&op).unwrap();
     }
-    assert_eq!(rig.disk.store().blobs().unwrap().len(), 0);
+    assert_eq!(saved_versions(&rig), 0);
 }
 
 #[test]
 fn a_log_that_both_sides_append_to_is_saved_a_few_times_and_before_it_is_emptied() {
-    let (mut rig, handle) = with_open_file();
+    let (rig, handle) = with_open_file();
     let path = rig.disk.project.root.join("a.md");
     let mut hosts = fs::File::options().append(true).open(&path).unwrap();
     for _ in 0..100 {
         std::io::Write::write_all(&mut hosts, b"host\n").unwrap();
         rig.view(Side::Agent).write(handle, None, "agent\n").unwrap();
     }
-    assert!(rig.disk.store().blobs().unwrap().len() < 10);
+    assert!(saved_versions(&rig) < 10);
     let whole = rig.disk.files();
     rig.view(Side::Agent).run(&Op::Truncate("a.md".into(), 0)).unwrap();
-    undo_all(&mut rig);
+    undo_all(&rig);
     assert_same(&rig.disk.files(), &whole, "the real tree");
 }
 
 #[test]
 fn a_large_file_that_both_sides_edit_is_saved_each_time_unless_the_view_takes_locks() {
     let saves = |lock: Option<LockOwner>| {
-        let (mut rig, handle) = with_open_file();
-        let view = rig.view(Side::Agent).caller.view;
+        let (rig, handle) = with_open_file();
+        let view = rig.view(Side::Agent);
         let hosts = fs::File::options().write(true).open(rig.disk.project.root.join("a.md"));
         let hosts = hosts.unwrap();
         if let Some(owner) = lock {
-            rig.core.locking(view, handle, owner, libc::F_WRLCK).unwrap();
+            view.ask(|request| requests::locking(request, handle, owner, libc::F_WRLCK)).unwrap();
         }
         for turn in 0..12 {
             hosts.write_all_at(b"host", (1 << 20) + 4 * turn).unwrap();
             rig.view(Side::Agent).write(handle, Some(0), "agent").unwrap();
         }
-        rig.disk.store().blobs().unwrap().len()
+        saved_versions(&rig)
     };
     assert_eq!([saves(None), saves(Some(LockOwner::Flock(1)))], [13, 8]);
 }
 
 #[test]
 fn an_fsync_flushes_what_an_unasked_landing_has_replaced() {
-    let mut rig = Rig::new(&Files::from([("a.md".into(), Item::text("old"))]));
+    let rig = Rig::new(&Files::from([("a.md".into(), Item::text("old"))]));
     let chmod = |mode| Op::Chmod("a.md".into(), mode);
     for op in [chmod(0o755), Op::Write("a.md".into(), "new".into()), chmod(0o644)] {
         rig.view(Side::Agent).run(&op).unwrap();
     }
     make_unflushable(&rig.disk.store().path(&blake3::hash(b"old")));
-    let view = rig.view(Side::Agent).caller.view;
-    rig.core.fsync(view, holdfs::fs::ROOT).unwrap().run().unwrap_err();
+    let view = rig.view(Side::Agent);
+    view.ask(|request| requests::fsync(request, ROOT)).unwrap().run().unwrap_err();
 }
 
 /// A flush of the blob then shows by failing: `/dev/null` cannot be flushed.
@@ -327,11 +331,11 @@ fn make_unflushable(blob: &Path) {
 
 #[test]
 fn a_second_fsync_flushes_the_old_content_that_the_first_has_not_yet() {
-    let (mut rig, _) = with_open_file();
+    let (rig, _) = with_open_file();
     let blob = rig.disk.store().path(&blake3::hash(b"old"));
     make_unflushable(&blob);
-    let view = rig.view(Side::Agent).caller.view;
-    let mut fsync = || rig.core.fsync(view, holdfs::fs::ROOT).unwrap();
+    let view = rig.view(Side::Agent);
+    let fsync = || view.ask(|request| requests::fsync(request, ROOT)).unwrap();
     let (first, second) = (fsync(), fsync());
     second.run().expect_err("it overtook the first, and must flush the old content itself");
     first.run().unwrap_err();

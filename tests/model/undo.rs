@@ -1,6 +1,7 @@
 //! `undo` after random operations restores the real tree exactly, and so does undoing that.
 
-use holdfs::fs::undo::{Fate, Past, Undo, Wish};
+use holdfs::fs::jobs;
+use holdfs::fs::jobs::undo::{Fate, Past, Undo, Wish};
 use holdfs::path::RelPath;
 use holdfs::policy::{Options, Policy};
 use holdfs::version::Side;
@@ -10,15 +11,15 @@ use crate::files::{Files, Item, Op, assert_same, differing};
 use crate::rig::{Rig, process};
 use crate::steps::{self, Step, names, pick};
 
-pub fn ask(rig: &mut Rig, wish: &Wish) -> holdfs::error::Result<Undo> {
+pub fn ask(rig: &Rig, wish: &Wish) -> holdfs::error::Result<Undo> {
     let policy = Policy::new(&Options::default(), &[], None).unwrap();
     let past = Past::read(&rig.disk.project.journal_dir(), wish)?;
-    rig.core.undo(past, &policy, wish, &process())
+    jobs::undo::undo(&mut rig.core.job(), past, &policy, wish, &process())
 }
 
 /// Undoes a run and approves what that holds. Returns the undo's number.
 #[track_caller]
-fn undo(rig: &mut Rig, run: u64, expected: &Files) -> Option<u64> {
+fn undo(rig: &Rig, run: u64, expected: &Files) -> Option<u64> {
     let (wish, before) = (Wish { run: Some(run), ..Wish::default() }, rig.disk.files());
     let shown = ask(rig, &wish).unwrap();
     assert_same(&rig.disk.files(), &before, "the real tree before the agreement");
@@ -43,16 +44,15 @@ fn undo(rig: &mut Rig, run: u64, expected: &Files) -> Option<u64> {
 }
 
 /// Leaves nothing of a run for the next one to finish.
-fn clear(rig: &mut Rig) {
+fn clear(rig: &Rig) {
     while let Some(change) = rig.queue().pop() {
         rig.reject(&change.id);
     }
-    rig.core.discard(&RelPath::root(), &process()).unwrap();
+    jobs::discard(&mut rig.core.job(), &RelPath::root(), &process()).unwrap();
 }
 
-fn run_of(rig: &mut Rig, side: Side) -> u64 {
-    let view = rig.view(side);
-    view.core.run_of(view.caller.view)
+fn run_of(rig: &Rig, side: Side) -> u64 {
+    rig.view(side).view.run()
 }
 
 /// Each run has one view to itself. The host changes nothing.
@@ -60,7 +60,7 @@ fn play(steps: &[Step]) {
     let mut files = steps::project();
     files.extend(["b.rs", "src/b.rs", "lib/b.rs"].map(|path| (path.into(), Item::text(path))));
     let (mut rig, mut side, mut handles) = (Rig::new(&files), Side::Agent, Vec::new());
-    let mut runs = vec![(run_of(&mut rig, side), files)];
+    let mut runs = vec![(run_of(&rig, side), files)];
     for step in steps {
         match step {
             Step::In(_, op) => drop(rig.view(side).run(op)),
@@ -89,22 +89,22 @@ fn play(steps: &[Step]) {
             }
             Step::Restart => {
                 handles.drain(..).for_each(|handle| rig.view(side).close(handle));
-                clear(&mut rig);
+                clear(&rig);
                 rig = Rig::start(rig.kill());
                 side = if side == Side::Agent { Side::Ide } else { Side::Agent };
-                runs.push((run_of(&mut rig, side), rig.disk.files()));
+                runs.push((run_of(&rig, side), rig.disk.files()));
             }
             _ => {}
         }
     }
     handles.drain(..).for_each(|handle| rig.view(side).close(handle));
-    clear(&mut rig);
+    clear(&rig);
     for (run, before) in runs.iter().rev() {
         let after = rig.disk.files();
-        if let Some(number) = undo(&mut rig, *run, before) {
-            assert_eq!(undo(&mut rig, *run, before), None);
-            undo(&mut rig, number, &after);
-            undo(&mut rig, *run, before);
+        if let Some(number) = undo(&rig, *run, before) {
+            assert_eq!(undo(&rig, *run, before), None);
+            undo(&rig, number, &after);
+            undo(&rig, *run, before);
         }
     }
     rig.disk.verify();
@@ -130,12 +130,12 @@ fn a_gated_file_comes_back_into_a_directory_that_the_run_removed_once_it_was_emp
 
 #[test]
 fn only_the_steps_that_were_shown_are_taken() {
-    let mut rig = Rig::new(&steps::project());
+    let rig = Rig::new(&steps::project());
     rig.view(Side::Agent).run(&Op::Write("a.rs".into(), "new".into())).unwrap();
-    let agreed = Some(ask(&mut rig, &Wish::default()).unwrap().digest());
+    let agreed = Some(ask(&rig, &Wish::default()).unwrap().digest());
     rig.view(Side::Agent).run(&Op::Write("b.rs".into(), "new".into())).unwrap();
     let before = rig.disk.files();
-    let refusal = ask(&mut rig, &Wish { agreed, ..Wish::default() }).unwrap_err();
+    let refusal = ask(&rig, &Wish { agreed, ..Wish::default() }).unwrap_err();
     assert!(refusal.message.contains("changed after they were shown"), "{refusal}");
     assert_same(&rig.disk.files(), &before, "the real tree");
 }
