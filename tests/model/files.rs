@@ -99,8 +99,11 @@ pub fn differing<'a>(a: &'a Files, b: &'a Files) -> BTreeSet<&'a str> {
 
 #[track_caller]
 pub fn assert_same(found: &Files, expected: &Files, what: &str) {
-    let describe =
-        |path: &str| format!("{path} is {:?}, not {:?}", found.get(path), expected.get(path));
+    let describe = |path: &str| {
+        // Some files have megabytes.
+        let [found, expected] = [found, expected].map(|files| format!("{:?}", files.get(path)));
+        format!("{path} is {found:.200}, not {expected:.200}")
+    };
     let faults: Vec<_> = differing(found, expected).into_iter().map(describe).collect();
     assert!(faults.is_empty(), "{what}: {}", faults.join("; "));
 }

@@ -81,6 +81,18 @@ fn a_large_file_edited_in_place_is_hashed_once_when_it_goes_quiet() {
 }
 
 #[test]
+fn an_owed_hash_is_recorded_a_second_after_the_last_close_and_not_before() {
+    let (rig, mut text) = large("notes.md");
+    for at in 0..3 {
+        overwrite(&rig, "notes.md", &mut text, at);
+        rig.wait(999);
+    }
+    assert!(recorded_hashes(&rig).is_empty());
+    rig.wait(1);
+    assert_eq!(recorded_hashes(&rig), [hash(&text)]);
+}
+
+#[test]
 fn a_hash_is_not_recorded_if_the_file_was_written_while_it_was_taken() {
     let (rig, mut text) = large("notes.md");
     overwrite(&rig, "notes.md", &mut text, 0);

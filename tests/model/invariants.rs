@@ -5,8 +5,9 @@ use holdfs::version::Side;
 use proptest::prelude::*;
 use rustix::io::Errno;
 
+use crate::acts::{Act, Outcome};
 use crate::files::{self, Files, Item, Op, assert_same, differing, within};
-use crate::rig::{Rig, SIDES, name};
+use crate::rig::{Rig, SIDES, Timing, name};
 use crate::steps::{self, Step, is_gated, names, pick};
 
 #[test]
@@ -16,17 +17,18 @@ fn no_sequence_of_steps_breaks_a_promise() {
     let nested = (dir(), leaf()).prop_map(|(dir, leaf)| format!("{dir}/{leaf}"));
     let file = prop_oneof![6 => leaf(), 12 => nested, 1 => dir()];
     let dir = prop_oneof![15 => dir(), 1 => leaf()];
-    steps::check(steps::step(file.boxed(), dir.boxed()), play);
+    steps::check(steps::step(file.boxed(), dir.boxed()), |steps| drop(play(steps)));
 }
 
-pub fn play(steps: &[Step]) {
+pub fn play(steps: &[Step]) -> Vec<Timing> {
     let rig = Rig::new(&steps::project());
-    let (now, handles) = (Look::at(&rig), Vec::new());
-    let mut run = Run { rig, now, handles, shown: Vec::new(), linked: false, edited: Vec::new() };
+    let (now, (handles, shown, edited, timings)) = (Look::at(&rig), Default::default());
+    let mut run = Run { rig, now, handles, shown, linked: false, edited, timings };
     for step in steps {
         run = run.step(step);
     }
     run.rig.disk.verify();
+    run.timings
 }
 
 struct Look {
@@ -55,6 +57,7 @@ struct Run {
     linked: bool,
     /// The paths that the editor or the host has named.
     edited: Vec<String>,
+    timings: Vec<Timing>,
 }
 
 impl Run {
@@ -75,8 +78,8 @@ impl Run {
                     self.rig.view(side).close(handle);
                 }
             }
-            Step::Host(path, item) if files::has_parent(&self.now.real, path) => {
-                self.rig.host(path, item.as_ref());
+            Step::Host(path, item, when) if files::has_parent(&self.now.real, path) => {
+                self.rig.host(path, item.as_ref(), *when);
                 self.edited.push(path.clone());
                 self.look();
             }
@@ -102,6 +105,12 @@ impl Run {
                 assert_same(&self.now.real, &before.real, "the real tree after a restart");
                 assert_same(&self.now.agent, &before.agent, "the agent view after a restart");
             }
+            Step::Wait(time) => {
+                self.rig.wait(*time);
+                let before = self.look_after_write();
+                assert_same(&self.now.agent, &before.agent, "the agent view after a wait");
+            }
+            Step::Meanwhile(work, at, between) => self.meanwhile([work, between], *at),
             Step::Host(..) | Step::Forget(_) => {}
         }
         self.look_after_write();
@@ -116,14 +125,86 @@ impl Run {
     /// As [`Self::look`], when nothing was approved.
     fn look_after_write(&mut self) -> Look {
         let before = self.look();
+        self.assert_only_passing_changes(&before, |_| false);
+        before
+    }
+
+    fn assert_only_passing_changes(&self, before: &Look, is_allowed: impl Fn(&str) -> bool) {
         for path in differing(&before.real, &self.now.real) {
             let items = [before.real.get(path), self.now.real.get(path)];
-            let gates = |it: &Item| {
-                it.is_active() || is_gated(path) && !(*it == Item::Dir && path.contains("Makefile"))
+            let gates = |item: &Item| {
+                let is_plain_dir = *item == Item::Dir && path.contains("Makefile");
+                item.is_active() || is_gated(path) && !is_plain_dir
             };
-            assert!(!items.into_iter().flatten().any(gates), "unapproved: {path} went {items:?}");
+            let passes = !items.into_iter().flatten().any(gates);
+            assert!(passes || is_allowed(path), "unapproved: {path} went {items:?}");
         }
-        before
+    }
+
+    /// Only what was shown lands, and the agent's work in between is not lost.
+    fn meanwhile(&mut self, steps: [&Step; 2], at: usize) {
+        let queue = self.queue();
+        let [Some(work), Some(between)] = steps.map(|step| Act::of(step, &queue, &self.handles))
+        else {
+            return;
+        };
+        let approved = if let Act::Approve(change) = work { &change.edits[..] } else { &[] };
+        let is_shown = |path: &str| approved.iter().any(|edit| name(&edit.path) == path);
+        let (mut same_file, mut hosts) = (false, None);
+        match between {
+            Act::In(side, op) => same_file = self.is_rename_onto_itself(side, op),
+            Act::Host(path, ..) => {
+                if !files::has_parent(&self.now.real, path)
+                    || approved.iter().any(|edit| {
+                        let top = name(&edit.path);
+                        top != path && within(path, &top)
+                    })
+                {
+                    // The host's edit needs a directory that is there throughout.
+                    return;
+                }
+                self.edited.push(path.into());
+                hosts = Some(path);
+            }
+            _ => {}
+        }
+        let ([decided, result], timing) = Act::interleave(&self.rig, [&work, &between], at);
+        self.timings.push(timing);
+        assert_orderly(result);
+        let before = self.look();
+        self.assert_only_passing_changes(&before, |path| {
+            let (old, now) = (before.real.get(path), self.now.real.get(path));
+            let is_as_shown = approved.iter().any(|edit| {
+                let around =
+                    (old, now) == (None, Some(&Item::Dir)) && within(&name(&edit.path), path);
+                around || name(&edit.path) == path && edit.new == now.map(Item::version)
+            });
+            // Once an ordinary file has replaced a gated one, a write to it passes.
+            let is_ordinary = !is_gated(path) && !now.is_some_and(Item::is_active);
+            hosts.is_some_and(|top| within(path, top))
+                || decided.is_ok() && (is_as_shown || is_shown(path) && is_ordinary)
+        });
+        let keeps_agent_view = match work {
+            Act::Approve(change) => change.edits[0].view == Side::Agent,
+            Act::Reject(_) => decided.is_err(),
+            _ => true,
+        };
+        match between {
+            Act::In(side, op) => {
+                self.note(side, op, result);
+                if side == Side::Agent && keeps_agent_view {
+                    self.assert_agents_step(&before, op, result, same_file);
+                }
+            }
+            Act::Host(path, item, _) => {
+                // An approval goes on if the host has only written again what the change replaces.
+                let is_rewrite = before.real.get(path) == item;
+                let is_parent = approved.iter().any(|edit| within(&name(&edit.path), path));
+                let is_kept = self.now.real.get(path) == item;
+                assert!(is_kept || is_rewrite || is_parent && !is_shown(path), "{path} was lost");
+            }
+            _ => {}
+        }
     }
 
     fn queue(&mut self) -> Vec<Change> {
@@ -133,16 +214,30 @@ impl Run {
         queue
     }
 
+    fn is_rename_onto_itself(&self, side: Side, op: &Op) -> bool {
+        matches!(op, Op::Rename(a, b) if a != b && self.rig.view(side).is_same_file(a, b))
+    }
+
     fn run(&mut self, side: Side, op: &Op) {
-        let same_file =
-            matches!(op, Op::Rename(a, b) if a != b && self.rig.view(side).is_same_file(a, b));
+        let same_file = self.is_rename_onto_itself(side, op);
         let result = self.rig.view(side).run(op);
         let before = self.look_after_write();
-        self.linked |= matches!(op, Op::Link(..)) && result.is_ok();
         assert_orderly(result);
-        if side == Side::Ide {
-            return self.edited.extend(op.paths().into_iter().map(String::from));
+        self.note(side, op, result);
+        if side == Side::Agent {
+            self.assert_agents_step(&before, op, result, same_file);
         }
+    }
+
+    fn note(&mut self, side: Side, op: &Op, result: Outcome) {
+        self.linked |= matches!(op, Op::Link(..)) && result.is_ok();
+        if side == Side::Ide {
+            self.edited.extend(op.paths().into_iter().map(String::from));
+        }
+    }
+
+    /// The agent view has changed as a plain directory would.
+    fn assert_agents_step(&self, before: &Look, op: &Op, result: Outcome, same_file: bool) {
         let expected =
             if same_file { Ok(before.agent.clone()) } else { files::apply(&before.agent, op) };
         assert_eq!(result, expected.as_ref().map(drop).map_err(|it| *it), "{op:?}");

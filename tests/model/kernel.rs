@@ -12,6 +12,7 @@ use rustix::fs::RenameFlags;
 use rustix::io::Errno;
 
 use crate::files::{Files, Item, Op, split, within};
+use crate::rig::Rig;
 
 const THREAD: u32 = 1;
 
@@ -19,6 +20,7 @@ const THREAD: u32 = 1;
 pub type Lookups = Mutex<BTreeMap<NodeId, u64>>;
 
 pub struct Kernel<'a> {
+    pub rig: &'a Rig,
     pub view: &'a ViewHandle,
     pub caller: &'a Caller,
     pub lookups: &'a Lookups,
@@ -29,13 +31,22 @@ pub fn errno(error: io::Error) -> Errno {
 }
 
 impl Kernel<'_> {
-    /// Makes one request as the FUSE adapter does: at first without waiting.
+    /// Makes one request as the FUSE adapter does: at first without waiting. It gives `EAGAIN` if it
+    /// would wait for work that the test has stopped.
     pub fn ask<T>(&self, call: impl Fn(&mut Request) -> io::Result<T>) -> io::Result<T> {
         let attempt = |waiting| call(&mut self.view.request(waiting)?);
-        match attempt(Waiting::Never) {
-            Err(error) if must_wait(&error) => attempt(Waiting::AsNeeded),
-            result => result,
+        let before = self.rig.daemon.is_interleaving().then(|| self.rig.state());
+        let result = attempt(Waiting::Never);
+        if !result.as_ref().is_err_and(must_wait) {
+            return result;
         }
+        if let Some(before) = before {
+            assert!(before == self.rig.state(), "a request that must wait has changed something");
+        }
+        if self.rig.daemon.has_stopped_work() {
+            return Err(Errno::AGAIN.into());
+        }
+        attempt(Waiting::AsNeeded)
     }
 
     fn retry<T>(&self, call: impl Fn(&Self) -> io::Result<T>) -> Result<T, Errno> {
@@ -119,8 +130,13 @@ impl Kernel<'_> {
     }
 
     /// Appends if there is no offset.
-    pub fn write(&self, handle: u64, offset: Option<u64>, data: &str) -> Result<(), Errno> {
-        self.ask(|request| requests::write(request, handle, offset, data.as_bytes(), || ()))
+    pub fn write(
+        &self,
+        handle: u64,
+        offset: Option<u64>,
+        data: impl AsRef<[u8]>,
+    ) -> Result<(), Errno> {
+        self.ask(|request| requests::write(request, handle, offset, data.as_ref(), || ()))
             .map_err(errno)
     }
 
@@ -217,6 +233,20 @@ impl Kernel<'_> {
         self.ask(|request| requests::rename(request, self.caller, from, to, flags))
     }
 
+    pub fn has(&self, path: &str) -> Result<bool, Errno> {
+        match self.get(path).map_err(errno) {
+            Err(Errno::NOENT) => Ok(false),
+            found => found.map(|_| true),
+        }
+    }
+
+    pub fn text(&self, path: &str) -> Result<String, Errno> {
+        let handle = self.open(path, libc::O_RDONLY)?;
+        let text = self.read(handle);
+        self.close(handle);
+        text
+    }
+
     /// Whether two paths are links to one inode.
     pub fn is_same_file(&self, a: &str, b: &str) -> bool {
         matches!((self.get(a), self.get(b)), (Ok(a), Ok(b)) if a.node == b.node)
@@ -248,11 +278,7 @@ impl Kernel<'_> {
                 Ok(String::from_utf8(kernel.ask(|request| requests::readlink(request, node))?)
                     .unwrap())
             }),
-            _ => self.open(path, libc::O_RDONLY).and_then(|handle| {
-                let text = self.read(handle);
-                self.close(handle);
-                text
-            }),
+            _ => self.text(path),
         };
         if text == Err(Errno::ACCESS) {
             return Ok(Item::Unreadable(stat.shape));

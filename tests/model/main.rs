@@ -5,10 +5,15 @@
 
 #![allow(clippy::disallowed_methods, reason = "tests make their own files")]
 
+mod acts;
 mod agreement;
 mod cases;
+mod commits;
+mod daemon;
 mod files;
+mod git;
 mod hashing;
+mod interleavings;
 mod invariants;
 mod kernel;
 mod races;

@@ -7,6 +7,7 @@ use holdfs::journal::{self, SharedJournal};
 use holdfs::tree::Tree;
 use holdfs::version::Side;
 
+use crate::daemon::Report;
 use crate::files::{Files, Item, Op, assert_same, set};
 use crate::rig::{Disk, Rig};
 
@@ -111,7 +112,7 @@ fn a_rollback_also_undoes_the_swaps_that_come_after_the_hosts_path() {
 fn a_rollback_leaves_what_the_host_did_before_the_approval() {
     let rig = Rig::new(&before());
     rig.view(Side::Agent).run(&Op::Rename("old".into(), "new".into())).unwrap();
-    rig.host("old/a.rs", None);
+    rig.host("old/a.rs", None, Report::AtOnce);
     let (disk, _) = crash(rig);
     disk.put("old/Makefile", Some(&Item::text("the host's")));
     let mut expected = with_makefile("the host's");

@@ -19,6 +19,12 @@ pub struct Entry {
     pub item: Option<Item>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Decision {
+    Approve,
+    Reject,
+}
+
 #[derive(Clone, Default)]
 pub struct Model {
     pub real: Files,
@@ -86,6 +92,20 @@ impl Model {
             self.put(side, path, after.get(path).cloned());
         }
         Ok(())
+    }
+
+    pub fn host(&mut self, top: &str, item: Option<&Item>) {
+        self.real.retain(|path, _| !within(path, top));
+        files::set(&mut self.real, top, item.cloned());
+    }
+
+    pub fn decide(&mut self, keys: &[(Side, String)], decision: Decision) {
+        for key in keys {
+            let entry = self.entries.remove(key).unwrap();
+            if decision == Decision::Approve {
+                files::set(&mut self.real, &key.1, entry.item);
+            }
+        }
     }
 
     /// The gate.

@@ -1,12 +1,13 @@
 //! A project in a temporary directory, with a core and both of its views.
 
+use std::collections::BTreeMap;
 use std::fs::{self, Permissions};
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
-use holdfs::fs::{
-    Caller, FileSystem, NoNotifier, SystemClock, ViewHandle, WatchEvent, background, jobs,
-};
+use holdfs::fs::{Caller, FileSystem, ViewHandle, WatchEvent, jobs};
 use holdfs::holding::Change;
 use holdfs::journal::{self, Content, Event, Process, Reader};
 use holdfs::path::RelPath;
@@ -15,8 +16,10 @@ use holdfs::project::Project;
 use holdfs::store::Store;
 use holdfs::tree::Owner;
 use holdfs::version::Side;
+use rustix::io::Errno;
 use tempfile::TempDir;
 
+use crate::daemon::{Daemon, Report, Watches};
 use crate::files::{Files, Item};
 use crate::kernel::{Kernel, Lookups};
 
@@ -24,6 +27,7 @@ pub const SIDES: [Side; 2] = [Side::Agent, Side::Ide];
 
 pub struct Rig {
     pub core: FileSystem,
+    pub daemon: Arc<Daemon>,
     views: [(ViewHandle, Caller, Lookups); 2],
     pub disk: Disk,
 }
@@ -31,7 +35,34 @@ pub struct Rig {
 /// What outlives a core.
 pub struct Disk {
     pub project: Project,
+    watches: Watches,
     _dir: TempDir,
+}
+
+/// When the work in between has run.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Timing {
+    During,
+    /// It had to wait for the other work.
+    Parked,
+    /// The other work ended before it had let go of the lock so often.
+    After,
+}
+
+/// The inode, size, mode and time of each file.
+pub type Stamps = BTreeMap<PathBuf, (u64, u64, u32, SystemTime)>;
+
+/// Of all that is at or beneath `tops`.
+pub fn stamps(tops: impl IntoIterator<Item = PathBuf>) -> Stamps {
+    let (mut stamps, mut todo) = (Stamps::new(), Vec::from_iter(tops));
+    while let Some(path) = todo.pop() {
+        let Ok(meta) = path.symlink_metadata() else { continue };
+        if meta.is_dir() {
+            todo.extend(fs::read_dir(&path).unwrap().map(|entry| entry.unwrap().path()));
+        }
+        stamps.insert(path, (meta.ino(), meta.len(), meta.mode(), meta.modified().unwrap()));
+    }
+    stamps
 }
 
 pub fn process() -> Arc<Process> {
@@ -49,18 +80,12 @@ pub fn name(path: &RelPath) -> String {
 
 impl Rig {
     pub fn new(files: &Files) -> Self {
-        let dir = TempDir::new().unwrap();
-        let project = Project { root: dir.path().join("project"), state: dir.path().join("state") };
-        fs::create_dir(&project.root).unwrap();
-        project.create_state().unwrap();
-        let disk = Disk { project, _dir: dir };
-        files.iter().for_each(|(path, item)| disk.put(path, Some(item)));
-        Self::start(disk)
+        Self::start(Disk::new(files, Watches::Refused))
     }
 
     pub fn start(disk: Disk) -> Self {
-        let core =
-            FileSystem::open(&disk.project, Arc::new(NoNotifier), Arc::new(SystemClock)).unwrap();
+        let daemon = Arc::new(Daemon::new(disk.watches));
+        let core = FileSystem::open(&disk.project, daemon.clone(), daemon.clone()).unwrap();
         let policy = Arc::new(Policy::new(&Options::default(), &[], None).unwrap());
         let views = SIDES.map(|side| {
             let view =
@@ -68,7 +93,7 @@ impl Rig {
             let caller = Caller { view, owner: Owner::of_this_process(), process: process() };
             (ViewHandle::new(&core, view), caller, Lookups::default())
         });
-        Self { core, views, disk }
+        Self { core, daemon, views, disk }
     }
 
     /// Ends the core as a signal would: nothing is closed, sealed or flushed.
@@ -78,14 +103,39 @@ impl Rig {
 
     pub fn view(&self, side: Side) -> Kernel<'_> {
         let (view, caller, lookups) = &self.views[side as usize];
-        Kernel { view, caller, lookups }
+        Kernel { rig: self, view, caller, lookups }
     }
 
     /// An edit on the host, and the watcher's report of it.
-    pub fn host(&self, path: &str, item: Option<&Item>) {
+    pub fn host(&self, path: &str, item: Option<&Item>, when: Report) {
         self.disk.put(path, item);
         let event = if item.is_some() { WatchEvent::Came } else { WatchEvent::Went };
-        background::host_reported(&self.core, [(RelPath::new(path).unwrap(), event)]);
+        self.daemon.report(&self.core, path, event, when);
+    }
+
+    pub fn wait(&self, milliseconds: u64) {
+        self.daemon.wait(&self.core, Duration::from_millis(milliseconds));
+    }
+
+    /// Runs `between` when `work` lets go of the lock for the time with the number `at`. If it cannot
+    /// run there, it runs afterwards.
+    pub fn meanwhile<A: Send, B>(
+        &self,
+        at: usize,
+        work: impl FnOnce() -> A + Send,
+        between: impl Fn() -> Result<B, Errno>,
+    ) -> (A, Result<B, Errno>, Timing) {
+        match self.daemon.interleave(at, work, &between) {
+            (done, None) => (done, between(), Timing::After),
+            (done, Some(Err(Errno::AGAIN))) => (done, between(), Timing::Parked),
+            (done, Some(result)) => (done, result, Timing::During),
+        }
+    }
+
+    /// It differs after any change to the journal, the real tree or the holding area.
+    pub fn state(&self) -> (u64, Stamps) {
+        let (project, next_record) = (&self.disk.project, self.core.journal().lock().next_seq());
+        (next_record, stamps([project.root.clone(), project.holding_dir()]))
     }
 
     pub fn queue(&self) -> Vec<Change> {
@@ -98,12 +148,26 @@ impl Rig {
         jobs::approve(&mut self.core.job(), &[id.into()], &process())?.remove(0)
     }
 
+    pub fn try_reject(&self, id: &str) -> holdfs::error::Result<Change> {
+        jobs::reject(&mut self.core.job(), &[id.into()], &process())?.remove(0)
+    }
+
     pub fn reject(&self, id: &str) {
-        jobs::reject(&mut self.core.job(), &[id.into()], &process()).unwrap().remove(0).unwrap();
+        self.try_reject(id).unwrap();
     }
 }
 
 impl Disk {
+    pub fn new(files: &Files, watches: Watches) -> Self {
+        let dir = TempDir::new().unwrap();
+        let project = Project { root: dir.path().join("project"), state: dir.path().join("state") };
+        fs::create_dir(&project.root).unwrap();
+        project.create_state().unwrap();
+        let disk = Self { project, watches, _dir: dir };
+        files.iter().for_each(|(path, item)| disk.put(path, Some(item)));
+        disk
+    }
+
     /// Puts a new inode, or nothing, in place of whatever the real tree has at `path`.
     pub fn put(&self, path: &str, item: Option<&Item>) {
         let path = self.project.root.join(path);
@@ -121,11 +185,12 @@ impl Disk {
         fs::set_permissions(path, Permissions::from_mode(made.unwrap())).unwrap();
     }
 
-    /// All that the real tree has.
+    /// All that the real tree has outside `.git`.
     pub fn files(&self) -> Files {
         let (mut files, mut dirs) = (Files::new(), vec![self.project.root.clone()]);
         while let Some(dir) = dirs.pop() {
-            for entry in fs::read_dir(dir).unwrap().map(Result::unwrap) {
+            let entries = fs::read_dir(dir).unwrap().map(Result::unwrap);
+            for entry in entries.filter(|entry| entry.file_name() != ".git") {
                 let (path, meta) = (entry.path(), entry.metadata().unwrap());
                 let item = if meta.is_dir() {
                     dirs.push(path.clone());

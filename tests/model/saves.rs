@@ -95,6 +95,7 @@ fn play_both_views(turns: &[Turn]) {
                 let queue = rig.queue();
                 let _ = pick(&queue, *at).map(|at| rig.approve(&queue[at].id));
             }
+            Turn::Views(Step::Wait(time)) => rig.wait(*time),
             Turn::Views(_) => continue,
         }
         let (before, after) = (texts(before), texts(rig.disk.files()));

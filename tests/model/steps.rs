@@ -5,7 +5,9 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed, TestError, TestRunner};
 
+use crate::daemon::Report;
 use crate::files::{Files, Item, Op};
+use crate::rig::Timing;
 
 #[derive(Debug, Clone)]
 pub enum Step {
@@ -15,13 +17,21 @@ pub enum Step {
     /// Here and below, the number picks one of those that there are.
     WriteOpen(usize, String),
     Close(usize),
-    Host(String, Option<Item>),
+    Host(String, Option<Item>, Report),
     Approve(usize),
     /// Approves an id that the queue showed at some earlier time.
     ApproveOld(usize),
     Reject(usize),
     Forget(Side),
     Restart,
+    /// So many milliseconds pass, and the daemon does the work that falls due.
+    Wait(u64),
+    /// The second step runs when the first lets go of the lock for the time with this number.
+    Meanwhile(Box<Step>, usize, Box<Step>),
+}
+
+pub fn meanwhile(work: Step, at: usize, between: Step) -> Step {
+    Step::Meanwhile(work.into(), at, between.into())
 }
 
 pub fn pick<T>(among: &[T], number: usize) -> Option<usize> {
@@ -44,12 +54,54 @@ pub fn project() -> Files {
     dirs.into_iter().chain(files.map(|path| (path.into(), Item::text("x")))).collect()
 }
 
+pub fn report() -> impl Strategy<Value = Report> {
+    select(&[Report::AtOnce, Report::AtOnce, Report::Late, Report::Never][..])
+}
+
+/// The number of a release of the lock. A decision has dozens, and background work has few.
+pub fn release() -> impl Strategy<Value = usize> {
+    prop_oneof![1 => 0..12usize, 3 => 0..60usize]
+}
+
+fn number() -> impl Strategy<Value = usize> {
+    0..12usize
+}
+
+fn side() -> impl Strategy<Value = Side> {
+    prop_oneof![3 => Just(Side::Agent), 1 => Just(Side::Ide)]
+}
+
+/// What the daemon does, and lets go of the lock for.
+pub fn job() -> impl Strategy<Value = Step> {
+    prop_oneof![
+        4 => number().prop_map(Step::Approve),
+        2 => number().prop_map(Step::Reject),
+        2 => select(&[10, 200, 3000][..]).prop_map(Step::Wait),
+    ]
+}
+
 /// `file` and `dir` give the names that are mostly used for each.
 pub fn step(file: BoxedStrategy<String>, dir: BoxedStrategy<String>) -> BoxedStrategy<Step> {
+    let edit = edit(file.clone(), dir);
+    let interleaved = |(job, at, edit)| meanwhile(job, at, edit);
+    prop_oneof![
+        49 => edit.clone(),
+        4 => (side(), file).prop_map(|(side, path)| Step::Open(side, path)),
+        2 => number().prop_map(Step::Close),
+        8 => job(),
+        6 => (job(), release(), edit).prop_map(interleaved),
+        1 => number().prop_map(Step::ApproveOld),
+        2 => side().prop_map(Step::Forget),
+        1 => Just(Step::Restart),
+    ]
+    .boxed()
+}
+
+/// A change by a view or by the host.
+pub fn edit(file: BoxedStrategy<String>, dir: BoxedStrategy<String>) -> BoxedStrategy<Step> {
     let (file, dir) = (|| file.clone(), || dir.clone());
     // Few values, so that edits often come to nothing.
     let text = || select(&["x", "y", "zz"][..]).prop_map(String::from);
-    let side = || prop_oneof![3 => Just(Side::Agent), 1 => Just(Side::Ide)];
     let mode = || select(&[0o644, 0o755, 0o600][..]);
     let ends = || prop_oneof![2 => (file(), file()), 1 => (dir(), dir())];
     let op = prop_oneof![
@@ -71,19 +123,12 @@ pub fn step(file: BoxedStrategy<String>, dir: BoxedStrategy<String>) -> BoxedStr
         1 => text().prop_map(|target| Some(Item::Symlink(target))),
         2 => Just(None),
     ];
-    let number = || 0..12usize;
+    let on_host =
+        prop_oneof![4 => (file(), item), 1 => (dir(), proptest::option::of(Just(Item::Dir)))];
     prop_oneof![
         40 => (side(), op).prop_map(|(side, op)| Step::In(side, op)),
-        4 => (side(), file()).prop_map(|(side, path)| Step::Open(side, path)),
         4 => (number(), text()).prop_map(|(at, data)| Step::WriteOpen(at, data)),
-        2 => number().prop_map(Step::Close),
-        4 => (file(), item).prop_map(|(path, item)| Step::Host(path, item)),
-        1 => (dir(), proptest::option::of(Just(Item::Dir))).prop_map(|it| Step::Host(it.0, it.1)),
-        4 => number().prop_map(Step::Approve),
-        1 => number().prop_map(Step::ApproveOld),
-        2 => number().prop_map(Step::Reject),
-        2 => side().prop_map(Step::Forget),
-        1 => Just(Step::Restart),
+        5 => (on_host, report()).prop_map(|((path, item), when)| Step::Host(path, item, when)),
     ]
     .boxed()
 }
@@ -92,8 +137,20 @@ pub fn names(names: &'static [&str]) -> BoxedStrategy<String> {
     select(names).prop_map(String::from).boxed()
 }
 
+/// Plays a sequence with one interleaving, once for each release of the lock that it can run at.
+pub fn at_every_release(play: impl Fn(usize) -> Vec<Timing>) {
+    let timings = (0..).map(|at| *play(at).first().expect("the interleaving was played"));
+    let timings: Vec<_> = timings.take_while(|timing| *timing != Timing::After).collect();
+    assert!(timings.contains(&Timing::During) && timings.contains(&Timing::Parked), "{timings:?}");
+}
+
 /// Runs `test`, which panics on a fault, on many sequences.
 pub fn check<S: std::fmt::Debug>(step: BoxedStrategy<S>, test: fn(&[S])) {
+    check_short(step, 80, test);
+}
+
+/// As [`check`], for steps that take long. A sequence has fewer than `limit`.
+pub fn check_short<S: std::fmt::Debug>(step: BoxedStrategy<S>, limit: usize, test: fn(&[S])) {
     let setting = |name, default| std::env::var(name).map_or(default, |it| it.parse().expect(name));
     let (cases, seed) = (setting("HOLDFS_MODEL_CASES", 32), setting("HOLDFS_MODEL_SEED", 0));
     let mut runner = TestRunner::new(Config {
@@ -103,7 +160,7 @@ pub fn check<S: std::fmt::Debug>(step: BoxedStrategy<S>, test: fn(&[S])) {
         failure_persistence: None,
         ..Config::default()
     });
-    let result = runner.run(&proptest::collection::vec(step, 0..80), |steps| {
+    let result = runner.run(&proptest::collection::vec(step, 0..limit), |steps| {
         test(&steps);
         Ok(())
     });

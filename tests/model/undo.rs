@@ -94,6 +94,7 @@ fn play(steps: &[Step]) {
                 side = if side == Side::Agent { Side::Ide } else { Side::Agent };
                 runs.push((run_of(&rig, side), rig.disk.files()));
             }
+            Step::Wait(time) => rig.wait(*time),
             _ => {}
         }
     }
