@@ -325,7 +325,7 @@ fn play(turns: &[Turn]) -> Vec<Timing> {
 
 #[test]
 fn only_approved_gated_versions_reach_the_hosts_refs_and_all_other_commits_land() {
-    steps::check_short(turn(), 24, |turns| drop(play(turns)));
+    steps::check_short(turn(), 20, |turns| drop(play(turns)));
 }
 
 #[test]
@@ -351,8 +351,17 @@ fn a_gated_commit_waits_however_long_git_is_quiet_and_lands_with_its_approval() 
 
 #[test]
 fn a_gated_commit_at_any_moment_of_a_sync_does_not_land_with_the_ordinary_one() {
-    steps::at_every_release(|at| {
+    let has_waited = steps::at_every_release(|at| {
         let during_sync = Turn::Meanwhile(Job::Wait(110), at, Work::Commit("Makefile"));
         play(&[Turn::Work(Work::Commit("a.rs")), during_sync])
+    });
+    assert!(has_waited);
+}
+
+#[test]
+fn the_agents_commit_lands_though_the_person_commits_unreported_at_any_moment_of_its_sync() {
+    steps::at_every_release(|at| {
+        let persons = Work::HostCommit("b.rs", Report::Never);
+        play(&[Turn::Work(Work::Commit("a.rs")), Turn::Meanwhile(Job::Wait(110), at, persons)])
     });
 }

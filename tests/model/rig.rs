@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, SystemTime};
 
 use holdfs::fs::{Caller, FileSystem, ViewHandle, WatchEvent, jobs};
@@ -24,6 +24,10 @@ use crate::files::{Files, Item};
 use crate::kernel::{Kernel, Lookups};
 
 pub const SIDES: [Side; 2] = [Side::Agent, Side::Ide];
+
+/// Compiling the rules takes longer than most sequences.
+pub static POLICY: LazyLock<Arc<Policy>> =
+    LazyLock::new(|| Policy::new(&Options::default(), &[], None).unwrap().into());
 
 pub struct Rig {
     pub core: FileSystem,
@@ -86,10 +90,9 @@ impl Rig {
     pub fn start(disk: Disk) -> Self {
         let daemon = Arc::new(Daemon::new(disk.watches));
         let core = FileSystem::open(&disk.project, daemon.clone(), daemon.clone()).unwrap();
-        let policy = Arc::new(Policy::new(&Options::default(), &[], None).unwrap());
         let views = SIDES.map(|side| {
             let view =
-                jobs::mount(&mut core.job(), side, policy.clone(), Event::default()).unwrap();
+                jobs::mount(&mut core.job(), side, POLICY.clone(), Event::default()).unwrap();
             let caller = Caller { view, owner: Owner::of_this_process(), process: process() };
             (ViewHandle::new(&core, view), caller, Lookups::default())
         });

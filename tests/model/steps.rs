@@ -138,10 +138,12 @@ pub fn names(names: &'static [&str]) -> BoxedStrategy<String> {
 }
 
 /// Plays a sequence with one interleaving, once for each release of the lock that it can run at.
-pub fn at_every_release(play: impl Fn(usize) -> Vec<Timing>) {
+/// Returns whether the work in between ever had to wait.
+pub fn at_every_release(play: impl Fn(usize) -> Vec<Timing>) -> bool {
     let timings = (0..).map(|at| *play(at).first().expect("the interleaving was played"));
     let timings: Vec<_> = timings.take_while(|timing| *timing != Timing::After).collect();
-    assert!(timings.contains(&Timing::During) && timings.contains(&Timing::Parked), "{timings:?}");
+    assert!(timings.contains(&Timing::During), "{timings:?}");
+    timings.contains(&Timing::Parked)
 }
 
 /// Runs `test`, which panics on a fault, on many sequences.

@@ -3,18 +3,16 @@
 use holdfs::fs::jobs;
 use holdfs::fs::jobs::undo::{Fate, Past, Undo, Wish};
 use holdfs::path::RelPath;
-use holdfs::policy::{Options, Policy};
 use holdfs::version::Side;
 use proptest::prelude::*;
 
 use crate::files::{Files, Item, Op, assert_same, differing};
-use crate::rig::{Rig, process};
+use crate::rig::{POLICY, Rig, process};
 use crate::steps::{self, Step, names, pick};
 
 pub fn ask(rig: &Rig, wish: &Wish) -> holdfs::error::Result<Undo> {
-    let policy = Policy::new(&Options::default(), &[], None).unwrap();
     let past = Past::read(&rig.disk.project.journal_dir(), wish)?;
-    jobs::undo::undo(&mut rig.core.job(), past, &policy, wish, &process())
+    jobs::undo::undo(&mut rig.core.job(), past, &POLICY, wish, &process())
 }
 
 /// Undoes a run and approves what that holds. Returns the undo's number.
