@@ -125,7 +125,7 @@ struct Mount<'a> {
 impl Mount<'_> {
     fn into_view(self) -> Option<ViewMount> {
         let name = str::from_utf8(self.source).ok()?;
-        let (side, key) = [Side::Agent, Side::Ide]
+        let (side, key) = Side::ALL
             .into_iter()
             .find_map(|side| Some((side, name.strip_prefix(&source(side, ""))?)))?;
         // Any user can name a mount, and the key becomes part of a path.

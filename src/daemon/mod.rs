@@ -15,8 +15,8 @@
 //! | `recorder` | Writes the records of one jail or mount |
 //!
 //! The locks are taken in this order: `control`'s mark of a request in progress, the shared view of
-//! `runs`, the list of `views`, the core, the grantees of `access`, the core's outbox, and last
-//! the state of a proxy or a service.
+//! `runs`, the list of `views`, the core's job, the core, the journal, the grantees of `access`,
+//! the journal's posted records, and last the state of a proxy or a service.
 //!
 //! `client`, `run` and `ask` are the other ends of the sockets: a command's and a jail's.
 

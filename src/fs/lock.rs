@@ -11,7 +11,9 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
-use super::parts::{ClaimId, ClaimKind, Clock, Notifier, Parts, ViewId};
+use super::parts::{ClaimId, ClaimKind, Clock, Notifier, Parts, Postponed, ViewId};
+use super::steps::host_changes::host_reported;
+use super::steps::unasked::tidy_path;
 use crate::gate::Gate;
 use crate::git::Unseen;
 use crate::holding::ObjectFiles;
@@ -22,9 +24,6 @@ use crate::tree::Tree;
 
 /// How long work that has many small steps keeps the lock before it lets others in.
 const SLICE: Duration = Duration::from_millis(2);
-
-/// Hashing or copying more than this takes milliseconds, and so is done outside the lock.
-pub const LARGE_FILE: u64 = 4 << 20;
 
 /// The parts behind their lock, and the handles that any thread may use without it.
 pub struct Shared {
@@ -113,6 +112,15 @@ impl<'a> Locked<'a> {
         self.shared.claim_ended.wait_while(&mut self.parts, |parts| is_blocked(parts));
     }
 
+    /// Releases the lock until the large requests that are under way have ended. Later ones may have
+    /// begun by then.
+    pub fn wait_for_large_requests(&mut self) {
+        let under_way = self.claims.of_requests();
+        self.wait_while(|parts| {
+            parts.claims.of_requests().iter().any(|claim| under_way.contains(claim))
+        });
+    }
+
     /// Waits until no other thread has claimed any of `paths`, and claims them. Only the one job
     /// that runs may wait here while it has a claim, so no two threads wait for each other.
     pub fn claim(
@@ -125,9 +133,18 @@ impl<'a> Locked<'a> {
         self.claims.add(view, kind, paths)
     }
 
+    /// Also does the work that was postponed, for which it may release the lock.
     pub fn end_claim(&mut self, claim: ClaimId) {
         self.claims.end(claim);
         self.shared.claim_ended.notify_all();
+        for work in self.claims.take_postponed() {
+            self.pause();
+            match work {
+                Postponed::Report(path, event) => host_reported(self, &path, event),
+                Postponed::Tidying(view, path) => tidy_path(self, view, &path)
+                    .unwrap_or_else(|error| log::warn!("{path:?} stays held: {error}")),
+            }
+        }
     }
 }
 

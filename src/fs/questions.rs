@@ -70,7 +70,7 @@ impl Questions {
     fn work_out(&self) -> Result<Answer> {
         let (shared, mut job) = (self.core.shared(), self.core.job());
         let start = shared.clock.now();
-        // This drops only what the views' own changes have made needless.
+        // This does only what a writer's close or the host's edit has made due, and only once.
         jobs::tidy(&mut job).unwrap_or_else(|error| log::warn!("cannot tidy the queue: {error}"));
         let mut parts = shared.lock();
         parts.follow_names();

@@ -77,6 +77,7 @@ mod recorded;
 mod recording;
 mod remotes;
 mod review;
+#[cfg(feature = "real-tools")]
 mod revoking_while_busy;
 mod runs_at_once;
 mod secrets;

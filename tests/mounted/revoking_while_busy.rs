@@ -1,32 +1,41 @@
-//! Grants end while the core is busy, and the journal has that in a truthful order.
+//! Grants end while the journal is busy, and it has that in a truthful order.
 
-use std::fs::File;
+use std::fs;
 
 use jiff::Timestamp;
+use rustix::process::{Signal, kill_process};
 
 use crate::harness::{Host, Jail, Job, Project, eventually};
 
-/// Keeps the core's lock taken. `status` reads `refused.json` under it, and here that is a pipe.
+/// Keeps the journal's lock taken, as a slow disk would: strace holds up a command's record.
 struct Busy {
-    pipe: File,
-    status: Job,
+    tracer: Job,
+    command: Job,
 }
 
 impl Busy {
     fn start(project: &Project) -> Self {
-        let path = project.status().state_dir.join("refused.json");
-        project.real.sh(&format!("mkfifo '{}'", path.display()));
-        let status = project.real.spawn("holdfs status");
-        // This returns once the daemon has opened the other end.
-        let pipe = File::options().write(true).open(&path).unwrap();
-        std::fs::remove_file(path).unwrap();
-        Self { pipe, status }
+        let status = project.status();
+        let journal = status.state_dir.join("journal/0000000000000001.jsonl");
+        let log = project.scratch.path("strace.log");
+        fs::write(&log, "").unwrap();
+        let tracer = project.real.spawn(&format!(
+            "exec strace -f -P '{}' -e trace=write -e inject=write:delay_enter=60s -p {} 2> '{}'",
+            journal.display(),
+            status.pid.unwrap(),
+            log.display(),
+        ));
+        let says = |text| fs::read_to_string(&log).unwrap().contains(text);
+        eventually("strace attaches", || says("attached"));
+        let command = project.real.spawn("holdfs reload");
+        eventually("the record is held up", || says("write("));
+        Self { tracer, command }
     }
 
     fn end(mut self) {
-        assert!(self.status.is_running(), "the core was not kept busy");
-        drop(self.pipe);
-        self.status.wait().succeeded();
+        assert!(self.command.is_running(), "the journal was not kept busy");
+        kill_process(self.tracer.pid(), Signal::KILL).unwrap();
+        self.command.wait().succeeded();
     }
 }
 

@@ -45,7 +45,7 @@ pub fn start(project: Project) -> Receiver<Answer> {
             let asked = Instant::now();
             let queue =
                 daemon::call::<Status>(&project, &Request::Status).map(|status| status.queue);
-            // The views wait while the daemon answers, so a long queue is asked for less often.
+            // A long queue takes the daemon long to work out, so it is asked for less often.
             let pause = REFRESH.max(asked.elapsed() * 4);
             watcher.follow(queue.as_ref().ok());
             if sender.send((asked, queue.map(|queue| queue.held))).is_err() {

@@ -1,7 +1,7 @@
 //! `grant`, `revoke` and expiry, across the running jails and the mounted agent views.
 //!
 //! A grant begins only once it is on the record. It ends at once, however busy the core is, and its
-//! record follows. So nobody may wait for the core while they have the grantees locked.
+//! record follows. So nobody may wait for the journal or the core with the grantees locked.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -130,7 +130,7 @@ impl Access {
     }
 
     /// Puts into effect that grants have been dropped from `state`, and leaves to other threads
-    /// all that could wait for the core.
+    /// all that could wait for the journal or the core.
     fn end_grants(&self, state: &State, records: Posted) -> Ending {
         let stale = self.core.journal().post(records, || self.enforce(state));
         let journal = self.core.journal().clone();
@@ -275,7 +275,7 @@ struct Ending {
 }
 
 impl Ending {
-    /// Unless the core is busy with a large job, everything is done when this returns.
+    /// Unless the journal or the core is busy, everything is done when this returns.
     fn wait_briefly(self) {
         let start = Instant::now();
         for purged in self.purged {

@@ -18,7 +18,6 @@ use crate::journal::Process;
 use crate::path::RelPath;
 use crate::project::Project;
 use crate::tree::FileId;
-use crate::version::Side;
 
 pub struct Views {
     project: Project,
@@ -114,7 +113,7 @@ impl Views {
 
     /// Lets a new mount be granted secrets, if it is one that hides them.
     fn admit(&self, mount: &Mount) {
-        if mount.at.view != Side::Agent {
+        if !mount.at.view.is_confined() {
             return;
         }
         self.access.add_view(mount.view, mount.run, mount.invalidator.clone());

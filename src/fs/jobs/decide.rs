@@ -15,7 +15,7 @@ use crate::fs::parts::{ClaimKind, Parts};
 use crate::fs::steps::changes::{INDEX_SLACK, changed};
 use crate::fs::steps::record;
 use crate::gate::Grounds;
-use crate::holding::{Change, Edit, Pending, Update};
+use crate::holding::{Change, Edit, Entry, Pending, Update};
 use crate::journal::{Event, Op, Process};
 use crate::path::RelPath;
 use crate::policy::Verdict;
@@ -120,12 +120,19 @@ fn drop_parts(job: &Job, side: Side, edits: &[Edit], roots: &[RelPath]) -> io::R
             paths.iter().flat_map(RelPath::ancestors).filter(|dir| !paths.contains(dir)).collect();
         (paths, dirs)
     });
+    // A held directory that is left empty goes too, so nothing may be made in it meanwhile.
+    let layer = parts.holding.layer(side);
+    let is_new = |entry: &Entry| entry.is_live_hold() && entry.details.base.is_none();
+    let dirs: BTreeSet<_> =
+        dirs.into_iter().filter(|dir| layer.get(dir.as_bytes()).is_some_and(is_new)).collect();
+    drop(parts);
+    let _claim = job.claim(ClaimKind::Entries, dirs.iter().cloned());
+    let mut parts = job.lock();
     let layer = parts.holding.layer(side);
     for dir in dirs.into_iter().rev() {
-        let is_new = layer
-            .get(dir.as_bytes())
-            .is_some_and(|entry| entry.is_live_hold() && entry.details.base.is_none());
-        if is_new && layer.beneath(&dir).all(|(path, _)| paths.contains(path)) {
+        if layer.get(dir.as_bytes()).is_some_and(is_new)
+            && layer.beneath(&dir).all(|(path, _)| paths.contains(path))
+        {
             paths.insert(dir);
         }
     }
@@ -176,7 +183,10 @@ fn discard_in(job: &Job, side: Side, top: &RelPath, by: &Arc<Process>) -> io::Re
     record::intent(&mut parts, &event)?;
     // Git's data goes in one transaction, since half of it would name what the other half had.
     let dropped = parts.holding.unset(git_data.iter().map(|(path, _)| (side, path.clone())));
-    git_data.iter().for_each(|(path, _)| changed(&mut parts, None, path));
+    for (path, _) in &git_data {
+        parts.pause();
+        changed(&mut parts, None, path);
+    }
     let dropped = dropped.and_then(|()| drop_entries(&mut parts, side, others));
     record::outcome(&parts, &event, dropped).map(|()| count)
 }

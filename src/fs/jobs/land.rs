@@ -31,13 +31,16 @@ pub fn plan(job: &Job, side: Side, parts: &[Edit]) -> io::Result<Plan> {
 /// Lands outside the lock. The views show the held versions until all of it has landed.
 pub fn land(job: &Job, permit: LandingPermit) -> Result<()> {
     job.shared().let_others_run();
-    let plan = permit.apply()?;
-    settle_entries(job, &plan)
+    // A write during a landing that fails may have had the names read from a tree half changed.
+    let plan = permit
+        .apply()
+        .inspect_err(|_| job.lock().judge.names.real_changed(&RelPath::root(), Extent::Name))?;
+    drop_landed(job, &plan)
 }
 
 /// Drops the entries of a plan that has landed. If they outlive this, they match the real tree, and
 /// the next tidying drops them.
-pub fn settle_entries(job: &Job, plan: &Plan) -> Result<()> {
+pub fn drop_landed(job: &Job, plan: &Plan) -> Result<()> {
     let ((side, paths), mut parts, mut landed) = (plan.entries(), job.lock(), Vec::new());
     for path in paths {
         parts.pause();
@@ -45,9 +48,10 @@ pub fn settle_entries(job: &Job, plan: &Plan) -> Result<()> {
         // A removed directory that still has the host's private files stays hidden in the view. So
         // does a repository that the view has made in the place of a removed one.
         let entry = parts.overlay(side).own_entry(path);
-        if !entry.is_some_and(|entry| {
+        let stays = entry.is_some_and(|entry| {
             if entry.is_gone() { parts.tree.is_dir(path) } else { entry.details.private }
-        }) {
+        });
+        if !stays {
             landed.push(path.clone());
         }
     }

@@ -17,7 +17,7 @@ use crate::policy::Policy;
 use crate::version::Side;
 
 /// When a view ends, the holding area's index is rewritten if it has this many obsolete updates.
-const INDEX_SLACK: usize = 1000;
+const SLACK_AT_END: usize = 1000;
 
 /// Begins a run. `first` is its first record, which this completes.
 pub fn mount(job: &mut Job, side: Side, policy: Arc<Policy>, first: Event) -> Result<ViewId> {
@@ -79,7 +79,7 @@ pub fn unmount(job: &mut Job, view: ViewId) -> Result<()> {
         git::sync(job);
     }
     if ended.written.anything() {
-        tidy::compact_index(job, INDEX_SLACK);
+        tidy::compact_index(job, SLACK_AT_END);
         shared.objects.sync_file_system().doing("flush the holding area")?;
     }
     let journal = &shared.journal;

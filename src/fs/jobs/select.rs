@@ -46,7 +46,10 @@ pub enum Naming {
 pub fn select<'a>(job: &mut Job<'a>, ids: &[String], naming: Naming) -> Result<Selected<'a>> {
     let journal = &job.shared().journal;
     settle_queue(job);
-    let first_look = journal.lock().next_seq();
+    let parts = job.lock();
+    // A large request has its record first, and may go on changing things after it.
+    let first_look = parts.claims.of_requests().is_empty().then(|| journal.lock().next_seq());
+    drop(parts);
     let (mut changes, newly) = find(job, ids)?;
 
     let edits = changes.iter().flat_map(|one| one.parts.iter().chain(&one.dropped));
@@ -64,9 +67,15 @@ pub fn select<'a>(job: &mut Job<'a>, ids: &[String], naming: Naming) -> Result<S
     }
     let names = job.keep_names(kept);
 
-    // A write to an open file has no record until its hash has. A rejection must work on a full disk.
-    let is_settled = settle(job).is_ok();
-    if !is_settled || journal.lock().next_seq() != first_look {
+    if naming == Naming::Begins {
+        // One that was ruled on before the names were kept would fail, perhaps halfway.
+        job.lock().wait_for_large_requests();
+    }
+
+    // Once settled, every change has a record, so the same `seq` means that nothing has changed.
+    // A failure to settle is no error here, since a rejection must work on a full disk.
+    let second_look = settle(job).ok().map(|()| journal.lock().next_seq());
+    if first_look.is_none() || second_look != first_look {
         (changes, _) = find(job, ids)?;
     }
     Ok(Selected { changes, _claim: claim, _names: names })

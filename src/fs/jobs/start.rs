@@ -3,7 +3,7 @@
 use std::io;
 
 use super::job::Job;
-use super::land::settle_entries;
+use super::land::drop_landed;
 use crate::error::Result;
 use crate::fs::lock::Shared;
 use crate::fs::steps::fork::clear_view_locks;
@@ -19,7 +19,7 @@ pub fn recover(job: &Job, last: Option<Event>) -> Result<()> {
     if let Some(Err(error)) = last.map(|last| remove_leftovers(shared, last)) {
         log::warn!("cannot remove a temporary file: {error}");
     }
-    if let Some(Err(error)) = shared.gate.resume()?.map(|plan| settle_entries(job, &plan)) {
+    if let Some(Err(error)) = shared.gate.resume()?.map(|plan| drop_landed(job, &plan)) {
         log::warn!("an interrupted approval has landed: {error}");
     }
     let mut parts = job.lock();

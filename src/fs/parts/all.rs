@@ -28,8 +28,7 @@ use crate::store::{Limit, Store};
 use crate::tree::Tree;
 use crate::version::{Shape, Side};
 
-/// It has no state and no behaviour of its own. Its methods only hand one part what it needs to
-/// read of the others.
+/// It has no state of its own. Its methods only hand one part what it needs of the others.
 pub struct Parts {
     pub tree: Tree,
     pub gate: Gate,

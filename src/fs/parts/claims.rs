@@ -7,7 +7,11 @@ use std::collections::BTreeSet;
 use std::thread::{self, ThreadId};
 
 use super::caller::ViewId;
+use super::views::{NodeId, WatchEvent};
 use crate::path::RelPath;
+
+/// Hashing or copying more than this takes milliseconds, and so is done under a claim.
+pub const LARGE_FILE: u64 = 4 << 20;
 
 /// From the weakest to the strongest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -40,12 +44,24 @@ struct Claim {
     kind: ClaimKind,
     /// Each stands for everything beneath it too.
     paths: BTreeSet<RelPath>,
+    /// The open file that the request is about, in its view.
+    node: Option<NodeId>,
 }
 
 #[derive(Default)]
 pub struct Claims {
     all: Vec<Claim>,
     last_id: u64,
+    postponed: Vec<Postponed>,
+}
+
+/// Work that met a claim and could not wait for it. It is tried again when a claim ends.
+#[derive(Debug, PartialEq)]
+pub enum Postponed {
+    /// A view's writer has finished with a held path.
+    Tidying(ViewId, RelPath),
+    /// The views have yet to hear this from the watcher.
+    Report(RelPath, WatchEvent),
 }
 
 impl Claim {
@@ -82,6 +98,25 @@ impl Claims {
         self.of_others().any(|claim| claim.blocks(path, access))
     }
 
+    /// Whether another thread has claimed this node of the view.
+    pub fn block_node(&self, view: ViewId, node: NodeId) -> bool {
+        self.of_others().any(|claim| (claim.view, claim.node) == (Some(view), Some(node)))
+    }
+
+    /// Whether another thread is halfway through moving `path`, or something above or beneath it.
+    pub fn is_moving(&self, path: &RelPath) -> bool {
+        self.of_others()
+            .any(|claim| claim.kind == ClaimKind::Everything && claim.blocks(path, Access::Change))
+    }
+
+    pub fn postpone(&mut self, work: Postponed) {
+        self.postponed.push(work);
+    }
+
+    pub fn take_postponed(&mut self) -> Vec<Postponed> {
+        std::mem::take(&mut self.postponed)
+    }
+
     pub fn overlap(&self, paths: &BTreeSet<RelPath>) -> bool {
         self.of_others().any(|claim| paths.iter().any(|path| claim.blocks(path, Access::Change)))
     }
@@ -89,6 +124,11 @@ impl Claims {
     /// The views that have a large request under way.
     pub fn views(&self) -> impl Iterator<Item = ViewId> {
         self.of_others().filter_map(|claim| claim.view)
+    }
+
+    /// The claims of those requests.
+    pub fn of_requests(&self) -> Vec<ClaimId> {
+        self.of_others().filter(|claim| claim.view.is_some()).map(|claim| claim.id).collect()
     }
 
     /// No other thread's claim may overlap `paths`.
@@ -100,8 +140,15 @@ impl Claims {
     ) -> ClaimId {
         self.last_id += 1;
         let (id, owner) = (ClaimId(self.last_id), thread::current().id());
-        self.all.push(Claim { id, owner, view, kind, paths });
+        self.all.push(Claim { id, owner, view, kind, paths, node: None });
         id
+    }
+
+    pub fn add_node(&mut self, id: ClaimId, node: NodeId) {
+        self.all
+            .iter_mut()
+            .filter(|claim| claim.id == id)
+            .for_each(|claim| claim.node = Some(node));
     }
 
     pub fn end(&mut self, id: ClaimId) {

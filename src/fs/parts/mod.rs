@@ -18,7 +18,7 @@ mod writable;
 
 pub use all::Parts;
 pub use caller::{Caller, ViewId};
-pub use claims::{Access, ClaimId, ClaimKind};
+pub use claims::{Access, ClaimId, ClaimKind, LARGE_FILE, Postponed};
 pub use clock::{Clock, SystemClock};
 pub use forks::{MarksBasis, News};
 pub use git_timer::QUIET;

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use super::admit::forbid;
 use super::lookup::getattr;
-use super::replace::{grounds, note_touched};
+use super::replace::note_touched;
 use super::request::Request;
 use super::slow;
 use super::target::{OldContent, Target};
@@ -13,7 +13,7 @@ use super::write::truncate;
 use crate::fs::parts::{Access, Attr, Caller, NodeId, Parts, ROOT, Times, ViewId};
 use crate::fs::steps::changes::changed;
 use crate::fs::steps::{record, unasked};
-use crate::gate::Mutation;
+use crate::gate::{Grounds, Mutation};
 use crate::journal::{Event, Op};
 use crate::path::RelPath;
 use crate::policy::Verdict;
@@ -75,12 +75,8 @@ pub fn alter(
     let (event, names) = (Event { mode, old_mode, detail, ..event }, &target.names());
     if target.is_real() {
         target.guard_secret(request, caller, OldContent::Kept)?;
-        let applied = record::real(
-            request,
-            &event,
-            Mutation::Alter { names, change },
-            &grounds(target.rulings()),
-        )?;
+        let grounds = request.grounds(target.rulings())?;
+        let applied = record::real(request, &event, Mutation::Alter { names, change }, &grounds)?;
         target.follow_if_copied(request, caller.view, &applied)?;
     } else {
         record::intent(request, &event)?;
@@ -131,7 +127,8 @@ fn tidy_after_chmod(
     let was_held = before.shape.kind == Kind::File
         && before.nlink == 1
         && parts.rule(view, path, before.shape)?.is(Verdict::Hold);
-    let passes_now = if was_held { grounds([&parts.rule(view, path, new)?]) } else { Vec::new() };
+    let passes_now = if was_held { parts.rule(view, path, new)?.pass() } else { None };
+    let passes_now = Vec::from_iter(passes_now.map(Grounds::Passed));
     unasked::tidy_path(parts, view, path)?;
     if passes_now.is_empty() { Ok(()) } else { unasked::land(parts, view, path, &passes_now) }
 }

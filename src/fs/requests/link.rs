@@ -8,13 +8,10 @@ use super::copy::{Source, copy_up, put_copy, with_content};
 use super::create::rule_free_name;
 use super::hold::{hold, unhold};
 use super::lookup::enter;
-use super::replace::{grounds, note_touched};
-use super::request::{Request, names_of};
+use super::replace::note_touched;
+use super::request::Request;
 use super::{secrets, slow, stand_ins};
-use crate::fs::lock::LARGE_FILE;
-use crate::fs::parts::{
-    Access, Attr, Caller, ClaimKind, NodeId, Parts, Ruling, ViewId, style_sheets,
-};
+use crate::fs::parts::{Access, Attr, Caller, NodeId, Parts, Ruling, ViewId, style_sheets};
 use crate::fs::steps::changes::{changed, touch_parent};
 use crate::fs::steps::follow::follow;
 use crate::fs::steps::record;
@@ -33,14 +30,11 @@ pub fn link(
     name: &[u8],
 ) -> io::Result<Attr> {
     let view = caller.view;
-    let ends = |parts: &Parts| {
-        names_of(parts, view, id).into_iter().chain(parts.views[view].child(parent, name)).collect()
-    };
-    request.wait_for(Access::Change, ends)?;
-    if request.views[view].nodes.get(id)?.last.stored() > LARGE_FILE {
-        request.claim(ClaimKind::Entries, ends(request))?;
-    }
+    request.wait_for_node_and(Access::Change, id, |parts| {
+        parts.views[view].child(parent, name).ok()
+    })?;
     let path = request.views[view].child(parent, name)?;
+    request.claim_if_large_with(id, Some(path.clone()))?;
     if !is_style_sheet(&path) || !loads_code(request, view, id, &path)? {
         return add_link(request, caller, id, &path);
     }
@@ -119,7 +113,8 @@ fn add_link(
     match (on_source.filter(Ruling::passes), source.own_object(side)) {
         (Some(on_source), _) if ruling.passes() && unhold(request, side, path).is_empty() => {
             let mutation = Mutation::Link { from: on_source.path(), to: path };
-            record::real(request, &event, mutation, &grounds([&on_source, &ruling]))?;
+            let grounds = request.grounds([&on_source, &ruling])?;
+            record::real(request, &event, mutation, &grounds)?;
             note_touched(request, view, &source.stat, path);
             request.views[view].nodes.share(id);
         }

@@ -8,7 +8,7 @@ use rustix::fs::RenameFlags;
 use super::copy::{Source, put_copy, with_content};
 use super::hold::{RealFile, copied_version, hold, leave, read_base, take_base_from, unhold};
 use super::remove::{Recorded, vacate};
-use super::replace::{grounds, note_touched, replacing};
+use super::replace::{note_touched, replacing};
 use super::request::Request;
 use super::slow;
 use crate::fs::parts::{Base, Caller, NodeId, Notice, Parts, Ruling, ViewId};
@@ -40,23 +40,27 @@ impl Item {
     }
 }
 
+/// Moves the first item with one rename, which takes along the real ones among the others.
 pub fn rename_plainly(
     request: &mut Request,
-    item: &Item,
+    items: &[Item],
     mut event: Event,
     flags: RenameFlags,
 ) -> io::Result<()> {
+    let item = &items[0];
     let (view, source, from, to) =
         (request.view(), &item.found.stat, item.from.path(), item.to.path());
     let uncover = unhold(request, request.side(view), to);
     let flags = if uncover.is_empty() { flags } else { flags - RenameFlags::NOREPLACE };
     event.foreign =
         event.op == Op::Rename && !source.is_dir() && !request.views.has_left(view, source);
-    let rulings = [&item.to, &item.from];
+    let real = items.iter().filter(|item| item.found.is_real());
+    let rulings = Vec::from_iter(real.flat_map(|item| [&item.to, &item.from]));
     if flags.is_empty() {
         replacing(request, &rulings, event, |_| Mutation::Rename { from, to, flags })?;
     } else {
-        record::real(request, &event, Mutation::Rename { from, to, flags }, &grounds(rulings))?;
+        let grounds = request.grounds(rulings)?;
+        record::real(request, &event, Mutation::Rename { from, to, flags }, &grounds)?;
     }
     note_touched(request, view, source, to);
     request.holding.commit(uncover)
@@ -227,7 +231,12 @@ impl Moving<'_> {
                 put_copy(request, caller, &item.to, event(request), (None, found))?;
             }
             None if item.is_plain() && !item.found.stat.is_dir() => {
-                rename_plainly(request, item, event(request), RenameFlags::empty())?;
+                rename_plainly(
+                    request,
+                    std::slice::from_ref(item),
+                    event(request),
+                    RenameFlags::empty(),
+                )?;
                 return Ok(OldName::Gone);
             }
             None => {

@@ -3,7 +3,7 @@
 use std::io;
 
 use super::hold::{hold, unhold};
-use super::replace::{grounds, replacing};
+use super::replace::replacing;
 use super::request::Request;
 use super::slow;
 use crate::content::ReadFile;
@@ -85,7 +85,7 @@ fn put_real(
         };
         let (names, prepared) = (std::slice::from_ref(path), prepared.as_ref());
         let (applied, _) = replacing(request, &[ruling], event, |there| match there {
-            // This fails, since the name is taken.
+            // The name is taken. Asking all the same puts the failure on the record.
             Some(_) if !replaces => Mutation::Make { path, what },
             Some(there) if there.is_dir() && what.shape.is_dir() => {
                 Mutation::Alter { names, change: Alteration::Mode(what.shape.mode) }
@@ -95,7 +95,8 @@ fn put_real(
         })?;
         applied
     } else {
-        record::real(request, &event, Mutation::Make { path, what }, &grounds([ruling]))?
+        let grounds = request.grounds([ruling])?;
+        record::real(request, &event, Mutation::Make { path, what }, &grounds)?
     };
     let (file, stat) = applied.stat()?;
     request.views[view].written.note(&stat);

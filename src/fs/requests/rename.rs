@@ -10,8 +10,7 @@ use super::moving::{Item, follow_moved, move_items, rename_plainly};
 use super::remove::{Recorded, check_removable, pin_if_large, removal_of, rule_leaving, vacate};
 use super::request::Request;
 use super::{secrets, slow, stand_ins};
-use crate::fs::lock::LARGE_FILE;
-use crate::fs::parts::{Access, Caller, ClaimKind, NodeId, Parts, Ruling};
+use crate::fs::parts::{Access, Caller, ClaimKind, LARGE_FILE, NodeId, Parts, Ruling};
 use crate::fs::steps::changes::changed;
 use crate::fs::steps::merge::merge_at;
 use crate::holding::{Found, Overlay, Place, present};
@@ -46,7 +45,7 @@ pub fn rename(
     let op = if is_exchange { Op::Exchange } else { Op::Rename };
     let mut survey = Survey { ends: [from, to], items: Vec::new(), bytes: replaced_size };
     survey.add(request, from, to, source)?;
-    if let (Some(target), true) = (target, is_exchange) {
+    if let Some(target) = target.filter(|_| is_exchange) {
         survey.add(request, to, from, target)?;
     }
     let mut items = survey.items;
@@ -64,9 +63,12 @@ pub fn rename(
     };
     let is_same_file =
         target.is_some_and(|target| target.is_real() && target.stat.id == source.stat.id);
-    let pinned = target.and_then(|target| pin_if_large(request, to, target));
+    let pinned = (
+        target.and_then(|target| pin_if_large(request, to, target)),
+        pin_if_large(request, from, source),
+    );
     let moved = if is_plain && (is_exchange || !is_same_file) {
-        rename_plainly(request, &items[0], event, flags).and_then(|()| {
+        rename_plainly(request, &items, event, flags).and_then(|()| {
             items.retain(|item| !item.found.is_real());
             move_items(request, caller, &mut items, None)
         })
@@ -90,7 +92,7 @@ pub fn rename(
     [from, to].into_iter().for_each(|end| changed(request, origin, end));
     // A merge can put another file in this one's place, so the move has to be complete.
     merge_at(request, to);
-    request.slowly(replaced_size, || drop(pinned));
+    request.slowly(replaced_size + source.stat.stored(), || drop(pinned));
     followed
 }
 
@@ -126,7 +128,7 @@ fn check(
     .map(|()| Checked::Moves)
 }
 
-/// Finds everything that moves, each directory before its contents. It changes nothing.
+/// Finds everything that moves, each directory before its contents. It changes nothing, but takes the claim once the move proves large.
 struct Survey<'a> {
     ends: [&'a RelPath; 2],
     items: Vec<Item>,

@@ -8,7 +8,7 @@ use super::request::Request;
 use super::slow;
 use crate::fs::parts::{Parts, Ruling, ViewId};
 use crate::fs::steps::record;
-use crate::gate::{Applied, Grounds, Mutation};
+use crate::gate::{Applied, Mutation};
 use crate::journal::Event;
 use crate::path::RelPath;
 use crate::tree::Stat;
@@ -18,11 +18,6 @@ use crate::version::{Kind, Version};
 /// operation goes ahead, or a view could never remove a log that the host keeps appending to.
 const RETRIES: usize = 3;
 
-/// The grounds for a change to the paths of these rulings. The gate refuses it if one does not pass.
-pub fn grounds<'a>(rulings: impl IntoIterator<Item = &'a Ruling>) -> Vec<Grounds> {
-    rulings.into_iter().filter_map(Ruling::pass).map(Grounds::Passed).collect()
-}
-
 /// Saves what the real tree has at the first ruling's path, then records `intent` and has the gate
 /// replace or remove it. `mutation` is told what is there. Also returns the attributes of that.
 pub fn replacing<'m>(
@@ -31,13 +26,14 @@ pub fn replacing<'m>(
     mut intent: Event,
     mutation: impl Fn(Option<Stat>) -> Mutation<'m>,
 ) -> io::Result<(Applied, Option<Stat>)> {
-    let (path, grounds) = (rulings[0].path(), grounds(rulings.iter().copied()));
+    let path = rulings[0].path();
     // What was written under this name so far belongs before `intent` on the record.
     slow::record_hashes_within(request, path)?;
     let mut retries = RETRIES;
     loop {
         let stat;
         (stat, intent.old) = save_old(request, rulings[0])?;
+        let grounds = request.grounds(rulings.iter().copied())?;
         let saved = (retries > 0).then_some(stat);
         let result = record::real_unless_changed(request, &intent, mutation(stat), &grounds, saved);
         let is_stale =

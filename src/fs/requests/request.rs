@@ -2,12 +2,15 @@
 
 use std::io;
 use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
 
 use rustix::io::Errno;
 
-use crate::fs::lock::{LARGE_FILE, Locked, Shared};
-use crate::fs::parts::{Access, ClaimId, ClaimKind, NodeId, Parts, ViewId};
+use crate::fs::lock::{Locked, Shared};
+use crate::fs::parts::{Access, ClaimId, ClaimKind, LARGE_FILE, NodeId, Parts, Ruling, ViewId};
+use crate::gate::Grounds;
 use crate::path::RelPath;
+use crate::policy::{Context, Policy};
 
 /// Whether the thread that makes a request may be kept waiting.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -23,6 +26,8 @@ pub struct Request<'a> {
     view: ViewId,
     waiting: Waiting,
     claim: Option<ClaimId>,
+    /// The view's policy when the claim was made.
+    policy: Option<Arc<Policy>>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -40,7 +45,7 @@ impl<'a> Request<'a> {
         view: ViewId,
         waiting: Waiting,
     ) -> io::Result<Self> {
-        let request = Self { locked: shared.lock(), view, waiting, claim: None };
+        let request = Self { locked: shared.lock(), view, waiting, claim: None, policy: None };
         request.check_view().map(|()| request)
     }
 
@@ -62,11 +67,13 @@ impl<'a> Request<'a> {
         access: Access,
         paths: impl Fn(&Parts) -> Vec<RelPath>,
     ) -> io::Result<()> {
+        self.wait_while(|parts| paths(parts).iter().any(|path| parts.claims.block(path, access)))
+    }
+
+    fn wait_while(&mut self, is_claimed: impl Fn(&Parts) -> bool) -> io::Result<()> {
         let view = self.view;
         let is_blocked = |parts: &Parts| {
-            !parts.claims.is_empty()
-                && parts.views.get(view).is_some()
-                && paths(parts).iter().any(|path| parts.claims.block(path, access))
+            !parts.claims.is_empty() && parts.views.get(view).is_some() && is_claimed(parts)
         };
         if !is_blocked(self) {
             return Ok(());
@@ -91,28 +98,87 @@ impl<'a> Request<'a> {
     }
 
     pub(super) fn wait_for_node(&mut self, access: Access, id: NodeId) -> io::Result<()> {
+        self.wait_for_node_and(access, id, |_| None)
+    }
+
+    /// Waits for a node, and for one more path.
+    pub(super) fn wait_for_node_and(
+        &mut self,
+        access: Access,
+        id: NodeId,
+        other: impl Fn(&Parts) -> Option<RelPath>,
+    ) -> io::Result<()> {
         let view = self.view;
-        self.wait_for(access, |parts| names_of(parts, view, id))
+        self.wait_while(|parts| {
+            let mut paths = names_of(parts, view, id).into_iter().chain(other(parts));
+            access == Access::Change && parts.claims.block_node(view, id)
+                || paths.any(|path| parts.claims.block(&path, access))
+        })
     }
 
     /// Says that the request has much to do. It has waited for `paths`, and has changed nothing yet.
+    /// A request has one claim, so a second call does nothing.
+    ///
+    /// From here on [`Self::slowly`] and [`Self::pause`] release the lock. The claimed paths hold
+    /// still meanwhile, but the verdicts on them may not: [`Self::grounds`] sees to that.
     pub(super) fn claim(&mut self, kind: ClaimKind, paths: Vec<RelPath>) -> io::Result<()> {
         if self.waiting == Waiting::Never {
             return Err(io::Error::other(MustWait));
         }
         if self.claim.is_none() {
+            self.policy = Some(self.views[self.view].policy().clone());
             self.claim =
                 Some(self.locked.claims.add(Some(self.view), kind, paths.into_iter().collect()));
         }
         Ok(())
     }
 
-    /// Claims the node's names, if its file is large.
+    /// Claims the node and its names, if its file is large.
     pub(super) fn claim_if_large(&mut self, id: NodeId) -> io::Result<()> {
+        self.claim_if_large_with(id, None)
+    }
+
+    /// As [`Self::claim_if_large`], with one more path.
+    pub(super) fn claim_if_large_with(
+        &mut self,
+        id: NodeId,
+        other: Option<RelPath>,
+    ) -> io::Result<()> {
         if self.views[self.view].nodes.get(id)?.last.stored() <= LARGE_FILE {
             return Ok(());
         }
-        self.claim(ClaimKind::Entries, names_of(self, self.view, id))
+        self.claim(
+            ClaimKind::Entries,
+            names_of(self, self.view, id).into_iter().chain(other).collect(),
+        )?;
+        // An open file may have no name, and can still be written.
+        self.claim.into_iter().for_each(|claim| self.locked.claims.add_node(claim, id));
+        Ok(())
+    }
+
+    /// The grounds for a change to the paths of these rulings. The gate refuses it if one does not
+    /// pass. Use them before the lock is next released.
+    ///
+    /// While a large request was outside the lock, an approval, a commit or an edit on the host may
+    /// have named one of its paths, or a hint may have made its view stricter. It then fails with
+    /// `ESTALE`, and the next attempt is judged afresh.
+    pub(super) fn grounds<'r>(
+        &mut self,
+        rulings: impl IntoIterator<Item = &'r Ruling>,
+    ) -> io::Result<Vec<Grounds>> {
+        let passes = Vec::from_iter(rulings.into_iter().filter_map(Ruling::pass));
+        if let Some(before) = &self.policy {
+            let is_new_policy = !Arc::ptr_eq(before, self.views[self.view].policy());
+            self.locked.follow_names();
+            let around = self.judge.surroundings(&self.holding);
+            for pass in &passes {
+                let is_in_doubt = is_new_policy || around.named(pass.path()).is_some();
+                if is_in_doubt && !self.rule(self.view, pass.path(), pass.shape())?.passes() {
+                    return Err(Errno::STALE.into());
+                }
+            }
+        }
+        Ok(passes.into_iter().map(Grounds::Passed).collect())
     }
 
     pub(super) fn has_claim(&self) -> bool {
@@ -133,13 +199,15 @@ impl<'a> Request<'a> {
 }
 
 /// Every name under which a change to the node would show.
-pub(super) fn names_of(parts: &Parts, view: ViewId, id: NodeId) -> Vec<RelPath> {
+fn names_of(parts: &Parts, view: ViewId, id: NodeId) -> Vec<RelPath> {
     let Ok(node) = parts.views[view].nodes.get(id) else { return Vec::new() };
     let objects =
         [Some(node.backing), node.written_file()].into_iter().filter_map(|file| file?.object());
     let held = objects.filter_map(|object| parts.holding.object(object).ok());
     let held_names = held.flat_map(|object| &object.names).map(|(_, path)| path);
-    node.paths.iter().chain(held_names).cloned().collect()
+    // The host may have moved the file to a name that the kernel has not asked for.
+    let moved = node.paths.is_empty().then(|| parts.locate(view, id).ok()?.0).flatten();
+    node.paths.iter().chain(held_names).cloned().chain(moved).collect()
 }
 
 impl Drop for Request<'_> {

@@ -3,8 +3,7 @@
 use std::io;
 
 use super::follow::let_go;
-use crate::fs::lock::LARGE_FILE;
-use crate::fs::parts::{Access, Parts};
+use crate::fs::parts::{Access, LARGE_FILE, Parts};
 use crate::holding::{Backing, Entry, ObjectId};
 use crate::path::RelPath;
 use crate::tree::Stat;

@@ -7,7 +7,7 @@ use super::hashes::record_hash;
 use super::merge::{is_merged, merge};
 use super::record;
 use super::redundant::{Tidied, drop_if_redundant};
-use crate::fs::parts::{Access, Parts, ViewId};
+use crate::fs::parts::{Access, Parts, Postponed, ViewId};
 use crate::gate::{Content, Grounds, Inert, Mutation, Swap};
 use crate::holding::Backing;
 use crate::journal::{Event, Op};
@@ -37,6 +37,9 @@ pub fn tidy_path(parts: &mut Parts, view: ViewId, path: &RelPath) -> io::Result<
     if parts.overlay(side).own_entry(path).is_none_or(|entry| entry.details.private) {
         return Ok(());
     }
+    if postpone_if_claimed(parts, view, path) {
+        return Ok(());
+    }
     if is_merged(parts, side, path) {
         return merge(parts, side, path);
     }
@@ -46,8 +49,17 @@ pub fn tidy_path(parts: &mut Parts, view: ViewId, path: &RelPath) -> io::Result<
     land_if_inert(parts, view, path)
 }
 
+/// Returns whether a claim is in the way. [`tidy_path`] then runs when that has ended.
+fn postpone_if_claimed(parts: &mut Parts, view: ViewId, path: &RelPath) -> bool {
+    let is_claimed = parts.claims.block(path, Access::Tidy);
+    if is_claimed {
+        parts.claims.postpone(Postponed::Tidying(view, path.clone()));
+    }
+    is_claimed
+}
+
 pub fn land_if_inert(parts: &mut Parts, view: ViewId, path: &RelPath) -> io::Result<()> {
-    if parts.views.get(view).is_none() || parts.claims.block(path, Access::Tidy) {
+    if parts.views.get(view).is_none() || postpone_if_claimed(parts, view, path) {
         return Ok(());
     }
     let Some(proof) = prove_inert(parts, view, path)? else { return Ok(()) };
@@ -94,7 +106,7 @@ fn prove_inert(parts: &Parts, view: ViewId, path: &RelPath) -> io::Result<Option
     }
     // The rules may have changed since the file was first held.
     let ruling = parts.rule(view, path, shape)?;
-    let (Some(inspector), true) = (policy.inspect(ruling.rule()), ruling.is(Verdict::Hold)) else {
+    let Some(inspector) = policy.inspect(ruling.rule()).filter(|_| ruling.is(Verdict::Hold)) else {
         return Ok(None);
     };
     // Alone, a lock file would not match the manifest that the host has.

@@ -104,8 +104,13 @@ fn sync_one(job: &mut Job, dir: &RelPath, adoption: Adoption) -> Result<Report, 
     adopt::adopt(job, &judge, dir)?;
     removal::remove_spent_work_trees(job, &judge, dir);
 
-    // What a landing commit names is kept until the judge knows that its branch has moved.
-    let _names = job.keep_names([]);
+    // While branches move, all that is named now stays named. `CommitJudge` adds what a landing
+    // commit names. Both last until the judge has heard that the tips have moved.
+    let mut parts = job.lock();
+    parts.follow_names();
+    let named = parts.judge.names.references().clone();
+    drop(parts);
+    let _names = job.keep_names([named]);
     let compared = compare(job, &judge, dir);
     let mut parts = job.lock();
     if compared.as_ref().map_or(true, |(report, _)| report.moved) {
