@@ -7,6 +7,7 @@ BY_USER := agent_config:: agent_login:: container:: deciding:: failures:: gate::
 	persistence:: posix:: recorded:: secrets:: signatures:: stand_ins:: undo:: unread::
 # The mounted tests spend much of their time waiting.
 export RUST_TEST_THREADS ?= 3
+export RUSTDOC ?= $(CURDIR)/.ci/rustdoc
 
 .PHONY: build demo test test-tools soak audit bench fuzz install-check lint packages
 

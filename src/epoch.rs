@@ -1,7 +1,8 @@
 //! Ends every open file's right to write when something happens that could change a verdict.
 //!
-//! Three parts advance the epoch, each inside its own methods: the gate when it changes a name, the
-//! holding area when it commits, and the judge when the rules or what they depend on change.
+//! Four parts advance the epoch, each inside its own methods: the gate for each recorded mutation,
+//! the holding area when it commits, the judge when what the rules depend on changes, and the views
+//! when one gets another policy. A landing runs outside the core's lock, and does not advance it.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -36,5 +37,22 @@ impl Lease {
 
     pub fn is_valid(&self) -> bool {
         self.epoch.0.load(Ordering::Relaxed) == self.granted_in
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_clone_of_the_epoch_ends_every_lease_for_good() {
+        let epoch = Epoch::default();
+        let (lease, shared) = (epoch.lease(), epoch.clone());
+        assert!(lease.is_valid());
+        shared.advance();
+        let renewed = lease.renewed();
+        assert!(!lease.is_valid() && renewed.is_valid());
+        epoch.advance();
+        assert!(!renewed.is_valid());
     }
 }

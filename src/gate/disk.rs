@@ -14,7 +14,7 @@ use crate::git::{GitAction, GitWrite};
 use crate::path::RelPath;
 use crate::tree::{
     Alteration, Blueprint, DIRECTORY, ExternalGit, Owner, Root, Stat, Tree, When, is_absence,
-    open_beneath, open_dir, split, temp_name, timestamps,
+    open_beneath, open_beneath_for_gate, open_dir, split, temp_name, timestamps,
 };
 use crate::version::Kind;
 
@@ -99,7 +99,7 @@ impl Disk {
 
     fn open(&self, path: &RelPath, flags: OFlags) -> io::Result<File> {
         let (root, rest) = self.place_of(path, ExternalGit::place_of_inode)?;
-        open_beneath(&self.roots[root as usize], rest, flags)
+        open_beneath_for_gate(&self.roots[root as usize], rest, flags)
     }
 
     /// A descriptor for [`Self::alter`].
@@ -189,11 +189,7 @@ impl Disk {
     }
 
     /// Gives `names` a copy of their own, if their file `inode` has other names too.
-    pub fn part_from_other_names(
-        &self,
-        names: &[RelPath],
-        inode: &File,
-    ) -> io::Result<Option<File>> {
+    pub fn copy_if_shared(&self, names: &[RelPath], inode: &File) -> io::Result<Option<File>> {
         let stat = Stat::of(inode)?;
         if stat.is_dir() || stat.nlink as usize <= names.len() {
             return Ok(None);

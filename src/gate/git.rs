@@ -13,6 +13,7 @@ use crate::git::{GitAction, GitGate, GitWrite};
 use crate::journal::{Event, Op};
 use crate::path::RelPath;
 use crate::policy::Verdict;
+use crate::tree::is_temp_name;
 use crate::version::Kind;
 
 /// The rule in the records of what holdfs itself writes in a git directory.
@@ -35,6 +36,7 @@ pub struct GitWrites<'a> {
     gate: &'a Gate,
     /// Adds to a record who it is for.
     complete: &'a dyn Fn(Event) -> Event,
+    /// Some record has been written. Which write it stands for is left to `git/`.
     has_record: Cell<bool>,
 }
 
@@ -71,6 +73,21 @@ enum Written {
     LockOrTemporary,
 }
 
+/// Whether the temporary file that the write replaces, removes or moves has a name of holdfs's.
+fn has_own_temp(write: &GitWrite) -> bool {
+    match write.action() {
+        GitAction::Place { temp, .. } | GitAction::RemoveTemporary(temp) => {
+            temp.starts_with(".holdfs-") && !temp.contains('/')
+        }
+        GitAction::MoveFrom(temp) => {
+            // Git's own prefix may come first.
+            let own = temp.name().rsplit(|&byte| byte == b'_').next();
+            temp.starts_with(write.git_dir()) && own.is_some_and(is_temp_name)
+        }
+        _ => true,
+    }
+}
+
 /// `None` if the write is not to git's data.
 fn classify(write: &GitWrite) -> Option<Written> {
     let inside = write.path().strip_prefix(write.git_dir())?;
@@ -79,8 +96,10 @@ fn classify(write: &GitWrite) -> Option<Written> {
         [b"worktrees", _, rest @ ..] => rest,
         all => all,
     };
+    let is_linked = write.path().names().rev().nth(2) == Some(b"worktrees");
     let is_lock = inside.name().ends_with(b".lock");
     let is_data = match (write.action(), names) {
+        _ if !has_own_temp(write) => false,
         (GitAction::Make(what), _) if what.shape.is_dir() => true,
         (GitAction::Remove(Kind::Dir), [b"refs" | b"logs", ..]) => true,
         (GitAction::RemoveTemporary(_), _) => return Some(Written::LockOrTemporary),
@@ -95,6 +114,9 @@ fn classify(write: &GitWrite) -> Option<Written> {
         // `objects/info/alternates` would have git read objects from anywhere.
         (_, [b"objects", b"info", ..]) => false,
         (_, [b"objects" | b"refs" | b"logs", _, ..] | [b"lfs", b"objects" | b"tmp", _, ..]) => true,
+        // `commondir` would have git read its configuration from anywhere.
+        (GitAction::Place { what, .. }, [b"commondir"]) => is_linked && what.text == b"../..\n",
+        (GitAction::Place { .. }, [b"commondir.lock" | b"gitdir" | b"gitdir.lock"]) => is_linked,
         (_, [name]) => matches!(
             name.strip_suffix(b".lock").unwrap_or(name),
             b"HEAD"
@@ -104,8 +126,6 @@ fn classify(write: &GitWrite) -> Option<Written> {
                 | b"MERGE_MSG"
                 | b"MERGE_MODE"
                 | b"AUTO_MERGE"
-                | b"commondir"
-                | b"gitdir"
         ),
         _ => false,
     };

@@ -2,20 +2,25 @@
 
 use std::collections::{HashMap, HashSet};
 
+use rustix::fs::RenameFlags;
+
 use super::mutation::Mutation;
 use super::proofs::{Inert, Merged, NewRepository, Pointer};
+use super::transition::{Transition, is_for_existing, is_judged_as};
 use crate::git::{Checkout, SpentWorkTree};
 use crate::holding::Approval;
 use crate::path::RelPath;
 use crate::policy::Pass;
-use crate::tree::{Alteration, is_temp_name};
+use crate::tree::{Alteration, Stat, is_temp_name};
 use crate::version::{Shape, Version};
 
-/// Each variant holds a value with private fields, which only its checker can make. The threat
-/// model has a row for each.
+/// Each variant but the last holds a value with private fields, which only one function makes. The
+/// gate trusts what that function was given: the policy, the typed id, the two ends of a pointer. A
+/// value can serve for more than one permit. The threat model has a row for each.
 pub enum Grounds {
     /// The policy gave this path and shape the verdict `pass`. It covers a view's own write, a held
-    /// file that has lost the mode for which it was held, and a step of `undo`.
+    /// file that has lost the mode for which it was held, and a step of `undo`. It does not expire
+    /// when the rules change, so its caller asks the policy just before it asks the gate.
     Passed(Pass),
     /// A person typed the id of a change. It covers the versions that the id was made from.
     Approved(Approval),
@@ -35,7 +40,7 @@ pub enum Grounds {
     GitData(GitData),
     /// A crash interrupted a landing, whose grounds were checked before its plan was saved.
     Recovery(SavedPlan),
-    /// holdfs removes a temporary file or a lock that it made itself.
+    /// holdfs removes its own temporary file or lock. The gate checks the name or the text.
     OwnFile,
 }
 
@@ -44,15 +49,6 @@ pub struct GitData(pub(super) ());
 
 /// Made only by [`super::Gate::resume`], for the plan that it has read.
 pub struct SavedPlan(pub(super) ());
-
-/// One path's change from one version to another.
-pub(super) type Step<'a> = (&'a RelPath, Option<Version>, Option<Version>);
-
-/// A new directory may inherit the setgid bit, which the policy does not look at.
-fn is_judged_as(judged: Shape, made: Shape) -> bool {
-    let ignored = if made.is_dir() { libc::S_ISGID } else { 0 };
-    judged.kind == made.kind && judged.mode | ignored == made.mode | ignored
-}
 
 impl Grounds {
     fn pass_for(&self, path: &RelPath) -> Option<&Pass> {
@@ -71,7 +67,7 @@ impl Grounds {
         }
     }
 
-    fn allows(&self, step @ (path, from, to): Step) -> bool {
+    fn allows(&self, edit @ (path, from, to): Transition) -> bool {
         match self {
             Self::Passed(pass) => {
                 // What arrives is judged as it is. What only leaves is judged as an existing file.
@@ -79,11 +75,11 @@ impl Grounds {
                 pass.path() == path && shape.is_some_and(|shape| is_judged_as(pass.shape(), shape))
             }
             Self::Approved(approval) => approval.covers(path, from, to),
-            Self::Inert(inert) => inert.covers(step),
-            Self::Merged(merged) => merged.covers(step),
+            Self::Inert(inert) => inert.covers(edit),
+            Self::Merged(merged) => merged.covers(edit),
             Self::CheckedOut(checkout) => checkout.covers(path, from, to),
-            Self::NewRepository(repository) => repository.covers(step),
-            Self::Pointer(pointer) => pointer.covers(step),
+            Self::NewRepository(repository) => repository.covers(edit),
+            Self::Pointer(pointer) => pointer.covers(edit),
             Self::SpentWorkTree(spent) => to.is_none() && spent.covers_removal(path, from),
             Self::Recovery(_) => true,
             Self::GitData(_) | Self::OwnFile => false,
@@ -114,10 +110,12 @@ pub(super) fn cover(grounds: &[Grounds], mutation: &Mutation) -> bool {
             passes(from) && passes(to)
         }
         Mutation::Swap { swap, lock } => {
-            let is_merged = |one: &Grounds| matches!(one, Grounds::Merged(_));
-            grounds.iter().any(|one| {
-                one.allows((swap.path, swap.from, swap.to)) && (lock.is_none() || is_merged(one))
-            })
+            let may_lock = |one: &Grounds| {
+                lock.is_none_or(
+                    |lock| matches!(one, Grounds::Merged(merged) if merged.has_lock(lock)),
+                )
+            };
+            grounds.iter().any(|one| one.allows((swap.path, swap.from, swap.to)) && may_lock(one))
         }
         Mutation::OpenUnreadable { path } => passes(path),
         Mutation::Unlock { .. } => is_own_file,
@@ -125,20 +123,61 @@ pub(super) fn cover(grounds: &[Grounds], mutation: &Mutation) -> bool {
     }
 }
 
-/// Whether `grounds` cover each step of a landing. A directory may come or go with a covered path
+/// Whether the verdicts are on the file that the mutation changes, removes or gives a name, as that
+/// file is now. One that is absent makes the mutation fail by itself. What a new file displaces, and
+/// what moves along inside a directory, is for the caller to judge.
+pub(super) fn fit_real_file(
+    grounds: &[Grounds],
+    mutation: &Mutation,
+    stat: impl Fn(&RelPath) -> Option<Stat>,
+) -> bool {
+    let passes_as = |name: &RelPath, shape| {
+        let mut passes = grounds.iter().filter_map(|one| one.pass_for(name));
+        passes.any(|pass| is_for_existing(pass, shape))
+    };
+    let passes_at = |path: &RelPath, names: &[&RelPath]| {
+        stat(path).is_none_or(|real| names.iter().all(|name| passes_as(name, real.shape)))
+    };
+    match mutation {
+        Mutation::Alter { names, .. } | Mutation::Open { names, .. } => {
+            let Some(Stat { id, mut shape, .. }) = stat(&names[0]) else { return true };
+            if let Mutation::Alter { change: Alteration::Mode(mode), .. } = mutation {
+                shape.mode = *mode;
+            }
+            // The count of `names` tells whether the file has others, so each must be a further link.
+            let is_further_link = |at: usize| {
+                !names[..at].contains(&names[at])
+                    && stat(&names[at]).is_some_and(|link| link.id == id)
+            };
+            (1..names.len()).all(is_further_link) && names.iter().all(|name| passes_as(name, shape))
+        }
+        Mutation::Remove { path, .. } => {
+            matches!(grounds, [Grounds::OwnFile]) || passes_at(path, &[path])
+        }
+        Mutation::Rename { from, to, flags } if flags.contains(RenameFlags::EXCHANGE) => {
+            passes_at(from, &[from, to]) && passes_at(to, &[from, to])
+        }
+        Mutation::Rename { from, to, .. } | Mutation::Link { from, to } => {
+            passes_at(from, &[from, to])
+        }
+        _ => true,
+    }
+}
+
+/// Whether `grounds` cover each edit of a landing. A directory may come or go with a covered path
 /// that is beneath it. It goes only if it is empty by then.
 pub(super) fn cover_landing<'a>(
     grounds: &[Grounds],
-    steps: impl Iterator<Item = Step<'a>>,
+    edits: impl Iterator<Item = Transition<'a>>,
 ) -> bool {
     let mut by_path: HashMap<Option<&RelPath>, Vec<&Grounds>> = HashMap::new();
     grounds.iter().for_each(|one| by_path.entry(one.path()).or_default().push(one));
-    let (covered, others): (Vec<Step>, Vec<Step>) = steps.partition(|step| {
-        let candidates = [Some(step.0), None].into_iter().filter_map(|key| by_path.get(&key));
-        candidates.flatten().any(|one| one.allows(*step))
+    let (covered, others): (Vec<Transition>, Vec<Transition>) = edits.partition(|edit| {
+        let candidates = [Some(edit.0), None].into_iter().filter_map(|key| by_path.get(&key));
+        candidates.flatten().any(|one| one.allows(*edit))
     });
-    let around: HashSet<&[u8]> = covered.iter().flat_map(|step| step.0.ancestor_bytes()).collect();
-    others.into_iter().all(|step| match step {
+    let around: HashSet<&[u8]> = covered.iter().flat_map(|edit| edit.0.ancestor_bytes()).collect();
+    others.into_iter().all(|edit| match edit {
         (path, None, Some(dir)) | (path, Some(dir), None) => {
             dir.is_dir() && around.contains(path.as_bytes())
         }

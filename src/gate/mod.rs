@@ -1,16 +1,20 @@
 //! The only code that can change the real tree.
 //!
-//! Every change takes the same three steps:
+//! A change takes three steps:
 //!
 //! 1. The caller describes one [`Mutation`], and brings its [`Grounds`]: a verdict or a proof.
 //! 2. [`Gate::permit`] checks that the grounds cover exactly that mutation, and writes its record.
 //! 3. [`Permit::apply`] makes the change, and uses the permit up.
 //!
+//! A landing takes the same steps for many paths, with [`Gate::permit_landing`]. One record stands
+//! for several writes to git's data. Locks, temporary files and [`Gate::open_despite_mode`] have no
+//! record: the threat model lists every such change.
+//!
 //! Read the files in this order:
 //!
 //! | File | Has |
 //! |---|---|
-//! | `grounds.rs` | Every reason for which the real tree may change, and what each one covers |
+//! | `grounds.rs`, `transition.rs` | Every reason for which the real tree may change, and what each one covers |
 //! | `proofs.rs` | The checks behind the grounds that need no person |
 //! | `mutation.rs`, `permit.rs` | What can be asked for, and the one way to get it |
 //! | `writer.rs`, `locks.rs` | The two kinds of open file that have a writable descriptor |
@@ -20,6 +24,8 @@
 
 #![expect(clippy::disallowed_methods, reason = "owns the real tree, and the plan of a landing")]
 
+#[cfg(doctest)]
+mod bypasses;
 mod disk;
 mod git;
 mod grounds;
@@ -31,7 +37,8 @@ mod plan;
 mod proofs;
 mod swap;
 #[cfg(test)]
-mod tests;
+pub mod tests;
+mod transition;
 mod writer;
 
 pub use disk::Prepared;
@@ -47,8 +54,3 @@ pub use swap::{Content, Swap};
 #[cfg(test)]
 pub use tests::Bench;
 pub use writer::{Right, Writer};
-
-/// The ways round the gate that must not compile.
-#[cfg(doctest)]
-#[doc = include_str!("../../tests/bypasses.md")]
-struct Bypasses;

@@ -84,6 +84,14 @@ impl<'a> Mutation<'a> {
             Self::Git(write) => write.path(),
         }
     }
+
+    /// The name from which it moves or links, which its record must have too.
+    pub(super) fn source(&self) -> Option<&'a RelPath> {
+        match self {
+            Self::Rename { from, .. } | Self::Link { from, .. } => Some(from),
+            _ => None,
+        }
+    }
 }
 
 /// What a mutation has left open.

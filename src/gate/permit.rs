@@ -33,8 +33,9 @@ pub struct Gate {
     epoch: Epoch,
 }
 
-/// The right to make one mutation, once. It has the journal's lock, so the last record is the only
-/// one that a crash can leave half done, and the record of a failure comes right after it.
+/// The right to make one mutation, once. It has the journal's lock, so no other record comes
+/// between its own and its change, or the record of its failure. Landings and git's writes do not
+/// keep that lock, and have their own ways to recover from a crash.
 #[must_use]
 pub struct Permit<'a> {
     gate: &'a Gate,
@@ -73,6 +74,7 @@ impl Gate {
     }
 
     /// Checks the grounds, and writes `record`. Nothing happens unless the journal has taken that.
+    /// It fails with `ESTALE` if a verdict is not on the file that is there now.
     pub fn permit<'a>(
         &'a self,
         mutation: Mutation<'a>,
@@ -80,8 +82,16 @@ impl Gate {
         record: &'a Event,
     ) -> io::Result<Permit<'a>> {
         let permit = self.permit_unrecorded(mutation, grounds)?;
-        if record.path.as_ref() != Some(permit.mutation.path()) {
-            return Err(groundless(permit.mutation.path()));
+        let (mutation, tree) = (&permit.mutation, self.disk.tree());
+        let names_source = mutation.source().is_none_or(|from| record.from.as_ref() == Some(from));
+        if record.path.as_ref() != Some(mutation.path()) || !names_source {
+            return Err(groundless(mutation.path()));
+        }
+        // The quick answer may be a few milliseconds old, so only the slow one can refuse.
+        if !grounds::fit_real_file(grounds, mutation, |path| tree.stat_quickly(path).ok()?)
+            && !grounds::fit_real_file(grounds, mutation, |path| tree.stat(path).ok()?)
+        {
+            return Err(rustix::io::Errno::STALE.into());
         }
         let mut journal = self.journal.lock();
         let seq = journal.append(record)?;
@@ -265,7 +275,7 @@ fn act(
             opened(path, disk.place(path, what, prepared, confirm)?.into(), what.shape.kind)
         }
         Mutation::Open { names, id, earlier } => {
-            if let Some(copy) = disk.part_from_other_names(names, &disk.inode(&names[0])?)? {
+            if let Some(copy) = disk.copy_if_shared(names, &disk.inode(&names[0])?)? {
                 return Ok(Applied {
                     is_copy: true,
                     ..opened(&names[0], copy.into(), Kind::File)?
@@ -283,7 +293,7 @@ fn act(
         }
         Mutation::Alter { names, change } => {
             let inode = disk.inode(&names[0])?;
-            let copy = disk.part_from_other_names(names, &inode)?;
+            let copy = disk.copy_if_shared(names, &inode)?;
             let (is_copy, file) = (copy.is_some(), copy.unwrap_or(inode));
             disk.alter(&file, change)?;
             Ok(Applied { file: Some(file.into()), is_copy, ..Applied::default() })

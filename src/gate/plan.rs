@@ -5,7 +5,7 @@ use std::io;
 
 use serde::{Deserialize, Serialize};
 
-use super::grounds;
+use super::transition::Transition;
 use crate::holding::{Edit, ObjectId};
 use crate::path::RelPath;
 use crate::store::Store;
@@ -17,8 +17,20 @@ const FORMAT: u32 = 1;
 /// The shape and owner of what a view holds at a path, if it holds anything there.
 pub type HeldAttributes<'a> = &'a dyn Fn(&RelPath) -> Option<(Shape, Owner)>;
 
-#[derive(Debug, Serialize, Deserialize)]
+/// It must not be `Deserialize`, or anybody could make one whose steps are not its edits.
+#[derive(Debug, Serialize)]
+#[serde(transparent)]
 pub struct Plan {
+    saved: Saved,
+    /// What it was made from. The grounds are checked against these. The steps add only what an edit
+    /// needs of the directories above it: that they exist, and are writable for the time being.
+    #[serde(skip)]
+    edits: Vec<(RelPath, Option<Version>, Option<Version>)>,
+}
+
+/// What is on disk while a plan runs.
+#[derive(Debug, Serialize, Deserialize)]
+struct Saved {
     version: u32,
     /// The id of the change, or another name for messages.
     change: String,
@@ -27,9 +39,6 @@ pub struct Plan {
     paths: Vec<RelPath>,
     temp: String,
     steps: Vec<Step>,
-    /// What it was made from. The grounds are checked against these.
-    #[serde(skip)]
-    edits: Vec<(RelPath, Option<Version>, Option<Version>)>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -87,22 +96,23 @@ impl Plan {
             }
             by_path.insert(path.clone(), step);
         }
-        Ok(Self {
+        let saved = Saved {
             version: FORMAT,
             change: String::new(),
             side,
             paths: edits.iter().map(|edit| edit.path.clone()).collect(),
             temp: temp_name()?,
             steps: in_order(by_path.into_values()),
-            edits: edits.iter().map(|edit| (edit.path.clone(), edit.old, edit.new)).collect(),
-        })
+        };
+        let edits = edits.iter().map(|edit| (edit.path.clone(), edit.old, edit.new)).collect();
+        Ok(Self { saved, edits })
     }
 
     /// It settles no entry. Each path gets the owner of what is there, or of the nearest directory.
     pub(super) fn from_store(tree: &Tree, store: &Store, edits: &[Edit]) -> io::Result<Self> {
         let mut plan = Self::of_held(tree, store, Side::SHARED, edits, &|_| None)?;
-        plan.paths.clear();
-        for step in &mut plan.steps {
+        plan.saved.paths.clear();
+        for step in &mut plan.saved.steps {
             let mut around = (0..=step.path.depth()).rev().map(|depth| step.path.prefix(depth));
             let nearest = around.find_map(|path| tree.stat(&path).ok()?);
             step.owner = nearest.map_or(step.owner, |stat| stat.owner);
@@ -113,55 +123,56 @@ impl Plan {
 
     /// `None` for a format that this release does not know.
     pub(super) fn parse(json: &[u8]) -> Option<Self> {
-        let plan =
-            serde_json::from_slice::<Self>(json).ok().filter(|plan| plan.version == FORMAT)?;
-        let edits = plan.steps.iter().map(|step| (step.path.clone(), step.from, step.to)).collect();
-        Some(Self { edits, ..plan })
+        let saved = serde_json::from_slice::<Saved>(json).ok()?;
+        let edits =
+            saved.steps.iter().map(|step| (step.path.clone(), step.from, step.to)).collect();
+        (saved.version == FORMAT).then_some(Self { saved, edits })
     }
 
     /// Makes each read-only directory writable for as long as its names change.
     fn open_directories(&mut self, tree: &Tree) -> io::Result<()> {
         let is_dir = |version: Option<Version>| version.is_some_and(Version::is_dir);
-        let renaming = self.steps.iter().filter(|step| !(is_dir(step.from) && is_dir(step.to)));
+        let renaming =
+            self.saved.steps.iter().filter(|step| !(is_dir(step.from) && is_dir(step.to)));
         for path in renaming.map(|step| step.path.parent()).collect::<BTreeSet<_>>() {
             let dir = tree.stat(&path)?.filter(|dir| dir.is_dir() && dir.shape.mode & 0o200 == 0);
             let Some(Stat { shape, owner, .. }) = dir else { continue };
             let [shut, open] = [shape.mode, shape.mode | 0o200]
                 .map(|mode| Some(Version::of(Shape { mode, ..shape }, b"")));
             let chmod = |from, to| Step { path: path.clone(), from, to, object: None, owner };
-            match self.steps.iter_mut().find(|step| step.path == path) {
+            match self.saved.steps.iter_mut().find(|step| step.path == path) {
                 Some(own) => own.from = open,
-                None => self.steps.push(chmod(open, shut)),
+                None => self.saved.steps.push(chmod(open, shut)),
             }
-            self.steps.insert(0, chmod(shut, open));
+            self.saved.steps.insert(0, chmod(shut, open));
         }
         Ok(())
     }
 
     pub fn name(&self) -> &str {
-        &self.change
+        &self.saved.change
     }
 
     pub(super) fn set_name(&mut self, name: String) {
-        self.change = name;
+        self.saved.change = name;
     }
 
     /// The layer and the paths of the entries that it settles.
     pub fn entries(&self) -> (Side, &[RelPath]) {
-        (self.side, &self.paths)
+        (self.saved.side, &self.saved.paths)
     }
 
-    pub(super) fn edits(&self) -> impl Iterator<Item = grounds::Step<'_>> {
+    pub(super) fn edits(&self) -> impl Iterator<Item = Transition<'_>> {
         self.edits.iter().map(|(path, from, to)| (path, *from, *to))
     }
 
     pub(super) fn steps(&self) -> &[Step] {
-        &self.steps
+        &self.saved.steps
     }
 
     /// The temporary name for one of its swaps.
     pub(super) fn temp(&self, suffix: impl std::fmt::Display) -> String {
-        format!("{}-{suffix}", self.temp)
+        format!("{}-{suffix}", self.saved.temp)
     }
 }
 

@@ -6,11 +6,11 @@ use std::ffi::OsStr;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 
-use super::grounds::Step;
+use super::transition::Transition;
 use crate::git_pointer;
 use crate::holding::Edit;
 use crate::path::RelPath;
-use crate::policy::{Inspector, Merge};
+use crate::policy::{Context, Inspector, Merge, Policy, Verdict};
 use crate::version::{Kind, Shape, Version};
 
 /// A file's shape and its whole content.
@@ -29,19 +29,24 @@ pub struct Inert {
 }
 
 impl Inert {
+    /// The inspector is that of the rule which holds `path`. Another would not know what runs there.
     pub fn prove(
-        inspector: Inspector,
+        policy: &Policy,
+        around: &dyn Context,
         path: &RelPath,
         old: Option<Text>,
         new: Text,
     ) -> Option<Self> {
         let (old_shape, (shape, content)) = (old.map(|(shape, _)| shape), new);
+        let decision = policy.judge(path, shape, around);
+        let inspector = policy.inspect(decision.rule())?;
         // Only the permission bits that a umask takes away may differ.
         let keeps_mode = old_shape
             .is_none_or(|old| old.kind == Kind::File && (old.mode ^ shape.mode) & !0o066 == 0);
         let has_plain_mode =
             shape.mode & !inspector.allowed_mode() == 0 || old_shape == Some(shape);
-        let is_inert = shape.kind == Kind::File
+        let is_inert = decision.verdict() == Verdict::Hold
+            && shape.kind == Kind::File
             && keeps_mode
             && has_plain_mode
             && inspector.is_inert(path, old.map(|(_, content)| content), content);
@@ -54,7 +59,7 @@ impl Inert {
         self.inspector.makes_directory(&self.path) && shape.is_dir() && shape.mode & !0o2775 == 0
     }
 
-    pub(super) fn covers(&self, (path, from, to): Step) -> bool {
+    pub(super) fn covers(&self, (path, from, to): Transition) -> bool {
         let makes_directory = *path == self.path.parent()
             && from.is_none()
             && to.is_some_and(|dir| self.may_make_directory(dir.shape()));
@@ -65,6 +70,7 @@ impl Inert {
 /// The real file with the inert edits of a held one.
 pub struct Merged {
     path: RelPath,
+    lock: Option<RelPath>,
     old: Option<Version>,
     new: Version,
 }
@@ -87,14 +93,19 @@ impl Merged {
         let changed = merge.real.as_deref().filter(|merged| Some(*merged) != real_content);
         let proof = changed.map(|merged| Self {
             path: path.clone(),
+            lock: inspector.lock(path),
             old: real.map(version_of),
             new: Version::of(shape.unwrap_or(held_shape), merged),
         });
         Some((merge, proof))
     }
 
-    pub(super) fn covers(&self, step: Step) -> bool {
-        step == (&self.path, self.old, Some(self.new))
+    pub(super) fn has_lock(&self, lock: &RelPath) -> bool {
+        self.lock.as_ref() == Some(lock)
+    }
+
+    pub(super) fn covers(&self, edit: Transition) -> bool {
+        edit == (&self.path, self.old, Some(self.new))
     }
 }
 
@@ -133,7 +144,7 @@ impl NewRepository {
         Ok(Some(Self(cleared)))
     }
 
-    pub(super) fn covers(&self, (path, from, to): Step) -> bool {
+    pub(super) fn covers(&self, (path, from, to): Transition) -> bool {
         from.is_none() && to.is_some() && self.0.get(path) == to.as_ref()
     }
 }
@@ -160,7 +171,7 @@ impl Pointer {
         &self.text
     }
 
-    pub(super) fn covers(&self, (path, from, to): Step) -> bool {
+    pub(super) fn covers(&self, (path, from, to): Transition) -> bool {
         let is_pointer =
             |new: Version| new.kind == Kind::File && new == Version::of(new.shape(), &self.text);
         *path == self.path && from.is_none() && to.is_some_and(is_pointer)

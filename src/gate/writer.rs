@@ -1,12 +1,14 @@
 //! A real file that a view has open for writing. The descriptor carries no lasting right: each
 //! write is checked against where the file is now.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io;
 use std::sync::Arc;
 
 use rustix::io::Errno;
 
+use super::transition::is_for_existing;
 use crate::content::{ContentChange, ReadFile};
 use crate::epoch::Lease;
 use crate::path::RelPath;
@@ -57,10 +59,14 @@ impl Writer {
 
     /// Goes on under the record that opened the file, given a new verdict on each of its names.
     pub fn renew(&self, passes: &[Pass]) -> Option<Self> {
-        let has_file = |pass: &Pass| self.file_if_at(pass.path()).is_some();
+        let has_file = |pass: &Pass| {
+            let stat = self.tree.stat(pass.path()).ok().flatten();
+            stat.is_some_and(|stat| stat.id == self.identity.0 && is_for_existing(pass, stat.shape))
+        };
+        let names: HashSet<_> = passes.iter().map(Pass::path).collect();
         let path = passes.first()?.path();
         let renewed = Self::new(&self.tree, path, self.file.clone(), self.lease.renewed()).ok()?;
-        let has_all_names = renewed.identity.1 as usize <= passes.len();
+        let has_all_names = renewed.identity.1 as usize <= names.len();
         (has_all_names && passes.iter().all(has_file)).then_some(renewed)
     }
 

@@ -95,3 +95,29 @@ fn committed(
     };
     paths.iter().map(version).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::gate::{Bench, Grounds};
+
+    #[test]
+    fn a_spent_work_tree_covers_only_the_removal_of_what_is_committed() {
+        let (bench, top) = (Bench::new(), &RelPath::root());
+        ["w/.envrc", "w/Makefile", ".envrc"].iter().for_each(|name| bench.write(name, "kept"));
+        let kept = bench.edit("w/.envrc", Some("kept"), None);
+        let committed = [(kept.path.clone(), kept.old)].into();
+        let spent =
+            SpentWorkTree { own: at(top, ".git/worktrees/w"), root: at(top, "w"), committed };
+        let grounds = &[Grounds::SpentWorkTree(spent)];
+        assert!(bench.covers(&[kept], grounds));
+        for edit in [
+            bench.edit("w/.envrc", Some("edited"), None),
+            bench.edit("w/.envrc", Some("kept"), Some("new")),
+            bench.edit("w/Makefile", Some("kept"), None),
+            bench.edit(".envrc", Some("kept"), None),
+        ] {
+            assert!(!bench.covers(&[edit], grounds));
+        }
+    }
+}

@@ -322,6 +322,42 @@ mod tests {
     use crate::git::files::Lock;
 
     #[test]
+    fn the_gate_takes_only_gits_data_and_only_after_a_record() {
+        let bench = crate::gate::Bench::new();
+        let (dir, gate) = (
+            &at(&RelPath::root(), ".git"),
+            crate::gate::GitWrites::new(&bench.gate, &|record| record),
+        );
+        bench.write(".git/config", "old");
+        let host = RealGit::new(&bench.tree, &gate, dir).unwrap();
+        assert!(host.write(&at(dir, "HEAD"), b"new").is_err() && bench.read(".git/HEAD").is_none());
+        gate.record(dir, "a test".into()).unwrap();
+        host.write(&at(dir, "HEAD"), b"new").unwrap();
+
+        for name in ["config", "hooks/pre-commit", "objects/info/alternates", "worktrees/w/config"]
+        {
+            assert!(host.write(&at(dir, name), b"new").is_err(), "{name}");
+        }
+        assert!(host.write(&at(&RelPath::root(), "HEAD"), b"new").is_err());
+        let (config, owner) = (&at(dir, "config"), Owner::of_this_process());
+        let what = Blueprint::empty(Shape::FILE, owner);
+        for action in [
+            GitAction::Make(Blueprint::empty(Shape { mode: 0o755, ..Shape::FILE }, owner)),
+            GitAction::Make(Blueprint::with_text(Shape::SYMLINK, owner, b"config")),
+            GitAction::Place { what, temp: "config", flags: RenameFlags::empty() },
+            GitAction::RemoveTemporary("config"),
+            GitAction::MoveFrom(config),
+        ] {
+            assert!(host.act(&at(dir, "index"), action).is_err());
+        }
+        assert!(host.remove_file(config).is_err());
+        let point = |name, text| host.write(&at(dir, name), text).is_ok();
+        assert!(!point("commondir", b"../..\n") && !point("worktrees/w/commondir", b"../../..\n"));
+        assert!(point("worktrees/w/commondir", b"../..\n"));
+        assert_eq!(bench.read(".git/config").unwrap(), "old");
+    }
+
+    #[test]
     fn lock_of_a_killed_daemon_is_taken_over_and_no_other() {
         let bench = crate::gate::Bench::new();
         let (dir, top) = (&bench.project, RelPath::root());

@@ -148,3 +148,38 @@ impl Ids {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::gate::{Bench, Grounds};
+    use crate::holding::Change;
+
+    #[test]
+    fn an_approval_covers_only_the_versions_whose_id_was_typed() {
+        let (bench, state) = (Bench::new(), tempfile::tempdir().unwrap());
+        let (ids, edit) =
+            (Ids::open(state.path()).unwrap(), bench.edit(".envrc", None, Some("shown")));
+        let change = Change {
+            id: String::new(),
+            rule: edit.rule.clone(),
+            tree: None,
+            edits: vec![edit.clone()],
+            alternatives: Vec::new(),
+            commits: Vec::new(),
+            named: Vec::new(),
+            unfollowed: Vec::new(),
+        };
+        let (side, parts, dropped, roots) = (edit.view, vec![edit.clone()], Vec::new(), Vec::new());
+        let mut pending = Pending { change, side, parts, dropped, roots, has_attachments: false };
+        let typed = [ids.of(&pending)];
+        bench.assert_covers_only(
+            &edit,
+            &[Grounds::Approved(ids.approve(&pending, &typed).unwrap())],
+        );
+
+        assert!(ids.approve(&pending, &[String::new()]).is_none());
+        pending.parts = vec![bench.edit(".envrc", None, Some("written since"))];
+        assert!(ids.approve(&pending, &typed).is_none());
+    }
+}

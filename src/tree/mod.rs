@@ -9,7 +9,9 @@ mod stat;
 mod temp;
 
 pub use attributes::{Alteration, Blueprint, When, timestamps};
-pub(crate) use beneath::{DIRECTORY, is_absence, open_beneath, open_dir, split};
+pub(crate) use beneath::{
+    DIRECTORY, is_absence, open_beneath, open_beneath_for_gate, open_dir, split,
+};
 pub use external_git::{ExternalGit, Layout, Root};
 pub use read::{DirEntry, Tree};
 pub use stat::{FileId, Owner, Stamp, Stat};

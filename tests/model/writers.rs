@@ -61,3 +61,17 @@ fn only_the_listed_files_opt_out_of_the_lint_against_changing_files() {
     found.sort();
     assert_eq!(found, OPTED_OUT);
 }
+
+/// `tests/bypasses.md` is compiled outside the crate, where `pub(crate)` looks private.
+#[test]
+fn the_gate_stays_small_and_shows_the_crate_no_more_than_it_shows_others() {
+    let files = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/src/gate")).unwrap();
+    let mut lines = 0;
+    for file in files.map(|file| file.unwrap().path()) {
+        let text = fs::read_to_string(&file).unwrap();
+        lines += text.lines().count();
+        let is_wider = text.contains("pub(crate)") || text.contains("pub(in ");
+        assert!(!is_wider, "{file:?}");
+    }
+    assert!(lines <= 2500, "the gate has {lines} lines");
+}

@@ -82,3 +82,30 @@ impl Flush {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::version::Shape;
+
+    #[test]
+    fn old_content_is_owed_until_a_flush_that_began_after_it_has_run() {
+        let state = tempfile::tempdir().unwrap();
+        let (store, journal) =
+            (Store::open(state.path()).unwrap(), Arc::new(tempfile::tempfile().unwrap()));
+        let [first, second] = [b"1", b"2"].map(|text| Version::of(Shape::FILE, text));
+        let owed = |unflushed: &Unflushed| {
+            let paths = unflushed.paths(&store)?;
+            Some([first, second].map(|old| paths.contains(&store.path(&old.blake3))))
+        };
+        let mut unflushed = Unflushed::default();
+        unflushed.add(&first);
+        let flush = unflushed.flush(&store, journal, Vec::new());
+        unflushed.add(&second);
+        assert_eq!(owed(&unflushed), Some([true, true]));
+        flush.run().unwrap();
+        assert_eq!(owed(&unflushed), Some([false, true]));
+        (0..FEW).for_each(|_| unflushed.add(&first));
+        assert_eq!(owed(&unflushed), None, "so many are flushed with their file system");
+    }
+}

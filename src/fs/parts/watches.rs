@@ -73,3 +73,45 @@ impl Watches {
         self.first_failure
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use parking_lot::Mutex;
+
+    use super::*;
+    use crate::fs::parts::clock::StillClock;
+
+    /// It has room for two watches.
+    #[derive(Default)]
+    struct Watcher(Mutex<Vec<RelPath>>);
+
+    impl Notifier for Watcher {
+        fn watch(&self, dir: &RelPath) -> bool {
+            let mut asked = self.0.lock();
+            asked.push(dir.clone());
+            asked.len() <= 2
+        }
+    }
+
+    #[test]
+    fn only_real_directories_are_watched_and_the_first_failure_is_kept() {
+        let project = tempfile::tempdir().unwrap();
+        std::fs::create_dir_all(project.path().join("a/b/c")).unwrap();
+        let [a, b, c, absent] =
+            ["a", "a/b", "a/b/c", "absent"].map(|name| RelPath::new(name).unwrap());
+        let (watcher, clock) = (Arc::new(Watcher::default()), StillClock::new());
+        let mut watches =
+            Watches::new(Tree::plain(project.path()).unwrap(), watcher.clone(), clock.clone());
+        assert!(watches.add_trees(vec![(a.clone(), 1)]) && watches.add(&absent));
+        assert_eq!((&watcher.0.lock()[..], watches.first_failure()), (&[a, b][..], None));
+
+        let first = clock.now();
+        assert!(!watches.add_unread(&c));
+        clock.pass(Duration::from_secs(1));
+        assert!(!watches.add(&c));
+        assert_eq!(watches.first_failure(), Some(first));
+        assert_eq!([watches.take_new(), watches.take_new()], [[c].into(), BTreeSet::new()]);
+    }
+}

@@ -106,9 +106,9 @@ fn prove_inert(parts: &Parts, view: ViewId, path: &RelPath) -> io::Result<Option
     }
     // The rules may have changed since the file was first held.
     let ruling = parts.rule(view, path, shape)?;
-    let Some(inspector) = policy.inspect(ruling.rule()).filter(|_| ruling.is(Verdict::Hold)) else {
+    if policy.inspect(ruling.rule()).is_none() || !ruling.is(Verdict::Hold) {
         return Ok(None);
-    };
+    }
     // Alone, a lock file would not match the manifest that the host has.
     let companions = || parts.holding.layer(side).companions(&parts.tree);
     if is_lock(path) && companions().iter().any(|(_, lock)| lock == path) {
@@ -119,8 +119,9 @@ fn prove_inert(parts: &Parts, view: ViewId, path: &RelPath) -> io::Result<Option
         return Ok(None);
     }
     let Some(new) = parts.holding.files().read(id, Inspector::LIMIT)? else { return Ok(None) };
+    let old = base.map(Version::shape).zip(old.as_deref());
     let proof =
-        Inert::prove(inspector, path, base.map(Version::shape).zip(old.as_deref()), (shape, &new));
+        Inert::prove(policy, &parts.judge.surroundings(&parts.holding), path, old, (shape, &new));
     let dir = path.parent();
     Ok(proof.filter(|proof| {
         parts.tree.is_dir(&dir)

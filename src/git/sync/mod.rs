@@ -298,3 +298,18 @@ impl Sync<'_, '_> {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Checkout;
+    use crate::gate::{Bench, Grounds};
+
+    #[test]
+    fn a_checkout_covers_only_the_versions_of_its_two_commits() {
+        let bench = Bench::new();
+        bench.write(".envrc", "old");
+        let edit = bench.edit(".envrc", Some("old"), Some("new"));
+        let checkout = Checkout { path: edit.path.clone(), old: edit.old, new: edit.new };
+        bench.assert_covers_only(&edit, &[Grounds::CheckedOut(checkout)]);
+    }
+}

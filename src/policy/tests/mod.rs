@@ -6,6 +6,7 @@ mod examples;
 mod ids;
 mod inspectors;
 mod options;
+mod proofs;
 mod rule_files;
 mod standing;
 

@@ -5,7 +5,6 @@
 
 use std::collections::HashMap;
 
-use super::history::is_write;
 use crate::journal::{Event, Op, Record};
 use crate::path::RelPath;
 use crate::policy::{RuleClass, Verdict};
@@ -54,4 +53,10 @@ impl Authors {
         let moves = around.filter_map(|it| self.moved.get(&(side, it)));
         moves.chain(self.held.get(&(side, path.clone()))).max().map(|(_, run)| *run)
     }
+}
+
+pub fn is_write(op: Op) -> bool {
+    use Op::*;
+    matches!(op, Create | Open | Write | Mkdir | Symlink | Link | Chmod | Undo)
+        || matches!(op, Rename | Exchange | Unlink | Rmdir)
 }

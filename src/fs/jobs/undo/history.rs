@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
-use super::authors::Authors;
+use super::authors::{Authors, is_write};
 use super::report::{Subject, Wish};
 use crate::error::{Error, Result};
 use crate::gate::GIT_RULE;
@@ -110,12 +110,6 @@ impl Found {
             self.records.push(record);
         }
     }
-}
-
-pub fn is_write(op: Op) -> bool {
-    use Op::*;
-    matches!(op, Create | Open | Write | Mkdir | Symlink | Link | Chmod | Undo)
-        || matches!(op, Rename | Exchange | Unlink | Rmdir)
 }
 
 fn is_gits(event: &Event) -> bool {

@@ -38,3 +38,22 @@ fn git_dir(tree: &Tree, top: &RelPath) -> Option<RelPath> {
         name => dir.join(name).ok(),
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::gate::tests::{Bench, path};
+
+    #[test]
+    fn a_pointer_counts_only_if_it_stays_in_the_project() {
+        let bench = Bench::new();
+        for (target, expected) in [
+            ("../.git/modules/sub", Some(".git/modules/sub")),
+            ("../../outside", None),
+            ("/outside", None),
+        ] {
+            bench.write("sub/.git", &format!("gitdir: {target}\n"));
+            assert_eq!(git_dir(&bench.tree, &path("sub")), expected.map(path), "{target}");
+        }
+    }
+}

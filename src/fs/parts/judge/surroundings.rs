@@ -84,3 +84,25 @@ impl Context for Surroundings<'_> {
             || self.source_of(sheet).is_some_and(|source| has_code(&source))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::epoch::Epoch;
+    use crate::fs::parts::clock::StillClock;
+    use crate::fs::parts::judge::verdicts::Judge;
+    use crate::gate::tests::{Bench, path};
+
+    #[test]
+    fn what_moves_is_at_both_ends_and_an_unreadable_index_gives_the_strict_answer() {
+        let (bench, [from, to]) = (Bench::new(), &["from", "to"].map(path));
+        bench.write("from/marker", "");
+        bench.write(".git/index", "not an index");
+        let judge = Judge::new(&bench.tree, &Epoch::default(), StillClock::new());
+        let (around, marker) = (judge.surroundings(&bench.holding), &path("to/marker"));
+        let moving = around.while_moving(from, to);
+        assert!(!around.exists(marker) && !moving.exists_real(marker));
+        assert!(moving.exists(marker) && moving.exists(&path("from/marker")));
+        assert!(around.tracked(from) && !around.doubting_the_index().tracked(from));
+    }
+}

@@ -145,3 +145,37 @@ pub fn explain_unheld<'a>(
         Ok(explanation(policy.judge(path, shape, &around), policy, path, around))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fs::parts::clock::StillClock;
+    use crate::gate::Bench;
+    use crate::policy::{Options, Verdict};
+
+    fn rule(bench: &Bench, name: &str) -> Ruling {
+        let judge = Judge::new(&bench.tree, &Epoch::default(), StillClock::new());
+        let policy = Policy::new(&Options::default(), &[], None).unwrap();
+        let overlay = Overlay { tree: &bench.tree, holding: &bench.holding, side: Side::SHARED };
+        judge.rule(&policy, overlay, &RelPath::new(name).unwrap(), Shape::FILE).unwrap()
+    }
+
+    #[test]
+    fn a_plain_file_is_held_in_place_of_a_program_or_in_a_directory_that_is_not_real() {
+        let bench = Bench::new();
+        assert!(rule(&bench, "dir/a.md").is(Verdict::Hold));
+        bench.write("dir/a.md", "");
+        assert!(rule(&bench, "dir/a.md").pass().is_some());
+        bench.chmod("dir/a.md", 0o755);
+        let ruling = rule(&bench, "dir/a.md");
+        assert!(ruling.is(Verdict::Hold) && ruling.pass().is_none());
+    }
+
+    #[test]
+    fn a_ruling_follows_only_a_stricter_one_and_then_gives_no_pass() {
+        let bench = Bench::new();
+        let (mut plain, mut gated) = (rule(&bench, "a.md"), rule(&bench, ".envrc"));
+        assert!(!gated.follow(plain.decision()) && gated.pass().is_none());
+        assert!(plain.follow(gated.decision()) && plain.pass().is_none());
+    }
+}

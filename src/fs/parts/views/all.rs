@@ -102,3 +102,25 @@ impl IndexMut<ViewId> for Views {
         self.all.get_mut(&id).expect("a view outlives its requests")
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fs::parts::notifier::NoNotifier;
+    use crate::policy::Options;
+
+    #[test]
+    fn a_new_policy_ends_the_leases_and_an_ended_views_id_stays_unused() {
+        let (epoch, root) = (Epoch::default(), Stat::of(&tempfile::tempfile().unwrap()).unwrap());
+        let policy = Arc::new(Policy::new(&Options::default(), &[], None).unwrap());
+        let mut views = Views::new(Arc::new(NoNotifier), epoch.clone());
+        let (first, lease) = (views.add(Side::SHARED, policy.clone(), 1, root), epoch.lease());
+        views.set_policy(first, policy.holding_all().into());
+        assert!(!lease.is_valid() && views[first].policy().holds_all());
+
+        views.remove(first);
+        views.add(Side::SHARED, policy, 2, root);
+        assert!(views.get(first).is_none());
+        assert_eq!(Side::ALL.map(|side| views.run_of_side(side)), [Some(2), None]);
+    }
+}

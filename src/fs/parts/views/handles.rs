@@ -95,3 +95,25 @@ impl Handles {
         at.and_then(|at| self.sent_back.remove(at)).is_some()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fs::parts::views::ROOT;
+
+    #[test]
+    fn a_closed_handles_number_is_never_given_out_again() {
+        let mut handles = Handles::default();
+        let first = handles.add(Handle::reader(ROOT, None));
+        handles.remove(first).unwrap();
+        let second = handles.add(Handle::reader(ROOT, None));
+        assert!(first != 0 && handles.get(first).is_err() && handles.get(second).is_ok());
+    }
+
+    #[test]
+    fn a_thread_is_known_to_be_on_its_second_try_once_and_not_for_ever() {
+        let mut handles = Handles::default();
+        (0..=MOST_SENT_BACK as u32).for_each(|thread| handles.send_back(thread));
+        assert_eq!([0, 1, 1].map(|thread| handles.take_sent_back(thread)), [false, true, false]);
+    }
+}

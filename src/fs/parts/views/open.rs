@@ -89,3 +89,25 @@ impl Open {
         self.has(Role::Reader) || self.has(Role::PageWriter)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_had_a_writer_is_not_kept_for_readers() {
+        for (role, is_kept) in
+            [(Role::Reader, true), (Role::PageWriter, false), (Role::DirectWriter, false)]
+        {
+            let mut open = Open::new(tempfile::tempfile().unwrap().into());
+            open.add(Role::Reader);
+            open.add(role);
+            assert_eq!(open.has_writers(), !is_kept);
+            open.remove(2, role);
+            assert!(!open.has_writers() && !open.is_unused());
+            open.remove(1, Role::Reader);
+            assert!(open.is_unused());
+            assert_eq!(open.into_read_file().is_some(), is_kept);
+        }
+    }
+}

@@ -85,3 +85,30 @@ impl Reads {
         is_current
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_is_read_anew_during_its_scan_still_waits() {
+        let old = Stat::of(&tempfile::tempfile().unwrap()).unwrap();
+        let (new, backing) = (Stat { size: 1, ..old }, Backing::Held(1));
+        let [dir, path, beside] = ["a", "a/file", "ab"].map(|name| RelPath::new(name).unwrap());
+        let scan = |stat| Scan {
+            view: ViewId(1),
+            path: path.clone(),
+            stat,
+            file: None,
+            flags: Vec::new(),
+        };
+        let mut reads = Reads::default();
+        reads.note_seen(&path, &old);
+        assert!(reads.has_seen(&path, &old) && !reads.has_seen(&path, &new));
+        assert!(reads.queue_scan(&path, backing, old) && !reads.queue_scan(&beside, backing, old));
+        reads.queue_scan(&path, backing, new);
+        assert!(!reads.finish_scan(&scan(old)));
+        assert_eq!(Vec::from_iter(reads.unscanned_within(&dir)), [&path]);
+        assert!(reads.finish_scan(&scan(new)) && reads.unscanned_within(&dir).next().is_none());
+    }
+}
