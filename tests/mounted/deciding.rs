@@ -20,18 +20,6 @@ fn id_is_stale_once_content_mode_or_type_has_changed() {
 }
 
 #[test]
-fn id_depends_on_the_path_and_on_the_version_replaced() {
-    let id = |setup, edit| {
-        let project = Project::with(setup);
-        project.agent().sh(edit);
-        project.only_change().id
-    };
-    let first = id("put .exrc old", "put .exrc new");
-    assert_ne!(first, id("put .exrc other", "put .exrc new"));
-    assert_ne!(first, id("put a/.exrc old", "put a/.exrc new"));
-}
-
-#[test]
 fn edit_after_an_approval_is_held_again() {
     let project = Project::with("");
     let agent = project.agent();
@@ -45,28 +33,6 @@ fn edit_after_an_approval_is_held_again() {
 }
 
 #[test]
-fn conflict_with_the_host_overwrites_nothing_and_loses_nothing() {
-    for (setup, host_edit) in [
-        ("put .exrc old", "put .exrc new"),
-        ("put .exrc old", "chmod 600 .exrc"),
-        ("put .exrc old", "rm .exrc"),
-        ("", "put .exrc host"),
-    ] {
-        let project = Project::with(setup);
-        let agent = project.agent();
-        agent.sh("put .exrc agent");
-        let shown = project.only_change().id;
-        project.real.sh(host_edit);
-        let before = Snapshot::of(&project.real);
-        project.real.exits(1, &format!("holdfs approve {shown}")).says(".exrc").says("hint:");
-        assert!(project.only_change().conflict, "{host_edit}");
-        project.real.exits(1, "holdfs approve --all --yes");
-        assert_eq!(before.changed(), NONE, "{host_edit}");
-        assert_eq!(agent.read(".exrc"), "agent");
-    }
-}
-
-#[test]
 fn conflict_in_one_path_lands_no_part_of_the_change() {
     let project = Project::with("put app/.exrc a; put app/Makefile b; put app/z/.exrc c");
     project.agent().sh("rm -r app");
@@ -75,15 +41,6 @@ fn conflict_in_one_path_lands_no_part_of_the_change() {
     let before = Snapshot::of(&project.real);
     project.real.exits(1, &format!("holdfs approve {id}")).says("app/Makefile");
     assert_eq!(before.changed(), NONE);
-}
-
-#[test]
-fn approved_removal_spares_a_file_that_the_host_has_added() {
-    let project = Project::with("put app/.exrc a");
-    project.agent().sh("rm -r app");
-    let id = project.only_change().id;
-    project.real.sh(&format!("put app/notes.md host; holdfs approve {id} || test $? = 1"));
-    assert_eq!(project.real.read("app/notes.md"), "host");
 }
 
 #[test]

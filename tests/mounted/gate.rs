@@ -146,35 +146,12 @@ fn edit_to_an_existing_executable_is_held_and_runs_for_the_agent() {
 }
 
 #[test]
-fn recursive_delete_lands_the_ordinary_files_and_holds_the_rest_as_one_change() {
-    let project = Project::with(
-        "put app/src/a.rs a; put app/README.md b; put app/.exrc c; put app/.vscode/tasks.json d",
-    );
-    let before = Snapshot::of(&project.real);
-    let agent = project.agent();
-    agent.sh("rm -rf app");
-    assert!(!agent.has("app"));
-    assert_eq!(before.changed(), ["app/README.md", "app/src", "app/src/a.rs"]);
-    project.approve();
-    assert_eq!(project.real.sh("ls -A"), "");
-}
-
-#[test]
 fn changing_the_mode_of_a_gated_directory_is_held() {
     let project = Project::with("mkdir .vscode");
     let before = Snapshot::of(&project.real);
     project.agent().sh("chmod 700 .vscode");
     assert_eq!(project.held(), [".vscode"]);
     assert_eq!(before.changed(), NONE);
-}
-
-#[test]
-fn empty_gated_directory_is_made_or_removed_in_the_view_alone_with_no_prompt() {
-    let project = Project::with("mkdir .idea");
-    let agent = project.agent();
-    assert_eq!(agent.sh("mkdir -p .vscode/extensions; rmdir .idea; ls -A"), ".vscode");
-    assert_eq!(project.held(), NONE);
-    assert_eq!(project.real.sh("ls -A"), ".idea");
 }
 
 #[test]
@@ -191,14 +168,6 @@ fn private_tree_is_copied_on_write_and_stays_until_rejected() {
     assert_eq!(agent.sh("ls node_modules; cat node_modules/a/index.js"), "a\nhost");
     assert_eq!(project.status().private, NONE);
     assert_eq!(before.changed(), NONE);
-}
-
-#[test]
-fn dependency_tree_that_git_tracks_is_held() {
-    let project = Project::in_git("put package.json {}; put node_modules/a/index.js host");
-    project.agent().sh("put node_modules/a/index.js agent");
-    assert_eq!(project.held(), ["node_modules/a/index.js"]);
-    assert_eq!(project.real.read("node_modules/a/index.js"), "host");
 }
 
 #[test]

@@ -38,14 +38,6 @@ fn held_symlink_cannot_be_followed() {
 }
 
 #[test]
-fn deletion_that_the_agent_has_waiting_does_not_show() {
-    let project = Project::with("put .vscode/tasks.json old");
-    let (agent, ide) = (project.agent(), project.ide());
-    agent.sh("rm -r .vscode");
-    assert_eq!(ide.sh("ls -A; cat .vscode/tasks.json"), ".vscode\nold");
-}
-
-#[test]
 fn own_held_write_reads_back_as_approved_and_reaches_the_agent() {
     let project = Project::with("put .exrc old");
     let (agent, ide) = (project.agent(), project.ide());
@@ -107,29 +99,6 @@ fn write_over_unread_held_content_keeps_both_as_alternatives() {
     project.real.sh(&format!("holdfs approve {id}"));
     assert_eq!(project.real.read(".exrc"), "old\nfrom-editor");
     assert!(project.held() == [".exrc"] || project.can_recover("from-agent"));
-}
-
-#[test]
-fn private_trees_are_read_only_and_show_the_hosts_copy() {
-    let project = Project::with("put package.json {}; put node_modules/a.js host");
-    let (agent, ide) = (project.agent(), project.ide());
-    agent.sh("put node_modules/a.js agent");
-    assert_eq!(ide.read("node_modules/a.js"), "host");
-    assert_eq!(errno(fs::write(ide.path("node_modules/a.js"), "")), Errno::ROFS);
-    assert_eq!(errno(fs::write(ide.path("node_modules/b.js"), "")), Errno::ROFS);
-    assert_eq!(errno(fs::remove_file(ide.path("node_modules/a.js"))), Errno::ROFS);
-}
-
-#[test]
-fn swap_files_are_writable_and_separate_in_each_view() {
-    let project = Project::with("");
-    let (agent, ide) = (project.agent(), project.ide());
-    agent.sh("put .notes.md.swp agent");
-    ide.sh("set -C; put .notes.md.swp editor");
-    assert_eq!(agent.read(".notes.md.swp"), "agent");
-    assert_eq!(ide.read(".notes.md.swp"), "editor");
-    assert_eq!(project.held(), NONE);
-    assert_eq!(project.real.sh("ls -A"), "");
 }
 
 #[test]

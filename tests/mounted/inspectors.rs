@@ -17,26 +17,6 @@ const ADD_SCRIPT: &str =
 const SCRIPT_ADDED: &str = "adds the script `postinstall`, which npm runs on install";
 
 #[test]
-fn an_inert_edit_lands_however_it_is_saved_and_in_either_view() {
-    let project = Project::with(NODE);
-    let saves = [
-        r#"printf '%s\n' "$text" > package.json"#,
-        r#"put package.json.tmp.1 "$text"; mv package.json.tmp.1 package.json"#,
-        r#"put notes.md "$text"; mv notes.md package.json"#,
-        r#"mv package.json package.json~; put package.json "$text"; rm package.json~"#,
-        r#"rm package.json; put package.json "$text""#,
-    ];
-    for (major, view) in [project.agent(), project.ide()].iter().enumerate() {
-        for (minor, save) in saves.iter().enumerate() {
-            let version = format!("{}.{minor}.0", major + 2);
-            view.sh(&format!(r#"text=$(sed 's/[0-9]\.[0-9]\.0/{version}/' package.json); {save}"#));
-            assert_eq!(project.held(), NONE, "{save}");
-            assert!(project.real.read("package.json").contains(&version), "{save}");
-        }
-    }
-}
-
-#[test]
 fn an_edit_that_runs_something_is_held_whole_and_described() {
     let project = Project::with(NODE);
     let before = Snapshot::of(&project.real);
@@ -79,23 +59,6 @@ fn a_writer_that_goes_on_after_an_inert_start_is_held() {
 }
 
 #[test]
-fn new_settings_bring_their_directory_and_nothing_else_in_it() {
-    for side in ["agent", "ide"] {
-        let project = Project::with("");
-        let view = project.mount(side, "");
-        view.sh(r#"put .vscode/tasks.json {}; put .vscode/settings.json '{"editor.tabSize": 2}'
-            put .nvmrc 22; put sub/package.json {}; put .husky/.vscode/settings.json {}"#);
-        let held = [".husky/.vscode/settings.json", ".vscode/tasks.json", "sub/package.json"];
-        assert_eq!(project.held(), held);
-        assert_eq!(
-            project.real.sh("ls -A .vscode sub; cat .nvmrc"),
-            ".vscode:\nsettings.json\n\nsub:\n22"
-        );
-        project.real.sh("holdfs approve --yes .vscode/tasks.json; test -f .vscode/tasks.json");
-    }
-}
-
-#[test]
 fn a_mode_a_host_edit_or_hold_all_keeps_an_inert_edit_held() {
     let project = Project::with("put .nvmrc 20; put .python-version 3.12");
     project.agent().sh(r#"chmod +x .nvmrc; put .nvmrc 22
@@ -117,17 +80,6 @@ fn a_commit_lands_if_every_version_in_it_is_inert() {
     agent.sh(&format!("{ADD_SCRIPT}; git commit -qam Script; git revert --no-edit HEAD"));
     assert!(project.only_change().effects[0].text.starts_with(SCRIPT_ADDED));
     assert_eq!(project.real.sh("git log -1 --format=%s"), "3");
-}
-
-#[test]
-fn a_lock_files_own_version_lands_only_with_its_manifest() {
-    let project = Project::with(NODE);
-    let agent = project.agent();
-    agent.sh(&format!("{ADD_SCRIPT}; sed -i s/1.0.0/2.0.0/g package.json package-lock.json"));
-    assert_eq!(project.only_change().paths, ["package-lock.json", "package.json"]);
-    agent.sh(r#"sed -i 's/"scripts.*//' package.json"#);
-    assert_eq!(project.held(), NONE);
-    assert!(project.real.read("package-lock.json").contains("2.0.0"));
 }
 
 #[test]
@@ -158,18 +110,6 @@ fn a_lock_file_that_cannot_be_read_is_shown_line_by_line() {
     project.agent().sh("echo marker >> package-lock.json");
     let diff = project.real.sh("holdfs diff");
     assert!(diff.contains("why: cannot be read: line 3") && diff.contains("marker"), "{diff}");
-}
-
-#[test]
-fn members_of_a_workspace_join_the_nearest_lock_file_of_their_kind() {
-    let project = Project::with("put apart/Cargo.lock 'version = 4'");
-    project.agent().sh("put Cargo.lock 'version = 4'; put uv.lock 'version = 1'
-        for dir in crates/a crates/b apart; do put $dir/Cargo.toml '[package]'; done");
-    let mut changes: Vec<_> =
-        project.status().held.into_iter().map(|it| it.paths.join(" ")).collect();
-    changes.sort();
-    let together = "Cargo.lock crates/a/Cargo.toml crates/b/Cargo.toml";
-    assert_eq!(changes, [together, "apart/Cargo.toml", "uv.lock"]);
 }
 
 #[test]

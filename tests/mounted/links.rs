@@ -111,20 +111,6 @@ fn editing_a_file_linked_outside_replaces_it_with_a_copy() {
 }
 
 #[test]
-fn source_files_can_be_linked_into_a_private_tree_repeatedly() {
-    let project = Project::with("put package.json {}; put lib/index.js text");
-    let before = Snapshot::of(&project.real);
-    let agent = project.agent();
-    for _ in 0..2 {
-        agent
-            .sh("rm -rf node_modules; mkdir -p node_modules/lib; ln lib/index.js node_modules/lib");
-        assert_eq!(agent.read("node_modules/lib/index.js"), "text");
-    }
-    assert_eq!(project.held(), NONE);
-    assert_eq!(before.changed(), NONE);
-}
-
-#[test]
 fn nameless_file_gets_the_verdict_of_the_name_it_is_linked_to() {
     let project = Project::with("");
     let agent = project.agent();
@@ -140,13 +126,4 @@ fn nameless_file_gets_the_verdict_of_the_name_it_is_linked_to() {
     assert_eq!(project.real.sh("ls -A; cat notes.md"), "notes.md\nbefore after");
     project.approve();
     assert_eq!(project.real.read(".exrc"), "before after");
-}
-
-#[test]
-fn an_editors_link_to_a_file_whose_mode_is_held_is_held_too() {
-    let project = Project::with("put a.md text");
-    let before = Snapshot::of(&project.real);
-    project.ide().sh("chmod +x a.md; ln a.md b.md");
-    assert_eq!(before.changed(), NONE);
-    assert_eq!(project.held(), ["a.md", "b.md"]);
 }

@@ -36,13 +36,6 @@ fn a_directory_cannot_be_moved_into_a_named_files_place() {
 }
 
 #[test]
-fn a_directory_in_a_named_scripts_place_cannot_be_made_runnable() {
-    let project = Project::with(TASK);
-    project.agent().sh("put tools/gen.py/__main__.py marker");
-    assert_eq!(project.held(), ["tools/gen.py/__main__.py"]);
-}
-
-#[test]
 fn a_held_task_names_nothing_until_it_is_approved_and_then_an_open_file_is_held() {
     let project = Project::with("put tools/gen.py one");
     let agent = project.agent();

@@ -1,9 +1,6 @@
 //! Secrets of the project cannot be read in the agent view, under any name.
 
-use rustix::fs::{CWD, RenameFlags, renameat_with};
-use rustix::io::Errno;
-
-use crate::harness::{Jail, NONE, Project, errno};
+use crate::harness::{Jail, NONE, Project};
 
 fn project() -> Project {
     let project = Project::in_git("put .env.example KEY=; put tracked/.env public; put src/a.rs a");
@@ -41,36 +38,10 @@ fn no_other_name_reveals_a_secret() {
 }
 
 #[test]
-fn a_secret_cannot_be_exchanged_for_another_name() {
-    let project = project();
-    let agent = project.agent();
-    for (from, to) in [(".env", "src/a.rs"), ("src/a.rs", ".env"), ("src", "deploy")] {
-        let (from, to) = (agent.path(from), agent.path(to));
-        assert_eq!(errno(renameat_with(CWD, from, CWD, to, RenameFlags::EXCHANGE)), Errno::ACCESS);
-    }
-}
-
-#[test]
 fn a_tracked_file_is_no_secret_after_an_edit_either() {
     let project = project();
     project.real.sh("put tracked/.env edited");
     assert_eq!(project.real.sh("holdfs run -- cat tracked/.env"), "edited");
-}
-
-#[test]
-fn agent_reads_back_its_own_replacement_which_is_held() {
-    let project = project();
-    assert_eq!(project.agent().sh("put .env mine; put new.pem own; cat .env new.pem"), "mine\nown");
-    assert_eq!(project.held(), [".env", "new.pem"]);
-    assert_eq!(project.real.read(".env"), "marker");
-}
-
-#[test]
-fn editors_held_edit_of_a_secret_is_as_secret() {
-    let project = project();
-    project.ide().sh("echo more >> .env");
-    assert_eq!(project.held(), [".env"]);
-    project.agent().sh("not grep marker .env; denied mv .env a.txt");
 }
 
 #[test]

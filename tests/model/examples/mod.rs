@@ -1,0 +1,15 @@
+//! Written examples of what the core decides. Each feature also has a test in `tests/mounted`, as
+//! does all that depends on the kernel's caches, on a command's output or on who runs it.
+
+mod deciding;
+mod gate;
+mod ide_view;
+mod inspectors;
+mod moves;
+mod project;
+mod secrets;
+mod steps;
+mod tree;
+
+/// An empty list of paths, for comparisons.
+const NONE: [&str; 0] = [];
