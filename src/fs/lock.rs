@@ -141,6 +141,8 @@ impl<'a> Locked<'a> {
             self.pause();
             match work {
                 Postponed::Report(path, event) => host_reported(self, &path, event),
+                // A writer has come in during a pause, and its close will bring the tidying.
+                Postponed::Tidying(_, path) if !self.hashing.within(&path).is_empty() => {}
                 Postponed::Tidying(view, path) => tidy_path(self, view, &path)
                     .unwrap_or_else(|error| log::warn!("{path:?} stays held: {error}")),
             }

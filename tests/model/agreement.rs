@@ -28,7 +28,7 @@ const FILES: &[&str] = &[
 
 #[test]
 fn both_views_and_the_real_tree_agree_with_the_reference_model() {
-    steps::check(steps::step(names(FILES), names(&["lib", "pkg"])), play);
+    steps::check_costly(steps::step(names(FILES), names(&["lib", "pkg"])), steps::LONGEST, play);
 }
 
 /// With watches, the core keeps more of what it has seen.

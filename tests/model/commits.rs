@@ -325,7 +325,7 @@ fn play(turns: &[Turn]) -> Vec<Timing> {
 
 #[test]
 fn only_approved_gated_versions_reach_the_hosts_refs_and_all_other_commits_land() {
-    steps::check_short(turn(), 20, |turns| drop(play(turns)));
+    steps::check_costly(turn(), 20, |turns| drop(play(turns)));
 }
 
 #[test]

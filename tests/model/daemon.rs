@@ -1,6 +1,7 @@
 //! Plays the daemon around the core: its clock, the threads that work in the background, and the
 //! scheduler that lets other work in when the lock is released.
 
+use std::ops::ControlFlow;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::{Duration, Instant};
 
@@ -36,7 +37,8 @@ enum Stage {
     Running {
         releases: usize,
         stopped: Sender<()>,
-        resumed: Receiver<()>,
+        /// Says whether to stop at the next release too.
+        resumed: Receiver<ControlFlow<()>>,
     },
     Stopped,
     Resumed,
@@ -88,8 +90,12 @@ impl Notifier for Daemon {
         {
             drop(stage);
             stopped.send(()).unwrap();
-            resumed.recv_timeout(DEADLOCK).expect("the work in between waits for this work");
-            *self.stage.lock() = Some(Stage::Resumed);
+            let next =
+                resumed.recv_timeout(DEADLOCK).expect("the work in between waits for this work");
+            *self.stage.lock() = Some(match next {
+                ControlFlow::Continue(()) => Stage::Running { releases: 0, stopped, resumed },
+                ControlFlow::Break(()) => Stage::Resumed,
+            });
         }
     }
 }
@@ -175,12 +181,13 @@ impl Daemon {
     }
 
     /// Stops `work` at its release of the lock with the number `at`, if it gets so far, and runs
-    /// `between` there. A claim belongs to a thread, so each has its own. They never run at once.
+    /// `between` there and at each later release, until that breaks. A claim belongs to a thread, so
+    /// each has its own. They never run at once.
     pub fn interleave<A: Send, B>(
         &self,
         at: usize,
         work: impl FnOnce() -> A + Send,
-        between: impl FnOnce() -> B,
+        mut between: impl FnMut() -> ControlFlow<B>,
     ) -> (A, Option<B>) {
         /// Ends the wait for a stop that will not come, also after a panic.
         struct Finish<'a>(&'a Daemon);
@@ -199,8 +206,14 @@ impl Daemon {
             });
             // A panic in `between` must drop this before the scope waits for the worker.
             let resume = resume;
-            let between = has_stopped.recv().ok().map(|()| between());
-            let _ = resume.send(());
+            let between = has_stopped.iter().find_map(|()| {
+                let next = between();
+                let _ = resume.send(match next {
+                    ControlFlow::Continue(()) => ControlFlow::Continue(()),
+                    ControlFlow::Break(_) => ControlFlow::Break(()),
+                });
+                next.break_value()
+            });
             (worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), between)
         })
     }

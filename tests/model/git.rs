@@ -169,8 +169,15 @@ fn line(view: &Kernel, name: &str) -> Result<String, Errno> {
     Ok(view.text(&format!(".git/{name}"))?.trim().into())
 }
 
+/// Removes a ref while it has its lock.
+pub fn delete_ref(view: &Kernel, name: &str) -> Result<(), Errno> {
+    let (path, lock) = (format!(".git/{name}"), format!(".git/{name}.lock"));
+    create(view, &lock, b"")?;
+    [path, lock].into_iter().try_for_each(|path| view.run(&Op::Unlink(path)))
+}
+
 /// Changes a file of the git directory by way of its lock.
-fn replace(view: &Kernel, name: &str, content: &[u8]) -> Result<(), Errno> {
+pub fn replace(view: &Kernel, name: &str, content: &[u8]) -> Result<(), Errno> {
     let (path, lock) = (format!(".git/{name}"), format!(".git/{name}.lock"));
     assert!(!view.has(&lock)?, "{lock} is in git's way");
     create(view, &lock, content)?;

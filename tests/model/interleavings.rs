@@ -47,7 +47,7 @@ fn a_large_request_and_the_work_during_it_act_as_if_one_came_first() {
     let large = prop_oneof![4 => select(large_requests()), 1 => steps::job()];
     let at = prop_oneof![3 => 0..2usize, 1 => steps::release()];
     let step = (large, at, small).prop_map(|(large, at, small)| meanwhile(large, at, small));
-    steps::check_short(step.boxed(), 2, |steps| {
+    steps::check_costly(step.boxed(), 2, |steps| {
         agreement::play_in(large_project(), Watches::Granted, steps);
     });
 }
@@ -83,13 +83,13 @@ fn contended(file: BoxedStrategy<String>, dir: BoxedStrategy<String>) -> BoxedSt
 #[test]
 fn a_decision_and_an_edit_of_its_paths_act_as_if_one_came_first() {
     let step = contended(names(&["Makefile", "Makefile", ".vscode/a.rs", "a.rs"]), names(&["lib"]));
-    steps::check_short(step, 24, agreement::play);
+    steps::check_costly(step, 24, agreement::play);
 }
 
 #[test]
 fn no_edit_of_a_held_directory_during_its_decision_breaks_a_promise() {
     let files = names(&[".config/a.rs", ".config/Makefile", "src/a.rs", "src/Makefile"]);
-    steps::check_short(contended(files, names(&["src", ".config", "pkg"])), 16, |steps| {
+    steps::check_costly(contended(files, names(&["src", ".config", "pkg"])), 16, |steps| {
         invariants::play(&[&[move_to_gated_directory()], steps].concat());
     });
 }

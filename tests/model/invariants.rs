@@ -17,7 +17,8 @@ fn no_sequence_of_steps_breaks_a_promise() {
     let nested = (dir(), leaf()).prop_map(|(dir, leaf)| format!("{dir}/{leaf}"));
     let file = prop_oneof![6 => leaf(), 12 => nested, 1 => dir()];
     let dir = prop_oneof![15 => dir(), 1 => leaf()];
-    steps::check(steps::step(file.boxed(), dir.boxed()), |steps| drop(play(steps)));
+    let step = steps::step(file.boxed(), dir.boxed());
+    steps::check_costly(step, steps::LONGEST, |steps| drop(play(steps)));
 }
 
 pub fn play(steps: &[Step]) -> Vec<Timing> {

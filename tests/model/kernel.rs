@@ -69,7 +69,7 @@ impl Kernel<'_> {
         }
     }
 
-    fn dir(&self, path: &str) -> io::Result<NodeId> {
+    pub fn dir(&self, path: &str) -> io::Result<NodeId> {
         if path.is_empty() {
             return Ok(ROOT);
         }
@@ -163,8 +163,8 @@ impl Kernel<'_> {
         written
     }
 
-    /// The operations that are one system call.
-    fn call(&self, op: &Op) -> io::Result<()> {
+    /// The operations that are one system call. Unlike [`Self::run`], it gives `ESTALE` as it comes.
+    pub fn call(&self, op: &Op) -> io::Result<()> {
         op.paths().iter().try_for_each(|path| self.place(path).map(drop))?;
         match op {
             Op::Write(..) | Op::Append(..) => unreachable!("it needs a handle"),

@@ -1,7 +1,7 @@
 //! Drives the core with no kernel above it.
 //!
 //! The random tests are seeded. `HOLDFS_MODEL_CASES` sets how many sequences each of them tries,
-//! and `HOLDFS_MODEL_SEED` which ones.
+//! and `HOLDFS_MODEL_SEED` which ones. The costly tests try a quarter as many.
 
 #![allow(clippy::disallowed_methods, reason = "tests make their own files")]
 
@@ -17,6 +17,7 @@ mod hashing;
 mod interleavings;
 mod invariants;
 mod kernel;
+mod large_work;
 mod races;
 mod recovery;
 mod reference;

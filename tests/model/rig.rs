@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, Permissions};
+use std::ops::ControlFlow;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
@@ -88,11 +89,15 @@ impl Rig {
     }
 
     pub fn start(disk: Disk) -> Self {
+        Self::start_with(disk, &POLICY)
+    }
+
+    pub fn start_with(disk: Disk, policy: &Arc<Policy>) -> Self {
         let daemon = Arc::new(Daemon::new(disk.watches));
         let core = FileSystem::open(&disk.project, daemon.clone(), daemon.clone()).unwrap();
         let views = SIDES.map(|side| {
             let view =
-                jobs::mount(&mut core.job(), side, POLICY.clone(), Event::default()).unwrap();
+                jobs::mount(&mut core.job(), side, policy.clone(), Event::default()).unwrap();
             let caller = Caller { view, owner: Owner::of_this_process(), process: process() };
             (ViewHandle::new(&core, view), caller, Lookups::default())
         });
@@ -128,7 +133,33 @@ impl Rig {
         work: impl FnOnce() -> A + Send,
         between: impl Fn() -> Result<B, Errno>,
     ) -> (A, Result<B, Errno>, Timing) {
-        match self.daemon.interleave(at, work, &between) {
+        Self::finish(self.daemon.interleave(at, work, || ControlFlow::Break(between())), between)
+    }
+
+    /// As [`Self::meanwhile`], but it counts only the releases at which `has_begun` holds.
+    pub fn meanwhile_once<A: Send, B>(
+        &self,
+        has_begun: impl Fn() -> bool,
+        at: usize,
+        work: impl FnOnce() -> A + Send,
+        between: impl Fn() -> Result<B, Errno>,
+    ) -> (A, Result<B, Errno>, Timing) {
+        let mut releases = 0..;
+        let when_due = || {
+            if has_begun() && releases.next() == Some(at) {
+                ControlFlow::Break(between())
+            } else {
+                ControlFlow::Continue(())
+            }
+        };
+        Self::finish(self.daemon.interleave(0, work, when_due), between)
+    }
+
+    fn finish<A, B>(
+        interleaved: (A, Option<Result<B, Errno>>),
+        between: impl Fn() -> Result<B, Errno>,
+    ) -> (A, Result<B, Errno>, Timing) {
+        match interleaved {
             (done, None) => (done, between(), Timing::After),
             (done, Some(Err(Errno::AGAIN))) => (done, between(), Timing::Parked),
             (done, Some(result)) => (done, result, Timing::During),

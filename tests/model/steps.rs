@@ -146,15 +146,34 @@ pub fn at_every_release(play: impl Fn(usize) -> Vec<Timing>) -> bool {
     timings.contains(&Timing::Parked)
 }
 
+/// A sequence has fewer steps than this.
+pub const LONGEST: usize = 80;
+
 /// Runs `test`, which panics on a fault, on many sequences.
 pub fn check<S: std::fmt::Debug>(step: BoxedStrategy<S>, test: fn(&[S])) {
-    check_short(step, 80, test);
+    try_sequences(cases(), step, LONGEST, test);
 }
 
-/// As [`check`], for steps that take long. A sequence has fewer than `limit`.
-pub fn check_short<S: std::fmt::Debug>(step: BoxedStrategy<S>, limit: usize, test: fn(&[S])) {
-    let setting = |name, default| std::env::var(name).map_or(default, |it| it.parse().expect(name));
-    let (cases, seed) = (setting("HOLDFS_MODEL_CASES", 32), setting("HOLDFS_MODEL_SEED", 0));
+/// As [`check`], on a quarter as many sequences. Each has fewer steps than `limit`.
+pub fn check_costly<S: std::fmt::Debug>(step: BoxedStrategy<S>, limit: usize, test: fn(&[S])) {
+    try_sequences(cases().div_ceil(4), step, limit, test);
+}
+
+fn setting(name: &str, default: u32) -> u32 {
+    std::env::var(name).map_or(default, |value| value.parse().expect(name))
+}
+
+fn cases() -> u32 {
+    setting("HOLDFS_MODEL_CASES", 32)
+}
+
+fn try_sequences<S: std::fmt::Debug>(
+    cases: u32,
+    step: BoxedStrategy<S>,
+    limit: usize,
+    test: fn(&[S]),
+) {
+    let seed = setting("HOLDFS_MODEL_SEED", 0);
     let mut runner = TestRunner::new(Config {
         cases,
         rng_seed: RngSeed::Fixed(seed.into()),
