@@ -138,18 +138,18 @@ pub fn export(project: &Project, wish: &Wish, file: &File) -> Result<Exported> {
     };
     bundle.add_bytes(description::REPORT, report.render().as_bytes()).doing(WRITING)?;
     let files = bundle.members.iter().filter(|(name, _)| name.starts_with("content/")).count();
-    let size = seal(bundle, wish.signer)?;
+    let size = finish(bundle, wish.signer)?;
     let warnings = warnings(&story, &contents);
     Ok(Exported { description, size, files, left_out: contents.left_out.len(), warnings })
 }
 
 fn refused(damage: Error) -> Error {
-    let hint = damage.hint.iter().map(|it| format!("; {it}")).collect::<String>();
+    let hint = damage.hint.iter().map(|hint| format!("; {hint}")).collect::<String>();
     damage.hint(format_args!("a bundle would vouch for it, so none was written{hint}"))
 }
 
 /// Ends a bundle with its manifest and the signature, and returns its size.
-pub fn seal(mut bundle: Writer, signer: &Signer) -> Result<u64> {
+pub fn finish(mut bundle: Writer, signer: &Signer) -> Result<u64> {
     let manifest = manifest::of(&bundle.members);
     let signature = signer.sign(manifest::NAMESPACE, manifest.as_bytes())?;
     bundle.add_bytes(manifest::NAME, manifest.as_bytes()).doing(WRITING)?;

@@ -41,7 +41,7 @@ fn repacked(signer: Option<&Signer>, alter: impl FnOnce(&mut Members)) -> Vec<u8
     let mut bundle = Writer::new(&file, time);
     members.iter().for_each(|(name, bytes)| _ = bundle.add_bytes(name, bytes).unwrap());
     match signer {
-        Some(signer) => export::seal(bundle, signer).unwrap(),
+        Some(signer) => export::finish(bundle, signer).unwrap(),
         None => bundle.finish().unwrap(),
     };
     let mut bytes = Vec::new();

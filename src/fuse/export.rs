@@ -211,7 +211,7 @@ impl Server {
         let full = self.state.lock().on_host(path);
         path.is_root()
             || self.only.as_ref().is_none_or(|only| only == path)
-                && !self.hidden.iter().any(|it| full.starts_with(it))
+                && !self.hidden.iter().any(|hidden| full.starts_with(hidden))
     }
 
     /// After a revocation the kernel has no attributes, so it asks for them before anything else.
@@ -272,7 +272,7 @@ impl Server {
     fn open_dir(&self, node: INodeNo) -> io::Result<u64> {
         let path = self.state.lock().granted_path(node)?;
         let mut listing = self.tree.lock().list(&path)?;
-        listing.retain(|it| path.join(&it.name).is_ok_and(|child| self.serves(&child)));
+        listing.retain(|entry| path.join(&entry.name).is_ok_and(|child| self.serves(&child)));
         listing.extend([".", ".."].map(|name| DirEntry {
             name: name.into(),
             kind: Kind::Dir,

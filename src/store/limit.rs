@@ -66,7 +66,7 @@ fn json(bytes: u64) -> Vec<u8> {
 }
 
 fn parse(json: &[u8]) -> Option<u64> {
-    serde_json::from_slice(json).ok().filter(|it: &Saved| it.v == FORMAT).map(|it| it.bytes)
+    serde_json::from_slice(json).ok().filter(|saved: &Saved| saved.v == FORMAT).map(|saved| saved.bytes)
 }
 
 pub(super) fn on_disk(file: &Metadata) -> u64 {
@@ -77,8 +77,8 @@ pub(super) fn on_disk(file: &Metadata) -> u64 {
 pub fn bytes_in(dir: &Path) -> u64 {
     let entries = fs::read_dir(dir).into_iter().flatten().flatten();
     let bytes = |entry: fs::DirEntry| match entry.metadata() {
-        Ok(it) if it.is_dir() => bytes_in(&entry.path()),
-        file => file.map_or(0, |it| on_disk(&it)),
+        Ok(meta) if meta.is_dir() => bytes_in(&entry.path()),
+        file => file.map_or(0, |meta| on_disk(&meta)),
     };
     entries.map(bytes).sum()
 }

@@ -160,7 +160,7 @@ impl Store {
         let mut verified = Verified::default();
         // The files at the top are copies in progress.
         for dir in list(&self.dir)? {
-            let Some(dir) = Some(dir.doing(&listing)?.path()).filter(|it| it.is_dir()) else {
+            let Some(dir) = Some(dir.doing(&listing)?.path()).filter(|path| path.is_dir()) else {
                 continue;
             };
             for blob in list(&dir)? {

@@ -28,14 +28,14 @@ const MOST_RESUMABLE: usize = 32;
 pub struct Hashing {
     notifier: Arc<dyn Notifier>,
     clock: Arc<dyn Clock>,
-    written: HashMap<Backing, Written>,
+    written: HashMap<Backing, BeingWritten>,
     /// The hashers of the last few large files, for the next append.
     resumable: VecDeque<(Backing, Stamp, Box<Hasher>)>,
     changes: u64,
 }
 
 /// One file whose hash is owed.
-pub struct Written {
+pub struct BeingWritten {
     view: ViewId,
     file: Writable,
     /// Its `write` record, without the hash.
@@ -84,7 +84,7 @@ impl OwedHash {
     }
 }
 
-impl Written {
+impl BeingWritten {
     pub fn view(&self) -> ViewId {
         self.view
     }
@@ -120,7 +120,7 @@ impl Hashing {
         Self { notifier, clock, written: HashMap::new(), resumable: VecDeque::new(), changes: 0 }
     }
 
-    pub fn get(&self, backing: Backing) -> Option<&Written> {
+    pub fn get(&self, backing: Backing) -> Option<&BeingWritten> {
         self.written.get(&backing)
     }
 
@@ -133,13 +133,13 @@ impl Hashing {
         self.get(backing).is_some_and(|written| written.view == view)
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (Backing, &Written)> {
+    pub fn iter(&self) -> impl Iterator<Item = (Backing, &BeingWritten)> {
         self.written.iter().map(|(backing, written)| (*backing, written))
     }
 
     /// The files that have a name at or beneath `top`.
     pub fn within(&self, top: &RelPath) -> Vec<Backing> {
-        let is_within = |(_, Written { record, .. }): &(Backing, &Written)| {
+        let is_within = |(_, BeingWritten { record, .. }): &(Backing, &BeingWritten)| {
             record.path.iter().chain(&record.links).any(|path| path.starts_with(top))
         };
         self.iter().filter(is_within).map(|(backing, _)| backing).collect()
@@ -173,7 +173,7 @@ impl Hashing {
         self.changes += 1;
         let (hashed, closed, last_change) = (None, None, self.changes);
         self.written
-            .insert(backing, Written { view, file, record, hasher, hashed, closed, last_change });
+            .insert(backing, BeingWritten { view, file, record, hasher, hashed, closed, last_change });
     }
 
     /// `data` went to `offset`, or something else happened, and now the file has `size` bytes.
@@ -200,7 +200,7 @@ impl Hashing {
 
     /// Whether the hash of a file is owed, and can be had without reading much.
     pub fn is_cheap(&mut self, backing: Backing) -> bool {
-        self.written.get_mut(&backing).is_some_and(Written::is_cheap)
+        self.written.get_mut(&backing).is_some_and(BeingWritten::is_cheap)
     }
 
     /// The file's last writer has gone. Its hash is left for when it has been quiet for a while.
@@ -223,7 +223,7 @@ impl Hashing {
     }
 
     fn owed(&self, backing: Backing) -> Option<OwedHash> {
-        let Written { file, last_change, closed, .. } = self.get(backing)?;
+        let BeingWritten { file, last_change, closed, .. } = self.get(backing)?;
         let due = closed.map_or_else(|| self.clock.now(), |closed| closed + QUIET);
         Some(OwedHash {
             backing,
@@ -237,7 +237,7 @@ impl Hashing {
     /// Takes in a hash from outside the lock. False if the file has been written since, or could not
     /// be read.
     pub fn accept(&mut self, owed: OwedHash, is_untouched: IsUntouched) -> bool {
-        let is_current = |written: &&mut Written| written.last_change == owed.last_change;
+        let is_current = |written: &&mut BeingWritten| written.last_change == owed.last_change;
         let Some(written) = self.written.get_mut(&owed.backing).filter(is_current) else {
             return false;
         };
@@ -271,7 +271,7 @@ impl Hashing {
         let &mut Hashed { hash, size, .. } = written.hashed.insert(hashed);
         (written.record.blake3, written.record.size) = (Some(hash.to_string()), Some(size));
         record(&written.record)?;
-        let Written { view, record, hashed, .. } =
+        let BeingWritten { view, record, hashed, .. } =
             self.written.remove(&backing).expect("it was there");
         if let Some(hasher) = hashed.and_then(|hashed| hashed.hasher)
             && size > LARGE

@@ -62,7 +62,9 @@ fn remove(
     request.follow_names_for(&path);
     let found = present(request.overlay_of(view).resolve(&path)?)?;
     check_removable(request.overlay_of(view), &path, found, op)?;
-    if found.stat.stored() > LARGE_FILE {
+    // Removing a small held file also hides the real one behind it, which is then hashed.
+    let behind = real_behind(request.overlay_of(view), &path, found)?;
+    if found.stat.stored().max(behind.map_or(0, |real| real.stored())) > LARGE_FILE {
         request.claim(ClaimKind::Entries, vec![path.clone()])?;
     }
     let ruling = rule_leaving(request, &path, found)?;

@@ -187,7 +187,11 @@ impl<'a> Request<'a> {
 
     /// Does work on so many bytes: outside the lock, if they are many and the request has a claim.
     pub(super) fn slowly<T>(&mut self, bytes: u64, work: impl FnOnce() -> T) -> T {
-        if self.has_claim() && bytes > LARGE_FILE { self.locked.unlocked(work) } else { work() }
+        if bytes > LARGE_FILE { self.unlocked_if_claimed(work) } else { work() }
+    }
+
+    pub(super) fn unlocked_if_claimed<T>(&mut self, work: impl FnOnce() -> T) -> T {
+        if self.has_claim() { self.locked.unlocked(work) } else { work() }
     }
 
     /// Lets others in now and then, if the request has a claim.

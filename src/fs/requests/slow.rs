@@ -15,7 +15,7 @@ pub fn record_hash(request: &mut Request, backing: Backing) -> io::Result<()> {
     if request.has_claim()
         && let Some(mut owed) = request.hashing.costly(backing)
     {
-        request.slowly(u64::MAX, || owed.hash());
+        request.unlocked_if_claimed(|| owed.hash());
         hashes::accept_hash(request, owed);
     }
     hashes::record_hash(request, backing)

@@ -144,7 +144,7 @@ fn follow_landing(
         };
         follow(parts, view, id, Found::real(real), file)?;
         // Git has noted the old number and times, and stops a rebase if they change under it.
-        if let (Some(Stat { id: file, atime, mtime, ctime, .. }), true) = (was, is_gated) {
+        if is_gated && let Some(Stat { id: file, atime, mtime, ctime, .. }) = was {
             let node = parts.views[view].nodes.get_mut(id)?;
             // The number of a real file that has been replaced is free for the next one.
             node.borrowed_ino = ino.or(Some(file.ino)).filter(|ino| *ino >= Holding::ino(0));

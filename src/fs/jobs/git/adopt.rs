@@ -109,7 +109,7 @@ fn held_parts(parts: &mut Parts, dir: &RelPath) -> Option<(Side, Vec<Edit>)> {
 /// Returns whether the held files of a new repository have landed.
 fn land_if_nothing_runs(job: &Job, judge: &CommitJudge, dir: &RelPath) -> Result<bool, Fault> {
     let (shared, held) = (job.shared(), held_parts(&mut job.lock(), dir));
-    let (Some((side, mut edits)), true) = (held, judge.lands_unasked()) else { return Ok(false) };
+    let Some((side, mut edits)) = held.filter(|_| judge.lands_unasked()) else { return Ok(false) };
     let read =
         |edit: &Edit| edit.object.map_or(Ok(None), |id| shared.objects.read(id, Inspector::LIMIT));
     let Some(proof) = NewRepository::prove(dir, &edits, read)? else { return Ok(false) };
@@ -203,7 +203,7 @@ fn adopt_work_tree(
     // Whoever approves the pointer is shown one that holds on the host.
     let edit = rewrite_pointer(&mut job.lock(), side, &pointer)?;
     if !is_approved {
-        let (Some(edit), true) = (edit, judge.lands_unasked()) else { return Ok(()) };
+        let Some(edit) = edit.filter(|_| judge.lands_unasked()) else { return Ok(()) };
         let grounds = [Grounds::Pointer(pointer)];
         land_proven(job, side, vec![edit], &grounds, "it ties a new work tree to its repository")
             .map_err(failed)?;

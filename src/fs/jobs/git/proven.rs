@@ -80,7 +80,7 @@ pub fn land_proven(
         (job.claim(ClaimKind::Entries, dirs.clone()), job.keep_names([named_before]));
 
     let mut parts = job.lock();
-    let comes_or_goes = |dir: &Edit| matches!((dir.old, dir.new), (None, Some(only)) | (Some(only), None) if Version::is_dir(only));
+    let comes_or_goes = |dir: &Edit| dir.old.xor(dir.new).is_some_and(Version::is_dir);
     edits.extend(
         dirs.iter().filter_map(|dir| held_edit(&mut parts, side, dir)).filter(comes_or_goes),
     );

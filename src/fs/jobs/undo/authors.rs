@@ -13,6 +13,12 @@ use crate::version::Side;
 /// The `seq` and the run of the last record for each path of a view.
 type Last = HashMap<(Side, RelPath), (u64, u64)>;
 
+pub fn is_write(op: Op) -> bool {
+    use Op::*;
+    matches!(op, Create | Open | Write | Mkdir | Symlink | Link | Chmod | Undo)
+        || matches!(op, Rename | Exchange | Unlink | Rmdir)
+}
+
 #[derive(Default)]
 pub struct Authors {
     held: Last,
@@ -50,7 +56,7 @@ impl Authors {
 
     fn holder(&self, side: Side, path: &RelPath) -> Option<u64> {
         let around = path.ancestors().chain([path.clone()]);
-        let moves = around.filter_map(|it| self.moved.get(&(side, it)));
+        let moves = around.filter_map(|top| self.moved.get(&(side, top)));
         moves.chain(self.held.get(&(side, path.clone()))).max().map(|(_, run)| *run)
     }
 }

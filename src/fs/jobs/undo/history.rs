@@ -90,20 +90,20 @@ impl Found {
         if self.undos.contains(&run) && changes_files(event) {
             self.rewritten.extend(event.content_hash());
         }
-        if event.undoes.is_some_and(|it| self.family.contains(&it)) {
+        if event.undoes.is_some_and(|run| self.family.contains(&run)) {
             self.family.insert(run);
         }
         if !self.family.contains(&run) {
-            self.rewritten.extend(event.old.filter(|_| record.seq > self.run).map(|it| it.blake3));
+            self.rewritten.extend(event.old.filter(|_| record.seq > self.run).map(|old| old.blake3));
             return;
         }
         if event.op == Op::Start && self.jail.is_none() {
-            self.jail = event.command.clone().map(|it| (record.seq, it));
+            self.jail = event.command.clone().map(|command| (record.seq, command));
         }
         self.refs.extend(moved_ref(event));
         self.changed_stash |= changes_stash(event);
         if event.op == Op::Failed {
-            self.records.pop_if(|it| it.seq + 1 == record.seq && it.event.path == event.path);
+            self.records.pop_if(|last| last.seq + 1 == record.seq && last.event.path == event.path);
         } else if changes_files(event)
             || event.op == Op::Utimes && event.verdict == Some(Verdict::Pass)
         {
@@ -122,7 +122,7 @@ fn moved_ref(event: &Event) -> Option<Moved> {
 
 fn changes_stash(event: &Event) -> bool {
     let is_stash = |path: &RelPath| {
-        ["refs/stash", STASH_LOG].iter().any(|it| path.as_bytes().ends_with(it.as_bytes()))
+        ["refs/stash", STASH_LOG].iter().any(|name| path.as_bytes().ends_with(name.as_bytes()))
     };
     is_gits(event) && event.path.iter().any(is_stash)
 }
@@ -162,7 +162,7 @@ fn last_run(dir: &Path) -> Result<u64> {
         let (run, event) = (authors.run_of(&record), &record.event);
         undos.extend(run.filter(|_| event.op == Op::Undo));
         if changes_files(event) || moved_ref(event).is_some() {
-            found = run.filter(|it| !undos.contains(it)).max(found);
+            found = run.filter(|run| !undos.contains(run)).max(found);
         }
     })?;
     found.ok_or_else(|| {
@@ -183,7 +183,7 @@ fn last_rejected(dir: &Path, tops: &[RelPath]) -> Result<Past> {
         // Refs, and versions that are only in commits, have a detail.
         let is_file = event.op == Op::Reject && event.detail.is_none();
         let (true, Some(id), Some(path)) = (is_file, &event.change, &event.path) else { return };
-        if let Some(ended) = current.take_if(|it| it.0 != *id).filter(is_wanted) {
+        if let Some(ended) = current.take_if(|last| last.0 != *id).filter(is_wanted) {
             found = Some(ended);
         }
         let view = event.view.unwrap_or(Side::PERSON);

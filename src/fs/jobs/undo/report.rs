@@ -38,12 +38,12 @@ impl Undo {
     }
 
     pub fn refs_to_restore(&self) -> impl Iterator<Item = &Restore> {
-        self.refs.iter().filter(|it| it.obstacle.is_none())
+        self.refs.iter().filter(|restore| restore.obstacle.is_none())
     }
 
     /// Stands for exactly the steps that would be taken.
     pub fn digest(&self) -> String {
-        let steps: Vec<_> = self.steps.iter().filter(|it| !it.is_skipped()).collect();
+        let steps: Vec<_> = self.steps.iter().filter(|step| !step.is_skipped()).collect();
         let taken = serde_json::to_vec(&(steps, Vec::from_iter(self.refs_to_restore())));
         blake3::hash(&taken.expect("steps have only text keys")).to_string()
     }

@@ -102,7 +102,7 @@ pub fn rewind(tree: &Tree, history: &Found) -> Vec<Step> {
             _ if value == Value::Unsaved => Fate::Skipped(Why::Gone),
             _ => Fate::Lands,
         };
-        let from = now_at.filter(|at| *at != path && then.is_some_and(|it| !it.is_dir()));
+        let from = now_at.filter(|at| *at != path && then.is_some_and(|version| !version.is_dir()));
         let saved_meanwhile = theirs.contains_key(&path);
         Some(Step { path, now: now.flatten(), then, from, saved_meanwhile, fate })
     };
@@ -114,8 +114,8 @@ fn is_left_by(event: &Event, found: Option<Version>) -> bool {
     match (found, event.mode, event.content_hash()) {
         (found, None, None) => found.is_none(),
         (None, ..) => false,
-        (Some(it), _, None) => it.is_dir(),
-        (Some(it), mode, Some(hash)) => it.blake3 == hash && mode.is_none_or(|m| m == it.mode),
+        (Some(version), _, None) => version.is_dir(),
+        (Some(version), mode, Some(hash)) => version.blake3 == hash && mode.is_none_or(|m| m == version.mode),
     }
 }
 
@@ -142,12 +142,12 @@ impl Picture<'_> {
                 }
             }
             (Op::Link, from) if !is_copy => {
-                self.expect(path, |it| it.is_some());
+                self.expect(path, |left| left.is_some());
                 from.iter().for_each(|from| self.compare_link(from, path));
                 self.expect_unwritten(path, time);
                 self.replace(path, None);
             }
-            _ => [path].into_iter().chain(&event.links).for_each(|it| self.revert(it, event)),
+            _ => [path].into_iter().chain(&event.links).for_each(|name| self.revert(name, event)),
         }
         event.made.iter().for_each(|dir| self.replace(dir, None));
     }
@@ -157,34 +157,34 @@ impl Picture<'_> {
         match event.op {
             Op::Utimes => self.slot(path).modified = None,
             Op::Chmod => {
-                self.expect(path, |it| it.map(|it| it.mode) == event.mode);
+                self.expect(path, |left| left.map(|left| left.mode) == event.mode);
                 if let Value::Is(Some(version)) = &mut self.slot(path).value {
                     version.mode = event.old_mode.unwrap_or(version.mode);
                 }
             }
             Op::Write => {
                 let left = event.content_hash();
-                self.expect(path, |it| !event.foreign && it.map(|it| it.blake3) == left);
+                self.expect(path, |now| !event.foreign && now.map(|now| now.blake3) == left);
                 self.set(path, Value::Unsaved);
             }
             // If no `write` followed, as after a crash, nobody knows whose the content is.
             Op::Open => {
-                self.expect(path, |it| it == event.old);
+                self.expect(path, |left| left == event.old);
                 self.set(path, saved);
             }
             Op::Create => {
-                self.expect(path, |it| it.is_some_and(|it| it.size == 0 && !it.is_dir()));
+                self.expect(path, |left| left.is_some_and(|left| left.size == 0 && !left.is_dir()));
                 self.replace(path, event.old);
             }
             Op::Unlink | Op::Rmdir => {
-                self.expect(path, |it| it.is_none());
+                self.expect(path, |left| left.is_none());
                 self.slots.insert(path.clone(), Slot::of(Value::Unsaved));
                 self.set(path, saved);
             }
             // It was rolled back, or never began.
             Op::Undo | Op::Approve if self.slot(path).value == Value::Is(event.old) => {}
             _ => {
-                self.expect(path, |it| is_left_by(event, it));
+                self.expect(path, |left| is_left_by(event, left));
                 self.replace(path, event.old);
             }
         }
@@ -193,7 +193,7 @@ impl Picture<'_> {
     fn move_back(&mut self, from: &RelPath, to: &RelPath, old: Option<Version>, time: SystemTime) {
         for (rest, slot) in self.lift(to, time) {
             let path = from.append(&rest);
-            self.expect(&path, |it| it.is_none());
+            self.expect(&path, |left| left.is_none());
             self.put_back(path, slot);
         }
         self.replace(to, old);
@@ -242,13 +242,13 @@ impl Picture<'_> {
 
     /// Takes out all that a move at `time` brought to `top`, with its paths from there.
     fn lift(&mut self, top: &RelPath, time: SystemTime) -> Vec<(RelPath, Slot)> {
-        if !self.expect(top, |it| it.is_some()) {
+        if !self.expect(top, |left| left.is_some()) {
             self.set(top, Value::Unsaved);
         }
         let mut dirs = vec![top.clone()];
         while let Some(dir) = dirs.pop() {
             let entries = self.tree.list(&dir).unwrap_or_default().into_iter();
-            for path in entries.filter_map(|it| dir.join(it.name).ok()).filter(|it| !it.is_in_git())
+            for path in entries.filter_map(|entry| dir.join(entry.name).ok()).filter(|path| !path.is_in_git())
             {
                 self.slot(&path);
                 dirs.push(path);
@@ -256,7 +256,7 @@ impl Picture<'_> {
         }
         let range = top.beneath();
         let beneath = self.slots.range::<[u8], _>(range.bounds());
-        let there = beneath.filter(|(_, it)| it.value != Value::Is(None)).map(|(path, _)| path);
+        let there = beneath.filter(|(_, known)| known.value != Value::Is(None)).map(|(path, _)| path);
         let paths: Vec<_> = [top].into_iter().chain(there).cloned().collect();
         let lift = |path: RelPath| {
             self.expect_unwritten(&path, time);
@@ -270,7 +270,7 @@ impl Picture<'_> {
         self.slots.entry(path.clone()).or_insert_with(|| {
             let Ok(now) = self.tree.version(path) else { return Slot::of(Value::Unsaved) };
             self.real.insert(path.clone(), now);
-            let written = now.filter(|it| !it.is_dir() && !self.rewritten.contains(&it.blake3));
+            let written = now.filter(|now| !now.is_dir() && !self.rewritten.contains(&now.blake3));
             let modified = written.and_then(|_| Some(self.tree.stat(path).ok()??.mtime));
             Slot {
                 value: Value::Is(now),

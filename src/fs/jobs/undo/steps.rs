@@ -22,15 +22,15 @@ impl Steps {
     /// Adds the directories that have gone from around the steps' paths.
     pub fn new(tree: &Tree, steps: Vec<Step>) -> Self {
         let mut ends = HashMap::<_, Vec<_>>::new();
-        for (path, from) in steps.iter().filter_map(|it| Some((&it.path, it.from.as_ref()?))) {
+        for (path, from) in steps.iter().filter_map(|step| Some((&step.path, step.from.as_ref()?))) {
             ends.entry(path.clone()).or_default().push(from.clone());
             ends.entry(from.clone()).or_default().push(path.clone());
         }
-        let arriving = steps.iter().filter(|it| it.then.is_some() && !it.is_skipped());
-        let dirs: BTreeSet<_> = arriving.flat_map(|it| it.path.ancestors()).collect();
+        let arriving = steps.iter().filter(|step| step.then.is_some() && !step.is_skipped());
+        let dirs: BTreeSet<_> = arriving.flat_map(|step| step.path.ancestors()).collect();
         let missing = dirs.into_iter().filter(|dir| matches!(tree.stat(dir), Ok(None)));
         let made = missing.map(|dir| Step::new(dir, None, Some(Version::of(Shape::DIR, b""))));
-        Self { all: made.chain(steps).map(|it| (it.path.clone(), it)).collect(), ends }
+        Self { all: made.chain(steps).map(|step| (step.path.clone(), step)).collect(), ends }
     }
 
     /// Keeps the steps at and beneath `tops`, and those that they need.
@@ -40,7 +40,7 @@ impl Steps {
         while let Some(path) = todo.pop() {
             let Some(step) = self.all.remove(&path) else { continue };
             todo.extend(self.ends.get(&path).into_iter().flatten().cloned());
-            let is_missing = |dir: &RelPath| self.all.get(dir).is_some_and(|it| !is_dir(it.now));
+            let is_missing = |dir: &RelPath| self.all.get(dir).is_some_and(|step| !is_dir(step.now));
             todo.extend(path.ancestors().filter(|dir| step.then.is_some() && is_missing(dir)));
             kept.insert(path, step);
         }
@@ -78,7 +78,7 @@ impl Steps {
             }
         }
         let parent = step.path.parent();
-        match self.taken(&parent).filter(|it| !is_dir(it.now)) {
+        match self.taken(&parent).filter(|step| !is_dir(step.now)) {
             _ if step.then.is_none() => None,
             None => (!tree.is_dir(&parent)).then_some(Fate::Skipped(Why::NoDirectory)),
             Some(dir) if !is_dir(dir.then) => Some(Fate::Skipped(Why::NoDirectory)),
@@ -87,14 +87,14 @@ impl Steps {
     }
 
     fn taken(&self, path: &RelPath) -> Option<&Step> {
-        self.all.get(path).filter(|it| !it.is_skipped())
+        self.all.get(path).filter(|step| !step.is_skipped())
     }
 
     /// Whether the steps empty the directory at once, after an approval, or never.
     fn emptying(&self, tree: &Tree, dir: &RelPath) -> Option<Fate> {
         let range = dir.beneath();
         let mut beneath = self.all.range::<[u8], _>(range.bounds());
-        if beneath.any(|(_, it)| !it.is_skipped() && it.then.is_some()) {
+        if beneath.any(|(_, step)| !step.is_skipped() && step.then.is_some()) {
             return None;
         }
         tree.list(dir).ok()?.into_iter().try_fold(Fate::Lands, |so_far, entry| {

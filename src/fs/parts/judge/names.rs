@@ -191,7 +191,7 @@ impl Names {
     }
 
     fn follow_sources(&mut self, watches: &mut Watches) {
-        let (Some(sources), true) = (&self.sources, self.is_stale) else { return };
+        let Some(sources) = self.sources.as_ref().filter(|_| self.is_stale) else { return };
         let (found, outer) = references::follow_all(&self.tree, sources, &self.outside);
         let is_unwatched = outer.is_some() || found.is_provisional();
         self.next_check = is_unwatched.then(|| self.clock.now() + UNWATCHED);
@@ -204,7 +204,8 @@ impl Names {
 
     /// Adds what the local branches name to what the real tree does.
     fn follow_branches(&mut self, watches: &mut Watches, dropped: &mut Vec<Dropped>) {
-        let (Some(sources), true) = (&self.sources, std::mem::take(&mut self.tips_moved)) else {
+        let have_moved = std::mem::take(&mut self.tips_moved);
+let Some(sources) = self.sources.as_ref().filter(|_| have_moved) else {
             return;
         };
         let real =

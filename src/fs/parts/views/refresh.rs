@@ -19,7 +19,7 @@ pub struct Refresh<'a> {
 /// Whether a file is known to have been written. That may have been too soon after the last write
 /// for its times to differ.
 #[derive(Clone, Copy, PartialEq)]
-enum Written {
+enum Rewritten {
     Certainly,
     Perhaps,
 }
@@ -51,7 +51,7 @@ impl<'a> Refresh<'a> {
         if extent == Extent::Name && !self.knows_name(path) {
             self.refresh_name(path);
         } else {
-            self.refresh(path, Written::Certainly);
+            self.refresh(path, Rewritten::Certainly);
         }
     }
 
@@ -69,7 +69,7 @@ impl<'a> Refresh<'a> {
                 || self.view.nodes.at(dir.as_bytes()).is_some();
             if is_known && !self.overlay.tree.is_dir(&dir) {
                 self.refresh_listing(&dir);
-                self.refresh(&dir, Written::Perhaps);
+                self.refresh(&dir, Rewritten::Perhaps);
             }
         }
     }
@@ -91,7 +91,7 @@ impl<'a> Refresh<'a> {
 
     fn refresh_name(&mut self, top: &RelPath) {
         self.refresh_listing(top);
-        self.refresh(top, Written::Certainly);
+        self.refresh(top, Rewritten::Certainly);
         // A directory may be another one under the same name, with no watch and other contents.
         for path in [top.clone()].into_iter().chain(self.view.nodes.beneath(top)) {
             if let Some(dir) = self.view.nodes.at(path.as_bytes())
@@ -100,17 +100,17 @@ impl<'a> Refresh<'a> {
                 self.watch(dir);
                 self.view.notices.add(Notice::Inode(dir));
             }
-            self.refresh(&path, Written::Perhaps);
+            self.refresh(&path, Rewritten::Perhaps);
         }
     }
 
     /// Compares a node with what is at its path.
-    fn refresh(&mut self, path: &RelPath, written: Written) {
+    fn refresh(&mut self, path: &RelPath, written: Rewritten) {
         let View { nodes, notices, .. } = &mut *self.view;
         let Some(id) = nodes.at(path.as_bytes()) else { return };
         let (now, parent) = (self.overlay.shown(path).ok().flatten(), nodes.at(path.split().0));
         let Ok(node) = nodes.get_mut(id) else { return };
-        let may_trust_times = node.own || written == Written::Perhaps;
+        let may_trust_times = node.own || written == Rewritten::Perhaps;
         match now.filter(|now| {
             (now.backing(), now.stat.shape.kind) == (node.backing, node.last.shape.kind)
         }) {
