@@ -14,6 +14,7 @@ use crate::epoch::Lease;
 use crate::path::RelPath;
 use crate::policy::Pass;
 use crate::tree::{FileId, Stat, Tree};
+use crate::version::Shape;
 
 /// It comes only from a recorded mutation with the verdict `pass`.
 #[derive(Clone)]
@@ -22,8 +23,8 @@ pub struct Writer {
     tree: Tree,
     /// The name that passed.
     path: RelPath,
-    /// The file, and how many names it had then. A name that it gains since may be gated.
-    identity: (FileId, u32),
+    /// The file, how many names it had then, and its mode. A new name or mode may be gated.
+    identity: (FileId, u32, Shape),
     lease: Lease,
 }
 
@@ -43,7 +44,7 @@ impl Writer {
         lease: Lease,
     ) -> io::Result<Self> {
         let stat = Stat::of(&file)?;
-        let identity = (stat.id, stat.nlink);
+        let identity = (stat.id, stat.nlink, stat.shape);
         Ok(Self { file, tree: tree.clone(), path: path.clone(), identity, lease })
     }
 
@@ -54,7 +55,7 @@ impl Writer {
         }
         let stat = self.tree.stat(&self.path).ok()??;
         let (file, lease) = (self.file.clone(), self.lease.clone());
-        ((stat.id, stat.nlink) == self.identity).then_some(Right { file, stat, lease })
+        ((stat.id, stat.nlink, stat.shape) == self.identity).then_some(Right { file, stat, lease })
     }
 
     /// Goes on under the record that opened the file, given a new verdict on each of its names.

@@ -10,7 +10,7 @@ use super::entry::{Entry, ObjectId};
 use crate::content::ReadFile;
 use crate::git::is_own_lock;
 use crate::path::RelPath;
-use crate::tree::{DirEntry, FileId, Stat, Tree};
+use crate::tree::{DirEntry, FileId, Stat, Tree, is_landing_name};
 use crate::version::{Kind, Shape, Side};
 
 /// It only reads.
@@ -105,9 +105,11 @@ impl<'a> Overlay<'a> {
         self.holding.layer(self.side).get(path.as_bytes())
     }
 
-    /// Whether a private tree hides the real file, or it is a lock that concerns the host's git alone.
+    /// Whether a private tree hides the real file, or it concerns only the host's git or a landing.
     pub fn hides_real(&self, path: &RelPath) -> bool {
-        is_own_lock(path) || path.ancestor_bytes().any(|dir| self.holding.hides(self.side, dir))
+        is_own_lock(path)
+            || is_landing_name(path.name())
+            || path.ancestor_bytes().any(|dir| self.holding.hides(self.side, dir))
     }
 
     /// The real file at `path`, even under an entry of its own, unless it is hidden.
@@ -184,7 +186,9 @@ impl<'a> Overlay<'a> {
         let is_hidden = around.any(|dir| self.holding.hides(self.side, dir));
         let mut real = if is_hidden { Vec::new() } else { self.tree.list(dir)? };
         real.retain(|DirEntry { name, .. }| {
-            !(name.ends_with(b".lock") && dir.join(name).is_ok_and(|path| is_own_lock(&path)))
+            let is_lock =
+                name.ends_with(b".lock") && dir.join(name).is_ok_and(|path| is_own_lock(&path));
+            !is_lock && !is_landing_name(name)
         });
         let held = Side::ALL.into_iter().flat_map(|side| self.holding.layer(side).children(dir));
         let held: Vec<_> = held.collect();

@@ -66,7 +66,10 @@ fn json(bytes: u64) -> Vec<u8> {
 }
 
 fn parse(json: &[u8]) -> Option<u64> {
-    serde_json::from_slice(json).ok().filter(|saved: &Saved| saved.v == FORMAT).map(|saved| saved.bytes)
+    serde_json::from_slice(json)
+        .ok()
+        .filter(|saved: &Saved| saved.v == FORMAT)
+        .map(|saved| saved.bytes)
 }
 
 pub(super) fn on_disk(file: &Metadata) -> u64 {

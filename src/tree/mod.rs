@@ -15,4 +15,4 @@ pub(crate) use beneath::{
 pub use external_git::{ExternalGit, Layout, Root};
 pub use read::{DirEntry, Tree};
 pub use stat::{FileId, Owner, Stamp, Stat};
-pub use temp::{is_temp_name, temp_name};
+pub use temp::{is_landing_name, is_temp_name, temp_name};

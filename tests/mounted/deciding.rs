@@ -97,3 +97,13 @@ fn queue_puts_the_most_urgent_trigger_first() {
     let triggers: Vec<_> = project.status().held.into_iter().map(|it| it.trigger).collect();
     assert_eq!(triggers, ["open", "instructs"]);
 }
+
+#[test]
+fn a_view_can_neither_see_nor_make_the_temporary_files_of_a_landing() {
+    let (name, other) = (".holdfs-0123456789abcdef-0", ".holdfs-0123456789abcdeg-0");
+    let project = Project::with(&format!("put {name} displaced; put {other} plain; put a a"));
+    let agent = project.agent();
+    assert_eq!(agent.sh("cat .holdfs-*"), "plain");
+    agent.sh(&format!("not cat {name}; not touch {name}; not mv a {name}; not ln a {name}"));
+    assert_eq!(project.real.sh(&format!("cat {name}")), "displaced");
+}

@@ -45,12 +45,12 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
         View::Ide => Side::Ide,
         View::Agent => Side::Agent,
     };
-    if view == Side::Ide && args.policy.hides_any() {
+    if !view.is_confined() && args.policy.hides_any() {
         return Err(Error::new("the IDE view hides nothing, so it takes no --hide")
             .hint("give --hide to `holdfs run`, or to `holdfs mount --view agent`"));
     }
     let options = args.policy.options(project)?;
-    if view == Side::Agent {
+    if view.is_confined() {
         let policy = crate::daemon::load_policy(project, &options)?;
         crate::cli::hidden::announce(project, &policy, &[])?;
     }
@@ -80,7 +80,7 @@ fn announce(project: &Project, mounted: &Mounted, out: &mut Out) {
         mounted.view.name(),
         show(&project.root)
     ));
-    if mounted.view == Side::Agent {
+    if mounted.view.is_confined() {
         output::warning(&Error::new(
             "do not open the agent view in an editor: it shows held files, which the editor would run",
         ));

@@ -145,15 +145,15 @@ pub fn gc(job: &mut Job, project: &Project, sweep: &Sweep, by: &Arc<Process>) ->
         for Blob { hash, size, on_disk, .. } in blobs {
             let (path, record) = (shared.store.path(&hash), record(Some(hash.to_string()), size));
             shared.let_others_run();
-match sweeping.unless_saved(&hash, || drop_file(&shared.journal, &path, &record)) {
-Some(dropped) => dropped?,
-// A view has saved the same content meanwhile, so it stays.
-None => {
-swept.dropped -= 1;
-swept.freed -= on_disk;
-swept.left += on_disk;
-}
-}
+            match sweeping.unless_saved(&hash, || drop_file(&shared.journal, &path, &record)) {
+                Some(dropped) => drop(dropped?),
+                // A view has saved the same content meanwhile, so it stays.
+                None => {
+                    swept.dropped -= 1;
+                    swept.freed -= on_disk;
+                    swept.left += on_disk;
+                }
+            }
         }
         for (name, Recording { path, size, blake3, .. }) in recordings {
             let recording = Some(name.to_string_lossy().into());

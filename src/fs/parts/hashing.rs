@@ -172,8 +172,10 @@ impl Hashing {
         };
         self.changes += 1;
         let (hashed, closed, last_change) = (None, None, self.changes);
-        self.written
-            .insert(backing, BeingWritten { view, file, record, hasher, hashed, closed, last_change });
+        self.written.insert(
+            backing,
+            BeingWritten { view, file, record, hasher, hashed, closed, last_change },
+        );
     }
 
     /// `data` went to `offset`, or something else happened, and now the file has `size` bytes.

@@ -217,6 +217,8 @@ fn names_of(parts: &Parts, view: ViewId, id: NodeId) -> Vec<RelPath> {
 impl Drop for Request<'_> {
     fn drop(&mut self) {
         if let Some(claim) = self.claim {
+            // Its ruling is old by now, so a lease that rests on that serves no later write.
+            self.epoch.advance();
             self.locked.end_claim(claim);
         }
     }

@@ -25,18 +25,18 @@ pub fn check_fork(job: &mut Job, dir: &RelPath) -> Result<bool, Fault> {
         return Ok(git::read_head(&view, dir).is_some());
     }
     drop(parts);
-if !is_real {
-end(job, dir)?;
-return Ok(false);
-}
-let is_discarded = is_copy && !has_refs;
-if is_discarded {
-// A person has discarded the views' copy. One more sync takes its pins away.
-end(job, dir)?;
-}
-if is_discarded || !is_copy {
-fork::begin(&mut job.lock(), dir)?;
-}
+    if !is_real {
+        end(job, dir)?;
+        return Ok(false);
+    }
+    let is_discarded = is_copy && !has_refs;
+    if is_discarded {
+        // A person has discarded the views' copy. One more sync takes its pins away.
+        end(job, dir)?;
+    }
+    if is_discarded || !is_copy {
+        fork::begin(&mut job.lock(), dir)?;
+    }
     Ok(!fork::is_severed(&job.lock(), dir))
 }
 

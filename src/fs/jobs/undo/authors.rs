@@ -13,12 +13,6 @@ use crate::version::Side;
 /// The `seq` and the run of the last record for each path of a view.
 type Last = HashMap<(Side, RelPath), (u64, u64)>;
 
-pub fn is_write(op: Op) -> bool {
-    use Op::*;
-    matches!(op, Create | Open | Write | Mkdir | Symlink | Link | Chmod | Undo)
-        || matches!(op, Rename | Exchange | Unlink | Rmdir)
-}
-
 #[derive(Default)]
 pub struct Authors {
     held: Last,

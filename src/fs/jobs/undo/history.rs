@@ -94,7 +94,8 @@ impl Found {
             self.family.insert(run);
         }
         if !self.family.contains(&run) {
-            self.rewritten.extend(event.old.filter(|_| record.seq > self.run).map(|old| old.blake3));
+            self.rewritten
+                .extend(event.old.filter(|_| record.seq > self.run).map(|old| old.blake3));
             return;
         }
         if event.op == Op::Start && self.jail.is_none() {

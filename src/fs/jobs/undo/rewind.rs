@@ -115,7 +115,9 @@ fn is_left_by(event: &Event, found: Option<Version>) -> bool {
         (found, None, None) => found.is_none(),
         (None, ..) => false,
         (Some(version), _, None) => version.is_dir(),
-        (Some(version), mode, Some(hash)) => version.blake3 == hash && mode.is_none_or(|m| m == version.mode),
+        (Some(version), mode, Some(hash)) => {
+            version.blake3 == hash && mode.is_none_or(|m| m == version.mode)
+        }
     }
 }
 
@@ -248,7 +250,9 @@ impl Picture<'_> {
         let mut dirs = vec![top.clone()];
         while let Some(dir) = dirs.pop() {
             let entries = self.tree.list(&dir).unwrap_or_default().into_iter();
-            for path in entries.filter_map(|entry| dir.join(entry.name).ok()).filter(|path| !path.is_in_git())
+            for path in entries
+                .filter_map(|entry| dir.join(entry.name).ok())
+                .filter(|path| !path.is_in_git())
             {
                 self.slot(&path);
                 dirs.push(path);
@@ -256,7 +260,8 @@ impl Picture<'_> {
         }
         let range = top.beneath();
         let beneath = self.slots.range::<[u8], _>(range.bounds());
-        let there = beneath.filter(|(_, known)| known.value != Value::Is(None)).map(|(path, _)| path);
+        let there =
+            beneath.filter(|(_, known)| known.value != Value::Is(None)).map(|(path, _)| path);
         let paths: Vec<_> = [top].into_iter().chain(there).cloned().collect();
         let lift = |path: RelPath| {
             self.expect_unwritten(&path, time);

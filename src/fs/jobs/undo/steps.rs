@@ -22,7 +22,8 @@ impl Steps {
     /// Adds the directories that have gone from around the steps' paths.
     pub fn new(tree: &Tree, steps: Vec<Step>) -> Self {
         let mut ends = HashMap::<_, Vec<_>>::new();
-        for (path, from) in steps.iter().filter_map(|step| Some((&step.path, step.from.as_ref()?))) {
+        for (path, from) in steps.iter().filter_map(|step| Some((&step.path, step.from.as_ref()?)))
+        {
             ends.entry(path.clone()).or_default().push(from.clone());
             ends.entry(from.clone()).or_default().push(path.clone());
         }
@@ -40,7 +41,8 @@ impl Steps {
         while let Some(path) = todo.pop() {
             let Some(step) = self.all.remove(&path) else { continue };
             todo.extend(self.ends.get(&path).into_iter().flatten().cloned());
-            let is_missing = |dir: &RelPath| self.all.get(dir).is_some_and(|step| !is_dir(step.now));
+            let is_missing =
+                |dir: &RelPath| self.all.get(dir).is_some_and(|step| !is_dir(step.now));
             todo.extend(path.ancestors().filter(|dir| step.then.is_some() && is_missing(dir)));
             kept.insert(path, step);
         }

@@ -205,7 +205,7 @@ impl Names {
     /// Adds what the local branches name to what the real tree does.
     fn follow_branches(&mut self, watches: &mut Watches, dropped: &mut Vec<Dropped>) {
         let have_moved = std::mem::take(&mut self.tips_moved);
-let Some(sources) = self.sources.as_ref().filter(|_| have_moved) else {
+        let Some(sources) = self.sources.as_ref().filter(|_| have_moved) else {
             return;
         };
         let real =

@@ -21,7 +21,7 @@ use crate::holding::{Backing, present};
 use crate::journal::{Event, Op};
 use crate::path::RelPath;
 use crate::policy::Policy;
-use crate::tree::{Owner, Stat};
+use crate::tree::{Owner, Stat, is_landing_name};
 use crate::version::Side;
 
 const NAME_MAX: usize = 255;
@@ -155,6 +155,9 @@ impl View {
     pub fn child(&self, parent: NodeId, name: &[u8]) -> io::Result<RelPath> {
         if name.len() > NAME_MAX {
             return Err(Errno::NAMETOOLONG.into());
+        }
+        if is_landing_name(name) {
+            return Err(Errno::NOENT.into());
         }
         Ok(self.dir_path(parent)?.join(name)?)
     }
