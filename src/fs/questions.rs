@@ -17,7 +17,7 @@ use crate::holding::Note;
 use crate::path::RelPath;
 use crate::policy::RuleInfo;
 
-/// How long a question waits for the sync that git's last work has made due.
+/// How long a question waits for the sync that git's last work has made due, or for a new answer.
 const PATIENCE: Duration = Duration::from_secs(2);
 const POLL: Duration = Duration::from_millis(10);
 
@@ -60,9 +60,12 @@ impl Questions {
             if answer.lease.is_valid() && answer.git_syncs == shared.lock().git_timer.syncs() {
                 return Ok(answer.summary.clone());
             }
-            std::thread::sleep(
-                answer.next_not_before.saturating_duration_since(shared.clock.now()),
-            );
+            let rest = answer.next_not_before.saturating_duration_since(shared.clock.now());
+            // Only a queue of thousands takes so long. An old answer then serves better than a late one.
+            if rest > PATIENCE {
+                return Ok(answer.summary.clone());
+            }
+            std::thread::sleep(rest);
         }
         Ok(last.insert(self.work_out()?).summary.clone())
     }

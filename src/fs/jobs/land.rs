@@ -17,6 +17,8 @@ use crate::version::Side;
 
 /// Up to this many entries go in one transaction.
 const ENTRIES_AT_ONCE: usize = 256;
+/// More go so many at a time, since dropping one removes or moves a file.
+const SLICE: usize = 8;
 
 /// Plans the landing of held entries, whose paths the job has claimed.
 pub fn plan(job: &Job, side: Side, parts: &[Edit]) -> io::Result<Plan> {
@@ -77,7 +79,8 @@ fn in_slices(
     paths: &[RelPath],
     mut work: impl FnMut(&mut Locked, &[RelPath]) -> io::Result<()>,
 ) -> io::Result<()> {
-    paths.rchunks(ENTRIES_AT_ONCE).try_for_each(|some| {
+    let at_once = if paths.len() <= ENTRIES_AT_ONCE { ENTRIES_AT_ONCE } else { SLICE };
+    paths.rchunks(at_once).try_for_each(|some| {
         parts.pause();
         work(parts, some)
     })
