@@ -196,6 +196,14 @@ impl Filesystem for Adapter {
         }
     }
 
+    /// Under one lock, since a job may have it between any two turns.
+    fn batch_forget(&self, _: &Request, nodes: &[Forget]) {
+        let _turn = Turn(&self.linger);
+        if let Ok(mut core) = self.view.request(Waiting::Never) {
+            nodes.iter().for_each(|node| requests::forget(&mut core, node.ino().0, node.nlookup()));
+        }
+    }
+
     fn getattr(&self, _: &Request, node: INodeNo, _: Option<FileHandle>, reply: ReplyAttr) {
         let _turn = Turn(&self.linger);
         self.attributes(node, reply);
