@@ -23,7 +23,7 @@ use crate::store::Store;
 use crate::tree::Tree;
 
 /// How long work that has many small steps keeps the lock before it lets others in.
-const SLICE: Duration = Duration::from_millis(2);
+const SLICE: Duration = Duration::from_millis(1);
 
 /// The parts behind their lock, and the handles that any thread may use without it.
 pub struct Shared {

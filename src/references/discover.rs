@@ -26,7 +26,7 @@ enum Start {
     StyleSheet,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Clone)]
 pub struct Sources {
     starts: BTreeMap<RelPath, Start>,
     /// The directories and style sheets that could not be read.

@@ -160,3 +160,16 @@ fn scan_lists_what_runs_by_itself_and_leaves_no_state() {
     );
     assert_eq!(project.scratch.sh("ls state"), "");
 }
+
+#[test]
+fn what_a_large_approval_names_is_gated_at_once() {
+    let project = Project::with("put tools/build.py old; put tools/other.py old");
+    let agent = project.agent();
+    agent.sh(r#"mkdir -p new/.vscode; for n in $(seq 300); do : > new/$n.txt; done
+        echo '{"tasks": [{"command": "python3 ../tools/build.py"}]}' > new/.vscode/tasks.json
+        mv new moved"#);
+    agent.sh("echo passes > tools/build.py");
+    project.real.sh("holdfs approve --all --yes; test -e moved/300.txt");
+    agent.sh("echo held > tools/build.py; echo passes > tools/other.py");
+    assert_eq!(project.real.sh("cat tools/build.py tools/other.py"), "passes\npasses");
+}

@@ -44,9 +44,10 @@ pub fn land(job: &Job, permit: LandingPermit) -> Result<()> {
 /// the next tidying drops them.
 pub fn drop_landed(job: &Job, plan: &Plan) -> Result<()> {
     let ((side, paths), mut parts, mut landed) = (plan.entries(), job.lock(), Vec::new());
+    let paths = Vec::from_iter(paths);
+    tell_judge(&mut parts, &paths);
     for path in paths {
         parts.pause();
-        parts.judge.names.real_changed(path, Extent::Name);
         // A removed directory that still has the host's private files stays hidden in the view. So
         // does a repository that the view has made in the place of a removed one.
         let entry = parts.overlay(side).own_entry(path);
@@ -60,6 +61,15 @@ pub fn drop_landed(job: &Job, plan: &Plan) -> Result<()> {
     let gone = in_slices(&mut parts, &landed, |parts, some| let_go_quietly(parts, side, some));
     tell_views(&mut parts, &landed);
     gone.doing("update the holding area")
+}
+
+fn tell_judge(parts: &mut Locked, landed: &[&RelPath]) {
+    if landed.len() <= ENTRIES_AT_ONCE {
+        return landed.iter().for_each(|path| parts.judge.names.real_changed(path, Extent::Name));
+    }
+    let mut walk = parts.judge.names.begin_walk();
+    parts.unlocked(|| walk.iter_mut().for_each(|walk| walk.run()));
+    parts.judge.names.finish_walk(walk);
 }
 
 /// Drops entries whose paths the job has claimed. What is in a directory goes before the directory.

@@ -21,7 +21,7 @@ const MOST_DOUBTS: usize = 10_000;
 const UNWATCHED: Duration = Duration::from_secs(1);
 
 /// How much of the real tree a change concerns.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Extent {
     /// The content or the attributes of one file.
     File,
@@ -43,6 +43,8 @@ pub struct Names {
     /// Where `sources` may be out of date.
     doubts: BTreeMap<RelPath, Extent>,
     must_walk: bool,
+    /// While a [`Walk`] is out: the doubts that were cleared up in the sources that it will replace.
+    cleared_during_walk: Option<Vec<(RelPath, Extent)>>,
     /// `references` may be out of date.
     is_stale: bool,
     /// When to walk again, if a watch could not be had.
@@ -54,6 +56,15 @@ pub struct Names {
     branches: BranchNames,
     /// `branches` may be out of date.
     tips_moved: bool,
+}
+
+/// A search of the whole project for sources, which needs no lock.
+pub struct Walk(Sources, Tree);
+
+impl Walk {
+    pub fn run(&mut self) {
+        self.0.find_again(&self.1);
+    }
 }
 
 impl Names {
@@ -68,6 +79,7 @@ impl Names {
             outside: Vec::new(),
             doubts: BTreeMap::new(),
             must_walk: false,
+            cleared_during_walk: None,
             is_stale: false,
             next_walk: None,
             outer: None,
@@ -117,6 +129,7 @@ impl Names {
             && shape.is_closed_dir()
         {
             sources.know(path);
+            self.must_walk |= self.cleared_during_walk.is_some();
         }
     }
 
@@ -148,6 +161,26 @@ impl Names {
         }
     }
 
+    /// In place of [`Self::real_changed`] for each of very many paths, which the next write would
+    /// have to look at under the lock. Only a job may call it.
+    pub fn begin_walk(&mut self) -> Option<Walk> {
+        self.cleared_during_walk = Some(Vec::new());
+        Some(Walk(self.sources.clone()?, self.tree.clone()))
+    }
+
+    pub fn finish_walk(&mut self, walk: Option<Walk>) {
+        // A walk that was made under the lock meanwhile is newer, and has taken the list away.
+        if let Some((Walk(sources, _), cleared)) = walk.zip(self.cleared_during_walk.take()) {
+            self.sources = Some(sources);
+            for (path, extent) in cleared {
+                let known = self.doubts.entry(path).or_insert(extent);
+                *known = extent.max(*known);
+            }
+        }
+        self.is_stale = true;
+        self.tips_moved();
+    }
+
     /// Catches up with every change that has been reported. `dropped` are the tips that views have
     /// taken off branches, of which it forgets those that no longer matter.
     pub fn follow(&mut self, watches: &mut Watches, dropped: &mut Vec<Dropped>) {
@@ -176,6 +209,7 @@ impl Names {
             (None, _) => (self.sources, self.is_stale) = (Some(Sources::find(&self.tree)), true),
             (Some(sources), true) => {
                 sources.find_again(&self.tree);
+                self.cleared_during_walk = None;
                 self.is_stale = true;
             }
             (Some(sources), false) => {
@@ -183,6 +217,9 @@ impl Names {
                 newly_watched
                     .into_iter()
                     .for_each(|dir| _ = doubts.entry(dir).or_insert(Extent::File));
+                self.cleared_during_walk
+                    .iter_mut()
+                    .for_each(|cleared| cleared.extend(doubts.clone()));
                 for (path, extent) in doubts {
                     self.is_stale |= sources.update(&self.tree, &path, extent == Extent::Name);
                 }
