@@ -175,11 +175,12 @@ impl Run {
         let before = self.look();
         self.assert_only_passing_changes(&before, |path| {
             let (old, now) = (before.real.get(path), self.now.real.get(path));
-            let is_as_shown = approved.iter().any(|edit| {
-                let around =
-                    (old, now) == (None, Some(&Item::Dir)) && within(&name(&edit.path), path);
-                around || name(&edit.path) == path && edit.new == now.map(Item::version)
-            });
+            // As in `approve`: a change does not list the directories that it makes.
+            let is_made = (old, now) == (None, Some(&Item::Dir)) && !approved.is_empty();
+            let is_as_shown = is_made
+                || approved
+                    .iter()
+                    .any(|edit| name(&edit.path) == path && edit.new == now.map(Item::version));
             // Once an ordinary file has replaced a gated one, a write to it passes.
             let is_ordinary = !is_gated(path) && !now.is_some_and(Item::is_active);
             hosts.is_some_and(|top| within(path, top))
