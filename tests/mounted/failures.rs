@@ -112,7 +112,11 @@ fn project_that_contains_the_home_or_the_state_directory_is_refused() {
 #[test]
 fn full_state_disk_fails_writes_and_loses_nothing() {
     in_namespace(|| {
-        let project = Project::with("put notes.md old; put Makefile old");
+        // A record that names these files is longer than one of a `mkdir` below, so it cannot fit
+        // into the room that those leave.
+        let dir = "long".repeat(60);
+        let (notes, makefile) = (format!("{dir}/notes.md"), format!("{dir}/Makefile"));
+        let project = Project::with(&format!("put {notes} old; put {makefile} old"));
         project.real.sh(r#"mount -t tmpfs -o size=2m state "$XDG_STATE_HOME""#);
         let agent = project.agent();
         agent.sh("put .exrc kept");
@@ -128,18 +132,18 @@ fn full_state_disk_fails_writes_and_loses_nothing() {
         assert!(!project.real.has(format!("d{made}")));
 
         let before = Snapshot::of(&project.real);
-        assert_eq!(errno(fs::write(agent.path("notes.md"), "new")), Errno::NOSPC);
-        assert_eq!(errno(fs::write(agent.path("Makefile"), "new")), Errno::NOSPC);
-        assert_eq!(errno(fs::remove_file(agent.path("notes.md"))), Errno::NOSPC);
+        assert_eq!(errno(fs::write(agent.path(&notes), "new")), Errno::NOSPC);
+        assert_eq!(errno(fs::write(agent.path(&makefile), "new")), Errno::NOSPC);
+        assert_eq!(errno(fs::remove_file(agent.path(&notes))), Errno::NOSPC);
         project.real.exits(1, &format!("holdfs approve {id}")).says("space");
-        assert_eq!(agent.sh("cat notes.md Makefile .exrc"), "old\nold\nkept");
+        assert_eq!(agent.sh(&format!("cat {notes} {makefile} .exrc")), "old\nold\nkept");
         assert_eq!(before.changed(), NONE);
 
         project.real.sh("rm ../state/filler");
-        agent.sh("put notes.md new");
+        agent.sh(&format!("put {notes} new"));
         project.unmount();
         project.real.sh(&format!("holdfs approve {id}; holdfs verify"));
-        assert_eq!(project.real.sh("cat notes.md .exrc"), "new\nkept");
+        assert_eq!(project.real.sh(&format!("cat {notes} .exrc")), "new\nkept");
         assert!(project.log("").iter().filter(|record| record.op == "mkdir").count() >= made);
     });
 }
