@@ -73,10 +73,14 @@ enum Command {
     Approve(commands::approve::Args),
     /// Drop held changes, or a private tree such as node_modules, from the views
     Reject(decide::Args),
+    /// Give a held file the content of standard input; it stays held
+    Amend(commands::amend::Args),
     /// Approve and reject on a full screen, even while the agent works
     Review,
     /// Restore what a run changed in the real tree, or bring back a rejected change
     Undo(commands::undo::Args),
+    /// List the earlier versions of a file, or put one back into the queue
+    Restore(commands::restore::Args),
     /// Let the running jails reach a host, or read a secret or an outside path
     Grant(commands::grant::Args),
     /// Take a grant away from the running jails
@@ -184,8 +188,10 @@ fn run(Cli { dir, command }: Cli, out: &mut Out) -> Result<Exit> {
         Command::Diff(args) => commands::diff::run(&project()?, args, out),
         Command::Approve(args) => commands::approve::run(&project()?, args, out),
         Command::Reject(args) => commands::reject::run(&project()?, args, out),
+        Command::Amend(args) => commands::amend::run(&project()?, args, out),
         Command::Review => review::run(&project()?),
         Command::Undo(args) => commands::undo::run(&project()?, args, out),
+        Command::Restore(args) => commands::restore::run(&project()?, args, out),
         Command::Gc(args) => commands::gc::run(&project()?, args, out),
         Command::Grant(args) => commands::grant::run(&project()?, args, out),
         Command::Revoke(args) => commands::revoke::run(&project()?, args, out),

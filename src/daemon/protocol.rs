@@ -25,7 +25,7 @@ use crate::policy::{Options, RuleInfo, StandingRule};
 use crate::profile;
 use crate::references::{Outside, Step};
 use crate::user_environment::UserEnvironment;
-use crate::version::Side;
+use crate::version::{Side, Version};
 
 /// It goes up when a request gains a field that an older daemon would ignore. After an upgrade, a
 /// daemon of the earlier version serves until its last view is unmounted.
@@ -62,6 +62,11 @@ pub enum Request {
     Reject(Vec<String>),
     /// Sets changes that are in conflict against the real tree as it is. Replies as `Reject` does.
     Rebase(Vec<String>),
+    /// Gives a file of the change with this id other content, which is in the store. Replies with
+    /// the new id, `Option<String>`.
+    Amend(String, RelPath, Version),
+    /// Puts a version from the store into the queue. Replies as `Amend` does.
+    Restore(RelPath, Version),
     /// Drops everything private at or beneath a path. Replies with the number of paths, `usize`.
     Discard(RelPath),
     /// Replies with [`crate::fs::jobs::undo::Undo`]: what it would do or, once that is agreed, has done.
@@ -90,6 +95,7 @@ impl Request {
         match self {
             Self::Approve(ids) | Self::ApproveAlways(ids) | Self::Reject(ids) => !ids.is_empty(),
             Self::Discard(_) | Self::Grant(..) | Self::Revoke(..) | Self::Profile(_) => true,
+            Self::Amend(..) | Self::Restore(..) => true,
             Self::Undo(wish) => wish.agreed.is_some(),
             _ => false,
         }

@@ -56,6 +56,14 @@ pub fn answer(
         Request::Reload => json(rules::reload(project, &mut core.job(), by)?),
         Request::Reject(ids) => json(jobs::reject(&mut core.job(), ids, by)?),
         Request::Rebase(ids) => json(jobs::rebase(&mut core.job(), ids)?),
+        Request::Amend(id, path, content) => {
+            let policy = rules::load(project, &Default::default())?;
+            json(jobs::amend(&mut core.job(), &policy, (id, path, *content), by)?)
+        }
+        Request::Restore(path, version) => {
+            let policy = rules::load(project, &Default::default())?;
+            json(jobs::restore(&mut core.job(), &policy, (path, *version), by)?)
+        }
         Request::Discard(path) => json(jobs::discard(&mut core.job(), path, by)?),
         Request::Profile(edit) => {
             let mut job = core.job();

@@ -57,7 +57,7 @@ pub struct Change {
     pub tree: Option<RelPath>,
     /// In path order, and never empty. Directories that are merely created are left out.
     pub edits: Vec<Edit>,
-    /// The ids of the other view's changes to the same paths.
+    /// The ids of the other changes to the same paths.
     pub alternatives: Vec<String>,
     #[serde(default)]
     pub commits: Vec<Commits>,
@@ -102,6 +102,9 @@ pub struct Edit {
     /// holdfs keeps it merged with the host's edits.
     #[serde(default)]
     pub merged: bool,
+    /// No view shows `new`: it is on the [shelf](super::Shelf), and the store has its content.
+    #[serde(default)]
+    pub shelved: bool,
 }
 
 impl Edit {
@@ -125,7 +128,13 @@ impl Edit {
             object: None,
             commit: None,
             merged: false,
+            shelved: false,
         }
+    }
+
+    /// Whether the store has the content of `new`, which is then in no object.
+    pub fn is_stored(&self) -> bool {
+        self.shelved || self.commit.is_some()
     }
 
     /// The least of a change's edits gives the change its rule.

@@ -22,6 +22,7 @@ mod objects;
 mod overlay;
 mod private;
 mod queue;
+mod shelf;
 
 pub use area::{Compaction, Holding};
 pub use attachments::{Attachment, attach};
@@ -36,3 +37,4 @@ pub use objects::Unfilled;
 pub use overlay::{Backing, Found, Overlay, Place, name_hash, present};
 pub use private::PrivateRoots;
 pub use queue::{HeldEntries, Pending, rank};
+pub use shelf::{Shelf, Shelved};

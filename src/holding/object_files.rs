@@ -92,7 +92,7 @@ pub fn read_edit(project: &Project, edit: &Edit, limit: u64) -> Result<(Content,
     let is_readable = |new: &Version| new.has_content() && new.size <= limit;
     let (new, file) = match (edit.new.filter(is_readable), edit.object) {
         (Some(new), Some(id)) => (new, object_path(project, id)),
-        (Some(new), None) if edit.commit.is_some() => {
+        (Some(new), None) if edit.is_stored() => {
             (new, Store::open(&project.store_dir())?.path(&new.blake3))
         }
         _ => return Ok((real, None)),

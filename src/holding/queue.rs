@@ -9,6 +9,7 @@ use super::entry::{Entry, ObjectId};
 use super::ids::Ids;
 use super::layer::Layer;
 use super::object_files::ObjectFiles;
+use super::shelf::{Shelf, Shelved};
 use crate::content::hash_file;
 use crate::path::RelPath;
 use crate::tree::Tree;
@@ -29,12 +30,20 @@ pub struct Pending {
     pub(super) has_attachments: bool,
 }
 
+impl Pending {
+    /// Its only edit, if that is on the shelf.
+    pub fn shelved(&self) -> Option<&Edit> {
+        self.parts.first().filter(|part| part.shelved)
+    }
+}
+
 /// A copy of the entries that wait, from which the queue can be worked out under no lock.
 pub struct HeldEntries {
     layers: [Layer; Side::ALL.len()],
     versions: HashMap<ObjectId, Version>,
     /// The objects that had no known hash, each with its shape and its count of writes.
     unhashed: Vec<(ObjectId, Shape, u64)>,
+    shelved: Vec<Shelved>,
 }
 
 /// Entries that share a key are one change.
@@ -89,12 +98,14 @@ pub fn rank(mut all: Vec<Pending>, ids: &Ids) -> Vec<Pending> {
     all.sort_by_cached_key(|Pending { change, side, .. }| {
         (change.rule.trigger, change.label().clone(), *side)
     });
-    let mut by_path: HashMap<RelPath, usize> = HashMap::new();
+    let mut by_path: HashMap<RelPath, Vec<usize>> = HashMap::new();
     let mut rivals = HashSet::new();
     for (at, pending) in all.iter().enumerate() {
-        let held = pending.change.edits.iter().filter(|edit| edit.commit.is_none());
-        let paths = held.map(|edit| edit.path.clone());
-        rivals.extend(paths.filter_map(|path| Some((by_path.insert(path, at)?, at))));
+        for edit in pending.change.edits.iter().filter(|edit| edit.commit.is_none()) {
+            let others = by_path.entry(edit.path.clone()).or_default();
+            rivals.extend(others.iter().map(|other| (*other, at)));
+            others.push(at);
+        }
     }
     for (a, b) in rivals.into_iter().flat_map(|(a, b)| [(a, b), (b, a)]) {
         let id = all[b].change.id.clone();
@@ -105,9 +116,10 @@ pub fn rank(mut all: Vec<Pending>, ids: &Ids) -> Vec<Pending> {
 }
 
 impl HeldEntries {
-    pub fn of(holding: &Holding) -> Self {
+    pub fn of(holding: &Holding, shelf: &Shelf) -> Self {
         let (layers, versions, unhashed) = Default::default();
-        let mut held = Self { layers, versions, unhashed };
+        let mut held =
+            Self { layers, versions, unhashed, shelved: shelf.iter().cloned().collect() };
         for (side, path, entry) in holding.entries().filter(|(_, _, entry)| entry.waits()) {
             held.layers[side as usize].0.insert(path.clone(), entry.clone());
             let Some((id, Ok(object))) = entry.object.map(|id| (id, holding.object(id))) else {
@@ -144,7 +156,17 @@ impl HeldEntries {
 
     /// The changes that the entries make by themselves. They have no ids yet.
     pub fn pending(&self, tree: &Tree) -> Vec<Pending> {
-        Side::ALL.into_iter().flat_map(|side| self.pending_of(side, tree)).collect()
+        let mut all =
+            Vec::from_iter(Side::ALL.into_iter().flat_map(|side| self.pending_of(side, tree)));
+        for shelved in &self.shelved {
+            // The same edit twice would be two changes with one id.
+            let mut parts =
+                all.iter().filter(|one| one.side == Side::PERSON).flat_map(|one| &one.parts);
+            if !parts.any(|part| shelved.is(part)) {
+                all.extend(describe(Side::PERSON, vec![shelved.edit()], Vec::new(), tree));
+            }
+        }
+        all
     }
 
     fn pending_of(&self, side: Side, tree: &Tree) -> Vec<Pending> {

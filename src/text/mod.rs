@@ -1,7 +1,9 @@
-//! Text for people, whatever shows it: a terminal or a page.
+//! Text for people, whatever shows it: a terminal or a page. Also diffs and merges.
 
 pub mod diff;
 pub mod escape;
+pub mod merge;
+mod merge_json;
 mod shell;
 
 pub use shell::shell_word;

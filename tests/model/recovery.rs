@@ -2,7 +2,7 @@
 
 use holdfs::epoch::Epoch;
 use holdfs::gate::Gate;
-use holdfs::holding::{HeldEntries, Holding};
+use holdfs::holding::{HeldEntries, Holding, Shelf};
 use holdfs::journal::{self, SharedJournal};
 use holdfs::tree::Tree;
 use holdfs::version::Side;
@@ -45,7 +45,7 @@ fn crash(rig: Rig) -> (Disk, String) {
     let disk = rig.kill();
     let (dir, tree) = (disk.project.holding_dir(), Tree::new(&disk.project.root).unwrap());
     let holding = Holding::open(&dir, disk.store(), Epoch::default()).unwrap();
-    let mut entries = HeldEntries::of(&holding);
+    let mut entries = HeldEntries::of(&holding, &Shelf::open(&dir).unwrap());
     entries.hash(holding.files()).unwrap();
     let pending = entries.pending(&tree);
     assert_eq!(pending.len(), 1);

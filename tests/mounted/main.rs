@@ -37,6 +37,7 @@ mod handles;
 mod hidden;
 mod host_edits;
 mod hosts_work;
+mod ide_saves;
 mod ide_view;
 mod inspectors;
 mod jail_git;

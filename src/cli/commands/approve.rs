@@ -23,7 +23,8 @@ pub fn run(project: &Project, Args { which: args, always }: Args, out: &mut Out)
         chosen.into_iter().partition(|one| one.by_id || one.change.alternatives.is_empty());
     for change in undecided.iter().map(|one| &one.change) {
         let (id, label, others) = (&change.id, change.label(), change.alternatives.join(" "));
-        let skipped = Error::new(format_args!("skipped {id}: the other view also changed {label}"));
+        let skipped =
+            Error::new(format_args!("skipped {id}: another version of {label} is held too"));
         output::error(&skipped.hint(format_args!(
             "compare them with `holdfs diff {id} {others}`, then approve one by its id"
         )));

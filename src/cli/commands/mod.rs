@@ -1,6 +1,7 @@
 //! One file per command: its arguments and its `run`.
 
 pub mod adopt;
+pub mod amend;
 pub mod approve;
 pub mod completions;
 pub mod diff;
@@ -16,6 +17,7 @@ pub mod man;
 pub mod mount;
 pub mod reject;
 pub mod reload;
+pub mod restore;
 pub mod revoke;
 pub mod run;
 pub mod scan;

@@ -109,7 +109,7 @@ fn header(out: &mut Out, change: &Change, edits: &[&Edit]) {
     }
     if !change.alternatives.is_empty() {
         let others = change.alternatives.join(", ");
-        field("or", Style::Yellow, format!("{others}, the other view's version"));
+        field("or", Style::Yellow, format!("{others}, which has another version"));
     }
     if edits.len() < change.edits.len() {
         let all = count(change.edits.len(), "path");

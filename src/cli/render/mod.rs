@@ -31,7 +31,7 @@ pub use jails::{Refusal, expiry, jail, mount_grants, refusals};
 pub use named::{Shown, named};
 pub use origins::origins;
 pub use profiles::{in_banner as profiles_in_banner, offered_profile, profiles};
-pub use record::{record, run as listed_run, run_heading};
+pub use record::{record, run as listed_run, run_heading, second};
 pub use resume::resume;
 pub use run::{agent_config, closing, opening, opening_of_login, real_keys};
 pub use scan::scan;

@@ -111,10 +111,15 @@ fn held(out: &mut Out, changes: &[Change], read: &Read) {
             out.line(below().and(Style::Red, conflict));
         }
         if !change.alternatives.is_empty() {
-            let (view, others) = (change.edits[0].view.name(), change.alternatives.join(", "));
-            out.line(
-                below().plain(format_args!("from the {view} view; its alternative is {others}")),
-            );
+            let (edit, others) = (&change.edits[0], change.alternatives.join(", "));
+            let origin = if edit.shelved {
+                "an earlier version".into()
+            } else {
+                format!("from the {} view", edit.view.name())
+            };
+            let verb =
+                if change.alternatives.len() == 1 { "alternative is" } else { "alternatives are" };
+            out.line(below().plain(format_args!("{origin}; its {verb} {others}")));
         }
     }
 }

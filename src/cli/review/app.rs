@@ -49,7 +49,7 @@ fn help() -> Vec<Line> {
         ("A, then y", "approve, and save the rule that it shows"),
         ("r, then y", "reject; the content stays recoverable"),
         ("c, then y", "in a conflict: set it against the host's version"),
-        ("o", "go to the other view's version; approving one rejects the other"),
+        ("o", "go to another version of this; approving one rejects the others"),
         ("/", "search paths, rules, tools and programs; Esc ends the search"),
         ("f, t", "show all of a large change; show binary files as text"),
         ("Enter", "go on after the change has been altered"),
@@ -220,8 +220,12 @@ impl<'a> App<'a> {
             KeyCode::Char('o') => {
                 let others =
                     self.list.chosen().map(|it| it.alternatives.clone()).unwrap_or_default();
-                if !self.list.choose(|it| others.contains(&it.id)) {
-                    self.say("the other view has no version of this");
+                // In the order of their ids, so that the key goes round all of them.
+                let after =
+                    |id: &&String| self.list.chosen().is_some_and(|chosen| **id > chosen.id);
+                let next = others.iter().find(after).or(others.first());
+                if !self.list.choose(|change| Some(&change.id) == next) {
+                    self.say("no other version of this is held");
                 }
             }
             KeyCode::Char('a' | 'A' | 'r' | 'c') if self.is_altered || self.shown.is_none() => {}

@@ -90,11 +90,8 @@ fn heading(app: &App) -> Line {
 fn notice(app: &App) -> Option<Line> {
     let chosen = app.list.chosen();
     if let (Mode::Confirm(action), Some(change)) = (app.mode, chosen) {
-        let rival = if change.alternatives.is_empty() {
-            ""
-        } else {
-            ", and reject the other view's version"
-        };
+        let rival =
+            if change.alternatives.is_empty() { "" } else { ", and reject its alternatives" };
         let question = match action {
             Action::Approve => format!("approve {}{rival}", change.id),
             Action::Always => format!("approve {} and save this{rival}", change.id),
@@ -120,10 +117,9 @@ fn notice(app: &App) -> Option<Line> {
             Style::Red,
             "in conflict: r keeps the host's version, c compares with it",
         )),
-        _ if chosen.is_some_and(|it| !it.alternatives.is_empty()) => Some(Line::styled(
-            Style::Yellow,
-            "the other view changed this too: o shows its version",
-        )),
+        _ if chosen.is_some_and(|it| !it.alternatives.is_empty()) => {
+            Some(Line::styled(Style::Yellow, "another version of this is held: o shows it"))
+        }
         _ => None,
     }
 }

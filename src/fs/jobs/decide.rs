@@ -11,11 +11,12 @@ use super::select::{Naming, select};
 use super::settle::settle;
 use super::{git, tidy};
 use crate::error::{Doing, Error, Result};
-use crate::fs::parts::{ClaimKind, Parts};
+use crate::fs::parts::{ClaimKind, Extent, Parts};
 use crate::fs::steps::changes::{INDEX_SLACK, changed};
+use crate::fs::steps::host_changes::real_changed;
 use crate::fs::steps::record;
 use crate::gate::Grounds;
-use crate::holding::{Change, Edit, Entry, Pending, Update};
+use crate::holding::{Change, Edit, Entry, Pending, Shelved, Update};
 use crate::journal::{Event, Op, Process};
 use crate::path::RelPath;
 use crate::policy::Verdict;
@@ -40,14 +41,23 @@ fn approve_one(job: &Job, pending: &Pending, typed: &[String], by: &Arc<Process>
     let approval = job.memory.ids.approve(pending, typed);
     let approval =
         approval.ok_or_else(|| Error::new(format_args!("{id} is not the id of its change")))?;
-    let plan = land::plan(job, pending.side, &pending.parts)
-        .doing(format_args!("save what {id} replaces"))?;
+    let plan = match pending.shelved() {
+        Some(_) => shared.gate.plan_from_store(&pending.parts),
+        None => land::plan(job, pending.side, &pending.parts),
+    };
+    let plan = plan.doing(format_args!("save what {id} replaces"))?;
     let records = decision_records(&shared.tree, Op::Approve, pending, by);
     let permit = shared.gate.permit_landing(plan, &[Grounds::Approved(approval)], |_| {
         (id.clone(), records.into_iter())
     });
     land::land(job, permit.doing("write the journal")?)?;
-    drop_parts(job, pending.side, &pending.dropped, &[]).doing("update the holding area")?;
+    if let Some(edit) = pending.shelved() {
+        real_changed(&mut job.lock(), &edit.path, Extent::Name);
+        changed(&mut job.lock(), None, &edit.path);
+    }
+    drop_parts(job, pending.side, &pending.dropped, &[])
+        .and_then(|()| drop_other_saves(job, pending))
+        .doing("update the holding area")?;
     git::approved(job, pending).doing("note the approval for git")
 }
 
@@ -65,10 +75,24 @@ fn reject_one(job: &Job, pending: &Pending, by: &Arc<Process>) -> Result<()> {
     let records = decision_records(&job.shared().tree, Op::Reject, pending, by);
     let recorded = records.iter().try_for_each(|record| journal.append(record).map(drop));
     recorded.and_then(|()| journal.seal()).doing("write the journal")?;
+    drop_other_saves(job, pending).doing("update the holding area")?;
+    if pending.shelved().is_some() {
+        return Ok(());
+    }
     let parts = [&pending.parts[..], &pending.dropped].concat();
     git::rejected(job, pending)
         .and_then(|()| drop_parts(job, pending.side, &parts, &pending.roots))
         .doing("update the holding area")
+}
+
+/// What has been decided must not come back from the shelf, or be merged into a later save.
+fn drop_other_saves(job: &Job, pending: &Pending) -> io::Result<()> {
+    if pending.side != Side::PERSON {
+        return Ok(());
+    }
+    let mut parts = job.lock();
+    pending.parts.iter().for_each(|part| parts.overwritten.forget_removed(&part.path));
+    parts.shelf.update(|one| pending.parts.iter().any(|part| one.is(part)), None)
 }
 
 /// One record for each version and each ref of the change.
@@ -203,6 +227,12 @@ pub fn rebase(job: &mut Job, ids: &[String]) -> Result<Vec<Result<Change>>> {
 
 fn rebase_one(job: &Job, pending: &Pending) -> io::Result<()> {
     let (shared, mut updates) = (job.shared(), Vec::new());
+    if let Some(edit) = pending.shelved() {
+        let (base, shelf) = (shared.tree.version(&edit.path)?, &mut job.lock().shelf);
+        let rebased =
+            shelf.iter().find(|one| one.is(edit)).map(|one| Shelved { base, ..one.clone() });
+        return shelf.update(|one| one.is(edit), rebased);
+    }
     for path in pending.parts.iter().filter(|part| part.conflict).map(|part| &part.path) {
         let Some(mut entry) = job.lock().overlay(pending.side).own_entry(path).cloned() else {
             continue;

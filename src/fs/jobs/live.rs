@@ -6,7 +6,7 @@ use std::io;
 use crate::content::{ReadFile, read_up_to};
 use crate::fs::lock::Shared;
 use crate::git::Files;
-use crate::holding::{Overlay, Place};
+use crate::holding::{Edit, Overlay, Place};
 use crate::path::RelPath;
 use crate::references::Content;
 use crate::version::{Kind, Side};
@@ -57,5 +57,37 @@ impl Content for Live<'_> {
 
     fn names(&self, dir: &RelPath) -> Vec<(RelPath, Kind)> {
         self.children(dir).unwrap_or_default()
+    }
+}
+
+/// The real tree as it would be with one edit from the store, and nothing else that is held.
+pub struct Alone<'a> {
+    shared: &'a Shared,
+    edit: &'a Edit,
+}
+
+impl<'a> Alone<'a> {
+    pub fn new(shared: &'a Shared, edit: &'a Edit) -> Self {
+        Self { shared, edit }
+    }
+}
+
+impl Content for Alone<'_> {
+    fn kind(&self, path: &RelPath) -> Option<Kind> {
+        if *path == self.edit.path {
+            return self.edit.new.map(|new| new.kind);
+        }
+        if self.edit.path.starts_with(path) { Some(Kind::Dir) } else { self.shared.tree.kind(path) }
+    }
+
+    fn bytes(&self, path: &RelPath, limit: u64) -> Option<Vec<u8>> {
+        if *path != self.edit.path {
+            return self.shared.tree.bytes(path, limit);
+        }
+        read_up_to(&self.shared.store.get(&self.edit.new?.blake3).ok()?, limit).ok()?
+    }
+
+    fn names(&self, dir: &RelPath) -> Vec<(RelPath, Kind)> {
+        self.shared.tree.names(dir)
     }
 }

@@ -3,6 +3,7 @@
 //! A job takes the core's lock for a few milliseconds at a time, and claims the paths that must hold
 //! still in between.
 
+mod amend;
 mod checks;
 mod decide;
 mod gc;
@@ -21,6 +22,7 @@ mod start;
 mod tidy;
 pub mod undo;
 
+pub use amend::{amend, restore};
 pub use decide::{approve, discard, rebase, reject};
 pub use gc::{Sweep, Swept, gc, reached_limit, refused_at_limit};
 pub use git::clear_push;

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::job::Job;
-use super::live::Live;
+use super::live::{Alone, Live};
 use crate::holding::{Attachment, Change, Edit, Named, Pending};
 use crate::path::RelPath;
-use crate::references::{self, Extent, References, Target};
+use crate::references::{self, Content, Extent, References, Target};
 use crate::tree::Tree;
 use crate::version::Side;
 
@@ -15,7 +15,15 @@ const MOST_SHOWN: usize = 200;
 
 /// What each held file names that its real version does not.
 #[derive(Default)]
-pub struct NewlyNamed(BTreeMap<(Side, RelPath), ByOneFile>);
+pub struct NewlyNamed(BTreeMap<Key, ByOneFile>);
+
+/// One held version. The shelf can have others at the same path.
+type Key = (Side, RelPath, Option<[u8; 32]>);
+
+fn key(edit: &Edit) -> Key {
+    let shelved = edit.new.filter(|_| edit.shelved);
+    (edit.view, edit.path.clone(), shelved.map(|version| version.blake3.into()))
+}
 
 #[derive(Default)]
 struct ByOneFile {
@@ -35,26 +43,33 @@ impl NewlyNamed {
         // Each Python file in a directory names that same directory.
         let mut listed = BTreeMap::new();
         let can_name = |edit: &&Edit| {
-            edit.object.is_some()
+            (edit.object.is_some() || edit.shelved)
                 && edit.new.is_some_and(|new| !new.is_dir())
                 && references::can_name(&edit.path)
         };
         for edit in all.iter().flat_map(|pending| &pending.change.edits).filter(can_name) {
-            let view = Live::new(job.shared(), edit.view);
-            let after = references::follow_one(&view, &project, &edit.path, now);
+            // A shelved version lands alone, so it names the real files.
+            let (view, alone) =
+                (Live::new(job.shared(), edit.view), Alone::new(job.shared(), edit));
+            let files: &dyn Content = if edit.shelved { &alone } else { &view };
+            let after = references::follow_one(files, &project, &edit.path, now);
             let before = edit
                 .old
                 .map(|_| references::follow_one(tree, &project, &edit.path, now))
                 .unwrap_or_default();
             let (mut joins, mut found) = (vec![edit.path.clone()], ByOneFile::default());
             for target in after.targets().filter(|target| !before.has(target)) {
-                let list = || Vec::from_iter(target.files(&view).take(MOST_SHOWN + 1));
-                let paths = listed.entry((edit.view, target.key())).or_insert_with(list).clone();
+                let list = || Vec::from_iter(target.files(files).take(MOST_SHOWN + 1));
+                let paths = listed
+                    .entry((edit.view, edit.shelved, target.key()))
+                    .or_insert_with(list)
+                    .clone();
                 // What a tool would look for, and not find, is not worth a line.
                 let is_missing =
                     paths.is_empty() && target.extent == Extent::File && target.is_spelled_out;
                 for path in paths.into_iter().chain(is_missing.then(|| target.path.clone())) {
                     match view.ask(|view| view.entry(&path).map(|entry| entry.details.private)) {
+                        _ if edit.shelved => found.files.push((path, target.clone())),
                         Some(true) => {}
                         Some(false) => joins.push(path),
                         None => found.files.push((path, target.clone())),
@@ -68,13 +83,13 @@ impl NewlyNamed {
             if joins.len() > 1 && edit.view == Side::SHARED {
                 ties.push(Attachment { joins, ..Attachment::default() });
             }
-            newly.0.insert((edit.view, edit.path.clone()), found);
+            newly.0.insert(key(edit), found);
         }
         (newly, ties)
     }
 
     fn by<'a>(&'a self, change: &'a Change) -> impl Iterator<Item = &'a ByOneFile> {
-        change.edits.iter().filter_map(|edit| self.0.get(&(edit.view, edit.path.clone())))
+        change.edits.iter().filter_map(|edit| self.0.get(&key(edit)))
     }
 
     pub fn targets_of<'a>(&'a self, change: &'a Change) -> impl Iterator<Item = &'a Target> {

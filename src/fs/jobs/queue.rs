@@ -13,7 +13,9 @@ use crate::path::RelPath;
 pub fn pending(job: &Job) -> Result<(Vec<Pending>, NewlyNamed)> {
     let shared = job.shared();
     let mut attachments = git::attachments(job).doing("read a git directory")?;
-    let mut entries = HeldEntries::of(&job.lock().holding);
+    let parts = job.lock();
+    let mut entries = HeldEntries::of(&parts.holding, &parts.shelf);
+    drop(parts);
     entries.hash(&shared.objects).doing("read the holding area")?;
     entries.share_hashes(&mut job.lock().holding);
     let alone = entries.pending(&shared.tree);

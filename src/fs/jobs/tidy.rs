@@ -9,7 +9,8 @@ use crate::fs::parts::{Access, ClaimKind, Parts, ViewId};
 use crate::fs::steps::follow::let_go;
 use crate::fs::steps::merge::{merge_at, merged_paths};
 use crate::fs::steps::redundant::{Tidied, drop_if_redundant};
-use crate::holding::{Backing, Details, Entry, ObjectId, Update};
+use crate::fs::steps::saves;
+use crate::holding::{Backing, Details, Entry, ObjectId, Shelved, Update};
 use crate::path::RelPath;
 use crate::policy::Verdict;
 use crate::version::{Shape, Side, Version};
@@ -20,6 +21,11 @@ pub fn tidy(job: &mut Job) -> io::Result<()> {
     for view in parts.views.ids() {
         rejudge_trees(&mut parts, view)?;
     }
+    for path in parts.overwritten.paths() {
+        parts.pause();
+        saves::finish(&mut parts, &path)?;
+    }
+    tidy_shelf(&mut parts)?;
     merged_paths(&parts).iter().for_each(|(path, _)| merge_at(&mut parts, path));
     for side in Side::ALL {
         parts.pause();
@@ -37,6 +43,19 @@ pub fn tidy(job: &mut Job) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+/// Takes off the shelf what the real tree has.
+fn tidy_shelf(parts: &mut Locked) -> io::Result<()> {
+    let (tree, mut landed) =
+        (&parts.shared().tree, Vec::from_iter(parts.shelf.iter().map(Shelved::edit)));
+    if landed.is_empty() {
+        return Ok(());
+    }
+    parts.unlocked(|| {
+        landed.retain(|edit| tree.version_among(&edit.path, &[edit.new]).ok() == Some(edit.new));
+    });
+    parts.shelf.update(|one| landed.iter().any(|edit| one.is(edit)), None)
 }
 
 /// Compares a large held file with the real one, outside the lock. `None` if either cannot be read,

@@ -13,6 +13,7 @@ use super::hashing::Hashing;
 use super::hints::Hints;
 use super::judge::{Judge, Ruling};
 use super::notifier::Notifier;
+use super::overwritten::Overwritten;
 use super::unflushed::Unflushed;
 use super::views::{Located, NodeId, Refresh, View, Views};
 use super::watches::Watches;
@@ -20,7 +21,7 @@ use crate::epoch::Epoch;
 use crate::error::{Doing, Result};
 use crate::gate::Gate;
 use crate::git::Unseen;
-use crate::holding::{Holding, Overlay};
+use crate::holding::{Holding, Overlay, Shelf};
 use crate::journal::SharedJournal;
 use crate::path::RelPath;
 use crate::project::Project;
@@ -39,6 +40,8 @@ pub struct Parts {
     pub epoch: Epoch,
 
     pub holding: Holding,
+    pub shelf: Shelf,
+    pub overwritten: Overwritten,
     pub judge: Judge,
     pub views: Views,
     pub watches: Watches,
@@ -68,6 +71,8 @@ impl Parts {
         Ok(Self {
             gate: gate.doing("open the project")?,
             limit: Limit::read(&project.state, vec![project.store_dir(), dir.join("objects")])?,
+            shelf: Shelf::open(dir)?,
+            overwritten: Overwritten::new(clock.clone()),
             forks: Forks::open(dir)?,
             unseen: Unseen::open(dir)?.into(),
             judge: Judge::new(&tree, &epoch, clock.clone()),

@@ -11,6 +11,7 @@ mod hashing;
 mod hints;
 mod judge;
 mod notifier;
+mod overwritten;
 mod unflushed;
 mod views;
 mod watches;
@@ -25,6 +26,7 @@ pub use git_timer::QUIET;
 pub use hashing::OwedHash;
 pub use judge::{Base, Explanation, Extent, Ruling, explain_unheld, style_sheets};
 pub use notifier::{CatchUp, NoNotifier, Notifier, Work};
+pub use overwritten::Earlier;
 pub use unflushed::Flush;
 pub use views::{
     Attr, Backed, Echo, Gone, Handle, Listed, Located, LockOwner, Locks, NodeId, Notice, Opened,

@@ -9,6 +9,7 @@ mod attributes;
 mod copy;
 mod create;
 mod descriptors;
+mod earlier_saves;
 mod hold;
 mod link;
 mod locks;

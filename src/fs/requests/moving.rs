@@ -16,6 +16,7 @@ use crate::fs::steps::changes::touch_parent;
 use crate::fs::steps::follow::follow;
 use crate::fs::steps::merge::is_merged;
 use crate::fs::steps::record;
+use crate::fs::steps::saves::has_other_saves;
 use crate::fs::steps::unasked::tidy_path;
 use crate::gate::Mutation;
 use crate::holding::{Backing, Found, ObjectId, Place, Update};
@@ -186,8 +187,12 @@ impl Moving<'_> {
             request.pause();
         }
         // Git's lock file must outlast the landing of the file that it guards.
-        if items.len() == 1 && !is_merged(request, request.side(view), top.to.path()) {
-            tidy_path(request, view, top.to.path())?;
+        let (side, path) = (request.side(view), top.to.path());
+        if items.len() == 1
+            && !is_merged(request, side, path)
+            && !has_other_saves(request, side, path)
+        {
+            tidy_path(request, view, path)?;
         }
         let ends: HashSet<_> = items.iter().map(|item| item.to.path()).collect();
         for item in staying.into_iter().rev().filter(|item| !ends.contains(item.from.path())) {

@@ -9,7 +9,7 @@ use super::copy::with_content;
 use super::hold::{RealFile, leave};
 use super::replace::replacing;
 use super::request::Request;
-use super::{slow, stand_ins};
+use super::{earlier_saves, slow, stand_ins};
 use crate::content::ReadFile;
 use crate::fs::parts::{Access, Caller, ClaimKind, LARGE_FILE, NodeId, Parts, Ruling};
 use crate::fs::steps::changes::{changed, touch_parent};
@@ -71,6 +71,7 @@ fn remove(
     admit(request, caller, op, &ruling)?;
     stand_ins::keep_original(request, caller, Op::Unlink, &path)?;
     slow::record_hash(request, found.backing())?;
+    earlier_saves::before_unlink(request, caller, &path)?;
     let pinned = pin_if_large(request, &path, found);
     vacate(request, caller, ruling, found, Recorded::NotYet)?;
     request.views[view].nodes.remove(&path);

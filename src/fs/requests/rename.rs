@@ -9,10 +9,12 @@ use super::admit::admit;
 use super::moving::{Item, follow_moved, move_items, rename_plainly};
 use super::remove::{Recorded, check_removable, pin_if_large, removal_of, rule_leaving, vacate};
 use super::request::Request;
-use super::{secrets, slow, stand_ins};
+use super::{earlier_saves, secrets, slow, stand_ins};
 use crate::fs::parts::{Access, Caller, ClaimKind, LARGE_FILE, NodeId, Parts, Ruling};
 use crate::fs::steps::changes::changed;
 use crate::fs::steps::merge::merge_at;
+use crate::fs::steps::saves::has_other_saves;
+use crate::fs::steps::unasked::finish_save;
 use crate::holding::{Found, Overlay, Place, present};
 use crate::journal::{Event, Op};
 use crate::path::RelPath;
@@ -52,6 +54,7 @@ pub fn rename(
     [from, to].into_iter().try_for_each(|end| slow::record_hashes_within(request, end))?;
     admit_all(request, caller, op, &items)?;
     stand_ins::keep_original(request, caller, op, to)?;
+    earlier_saves::before_rename(request, caller, from, to)?;
 
     let is_plain = can_rename_plainly(request, &items, op)?;
     if needs_binding(request, &items, [from, to], is_exchange && !is_plain) {
@@ -91,6 +94,9 @@ pub fn rename(
     });
     [from, to].into_iter().for_each(|end| changed(request, origin, end));
     // A merge can put another file in this one's place, so the move has to be complete.
+    if has_other_saves(request, request.side(view), to) {
+        finish_save(request, view, to);
+    }
     merge_at(request, to);
     request.slowly(replaced_size + source.stat.stored(), || drop(pinned));
     followed

@@ -11,8 +11,8 @@ use rustix::io::Errno;
 use super::descriptors::{PER_REQUEST, reserve};
 use super::replace::replacing;
 use super::request::Request;
-use super::slow;
 use super::target::{OldContent, Target};
+use super::{earlier_saves, slow};
 use crate::content::{ContentChange, ReadFile};
 use crate::fs::parts::{
     Caller, Locks, NodeId, Notice, Parts, Ruling, ViewId, Writable, WriteLease,
@@ -85,6 +85,9 @@ pub fn destination(
         let earlier = before.as_ref().and_then(|lease| lease.file.writer());
         open_real(request, caller, (id, &target), earlier, change)?
     } else {
+        if let (None, Some(ruling)) = (&before, target.rulings().first()) {
+            earlier_saves::before_write(request, caller, ruling.path(), change)?;
+        }
         open_held(request, caller, &target, change)?
     };
     let record = target.event(request, caller, Op::Write);

@@ -79,6 +79,7 @@ fn ready_merger(
         && parts.tree.is_dir(&path.parent());
     if !is_alone
         || parts.hashing.is_owed(held)
+        || side == Side::PERSON && parts.overwritten.has(path)
         || parts.views.iter().any(|view| view.has_writer_on(held))
     {
         return Ok(None);

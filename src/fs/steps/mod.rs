@@ -9,5 +9,6 @@ pub mod host_changes;
 pub mod merge;
 pub mod record;
 pub mod redundant;
+pub mod saves;
 pub mod scans;
 pub mod unasked;

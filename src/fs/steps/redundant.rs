@@ -41,8 +41,10 @@ fn compare(parts: &mut Parts, side: Side, path: &RelPath, entry: &Entry) -> io::
         (Some(_), None) => false,
         (Some(id), Some(real)) => {
             let held = parts.holding.stat(id)?;
-            // Its other names, or a writer, would be parted from it.
-            let is_in_use = held.nlink > 1 || parts.hashing.is_owed(Backing::Held(id));
+            // Its other names, a writer or an earlier save would be parted from it.
+            let is_in_use = held.nlink > 1
+                || parts.hashing.is_owed(Backing::Held(id))
+                || side == Side::PERSON && parts.overwritten.has(path);
             if held.is_dir() {
                 let has_same_mode = entry.details.base.is_none() || real.shape == held.shape;
                 real.is_dir() && !entry.details.opaque && has_same_mode

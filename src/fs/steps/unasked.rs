@@ -7,6 +7,7 @@ use super::hashes::record_hash;
 use super::merge::{is_merged, merge};
 use super::record;
 use super::redundant::{Tidied, drop_if_redundant};
+use super::saves::{self, has_other_saves};
 use crate::fs::parts::{Access, Parts, Postponed, ViewId};
 use crate::gate::{Content, Grounds, Inert, Mutation, Swap};
 use crate::holding::Backing;
@@ -25,9 +26,13 @@ pub fn writer_finished(parts: &mut Parts, backing: Backing) {
         return parts.hashing.put_off(backing);
     }
     if let (Backing::Held(_), Some(path)) = (backing, path) {
-        tidy_path(parts, view, &path)
-            .unwrap_or_else(|error| log::warn!("{path:?} stays held: {error}"));
+        finish_save(parts, view, &path);
     }
+}
+
+/// As [`tidy_path`], where a failure is not the caller's.
+pub fn finish_save(parts: &mut Parts, view: ViewId, path: &RelPath) {
+    tidy_path(parts, view, path).unwrap_or_else(|error| log::warn!("{path:?} stays held: {error}"));
 }
 
 /// Merges, drops or lands a held path whose writer has finished with it, if any of those will do.
@@ -39,6 +44,9 @@ pub fn tidy_path(parts: &mut Parts, view: ViewId, path: &RelPath) -> io::Result<
     }
     if postpone_if_claimed(parts, view, path) {
         return Ok(());
+    }
+    if has_other_saves(parts, side, path) {
+        saves::finish(parts, path)?;
     }
     if is_merged(parts, side, path) {
         return merge(parts, side, path);
@@ -100,6 +108,7 @@ fn prove_inert(parts: &Parts, view: ViewId, path: &RelPath) -> io::Result<Option
     let lands_whole = |inspector: Inspector| !inspector.merges() && inspector.reads(path);
     if shape.kind != Kind::File
         || entry.details.private
+        || has_other_saves(parts, side, path)
         || !policy.inspect(&entry.rule).is_some_and(lands_whole)
     {
         return Ok(None);
