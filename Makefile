@@ -1,5 +1,5 @@
 CARGO ?= cargo
-SCRIPTS := $(wildcard .ci/*) $(wildcard fixtures/*.sh benches/*.sh tests/*.sh tests/fuzz/*.sh)
+SCRIPTS := $(wildcard .ci/*) $(wildcard fixtures/*.sh benches/*.sh tests/*.sh tests/*/*.sh)
 TEST := $(CARGO) test --locked --features real-tools --no-fail-fast
 # The suites whose results depend on who runs them.
 BY_USER := agent_config:: agent_login:: container:: deciding:: failures:: gate:: \
@@ -33,6 +33,7 @@ endif
 test-tools:
 	.ci/packages tools
 	$(TEST) --test mounted -- --ignored
+	tests/editor/run.sh
 
 # The model tests and the kills, for longer and with a fresh seed.
 SOAK_CASES ?= 1000
