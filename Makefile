@@ -1,6 +1,7 @@
 CARGO ?= cargo
 SCRIPTS := $(wildcard .ci/*) $(wildcard fixtures/*.sh benches/*.sh tests/*.sh tests/*/*.sh)
 TEST := $(CARGO) test --locked --features real-tools --no-fail-fast
+EXTENSION := editors/vscode
 # The suites whose results depend on who runs them.
 BY_USER := agent_config:: agent_login:: container:: deciding:: failures:: gate:: \
 	jail_handed_paths:: jail_layout:: jail_lifetime:: jail_reach:: links:: \
@@ -9,10 +10,17 @@ BY_USER := agent_config:: agent_login:: container:: deciding:: failures:: gate::
 export RUST_TEST_THREADS ?= 3
 export RUSTDOC ?= $(CURDIR)/.ci/rustdoc
 
-.PHONY: build demo test test-tools soak audit bench fuzz install-check lint packages
+.PHONY: build extension demo test test-tools soak audit bench fuzz install-check lint packages
 
 build:
 	$(CARGO) build --locked
+
+# The extension for VS Code, as $(EXTENSION)/holdfs.vsix.
+extension: $(EXTENSION)/node_modules
+	cd $(EXTENSION) && npm run --silent package
+
+$(EXTENSION)/node_modules: $(EXTENSION)/package-lock.json
+	cd $(EXTENSION) && npm ci --no-audit --no-fund
 
 demo:
 	.ci/packages demo
@@ -32,6 +40,7 @@ endif
 # The tests that `make test` ignores, because they need large programs.
 test-tools:
 	.ci/packages tools
+	$(MAKE) extension
 	$(TEST) --test mounted -- --ignored
 	tests/editor/run.sh
 
@@ -71,6 +80,8 @@ lint: packages
 	rustfmt --check --edition 2024 fixtures/sample/src/main.rs
 	$(CARGO) clippy --locked --all-targets --all-features -- -D warnings
 	shellcheck $(SCRIPTS)
+	$(MAKE) $(EXTENSION)/node_modules
+	cd $(EXTENSION) && npm run --silent check
 
 packages:
 	.ci/packages test

@@ -36,6 +36,11 @@ export const SETTINGS = {
   "workbench.tips.enabled": false,
 };
 
+const RESTRICTED = {
+  "security.workspace.trust.enabled": true,
+  "security.workspace.trust.startupPrompt": "never",
+};
+
 const CHROMIUM_FLAGS = [
   "--disable-background-networking",
   "--disable-component-update",
@@ -51,6 +56,8 @@ export interface EditorOptions {
   extensions?: string[];
   /** Variables that replace the host's. */
   env?: Environment;
+  /** Whether the folder opens in Restricted Mode. */
+  isUntrusted?: boolean;
 }
 
 /** Scripts have `holdfs` and the system's programs on `PATH`, and this directory as `$SCRATCH`. */
@@ -100,13 +107,15 @@ export class Host extends Dir {
   /** Starts code-server outside any jail, where a desktop editor would be, and opens a folder. */
   async editor(folder: Dir, options: EditorOptions = {}): Promise<Window> {
     const data = new Dir(mkdtempSync(this.path("editor-")), { ...this.env, ...options.env });
-    data.write("User/settings.json", { ...SETTINGS, ...options.settings });
+    const restricted = options.isUntrusted ? RESTRICTED : {};
+    data.write("User/settings.json", { ...SETTINGS, ...restricted, ...options.settings });
     // The package's own script would take the first Node on PATH.
     const prefix = pinned("code-server");
     const program = `${prefix}/bin/node ${prefix}/share/code-server/out/node/entry.js`;
     const command = `${program} --user-data-dir "$PWD" --extensions-dir "$PWD/extensions"`;
     for (const vsix of options.extensions ?? []) data.sh(`${command} --install-extension '${vsix}'`);
-    const quiet = "--disable-telemetry --disable-update-check --disable-workspace-trust";
+    const trust = options.isUntrusted ? "" : "--disable-workspace-trust";
+    const quiet = `--disable-telemetry --disable-update-check ${trust}`;
     const server = this.start(data, `exec ${command} ${quiet} --auth none --bind-addr 127.0.0.1:0`);
     const address = await server.prints(/http:\/\/127\.0\.0\.1:\d+\//);
     return this.attach(`${address}?folder=${encodeURIComponent(folder.root)}`);
