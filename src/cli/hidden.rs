@@ -2,9 +2,10 @@
 
 use std::cell::LazyCell;
 use std::collections::VecDeque;
-use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 use super::output::{self, Line, Out, Style};
+use super::paths::Paths;
 use crate::error::{Error, Result};
 use crate::git::{self, Files, History};
 use crate::path::RelPath;
@@ -20,9 +21,10 @@ const MOST_NAMES: usize = 50_000;
 const SETTINGS_DEPTH: usize = 3;
 
 /// A project hides files without being trusted, and so could switch off the user's deny rules.
-/// `own_globs` are those of the hidden globs that the user chose.
+/// `own_globs` are those of the hidden globs that the user chose. The agent starts `here`.
 pub fn check_obeyed(
     project: &Project,
+    here: &RelPath,
     policy: &Policy,
     own_globs: &[String],
     granted: &[RelPath],
@@ -32,7 +34,7 @@ pub fn check_obeyed(
     }
     let tree = Tree::of_project(&project.root)?;
     let staged = Staged::new(git::staged_paths(&tree));
-    for path in obeyed_by_agents(&tree, &working_dir(project), granted) {
+    for path in obeyed_by_agents(&tree, here, granted) {
         let hides = |hiding: &&Hiding| hiding.rule(&path, &staged).is_some();
         if let Some(hiding) = policy.hidings().find(hides)
             && !policy.own_hidings(own_globs).any(|own| hides(&own))
@@ -48,7 +50,16 @@ pub fn check_obeyed(
     Ok(())
 }
 
-pub fn announce(project: &Project, policy: &Policy, granted: &[RelPath]) -> Result<()> {
+pub fn announce_mount(project: &Project, policy: &Policy) -> Result<()> {
+    announce(project, &Paths::new(project)?.relative(Path::new("."))?, policy, &[])
+}
+
+pub fn announce(
+    project: &Project,
+    here: &RelPath,
+    policy: &Policy,
+    granted: &[RelPath],
+) -> Result<()> {
     if !policy.hides_any() {
         return Ok(());
     }
@@ -62,7 +73,7 @@ pub fn announce(project: &Project, policy: &Policy, granted: &[RelPath]) -> Resu
     let (staged, history) =
         (Staged::new(git::staged_paths(&tree)), LazyCell::new(|| History::of(&tree)));
     let unmatched = unmatched(&tree, policy.hidings().collect(), &staged);
-    let obeyed = obeyed_by_agents(&tree, &working_dir(project), granted);
+    let obeyed = obeyed_by_agents(&tree, here, granted);
     let mut in_git = Vec::new();
     for hiding in policy.hidings() {
         let (label, hides) =
@@ -105,13 +116,6 @@ fn warn_of_obeyed(label: &str, paths: &[&RelPath]) {
         "the agent starts without those settings or instructions, and any deny rules in them; \
              give them back with --read PATH, or change what .holdfs.ron or the profile hides",
     ));
-}
-
-/// Where in the project this command was started, or else its top.
-fn working_dir(project: &Project) -> RelPath {
-    let dir = std::env::current_dir().unwrap_or_default();
-    let inside = dir.strip_prefix(&project.root).ok();
-    inside.and_then(|dir| RelPath::new(dir.as_os_str().as_bytes()).ok()).unwrap_or(RelPath::root())
 }
 
 /// The settings and instructions that an agent finds in `dir` and the directories above it, but for

@@ -1,6 +1,6 @@
 //! The program inside a jail, where it can only ask why something is held or refused.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
@@ -11,9 +11,10 @@ use super::{Command, Exit, targets};
 use crate::bytes::show;
 use crate::daemon::ask::{AboutPath, Overview, Question, ask};
 use crate::daemon::{JailStatus, Target};
-use crate::error::{Doing, Error, Result};
+use crate::error::{Error, Result};
 use crate::jail::hosts::Host;
 use crate::jail::{self, HostRule, RefusedHost};
+use crate::mounts;
 
 /// Nothing depends on this for safety: the jail has no way to the control socket or the state.
 pub fn is_jailed() -> bool {
@@ -78,19 +79,26 @@ fn status(args: &status::Args, out: &mut Out) -> Result<Exit> {
 }
 
 fn explain(args: explain::Args, out: &mut Out) -> Result<Exit> {
-    let Overview { jail, .. } = ask(&Question::Status)?;
+    let Overview { project, jail, .. } = ask(&Question::Status)?;
     let (json, mut failed) = (args.json, false);
     for typed in args.typed() {
-        failed |= explain_one(&typed?, &jail, json, out).inspect_err(output::error).is_err();
+        failed |=
+            explain_one(&typed?, &project, &jail, json, out).inspect_err(output::error).is_err();
         out.flush();
     }
     Ok(Exit::refused_if(failed))
 }
 
-fn explain_one(typed: &Path, jail: &JailStatus, json: bool, out: &mut Out) -> Result<()> {
+fn explain_one(
+    typed: &Path,
+    project: &Path,
+    jail: &JailStatus,
+    json: bool,
+    out: &mut Out,
+) -> Result<()> {
     let text = typed.to_string_lossy();
     let Some(host) = text.parse().ok().filter(|_| !targets::is_path(typed, typed)) else {
-        return explain_path(typed, json, out);
+        return explain_path(typed, project, json, out);
     };
     let about = AboutHost::find(&host, jail);
     let certain = about.grant.is_some() || about.refused.is_some() || text.contains([':', '*']);
@@ -98,7 +106,7 @@ fn explain_one(typed: &Path, jail: &JailStatus, json: bool, out: &mut Out) -> Re
     if certain || text.contains('.') {
         about.show(&host, json, out);
     }
-    if certain { Ok(()) } else { explain_path(typed, json, out) }
+    if certain { Ok(()) } else { explain_path(typed, project, json, out) }
 }
 
 struct AboutHost<'a> {
@@ -144,14 +152,17 @@ impl<'a> AboutHost<'a> {
     }
 }
 
-fn explain_path(typed: &Path, json: bool, out: &mut Out) -> Result<()> {
-    let mut path = PathBuf::new();
-    for component in std::path::absolute(typed).doing("find this directory")?.components() {
-        match component {
-            Component::ParentDir => drop(path.pop()),
-            name => path.push(name),
-        }
-    }
+/// The daemon knows the project by its own path, and a jail may have it at an editor's.
+fn at_projects_path(typed: &Path, project: &Path) -> Result<PathBuf> {
+    let views = mounts::views()?;
+    let path = mounts::resolve(&views, typed)?;
+    let view = mounts::view_around(&views, &path);
+    let inside = view.and_then(|view| path.strip_prefix(&view.mountpoint).ok());
+    Ok(inside.map_or_else(|| path.clone(), |inside| project.join(inside).components().collect()))
+}
+
+fn explain_path(typed: &Path, project: &Path, json: bool, out: &mut Out) -> Result<()> {
+    let path = at_projects_path(typed, project)?;
     let Some(AboutPath { explained, held, unreadable }) = ask(&Question::Path(path))? else {
         return Err(Error::new(format_args!("{} is outside the project", show(typed))).hint(
             "the jail has only the system, toolchains and what `holdfs run --read PATH` grants",

@@ -29,6 +29,7 @@ mod select;
 mod services;
 mod show;
 mod signing_helper;
+mod start;
 mod targets;
 
 use std::path::PathBuf;
@@ -180,7 +181,7 @@ fn run(Cli { dir, command }: Cli, out: &mut Out) -> Result<Exit> {
     // These are the commands with which a person notices that held changes or rules are missing.
     let with_strays = || project().inspect(commands::adopt::point_to_strays);
     match command {
-        Command::Run(args) => commands::run::run(&with_strays()?, args),
+        Command::Run(args) => commands::run::run(&with_strays()?, dir.as_deref(), args),
         Command::Login(args) => commands::login::run(args),
         Command::Mount(args) => commands::mount::run(&with_strays()?, args, out),
         Command::Unmount(args) => commands::unmount::run(dir.as_deref(), args),

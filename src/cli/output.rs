@@ -5,11 +5,15 @@
 
 use std::fmt::Display;
 use std::io::{self, BufWriter, IsTerminal, Write};
+use std::path::Path;
+use std::sync::OnceLock;
 
 use serde::Serialize;
 
+use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
 use crate::text::escape::{self, Notation};
+use crate::text::replace_path;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Style {
@@ -228,10 +232,23 @@ pub fn note(text: impl Display) {
 
 fn report(style: Style, label: &str, error: &Error) {
     let mut out = Out::stderr();
-    out.line(Line::styled(style, label).plain(&error.message));
+    let shown = |text: &str| match FILES_BENEATH.get() {
+        Some((root, top)) => replace_path(text, root, top),
+        None => text.into(),
+    };
+    out.line(Line::styled(style, label).plain(shown(&error.message)));
     if let Some(hint) = &error.hint {
-        out.hint(hint);
+        out.hint(shown(hint));
     }
+}
+
+/// The real tree, and the view in which errors and warnings name its files.
+static FILES_BENEATH: OnceLock<(String, String)> = OnceLock::new();
+
+/// From now on, errors and warnings name the files of `root` by their paths beneath `top`. An editor's
+/// terminal makes a link of each path, and a save to the real tree would not be gated.
+pub fn name_files_beneath(root: &Path, top: &Path) {
+    FILES_BENEATH.get_or_init(|| (show(root).into(), show(top).into()));
 }
 
 /// What `show` writes, without colour.

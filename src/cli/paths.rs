@@ -35,9 +35,9 @@ impl Paths {
         self.base.join(typed)
     }
 
-    /// What to type here to mean `path`.
+    /// What to type here to mean `path`. In a view it stays in that view.
     pub fn typed(&self, path: &RelPath) -> PathBuf {
-        let full = self.root.join(path.as_os_str());
+        let full = self.top_around(&self.base).join(path.as_os_str());
         full.strip_prefix(&self.base).unwrap_or(&full).into()
     }
 
@@ -65,9 +65,11 @@ impl Paths {
     }
 
     fn inside<'a>(&self, path: &'a Path) -> Option<&'a Path> {
-        let top =
-            mounts::view_around(&self.views, path).map_or(&self.root, |view| &view.mountpoint);
-        path.strip_prefix(top).ok()
+        path.strip_prefix(self.top_around(path)).ok()
+    }
+
+    fn top_around(&self, path: &Path) -> &Path {
+        mounts::view_around(&self.views, path).map_or(&self.root, |view| &view.mountpoint)
     }
 }
 

@@ -9,6 +9,7 @@ use crate::error::{Error, Result};
 use crate::mounts::{self, MAX_LINKS};
 use crate::open;
 use crate::project::{self, Project};
+use crate::version::Side;
 
 /// None of the paths has a symlink in it.
 #[derive(Clone)]
@@ -21,6 +22,10 @@ pub struct Bounds {
     pub(super) rules: PathBuf,
     /// Every view, and wherever else the real tree or the state is mounted.
     pub(super) aliases: Vec<PathBuf>,
+    /// Those of the aliases that are this project's IDE views.
+    pub(super) ide_views: Vec<PathBuf>,
+    /// The IDE view that the run was started from. The jail has the agent view there.
+    pub(super) editors_path: Option<PathBuf>,
 }
 
 /// A path on the host, and the symlinks that led to it.
@@ -46,13 +51,36 @@ impl Bounds {
         let states = project.state.parent().unwrap_or(&project.state);
         let mut aliases = mounts::aliases(&[&project.root, states])?;
         aliases.extend(views.iter().map(|view| view.mountpoint.clone()));
+        let own = views.iter().filter(|view| view.side == Side::Ide && view.key == project.key());
         Ok(Self {
             project: project.root.clone(),
             states: states.into(),
             home: project::home().map(|home| mounts::resolve(&views, &home)).transpose()?,
             rules: mounts::resolve(&views, rules.parent().unwrap_or(&rules))?,
             aliases,
+            ide_views: own.map(|view| view.mountpoint.clone()).collect(),
+            editors_path: None,
         })
+    }
+
+    #[must_use]
+    pub fn with_editors_path(self, editors_path: Option<PathBuf>) -> Self {
+        Self { editors_path, ..self }
+    }
+
+    /// The paths that lead to the agent view in the jail.
+    pub(super) fn project_paths(&self) -> impl Iterator<Item = &PathBuf> {
+        [&self.project].into_iter().chain(&self.editors_path)
+    }
+
+    pub(super) fn is_in_project(&self, path: &Path) -> bool {
+        self.project_paths().any(|top| path.starts_with(top))
+    }
+
+    /// Follows a path that may end in the project.
+    pub(super) fn trace_into_project(&self, path: &Path) -> Option<Traced> {
+        let mut traced = Traced { path: PathBuf::new(), links: Vec::new() };
+        self.follow(&mut traced, path).ok().map(|()| traced)
     }
 
     /// What a grant never shows, even if it lies around it.
@@ -83,7 +111,7 @@ impl Bounds {
 
     fn stop_at(&self, path: &Path) -> Option<Stop> {
         match path {
-            at if at.starts_with(&self.project) => Some(Stop::Project),
+            at if self.is_in_project(at) => Some(Stop::Project),
             at if at.starts_with(&self.states) => Some(Stop::State),
             at => self.aliases.iter().any(|alias| at.starts_with(alias)).then_some(Stop::Alias),
         }
@@ -125,6 +153,10 @@ impl Bounds {
             Ok(traced) if self.project.starts_with(&traced.path) => {
                 refuse("it contains the project", "name the directories beside the project")
             }
+            Ok(traced) if self.project_paths().any(|top| top.starts_with(&traced.path)) => refuse(
+                "it contains the view that this run starts from",
+                "name the directories beside the view",
+            ),
             Ok(traced) => Ok(traced),
             Err(Stop::Missing) => {
                 refuse("it does not exist, or you cannot reach it", "check the path")

@@ -96,8 +96,7 @@ pub fn build(
             || name.starts_with("LC_")
             || wanted.variables.iter().any(|wanted| wanted == name)
             || is_in(PLACES) && layout.reach(place)
-            || name == "VIRTUAL_ENV"
-                && (place.starts_with(&layout.bounds.project) || layout.reach(place))
+            || name == "VIRTUAL_ENV" && (layout.bounds.is_in_project(place) || layout.reach(place))
             || name == "SSL_CERT_DIR" && certificates::share_directories(layout, &value)
             || is_in(CERTIFICATES) && place.is_file() && layout.share(place).is_some()
         {
@@ -123,8 +122,7 @@ pub fn add_credential_files(
             traced.filter(|file| wanted.reads.iter().any(|read| file.path.starts_with(&read.path)));
         granted.iter().for_each(|file| layout.link(file));
         // A file in the project is the view's to show or to hide.
-        let in_project =
-            place.canonicalize().is_ok_and(|file| file.starts_with(&layout.bounds.project));
+        let in_project = place.canonicalize().is_ok_and(|file| layout.bounds.is_in_project(&file));
         if granted.is_none() && !in_project && !layout.reach(&place) {
             let option = format!("--read {}", shell_word(place.as_os_str().as_bytes()));
             warnings.push(

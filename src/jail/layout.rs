@@ -27,6 +27,12 @@ pub enum Entry {
     Altered(Vec<u8>),
     ReadOnly(PathBuf),
     Writable(PathBuf),
+    /// Another way to what is writable at `first`. It is a symlink, so that tools that resolve paths
+    /// agree on one. Within something shared, where no symlink can be made, it is a mount of `source`.
+    SecondPath {
+        first: PathBuf,
+        source: PathBuf,
+    },
     Symlink(PathBuf),
     Text(Vec<u8>),
     Temporary,
@@ -123,7 +129,7 @@ impl<'a> Layout<'a> {
             let around = made.iter().rev().find(|(up, _)| at.starts_with(up)).map(|made| made.1);
             let from = |source: &PathBuf| Some(source.into());
             let (option, source) = match (entry, around) {
-                (_, Some(Entry::Writable(_)))
+                (_, Some(Entry::Writable(_) | Entry::SecondPath { .. }))
                 | (Entry::Shared, Some(Entry::Shared))
                 | (Entry::Altered(_), Some(Entry::Granted(_)))
                 | (Entry::Symlink(_), Some(Entry::Shared | Entry::Granted(_))) => continue,
@@ -142,8 +148,13 @@ impl<'a> Layout<'a> {
                 (Entry::Granted(source) | Entry::ReadOnly(source), _) => {
                     ("--ro-bind", from(source))
                 }
-                (Entry::Writable(source), _) => ("--bind", from(source)),
-                (Entry::Symlink(target), _) => ("--symlink", from(target)),
+                (Entry::Writable(source), _)
+                | (Entry::SecondPath { source, .. }, Some(Entry::Shared | Entry::Granted(_))) => {
+                    ("--bind", from(source))
+                }
+                (Entry::Symlink(target) | Entry::SecondPath { first: target, .. }, _) => {
+                    ("--symlink", from(target))
+                }
                 (Entry::Text(text), _) => ("--file", data(text)?),
                 (Entry::Temporary, _) => ("--tmpfs", None),
                 (Entry::Processes, _) => ("--proc", None),

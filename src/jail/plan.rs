@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
-use super::agent_config::{AgentSetUp, Request};
+use super::agent_config::{AgentSetUp, ProjectPaths, Request};
 use super::bounds::Bounds;
 use super::identity::{self, Account};
 use super::layout::{Entry, Layout};
@@ -78,11 +78,12 @@ impl Plan {
         for (source, at) in served.reads {
             layout.put(at, Entry::Granted(source.clone()));
         }
-        layout.put(&project.root, Entry::Writable(served.view.into()));
+        let cwd = add_project(&mut layout, served.view, wanted.cwd);
         let agent = match wanted.presets.agent.as_deref() {
             Some(preset) if !wanted.presets.config.is_empty() => {
-                let places = [project.root.clone(), wanted.cwd.into()];
-                let project = &Vec::from_iter(places.into_iter().chain(project.main_work_tree()));
+                let places =
+                    [project.root.clone(), cwd].into_iter().chain(project.main_work_tree());
+                let project = &ProjectPaths::new(bounds, places.collect());
                 let (description, extent) = (&wanted.presets.config, wanted.config);
                 let request = Request { preset, description, extent, home: &home, project };
                 AgentSetUp::add(&mut layout, &request)?
@@ -103,6 +104,21 @@ impl Plan {
             agent,
         })
     }
+}
+
+/// Puts the agent view in the jail. Returns the directory in the real tree that `cwd` stands for.
+fn add_project(layout: &mut Layout, view: &Path, cwd: &Path) -> PathBuf {
+    let bounds = layout.bounds;
+    let Some(editors_path) = &bounds.editors_path else {
+        layout.put(&bounds.project, Entry::Writable(view.into()));
+        return cwd.into();
+    };
+    layout.put(editors_path, Entry::Writable(view.into()));
+    let second = Entry::SecondPath { first: editors_path.clone(), source: view.into() };
+    layout.put(&bounds.project, second);
+    let way = bounds.trace_into_project(cwd).inspect(|way| layout.link(way));
+    let inside = way.as_ref().and_then(|way| way.path.strip_prefix(editors_path).ok());
+    bounds.project.join(inside.unwrap_or(Path::new("")))
 }
 
 pub(super) fn namespaces(Account { uid, gid, .. }: &Account) -> Vec<OsString> {

@@ -8,7 +8,7 @@ use super::{Extent, Presets};
 
 pub struct Wanted<'a> {
     pub command: &'a [OsString],
-    /// In the project.
+    /// In the project, by one of the paths that lead to it in the jail.
     pub cwd: &'a Path,
     pub presets: &'a Presets,
     /// The names of the variables to pass.

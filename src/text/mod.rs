@@ -39,10 +39,37 @@ pub fn start_of(text: &str, most: usize) -> String {
     format!("{text:.most$}{cut}")
 }
 
+/// `text` with the directory `to` wherever it names the directory `from`, or a path beneath it.
+/// Both are absolute.
+pub fn replace_path(text: &str, from: &str, to: &str) -> String {
+    let is_in_name = |c: char| c.is_alphanumeric() || "._-~+@".contains(c);
+    let (mut replaced, mut done) = (String::new(), 0);
+    for (start, _) in text.match_indices(from) {
+        let end = start + from.len();
+        if !text[..start].ends_with(is_in_name) && !text[end..].starts_with(is_in_name) {
+            replaced.extend([&text[done..start], to]);
+            done = end;
+        }
+    }
+    replaced + &text[done..]
+}
+
 /// Names the first item and counts the others. `None` if there are none.
 pub fn first_and_more(items: &[impl std::fmt::Display]) -> Option<String> {
     Some(match items.split_first()? {
         (first, []) => first.to_string(),
         (first, others) => format!("{first} and {} more", others.len()),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_whole_paths_are_replaced() {
+        let text = "/app Read(//app/a/**) /app/b:3 /apple /app.old /srv/app/c";
+        let expected = "/v Read(//v/a/**) /v/b:3 /apple /app.old /srv/app/c";
+        assert_eq!(replace_path(text, "/app", "/v"), expected);
+    }
 }

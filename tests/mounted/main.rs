@@ -40,6 +40,7 @@ mod hosts_work;
 mod ide_saves;
 mod ide_view;
 mod inspectors;
+mod jail_from_view;
 mod jail_git;
 mod jail_grants;
 mod jail_handed_paths;

@@ -52,7 +52,7 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
     let options = args.policy.options(project)?;
     if view.is_confined() {
         let policy = crate::daemon::load_policy(project, &options)?;
-        crate::cli::hidden::announce(project, &policy, &[])?;
+        crate::cli::hidden::announce_mount(project, &policy)?;
     }
     let notify = args.notify.then(|| Desktop::of_this_process(&project.root)).transpose()?;
     let mountpoint = daemon::mountpoint(project, args.mountpoint.as_deref(), view)?;

@@ -12,6 +12,7 @@ use crate::cli::policy_args::PolicyArgs;
 use crate::cli::preset_name::PresetName;
 use crate::cli::render::Refusal;
 use crate::cli::services::{ServiceArgs, key};
+use crate::cli::start::Start;
 use crate::cli::{Exit, amounts, hidden, progress, render, review};
 use crate::daemon::{self, Desktop, Run, RunRequest};
 use crate::error::{Error, Result};
@@ -62,7 +63,7 @@ pub struct Args {
 }
 
 /// Standard output is the command's alone.
-pub fn run(project: &Project, args: Args) -> Result<Exit> {
+pub fn run(project: &Project, dash_c: Option<&Path>, args: Args) -> Result<Exit> {
     let Args {
         read,
         net,
@@ -83,7 +84,11 @@ pub fn run(project: &Project, args: Args) -> Result<Exit> {
         return Ok(Exit::Usage);
     }
     let bwrap = jail::find_bwrap(&project.root)?;
-    let (paths, bounds) = (Paths::new(project)?, Bounds::of(project)?);
+    let paths = Paths::new(project)?;
+    let Start { editors_path, here, cwd } = Start::find(project, &paths, dash_c)?;
+    let top = editors_path.clone().unwrap_or_else(|| project.root.clone());
+    output::name_files_beneath(&project.root, &top);
+    let bounds = Bounds::of(project)?.with_editors_path(editors_path);
     let profiles = policy.profiles(project, users_profile)?;
     let flags = preset.into_iter().map(Item::Preset).chain(net.into_iter().map(Item::Net));
     let flags = flags.chain(read.into_iter().map(Item::Read)).chain(env.into_iter().map(Item::Env));
@@ -110,11 +115,9 @@ pub fn run(project: &Project, args: Args) -> Result<Exit> {
         records: !no_recording,
         notify: notify.then(|| Desktop::of_this_process(&project.root)).transpose()?,
     };
-    let here = paths.relative(Path::new("."))?;
-    let cwd: PathBuf = project.root.join(here.as_os_str()).components().collect();
 
     let policy = daemon::load_policy(project, &request.options)?;
-    hidden::check_obeyed(project, &policy, &own_hides, &request.secrets)?;
+    hidden::check_obeyed(project, &here, &policy, &own_hides, &request.secrets)?;
     super::warn_if_unsigned();
     mask::learn(&request.variables);
     let upstream = Upstream::of(&request.environment);
@@ -138,11 +141,11 @@ pub fn run(project: &Project, args: Args) -> Result<Exit> {
         placeholders: run.placeholders.as_ref(),
     };
     let plan = Plan::new(bwrap, project, &bounds, &wanted, &served)?;
-    render::opening(&mut Out::stderr(), &project.root, &presets.names, &request);
+    render::opening(&mut Out::stderr(), &top, &presets.names, &request);
     render::real_keys(&mut Out::stderr(), key::note_on_passed(&request.env_names(), &presets));
     render::profiles_in_banner(&mut Out::stderr(), &profiles);
     render::agent_config(&mut Out::stderr(), &plan.agent.report);
-    hidden::announce(project, &policy, &request.secrets)?;
+    hidden::announce(project, &here, &policy, &request.secrets)?;
     profiles.warning.iter().for_each(output::warning);
     presets.warnings.iter().chain(&plan.warnings).for_each(output::warning);
     upstream.faults().iter().for_each(output::warning);

@@ -68,6 +68,17 @@ impl Condition {
         let dir = dir.as_os_str().as_bytes().iter().chain(b"/");
         fixed.zip(dir).all(|(ours, theirs)| ours.eq_ignore_ascii_case(theirs))
     }
+
+    /// A pattern for git directories beneath `from`, restated for the same ones beneath `to`.
+    pub fn moved(&self, from: &Path, to: &Path) -> Option<Self> {
+        let rest = self.parts().1.strip_prefix(&literal(from)[..])?;
+        let pattern = rest.starts_with(b"/").then(|| [&literal(to)[..], rest].concat())?;
+        match self {
+            Self::GitDir(_) => Some(Self::GitDir(pattern)),
+            Self::GitDirInAnyCase(_) => Some(Self::GitDirInAnyCase(pattern)),
+            Self::Branch(_) | Self::RemoteUrl(_) => None,
+        }
+    }
 }
 
 fn directory_pattern(pattern: &[u8], file: &Path) -> Option<Vec<u8>> {

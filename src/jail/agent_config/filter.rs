@@ -1,11 +1,11 @@
 //! What is left of a file once tokens and other projects' data are out.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::description::Settings;
 use super::document::{Syntax, Table, Value};
 use super::gather::{Found, Role};
-use super::{repeat, tokens};
+use super::{ProjectPaths, repeat, tokens};
 
 /// The endings of the names of settings files within skills, plugins and extensions.
 const NESTED_SETTINGS: [&str; 7] =
@@ -72,11 +72,10 @@ pub fn syntax_of_settings(name: &Path) -> Syntax {
     Syntax::of(name).unwrap_or(Syntax::Json)
 }
 
-/// `project` has the paths by which the agent may know this project.
 pub fn settings(
     found: &Found,
     rules: &Settings,
-    project: &[PathBuf],
+    project: &ProjectPaths,
 ) -> Result<Filtered<Table>, Refusal> {
     let content = found.read().map_err(Refusal::Faulty)?;
     let mut table = syntax_of_settings(&found.known_as).parse(&content).map_err(|why| {
@@ -88,11 +87,10 @@ pub fn settings(
             Refusal::FaultyAndHarmless(why)
         }
     })?;
-    let is_ours = |path: &str| project.iter().any(|own| own == Path::new(path));
     keep_only(&mut table, &rules.keys);
     table.0.retain(|key, _| !rules.without.contains(key));
     if let Some(Value::Table(projects)) = table.0.get_mut(&rules.projects) {
-        projects.0.retain(|path, _| is_ours(path));
+        projects.0.retain(|path, _| project.is_ours(path));
         for entry in projects.0.values_mut() {
             if let Value::Table(entry) = entry {
                 keep_only(entry, &rules.project_keys);
@@ -100,14 +98,17 @@ pub fn settings(
                 entry.0.retain(|_, value| *value != Value::Flag(false));
             }
         }
+        project.repeat_entries(projects);
     }
     if !rules.project_field.is_empty() {
         drop_elements(
             &mut table,
-            &|element| matches!(element.0.get(&rules.project_field), Some(Value::Text(path)) if !is_ours(path)),
+            &|element| matches!(element.0.get(&rules.project_field), Some(Value::Text(path)) if !project.is_ours(path)),
         );
+        project.repeat_elements(&mut table, &rules.project_field);
     }
     let tokens = adapt(&mut table);
+    project.repeat_rules(&mut table);
     Ok(Filtered { kept: table, tokens })
 }
 

@@ -11,6 +11,7 @@ mod filter;
 mod gather;
 mod install;
 mod login;
+mod project_paths;
 mod record;
 mod repeat;
 mod tokens;
@@ -25,6 +26,7 @@ use filter::Refusal;
 use gather::{Gathering, Item, Omission, Role, USERS};
 use install::Installer;
 pub use login::SharedLogin;
+pub use project_paths::ProjectPaths;
 use record::{Hash, Record};
 pub use tokens::has_issued_token;
 
@@ -149,8 +151,7 @@ pub struct Request<'a> {
     pub extent: Extent,
     /// The private home, on the host.
     pub home: &'a Path,
-    /// The paths by which the agent may know the project.
-    pub project: &'a [PathBuf],
+    pub project: &'a ProjectPaths,
 }
 
 /// The agent's set-up in one jail. Keep it until the jail has ended.

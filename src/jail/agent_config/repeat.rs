@@ -8,7 +8,7 @@ use super::description::{Description, Settings};
 use super::document::{Table, Value};
 use super::filter::{self, Filtered};
 use super::gather::{Found, Item, Role, USERS};
-use super::{Report, short};
+use super::{ProjectPaths, Report, short};
 use crate::error::{Error, Result};
 
 /// The settings files of a run, by their names in the copy.
@@ -37,7 +37,6 @@ pub fn users_rules_as_policy(settings: &mut AllSettings) -> Vec<Item> {
 /// Repeats each rule that forbids something beneath `~` with the path of the host's `home`. In the
 /// jail `~` is the private home, while the project and the grants are at the host's paths.
 pub fn rules_for_hosts_home(table: &mut Table, home: &str) {
-    let forbids = |word: &str| ["ask", "deny", "denyRead", "denyWrite", "none"].contains(&word);
     let twin = |rule: &str| match rule.split_once("(~/") {
         // In a rule for a file, one slash would mean the directory of the settings.
         Some((tool, rest)) if tool != "Bash" => Some(format!("{tool}(/{home}/{rest}")),
@@ -46,10 +45,16 @@ pub fn rules_for_hosts_home(table: &mut Table, home: &str) {
             .find(|start| rule.contains(**start))
             .map(|start| rule.replace(start, &format!("{home}/"))),
     };
+    forbidding_rules(table, &twin);
+}
+
+/// Adds the `twin` of each rule that forbids something, if it has one.
+pub fn forbidding_rules(table: &mut Table, twin: &dyn Fn(&str) -> Option<String>) {
+    let forbids = |word: &str| ["ask", "deny", "denyRead", "denyWrite", "none"].contains(&word);
     for (key, mut value) in std::mem::take(&mut table.0) {
         let mut twin_key = None;
         match &mut value {
-            Value::Table(inner) => rules_for_hosts_home(inner, home),
+            Value::Table(inner) => forbidding_rules(inner, twin),
             Value::List(rules) if forbids(&key) => {
                 let twins = rules.iter().filter_map(|rule| match rule {
                     Value::Text(rule) => twin(rule).map(Value::Text),
@@ -99,7 +104,7 @@ pub fn policy_as_users<'a>(
             files.extend(guards);
             continue;
         };
-        let mut own = match filter::settings(file, &Settings::default(), &[]) {
+        let mut own = match filter::settings(file, &Settings::default(), &ProjectPaths::default()) {
             Ok(filtered) => filtered.kept,
             Err(refusal) => {
                 report.refuse(file, &refusal)?;

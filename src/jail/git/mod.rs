@@ -13,7 +13,7 @@ mod signing;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-use super::bounds::{Stop, Traced};
+use super::bounds::{Bounds, Stop, Traced};
 use super::layout::{Entry, Layout};
 use super::{Wanted, shell_word};
 use crate::bytes::show;
@@ -63,7 +63,8 @@ pub fn add(layout: &mut Layout, wanted: &Wanted, secrets: Option<&Secrets>) -> R
     let signing = Signing::of(wanted);
     warnings.extend(differences::find(&tree, &dir, &config, &readable, signing));
 
-    let translator = Translator { config: &config, git_dir: project.join(dir.as_os_str()) };
+    let git_dirs = layout.bounds.project_paths().map(|top| top.join(dir.as_os_str())).collect();
+    let translator = Translator { config: &config, git_dirs };
     let (mut system, mut overrides) = (defaults(layout), Vec::new());
     for (number, setting) in config.settings().iter().enumerate() {
         let command = commands::for_jail(setting, layout);
@@ -93,7 +94,7 @@ pub fn add(layout: &mut Layout, wanted: &Wanted, secrets: Option<&Secrets>) -> R
         system.extend(setting);
         warnings.extend(warning);
     }
-    system.push(remotes::include(&translator.git_dir));
+    system.push(remotes::include(translator.in_a_work_tree()));
     files::put(layout, SYSTEM, &system);
     let mut variables = vec![("GIT_CONFIG_SYSTEM", SYSTEM)];
     if !overrides.is_empty() {
@@ -182,20 +183,25 @@ fn share_file(layout: &mut Layout, file: &Path) -> Option<PathBuf> {
 /// Restates the host's settings so that they mean the same in the jail.
 struct Translator<'a> {
     config: &'a Config,
-    /// The project's git directory, as the jail has it.
-    git_dir: PathBuf,
+    /// The project's git directory, by each path that the jail has for it.
+    git_dirs: Vec<PathBuf>,
 }
 
 impl Translator<'_> {
+    /// Conditions of which one holds in the project's repository, and none in its submodules.
+    fn in_a_work_tree(&self) -> Vec<Condition> {
+        let linked = |dir: &Path| Condition::git_dirs_in(&dir.join("worktrees"));
+        self.git_dirs.iter().flat_map(|dir| [Condition::git_dir(dir), linked(dir)]).collect()
+    }
+
     /// `None` if the setting cannot apply in this project.
     fn setting(&self, setting: &Setting, layout: &mut Layout) -> Option<Passed> {
         let mut conditions = Vec::new();
         if matches!(setting.origin.scope, Scope::Repository | Scope::RepositoryOutside) {
-            let work_trees = Condition::git_dirs_in(&self.git_dir.join("worktrees"));
-            conditions.push(vec![Condition::git_dir(&self.git_dir), work_trees]);
+            conditions.push(self.in_a_work_tree());
         }
         for condition in &setting.origin.conditions {
-            conditions.push(self.condition(condition, &layout.bounds.project)?);
+            conditions.push(self.condition(condition, layout.bounds)?);
         }
         let mut value = setting.value.clone();
         if allowed::names_file(setting) {
@@ -228,7 +234,7 @@ impl Translator<'_> {
         text.extend(found.iter().flat_map(excludes::line));
         layout.put(EXCLUDES, Entry::Text(text));
         let setting = Passed {
-            conditions: vec![vec![Condition::git_dir(&self.git_dir)]],
+            conditions: vec![self.git_dirs.iter().map(|dir| Condition::git_dir(dir)).collect()],
             key: Key::new(EXCLUDES_KEY.as_bytes()),
             value: Some(EXCLUDES.into()),
         };
@@ -261,9 +267,11 @@ impl Translator<'_> {
     }
 
     /// The conditions of which one holds in the jail whenever `condition` would on the host.
-    fn condition(&self, condition: &Condition, project: &Path) -> Option<Vec<Condition>> {
-        let this_repository =
-            || vec![Condition::git_dir(&self.git_dir), Condition::git_dirs_in(&self.git_dir)];
+    fn condition(&self, condition: &Condition, bounds: &Bounds) -> Option<Vec<Condition>> {
+        let this_repository = || -> Vec<_> {
+            let with_inner = |dir: &PathBuf| [Condition::git_dir(dir), Condition::git_dirs_in(dir)];
+            self.git_dirs.iter().flat_map(with_inner).collect()
+        };
         let as_it_is = Some(vec![condition.clone()]);
         match condition {
             Condition::Branch(_) => as_it_is,
@@ -279,15 +287,27 @@ impl Translator<'_> {
                     as_it_is
                 }
             }
-            // The git directory of a linked work tree has another path in the jail.
+            // The git directory has another path in the jail if it is a linked work tree's, or
+            // if the jail starts at an editor's path.
             Condition::GitDir(_) | Condition::GitDirInAnyCase(_) => {
-                let holds_in_jail = condition.matches(self.git_dir.as_os_str().as_bytes());
-                match (self.config.holds(condition), holds_in_jail) {
-                    (true, true) => as_it_is,
-                    (true, false) => Some(this_repository()),
-                    (false, false) if condition.may_match_beneath(project) => as_it_is,
-                    (false, _) => None,
+                let matches = |dir: &PathBuf| condition.matches(dir.as_os_str().as_bytes());
+                if self.config.holds(condition) {
+                    return if self.git_dirs.iter().all(matches) {
+                        as_it_is
+                    } else {
+                        Some(this_repository())
+                    };
                 }
+                if self.git_dirs.iter().any(matches)
+                    || !condition.may_match_beneath(&bounds.project)
+                {
+                    return None;
+                }
+                let moved = bounds
+                    .editors_path
+                    .iter()
+                    .filter_map(|top| condition.moved(&bounds.project, top));
+                Some(moved.chain([condition.clone()]).collect())
             }
         }
     }

@@ -1,7 +1,6 @@
 //! Gives the jail the remote helper, and the settings that send the project's git to it.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
 use super::files::Passed;
 use crate::error::Result;
@@ -17,10 +16,9 @@ pub(super) fn names(config: &Config) -> BTreeSet<Vec<u8>> {
 }
 
 /// Another repository in the jail, such as a submodule, means something else by `origin`.
-pub(super) fn include(git_dir: &Path) -> Passed {
-    let work_trees = Condition::git_dirs_in(&git_dir.join("worktrees"));
+pub(super) fn include(in_a_work_tree: Vec<Condition>) -> Passed {
     Passed {
-        conditions: vec![vec![Condition::git_dir(git_dir), work_trees]],
+        conditions: vec![in_a_work_tree],
         key: Key::new(b"include.path"),
         value: Some(routes::FILE_IN_JAIL.into()),
     }

@@ -25,7 +25,9 @@ fn variables(presets: &Presets) -> Vec<&str> {
 /// The state is beside the project.
 fn bounds(project: &Path) -> Bounds {
     let [states, rules] = ["state", "rules"].map(|name| project.with_file_name(name));
-    Bounds { project: project.into(), states, home: None, rules, aliases: Vec::new() }
+    let (aliases, ide_views) = (Vec::new(), Vec::new());
+    let project = project.into();
+    Bounds { project, states, home: None, rules, aliases, ide_views, editors_path: None }
 }
 
 /// Runs `script` in a new home, which has `project` and `state` in it, and then chooses.

@@ -4,6 +4,7 @@ use std::env;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use super::above::FilesAbove;
 use super::installations::{hide_credentials_of_versions, share_whole};
 use super::{Toolchains, mise, read};
 use crate::jail::Wanted;
@@ -30,6 +31,7 @@ const VERSION_FILES: &str = ".go-version .java-version .node-version .nvmrc .pyt
     .ruby-version .tool-versions rust-toolchain rust-toolchain.toml";
 
 pub fn add(layout: &mut Layout, wanted: &Wanted, found: &mut Toolchains) {
+    let mut above = FilesAbove::default();
     for (manager, variable, default) in MANAGERS {
         let default = match default.strip_prefix(".local/share/") {
             Some(name) => project::xdg("XDG_DATA_HOME", ".local/share").map(|dir| dir.join(name)),
@@ -47,12 +49,13 @@ pub fn add(layout: &mut Layout, wanted: &Wanted, found: &mut Toolchains) {
         }
         match manager {
             "asdf" => add_asdf_settings(layout, found),
-            "mise" => mise::add(layout, wanted, found),
+            "mise" => mise::add(layout, wanted, found, &mut above),
             _ => {}
         }
         pass_chosen_versions(&manager.to_uppercase(), found);
     }
-    share_version_files(layout);
+    share_version_files(layout, &mut above);
+    above.link_above_editor(layout);
 }
 
 /// Passes variables such as `MISE_NODE_VERSION`, which choose a version for one shell.
@@ -67,12 +70,12 @@ fn pass_chosen_versions(manager: &str, found: &mut Toolchains) {
     }
 }
 
-fn share_version_files(layout: &mut Layout) {
+fn share_version_files(layout: &mut Layout, above: &mut FilesAbove) {
     let bounds = layout.bounds;
     for dir in bounds.project.ancestors().skip(1) {
         for file in VERSION_FILES.split(' ').map(|name| dir.join(name)) {
-            if is_trusted_above(layout, &file, dir) {
-                layout.share(file);
+            if is_trusted_above(layout, &file, dir) && layout.share(&file).is_some() {
+                above.note(dir, &file);
             }
         }
     }
@@ -81,12 +84,13 @@ fn share_version_files(layout: &mut Layout) {
     let Some(home) = bounds.home.as_ref().filter(|home| !bounds.project.starts_with(home)) else {
         return;
     };
-    let above = bounds.project.ancestors().skip(1);
-    let top = above.filter(|dir| dir.parent().is_some()).last().unwrap_or(Path::new("/"));
+    let ancestors = bounds.project.ancestors().skip(1);
+    let top = ancestors.filter(|dir| dir.parent().is_some()).last().unwrap_or(Path::new("/"));
     let place = top.join(".tool-versions");
     if !layout.shares(&place)
         && let Some(text) = read(layout, &home.join(".tool-versions"), 1 << 20)
     {
+        above.note(top, &place);
         layout.put(place, Entry::Text(text));
     }
 }

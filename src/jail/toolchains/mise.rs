@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use toml::{Table, Value};
 
+use super::above::FilesAbove;
 use super::managers::is_trusted_above;
 use super::{Toolchains, read};
 use crate::bytes::show;
@@ -32,7 +33,7 @@ const PASSED: &str = "MISE_CEILING_PATHS MISE_ENV MISE_IGNORED_CONFIG_PATHS";
 
 const TRUSTED: &str = "MISE_TRUSTED_CONFIG_PATHS";
 
-pub fn add(layout: &mut Layout, wanted: &Wanted, found: &mut Toolchains) {
+pub fn add(layout: &mut Layout, wanted: &Wanted, found: &mut Toolchains, above: &mut FilesAbove) {
     let user = project::xdg("XDG_CONFIG_HOME", ".config").map(|dir| dir.join("mise"));
     let system = named("MISE_SYSTEM_CONFIG_DIR").unwrap_or_else(|| "/etc/mise".into());
     let mut files = Vec::new();
@@ -58,6 +59,7 @@ pub fn add(layout: &mut Layout, wanted: &Wanted, found: &mut Toolchains) {
             if trust.covers(dir) {
                 trusted_files.push(file.clone());
             }
+            above.note(dir, &file);
             files.push(file);
         }
     }
@@ -69,7 +71,12 @@ pub fn add(layout: &mut Layout, wanted: &Wanted, found: &mut Toolchains) {
     for name in PASSED.split(' ') {
         env::var_os(name).into_iter().for_each(|value| found.set(name, value));
     }
-    let mut trusted = trust.within(&layout.bounds.project);
+    let parts = trust.within(&layout.bounds.project);
+    let at_each_path = |top: &PathBuf| {
+        let parts = parts.iter().filter_map(|part| part.strip_prefix(&layout.bounds.project).ok());
+        Vec::from_iter(parts.map(|part| top.join(part).components().collect::<PathBuf>()))
+    };
+    let mut trusted = Vec::from_iter(layout.bounds.project_paths().flat_map(at_each_path));
     let real = |file: &PathBuf| Some(layout.bounds.trace(file).ok()?.path);
     trusted.extend(trusted_files.iter().filter_map(real));
     trusted.retain(|path| !path.as_os_str().as_bytes().contains(&b':'));

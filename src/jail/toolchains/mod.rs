@@ -3,6 +3,7 @@
 //! Each is shared at its own path. `HOME` is another directory in the jail, so caches go there,
 //! and a version manager is told by its variable where its installations are.
 
+mod above;
 mod installations;
 mod managers;
 mod mise;
