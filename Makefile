@@ -82,6 +82,7 @@ lint: packages
 	shellcheck $(SCRIPTS)
 	$(MAKE) $(EXTENSION)/node_modules
 	cd $(EXTENSION) && npm run --silent check
+	tests/editor/lint.sh
 
 packages:
 	.ci/packages test

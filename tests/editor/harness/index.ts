@@ -1,15 +1,15 @@
 // What a scenario imports.
 
-import { test } from "node:test";
+import { test } from 'node:test';
 
-import { Host } from "./host.ts";
+import { Host } from './host.ts';
 
-export { Host, SETTINGS } from "./host.ts";
-export { onPath, pinned, REPOSITORY } from "./installed.ts";
-export { Project } from "./project.ts";
-export { Dir, Job } from "./shell.ts";
-export { eventually } from "./wait.ts";
-export { Window } from "./window.ts";
+export { Host, SETTINGS } from './host.ts';
+export { extension, onPath, pinned, REPOSITORY } from './installed.ts';
+export { Project } from './project.ts';
+export { Dir, Job } from './shell.ts';
+export { eventually } from './wait.ts';
+export { Window } from './window.ts';
 
 /** Runs a part of a scenario as a test of its own. The next step runs even if this one fails. */
 export type Step = (name: string, body: () => Promise<void>) => Promise<void>;

@@ -1,9 +1,9 @@
 // A project's real tree, and its queue.
 
-import assert from "node:assert/strict";
+import assert from 'node:assert/strict';
 
-import { Dir } from "./shell.ts";
-import { eventually } from "./wait.ts";
+import { Dir } from './shell.ts';
+import { eventually } from './wait.ts';
 
 /** The fields of `holdfs status --json` that the scenarios read. */
 export interface Change {
@@ -14,12 +14,12 @@ export interface Change {
 
 export class Project extends Dir {
   /** Mounts the IDE view. */
-  mount(options = ""): Dir {
+  mount(options = ''): Dir {
     return new Dir(this.sh(`holdfs mount ${options}`), this.env);
   }
 
   changes(): Change[] {
-    return (JSON.parse(this.sh("holdfs status --json")) as { held: Change[] }).held;
+    return (JSON.parse(this.sh('holdfs status --json')) as { held: Change[] }).held;
   }
 
   /** Every path in the queue, in order. */
@@ -42,6 +42,16 @@ export class Project extends Dir {
     assert.ok(change, `${path} is not held`);
     assert.deepEqual(others, [], `${path} is in several changes`);
     return change;
+  }
+
+  /** The held text of a path, in each change that has it. */
+  heldTexts(path: string): string[] {
+    const changes = this.changes().filter(({ paths }) => paths.includes(path));
+    return changes.map(({ id }) => this.sh(`holdfs show ${id} '${path}'`));
+  }
+
+  rejectAll(): void {
+    if (this.changes().length > 0) this.sh('holdfs reject --all --yes');
   }
 
   approve(path: string): void {

@@ -1,11 +1,11 @@
 // Shell scripts, run to their end or in the background.
 
-import assert from "node:assert/strict";
-import { type ChildProcess, spawn, spawnSync } from "node:child_process";
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import assert from 'node:assert/strict';
+import { type ChildProcess, spawn, spawnSync } from 'node:child_process';
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 
-import { eventually, PATIENCE } from "./wait.ts";
+import { eventually, PATIENCE } from './wait.ts';
 
 export type Environment = Record<string, string>;
 
@@ -28,34 +28,38 @@ export class Dir {
   }
 
   read(name: string): string {
-    return readFileSync(this.path(name), "utf8");
+    return readFileSync(this.path(name), 'utf8');
   }
 
   /** Writes a file and its directories. An object is written as JSON. */
   write(name: string, content: string | object): void {
     mkdirSync(dirname(this.path(name)), { recursive: true });
-    const text = typeof content === "string" ? content : JSON.stringify(content, null, 2) + "\n";
+    const text = typeof content === 'string' ? content : JSON.stringify(content, null, 2) + '\n';
     writeFileSync(this.path(name), text);
   }
 
   /** Runs a script that must succeed, and returns its output without the last line's end. */
   sh(script: string): string {
-    const options = { cwd: this.root, env: this.env, timeout: PATIENCE, encoding: "utf8" } as const;
-    const { status, stdout, stderr } = spawnSync("/bin/sh", ["-euc", script], options);
+    const options = { cwd: this.root, env: this.env, timeout: PATIENCE, encoding: 'utf8' } as const;
+    const { status, stdout, stderr } = spawnSync('/bin/sh', ['-euc', script], options);
     assert.equal(status, 0, `${script}\n${stdout}${stderr}`);
-    return stdout.replace(/\n$/, "");
+    return stdout.replace(/\n$/, '');
   }
 }
 
 /** A script in the background, in a process group of its own. */
 export class Job {
   readonly #child: ChildProcess;
-  #output = "";
+  #output = '';
 
   constructor(dir: Dir, script: string) {
-    this.#child = spawn("/bin/sh", ["-euc", script], { cwd: dir.root, env: dir.env, detached: true });
+    this.#child = spawn('/bin/sh', ['-euc', script], {
+      cwd: dir.root,
+      env: dir.env,
+      detached: true,
+    });
     for (const stream of [this.#child.stdout, this.#child.stderr]) {
-      stream?.setEncoding("utf8").on("data", (text: string) => (this.#output += text));
+      stream?.setEncoding('utf8').on('data', (text: string) => (this.#output += text));
     }
   }
 
@@ -79,13 +83,13 @@ export class Job {
 
   /** Asks the job to end and waits for that. Then kills what is left of its group. */
   async end(): Promise<void> {
-    this.#signal("SIGTERM");
+    this.#signal('SIGTERM');
     try {
       await eventually(() => {
         assert.ok(!this.isRunning, `SIGTERM did not end the job:\n${this.#output}`);
       });
     } finally {
-      this.#signal("SIGKILL");
+      this.#signal('SIGKILL');
       this.#child.stdout?.destroy();
       this.#child.stderr?.destroy();
     }
@@ -95,7 +99,7 @@ export class Job {
     try {
       if (this.#child.pid !== undefined) process.kill(-this.#child.pid, signal);
     } catch (error) {
-      if ((error as NodeJS.ErrnoException).code !== "ESRCH") throw error;
+      if ((error as NodeJS.ErrnoException).code !== 'ESRCH') throw error;
     }
   }
 }

@@ -1,6 +1,6 @@
 // Waiting for conditions.
 
-import { setTimeout as sleep } from "node:timers/promises";
+import { setTimeout as sleep } from 'node:timers/promises';
 
 /** How long any one wait may take, in milliseconds. Only a test that fails waits this long. */
 export const PATIENCE = 1000 * Number(process.env.HOLDFS_TEST_PATIENCE ?? 90);
