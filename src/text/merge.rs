@@ -39,12 +39,16 @@ fn by_lines(base: &[u8], earlier: &[u8], later: &[u8]) -> Option<Vec<u8>> {
     Some(merged)
 }
 
-/// Whether the later lines are the earlier ones with more typed into or between them, as when an
+/// Whether the later lines come from the earlier ones by more typing or more deleting, as when an
 /// editor saves the same tab twice. They then have all of the earlier edit.
 fn goes_on_typing(base: &[&[u8]], earlier: &[&[u8]], later: &[&[u8]]) -> bool {
-    // If the earlier save only deleted, more text may be exactly what it meant to take out.
     let has_only_deleted = extends(base, earlier);
-    !has_only_deleted && extends(later, earlier)
+    if !has_only_deleted {
+        return extends(later, earlier);
+    }
+    // More text may be the very text that the earlier save took out.
+    let has_it_back = extends(later, base) || earlier.len() < base.len();
+    extends(earlier, later) || !has_it_back && extends(later, earlier)
 }
 
 /// Whether each line of `short` is found in `long`, in order, with at most one insertion.
@@ -89,6 +93,8 @@ mod tests {
             ("", "ec", "echo hi\n"),
             ("all:\n", "all:\n\tone\n", "all:\n\tone\n\ttwo\n"),
             ("x = 1\n", "x = f()\n", "x = f(2)\n"),
+            ("x = 1\n", "x = \n", "x = 2\n"),
+            ("x = 123\n", "x = 12\n", "x = 1\n"),
             ("x = 1\n", "x = 2\n", "# Why.\nx = 2\n"),
         ] {
             assert_eq!(merged(base, earlier, later).as_deref(), Some(later));

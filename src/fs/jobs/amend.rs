@@ -1,5 +1,6 @@
 //! Puts a person's version of a file into the queue. Nothing lands.
 
+use std::fs::File;
 use std::io;
 use std::sync::Arc;
 
@@ -64,13 +65,14 @@ fn replace_object(job: &Job, held: &Edit, version: Version, by: &Arc<Process>) -
     let what = Blueprint { content: Some(&content), ..Blueprint::empty(version.shape(), owner) };
     let unfilled = parts.holding.begin_object()?;
     let filled = parts.unlocked(|| unfilled.fill(what));
-    let object = parts.holding.finish_object(unfilled, what, filled)?.0;
+    let (object, file) = parts.holding.finish_object(unfilled, what, filled)?;
     (entry.object, entry.details.process, entry.details.ancestry) =
         (Some(object), Some(by.clone()), None);
     let committed = parts.holding.commit(vec![Update::Set(held.view, held.path.clone(), entry)]);
     parts.holding.collect(object);
     changed(&mut parts, None, &held.path);
-    committed
+    drop(parts);
+    committed.and_then(|()| file.sync_all()).and_then(|()| job.shared().objects.sync_names())
 }
 
 /// Puts `version`, which is in the store, into the queue beside whatever is held at `path`. Returns
@@ -114,6 +116,9 @@ fn record(job: &Job, op: Op, new: &Shelved, detail: &str) -> Result<()> {
         ))
         .hint("`holdfs gc` has dropped it"));
     }
+    File::open(shared.store.path(&blake3))
+        .and_then(|file| file.sync_all())
+        .doing("flush the store")?;
     let event = Event {
         op,
         verdict: Some(Verdict::Hold),
@@ -126,7 +131,6 @@ fn record(job: &Job, op: Op, new: &Shelved, detail: &str) -> Result<()> {
 }
 
 fn id_of(job: &mut Job, path: &RelPath, version: Version) -> Result<Option<String>> {
-    job.shared().objects.sync_file_system().doing("flush the holding area")?;
     settle_queue(job);
     let is_it = |edit: &Edit| edit.path == *path && edit.new == Some(version);
     let change = queue(job)?.held.into_iter().find(|change| change.edits.iter().any(is_it));
