@@ -1,17 +1,19 @@
-//! The program inside a jail, where it can only ask why something is held or refused.
+//! The program inside a jail, where it can only ask what is held or refused, and why.
 
+use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::commands::{explain, status};
+use super::commands::{explain, show, status};
 use super::output::{self, Line, Out, Style};
+use super::paths::Paths;
 use super::render::{self, Refusal};
 use super::{Command, Exit, targets};
 use crate::bytes::show;
-use crate::daemon::ask::{AboutPath, Overview, Question, ask};
+use crate::daemon::ask::{self, AboutPath, Following, Overview, Question, ask};
 use crate::daemon::{JailStatus, Target};
-use crate::error::{Error, Result};
+use crate::error::{Doing, Error, Result};
 use crate::jail::hosts::Host;
 use crate::jail::{self, HostRule, RefusedHost};
 use crate::mounts;
@@ -23,7 +25,9 @@ pub fn is_jailed() -> bool {
 
 pub fn run(command: Command, out: &mut Out) -> Result<Exit> {
     match command {
+        Command::Status(args) if args.follow => follow(out).map(|()| Exit::Done),
         Command::Status(args) => status(&args, out),
+        Command::Show(args) => show_version(args, out).map(|()| Exit::Done),
         Command::Explain(args) if !args.policy.any_given() => explain(args, out),
         Command::Explain(_) => Err(Error::new("policy options are not available in the jail")),
         _ => Err(Error::new("this command is not available in the jail").hint(
@@ -34,48 +38,88 @@ pub fn run(command: Command, out: &mut Out) -> Result<Exit> {
 }
 
 fn status(args: &status::Args, out: &mut Out) -> Result<Exit> {
-    let Overview { project, jail, refused_secrets, stood_in, held, held_count, git_notes } =
-        ask(&Question::Status)?;
-    let hosts = Refusal::of_jail(&jail, false);
-    let secrets = Refusal::secrets(&refused_secrets, &stood_in, |path| path.as_os_str().into());
-    let refused: Vec<_> = hosts.chain(secrets).collect();
-    let servers = render::Server::of(std::slice::from_ref(&jail));
-    jail.proxy_failures.iter().for_each(output::warning);
+    let overview: Overview = ask(&Question::Status)?;
+    overview.jail.proxy_failures.iter().for_each(output::warning);
     if args.json {
-        let held = held.iter().map(|(path, rule)| {
-            json!({"path": path, "rule": rule.id, "trigger": rule.trigger, "reason": rule.reason})
-        });
-        out.json(&json!({
-            "project": show(&project),
-            "runs": [status::jail_json(&jail)],
-            "servers": servers,
-            "refused": refused,
-            "held": held.collect::<Value>(),
-            "held_count": held_count,
-            "git_notes": git_notes,
-        }));
+        out.json(&status_json(&overview));
     } else {
-        render::jail(out, &jail);
-        render::servers(out, &servers);
-        render::refusals(out, &refused, false);
-        out.blank();
-        out.line(Line::styled(
-            Style::Bold,
-            format!("{} held", render::count(held_count, "change")),
-        ));
-        for (path, rule) in &held {
-            let why = format_args!("{} ({})", rule.reason, rule.id);
-            out.line(Line::from("  ").column(Style::Bold, path, 0).and(Style::Dim, why));
-        }
-        if held_count > held.len() {
-            out.line(Line::from(format_args!("  and {} more", held_count - held.len())));
-        }
-        render::git_notes(out, &git_notes);
-        if held_count > 0 || !refused.is_empty() {
-            out.hint("held files work here as written; only a person outside can approve or grant");
-        }
+        show_status(&overview, out);
     }
-    Ok(Exit::refused_if(args.check && held_count > 0))
+    Ok(Exit::refused_if(args.check && overview.held_count > 0))
+}
+
+fn follow(out: &mut Out) -> Result<()> {
+    let Overview { project, .. } = ask(&Question::Status)?;
+    let (paths, stdout) = (Paths::in_jail(project)?, std::io::stdout());
+    status::leave_directory()?;
+    let (mut following, mut warned) = (Following::start(stdout.as_fd())?, Vec::new());
+    let mut as_json = |overview: Overview| {
+        status::warn_of_new(&overview.jail.proxy_failures, &mut warned);
+        status_json(&overview)
+    };
+    status::print_each(following.by_ref().map(|answer| answer.map(&mut as_json)), &paths, out)?;
+    following.finish()
+}
+
+fn refusals(Overview { jail, refused_secrets, stood_in, .. }: &Overview) -> Vec<Refusal> {
+    let secrets = Refusal::secrets(refused_secrets, stood_in, |path| path.as_os_str().into());
+    Refusal::of_jail(jail, false).chain(secrets).collect()
+}
+
+fn status_json(overview: &Overview) -> Value {
+    let Overview { project, jail, held, listed, held_count, git_notes, .. } = overview;
+    let held = held.iter().enumerate().map(|(nth, (path, rule))| {
+        let fields = json!({
+            "path": path,
+            "rule": rule.id,
+            "trigger": rule.trigger,
+            "tool": rule.tool,
+            "reason": rule.reason,
+        });
+        listed.get(nth).into_iter().fold(fields, status::with_listing)
+    });
+    json!({
+        "project": show(project),
+        "jailed": true,
+        "runs": [status::jail_json(jail)],
+        "servers": render::Server::of(std::slice::from_ref(jail)),
+        "refused": refusals(overview),
+        "held": held.collect::<Value>(),
+        "held_count": held_count,
+        "git_notes": git_notes,
+    })
+}
+
+fn show_status(overview: &Overview, out: &mut Out) {
+    let Overview { jail, held, held_count, git_notes, .. } = overview;
+    let (refused, held_count) = (refusals(overview), *held_count);
+    render::jail(out, jail);
+    render::servers(out, &render::Server::of(std::slice::from_ref(jail)));
+    render::refusals(out, &refused, false);
+    out.blank();
+    out.line(Line::styled(Style::Bold, format!("{} held", render::count(held_count, "change"))));
+    for (path, rule) in held {
+        let why = format_args!("{} ({})", rule.reason, rule.id);
+        out.line(Line::from("  ").column(Style::Bold, path, 0).and(Style::Dim, why));
+    }
+    if held_count > held.len() {
+        out.line(Line::from(format_args!("  and {} more", held_count - held.len())));
+    }
+    render::git_notes(out, git_notes);
+    if held_count > 0 || !refused.is_empty() {
+        out.hint("held files work here as written; only a person outside can approve or grant");
+    }
+}
+
+fn show_version(args: show::Args, out: &mut Out) -> Result<()> {
+    let Overview { project, .. } = ask(&Question::Status)?;
+    let (path, which) = (args.path.within(&Paths::in_jail(project)?)?, args.which());
+    let question = Question::Content { alias: args.id, path: path.clone(), which: which.clone() };
+    let Some(content) = ask::content(&question)? else {
+        show::note_absence(&path, &which);
+        return Ok(());
+    };
+    show::write(&content[..], out, |_| ()).doing(format_args!("read {path}"))
 }
 
 fn explain(args: explain::Args, out: &mut Out) -> Result<Exit> {

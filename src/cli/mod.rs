@@ -70,6 +70,8 @@ enum Command {
     Status(commands::status::Args),
     /// Show what a held change would do, which tool would run it, and when
     Diff(commands::diff::Args),
+    /// Write the bytes of one held file, or of the real one, for an editor or a script
+    Show(commands::show::Args),
     /// Put held changes into the real tree
     Approve(commands::approve::Args),
     /// Drop held changes, or a private tree such as node_modules, from the views
@@ -187,6 +189,7 @@ fn run(Cli { dir, command }: Cli, out: &mut Out) -> Result<Exit> {
         Command::Unmount(args) => commands::unmount::run(dir.as_deref(), args),
         Command::Status(args) => commands::status::run(&with_strays()?, args, out),
         Command::Diff(args) => commands::diff::run(&project()?, args, out),
+        Command::Show(args) => commands::show::run(&project()?, args, out),
         Command::Approve(args) => commands::approve::run(&project()?, args, out),
         Command::Reject(args) => commands::reject::run(&project()?, args, out),
         Command::Amend(args) => commands::amend::run(&project()?, args, out),

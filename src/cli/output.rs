@@ -153,6 +153,11 @@ impl<'a> Out<'a> {
         });
     }
 
+    /// Bytes as they are, for a program. The caller has made sure that no terminal gets them.
+    pub fn raw(&mut self, bytes: &[u8]) {
+        self.attempt(|sink| sink.write_all(bytes));
+    }
+
     pub fn hint(&mut self, hint: impl Display) {
         self.line(Line::styled(Style::Cyan, "hint: ").plain(hint));
     }

@@ -1,19 +1,45 @@
 //! From a path as typed to a path in the project.
 
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
-use crate::bytes::show;
+use serde_json::{Value, json};
+
+use crate::bytes::{decode, show};
 use crate::error::{Error, Result};
 use crate::mounts::{self, ViewMount};
 use crate::path::RelPath;
 use crate::project::Project;
 
+/// An argument that names one path of a change.
+#[derive(clap::Args)]
+pub struct PathArg {
+    /// A path that the change has
+    path: PathBuf,
+    /// Take PATH as `status --json` lists it: from the project's root, with \xNN for odd bytes
+    #[arg(long)]
+    as_listed: bool,
+}
+
+impl PathArg {
+    pub fn within(&self, paths: &Paths) -> Result<RelPath> {
+        if !self.as_listed {
+            return paths.relative(&self.path);
+        }
+        let listed = self.path.to_str().and_then(|text| RelPath::new(decode(text)).ok());
+        listed.ok_or_else(|| {
+            Error::new(format_args!("{} is not a path as holdfs lists it", show(&self.path)))
+                .hint("pass it unchanged from `holdfs status --json`, or leave out --as-listed")
+        })
+    }
+}
+
 pub struct Paths {
     root: PathBuf,
     views: Vec<ViewMount>,
-    /// What relative paths start from.
-    base: PathBuf,
+    /// The current directory, if it is in the project or one of its views.
+    cwd: Option<PathBuf>,
 }
 
 impl Paths {
@@ -23,22 +49,42 @@ impl Paths {
         Ok(Self::seen_from(std::env::current_dir().ok(), project.root.clone(), project.views()?))
     }
 
+    /// In a jail the view is at the project's own path, and may be at an editor's path too.
+    pub fn in_jail(root: PathBuf) -> Result<Self> {
+        let identity = |dir: &Path| dir.metadata().ok().map(|stat| (stat.dev(), stat.ino()));
+        let mut views = mounts::views()?;
+        views.retain(|view| identity(&view.mountpoint) == identity(&root));
+        Ok(Self::seen_from(std::env::current_dir().ok(), root, views))
+    }
+
     fn seen_from(cwd: Option<PathBuf>, root: PathBuf, views: Vec<ViewMount>) -> Self {
-        let mut paths = Self { base: root.clone(), root, views };
-        if let Some(cwd) = cwd.filter(|cwd| paths.inside(cwd).is_some()) {
-            paths.base = cwd;
-        }
-        paths
+        let paths = Self { root, views, cwd: None };
+        Self { cwd: cwd.filter(|cwd| paths.inside(cwd).is_some()), ..paths }
+    }
+
+    /// What relative paths start from.
+    fn base(&self) -> &Path {
+        self.cwd.as_ref().unwrap_or(&self.root)
+    }
+
+    /// Where the current directory is in the project, for `status --follow`.
+    pub fn here(&self) -> Option<Value> {
+        let cwd = self.cwd.as_ref()?;
+        Some(json!({
+            "top": show(self.top_around(cwd)),
+            "path": RelPath::new(self.inside(cwd)?.as_os_str().as_bytes()).ok()?,
+            "view": mounts::view_around(&self.views, cwd).map(|view| view.side),
+        }))
     }
 
     pub fn absolute(&self, typed: &Path) -> PathBuf {
-        self.base.join(typed)
+        self.base().join(typed)
     }
 
     /// What to type here to mean `path`. In a view it stays in that view.
     pub fn typed(&self, path: &RelPath) -> PathBuf {
-        let full = self.top_around(&self.base).join(path.as_os_str());
-        full.strip_prefix(&self.base).unwrap_or(&full).into()
+        let full = self.top_around(self.base()).join(path.as_os_str());
+        full.strip_prefix(self.base()).unwrap_or(&full).into()
     }
 
     /// Symlinks are followed on the way to the project and not within it, where they are

@@ -18,7 +18,8 @@
 //! `runs`, the list of `views`, the core's job, the core, the journal, the grantees of `access`,
 //! the journal's posted records, and last the state of a proxy or a service.
 //!
-//! `client`, `run` and `ask` are the other ends of the sockets: a command's and a jail's.
+//! `client`, `run` and `ask` are the other ends of the sockets: a command's and a jail's. `follow` and
+//! `queue_watch` wait for the queue to change, in a command's process or for a jail.
 
 mod access;
 mod always;
@@ -29,9 +30,11 @@ mod boundary;
 mod client;
 mod control;
 mod desktop;
+pub mod follow;
 mod mountpoint;
 mod notifications;
 mod protocol;
+pub mod queue_watch;
 mod recorder;
 mod requests;
 mod rules;

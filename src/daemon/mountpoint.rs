@@ -54,8 +54,8 @@ pub fn mountpoint(project: &Project, given: Option<&Path>, side: Side) -> Result
                 refuse("is a dead mount: its daemon has gone", &unmount)
             }
             _ if view.mountpoint != path => refuse("is inside a view", ELSEWHERE),
-            // Asking again for the default is asking where it is.
-            _ if given.is_none() => Ok(path),
+            // Asking again for a view is asking where it is.
+            _ if view.key == project.key() && view.side == side => Ok(path),
             _ => refuse("is busy: a view is mounted there already", &unmount),
         };
     }

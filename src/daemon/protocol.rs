@@ -48,6 +48,9 @@ pub enum Request {
     Sign,
     /// Settles, then replies with [`Status`]. Its ids count as shown.
     Status,
+    /// As `Status`, but a daemon does not settle, which would slow a busy view if it were done often.
+    /// A write that has not been recorded yet may be missing.
+    Glance,
     /// Replies with the `Vec<Change>` that these ids or id prefixes name, or says why one is stale.
     Resolve(Vec<String>),
     /// Lands the changes with these ids or id prefixes. Replies with `Vec<Result<Change>>`.
@@ -143,6 +146,9 @@ pub struct Status {
     /// The size limit, if the state has reached it.
     #[serde(default)]
     pub state_full: Option<u64>,
+    /// Git has done something that the queue does not show yet.
+    #[serde(default)]
+    pub is_git_behind: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

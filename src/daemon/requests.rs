@@ -35,10 +35,17 @@ pub fn answer(
         Request::Revision => json(REVISION),
         Request::Settle => json(jobs::flush_journal(&mut core.job())?),
         Request::Sign => json(flush_and_sign(core)?),
-        Request::Status => {
+        Request::Status | Request::Glance => {
             let (last_refused, last_stood_in) = run_state::last_refused(project);
             let mut job = core.job();
-            jobs::settle_queue(&mut job);
+            // Only a daemon records writes and syncs git by itself.
+            let has_daemon = status.pid.is_some();
+            if matches!(request, Request::Glance) && has_daemon {
+                jobs::tidy_queue(&mut job);
+            } else {
+                jobs::settle_queue(&mut job);
+            }
+            let is_git_behind = has_daemon && core.is_git_behind();
             let (queue, state_full) = (jobs::queue(&mut job)?, jobs::reached_limit(&job));
             json(Status {
                 queue,
@@ -46,6 +53,7 @@ pub fn answer(
                 last_stood_in,
                 hints: core.hints(),
                 state_full,
+                is_git_behind,
                 ..status
             })
         }
@@ -127,7 +135,7 @@ pub fn answer_alone(project: &Project, request: &Request) -> Result<Value> {
 pub fn answer_without_state(project: &Project, request: &Request) -> Result<Value> {
     Ok(match request {
         Request::Settle => json(()),
-        Request::Status => json(Status::default()),
+        Request::Status | Request::Glance => json(Status::default()),
         Request::Grant(..) | Request::Revoke(..) => return Err(access::no_jail()),
         Request::Discard(_) => json(0),
         Request::Reload => rules::load(project, &Default::default()).map(|_| json(0))?,

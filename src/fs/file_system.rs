@@ -100,6 +100,11 @@ impl FileSystem {
         self.shared.lock().hints.list().to_vec()
     }
 
+    /// Whether git has done something that no sync has begun to look at.
+    pub fn is_git_behind(&self) -> bool {
+        self.shared.lock().git_timer.is_behind()
+    }
+
     /// From now on, the paths that come to be held are noted.
     pub fn start_noting_newly_held(&self) {
         self.shared.lock().holding.start_noting_newly_held();

@@ -15,6 +15,7 @@
 pub mod background;
 mod file_system;
 pub mod jobs;
+pub mod listing;
 mod lock;
 mod parts;
 pub mod questions;

@@ -70,6 +70,18 @@ fn mount_makes_a_mount_point_and_prints_it_alone() {
 }
 
 #[test]
+fn mounting_again_prints_the_same_mount_point() {
+    let project = Project::with("");
+    for mount in ["holdfs mount", r#"holdfs mount "$IDE""#] {
+        let first = project.real.sh(mount);
+        assert!(project.is_mounted(&first));
+        assert_eq!(project.real.sh(mount), first);
+    }
+    project.real.exits(1, r#"holdfs mount "$IDE" --view agent"#).says("busy");
+    project.scratch.exits(1, r#"mkdir other; holdfs -C other mount "$IDE""#).says("busy");
+}
+
+#[test]
 fn agent_view_comes_with_a_warning_about_editors() {
     let project = Project::with("");
     project.real.exits(0, r#"holdfs mount --view agent "$AGENT""#).says("editor");

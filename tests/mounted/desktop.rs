@@ -54,7 +54,16 @@ fn run_notifies_only_when_asked() {
 }
 
 #[test]
-fn notify_without_the_program_is_refused() {
-    let script = r#"holdfs=$(command -v holdfs); PATH="$REAL/bin" "$holdfs" mount --notify"#;
-    project().real.exits(1, script).says("cannot find notify-send").says("libnotify-bin");
+fn without_the_program_mount_warns_and_run_refuses() {
+    let (project, holdfs) = (project(), r#"PATH="$REAL/bin:$SCRATCH/few" holdfs"#);
+    project.scratch.sh(
+        "mkdir few; ln -s $(command -v holdfs) $(command -v bwrap) $(command -v fusermount3) few",
+    );
+    let mounted = project.real.exits(0, &format!("{holdfs} mount --notify"));
+    mounted.says("warning: there will be no notifications").says("libnotify-bin");
+    assert!(project.is_mounted(&mounted.stdout));
+    project
+        .real
+        .exits(1, &format!("{holdfs} run --notify -- true"))
+        .says("cannot find notify-send");
 }

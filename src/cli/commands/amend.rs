@@ -1,10 +1,9 @@
 //! `holdfs amend`
 
 use std::io::{self, IsTerminal, Read};
-use std::path::PathBuf;
 
 use crate::cli::output::{self, Line, Out};
-use crate::cli::paths::Paths;
+use crate::cli::paths::{PathArg, Paths};
 use crate::cli::render::size;
 use crate::cli::{Exit, progress};
 use crate::daemon::Request;
@@ -20,12 +19,12 @@ const LIMIT: u64 = 64 << 20;
 pub struct Args {
     /// The change, by its id from `status`
     id: String,
-    /// Its file that gets the content of standard input
-    path: PathBuf,
+    #[command(flatten)]
+    path: PathArg,
 }
 
 pub fn run(project: &Project, Args { id, path }: Args, out: &mut Out) -> Result<Exit> {
-    let path = Paths::new(project)?.relative(&path)?;
+    let path = path.within(&Paths::new(project)?)?;
     if io::stdin().is_terminal() {
         return Err(Error::new("the new content must come on standard input")
             .hint("`holdfs show ID PATH > FILE`, edit FILE, then `holdfs amend ID PATH < FILE`"));

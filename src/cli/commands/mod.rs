@@ -21,6 +21,7 @@ pub mod restore;
 pub mod revoke;
 pub mod run;
 pub mod scan;
+pub mod show;
 pub mod status;
 pub mod trust;
 pub mod undo;

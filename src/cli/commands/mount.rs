@@ -54,7 +54,7 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
         let policy = crate::daemon::load_policy(project, &options)?;
         crate::cli::hidden::announce_mount(project, &policy)?;
     }
-    let notify = args.notify.then(|| Desktop::of_this_process(&project.root)).transpose()?;
+    let notify = args.notify.then(|| desktop(project)).flatten();
     let mountpoint = daemon::mountpoint(project, args.mountpoint.as_deref(), view)?;
     let at = Mounted { mountpoint, view };
     let request = MountRequest {
@@ -71,6 +71,16 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
         false => ready(&progress::call(project, &Request::Mount(request))?),
     }
     Ok(Exit::Done)
+}
+
+/// A failure is only a warning: with no mount point, `code "$(holdfs mount --notify)"` would open
+/// something else.
+fn desktop(project: &Project) -> Option<Desktop> {
+    let warn = |Error { message, hint }: Error| {
+        let message = format!("there will be no notifications: {message}");
+        output::warning(&Error { message, hint });
+    };
+    Desktop::of_this_process(&project.root).map_err(warn).ok()
 }
 
 /// Standard output gets only the mount point, for `cd "$(holdfs mount)"`.

@@ -1,15 +1,23 @@
 //! `holdfs status`
 
+use std::fs::File;
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::PathBuf;
+
+use rustix::event::PollFlags;
+use rustix::process::{Pid, PidfdFlags, pidfd_open};
 use serde_json::{Value, json};
 
 use crate::bytes::show;
 use crate::cli::output::{self, Out};
 use crate::cli::paths::Paths;
-use crate::cli::render::{Effect, Refusal};
+use crate::cli::render::Refusal;
 use crate::cli::{Exit, progress, render};
-use crate::daemon::{JailStatus, MountGrants, Request, Status};
-use crate::error::Result;
+use crate::daemon::follow::{Follower, Look};
+use crate::daemon::{self, JailStatus, MountGrants, Request, Status};
+use crate::error::{Doing, Error, Result};
 use crate::forward::Backlog;
+use crate::fs::listing::ListedChange;
 use crate::holding::{self, Change, Commits, Private};
 use crate::profile::{Profile, Profiles};
 use crate::project::Project;
@@ -19,59 +27,169 @@ pub struct Args {
     /// Print one JSON object
     #[arg(long)]
     pub json: bool,
+    /// With --json, print another whenever the answer changes; for a screen, use `holdfs review`
+    #[arg(short, long, requires = "json", conflicts_with = "check")]
+    pub follow: bool,
     /// Exit with status 1 if anything is held
     #[arg(long)]
     pub check: bool,
 }
 
 pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
-    let status: Status = progress::call(project, &Request::Status)?;
-    status.state_full.into_iter().for_each(|limit| output::warning(&render::state_full(limit)));
-    status.jails.iter().flat_map(|jail| &jail.key_problems).for_each(output::warning);
-    let dead = super::dead_mounts(project, &status)?;
     let paths = Paths::new(project)?;
-    let refused = Refusal::of_running(&status, |secret| paths.typed(secret));
-    let hosts = status.last_refused.iter().map(|host| Refusal::host(host, None, false));
-    let dotenvs = Refusal::secrets(&[], &status.last_stood_in, |path| paths.typed(path));
-    let last: Vec<_> = hosts.chain(dotenvs).collect();
-    let read = |edit: &_, limit| holding::read_edit(project, edit, limit);
-    let backlog = Backlog::of(project).inspect_err(output::warning).ok().flatten();
-    let profiles = Profiles::read(project).inspect_err(output::warning).unwrap_or_default();
-    profiles.warning.iter().for_each(output::warning);
-    let servers = render::Server::of(&status.jails);
-    status.jails.iter().flat_map(|jail| &jail.proxy_failures).for_each(output::warning);
+    if args.follow {
+        return follow(project, &paths, out).map(|()| Exit::Done);
+    }
+    let report = Report::new(project, &paths, progress::call(project, &Request::Status)?)?;
+    report.warnings.iter().for_each(output::warning);
     if args.json {
-        let held = status.queue.held.iter().map(|it| change_json(it, &render::effects(it, &read)));
-        let private = &status.queue.private;
-        out.json(&json!({
+        out.json(&report.json());
+    } else {
+        report.show(out);
+    }
+    Ok(Exit::refused_if(args.check && !report.status.queue.held.is_empty()))
+}
+
+/// Only the first request settles. The daemon records a later save by itself, and that record is
+/// the event which brings the next request.
+fn follow(project: &Project, paths: &Paths, out: &mut Out) -> Result<()> {
+    leave_directory()?;
+    let (stdout, mut request, mut warned) = (std::io::stdout(), Request::Status, Vec::new());
+    let mut look = || -> Result<Look> {
+        let status = daemon::call(project, &std::mem::replace(&mut request, Request::Glance))?;
+        let report = Report::new(project, paths, status)?;
+        warn_of_new(&report.warnings, &mut warned);
+        Ok(Look {
+            answer: report.json(),
+            alarms: report.alarms(),
+            is_provisional: report.status.is_git_behind,
+            queue: report.status.queue.into(),
+        })
+    };
+    let mut follower = Follower::new(project, stdout.as_fd());
+    print_each(std::iter::from_fn(|| follower.next_answer(&mut look)), paths, out)
+}
+
+/// A working directory in a view would keep that from being unmounted.
+pub fn leave_directory() -> Result<()> {
+    std::env::set_current_dir("/").doing("leave this directory")
+}
+
+/// `warned` has the messages of the call before.
+pub fn warn_of_new(warnings: &[Error], warned: &mut Vec<String>) {
+    warnings.iter().filter(|warning| !warned.contains(&warning.message)).for_each(output::warning);
+    *warned = warnings.iter().map(|warning| warning.message.clone()).collect();
+}
+
+/// Only a failure of the first answer ends the command. A later one is a line like any other.
+pub fn print_each(
+    answers: impl Iterator<Item = Result<Value>>,
+    paths: &Paths,
+    out: &mut Out,
+) -> Result<()> {
+    for (nth, answer) in answers.enumerate() {
+        match answer {
+            Ok(mut answer) => {
+                answer["here"] = paths.here().into();
+                out.json(&answer);
+            }
+            Err(error) if nth == 0 => return Err(error),
+            Err(Error { message, hint }) => out.json(&json!({"error": message, "hint": hint})),
+        }
+        out.flush();
+        if out.is_closed() {
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// The daemon's answer, with what this process finds out itself.
+struct Report<'a> {
+    project: &'a Project,
+    status: Status,
+    dead: Vec<PathBuf>,
+    refused: Vec<Refusal>,
+    last_refused: Vec<Refusal>,
+    backlog: Option<Backlog>,
+    profiles: Profiles,
+    warnings: Vec<Error>,
+}
+
+impl<'a> Report<'a> {
+    fn new(project: &'a Project, paths: &Paths, status: Status) -> Result<Self> {
+        let mut warnings = Vec::from_iter(status.state_full.map(render::state_full));
+        warnings.extend(status.jails.iter().flat_map(|jail| jail.key_problems.clone()));
+        let dead = super::dead_mounts(project, &status)?;
+        let refused = Refusal::of_running(&status, |secret| paths.typed(secret));
+        let hosts = status.last_refused.iter().map(|host| Refusal::host(host, None, false));
+        let dotenvs = Refusal::secrets(&[], &status.last_stood_in, |path| paths.typed(path));
+        let last_refused = hosts.chain(dotenvs).collect();
+        let backlog = Backlog::of(project).map_err(|error| warnings.push(error)).ok().flatten();
+        let profiles =
+            Profiles::read(project).map_err(|error| warnings.push(error)).unwrap_or_default();
+        warnings.extend(profiles.warning.clone());
+        warnings.extend(status.jails.iter().flat_map(|jail| jail.proxy_failures.clone()));
+        Ok(Self { project, status, dead, refused, last_refused, backlog, profiles, warnings })
+    }
+
+    fn show(&self, out: &mut Out) {
+        let read = |edit: &_, limit| holding::read_edit(self.project, edit, limit);
+        render::status(out, &self.project.root, &self.status, &self.dead, &read);
+        render::profiles(out, &self.profiles);
+        render::servers(out, &render::Server::of(&self.status.jails));
+        render::refusals(out, &self.refused, false);
+        render::refusals(out, &self.last_refused, true);
+        self.backlog.iter().for_each(|backlog| super::forward::show_backlog(out, backlog));
+    }
+
+    fn json(&self) -> Value {
+        let Self { project, status, profiles, .. } = self;
+        let (held, private) = (&status.queue.held, &status.queue.private);
+        json!({
             "project": show(&project.root),
             "state_dir": show(&project.state),
+            "jailed": false,
             "pid": status.pid,
             "mounts": status.mounts,
-            "dead_mounts": dead.iter().map(|at| show(at)).collect::<Value>(),
+            "dead_mounts": self.dead.iter().map(|at| show(at)).collect::<Value>(),
             "runs": status.jails.iter().map(jail_json).collect::<Value>(),
             "mount_grants": status.mount_grants.iter().map(mount_json).collect::<Value>(),
             "profiles": profiles.in_force.iter().filter_map(profile_json).collect::<Value>(),
             "untrusted_profile": profiles.warning.is_some(),
-            "servers": servers,
-            "refused": refused,
-            "last_refused": last,
-            "held": held.collect::<Value>(),
+            "servers": render::Server::of(&status.jails),
+            "refused": self.refused,
+            "last_refused": self.last_refused,
+            "held": held.iter().map(|change| change_json(project, change)).collect::<Value>(),
+            "held_count": held.len(),
             "git_notes": status.queue.notes,
             "hints": status.hints,
-            "forwarding": backlog,
+            "forwarding": self.backlog,
             "private": private.iter().map(|tree| tree.path.to_string()).collect::<Value>(),
             "private_details": private.iter().map(private_json).collect::<Value>(),
-        }));
-    } else {
-        render::status(out, &project.root, &status, &dead, &read);
-        render::profiles(out, &profiles);
-        render::servers(out, &servers);
-        render::refusals(out, &refused, false);
-        render::refusals(out, &last, true);
-        backlog.iter().for_each(|backlog| super::forward::show_backlog(out, backlog));
+        })
     }
-    Ok(Exit::refused_if(args.check && !status.queue.held.is_empty()))
+
+    /// A daemon that is killed changes no file, and nor does clearing its dead mounts.
+    fn alarms(&self) -> Vec<(OwnedFd, PollFlags)> {
+        let daemon = self.status.pid.and_then(|pid| Pid::from_raw(pid.try_into().ok()?));
+        let daemon = daemon.and_then(|pid| pidfd_open(pid, PidfdFlags::empty()).ok());
+        let mut alarms = Vec::from_iter(daemon.map(|fd| (fd, PollFlags::IN)));
+        if !self.dead.is_empty()
+            && let Ok(table) = File::open("/proc/self/mountinfo")
+        {
+            alarms.push((table.into(), PollFlags::PRI));
+        }
+        alarms
+    }
+}
+
+/// Adds the fields of a listed change to those of an object.
+pub fn with_listing(mut fields: Value, listed: &ListedChange) -> Value {
+    if let (Value::Object(fields), Value::Object(more)) = (&mut fields, json!(listed)) {
+        fields.extend(more);
+    }
+    fields
 }
 
 pub fn jail_json(jail: &JailStatus) -> Value {
@@ -96,24 +214,20 @@ fn mount_json(MountGrants { number, at, grants }: &MountGrants) -> Value {
     json!({"run": number, "mountpoint": show(&at.mountpoint), "grants": grants})
 }
 
-fn change_json(change: &Change, effects: &[Effect]) -> Value {
-    json!({
-        "id": change.id,
-        "paths": change.paths().map(ToString::to_string).collect::<Value>(),
-        "tree": change.tree,
+fn change_json(project: &Project, change: &Change) -> Value {
+    let read = |edit: &_, limit| holding::read_edit(project, edit, limit);
+    let fields = json!({
         "kind": render::kind(change),
         "rule": change.rule.id,
         "trigger": change.rule.trigger,
         "tool": change.rule.tool,
         "reason": change.rule.reason,
-        "effects": effects,
-        "view": change.edits[0].view,
-        "conflict": change.conflict(),
-        "alternatives": change.alternatives,
-        "names": change.named.iter().map(|it| it.path.to_string()).collect::<Value>(),
+        "effects": render::effects(change, &read),
+        "names": change.named.iter().map(|named| named.path.to_string()).collect::<Value>(),
         "unfollowed": change.unfollowed,
         "commits": change.commits.iter().map(commits_json).collect::<Value>(),
-    })
+    });
+    with_listing(fields, &ListedChange::whole(change))
 }
 
 fn commits_json(commits: &Commits) -> Value {

@@ -25,7 +25,7 @@ mod words;
 
 pub use change::{Detail, change};
 pub use commits::{approved as approved_commits, notes as git_notes};
-pub use effects::{Effect, effects};
+pub use effects::effects;
 pub use item::kind;
 pub use jails::{Refusal, expiry, jail, mount_grants, refusals};
 pub use named::{Shown, named};

@@ -12,9 +12,9 @@ use ratatui::crossterm::event::KeyCode;
 use ratatui::style::Color;
 
 use super::app::SEEN;
-use super::watch::Watcher;
 use super::*;
 use crate::cli::render;
+use crate::daemon::queue_watch::Watcher;
 use crate::holding::{Edit, Note, Queue};
 use crate::journal::Process;
 use crate::path::RelPath;

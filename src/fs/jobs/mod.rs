@@ -33,6 +33,6 @@ pub use mounts::{mount, unmount, unmount_all_and_stop};
 pub use policy::{judge_commits_by, mounted_options, mounted_policy, replace_policy, with_context};
 pub use queue::{held, queue, still_held};
 pub use select::changes;
-pub use settle::{flush_journal, settle, settle_all, settle_queue};
+pub use settle::{flush_journal, settle, settle_all, settle_queue, tidy_queue};
 pub(super) use start::recover;
-pub(super) use tidy::{compact_index, tidy};
+pub(super) use tidy::compact_index;

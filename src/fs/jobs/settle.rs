@@ -32,6 +32,12 @@ pub fn settle_queue(job: &mut Job) {
     }
 }
 
+/// In place of [`settle_queue`], for a reader who asks often. It does only what a writer's close or
+/// the host's edit has made due, and only once.
+pub fn tidy_queue(job: &mut Job) {
+    tidy::tidy(job).unwrap_or_else(|error| log::warn!("cannot tidy the queue: {error}"));
+}
+
 /// As [`settle_all`], and flushes the journal.
 pub fn flush_journal(job: &mut Job) -> Result<()> {
     settle_all(job)?;
