@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
-use super::parts::{ClaimId, ClaimKind, Clock, Notifier, Parts, Postponed, ViewId};
+use super::parts::{ClaimId, ClaimKind, Clock, Notifier, Parts, Postponed};
 use super::steps::host_changes::host_reported;
 use super::steps::unasked::tidy_path;
 use crate::gate::Gate;
@@ -115,22 +115,15 @@ impl<'a> Locked<'a> {
     /// Releases the lock until the large requests that are under way have ended. Later ones may have
     /// begun by then.
     pub fn wait_for_large_requests(&mut self) {
-        let under_way = self.claims.of_requests();
-        self.wait_while(|parts| {
-            parts.claims.of_requests().iter().any(|claim| under_way.contains(claim))
-        });
+        let under_way = Vec::from_iter(self.claims.of_requests());
+        self.wait_while(|parts| parts.claims.of_requests().any(|one| under_way.contains(&one)));
     }
 
     /// Waits until no other thread has claimed any of `paths`, and claims them. Only the one job
     /// that runs may wait here while it has a claim, so no two threads wait for each other.
-    pub fn claim(
-        &mut self,
-        view: Option<ViewId>,
-        kind: ClaimKind,
-        paths: BTreeSet<RelPath>,
-    ) -> ClaimId {
+    pub fn claim(&mut self, kind: ClaimKind, paths: BTreeSet<RelPath>) -> ClaimId {
         self.wait_while(|parts| parts.claims.overlap(&paths));
-        self.claims.add(view, kind, paths)
+        self.claims.add(None, kind, paths)
     }
 
     /// Also does the work that was postponed, for which it may release the lock.

@@ -113,7 +113,7 @@ pub fn gc(job: &mut Job, project: &Project, sweep: &Sweep, by: &Arc<Process>) ->
     let shared = job.shared();
     let sweeping = shared.store.begin_sweep();
     // A large request may have saved something that it has not recorded yet.
-    job.lock().wait_while(|parts| parts.claims.views().next().is_some());
+    job.lock().wait_for_large_requests();
     let needed = needed_content(job)?;
     let ages = Ages::read(project)?;
     let parts = job.lock();

@@ -67,7 +67,7 @@ impl<'a> Job<'a> {
         paths: impl IntoIterator<Item = RelPath>,
     ) -> Claim<'a> {
         let paths = BTreeSet::from_iter(paths);
-        Claim { shared: self.shared, id: self.lock().claim(None, kind, paths) }
+        Claim { shared: self.shared, id: self.lock().claim(kind, paths) }
     }
 
     /// Has writes to what `named` names held, whatever the real tree names meanwhile. Before the

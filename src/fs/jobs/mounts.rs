@@ -50,7 +50,7 @@ pub fn mount(job: &mut Job, side: Side, policy: Arc<Policy>, first: Event) -> Re
 /// Ends a run, once the kernel sends no more requests for it, and flushes everything.
 pub fn unmount(job: &mut Job, view: ViewId) -> Result<()> {
     let (shared, mut parts) = (job.shared(), job.lock());
-    parts.wait_while(|parts| parts.claims.views().any(|busy| busy == view));
+    parts.wait_while(|parts| parts.claims.of_requests().any(|(_, busy)| busy == view));
     let Some(handles) = parts.views.get(view).map(|view| view.handles.numbers()) else {
         return Ok(());
     };
@@ -62,7 +62,7 @@ pub fn unmount(job: &mut Job, view: ViewId) -> Result<()> {
     git::sync(job);
 
     let mut locked = job.lock();
-    locked.wait_while(|parts| parts.claims.views().any(|busy| busy == view));
+    locked.wait_while(|parts| parts.claims.of_requests().any(|(_, busy)| busy == view));
     let parts = &mut *locked;
     // Commits go on being judged by the policy with which the view ends.
     parts.forks.policies(&parts.views);

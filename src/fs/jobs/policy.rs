@@ -60,7 +60,7 @@ pub fn replace_policy(
     settle(job)?;
     // The rest is under the lock, so that the journal has each write under the rules that judged it.
     let (shared, mut locked) = (job.shared(), job.lock());
-    locked.wait_while(|parts| parts.claims.views().next().is_some());
+    locked.wait_while(|parts| parts.claims.of_requests().next().is_some());
     let parts = &mut *locked;
     record_hashes_within(parts, &RelPath::root()).doing("write the journal")?;
     let views = parts.views.iter().map(|view| Ok((view.id(), load(view.policy().options())?)));

@@ -48,7 +48,8 @@ pub fn select<'a>(job: &mut Job<'a>, ids: &[String], naming: Naming) -> Result<S
     settle_queue(job);
     let parts = job.lock();
     // A large request has its record first, and may go on changing things after it.
-    let first_look = parts.claims.of_requests().is_empty().then(|| journal.lock().next_seq());
+    let is_calm = parts.claims.of_requests().next().is_none();
+    let first_look = is_calm.then(|| journal.lock().next_seq());
     drop(parts);
     let (mut changes, newly) = find(job, ids)?;
 

@@ -64,7 +64,7 @@ fn hash_large_files(job: &Job) -> io::Result<()> {
         if parts.hashing.costly(file).is_none() {
             continue;
         }
-        let claim = parts.claim(None, ClaimKind::Writes, path.into_iter().collect());
+        let claim = parts.claim(ClaimKind::Writes, path.into_iter().collect());
         if let Some(mut owed) = parts.hashing.costly(file) {
             parts.unlocked(|| owed.hash());
             hashes::accept_hash(&mut parts, owed);

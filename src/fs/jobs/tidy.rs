@@ -33,7 +33,7 @@ pub fn tidy(job: &mut Job) -> io::Result<()> {
         for path in held.map(|(path, _)| path.clone()).collect::<Vec<_>>().iter().rev() {
             parts.pause();
             if let Tidied::Uncompared(object) = drop_if_redundant(&mut parts, side, path)? {
-                let claim = parts.claim(None, ClaimKind::Entries, [path.clone()].into());
+                let claim = parts.claim(ClaimKind::Entries, [path.clone()].into());
                 let is_redundant = is_same_as_real(&mut parts, side, path, object);
                 parts.end_claim(claim);
                 if is_redundant == Some(true) {

@@ -121,14 +121,9 @@ impl Claims {
         self.of_others().any(|claim| paths.iter().any(|path| claim.blocks(path, Access::Change)))
     }
 
-    /// The views that have a large request under way.
-    pub fn views(&self) -> impl Iterator<Item = ViewId> {
-        self.of_others().filter_map(|claim| claim.view)
-    }
-
-    /// The claims of those requests.
-    pub fn of_requests(&self) -> Vec<ClaimId> {
-        self.of_others().filter(|claim| claim.view.is_some()).map(|claim| claim.id).collect()
+    /// The large requests that other threads have under way, each as its claim and its view.
+    pub fn of_requests(&self) -> impl Iterator<Item = (ClaimId, ViewId)> {
+        self.of_others().filter_map(|claim| Some((claim.id, claim.view?)))
     }
 
     /// No other thread's claim may overlap `paths`.

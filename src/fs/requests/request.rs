@@ -25,9 +25,14 @@ pub struct Request<'a> {
     locked: Locked<'a>,
     view: ViewId,
     waiting: Waiting,
-    claim: Option<ClaimId>,
+    claim: Option<Claim>,
+}
+
+/// What a large request has while it may let go of the lock.
+struct Claim {
+    id: ClaimId,
     /// The view's policy when the claim was made.
-    policy: Option<Arc<Policy>>,
+    policy: Arc<Policy>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -45,7 +50,7 @@ impl<'a> Request<'a> {
         view: ViewId,
         waiting: Waiting,
     ) -> io::Result<Self> {
-        let request = Self { locked: shared.lock(), view, waiting, claim: None, policy: None };
+        let request = Self { locked: shared.lock(), view, waiting, claim: None };
         request.check_view().map(|()| request)
     }
 
@@ -126,9 +131,8 @@ impl<'a> Request<'a> {
             return Err(io::Error::other(MustWait));
         }
         if self.claim.is_none() {
-            self.policy = Some(self.views[self.view].policy().clone());
-            self.claim =
-                Some(self.locked.claims.add(Some(self.view), kind, paths.into_iter().collect()));
+            let id = self.locked.claims.add(Some(self.view), kind, paths.into_iter().collect());
+            self.claim = Some(Claim { id, policy: self.views[self.view].policy().clone() });
         }
         Ok(())
     }
@@ -152,7 +156,9 @@ impl<'a> Request<'a> {
             names_of(self, self.view, id).into_iter().chain(other).collect(),
         )?;
         // An open file may have no name, and can still be written.
-        self.claim.into_iter().for_each(|claim| self.locked.claims.add_node(claim, id));
+        if let Some(claim) = &self.claim {
+            self.locked.claims.add_node(claim.id, id);
+        }
         Ok(())
     }
 
@@ -167,8 +173,8 @@ impl<'a> Request<'a> {
         rulings: impl IntoIterator<Item = &'r Ruling>,
     ) -> io::Result<Vec<Grounds>> {
         let passes = Vec::from_iter(rulings.into_iter().filter_map(Ruling::pass));
-        if let Some(before) = &self.policy {
-            let is_new_policy = !Arc::ptr_eq(before, self.views[self.view].policy());
+        if let Some(claim) = &self.claim {
+            let is_new_policy = !Arc::ptr_eq(&claim.policy, self.views[self.view].policy());
             self.locked.follow_names();
             let around = self.judge.surroundings(&self.holding);
             for pass in &passes {
@@ -216,10 +222,10 @@ fn names_of(parts: &Parts, view: ViewId, id: NodeId) -> Vec<RelPath> {
 
 impl Drop for Request<'_> {
     fn drop(&mut self) {
-        if let Some(claim) = self.claim {
+        if let Some(claim) = self.claim.take() {
             // Its ruling is old by now, so a lease that rests on that serves no later write.
             self.epoch.advance();
-            self.locked.end_claim(claim);
+            self.locked.end_claim(claim.id);
         }
     }
 }
