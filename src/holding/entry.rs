@@ -51,6 +51,10 @@ pub struct Details {
     /// For the private lock of such a file: what the real tree had there when the lock was taken.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub guarded: Option<Box<Version>>,
+    /// In a view that is not confined, the first name of a file that came here by a move. For one
+    /// that `undo` has put back, the path itself.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub moved_from: Option<RelPath>,
     /// When it was made, in milliseconds since the epoch.
     pub since: u64,
 }

@@ -23,6 +23,7 @@ mod one_path;
 mod overlay;
 mod private;
 mod queue;
+mod reading;
 mod shelf;
 
 pub use area::{Compaction, Holding};
@@ -39,4 +40,5 @@ pub use one_path::{Real, Which};
 pub use overlay::{Backing, Found, Overlay, Place, name_hash, present};
 pub use private::PrivateRoots;
 pub use queue::{HeldEntries, Pending, rank};
+pub use reading::Reading;
 pub use shelf::{Shelf, Shelved};

@@ -105,6 +105,11 @@ impl<'a> Overlay<'a> {
         self.holding.layer(self.side).get(path.as_bytes())
     }
 
+    /// The first name of the file that the view holds at `path`, if it came there by a move.
+    pub fn moved_from(&self, path: &RelPath) -> Option<RelPath> {
+        self.own_entry(path)?.details.moved_from.clone()
+    }
+
     /// Whether a private tree hides the real file, or it concerns only the host's git or a landing.
     pub fn hides_real(&self, path: &RelPath) -> bool {
         is_own_lock(path)
@@ -157,19 +162,6 @@ impl<'a> Overlay<'a> {
             return Ok(Some(Found::real(stat)));
         }
         Ok(found)
-    }
-
-    /// Of the holding area, a view that is not confined reads only its own swap files and git's data.
-    pub fn must_not_read(&self, backing: Backing) -> bool {
-        let Backing::Held(id) = backing else { return false };
-        let may_read = |(writer, path): &(Side, RelPath)| {
-            let entry = self.holding.layer(*writer).get(path.as_bytes());
-            entry.is_some_and(|entry| {
-                entry.is_shared() || *writer == self.side && entry.details.private
-            })
-        };
-        !self.side.is_confined()
-            && !self.holding.object(id).is_ok_and(|object| object.names.iter().all(may_read))
     }
 
     /// The content of `found`, which is at `path`.

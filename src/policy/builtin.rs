@@ -21,6 +21,8 @@ macro_rules! builtins {
 builtins! {
     Moved: "moved", Hold, "any tool", Routine,
         "It is part of a directory move that involves held paths.";
+    Renamed: "renamed", Hold, "any tool", Explicit,
+        "It was renamed to a name that is held, and stays until that is approved.";
     HeldParent: "held-parent", Hold, "any tool", Explicit,
         "It lies in a directory that has not landed.";
     Restored: "restored", Hold, "any tool", Explicit,

@@ -7,6 +7,7 @@ use super::layer::Layer;
 use super::packs::{PACKS, SECRETS};
 use super::subject::{Finding, Subject, child};
 use super::{Builtin, RuleInfo, Verdict, fold, git, pack_ids};
+use crate::version::Kind;
 
 type Found = Finding<'static>;
 
@@ -102,7 +103,9 @@ fn walk(subject: &Subject, base: usize) -> Found {
             return held_tree(subject, hit.finding.rooted(depth + 1 - hit.span));
         }
         match PACKS.catalogue.at(subject, base, depth).map(|hit| hit.finding) {
-            Some(found) if found.verdict == Verdict::Private => return found,
+            Some(found) if found.verdict == Verdict::Private => {
+                return inert_part(subject, depth).unwrap_or(found);
+            }
             Some(found) if found.tree.is_some() => return held_tree(subject, found),
             found => claimed = found.or(claimed),
         }
@@ -121,6 +124,17 @@ fn walk(subject: &Subject, base: usize) -> Found {
         return Builtin::Directory.into();
     }
     PACKS.swap.leaf(subject, base).or(claimed).unwrap_or_else(|| by_kind(subject, base))
+}
+
+/// The rule for a path that nothing runs, within the private tree at `depth`.
+fn inert_part(subject: &Subject, depth: usize) -> Option<Found> {
+    let found = PACKS.writable.leaf(subject, depth - 1)?;
+    let is_plain_file = || {
+        subject.shape.kind == Kind::File
+            && subject.active_shape().is_none()
+            && subject.context.named(subject.path).is_none()
+    };
+    (subject.shape.is_dir() || is_plain_file()).then(|| found.rooted(depth))
 }
 
 /// Everything in a held tree is part of it, except bytecode: nobody can review that.

@@ -9,7 +9,7 @@ macro_rules! embed {
 /// Each name with its text. The order within a directory is that of its rules.
 static FILES: &[(&str, &str)] = embed![
     "bytecode" "environments" "fallback" "generic" "git-bookkeeping" "git-held" "inert" "known"
-    "agent-config" "presets" "references" "secrets" "swap" "temporary"
+    "agent-config" "presets" "references" "secrets" "swap" "temporary" "writable"
     "catalogue/agents" "catalogue/automation" "catalogue/desktop" "catalogue/editors"
     "catalogue/git" "catalogue/go" "catalogue/infrastructure" "catalogue/jvm" "catalogue/dotnet"
     "catalogue/native" "catalogue/node" "catalogue/other-languages" "catalogue/php"

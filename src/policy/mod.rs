@@ -251,6 +251,14 @@ impl Policy {
         })
     }
 
+    /// Whether `path` has a name under which programs write a file before they rename it.
+    pub fn is_temporary(path: &RelPath) -> bool {
+        !path.is_root()
+            && Subject::with(path, Shape::FILE, &Empty, |subject| {
+                PACKS.temporary.leaf(subject, 0).is_some()
+            })
+    }
+
     /// Whether `path` has settings or instructions for a coding agent.
     pub fn is_obeyed_by_agents(path: &RelPath) -> bool {
         Subject::with(path, Shape::FILE, &Empty, |subject| {

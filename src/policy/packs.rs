@@ -23,6 +23,7 @@ pub struct Packs {
     pub known: Layer,
     pub fallback: Layer,
     pub temporary: Layer,
+    pub writable: Layer,
     inspectors: Vec<(Arc<RuleInfo>, Inspector)>,
 }
 
@@ -55,6 +56,7 @@ impl Packs {
             known: folded("known.ron"),
             fallback: folded("fallback.ron"),
             temporary: folded("temporary.ron"),
+            writable: layer(Style::Exact, "writable.ron"),
             inspectors,
         }
     }
@@ -62,9 +64,9 @@ impl Packs {
     /// Every rule of every layer.
     pub fn infos(&self) -> impl Iterator<Item = &Arc<RuleInfo>> {
         let Self { environments, bytecode, swap, catalogue, git_held, git_bookkeeping, .. } = self;
-        let Self { generic, inert, known, fallback, temporary, .. } = self;
+        let Self { generic, inert, known, fallback, temporary, writable, .. } = self;
         let by_place = [environments, bytecode, swap, catalogue, git_held, git_bookkeeping];
-        let by_kind = [generic, inert, known, fallback, temporary, &*SECRETS];
+        let by_kind = [generic, inert, known, fallback, temporary, writable, &*SECRETS];
         by_place.into_iter().chain(by_kind).flat_map(Layer::infos)
     }
 

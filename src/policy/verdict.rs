@@ -92,6 +92,8 @@ pub enum RuleClass {
     GitShared,
     /// Git's data that could run, of which each view has its own.
     GitPerView,
+    /// Private files that a view which is not confined may write, and may not read: the trash.
+    WriteOnly,
     /// The denial of everything by `--read-only`.
     ReadOnly,
     /// The denial of what no `--allow` names.
@@ -111,6 +113,7 @@ impl RuleClass {
             "git-sequencer" | "git-sample-hooks" | "git-resolutions" | "git-new-work-tree" => {
                 Self::GitPerView
             }
+            "trash" | "mypy-missing-stubs" => Self::WriteOnly,
             "read-only" => Self::ReadOnly,
             "allow" => Self::NotAllowed,
             _ => Self::Ordinary,

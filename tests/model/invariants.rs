@@ -38,12 +38,19 @@ struct Look {
 }
 
 impl Look {
-    /// Also checks that the IDE view reads nothing but what the real tree has.
+    /// Also checks that the IDE view reads nothing gated but what the real tree has.
     fn at(rig: &Rig) -> Self {
         let (real, [agent, ide]) = (rig.disk.files(), SIDES.map(|side| rig.view(side).files()));
         for (path, item) in
             ide.iter().filter(|it| matches!(it.1, Item::File(..) | Item::Symlink(_)))
         {
+            let is_source = !is_gated(path)
+                && !item.is_active()
+                && !real.get(path).is_some_and(Item::is_active);
+            // The editor reads its own version of source in a directory that it has moved.
+            if is_source && path.contains('/') {
+                continue;
+            }
             assert_eq!(Some(item), real.get(path), "the IDE view's {path}");
         }
         Self { real, agent }

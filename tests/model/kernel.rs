@@ -6,7 +6,7 @@ use std::io;
 
 use holdfs::fs::requests::{self, Changes, Request, Waiting, must_wait};
 use holdfs::fs::{Attr, Caller, NodeId, ROOT, ViewHandle};
-use holdfs::version::{Kind, Shape};
+use holdfs::version::{Kind, Shape, Side};
 use parking_lot::Mutex;
 use rustix::fs::RenameFlags;
 use rustix::io::Errno;
@@ -280,7 +280,12 @@ impl Kernel<'_> {
             }),
             _ => self.text(path),
         };
-        if text == Err(Errno::ACCESS) {
+        // A new gated file reads as empty, which shows as little of it as a refusal.
+        let is_blank = text.as_deref() == Ok("")
+            && stat.size == 0
+            && self.caller.view == self.rig.view(Side::Ide).caller.view
+            && !self.rig.disk.project.root.join(path).is_file();
+        if text == Err(Errno::ACCESS) || is_blank {
             return Ok(Item::Unreadable(stat.shape));
         }
         let text = text?;

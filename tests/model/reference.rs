@@ -145,6 +145,13 @@ impl Model {
         match op {
             Op::Write(..) => true,
             _ if op.paths().iter().any(is_agents) => false,
+            // The old name then waits with the new one, and the model has no such ties.
+            Op::Rename(from, to) if side == Side::Ide && self.real.contains_key(from) => {
+                let is_passing = |path: &str| {
+                    !is_gated(path) && !self.real.get(path).is_some_and(Item::is_active)
+                };
+                !is_passing(from) || is_passing(to) && !is_active(from)
+            }
             // Only a link across the gate is a copy.
             Op::Link(from, to) => {
                 let is_held = SIDES.iter().any(|side| self.entry(*side, from).is_some());

@@ -1,5 +1,7 @@
 //! The IDE view: writes are gated as the agent's are, and reads give only what is approved.
 
+mod files;
+
 use std::fs;
 
 use rustix::io::Errno;

@@ -97,6 +97,21 @@ fn host_edits_are_heard_in_both_views_and_are_not_made_again() {
 }
 
 #[test]
+fn editor_hears_that_its_save_was_decided() {
+    let project = Project::with("put .exrc old");
+    let ide = project.ide();
+    ide.sh("put .exrc new; put run.sh new");
+    let watcher = Watcher::on(&ide.root);
+    project.real.sh("holdfs reject --all --yes");
+    watcher.hears("modify .exrc, close .exrc, delete run.sh");
+
+    ide.sh("put .exrc new; put run.sh new");
+    let watcher = Watcher::on(&ide.root);
+    project.real.sh("holdfs approve --all --yes");
+    watcher.hears("modify .exrc, modify run.sh");
+}
+
+#[test]
 fn each_view_hears_the_other_and_an_approval() {
     let project = Project::with("put a.rs one; put .exrc one");
     let (agent, ide) = (project.agent(), project.ide());

@@ -75,6 +75,10 @@ fn tell_judge(parts: &mut Locked, landed: &[&RelPath]) {
 /// Drops entries whose paths the job has claimed. What is in a directory goes before the directory.
 pub fn drop_entries(parts: &mut Locked, side: Side, paths: BTreeSet<RelPath>) -> io::Result<()> {
     let paths = Vec::from_iter(paths);
+    for path in &paths {
+        parts.pause();
+        parts.views.ids().into_iter().for_each(|view| parts.refresh(view).rejecting(side, path));
+    }
     let unset = |parts: &mut Locked, some: &[RelPath]| {
         parts.holding.unset(some.iter().map(|path| (side, path.clone())))
     };

@@ -40,7 +40,7 @@ pub fn note_failed_read(request: &mut Request, caller: &Caller, id: NodeId, erro
     let view = &request.views[caller.view];
     let why = if view.handles.secret_of(id).is_some() {
         "its grant has ended, or it never had one"
-    } else if view.nodes.get(id).is_ok_and(|node| node.unreadable) {
+    } else if view.nodes.get(id).is_ok_and(|node| node.withheld) {
         "it is not approved"
     } else {
         "permission denied"

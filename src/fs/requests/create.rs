@@ -150,6 +150,7 @@ fn make_at(
     let made = put(request, caller, &ruling, event, Blueprint::with_text(shape, owner, target))?;
     if made.found.is_real() {
         request.judge.names.note_mode(path, shape);
+        request.views[caller.view].written.note_made(made.found.stat.id);
     }
     changed(request, Some(caller.view), path);
     Ok((ruling, made))

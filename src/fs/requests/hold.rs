@@ -123,6 +123,7 @@ pub fn hold(
         ancestry: (!private).then(|| caller.process.ancestry.clone()),
         merged: merger(request, caller.view, ruling).is_some(),
         guarded: object.and_then(|_| base_for_lock(request, caller.view, ruling)),
+        moved_from: None,
         since: before.map_or_else(Details::now, |entry| entry.details.since),
     };
     let entry = Entry { object, rule: ruling.rule().clone(), details };

@@ -7,10 +7,11 @@ use std::time::Duration;
 use rustix::io::Errno;
 
 use super::request::Request;
-use super::stand_ins;
+use super::{stand_ins, unapproved};
 use crate::fs::parts::{Access, Attr, Gone, Listed, NodeId, Parts, ROOT, ViewId};
-use crate::holding::{Backing, Found, Holding, name_hash, present};
+use crate::holding::{Backing, Found, Holding, Overlay, name_hash, present};
 use crate::path::RelPath;
+use crate::policy::RuleClass;
 use crate::tree::{FileId, Stat};
 use crate::version::{Kind, Shape};
 
@@ -38,7 +39,7 @@ pub fn forget(request: &mut Request, node: NodeId, count: u64) {
 /// Hands the kernel the node for what is at `path`.
 pub fn enter(parts: &mut Parts, view: ViewId, path: &RelPath, found: Found) -> io::Result<Attr> {
     let (backing, stat) = (found.backing(), found.stat);
-    let unreadable = parts.overlay_of(view).must_not_read(backing);
+    let withheld = !parts.overlay_of(view).reads_freely(backing);
     let fleeting = !stat.is_dir() && stand_ins::is_possible(parts, view, path);
     let stand_in = if fleeting { stand_ins::text(parts, view, path, found) } else { None };
     // An open names no path, so names may share a node only if a write means the same for all.
@@ -53,8 +54,8 @@ pub fn enter(parts: &mut Parts, view: ViewId, path: &RelPath, found: Found) -> i
     let nodes = &mut parts.views[view].nodes;
     let fits = |id: &NodeId| {
         nodes.get(*id).is_ok_and(|node| {
-            (node.backing, node.last.shape.kind, node.unreadable)
-                == (backing, stat.shape.kind, unreadable)
+            (node.backing, node.last.shape.kind, node.withheld)
+                == (backing, stat.shape.kind, withheld)
                 && node.stand_in == stand_in
         })
     };
@@ -67,7 +68,7 @@ pub fn enter(parts: &mut Parts, view: ViewId, path: &RelPath, found: Found) -> i
     }
     let is_heard = nodes.node_at(path.split().0).is_some_and(|dir| dir.watched && dir.lasting);
     let node = nodes.get_mut(id)?;
-    (node.unreadable, node.lasting) = (unreadable, is_heard);
+    (node.withheld, node.lasting) = (withheld, is_heard);
     (node.stand_in, node.fleeting) = (stand_in, fleeting);
     if stat.is_dir() && !node.watched {
         parts.refresh(view).watch(id);
@@ -98,23 +99,8 @@ pub fn readlink(request: &mut Request, id: NodeId) -> io::Result<Vec<u8>> {
         Backing::Held(object) if request.side(view).is_confined() => {
             present(request.holding.files().read(object, u64::MAX)?)
         }
-        Backing::Held(_) => Err(refuse_unapproved(request, view, id, path.as_ref())),
+        Backing::Held(_) => Err(unapproved::refuse(request, view, id)),
         _ => request.tree.read_link(&path.ok_or(Errno::STALE)?),
-    }
-}
-
-/// The error for reading held content in a view that is not confined. If there is an approved file,
-/// it has the kernel look again and find that one.
-pub fn refuse_unapproved(
-    parts: &Parts,
-    view: ViewId,
-    id: NodeId,
-    path: Option<&RelPath>,
-) -> io::Error {
-    let known = parts.views[view].nodes.get(id).ok().and_then(|node| node.paths.first());
-    match known.or(path).map(|path| parts.overlay_of(view).shown(path)) {
-        Some(Ok(Some(found))) if found.is_real() => Errno::STALE.into(),
-        _ => Errno::ACCESS.into(),
     }
 }
 
@@ -141,6 +127,9 @@ pub fn readdir(request: &mut Request, id: NodeId, after: u64) -> io::Result<Arc<
     };
     let mut listing = vec![dot(1, ".", path.as_bytes()), dot(2, "..", path.split().0)];
     for entry in overlay.list(&path)? {
+        if path.is_root() && is_trash(overlay, &entry.name) {
+            continue;
+        }
         let borrowed = || view.nodes.node_at(path.join(&entry.name).ok()?.as_bytes())?.borrowed_ino;
         let ino =
             if entry.ino >= Holding::ino(0) { borrowed().unwrap_or(entry.ino) } else { entry.ino };
@@ -155,6 +144,12 @@ pub fn readdir(request: &mut Request, id: NodeId, after: u64) -> io::Result<Arc<
     let listing: Arc<[Listed]> = listing.into();
     view.nodes.get_mut(id)?.listing = Some(listing.clone());
     Ok(listing)
+}
+
+/// The trash is found by its name. If it were listed, git and search tools would walk into it.
+fn is_trash(overlay: Overlay, name: &[u8]) -> bool {
+    let entry = overlay.holding.layer(overlay.side).get(name);
+    entry.is_some_and(|entry| entry.rule.class() == RuleClass::WriteOnly)
 }
 
 /// Answers the lookup that comes before an echoed removal. The kernel marks what it removes as dead,

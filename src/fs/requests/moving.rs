@@ -21,6 +21,7 @@ use crate::fs::steps::unasked::tidy_path;
 use crate::gate::Mutation;
 use crate::holding::{Backing, Found, ObjectId, Place, Update};
 use crate::journal::{Event, Op};
+use crate::path::RelPath;
 use crate::policy::{Builtin, Verdict};
 use crate::version::Kind;
 
@@ -32,6 +33,8 @@ pub struct Item {
     pub found: Found,
     pub from: Ruling,
     pub to: Ruling,
+    /// For [`crate::holding::Details::moved_from`].
+    pub origin: Option<RelPath>,
 }
 
 impl Item {
@@ -219,7 +222,11 @@ impl Moving<'_> {
         match object {
             Some(object) if !item.to.passes() => {
                 request.holding.bump_ctime(object)?;
-                arrivals.extend(hold(request, caller, &item.to, Some(object))?);
+                let mut updates = hold(request, caller, &item.to, Some(object))?;
+                if let Some(Update::Set(_, _, entry)) = updates.first_mut() {
+                    entry.details.moved_from = item.origin.clone();
+                }
+                arrivals.extend(updates);
                 if self.items.len() == 1 && moves_in_one_step(request, caller.view, item) {
                     let real = if request.overlay(side).real(from)?.is_some() {
                         RealFile::Stays
@@ -261,7 +268,7 @@ enum OldName {
 
 /// Whether a held file can lose its old name in the transaction that gives it the new one. A crash
 /// between two would leave both names on one file. An inspector may need the old name.
-fn moves_in_one_step(parts: &Parts, view: ViewId, Item { found, from, to }: &Item) -> bool {
+fn moves_in_one_step(parts: &Parts, view: ViewId, Item { found, from, to, .. }: &Item) -> bool {
     found.own_object(parts.side(view)).is_some()
         && !found.stat.is_dir()
         && from.is(Verdict::Hold)
@@ -296,8 +303,8 @@ fn follow_item(
     let has_other_names = node.paths.len() > 1
         || old_object.is_some_and(|old| old.names.iter().any(|(writer, _)| *writer == side));
     if node.backing == now.backing() && node.backing != Backing::Dir {
-        let must_not_read = parts.overlay(side).must_not_read(now.backing());
-        parts.views[view].nodes.get_mut(id)?.unreadable |= must_not_read;
+        let is_withheld = !parts.overlay(side).reads_freely(now.backing());
+        parts.views[view].nodes.get_mut(id)?.withheld |= is_withheld;
     } else if has_other_names {
         // The inode stays with its other names, and this one is looked up afresh.
         let view = &mut parts.views[view];

@@ -6,10 +6,9 @@ use rustix::io::Errno;
 
 use super::admit::{admit, note_failed_read};
 use super::descriptors::{PER_REQUEST, keep_or_close, reserve};
-use super::lookup::refuse_unapproved;
 use super::request::Request;
 use super::write::truncate;
-use super::{secrets, stand_ins};
+use super::{secrets, stand_ins, unapproved};
 use crate::content::ReadFile;
 use crate::fs::parts::{
     Access, Backed, Caller, Handle, Located, NodeId, Opened, Parts, ViewId, Work,
@@ -20,6 +19,7 @@ use crate::holding::{Backing, Found};
 use crate::journal::{Event, Op};
 use crate::origins;
 use crate::path::RelPath;
+use crate::policy::{RuleClass, Verdict};
 use crate::tree::Stat;
 use crate::version::Kind;
 
@@ -79,6 +79,10 @@ pub fn open_to_read(
     if let Some(stand_in) = stand_ins::open(request, caller, id)? {
         return request.views[caller.view].open(stand_in, Handle::reader(id, None));
     }
+    if request.views[caller.view].nodes.get(id)?.withheld {
+        return open_withheld(request, caller.view, id, thread)
+            .inspect_err(|error| note_failed_read(request, caller, id, error));
+    }
     let (source, located) = open_backing(request, caller.view, id, thread, Purpose::Reading)
         .inspect_err(|error| note_failed_read(request, caller, id, error))?;
     let path = located.0.clone();
@@ -87,6 +91,13 @@ pub fn open_to_read(
         note_read(request, caller, id, &path, &source)?;
     }
     request.views[caller.view].open(source, Handle::reader(id, secret))
+}
+
+fn open_withheld(parts: &mut Parts, view: ViewId, id: NodeId, thread: u32) -> io::Result<Opened> {
+    let (source, _) = open_backing(parts, view, id, thread, Purpose::Reading)?;
+    let handle = unapproved::reader_handle(parts, view, id)?;
+    parts.views[view].nodes.get_mut(id)?.cached = None;
+    parts.views[view].open(source, handle)
 }
 
 /// Nothing is copied or recorded until the first write, but a refusal comes now.
@@ -124,7 +135,12 @@ pub fn open_to_write(
     stand_ins::end(request, view, id, flags)?;
     let passes = request.views[view].nodes.get(id)?.backing.is_real()
         && ruling.is_some_and(|ruling| {
-            ruling.passes() && request.overlay_of(view).own_entry(ruling.path()).is_none()
+            // A view reads back its own copy of a cache, as it does a passing file.
+            let is_cache = ruling.is(Verdict::Private)
+                && !ruling.is_git_state()
+                && ruling.rule().class() != RuleClass::WriteOnly;
+            (ruling.passes() || is_cache)
+                && request.overlay_of(view).own_entry(ruling.path()).is_none()
         });
     let writes = if passes { Writes::Pass } else { Writes::AreGated };
     let handle = Handle { secret, ..new_handle(request, caller, id, &source, flags, writes)? };
@@ -146,7 +162,7 @@ pub fn new_handle(
     writes: Writes,
 ) -> io::Result<Handle> {
     let node = parts.views[caller.view].nodes.get(id)?;
-    let is_swap_file = !node.backing.is_real() && !node.unreadable;
+    let is_swap_file = !node.backing.is_real() && !node.withheld;
     // Such a view must not find its own unapproved bytes in the kernel's pages.
     let is_withheld =
         !parts.side(caller.view).is_confined() && writes == Writes::AreGated && !is_swap_file;
@@ -201,9 +217,6 @@ fn open_located(
     purpose: Purpose,
 ) -> io::Result<Backed> {
     let node = parts.views[view].nodes.get(id)?;
-    if purpose == Purpose::Reading && node.unreadable {
-        return Err(refuse_unapproved(parts, view, id, path.as_ref()));
-    }
     match (&node.open, node.backing, path) {
         (Some(open), ..) => Backed::by(open.file().clone()),
         (_, Backing::Held(object), _) => Backed::by(parts.holding.file(object)?),
@@ -246,7 +259,7 @@ fn open_as_known(
     let source = Backed::by(kept.or_else(|| parts.tree.open(path).ok())?).ok()?;
     let stat @ Stat { id, size, shape, nlink, .. } = source.stat;
     let is_known = (id, size, shape) == (expected, node.last.size, node.last.shape);
-    (is_known && nlink > 0 && !node.unreadable).then(|| (source, (Some(path.clone()), stat)))
+    (is_known && nlink > 0 && !node.withheld).then(|| (source, (Some(path.clone()), stat)))
 }
 
 /// A writer that comes back to its own file reads no news, and must not pay for a scan each time.

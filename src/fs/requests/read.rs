@@ -6,12 +6,22 @@ use rustix::fs::SeekFrom;
 use rustix::io::Errno;
 
 use super::request::Request;
+use super::unapproved;
 use crate::content::ReadFile;
 use crate::fs::parts::{Flush, NodeId};
 
 /// The file to read from.
-pub fn reader(request: &Request, handle: u64) -> io::Result<ReadFile> {
-    request.views[request.view()].reader(handle)
+pub fn reader(request: &mut Request, handle: u64) -> io::Result<ReadFile> {
+    let view = request.view();
+    let (handle, open) = request.views[view].handle(handle)?;
+    if handle.secret.as_ref().is_some_and(|path| !request.views[view].secrets.is_granted(path)) {
+        return Err(Errno::ACCESS.into());
+    }
+    let (id, file, approved) = (handle.node, open.file().clone(), handle.approved.clone());
+    if request.side(view).is_confined() || unapproved::may_read(request, view, id)? {
+        return Ok(file);
+    }
+    approved.flatten().ok_or(Errno::ACCESS.into())
 }
 
 /// An open file in which tools such as `cp` and `tar` look for holes, so that they need not read them.
@@ -36,9 +46,10 @@ impl Holes {
     }
 }
 
-pub fn holes(request: &Request, handle: u64) -> io::Result<Holes> {
+pub fn holes(request: &mut Request, handle: u64) -> io::Result<Holes> {
+    let file = reader(request, handle)?;
     let (_, open) = request.views[request.view()].handle(handle)?;
-    Ok(Holes { file: reader(request, handle)?, may_be_outdated: open.has_page_writers() })
+    Ok(Holes { file, may_be_outdated: open.has_page_writers() })
 }
 
 /// What an `fsync` of a file or a directory must bring to the disk.

@@ -11,14 +11,14 @@ use super::replace::replacing;
 use super::request::Request;
 use super::{earlier_saves, slow, stand_ins};
 use crate::content::ReadFile;
-use crate::fs::parts::{Access, Caller, ClaimKind, LARGE_FILE, NodeId, Parts, Ruling};
+use crate::fs::parts::{Access, Caller, ClaimKind, LARGE_FILE, NodeId, Parts, Ruling, ViewId};
 use crate::fs::steps::changes::{changed, touch_parent};
 use crate::fs::steps::record;
 use crate::gate::Mutation;
 use crate::holding::{Found, Overlay, Place, present};
 use crate::journal::Op;
 use crate::path::RelPath;
-use crate::policy::{Builtin, Verdict};
+use crate::policy::{Builtin, RuleInfo, Verdict};
 use crate::tree::Stat;
 use crate::version::Kind;
 
@@ -73,9 +73,11 @@ fn remove(
     slow::record_hash(request, found.backing())?;
     earlier_saves::before_unlink(request, caller, &path)?;
     let pinned = pin_if_large(request, &path, found);
+    let old_name = request.overlay_of(view).moved_from(&path);
     vacate(request, caller, ruling, found, Recorded::NotYet)?;
     request.views[view].nodes.remove(&path);
     changed(request, Some(view), &path);
+    old_name.iter().for_each(|old_name| release_old_name(request, caller, old_name));
     request.slowly(found.stat.stored(), || drop(pinned));
     Ok(())
 }
@@ -171,6 +173,39 @@ pub fn vacate(
         leave(request, caller, &ruling, real).and_then(|updates| request.holding.commit(updates));
     if recorded == Recorded::NotYet { record::outcome(request, &event, left) } else { left }?;
     touch_parent(request, view, path);
+    Ok(())
+}
+
+/// Whether the removal of `path` is held only because its file was renamed to a gated name.
+pub fn waits_for_new_name(parts: &Parts, view: ViewId, path: &RelPath) -> bool {
+    let entry = parts.overlay_of(view).own_entry(path);
+    entry.is_some_and(|entry| entry.is_gone() && entry.rule == RuleInfo::builtin(Builtin::Renamed))
+        && !parts.claims.block(path, Access::Tidy)
+}
+
+/// Lands such a removal, now that it has no held file to wait for.
+pub fn release_old_name(request: &mut Request, caller: &Caller, path: &RelPath) {
+    remove_old_name(request, caller, path)
+        .unwrap_or_else(|error| log::warn!("{path:?} stays held: {error}"));
+}
+
+fn remove_old_name(request: &mut Request, caller: &Caller, path: &RelPath) -> io::Result<()> {
+    let view = caller.view;
+    if !waits_for_new_name(request, view, path) {
+        return Ok(());
+    }
+    let base = request.overlay_of(view).own_entry(path).and_then(|entry| entry.details.base);
+    // What the host has written there since is not the view's to remove.
+    if slow::real_version(request, path)? != base {
+        return Ok(());
+    }
+    let Some(real) = request.overlay_of(view).real(path)? else { return Ok(()) };
+    let ruling = request.rule(view, path, real.shape.without_setid())?;
+    // Hashing a large file has let go of the lock.
+    if ruling.passes() && waits_for_new_name(request, view, path) {
+        vacate(request, caller, ruling, Found::real(real), Recorded::NotYet)?;
+        changed(request, Some(view), path);
+    }
     Ok(())
 }
 

@@ -9,7 +9,7 @@ use super::admit::admit;
 use super::moving::{Item, follow_moved, move_items, rename_plainly};
 use super::remove::{Recorded, check_removable, pin_if_large, removal_of, rule_leaving, vacate};
 use super::request::Request;
-use super::{earlier_saves, secrets, slow, stand_ins};
+use super::{earlier_saves, left_behind, old_names, secrets, slow, stand_ins};
 use crate::fs::parts::{Access, Caller, ClaimKind, LARGE_FILE, NodeId, Parts, Ruling};
 use crate::fs::steps::changes::changed;
 use crate::fs::steps::merge::merge_at;
@@ -45,19 +45,26 @@ pub fn rename(
     let (is_exchange, replaced_size) =
         (flags == RenameFlags::EXCHANGE, target.map_or(0, |found| found.stat.stored()));
     let op = if is_exchange { Op::Exchange } else { Op::Rename };
-    let mut survey = Survey { ends: [from, to], items: Vec::new(), bytes: replaced_size };
+    let mut survey =
+        Survey { ends: [from, to], items: Vec::new(), staying: Vec::new(), bytes: replaced_size };
     survey.add(request, from, to, source)?;
     if let Some(target) = target.filter(|_| is_exchange) {
         survey.add(request, to, from, target)?;
     }
-    let mut items = survey.items;
+    let Survey { mut items, mut staying, .. } = survey;
+    if is_exchange {
+        // What cannot go along is then refused with the rest.
+        items.append(&mut staying);
+    } else {
+        old_names::hold_with_new_name(&mut items);
+    }
     [from, to].into_iter().try_for_each(|end| slow::record_hashes_within(request, end))?;
     admit_all(request, caller, op, &items)?;
     stand_ins::keep_original(request, caller, op, to)?;
     earlier_saves::before_rename(request, caller, from, to)?;
 
-    let is_plain = can_rename_plainly(request, &items, op)?;
-    if needs_binding(request, &items, [from, to], is_exchange && !is_plain) {
+    let is_plain = staying.is_empty() && can_rename_plainly(request, &items, op)?;
+    if !staying.is_empty() || needs_binding(request, &items, [from, to], is_exchange && !is_plain) {
         bind(request, &mut items, [from, to]);
     }
     let event = Event {
@@ -90,9 +97,13 @@ pub fn rename(
         } else {
             nodes.rename(from, to)
         }
-        follow_moved(request, &items)
+        follow_moved(request, &items)?;
+        left_behind::hide(request, caller, &staying)
     });
     [from, to].into_iter().for_each(|end| changed(request, origin, end));
+    if followed.is_ok() {
+        old_names::settle(request, caller, &items);
+    }
     // A merge can put another file in this one's place, so the move has to be complete.
     if has_other_saves(request, request.side(view), to) {
         finish_save(request, view, to);
@@ -138,6 +149,8 @@ fn check(
 struct Survey<'a> {
     ends: [&'a RelPath; 2],
     items: Vec<Item>,
+    /// The tops of the private trees that cannot go along.
+    staying: Vec<Item>,
     /// How much may have to be hashed, saved or copied.
     bytes: u64,
 }
@@ -168,7 +181,11 @@ impl Survey<'_> {
                 let Some(found) = request.overlay_of(view).resolve(&path)? else { continue };
                 let mut child = self.item(request, (from, to), &path, found)?;
                 child.to.follow(&on_arrival);
-                self.items.push(child);
+                if left_behind::stays(request, view, &self.items[0], &child) {
+                    self.staying.push(child);
+                } else {
+                    self.items.push(child);
+                }
             }
         }
         Ok(())
@@ -190,7 +207,9 @@ impl Survey<'_> {
         let around = request.judge.surroundings(&request.holding).while_moving(from, to);
         let (policy, shape) = (request.views[view].policy(), found.stat.shape.without_setid());
         let to = Ruling::of(policy, request.overlay_of(view), &end, shape, &around)?;
-        Ok(Item { found, from: rule_leaving(request, path, found)?, to })
+        let mut item = Item { found, from: rule_leaving(request, path, found)?, to, origin: None };
+        old_names::note_origin(request, view, &mut item)?;
+        Ok(item)
     }
 }
 
@@ -200,7 +219,7 @@ fn admit_all(request: &mut Request, caller: &Caller, op: Op, items: &[Item]) -> 
         request.pause();
         admit(request, caller, op, ruling)?;
     }
-    for Item { found, from, to } in items {
+    for Item { found, from, to, .. } in items {
         request.pause();
         secrets::reveal(request, caller, from.path(), *found)?;
         if to.passes() {

@@ -22,7 +22,7 @@ pub fn follow(
     to: Found,
     file: Option<ReadFile>,
 ) -> io::Result<()> {
-    let must_not_read = parts.overlay_of(view).must_not_read(to.backing());
+    let is_withheld = !parts.overlay_of(view).reads_freely(to.backing());
     let node = parts.views[view].nodes.get(id)?;
     // Whoever has a stand-in open keeps it, and the name gets a new node.
     if node.stand_in.is_some() && node.open.is_some() {
@@ -43,7 +43,7 @@ pub fn follow(
     let node = nodes.get_mut(id)?;
     let left = std::mem::replace(&mut node.backing, to.backing());
     // A writer can still put bytes in the kernel's pages before the gate sees them.
-    node.unreadable = must_not_read || node.unreadable && node.has_writers();
+    node.withheld = is_withheld || node.withheld && node.has_writers();
     (node.last, node.own, node.stand_in) = (to.stat, false, None);
     (node.cached, node.borrowed_ino, node.times) = (None, None, None);
     if let Some((open, file)) = node.open.as_mut().zip(file) {
@@ -72,8 +72,7 @@ pub fn follow_copy(
         let Some(id) = nodes.at(path.as_bytes()) else { continue };
         let node = nodes.get(id)?;
         // Those who write through the kernel's pages cannot stay on the approved file's inode.
-        let writes_pages =
-            view == origin && node.open.as_ref().is_some_and(|open| open.has_page_writers());
+        let writes_pages = view == origin && node.has_page_writers();
         let shows = overlay.shown(path)?.is_some_and(|now| now.backing() == to.backing());
         if node.last.id != was.id || !(shows || writes_pages) {
             continue;

@@ -13,6 +13,7 @@ mod editors;
 mod escapes;
 mod gemini;
 mod hooks;
+mod ide_view;
 mod installers;
 mod keys;
 mod lfs;

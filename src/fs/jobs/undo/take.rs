@@ -197,6 +197,7 @@ fn hold_restored(job: &Job, held: &[(Edit, Option<RelPath>)], by: &Arc<Process>)
             tree,
             group,
             process,
+            moved_from: Some(path.clone()),
             since: Details::now(),
             ..Details::default()
         };

@@ -1,13 +1,13 @@
 //! Where a node is now, and the attributes that a view shows for it.
 
 use std::io;
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use rustix::io::Errno;
 
 use super::nodes::{Node, NodeId};
 use super::view::View;
-use crate::holding::{Backing, Overlay};
+use crate::holding::{Backing, Overlay, Reading};
 use crate::path::RelPath;
 use crate::tree::Stat;
 use crate::version::{Kind, Side};
@@ -70,6 +70,9 @@ impl Attr {
     ) -> io::Result<Self> {
         let node = view.nodes.get_mut(id)?;
         note_change(node, &stat);
+        if let Some(time) = view.reloads.time_of(&stat) {
+            (stat.mtime, stat.ctime) = (time, time);
+        }
         stat.id.ino = node.borrowed_ino.unwrap_or(stat.id.ino);
         if let Some(times) = &node.times {
             // A directory keeps the view's own times after a change to it, apart from this one.
@@ -84,7 +87,14 @@ impl Attr {
             stat.size = text.len() as u64;
             stat.blocks = stat.size.div_ceil(512);
         }
-        if node.unreadable && stat.shape.kind == Kind::File {
+        if let Reading::Empty { since } = overlay.reading(node.backing)
+            && !node.has_page_writers()
+        {
+            // No save or merge may change these, or an editor would load nothing over its text.
+            let time = UNIX_EPOCH + Duration::from_millis(since);
+            stat = Stat { size: 0, blocks: 0, atime: time, mtime: time, ctime: time, ..stat };
+        }
+        if node.withheld && stat.shape.kind == Kind::File {
             // Git and shells would try to run it, and fail.
             stat.shape.mode &= !0o111;
         }
@@ -93,7 +103,7 @@ impl Attr {
         let is_written_elsewhere = !overlay.side.is_confined()
             && !stat.is_dir()
             && path.is_some_and(|path| overlay.own_entry(path).is_some());
-        if node.fleeting || node.unreadable || is_written_elsewhere {
+        if node.fleeting || node.withheld || is_written_elsewhere {
             ttl = Duration::ZERO;
         }
         if let Some(path) = path

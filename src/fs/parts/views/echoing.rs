@@ -139,7 +139,7 @@ pub(super) fn echo(view: &mut View, overlay: Overlay, path: &RelPath, cause: Cau
     }
 }
 
-fn queue(view: &mut View, echo: Echo) {
+pub(super) fn queue(view: &mut View, echo: Echo) {
     if view.echoes.add(echo) {
         view.notices.ring();
     }

@@ -22,7 +22,8 @@ pub struct Handle {
     pub direct: bool,
     /// The secret that it is open on. Reading it needs a grant.
     pub secret: Option<RelPath>,
-    /// In a view that is not confined, what a reader may see: the file that it opened, or nothing.
+    /// In a view that is not confined, what it reads while it may not read the node's file: the
+    /// real or empty file that it opened, or nothing.
     pub approved: Option<Option<ReadFile>>,
 }
 

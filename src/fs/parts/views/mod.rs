@@ -12,6 +12,7 @@ mod notices;
 mod open;
 mod reads;
 mod refresh;
+mod reloads;
 mod secrets;
 mod view;
 mod written;

@@ -54,8 +54,9 @@ pub struct Node {
     pub lasting: bool,
     /// A directory whose entries' changes are heard of.
     pub watched: bool,
-    /// In the IDE view, the kernel may have unapproved bytes in this inode's pages.
-    pub unreadable: bool,
+    /// In the IDE view, the kernel may have unapproved bytes in this inode's pages, so no reader
+    /// may use them.
+    pub withheld: bool,
     /// The text that it has in place of its backing's.
     pub stand_in: Option<Arc<[u8]>>,
     /// It has the name of a dotenv file, so the next lookup may have to give another node.
@@ -86,7 +87,7 @@ impl Node {
             times: None,
             lasting: false,
             watched: false,
-            unreadable: false,
+            withheld: false,
             stand_in: None,
             fleeting: false,
             listed: false,
@@ -97,6 +98,11 @@ impl Node {
 
     pub fn has_writers(&self) -> bool {
         self.open.as_ref().is_some_and(|open| open.has_writers())
+    }
+
+    /// While it has any, a smaller size would make the kernel drop what they have stored in a mapping.
+    pub fn has_page_writers(&self) -> bool {
+        self.open.as_ref().is_some_and(|open| open.has_page_writers())
     }
 
     /// The file that its writers write to. In the IDE view that may not be the one that it reads.

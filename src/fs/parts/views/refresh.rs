@@ -1,5 +1,6 @@
 //! Keeps one kernel's caches true when a path changes behind the view's back.
 
+use super::echoes::Echo;
 use super::echoing::{self, Cause, WatchEvent};
 use super::nodes::{NodeId, ROOT};
 use super::notices::Notice;
@@ -9,6 +10,7 @@ use crate::fs::parts::judge::Extent;
 use crate::fs::parts::watches::Watches;
 use crate::holding::Overlay;
 use crate::path::RelPath;
+use crate::version::{Kind, Side};
 
 pub struct Refresh<'a> {
     view: &'a mut View,
@@ -58,6 +60,9 @@ impl<'a> Refresh<'a> {
     /// The view `origin`, or else the daemon, has changed `path`.
     pub fn changed(&mut self, origin: Option<ViewId>, path: &RelPath) {
         if origin == Some(self.view.id()) {
+            if self.has_held_save(path) {
+                self.view.reloads.note_save(path);
+            }
             return echoing::note_own_change(self.view, self.overlay, path);
         }
         let cause = if origin.is_some() { Cause::OtherView } else { Cause::Daemon };
@@ -72,6 +77,40 @@ impl<'a> Refresh<'a> {
                 self.refresh(&dir, Rewritten::Perhaps);
             }
         }
+    }
+
+    /// What `side` holds at `path` is about to be dropped. If the view's editor has saved that, or
+    /// the start of it, this has the editor load the real file again.
+    pub fn rejecting(&mut self, side: Side, path: &RelPath) {
+        let is_own = side == self.view.side();
+        if self.has_held_save(path) && !is_own {
+            return;
+        }
+        let was_saved = self.view.reloads.take_save(path) || self.has_held_save(path);
+        if !was_saved {
+            return;
+        }
+        let Ok(Some(real)) = self.overlay.real(path) else { return };
+        if real.shape.kind != Kind::File {
+            return;
+        }
+        self.view.reloads.make_newer(&real);
+        if let Some(id) = self.view.nodes.at(path.as_bytes())
+            && let Ok(node) = self.view.nodes.get_mut(id)
+        {
+            node.times = None;
+            self.view.notices.add(Notice::Inode(id));
+        }
+        if self.view.echoes.is_on() {
+            let now = Some(real.shape);
+            echoing::queue(self.view, Echo { path: path.clone(), gone: None, made: false, now });
+        }
+    }
+
+    /// Whether the view has written something at `path` that it shows the real file in place of.
+    fn has_held_save(&self, path: &RelPath) -> bool {
+        !self.view.side().is_confined()
+            && self.overlay.own_entry(path).is_some_and(|entry| entry.is_live_hold())
     }
 
     /// Whether the watcher's report is of the view's own work. The host may have come and gone in

@@ -11,6 +11,7 @@ use super::nodes::{NodeId, Nodes};
 use super::notices::Notices;
 use super::open::Open;
 use super::reads::Reads;
+use super::reloads::Reloads;
 use super::secrets::Secrets;
 use super::written::Written;
 use crate::content::ReadFile;
@@ -39,6 +40,7 @@ pub struct View {
     pub secrets: Secrets,
     pub reads: Reads,
     pub written: Written,
+    pub(super) reloads: Reloads,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -95,6 +97,7 @@ impl View {
             secrets: Secrets::default(),
             reads: Reads::default(),
             written: Written::default(),
+            reloads: Reloads::default(),
         }
     }
 
@@ -176,8 +179,8 @@ impl View {
         mut handle: Handle,
     ) -> io::Result<Opened> {
         let node = self.nodes.get_mut(handle.node)?;
-        if !self.side.is_confined() && handle.writer.is_none() {
-            handle.approved = node.backing.is_real().then(|| Some(file.clone()));
+        if !self.side.is_confined() && handle.writer.is_none() && node.backing.is_real() {
+            handle.approved = Some(Some(file.clone()));
         }
         let open = node.open.get_or_insert_with(|| Box::new(Open::new(file)));
         let keep_cache =
@@ -202,21 +205,6 @@ impl View {
     pub fn handle(&self, number: u64) -> io::Result<(&Handle, &Open)> {
         let handle = self.handles.get(number)?;
         Ok((handle, self.nodes.get(handle.node)?.open.as_deref().ok_or(Errno::BADF)?))
-    }
-
-    /// The file that a handle reads from.
-    pub fn reader(&self, number: u64) -> io::Result<ReadFile> {
-        let (handle, open) = self.handle(number)?;
-        if handle.secret.as_ref().is_some_and(|path| !self.secrets.is_granted(path)) {
-            return Err(Errno::ACCESS.into());
-        }
-        match &handle.approved {
-            // Anybody may read a real file.
-            Some(approved) if !self.nodes.get(handle.node)?.backing.is_real() => {
-                approved.clone().ok_or(Errno::ACCESS.into())
-            }
-            _ => Ok(open.file().clone()),
-        }
     }
 
     /// Whether a handle is open for writing on this file.

@@ -3,7 +3,7 @@
 //! A view remembers the size and times with which it left each real file. A file that has other
 //! ones was written by the host, another view or another run, and must be saved before it changes.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use crate::journal::{Event, Op};
 use crate::path::RelPath;
@@ -17,6 +17,8 @@ pub struct Written {
     landed: HashMap<RelPath, u64>,
     /// Real files as it left them. What they had before is saved already.
     stamps: HashMap<FileId, Stamp>,
+    /// The real files that it has created, any of which may be the temporary file of a save.
+    made: HashSet<FileId>,
 }
 
 impl Written {
@@ -52,13 +54,23 @@ impl Written {
         self.stamps.insert(stat.id, stat.stamp());
     }
 
+    pub fn note_made(&mut self, file: FileId) {
+        self.made.insert(file);
+    }
+
+    pub fn has_made(&self, file: FileId) -> bool {
+        self.made.contains(&file)
+    }
+
     /// The file has gone, and another may get its inode number.
     pub fn forget(&mut self, file: FileId) {
         self.stamps.remove(&file);
+        self.made.remove(&file);
     }
 
     pub fn forget_all(&mut self) {
         self.stamps.clear();
+        self.made.clear();
     }
 }
 
