@@ -31,9 +31,8 @@ fn the_project_is_the_agent_view_and_the_summary_says_what_became_of_each_write(
 #[test]
 fn the_directory_is_kept_in_the_project_and_in_the_ide_view() {
     let project = Project::with("put src/a.rs old");
-    let src = project.real.path("src");
     for start in [&project.real, &project.ide()] {
-        assert_eq!(start.sh("cd src; holdfs run -- pwd"), src.to_str().unwrap());
+        assert_eq!(start.sh("cd src; holdfs run -- pwd"), start.path("src").to_str().unwrap());
     }
     project.scratch.sh(r#"test "$(holdfs -C real run -- pwd)" = "$REAL""#);
 }
