@@ -4,9 +4,12 @@ import { basename } from 'node:path';
 import * as vscode from 'vscode';
 import { findHoldfs, type Projects, userSetting } from './projects';
 import { messageOf, shown } from './text';
+import { until } from './until';
 import { APPROVE_OUTSIDE } from './words';
 
 const PROFILE = 'holdfs';
+const ENV = '/usr/bin/env';
+const TAKE_IN_MS = 20_000;
 const PROFILES = 'profiles.linux';
 const DEFAULT = 'defaultProfile.linux';
 const AUTOMATION = 'automationProfile.linux';
@@ -54,7 +57,7 @@ export async function setUp(projects: Projects): Promise<void> {
     // The editor drops a profile whose program is missing, and silently opens a plain shell in its
     // place. `env` is always there, and fails aloud. An automation profile is never dropped.
     const profile = {
-      path: '/usr/bin/env',
+      path: ENV,
       args: [holdfs, ...runArgs()],
       icon: 'shield',
       overrideName: true,
@@ -62,8 +65,18 @@ export async function setUp(projects: Projects): Promise<void> {
     await write(PROFILES, { ...usersProfiles(), [PROFILE]: profile });
     await write(DEFAULT, PROFILE);
     await write(AUTOMATION, { path: holdfs, args: runArgs() });
+    if (!(await becomesDefault(ENV)) || !isAutomationJailed()) {
+      throw new Error(
+        "The settings are saved, but not in force. Reload the window, and see whether the workspace's settings name another profile.",
+      );
+    }
     void vscode.window.showInformationMessage('New terminals and shell tasks now run in a jail.');
   }
+}
+
+/** The editor takes in a profile some seconds after it has saved it, and opens plain shells until then. */
+function becomesDefault(shell: string): Promise<boolean> {
+  return until(vscode.env.onDidChangeShell, () => vscode.env.shell === shell, TAKE_IN_MS);
 }
 
 export async function takeDown(): Promise<void> {

@@ -49,7 +49,7 @@ export class Marks implements vscode.FileDecorationProvider {
     this.markActiveEditor();
 
     const failure = this.projects.failure();
-    const held = this.projects.all().reduce((sum, { status }) => sum + status.held_count, 0);
+    const held = this.projects.heldCount();
     const needsAttention = held > 0 || failure !== undefined;
     this.item.text = failure ? '$(warning) holdfs: no status' : `$(shield) ${held} held`;
     this.item.tooltip = failure

@@ -178,9 +178,10 @@ export class Notices {
       : rejected(project, left));
     if (lost.length > 0) {
       const paths = names(lost.map(({ edit }) => edit.path));
+      const what = lost.every(({ edit }) => edit.shelved) ? 'An earlier version of your' : 'Your';
       const message = project.status.jailed
         ? `Your save of ${paths} has left the queue without landing. If it was rejected, \`holdfs undo --rejected\` outside the editor brings it back.`
-        : `Your change to ${paths} was rejected. \`holdfs undo --rejected\` brings it back.`;
+        : `${what} change to ${paths} was rejected. \`holdfs undo --rejected\` brings it back.`;
       void vscode.window.showWarningMessage(message);
     }
   }

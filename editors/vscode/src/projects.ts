@@ -8,6 +8,7 @@ import { type Failure, Program } from './program';
 import { type Difference, type Held, Queue } from './queue';
 import type { Status, View } from './status';
 import { editorPath } from './text';
+import { until } from './until';
 
 export interface Project {
   status: Status;
@@ -105,6 +106,10 @@ export class Projects implements vscode.Disposable {
     return this.byRoot.get(root);
   }
 
+  heldCount(): number {
+    return this.all().reduce((sum, { status }) => sum + status.held_count, 0);
+  }
+
   failure(): Failure | undefined {
     return this.folders().find((folder) => folder.failure)?.failure;
   }
@@ -135,24 +140,8 @@ export class Projects implements vscode.Disposable {
     return { project, path: path.join(editorPath(here.path), beneath), view: here.view };
   }
 
-  /** Waits for a condition, but no longer than this. Gives whether it holds. */
   until(condition: () => boolean, milliseconds: number): Promise<boolean> {
-    if (condition()) {
-      return Promise.resolve(true);
-    }
-    return new Promise((resolve) => {
-      const finish = () => {
-        clearTimeout(timer);
-        listening.dispose();
-        resolve(condition());
-      };
-      const timer = setTimeout(finish, milliseconds);
-      const listening = this.onDidChange(() => {
-        if (condition()) {
-          finish();
-        }
-      });
-    });
+    return until(this.onDidChange, condition, milliseconds);
   }
 
   private folders(): Folder[] {

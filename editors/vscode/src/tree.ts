@@ -27,6 +27,8 @@ export class QueueTree implements vscode.TreeDataProvider<Row> {
   register(): vscode.Disposable[] {
     const view = vscode.window.createTreeView('holdfs.queue', { treeDataProvider: this });
     const refresh = () => {
+      const value = this.projects.heldCount();
+      view.badge = { value, tooltip: `${count(value, 'change')} held` };
       view.message = this.message();
       this.changed.fire(undefined);
     };
@@ -52,7 +54,7 @@ export class QueueTree implements vscode.TreeDataProvider<Row> {
     if (failure) {
       return `What is held is not known just now: ${shown(failure.message)}.`;
     }
-    if (!this.projects.all().some(holdsAny)) {
+    if (this.projects.heldCount() === 0) {
       return 'Nothing is held.';
     }
     return this.projects.isJailed() ? APPROVE_OUTSIDE : '';
