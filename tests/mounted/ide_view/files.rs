@@ -237,6 +237,29 @@ fn moved_source_is_no_longer_read_once_its_own_verdict_is_hold() {
     }
 }
 
+/// Prints what a mapping of `web/a.js` has after its argument, a command, has run. The kernel sends
+/// SIGBUS for a page that it may not read, so a child does the looking.
+const MAP: &str = r#"map() { python3 -c '
+import mmap, os, sys
+pages = mmap.mmap(os.open("web/a.js", os.O_RDONLY), 0, mmap.MAP_PRIVATE, mmap.PROT_READ)
+assert pages[:3] == b"one" and os.system(sys.argv[1]) == 0
+if os.fork() == 0:
+    os.write(1, pages[:3])
+    os._exit(0)
+os.wait()' "$1"; }
+"#;
+
+#[test]
+fn mapping_of_moved_source_never_shows_what_is_written_once_it_is_gated() {
+    let write = "printf two 1<> web/a.js";
+    let project = Project::with(FOLDER);
+    let ide = project.ide();
+    assert_eq!(ide.sh(&format!("{MAP} mv app web; map '{write}'")), "two");
+    let gate = "printf one 1<> web/a.js; ulimit -c 0; map 'chmod +x web/a.js";
+    let seen = ide.sh(&format!("{MAP} {gate}; {write}'"));
+    assert!(["", "one"].contains(&&*seen), "{seen}");
+}
+
 /// What the FreeDesktop.org specification has a program do on a mount other than its home's.
 const TRASH: &str = r#"T=.Trash-$(id -u)
 trash() {
