@@ -175,6 +175,13 @@ impl Filesystem for Adapter {
         let Ok(mut core) = self.view.request(Waiting::Never) else {
             return reply.error(Errno::ENOTCONN);
         };
+        if requests::depends_on_caller(&core, parent, &name) {
+            drop(core);
+            let caller = self.caller(request);
+            return serve(&self.view, reply, convert::entry, move |core| {
+                requests::lookup_by(core, &caller, parent, &name)
+            });
+        }
         match requests::lookup(&mut core, parent, &name) {
             Err(error) if must_wait(&error) => {
                 park(&self.view, reply, convert::entry, move |core| {

@@ -47,6 +47,12 @@ pub fn check(files: &dyn Files, dir: &RelPath) -> Result<Kind> {
     Ok(hash)
 }
 
+/// The hash function of the objects and the index, even if the rest of the format is unknown.
+pub fn hash_of_objects(files: &dyn Files, dir: &RelPath) -> Kind {
+    let name = config(files, dir).ok().and_then(|config| config.string("extensions.objectFormat"));
+    if name.is_some_and(|name| &name[..] == b"sha256") { Kind::Sha256 } else { Kind::Sha1 }
+}
+
 /// Fails if the view has made the repository `dir` in a format that cannot be checked.
 pub fn check_new_format(view: &dyn Files, dir: &RelPath) -> Result<()> {
     // A file that cannot be parsed says nothing about the format, and a person can mend it.

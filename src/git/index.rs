@@ -1,6 +1,7 @@
 //! Moves an index from one commit to another, entry by entry, as `git read-tree -m` would.
 
 use std::collections::{BTreeMap, HashSet};
+use std::fmt;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use gix_hash::ObjectId;
@@ -12,6 +13,7 @@ use super::FILE_LIMIT;
 use super::diff::{Differ, Difference, Item};
 use super::fault::{Result, refuse};
 use super::files::{Files, at};
+use super::index_file::{Sparse, decode};
 use super::objects::Objects;
 use crate::path::RelPath;
 use crate::tree::{Owner, Stat};
@@ -58,11 +60,56 @@ pub enum Present {
     Secret,
 }
 
+/// What an index has for a path.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Staged {
+    Nothing,
+    Item(Item),
+    Conflict,
+}
+
+impl fmt::Display for Staged {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Nothing => f.write_str("none"),
+            Self::Item(item) => write!(f, "{:o} {}", item.kind as u16, item.id),
+            Self::Conflict => f.write_str("conflict"),
+        }
+    }
+}
+
+/// Makes git take a file for the one in its index, and neither show nor stage it.
+#[derive(Clone, Copy)]
+pub enum Mark {
+    /// A checkout may replace the file, since it has these attributes or is missing. This is
+    /// `assume-unchanged`, which alone would block one.
+    Replaceable(Option<Stat>),
+    /// Git takes it for a local change that no checkout may replace. This adds `skip-worktree`, without
+    /// which `git stash` would reset the file and not save it.
+    Protected,
+}
+
+const MARKS: Flags = Flags::SKIP_WORKTREE.union(Flags::ASSUME_VALID);
+
+fn set_marks(entry: &mut Entry, marks: Flags) {
+    entry.flags = entry.flags.difference(MARKS) | marks;
+    let extended = entry.flags.intersects(Flags::SKIP_WORKTREE | Flags::INTENT_TO_ADD);
+    entry.flags.set(Flags::EXTENDED, extended);
+}
+
 impl Index {
     /// The index of the git directory `dir`. A missing one is empty.
     pub fn read(files: &dyn Files, dir: &RelPath, hash: gix_hash::Kind) -> Result<Self> {
-        let path = at(dir, "index");
-        let Some(file) = files.file(&path)? else {
+        Self::read_file(files, &at(dir, "index"), hash, Sparse::Refused)
+    }
+
+    pub fn read_file(
+        files: &dyn Files,
+        path: &RelPath,
+        hash: gix_hash::Kind,
+        sparse: Sparse,
+    ) -> Result<Self> {
+        let Some(file) = files.file(path)? else {
             return Ok(Self {
                 state: State::new(hash),
                 written: UNIX_EPOCH,
@@ -72,7 +119,7 @@ impl Index {
         let unreadable = || refuse(format_args!("{path} cannot be read"));
         let written = Stat::of(&file)?.mtime;
         let bytes = crate::content::read_up_to(&file, FILE_LIMIT)?.ok_or_else(unreadable)?;
-        let state = super::index_file::decode(files, &path, bytes, written, hash)?;
+        let state = decode(files, path, bytes, written, hash, sparse)?;
         Ok(Self { state, written, fresh: HashSet::new() })
     }
 
@@ -111,13 +158,69 @@ impl Index {
             let Ok(path) = RelPath::new(path) else { continue };
             let was = entry.flags.contains(Flags::SKIP_WORKTREE);
             if entry.stage() == Stage::Unconflicted && skips(&path, was) != was {
-                entry.flags.toggle(Flags::SKIP_WORKTREE);
-                let extended = entry.flags.intersects(Flags::SKIP_WORKTREE | Flags::INTENT_TO_ADD);
-                entry.flags.set(Flags::EXTENDED, extended);
+                set_marks(entry, (entry.flags & MARKS) ^ Flags::SKIP_WORKTREE);
                 changed = true;
             }
         }
         changed
+    }
+
+    pub fn written(&self) -> SystemTime {
+        self.written
+    }
+
+    fn position(&self, path: &RelPath) -> Option<usize> {
+        self.state.entry_index_by_path_and_stage(path.as_bytes().into(), Stage::Unconflicted)
+    }
+
+    fn entry(&self, path: &RelPath) -> Option<&Entry> {
+        self.position(path).map(|at| &self.state.entries()[at])
+    }
+
+    fn entry_mut(&mut self, path: &RelPath) -> Option<&mut Entry> {
+        self.position(path).map(|at| &mut self.state.entries_mut()[at])
+    }
+
+    pub fn staged(&self, path: &RelPath) -> Staged {
+        match self.entry(path) {
+            Some(entry) => Staged::Item(item(entry)),
+            None if self.state.entry_range(path.as_bytes().into()).is_some() => Staged::Conflict,
+            None => Staged::Nothing,
+        }
+    }
+
+    pub fn mark(&mut self, path: &RelPath, mark: Mark) {
+        let Some(entry) = self.entry_mut(path) else { return };
+        let (flags, file) = match mark {
+            Mark::Replaceable(file) => ((entry.flags & MARKS) | Flags::ASSUME_VALID, file),
+            Mark::Protected => (MARKS, None),
+        };
+        set_marks(entry, flags);
+        entry.stat = file.map(cached).unwrap_or_default();
+        self.fresh.insert(path.as_bytes().into());
+    }
+
+    /// Gives the entry the marks that it has in `old`. Returns whether that is a change.
+    pub fn restore_flags(&mut self, path: &RelPath, old: &Self) -> bool {
+        let marks = old.entry(path).map_or(Flags::empty(), |old| old.flags & MARKS);
+        let Some(entry) = self.entry_mut(path) else { return false };
+        let before = entry.flags & MARKS;
+        set_marks(entry, marks);
+        before != marks
+    }
+
+    /// Forgets the attributes that git has noted since `old`, so that it compares the file's content.
+    /// Returns whether that is a change.
+    pub fn restore_stat(&mut self, path: &RelPath, old: &Self) -> bool {
+        let Some(entry) = self.entry_mut(path) else { return false };
+        let is_trusted =
+            |was: &&Entry| item(was) == item(entry) && was.stat.mtime.secs < time(old.written).secs;
+        let stat = old.entry(path).filter(is_trusted).map(|was| was.stat).unwrap_or_default();
+        std::mem::replace(&mut entry.stat, stat) != stat
+    }
+
+    pub fn remove(&mut self, path: &RelPath) {
+        self.state.remove_entries(|_, listed, _| **listed == *path.as_bytes());
     }
 
     /// Notes `new` as the owner of the chosen files that `old` has. Returns whether there were any.

@@ -103,6 +103,13 @@ pub fn list_index(tree: &Tree, path: &RelPath) -> Option<State> {
     whole(tree, path, hashes.find_map(|hash| parse(bytes.clone(), written, hash))?, written)
 }
 
+/// What to do with a sparse index, in which one entry can stand for a whole directory.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sparse {
+    Refused,
+    Read,
+}
+
 /// Decodes `bytes`, which `files` has at `path`.
 pub fn decode(
     files: &dyn Files,
@@ -110,10 +117,11 @@ pub fn decode(
     bytes: Vec<u8>,
     written: SystemTime,
     hash: gix_hash::Kind,
+    sparse: Sparse,
 ) -> Result<State> {
     let unreadable = || refuse(format_args!("{path} cannot be read"));
     let index = parse(bytes, written, hash).ok_or_else(unreadable)?;
-    if index.is_sparse {
+    if index.is_sparse && sparse == Sparse::Refused {
         return Err(refuse(format_args!(
             "{path} is sparse; run `git sparse-checkout reapply --no-sparse-index`"
         )));

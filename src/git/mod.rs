@@ -38,6 +38,7 @@ mod side_branches;
 pub mod signing;
 mod snapshot;
 mod split_index;
+mod stale;
 mod state;
 mod sync;
 mod unseen;
@@ -62,6 +63,7 @@ pub use real_git::{GitAction, GitGate, GitWrite, make_skeleton};
 pub use refs::{Refs, STASH_LOG, Value, describe_ref, is_own_ref, read_head};
 pub use repository::{Repository, WorkTree};
 pub use side_branches::unmerged as unmerged_side_branches;
+pub use stale::{AllBehind, IndexWriter, Marks, OwnHold, Shown, StaleFiles, Suspect, Suspects};
 pub use state::{Dropped, Fork, PathVersion, State};
 pub use sync::{
     Checkout, Memo, Memories, Moved, Report, Restore, Sides, Waiting, mark_hidden, plan_restores,

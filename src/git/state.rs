@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::index::Index;
 use super::refs::{Refs, Value, read_head, read_stashes};
-use super::{Files, Repository, format};
+use super::{AllBehind, Files, Repository, format};
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
 use crate::own_files;
@@ -106,6 +106,9 @@ pub struct State {
     pub approved: BTreeSet<PathVersion>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub dropped: Vec<Dropped>,
+    /// The real files from which the views' indexes have moved on. They can outlast their fork.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub behind: AllBehind,
     #[serde(skip)]
     file: PathBuf,
     #[serde(skip)]

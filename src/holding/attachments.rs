@@ -31,6 +31,13 @@ struct Joined {
     paths: HashSet<RelPath>,
 }
 
+impl Joined {
+    fn is_only_commits(&self) -> bool {
+        let is_commits = |one: &Attachment| one.commits.is_some() && one.tree.is_none();
+        self.changes.is_empty() && self.attachments.iter().all(is_commits)
+    }
+}
+
 pub fn attach(all: Vec<Pending>, attachments: Vec<Attachment>) -> Vec<Pending> {
     if attachments.is_empty() {
         return all;
@@ -59,6 +66,15 @@ pub fn attach(all: Vec<Pending>, attachments: Vec<Attachment>) -> Vec<Pending> {
         }
         joined.attachments.push(attachment);
         groups.push(joined);
+    }
+    for group in groups.iter_mut().filter(|group| group.is_only_commits()) {
+        // A pull in the IDE view holds the files in its own layer. One change has one layer.
+        let goes_with_commits = |pending: &mut Pending| {
+            pending.side == Side::PERSON
+                && pending.shelved().is_none()
+                && pending.parts.iter().any(|part| group.paths.contains(&part.path))
+        };
+        group.changes = rest.extract_if(.., goes_with_commits).collect();
     }
     for mut group in groups {
         rest.extend(if group.attachments.is_empty() {
@@ -95,6 +111,7 @@ fn take_committed(parts: &mut Vec<Edit>, attachments: &[Attachment]) -> Vec<Edit
 fn describe(Joined { changes, attachments, .. }: Joined) -> Option<Pending> {
     let (mut parts, mut edits, mut roots, mut commits) =
         (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let side = changes.first().map_or(Side::SHARED, |one| one.side);
     for one in changes {
         parts.extend(one.parts);
         edits.extend(one.change.edits);
@@ -139,5 +156,5 @@ fn describe(Joined { changes, attachments, .. }: Joined) -> Option<Pending> {
         named: Vec::new(),
         unfollowed: Vec::new(),
     };
-    Some(Pending { change, side: Side::SHARED, parts, dropped, roots, has_attachments: true })
+    Some(Pending { change, side, parts, dropped, roots, has_attachments: true })
 }

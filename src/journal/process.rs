@@ -18,6 +18,11 @@ const ARGUMENTS_LIMIT: usize = 8 << 10;
 pub type Ancestry = Arc<[String]>;
 
 impl Process {
+    /// By the program's name alone, so nothing may be granted for it.
+    pub fn is_git(&self) -> bool {
+        self.exe.file_name().is_some_and(|name| name == "git")
+    }
+
     /// The process that has the thread `thread`. This waits for no other process.
     pub fn of(thread: u32, uid: u32) -> Self {
         let status = fs::read(format!("/proc/{thread}/status")).unwrap_or_default();

@@ -38,6 +38,7 @@ mod handles;
 mod hidden;
 mod host_edits;
 mod hosts_work;
+mod ide_git;
 mod ide_saves;
 mod ide_view;
 mod inspectors;

@@ -19,6 +19,6 @@ pub struct Caller {
 impl Caller {
     /// By the program's name alone, so nothing may be granted for it.
     pub(in crate::fs) fn is_git(&self) -> bool {
-        self.process.exe.file_name().is_some_and(|name| name == "git")
+        self.process.is_git()
     }
 }

@@ -9,10 +9,10 @@ use std::sync::Arc;
 use super::caller::ViewId;
 use super::views::Views;
 use crate::error::Result;
-use crate::git::{self, Dropped, Fork, PathVersion, State, at};
+use crate::git::{self, AllBehind, Dropped, Fork, Marks, PathVersion, State, Suspects, at};
 use crate::path::RelPath;
 use crate::policy::Policy;
-use crate::tree::{FileId, Stamp};
+use crate::tree::{FileId, Stamp, Stat};
 
 pub struct Forks {
     state: State,
@@ -22,6 +22,27 @@ pub struct Forks {
     news: HashMap<RelPath, News>,
     /// By the path of each index.
     marks: HashMap<RelPath, MarksBasis>,
+    /// By the git directory of each work tree.
+    stale: HashMap<RelPath, StaleMarks>,
+    /// By the path of each `index.lock`, the last process in the IDE view that has taken it.
+    lockers: HashMap<RelPath, u32>,
+}
+
+/// What git in the IDE view was last told of a work tree.
+struct StaleMarks {
+    basis: StaleBasis,
+    marks: Arc<Marks>,
+    /// The paths that may have a mark in the next index that it writes.
+    marked: BTreeSet<RelPath>,
+}
+
+/// What the marks on stale files in an index were made from.
+#[derive(PartialEq)]
+pub struct StaleBasis {
+    pub index: Option<Stat>,
+    pub suspects: Suspects,
+    /// The index was so new that the marks are good for one use only.
+    pub is_racy: bool,
 }
 
 /// What has happened to a repository since its last sync, and outdates what that remembers.
@@ -40,8 +61,8 @@ pub struct MarksBasis {
 
 impl Forks {
     pub fn open(dir: &Path) -> Result<Self> {
-        let (writers, news, marks) = Default::default();
-        Ok(Self { state: State::open(dir)?, writers, news, marks })
+        let (writers, news, marks, stale, lockers) = Default::default();
+        Ok(Self { state: State::open(dir)?, writers, news, marks, stale, lockers })
     }
 
     pub fn save(&mut self) -> io::Result<()> {
@@ -168,6 +189,83 @@ impl Forks {
 
     pub fn note_marks(&mut self, index: RelPath, basis: MarksBasis) {
         self.marks.insert(index, basis);
+    }
+
+    pub fn behind(&self) -> &AllBehind {
+        &self.state.behind
+    }
+
+    pub fn set_behind(&mut self, behind: AllBehind) -> io::Result<()> {
+        if behind == self.state.behind {
+            return Ok(());
+        }
+        self.state.behind = behind;
+        self.save()
+    }
+
+    /// The real file at `path` stays behind, though nothing is held for it any more.
+    pub fn note_rejected(&mut self, path: &RelPath) {
+        self.state.behind.get_mut(path).into_iter().for_each(|note| note.is_rejected = true);
+    }
+
+    /// Git writes the gated file at `path`, which supersedes an earlier rejection.
+    pub fn note_checkout(&mut self, path: &RelPath) {
+        self.state.behind.get_mut(path).into_iter().for_each(|note| note.is_rejected = false);
+    }
+
+    /// The marks for the git directory `dir`, if they were made from `basis`.
+    pub fn stale_marks(&self, dir: &RelPath, basis: &StaleBasis) -> Option<Arc<Marks>> {
+        let last = self.stale.get(dir)?;
+        (last.basis == *basis && !basis.is_racy).then(|| last.marks.clone())
+    }
+
+    pub fn note_stale_marks(
+        &mut self,
+        dir: &RelPath,
+        basis: StaleBasis,
+        marks: Marks,
+    ) -> Arc<Marks> {
+        let (mut marked, marks) = (self.marked_paths(dir), Arc::new(marks));
+        marked.extend(marks.marked.iter().cloned());
+        self.stale.insert(dir.clone(), StaleMarks { basis, marks: marks.clone(), marked });
+        marks
+    }
+
+    pub fn marked_paths(&self, dir: &RelPath) -> BTreeSet<RelPath> {
+        self.stale.get(dir).map(|last| last.marked.clone()).unwrap_or_default()
+    }
+
+    /// Git has written the index back with no marks but on these paths. One git can write it many
+    /// times from one reading, so those stay known.
+    pub fn keep_marked(&mut self, dir: &RelPath, paths: &BTreeSet<RelPath>) {
+        if let Some(StaleMarks { marks, marked, .. }) = self.stale.get_mut(dir) {
+            marked.retain(|path| paths.contains(path) || marks.marked.contains(path));
+        }
+    }
+
+    pub fn has_placeholders(&self) -> bool {
+        self.stale.values().any(|last| !last.marks.placeholders.is_empty())
+    }
+
+    pub fn placeholder(&self, path: &RelPath) -> Option<Stat> {
+        self.stale.values().find_map(|last| last.marks.placeholders.get(path).copied())
+    }
+
+    pub fn path_of_placeholder(&self, file: FileId) -> Option<&RelPath> {
+        let mut all = self.stale.values().flat_map(|last| &last.marks.placeholders);
+        all.find(|(_, stat)| stat.id == file).map(|(path, _)| path)
+    }
+
+    pub fn note_index_lock(&mut self, lock: &RelPath, pid: u32) {
+        self.lockers.insert(lock.clone(), pid);
+    }
+
+    pub fn has_locked_index(&self, pid: u32) -> bool {
+        self.lockers.values().any(|locker| *locker == pid)
+    }
+
+    pub fn refuses(&self, path: &RelPath) -> bool {
+        self.stale.values().any(|last| last.marks.refused.contains(path))
     }
 }
 

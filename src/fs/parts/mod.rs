@@ -21,7 +21,7 @@ pub use all::Parts;
 pub use caller::{Caller, ViewId};
 pub use claims::{Access, ClaimId, ClaimKind, LARGE_FILE, Postponed};
 pub use clock::{Clock, SystemClock};
-pub use forks::{MarksBasis, News};
+pub use forks::{MarksBasis, News, StaleBasis};
 pub use git_timer::QUIET;
 pub use hashing::OwedHash;
 pub use judge::{Base, Explanation, Extent, Ruling, explain_unheld, style_sheets};
@@ -30,6 +30,6 @@ pub use overwritten::Earlier;
 pub use unflushed::Flush;
 pub use views::{
     Attr, Backed, Echo, Gone, Handle, Listed, Located, LockOwner, Locks, NodeId, Notice, Opened,
-    ROOT, Scan, SecretGrants, SecretsAskedFor, Times, View, WatchEvent,
+    ROOT, Scan, SecretGrants, SecretsAskedFor, Times, View, WatchEvent, real_as_shown,
 };
 pub use writable::{Writable, WriteLease};

@@ -20,7 +20,14 @@ pub fn admit(parts: &mut Parts, caller: &Caller, op: Op, ruling: &Ruling) -> io:
             _ => Errno::PERM,
         },
         Verdict::Private if rule.is_git_state() => {
+            if ruling.path().name() == b"index.lock" && !view.side().is_confined() {
+                parts.forks.note_index_lock(ruling.path(), caller.process.pid);
+            }
             return git_writes::before_write(parts, caller.view, ruling.path(), ruling.decision());
+        }
+        Verdict::Hold if caller.is_git() => {
+            parts.forks.note_checkout(ruling.path());
+            return Ok(());
         }
         // The host's tools would run what such a view put in a private tree.
         Verdict::Private if !view.side().is_confined() && !rule.per_view => Errno::ROFS,

@@ -9,6 +9,7 @@ use rustix::io::Errno;
 use super::request::Request;
 use super::{stand_ins, unapproved};
 use crate::fs::parts::{Access, Attr, Gone, Listed, NodeId, Parts, ROOT, ViewId};
+use crate::fs::steps::git_marks;
 use crate::holding::{Backing, Found, Holding, Overlay, name_hash, present};
 use crate::path::RelPath;
 use crate::policy::RuleClass;
@@ -42,6 +43,7 @@ pub fn enter(parts: &mut Parts, view: ViewId, path: &RelPath, found: Found) -> i
     let withheld = !parts.overlay_of(view).reads_freely(backing);
     let fleeting = !stat.is_dir() && stand_ins::is_possible(parts, view, path);
     let stand_in = if fleeting { stand_ins::text(parts, view, path, found) } else { None };
+    let fleeting = fleeting || !stat.is_dir() && git_marks::may_get_marks(parts, view, path);
     // An open names no path, so names may share a node only if a write means the same for all.
     let is_shared = match backing {
         Backing::Dir => false,

@@ -10,6 +10,7 @@ mod copy;
 mod create;
 mod descriptors;
 mod earlier_saves;
+mod git_stand_ins;
 mod hold;
 mod left_behind;
 mod link;
@@ -36,6 +37,7 @@ mod xattr;
 pub use admit::note_failed_read;
 pub use attributes::{Changes, setattr};
 pub use create::{create, expect_name_in, make, tmpfile};
+pub use git_stand_ins::{depends_on_caller, lookup_by};
 pub use link::link;
 pub use locks::{Locking, flush, lock_file, locking};
 pub use lookup::{

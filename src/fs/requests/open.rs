@@ -8,7 +8,7 @@ use super::admit::{admit, note_failed_read};
 use super::descriptors::{PER_REQUEST, keep_or_close, reserve};
 use super::request::Request;
 use super::write::truncate;
-use super::{secrets, stand_ins, unapproved};
+use super::{git_stand_ins, secrets, stand_ins, unapproved};
 use crate::content::ReadFile;
 use crate::fs::parts::{
     Access, Backed, Caller, Handle, Located, NodeId, Opened, Parts, ViewId, Work,
@@ -40,6 +40,9 @@ pub enum Writes {
 pub fn reopen_to_read(request: &mut Request, id: NodeId) -> io::Result<Option<Opened>> {
     let view = request.view();
     request.wait_for_node(Access::Look, id)?;
+    if git_stand_ins::refused_path(request, view, id).is_some() {
+        return Ok(None);
+    }
     if git_writes::index_to_mark(request, view, id).is_some() {
         request.wait_for_node(Access::Change, id)?;
         let index = git_writes::index_to_mark(request, view, id);
@@ -76,6 +79,9 @@ pub fn open_to_read(
     thread: u32,
 ) -> io::Result<Opened> {
     request.wait_for_node(Access::Look, id)?;
+    if let Some(stand_in) = git_stand_ins::open(request, caller, id)? {
+        return request.views[caller.view].open(stand_in, Handle::reader(id, None));
+    }
     if let Some(stand_in) = stand_ins::open(request, caller, id)? {
         return request.views[caller.view].open(stand_in, Handle::reader(id, None));
     }

@@ -12,6 +12,7 @@ use super::request::Request;
 use super::{earlier_saves, left_behind, old_names, secrets, slow, stand_ins};
 use crate::fs::parts::{Access, Caller, ClaimKind, LARGE_FILE, NodeId, Parts, Ruling};
 use crate::fs::steps::changes::changed;
+use crate::fs::steps::git_marks;
 use crate::fs::steps::merge::merge_at;
 use crate::fs::steps::saves::has_other_saves;
 use crate::fs::steps::unasked::finish_save;
@@ -59,6 +60,7 @@ pub fn rename(
         old_names::hold_with_new_name(&mut items);
     }
     [from, to].into_iter().try_for_each(|end| slow::record_hashes_within(request, end))?;
+    git_marks::before_rename(request, caller, from, to)?;
     admit_all(request, caller, op, &items)?;
     stand_ins::keep_original(request, caller, op, to)?;
     earlier_saves::before_rename(request, caller, from, to)?;

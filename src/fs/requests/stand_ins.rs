@@ -67,11 +67,17 @@ pub fn open(parts: &mut Parts, caller: &Caller, id: NodeId) -> io::Result<Option
         return Err(Errno::ACCESS.into());
     }
     note_withheld(parts, caller, Op::Read, &path, Some(&rule), "a stand-in was read")?;
+    let file = in_memory(parts, &text)?;
+    parts.views[caller.view].secrets.note_stood_in(path);
+    Ok(Some(file))
+}
+
+/// A file with this text, for a handle to read.
+pub fn in_memory(parts: &mut Parts, text: &[u8]) -> io::Result<Backed> {
     reserve(parts, PER_REQUEST)?;
     let mut file = File::from(memfd_create("holdfs-stand-in", MemfdFlags::CLOEXEC)?);
-    file.write_all(&text)?;
-    parts.views[caller.view].secrets.note_stood_in(path);
-    Backed::by(file).map(Some)
+    file.write_all(text)?;
+    Backed::by(file)
 }
 
 /// Makes a stand-in's node the file's own, because a writer is about to empty it.
@@ -141,7 +147,7 @@ fn refuse(parts: &mut Parts, caller: &Caller, op: Op, path: &RelPath) -> io::Res
 }
 
 /// Records a refusal. With the rule of a secret, `status` also offers to grant `path`.
-fn note_withheld(
+pub fn note_withheld(
     parts: &mut Parts,
     caller: &Caller,
     op: Op,

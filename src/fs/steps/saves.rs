@@ -18,7 +18,7 @@ use crate::version::{Kind, Shape, Side, Version};
 const MOST_SHELVED: usize = 3;
 
 pub fn is_git(process: Option<&Process>) -> bool {
-    process.is_some_and(|process| process.exe.ends_with("git"))
+    process.is_some_and(Process::is_git)
 }
 
 /// Whether what `side` has at `path` must stay in the queue for the sake of another save.

@@ -40,6 +40,11 @@ pub fn rejected(job: &Job, pending: &Pending) -> io::Result<()> {
             fork.rejected.insert((name.clone(), tip.clone()));
         }
     }
+    pending
+        .parts
+        .iter()
+        .chain(&pending.dropped)
+        .for_each(|part| parts.forks.note_rejected(&part.path));
     let is_restored = |dir: &&RelPath| {
         fork::is_severed(&parts, dir) && pending.parts.iter().any(|part| part.path.starts_with(dir))
     };

@@ -6,6 +6,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use rustix::io::Errno;
 
 use super::nodes::{Node, NodeId};
+use super::reloads::Reloads;
 use super::view::View;
 use crate::holding::{Backing, Overlay, Reading};
 use crate::path::RelPath;
@@ -70,15 +71,7 @@ impl Attr {
     ) -> io::Result<Self> {
         let node = view.nodes.get_mut(id)?;
         note_change(node, &stat);
-        if let Some(time) = view.reloads.time_of(&stat) {
-            (stat.mtime, stat.ctime) = (time, time);
-        }
-        stat.id.ino = node.borrowed_ino.unwrap_or(stat.id.ino);
-        if let Some(times) = &node.times {
-            // A directory keeps the view's own times after a change to it, apart from this one.
-            let ctime = if stat.is_dir() { times.ctime.max(stat.ctime) } else { times.ctime };
-            (stat.atime, stat.mtime, stat.ctime) = (times.atime, times.mtime, ctime);
-        }
+        stat = as_shown(&view.reloads, Some(node), stat);
         // A write through a name outside the project raises no event here.
         let is_linked = node.backing.is_real() && stat.nlink > 1;
         let is_heard = node.lasting && !is_linked && (node.watched || !stat.is_dir());
@@ -113,6 +106,27 @@ impl Attr {
         }
         Ok(Self { node: id, stat, ttl })
     }
+}
+
+/// What a lookup of the real file at `path`, which has the attributes `stat`, would show.
+pub fn real_as_shown(view: &View, path: &RelPath, stat: Stat) -> Stat {
+    let is_current = |node: &&Node| (node.last.id, node.last.stamp()) == (stat.id, stat.stamp());
+    as_shown(&view.reloads, view.nodes.node_at(path.as_bytes()).filter(is_current), stat)
+}
+
+/// Puts in the inode number and the times that only the view has.
+fn as_shown(reloads: &Reloads, node: Option<&Node>, mut stat: Stat) -> Stat {
+    if let Some(time) = reloads.time_of(&stat) {
+        (stat.mtime, stat.ctime) = (time, time);
+    }
+    let Some(node) = node else { return stat };
+    stat.id.ino = node.borrowed_ino.unwrap_or(stat.id.ino);
+    if let Some(times) = &node.times {
+        // A directory keeps the view's own times after a change to it, apart from this one.
+        let ctime = if stat.is_dir() { times.ctime.max(stat.ctime) } else { times.ctime };
+        (stat.atime, stat.mtime, stat.ctime) = (times.atime, times.mtime, ctime);
+    }
+    stat
 }
 
 /// If somebody else has changed the backing, the view's own times no longer count.

@@ -18,7 +18,7 @@ mod view;
 mod written;
 
 pub use all::Views;
-pub use attributes::{Attr, Located, locate};
+pub use attributes::{Attr, Located, locate, real_as_shown};
 pub use echoes::{Echo, Gone};
 pub use echoing::WatchEvent;
 pub use handles::Handle;
