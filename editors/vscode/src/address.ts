@@ -41,7 +41,8 @@ export function uriOf(address: Address, side: Side): vscode.Uri {
   const query = Buffer.from(
     JSON.stringify([address.root, address.path, address.view, address.slot, side]),
   );
-  const path = `/holdfs/${shown(address.path)} (${side})`;
+  // The manifest's patterns would take a backslash for a separator, and match nothing.
+  const path = `/holdfs/${shown(address.path).replaceAll('\\', '⧵')} (${side})`;
   return vscode.Uri.from({ scheme: SCHEME, path, query: query.toString('base64url') });
 }
 

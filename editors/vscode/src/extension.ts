@@ -3,7 +3,7 @@
 import * as vscode from 'vscode';
 import { registerCommands } from './commands';
 import { HeldFiles } from './files';
-import { warnOfUnjailed } from './jail';
+import { keepDebuggerFromKilling, warnOfUnjailed } from './jail';
 import { Marks } from './marks';
 import { Notices } from './notices';
 import { Projects } from './projects';
@@ -21,6 +21,7 @@ export function activate({ subscriptions }: vscode.ExtensionContext): void {
     ...new QueueTree(projects).register(),
     ...registerCommands(projects, files),
     ...warnOfUnjailed(projects),
+    keepDebuggerFromKilling(),
     warnOfSetUp(projects),
     vscode.workspace.onDidChangeWorkspaceFolders(() => projects.restart()),
     vscode.workspace.onDidChangeConfiguration((event) => {

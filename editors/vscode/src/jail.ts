@@ -182,3 +182,18 @@ export function warnOfUnjailed(projects: Projects): vscode.Disposable[] {
     ),
   ];
 }
+
+/**
+ * At its end, Node's debugger kills the process whose id the program has reported. A jailed program
+ * has ids of its own, and can report any, so that would kill some process of the host.
+ */
+export function keepDebuggerFromKilling(): vscode.Disposable {
+  return vscode.debug.registerDebugConfigurationProvider('*', {
+    resolveDebugConfigurationWithSubstitutedVariables: (_folder, launch) => {
+      const isJailed = launch.console === 'integratedTerminal' && isAutomationJailed();
+      return isJailed && /^(pwa-)?node$/.test(launch.type)
+        ? { ...launch, killBehavior: 'none' }
+        : launch;
+    },
+  });
+}

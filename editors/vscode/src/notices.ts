@@ -14,8 +14,6 @@ const NEW_VERSION_MS = 3000;
 /** Writes other than saves are told of together. Temporary files have gone by then. */
 const GATHER_MS = 700;
 const BETWEEN_WRITES_MS = 5000;
-/** A tab that opens this soon after a notice of its file needs no other. */
-const JUST_TOLD_MS = 1000;
 
 const COMMANDS = {
   'Open Held Version': 'holdfs.open',
@@ -120,14 +118,9 @@ export class Notices {
     const place =
       tab?.input instanceof vscode.TabInputText ? this.projects.placeOf(tab.input.uri) : undefined;
     const edit = place?.view === 'ide' ? likeliest(place)?.edit : undefined;
-    if (
-      place &&
-      edit?.new &&
-      !edit.commit &&
-      Date.now() - this.memory(place.project, place.path).toldAt > JUST_TOLD_MS
-    ) {
+    if (place && edit?.new && !edit.commit) {
       const seen = edit.old
-        ? 'This tab has the approved text'
+        ? 'By this path it reads as last approved'
         : 'It is new, so it reads as empty here';
       this.tell(place, `${shown(edit.path)} has a held version. ${seen}.`);
     }

@@ -9,7 +9,7 @@ import { messageOf } from './text';
 export const MOST_BYTES = 64 << 20;
 const USAGE_ERROR = 2;
 const FIRST_PAUSE_MS = 500;
-const LONGEST_PAUSE_MS = 30_000;
+const LONGEST_PAUSE_MS = 10_000;
 
 export type Side = 'held' | 'real';
 

@@ -15,7 +15,8 @@ const WHEN: Record<string, string> = {
 export const APPROVE_OUTSIDE =
   'This editor is in a jail. To approve or reject, run `holdfs review` in the project, in a terminal outside the editor.';
 
-export function names(paths: readonly string[]): string {
+export function names(all: readonly string[]): string {
+  const paths = [...new Set(all)];
   const first = paths.slice(0, 3).map(shown).join(', ');
   return paths.length > 3 ? `${first} and ${paths.length - 3} more` : first;
 }
@@ -70,7 +71,7 @@ export function notes(change: Change): Note[] {
       `Has ${count(change.alternatives.length, 'alternative')}: only one version can land`,
     );
   }
-  add('info', change.tool ? `${change.tool}: ${change.reason}` : change.reason);
+  add('info', change.tool ? `${change.reason} (${change.tool})` : change.reason);
   add('info', WHEN[change.trigger] ?? change.trigger);
   change.effects?.slice(0, MOST_DETAILS).forEach((effect) => add('info', effect.text));
   for (const commits of change.commits ?? []) {

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { editorPath, isSameText, pathBytes, shown } from '../src/text';
-import { action, notes, origin, subject } from '../src/words';
+import { action, names, notes, origin, subject } from '../src/words';
 import { change } from './samples';
 
 const HOSTILE = '[Open](command:workbench.action.quit) $(check) \u202e\n';
@@ -51,7 +51,10 @@ test('a conflict, an alternative and a new mode are put in words', () => {
     shelved: true,
   });
   const said = notes({ ...held, conflict: true, alternatives: ['2'] }).map(({ text }) => text);
-  assert.match(said.join('\n'), /^Conflict: .*\nHas 1 alternative: .*\nVS Code: it runs tasks\n/);
+  assert.match(
+    said.join('\n'),
+    /^Conflict: .*\nHas 1 alternative: .*\nit runs tasks \(VS Code\)\n/,
+  );
   assert.deepEqual(held.edits.map(action), ['changed, made executable, in conflict']);
   assert.equal(origin(held), 'an earlier version');
 });
@@ -64,4 +67,8 @@ test('a listed path gives its bytes, and the name that the editor has for them',
 test('a byte order mark and line ends do not make text differ', () => {
   assert.ok(isSameText('a\nb\n', Buffer.from('\ufeffa\r\nb\n')));
   assert.ok(!isSameText('a\nb\n', Buffer.from('a\nc\n')));
+});
+
+test('a list names each path once, and only the first three', () => {
+  assert.equal(names(['a', 'a', 'b', 'c', 'd', 'd']), 'a, b, c and 1 more');
 });
