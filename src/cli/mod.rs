@@ -14,6 +14,7 @@ mod filter;
 mod guide;
 mod hidden;
 mod inside;
+mod jailed;
 mod logger;
 mod other_names;
 mod output;
@@ -60,6 +61,8 @@ struct Cli {
 enum Command {
     /// Run an agent or any command in a jail, where its writes to the project are checked
     Run(commands::run::Args),
+    /// Run VS Code's server in a jail, and print its address for your browser
+    Edit(commands::edit::Args),
     /// Log an agent in once, for the jails of all your projects
     Login(commands::login::Args),
     /// Mount a view of the project for an editor or a container, and print its path
@@ -184,6 +187,7 @@ fn run(Cli { dir, command }: Cli, out: &mut Out) -> Result<Exit> {
     let with_strays = || project().inspect(commands::adopt::point_to_strays);
     match command {
         Command::Run(args) => commands::run::run(&with_strays()?, dir.as_deref(), args),
+        Command::Edit(args) => commands::edit::run(&with_strays()?, dir.as_deref(), args),
         Command::Login(args) => commands::login::run(args),
         Command::Mount(args) => commands::mount::run(&with_strays()?, args, out),
         Command::Unmount(args) => commands::unmount::run(dir.as_deref(), args),

@@ -50,6 +50,13 @@ impl Start {
         let cwd = if keeps_name { named.components().collect() } else { direct };
         Ok(Self { editors_path: Some(top), here, cwd })
     }
+
+    /// The project's top, by the same way.
+    #[must_use]
+    pub fn at_top(self, project: &Project) -> Self {
+        let cwd = self.editors_path.clone().unwrap_or_else(|| project.root.clone());
+        Self { here: RelPath::root(), cwd, ..self }
+    }
 }
 
 fn beneath(top: &Path, path: &RelPath) -> PathBuf {

@@ -53,4 +53,5 @@ pub use protocol::*;
 pub use rules::load as load_policy;
 pub use run::Run;
 pub use server::serve;
+pub use services::published::is_port_free;
 pub use services::{remotes, signer};

@@ -17,6 +17,7 @@ use crate::fs::Explanation;
 use crate::fs::jobs::Sweep;
 use crate::fs::jobs::undo::Wish;
 use crate::holding::{Change, Note, Queue};
+use crate::jail::editor::SignIn;
 use crate::jail::{HostRule, Placeholders, RefusedHost, Service};
 use crate::mask::Variable;
 use crate::origins::Hint;
@@ -208,6 +209,9 @@ pub struct RunRequest {
     pub variables: Vec<Variable>,
     #[serde(default)]
     pub origins: GrantOrigins,
+    /// What guards the port of the jail's editor, wherever that is published.
+    #[serde(default)]
+    pub sign_in: Option<SignIn>,
     /// Whether `holdfs run` will make a recording.
     pub records: bool,
     #[serde(default)]
@@ -251,6 +255,9 @@ pub struct Begun {
     /// `None` if the run has no keys.
     #[serde(default)]
     pub placeholders: Option<Placeholders>,
+    /// Whether the request's `sign_in` is enforced. An older daemon would publish the port to all.
+    #[serde(default)]
+    pub has_sign_in: bool,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]

@@ -27,9 +27,15 @@ pub struct Run {
 
 impl Run {
     pub fn begin(project: &Project, request: RunRequest) -> Result<Self> {
-        let places = request.reads.clone();
-        let (Begun { view, reads, recording, placeholders }, control) =
+        let (places, needs_sign_in) = (request.reads.clone(), request.sign_in.is_some());
+        let (Begun { view, reads, recording, placeholders, has_sign_in }, control) =
             client::converse(project, &Request::Run(request))?;
+        if needs_sign_in && !has_sign_in {
+            return Err(Error::new(
+                "an older holdfs still serves this project, and cannot guard an editor",
+            )
+            .hint("end its runs, and give `holdfs unmount`; held changes stay"));
+        }
         let control = control.expect("only a daemon begins a run");
         let recording = recording.map(|name| project.recordings_dir().join(name));
         Ok(Self {

@@ -9,7 +9,7 @@ use httparse::{EMPTY_HEADER, Header, Status};
 use super::hosts::Destination;
 
 const HEAD_LIMIT: usize = 64 << 10;
-const MAX_HEADERS: usize = 256;
+pub(super) const MAX_HEADERS: usize = 256;
 const CHUNK_LINE_LIMIT: u64 = 4096;
 /// These concern one connection, and every connection here carries one request.
 const HOP_BY_HOP: [&str; 5] =
@@ -81,7 +81,7 @@ pub fn parse_request(head: &[u8]) -> Result<Request, &'static str> {
     Ok(Request { to, plain: Some((closing_head(start, kept), body(request.headers)?)) })
 }
 
-fn body(headers: &[Header]) -> Result<Body, &'static str> {
+pub(super) fn body(headers: &[Header]) -> Result<Body, &'static str> {
     let values = |name: &str| -> Vec<_> {
         let named = headers.iter().filter(|header| header.name.eq_ignore_ascii_case(name));
         named.map(|header| header.value).collect()
@@ -97,14 +97,33 @@ fn body(headers: &[Header]) -> Result<Body, &'static str> {
     body.ok_or("the length of its body is unclear")
 }
 
-fn closing_head<'a>(start: String, headers: impl Iterator<Item = &'a Header<'a>>) -> Vec<u8> {
+pub(super) fn closing_head<'a>(
+    start: String,
+    headers: impl Iterator<Item = &'a Header<'a>>,
+) -> Vec<u8> {
+    head_with(start, headers, "Connection: close")
+}
+
+pub(super) fn websocket_head<'a>(
+    start: String,
+    headers: impl Iterator<Item = &'a Header<'a>>,
+) -> Vec<u8> {
+    head_with(start, headers, "Connection: Upgrade\r\nUpgrade: websocket")
+}
+
+/// `own` has the lines that take the place of the headers about the connection.
+fn head_with<'a>(
+    start: String,
+    headers: impl Iterator<Item = &'a Header<'a>>,
+    own: &str,
+) -> Vec<u8> {
     let mut head = start.into_bytes();
     for Header { name, value } in headers {
         if !HOP_BY_HOP.iter().any(|hop| name.eq_ignore_ascii_case(hop)) {
             head.extend([name.as_bytes(), b": ", value, b"\r\n"].concat());
         }
     }
-    head.extend(b"Connection: close\r\n\r\n");
+    head.extend([own, "\r\n\r\n"].concat().as_bytes());
     head
 }
 

@@ -15,7 +15,7 @@ use super::diagnose::{INSTALL, diagnose};
 use super::enforced::VersionQuery;
 use super::layout::memory_file;
 use super::link::{self, Ending, Link, Program, Report};
-use super::streams::Streams;
+use super::streams::{Console, Streams};
 use super::supervise::Supervisor;
 use super::terminal::Terminal;
 use super::{Enforced, PROGRAM, Plan, Recording};
@@ -33,6 +33,7 @@ use crate::sys;
 /// the caller afterwards.
 pub fn launch(
     plan: Plan,
+    console: Console,
     daemon: BorrowedFd,
     recording: Option<(&Path, u64)>,
     attach: impl FnOnce(OwnedFd, OwnedFd, &Enforced) -> Result<()>,
@@ -44,7 +45,7 @@ pub fn launch(
     let program = serde_json::to_vec(&Program { command, env }).map_err(io::Error::from);
     let program = program.and_then(|json| memory_file(&json)).doing("prepare the command")?;
     let (mut jail, Ready { proxy, ask, mount_table, master }) =
-        Jail::start(&bwrap, args, fds, Terminal::is_needed())?;
+        Jail::start(&bwrap, args, fds, console == Console::Attached && Terminal::is_needed())?;
     let (bubblewrap, agent_config) = (version.answer()?, agent.report.summary());
     attach(proxy, ask, &Enforced { bubblewrap, env: names, mount_table, agent_config })?;
 
@@ -55,7 +56,7 @@ pub fn launch(
     if let Some((terminal, recording)) = terminal.as_mut().zip(recording.as_ref()) {
         terminal.record(recording.track(false));
     }
-    let (streams, stdio) = Streams::open(terminal.as_ref(), recording.clone())?;
+    let (streams, stdio) = Streams::open(console, terminal.as_ref(), recording.clone())?;
     let ending = Supervisor::run(&jail.link, daemon, terminal.as_mut(), program, stdio);
     jail.end();
     let interrupted = terminal.is_some_and(|it| it.was_interrupted());

@@ -6,6 +6,7 @@ mod bounds;
 mod certificates;
 mod check;
 mod diagnose;
+pub mod editor;
 mod enforced;
 mod entrance;
 mod environment;
@@ -53,13 +54,14 @@ pub use network::{Network, Reservation, dns};
 pub use placeholders::Placeholders;
 pub use plan::{Plan, Served};
 pub use presets::{Preset, Presets, UserVariables};
-pub use proxy::{Failure, Interceptor, Onward, Proxy, RefusedHost, Tunnel, copy_both_ways};
+pub use proxy::{Failure, Interceptor, Onward, Proxy, RefusedHost, Tunnel, copy_both_ways, relay};
 pub use recording::{Recorded, Recording};
 
 pub use crate::text::shell_word;
 
 pub use services::Service;
 pub use sockets::{SocketKind, Sockets};
+pub use streams::Console;
 pub use wanted::Wanted;
 
 /// Where the daemon answers questions, inside the jail.

@@ -497,7 +497,7 @@ pub fn copy_both_ways(client: &TcpStream, server: &TcpStream) -> io::Result<()> 
 
 /// Copies both ways until both have ended. With a `body`, it is one exchange of plain HTTP: a later
 /// request may be meant for another host, so it goes nowhere.
-fn relay(
+pub fn relay(
     mut from_client: BufReader<&TcpStream>,
     server: &TcpStream,
     body: Option<Body>,

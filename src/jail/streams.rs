@@ -27,6 +27,17 @@ const ENDING: [i32; 4] = [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTE
 /// How long the last output then has to find a reader.
 const GRACE: Timespec = Timespec { tv_sec: 1, tv_nsec: 0 };
 
+/// What the command has of the caller's standard streams.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Console {
+    /// All three, and the terminal.
+    Attached,
+    /// It has no input and no terminal. Its output and its errors go to standard error.
+    Unattended,
+    /// The same, but its output is only recorded.
+    OnlyErrors,
+}
+
 #[derive(Default)]
 pub struct Streams {
     feed: Option<Feed>,
@@ -38,10 +49,15 @@ pub struct Streams {
 impl Streams {
     /// Also gives the three descriptors for the command.
     pub fn open(
+        console: Console,
         terminal: Option<&Terminal>,
         recording: Option<Recording>,
     ) -> Result<(Self, [OwnedFd; 3])> {
         let mut streams = Self { recording, ..Self::default() };
+        if console != Console::Attached {
+            let stdio = streams.unattended(console).doing("pass on standard error")?;
+            return Ok((streams, stdio));
+        }
         let input = streams.stand_in(stdin(), "input", terminal, Self::read_from)?;
         let output = streams.stand_in(stdout(), "output", terminal, Self::write_to)?;
         // Two pipes into one file would mix up the order of what is written.
@@ -50,6 +66,17 @@ impl Streams {
             false => streams.stand_in(stderr(), "error", terminal, Self::write_to)?,
         };
         Ok((streams, [input, output, errors]))
+    }
+
+    fn unattended(&mut self, console: Console) -> io::Result<[OwnedFd; 3]> {
+        let (empty, _) = io::pipe()?;
+        let errors = self.write_to(stderr().try_clone_to_owned()?.into())?;
+        let output = if console == Console::OnlyErrors {
+            self.record_for(None)?
+        } else {
+            errors.try_clone()?
+        };
+        Ok([empty.into(), output, errors])
     }
 
     fn stand_in(
@@ -87,6 +114,11 @@ impl Streams {
     }
 
     fn write_to(&mut self, file: File) -> io::Result<OwnedFd> {
+        self.record_for(Some(file))
+    }
+
+    /// A pipe whose bytes are recorded, and then written to `file` if there is one.
+    fn record_for(&mut self, file: Option<File>) -> io::Result<OwnedFd> {
         let (reader, writer) = io::pipe()?;
         let (ended, running) = io::pipe()?;
         let mut track = self.recording.as_ref().map(|it| it.track(true));
@@ -94,7 +126,7 @@ impl Streams {
             let _running = running;
             let copied = copy(reader, &AtomicBool::new(false), |bytes| {
                 track.iter_mut().for_each(|track| track.output(bytes));
-                write_all(&file, bytes)
+                file.iter().try_for_each(|file| write_all(file, bytes))
             });
             // The command hears of a reader that has gone at its next write, as it would have.
             copied.or_else(|error| match error.kind() {

@@ -18,4 +18,6 @@ pub struct Wanted<'a> {
     pub services: &'a [super::Service],
     /// Of the agent's configuration.
     pub config: Extent,
+    /// A directory that the command needs, which comes before the user's `PATH`.
+    pub first_on_path: Option<&'a Path>,
 }

@@ -12,8 +12,8 @@ use crate::cli::{Exit, render};
 use crate::error::{Doing, Error, Result};
 use crate::jail::upstream::Upstream;
 use crate::jail::{
-    self, Bounds, Extent, HostRule, Network, Plan, Presets, Proxy, Served, SharedLogin, Sockets,
-    UserVariables, Wanted,
+    self, Bounds, Console, Extent, HostRule, Network, Plan, Presets, Proxy, Served, SharedLogin,
+    Sockets, UserVariables, Wanted,
 };
 use crate::own_files;
 use crate::profile::UserSetup;
@@ -92,7 +92,16 @@ fn in_jail(
     // With a key in its environment, an agent sees no need to log in.
     let settings = presets.variables.iter().filter(|passed| !passed.is_key());
     let variables = &Vec::from_iter(settings.map(|passed| passed.name.clone()));
-    let wanted = Wanted { command, cwd, presets, variables, reads: &[], services: &[], config };
+    let wanted = Wanted {
+        command,
+        cwd,
+        presets,
+        variables,
+        reads: &[],
+        services: &[],
+        config,
+        first_on_path: None,
+    };
     let (bwrap, bounds) = (jail::find_bwrap(cwd)?, Bounds::of(nowhere)?);
     let plan = Plan::new(
         bwrap,
@@ -124,7 +133,7 @@ fn in_jail(
         std::thread::Builder::new().spawn(serve).map(drop).doing("start the proxy")
     };
     let (never_readable, _writer) = std::io::pipe().doing("make a pipe")?;
-    let ended = jail::launch(plan, never_readable.as_fd(), None, attach)?;
+    let ended = jail::launch(plan, Console::Attached, never_readable.as_fd(), None, attach)?;
     proxy.upstream_failures().iter().for_each(output::warning);
     drop(network);
     for refused in proxy.refused() {

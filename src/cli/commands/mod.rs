@@ -6,6 +6,7 @@ pub mod approve;
 pub mod completions;
 pub mod diff;
 pub mod doctor;
+pub mod edit;
 pub mod explain;
 pub mod export;
 pub mod forward;
@@ -62,7 +63,7 @@ fn sign(project: &Project) -> Option<u64> {
 }
 
 /// A key that ssh-agent lacks stops no work. Settings that are wrong are an error later on.
-fn warn_if_unsigned() {
+pub(super) fn warn_if_unsigned() {
     if let Ok(settings) = Settings::load()
         && settings.signing_key.is_some()
         && let Ok(Err(Error { message, hint })) = Signer::of(settings).map(|signer| signer.probe())

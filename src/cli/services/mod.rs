@@ -35,6 +35,11 @@ impl ServiceArgs {
     /// The ids of its arguments.
     pub const IDS: [&str; 5] = ["publish", "key", "remote", "push", "sign"];
 
+    /// The variables and presets that `--key` names.
+    pub fn key_names(&self) -> impl Iterator<Item = &str> {
+        self.key.iter().map(|rule| &*rule.name)
+    }
+
     pub fn services(self) -> Vec<Service> {
         let mut services: Vec<_> = self.publish.into_iter().map(Service::Publish).collect();
         services.extend(self.key.into_iter().map(Service::Key));

@@ -51,9 +51,10 @@ impl Jail {
         let grants = Grants::new(recorder.id(), request.grants());
         let keys = Keyring::new(recorder.clone());
         let sockets = Arc::new(OnceLock::new());
+        let (project, sign_in) = (project.clone(), request.sign_in.clone());
         Self {
             grants,
-            surroundings: Surroundings { project: project.clone(), recorder, view, keys, sockets },
+            surroundings: Surroundings { project, recorder, view, keys, sockets, sign_in },
             proxy,
             entrance: None,
             socket_tables: None,

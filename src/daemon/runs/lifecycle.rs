@@ -272,7 +272,8 @@ impl Runs {
         })?;
         self.access.add_jail(jail);
         run_state::remember_refused(&self.project, &[], &[]);
-        Ok((number, Begun { view: view.at.mountpoint.clone(), reads, recording, placeholders }))
+        let (view, has_sign_in) = (view.at.mountpoint.clone(), request.sign_in.is_some());
+        Ok((number, Begun { view, reads, recording, placeholders, has_sign_in }))
     }
 
     /// Prepares what a new jail is granted. Returns where each `--read` grant is served, and what

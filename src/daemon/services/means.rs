@@ -11,6 +11,7 @@ use crate::daemon::protocol::{Grant, Target};
 use crate::daemon::recorder::Recorder;
 use crate::error::Result;
 use crate::fs::ViewId;
+use crate::jail::editor::SignIn;
 use crate::jail::{Service, Sockets};
 use crate::project::Project;
 use crate::user_environment::UserEnvironment;
@@ -34,11 +35,13 @@ impl Means {
         user: &UserEnvironment,
         earlier: Option<&Self>,
     ) -> Result<Self> {
-        let Surroundings { project, recorder, view, keys, sockets } = jail;
+        let Surroundings { project, recorder, view, keys, sockets, sign_in } = jail;
         Ok(match (service, earlier) {
             // Its listener has the port.
             (Service::Publish(_), Some(earlier)) => earlier.clone(),
-            (Service::Publish(rule), None) => Self::Port(Port::prepare(rule, recorder, sockets)?),
+            (Service::Publish(rule), None) => {
+                Self::Port(Port::prepare(rule, recorder, sockets, sign_in.as_ref())?)
+            }
             (Service::Key(rule), _) => Self::Key(Key::prepare(rule, keys, user)?),
             (Service::Remote(rule), _) => {
                 Self::Remote(Remote::to_fetch(rule, project, *view, user)?)
@@ -58,6 +61,8 @@ pub struct Surroundings {
     pub keys: Arc<Keyring>,
     /// It is set once the jail is made, before its command starts.
     pub sockets: Arc<OnceLock<Sockets>>,
+    /// What guards the port of the jail's editor, if it has one.
+    pub sign_in: Option<SignIn>,
 }
 
 impl Surroundings {

@@ -7,3 +7,4 @@ pub(super) mod published;
 pub mod remotes;
 pub(super) mod servers;
 pub mod signer;
+mod socket_table;

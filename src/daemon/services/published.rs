@@ -1,25 +1,30 @@
 //! `--publish`: a port of the host's loopback that leads to a port of the jail's.
 
 use std::collections::HashMap;
-use std::io::{self, ErrorKind};
+use std::io::{self, BufReader, ErrorKind, Write};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::sync::{Arc, OnceLock};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 
+use super::socket_table;
 use crate::daemon::protocol::Target;
 use crate::daemon::recorder::Recorder;
 use crate::error::{Doing, Error, Result};
+use crate::jail::editor::{Admission, SignIn};
 use crate::jail::hosts::{Destination, Host, LOCALHOST_ADDRESSES};
 use crate::jail::services::PublishRule;
-use crate::jail::{HostRule, Service, SocketKind, Sockets, copy_both_ways};
+use crate::jail::{HostRule, Service, SocketKind, Sockets, copy_both_ways, http, relay};
 use crate::journal::{Event, Op};
 
 const MAX_CONNECTIONS: usize = 256;
 const CONNECT_TIME: Duration = Duration::from_secs(10);
+/// How long a connection to an editor has to send its request's head.
+const HEAD_TIME: Duration = Duration::from_secs(10);
 
 /// Has the host's port for as long as it lives. Dropping it closes every connection.
 pub struct Port {
@@ -32,6 +37,8 @@ struct Relay {
     rule: PublishRule,
     recorder: Recorder,
     sockets: Arc<OnceLock<Sockets>>,
+    /// `None` if everybody on the machine may connect.
+    sign_in: Option<SignIn>,
     state: Mutex<State>,
     stage_changed: Condvar,
 }
@@ -58,12 +65,14 @@ impl Port {
         rule: &PublishRule,
         recorder: &Recorder,
         sockets: &Arc<OnceLock<Sockets>>,
+        sign_in: Option<&SignIn>,
     ) -> Result<Arc<Self>> {
         let listeners = listen(rule.host_port).map_err(|cause| cannot_listen(rule, &cause))?;
         let relay = Arc::new(Relay {
             rule: *rule,
             recorder: recorder.clone(),
             sockets: sockets.clone(),
+            sign_in: sign_in.filter(|sign_in| sign_in.port == rule.port).cloned(),
             state: Mutex::default(),
             stage_changed: Condvar::new(),
         });
@@ -134,6 +143,10 @@ pub fn check_no_loop(targets: &[&Target]) -> Result<()> {
     Ok(())
 }
 
+pub fn is_port_free(port: u16) -> bool {
+    listen(port).is_ok()
+}
+
 /// Takes both addresses of `localhost`, or a browser could reach another program under that name.
 fn listen(port: u16) -> io::Result<Vec<TcpListener>> {
     let mut listeners = vec![TcpListener::bind((Ipv4Addr::LOCALHOST, port))?];
@@ -154,7 +167,7 @@ fn cannot_listen(rule: &PublishRule, cause: &io::Error) -> Error {
         Error::new(format_args!("cannot publish {rule}: port {host_port} of this machine {why}"))
     };
     let first = if host_port < 1024 { host_port + 8000 } else { host_port.saturating_add(1) };
-    let other = (first..=u16::MAX).take(20).find(|&other| listen(other).is_ok());
+    let other = (first..=u16::MAX).take(20).find(|&other| is_port_free(other));
     let other = other.map_or("HOSTPORT".into(), |other| other.to_string());
     let another = format!("choose another with `--publish {other}:{port}`");
     match cause.kind() {
@@ -209,23 +222,73 @@ impl Relay {
     }
 
     fn converse(&self, id: u64, client: &TcpStream) -> io::Result<()> {
+        if let Some(sign_in) = &self.sign_in {
+            return self.converse_with_editor(id, client, sign_in);
+        }
         self.record(Op::Connect, format!("from {}", client.peer_addr()?))?;
-        // The record may have waited for the file system, and a revocation does not.
-        if !self.is_granted() {
+        match self.reach_server(id) {
+            Ok(server) => server.map_or(Ok(()), |server| copy_both_ways(client, &server)),
+            Err(error) => self.record(Op::Failed, format!("no server answers: {error}")),
+        }
+    }
+
+    /// A connection carries one request, since a browser may use it again for another page's. The
+    /// editor asks for hundreds of files, so only sign-ins, WebSockets and refusals are recorded.
+    fn converse_with_editor(
+        &self,
+        id: u64,
+        mut client: &TcpStream,
+        sign_in: &SignIn,
+    ) -> io::Result<()> {
+        let (from, mut from_client) = (client.peer_addr()?, BufReader::new(client));
+        let head = http::read_head_by(&mut from_client, Instant::now() + HEAD_TIME)?;
+        if head.is_empty() {
             return Ok(());
+        }
+        let admission = match sign_in.admit(&head) {
+            refusal @ Admission::Refuse(_) => refusal,
+            _ if may_be_another_user(client)? => Admission::Refuse("another user sent the request"),
+            admission => admission,
+        };
+        let (head, body) = match admission {
+            Admission::Refuse(why) => {
+                self.record(Op::Refuse, format!("from {from}: {why}"))?;
+                let text = format!("{why}. Open the address that `holdfs edit` printed.");
+                return client.write_all(&http::response_of("403 Forbidden", &text));
+            }
+            Admission::SignIn(response) => {
+                self.record(Op::Connect, format!("from {from}, to sign in"))?;
+                return client.write_all(&response);
+            }
+            Admission::WebSocket(head) => {
+                self.record(Op::Connect, format!("from {from}"))?;
+                (head, None)
+            }
+            Admission::Request(head, body) => (head, Some(body)),
+        };
+        let Ok(Some(server)) = self.reach_server(id) else {
+            return client
+                .write_all(&http::response_of("502 Bad Gateway", "the editor does not answer"));
+        };
+        (&*server).write_all(&head)?;
+        relay(from_client, &server, body)
+    }
+
+    /// Connects to the jail's server for the connection `id`. `None` if the grant has ended.
+    fn reach_server(&self, id: u64) -> io::Result<Option<Arc<TcpStream>>> {
+        // A record may have waited for the file system, and a revocation does not.
+        if !self.is_granted() {
+            return Ok(None);
         }
         let [v4, v6] = LOCALHOST_ADDRESSES;
-        let server = match self.connect(v4).or_else(|error| self.connect(v6).map_err(|_| error)) {
-            Ok(server) => Arc::new(server),
-            Err(error) => return self.record(Op::Failed, format!("no server answers: {error}")),
-        };
+        let server =
+            Arc::new(self.connect(v4).or_else(|error| self.connect(v6).map_err(|_| error))?);
         let mut state = self.state.lock();
         if state.stage != Stage::Granted {
-            return Ok(());
+            return Ok(None);
         }
         state.open.entry(id).or_default().push(server.clone());
-        drop(state);
-        copy_both_ways(client, &server)
+        Ok(Some(server))
     }
 
     fn connect(&self, address: IpAddr) -> io::Result<TcpStream> {
@@ -249,6 +312,20 @@ impl Relay {
         let event = Event { op, service, detail: Some(detail), ..Event::default() };
         self.recorder.record_use(|| self.is_granted(), |is_granted| is_granted.then_some(event))
     }
+}
+
+/// Another user can read the editor's address in the command line of the browser that opens it. Root
+/// passes, because it forwards ports for virtual machines, and could take the secret anyway.
+fn may_be_another_user(client: &TcpStream) -> io::Result<bool> {
+    let (from, to) = (client.peer_addr()?, client.local_addr()?);
+    // A table that changes while it is read may leave a row out.
+    if let Some(user) = (0..3).find_map(|_| socket_table::user_of(from, to)) {
+        return Ok(![0, rustix::process::geteuid().as_raw()].contains(&user));
+    }
+    // Either the client has closed its socket, which hides its user, or it is outside this kernel,
+    // as a browser on Windows can be for WSL.
+    let mut fds = [PollFd::new(client, PollFlags::RDHUP)];
+    Ok(poll(&mut fds, Some(&Timespec::default()))? > 0)
 }
 
 fn close(stream: &TcpStream) {

@@ -1,18 +1,18 @@
-//! The servers that listen in a jail, from the kernel's tables. See proc_net(5).
+//! The servers that listen in a jail, from the kernel's tables.
 
 use std::collections::BTreeSet;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader};
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::io;
+use std::net::{Ipv4Addr, Ipv6Addr};
 
 use super::published;
+use super::socket_table::{self, TABLES};
 use crate::daemon::protocol::{Grant, JailServer, Target};
 use crate::open;
 
 /// How many lines of a table are read, and how many servers that are not published are listed.
 const MAX_READ: usize = 8192;
 const MAX_LISTED: usize = 20;
-const LISTENING: &str = "0A";
 
 /// The `/proc/PID/net` of a jail's first process.
 pub struct SocketTables(File);
@@ -25,7 +25,7 @@ impl SocketTables {
     /// The jail's published ports, and then the other ports where it has a server.
     pub fn servers(&self, grants: &[Grant]) -> Vec<JailServer> {
         let targets = || grants.iter().map(|grant| &grant.target);
-        let listening: BTreeSet<_> = self.ports("tcp").chain(self.ports("tcp6")).collect();
+        let listening: BTreeSet<_> = TABLES.iter().flat_map(|table| self.ports(table)).collect();
         let server =
             |port, host_port| JailServer { port, host_port, listens: listening.contains(&port) };
         let rules: Vec<_> = published::rules(targets()).collect();
@@ -41,33 +41,13 @@ impl SocketTables {
 
     /// Those that `--publish` can reach. holdfs's own proxy and names are at other addresses.
     fn ports(&self, table: &str) -> impl Iterator<Item = u16> {
-        // A kernel without IPv6 has no `tcp6`, and a jail that is ending has neither table.
+        // A jail that is ending has no tables.
         let file = open::to_read_in(&self.0, table);
-        let lines = file.into_iter().flat_map(|file| BufReader::new(file).lines());
-        // The kernel lists the listeners first.
-        let listeners = lines.skip(1).take(MAX_READ).map_while(|line| listener(&line.ok()?));
-        listeners.filter_map(|(address, port)| {
-            let address = address.to_canonical();
+        let rows = file.into_iter().flat_map(socket_table::rows).take(MAX_READ);
+        rows.take_while(|row| row.listens).filter_map(|row| {
+            let address = row.local.ip();
             let is_localhost = address == Ipv4Addr::LOCALHOST || address == Ipv6Addr::LOCALHOST;
-            (is_localhost || address.is_unspecified()).then_some(port)
+            (is_localhost || address.is_unspecified()).then_some(row.local.port())
         })
     }
-}
-
-/// An address is written as 32-bit words, each in the machine's byte order.
-fn listener(line: &str) -> Option<(IpAddr, u16)> {
-    let mut fields = line.split_whitespace();
-    let (address, port) = fields.nth(1)?.split_once(':')?;
-    if fields.nth(1)? != LISTENING {
-        return None;
-    }
-    let mut bytes = Vec::new();
-    for start in (0..address.len()).step_by(8) {
-        bytes.extend(u32::from_str_radix(address.get(start..start + 8)?, 16).ok()?.to_ne_bytes());
-    }
-    let address = match <[u8; 4]>::try_from(bytes) {
-        Ok(v4) => IpAddr::from(v4),
-        Err(bytes) => IpAddr::from(<[u8; 16]>::try_from(bytes).ok()?),
-    };
-    Some((address, u16::from_str_radix(port, 16).ok()?))
 }

@@ -11,9 +11,9 @@ use crate::jail::layout::Layout;
 use crate::jail::system::entries;
 
 /// A directory with one of these is one installation: a virtual environment, conda, Go, a JDK,
-/// Homebrew, Maven, Codex, Composer's packages.
+/// Homebrew, Maven, Codex, Composer's packages, code-server, openvscode-server.
 const MARKS: &str = "pyvenv.cfg conda-meta pkg/tool lib/jvm.cfg Cellar bin/m2.conf \
-    codex-package.json composer/autoload_real.php";
+    codex-package.json composer/autoload_real.php lib/vscode/product.json out/server-main.js";
 
 /// Installers unpack each version into a directory of its name, one or two levels beneath these.
 const VERSION_LISTS: [&str; 4] = ["candidates", "installs", "releases", "versions"];

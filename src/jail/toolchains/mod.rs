@@ -34,7 +34,10 @@ pub struct Toolchains {
 impl Toolchains {
     pub fn add(layout: &mut Layout, wanted: &Wanted) -> Self {
         let (mut found, mut programs) = (Self::default(), Programs::default());
-        for dir in env::split_paths(&env::var_os("PATH").unwrap_or_default()) {
+        let path = env::var_os("PATH").unwrap_or_default();
+        for dir in
+            wanted.first_on_path.map(Path::to_owned).into_iter().chain(env::split_paths(&path))
+        {
             if !found.path.contains(&dir) && programs.add_directory(layout, &dir) {
                 found.path.push(dir);
             }

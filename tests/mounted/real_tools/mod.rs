@@ -9,6 +9,7 @@ mod clients;
 mod codex;
 mod company_proxy;
 mod dotenv;
+mod edit;
 mod editors;
 mod escapes;
 mod gemini;
