@@ -85,7 +85,10 @@ async function review(projects: Projects, target: Target): Promise<void> {
       location,
       isTransient: true,
     };
-    vscode.window.createTerminal(options).show();
+    const terminal = vscode.window.createTerminal(options);
+    // Before its process has started, the tab cannot take the keyboard.
+    await terminal.processId;
+    terminal.show();
   }
 }
 
