@@ -53,7 +53,9 @@ export class Window {
 
   /** Opens a file by its path from the folder, and waits for its tab. */
   async open(path: string): Promise<void> {
-    await this.#quickOpen(path.includes('/') ? path : `./${path}`, basename(path));
+    // Only a path with a slash is found without a search, which passes ignored files by.
+    const folder = new URL(this.page.url()).searchParams.get('folder') ?? '';
+    await this.#quickOpen(path.includes('/') ? path : join(folder, path), basename(path));
     await this.tab(basename(path)).and(this.page.locator('.active')).waitFor();
     await this.#lines().first().waitFor();
   }
@@ -78,7 +80,7 @@ export class Window {
     });
   }
 
-  /** Types over the first line of the active editor that contains `old`. */
+  /** Types over the first line that contains `old`, after its indentation. */
   async replaceLine(old: string, line: string): Promise<void> {
     await this.#lines().filter({ hasText: old }).first().click();
     for (const key of ['End', 'Shift+Home']) await this.press(key);
@@ -107,6 +109,7 @@ export class Window {
 
   /** Closes whatever an earlier step has left open, unsaved text included. */
   async tidy(): Promise<void> {
+    if (await this.dialog().isVisible()) await this.answer('Close Dialog');
     await this.press('Escape');
     while ((await this.page.locator('.tabs-container .tab.dirty').count()) > 0) {
       await this.command('View: Revert and Close Editor');
@@ -198,6 +201,18 @@ export class Window {
     await eventually(async () => {
       assert.match(await this.terminal(), pattern);
     });
+  }
+
+  /** Follows the link with which a row of the terminal begins. */
+  async clickInTerminal(pattern: RegExp): Promise<void> {
+    const box = await this.terminalRows().filter({ hasText: pattern }).first().boundingBox();
+    assert.ok(box);
+    await this.page.mouse.move(box.x + 20, box.y + box.height / 2);
+    await this.page.locator('.xterm-cursor-pointer, .monaco-hover:visible').first().waitFor();
+    await this.page.keyboard.down('Control');
+    await this.page.mouse.down();
+    await this.page.mouse.up();
+    await this.page.keyboard.up('Control');
   }
 
   /** Waits for the terminal's prompt, and enters a command line. */
