@@ -79,6 +79,8 @@ enum Command {
     Approve(commands::approve::Args),
     /// Drop held changes, or a private tree such as node_modules, from the views
     Reject(decide::Args),
+    /// Let a held change win where it conflicts with the host's edits; it stays held
+    Resolve(commands::resolve::Args),
     /// Give a held file the content of standard input; it stays held
     Amend(commands::amend::Args),
     /// Approve and reject on a full screen, even while the agent works
@@ -196,6 +198,7 @@ fn run(Cli { dir, command }: Cli, out: &mut Out) -> Result<Exit> {
         Command::Show(args) => commands::show::run(&project()?, args, out),
         Command::Approve(args) => commands::approve::run(&project()?, args, out),
         Command::Reject(args) => commands::reject::run(&project()?, args, out),
+        Command::Resolve(args) => commands::resolve::run(&project()?, args, out),
         Command::Amend(args) => commands::amend::run(&project()?, args, out),
         Command::Review => review::run(&project()?),
         Command::Undo(args) => commands::undo::run(&project()?, args, out),

@@ -138,8 +138,8 @@ pub fn conflict(path: &RelPath, id: &str) -> Error {
         "{id} is in conflict: {path} changed in the real tree after it was held"
     ))
     .hint(format_args!(
-        "nothing was overwritten; compare them with `holdfs diff {id}`, carry over what you want, \
-         then `holdfs reject {id}`"
+        "nothing was overwritten; compare them with `holdfs diff {id}`. `holdfs reject {id}` keeps \
+         the host's version, and `holdfs resolve {id}` lets the held edits win"
     ))
 }
 

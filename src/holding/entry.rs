@@ -48,7 +48,10 @@ pub struct Details {
     /// An inspector merges it with the real file, and the store has the content of `base`.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub merged: bool,
-    /// For the private lock of such a file: what the real tree had there when the lock was taken.
+    /// The host's later edits may be merged into it: the real file is no secret from its view.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub mergeable: bool,
+    /// For the private lock of a `merged` file: what the real tree had there when the lock was taken.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub guarded: Option<Box<Version>>,
     /// In a view that is not confined, the first name of a file that came here by a move. For one

@@ -26,7 +26,7 @@ use crate::content::{self, ReadAt, ReadFile, Readable};
 use crate::error::{Doing, Result};
 use crate::path::RelPath;
 use crate::tree::Tree;
-use crate::version::{Hash, Kind};
+use crate::version::{Hash, Kind, Version};
 
 /// A smaller file is read once, into memory.
 const SMALL: usize = 16 << 10;
@@ -86,6 +86,13 @@ impl Store {
         self.saving.note(hash);
         self.keep(copy, &hash)?;
         Ok((hash, size))
+    }
+
+    /// The content of a file's version, if the store has it whole and it is no larger than `limit`.
+    pub fn read(&self, version: Version, limit: u64) -> Option<Vec<u8>> {
+        let content = content::read_up_to(&self.get(&version.blake3).ok()?, limit).ok()??;
+        (version.kind == Kind::File && content::hash_bytes(&content) == version.blake3)
+            .then_some(content)
     }
 
     pub fn put_bytes(&self, bytes: &[u8]) -> io::Result<Hash> {

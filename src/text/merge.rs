@@ -1,47 +1,136 @@
-//! Merges two saves of a file that both began as the same text.
+//! Merges two versions of a file that both began as the same text.
 
-use similar::{MergeResolution, TextMerge};
+use std::ops::Range;
+
+use similar::{Algorithm, DiffTag, MergeResolution, TextMerge};
 
 use super::merge_json;
 
 /// No larger text is merged.
 pub const LIMIT: u64 = 1 << 20;
 
-/// The text with the edits of both saves. `None` if they contradict each other.
-pub fn saves(base: &[u8], earlier: &[u8], later: &[u8]) -> Option<Vec<u8>> {
-    if earlier == later || earlier == base {
-        return Some(later.into());
-    }
-    if later == base {
-        return Some(earlier.into());
-    }
-    let is_text = |text: &[u8]| text.len() as u64 <= LIMIT && !text.contains(&0);
-    if ![base, earlier, later].into_iter().all(is_text) {
-        return None;
-    }
-    by_lines(base, earlier, later).or_else(|| merge_json::by_keys(base, earlier, later))
+/// What becomes of lines that both the host and a view have edited.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Overlap {
+    Conflicts,
+    HeldWins,
 }
 
-fn by_lines(base: &[u8], earlier: &[u8], later: &[u8]) -> Option<Vec<u8>> {
-    let merge = TextMerge::from_lines(base, earlier, later);
+type Lines<'a> = [&'a [u8]];
+type Settle<'a> = dyn Fn(&Lines, &Lines, &Lines) -> Option<Vec<u8>> + 'a;
+
+/// Some lines of the base, and what one side has in their place.
+#[derive(PartialEq)]
+struct Hunk<'a> {
+    old: Range<usize>,
+    new: &'a Lines<'a>,
+}
+
+/// The text with the edits of two saves. `None` if they contradict each other.
+pub fn saves(base: &[u8], earlier: &[u8], later: &[u8]) -> Option<Vec<u8>> {
+    let settle = |base: &Lines, earlier: &Lines, later: &Lines| {
+        if goes_on_typing(base, earlier, later) {
+            return Some(later.concat());
+        }
+        side_by_side(base, earlier, later, Overlap::Conflicts)
+    };
+    by_lines(base, earlier, later, &settle).or_else(|| merge_json::by_keys(base, earlier, later))
+}
+
+/// The real text with the held edits. `None` if they conflict, or if any of the three is no text.
+pub fn with_host(base: &[u8], held: &[u8], real: &[u8], overlap: Overlap) -> Option<Vec<u8>> {
+    let merge = |overlap| {
+        by_lines(base, real, held, &|base, real, held| side_by_side(base, real, held, overlap))
+    };
+    merge(Overlap::Conflicts)
+        .or_else(|| merge_json::by_keys(base, held, real))
+        .or_else(|| (overlap == Overlap::HeldWins).then(|| merge(overlap))?)
+}
+
+/// Where edits of both overlap or meet, `settle` is asked with the lines of all three.
+fn by_lines(base: &[u8], first: &[u8], second: &[u8], settle: &Settle) -> Option<Vec<u8>> {
+    if first == second || first == base {
+        return Some(second.into());
+    }
+    if second == base {
+        return Some(first.into());
+    }
+    let is_text = |text: &[u8]| text.len() as u64 <= LIMIT && !text.contains(&0);
+    if ![base, first, second].into_iter().all(is_text) {
+        return None;
+    }
+    let merge = TextMerge::from_lines(base, first, second);
     let mut merged = Vec::new();
     for region in merge.regions() {
         let base = Vec::from_iter(region.base_range().filter_map(|at| merge.base_line(at)));
-        let earlier = Vec::from_iter(region.ours_range().filter_map(|at| merge.ours_line(at)));
-        let later = Vec::from_iter(region.theirs_range().filter_map(|at| merge.theirs_line(at)));
-        let lines = match region.resolution() {
-            MergeResolution::Ours => earlier,
-            MergeResolution::Conflict if !goes_on_typing(&base, &earlier, &later) => return None,
-            _ => later,
+        let first = Vec::from_iter(region.ours_range().filter_map(|at| merge.ours_line(at)));
+        let second = Vec::from_iter(region.theirs_range().filter_map(|at| merge.theirs_line(at)));
+        let text = match region.resolution() {
+            MergeResolution::Ours => first.concat(),
+            MergeResolution::Conflict => settle(&base, &first, &second)?,
+            _ => second.concat(),
         };
-        merged.extend(lines.concat());
+        append(&mut merged, &text)?;
     }
     Some(merged)
 }
 
+/// `None` if a last line with no end would run into one that the other side has added after it.
+fn append(merged: &mut Vec<u8>, text: &[u8]) -> Option<()> {
+    let has_ended = merged.last().is_none_or(|end| matches!(end, b'\n' | b'\r'));
+    (has_ended || text.is_empty()).then(|| merged.extend(text))
+}
+
+/// Merges edits to neighbouring lines, which a merge by regions takes for a conflict.
+fn side_by_side(base: &Lines, first: &Lines, second: &Lines, overlap: Overlap) -> Option<Vec<u8>> {
+    let (mut all, mut firsts) = (hunks(base, second), Vec::new());
+    for hunk in hunks(base, first) {
+        let near = all.partition_point(|other| other.old.end < hunk.old.start);
+        let near = all[near..].iter().take_while(|other| other.old.start <= hunk.old.end);
+        match near.into_iter().find(|other| overlaps(&hunk.old, &other.old)) {
+            None => firsts.push(hunk),
+            Some(other) if *other == hunk || overlap == Overlap::HeldWins => {}
+            Some(_) => return None,
+        }
+    }
+    all.extend(firsts);
+    all.sort_by_key(|hunk| hunk.old.start);
+    let (mut merged, mut next) = (Vec::new(), 0);
+    for Hunk { old, new } in all {
+        append(&mut merged, &[&base[next..old.start], new].concat().concat())?;
+        next = old.end;
+    }
+    append(&mut merged, &base[next..].concat()).map(|()| merged)
+}
+
+/// An insertion overlaps whatever it touches, since the other edit may have the same lines in it.
+fn overlaps(a: &Range<usize>, b: &Range<usize>) -> bool {
+    if a.is_empty() || b.is_empty() {
+        return a.start <= b.end && b.start <= a.end;
+    }
+    a.start < b.end && b.start < a.end
+}
+
+/// In order. Lines that are replaced one for one have a hunk each.
+fn hunks<'a>(base: &Lines, edited: &'a Lines<'a>) -> Vec<Hunk<'a>> {
+    let mut hunks = Vec::new();
+    for op in similar::capture_diff_slices(Algorithm::Myers, base, edited) {
+        match op.as_tag_tuple() {
+            (DiffTag::Equal, ..) => {}
+            (_, old, new) if old.len() == new.len() => {
+                hunks.extend(
+                    old.zip(new).map(|(at, to)| Hunk { old: at..at + 1, new: &edited[to..=to] }),
+                );
+            }
+            (_, old, new) => hunks.push(Hunk { old, new: &edited[new] }),
+        }
+    }
+    hunks
+}
+
 /// Whether the later lines come from the earlier ones by more typing or more deleting, as when an
 /// editor saves the same tab twice. They then have all of the earlier edit.
-fn goes_on_typing(base: &[&[u8]], earlier: &[&[u8]], later: &[&[u8]]) -> bool {
+fn goes_on_typing(base: &Lines, earlier: &Lines, later: &Lines) -> bool {
     let has_only_deleted = extends(base, earlier);
     if !has_only_deleted {
         return extends(later, earlier);
@@ -52,7 +141,7 @@ fn goes_on_typing(base: &[&[u8]], earlier: &[&[u8]], later: &[&[u8]]) -> bool {
 }
 
 /// Whether each line of `short` is found in `long`, in order, with at most one insertion.
-fn extends(long: &[&[u8]], short: &[&[u8]]) -> bool {
+fn extends(long: &Lines, short: &Lines) -> bool {
     let mut rest = long.iter();
     short.iter().all(|line| rest.any(|longer| is_one_insertion(line, longer)))
 }
@@ -80,6 +169,18 @@ mod tests {
         assert_eq!(merged("a\nb\nc\n", "A\nb\nc\n", "a\nb\nC\n").unwrap(), "A\nb\nC\n");
         assert_eq!(merged("a\r\nb\r\nc", "A\r\nb\r\nc", "a\r\nb\r\nC").unwrap(), "A\r\nb\r\nC");
         assert_eq!(saves(b"a\n\xe9\nc", b"A\n\xe9\nc", b"a\n\xe9\nC").unwrap(), b"A\n\xe9\nC");
+    }
+
+    #[test]
+    fn only_the_lines_that_both_have_edited_conflict() {
+        let with = |held: &str, real: &str, overlap| {
+            let merged = with_host(b"a\nb\nc\n", held.as_bytes(), real.as_bytes(), overlap)?;
+            String::from_utf8(merged).ok()
+        };
+        assert_eq!(with("A\nb\nc\n", "a\nB\n", Overlap::Conflicts).unwrap(), "A\nB\n");
+        assert_eq!(with("a\nheld\nc\n", "A\nB\nC\n", Overlap::Conflicts), None);
+        assert_eq!(with("a\nheld\nc\n", "A\nB\nC\n", Overlap::HeldWins).unwrap(), "A\nheld\nC\n");
+        assert_eq!(with("a\nx\nb\nc\n", "a\nx\nB\nc\n", Overlap::Conflicts), None);
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! Merges two saves of a JSON file key by key. Two settings that are each added at the end of an
+//! Merges two versions of a JSON file key by key. Two settings that are each added at the end of an
 //! object are on the same line, and still have nothing to do with each other.
 
 use std::collections::BTreeSet;

@@ -18,6 +18,7 @@ pub mod man;
 pub mod mount;
 pub mod reject;
 pub mod reload;
+pub mod resolve;
 pub mod restore;
 pub mod revoke;
 pub mod run;

@@ -48,7 +48,7 @@ fn help() -> Vec<Line> {
         ("a, then y", "approve"),
         ("A, then y", "approve, and save the rule that it shows"),
         ("r, then y", "reject; the content stays recoverable"),
-        ("c, then y", "in a conflict: set it against the host's version"),
+        ("c, then y", "in a conflict: let the held edits win, then read"),
         ("o", "go to another version of this; approving one rejects the others"),
         ("/", "search paths, rules, tools and programs; Esc ends the search"),
         ("f, t", "show all of a large change; show binary files as text"),
@@ -266,9 +266,7 @@ impl<'a> App<'a> {
             Action::Approve => (Request::Approve(ids), "approved"),
             Action::Always => (Request::ApproveAlways(ids), "approved, and saved a rule for"),
             Action::Reject => (Request::Reject(ids), "rejected"),
-            Action::Rebase => {
-                (Request::Rebase(ids), "approving now replaces the host's version of")
-            }
+            Action::Rebase => (Request::Rebase(ids), "read it again before you approve"),
         };
         let lands = matches!(action, Action::Approve | Action::Always);
         let decided = self.desk.decide(request).and_then(|()| {

@@ -96,9 +96,7 @@ fn notice(app: &App) -> Option<Line> {
             Action::Approve => format!("approve {}{rival}", change.id),
             Action::Always => format!("approve {} and save this{rival}", change.id),
             Action::Reject => format!("reject {}", change.id),
-            Action::Rebase => {
-                "set it against the host's version, which approving would then replace".into()
-            }
+            Action::Rebase => "let the held edits win where they conflict with the host's".into(),
         };
         let unread = action == Action::Approve && app.page.below() > 0;
         let line = Line::styled(Style::Bold, format_args!("{question}? [y/N] "));
@@ -115,7 +113,7 @@ fn notice(app: &App) -> Option<Line> {
         )),
         _ if chosen.is_some_and(|it| it.conflict()) => Some(Line::styled(
             Style::Red,
-            "in conflict: r keeps the host's version, c compares with it",
+            "in conflict: r keeps the host's version, c lets the held edits win",
         )),
         _ if chosen.is_some_and(|it| !it.alternatives.is_empty()) => {
             Some(Line::styled(Style::Yellow, "another version of this is held: o shows it"))

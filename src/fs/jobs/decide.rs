@@ -9,7 +9,7 @@ use super::job::Job;
 use super::land::{self, drop_entries};
 use super::select::{Naming, select};
 use super::settle::settle;
-use super::{git, tidy};
+use super::{git, host_edits, tidy};
 use crate::error::{Doing, Error, Result};
 use crate::fs::parts::{ClaimKind, Extent, Parts};
 use crate::fs::steps::changes::{INDEX_SLACK, changed};
@@ -20,6 +20,7 @@ use crate::holding::{Change, Edit, Entry, Pending, Shelved, Update};
 use crate::journal::{Event, Op, Process};
 use crate::path::RelPath;
 use crate::policy::Verdict;
+use crate::text::merge::Overlap;
 use crate::tree::Tree;
 use crate::version::{Kind, Side};
 
@@ -215,8 +216,9 @@ fn discard_in(job: &Job, side: Side, top: &RelPath, by: &Arc<Process>) -> io::Re
     record::outcome(&parts, &event, dropped).map(|()| count)
 }
 
-/// Makes the real tree's present versions the ones that these changes replace. Nothing lands: each
-/// gets a new id, and is approved or not as any other.
+/// Makes the real tree's present versions the ones that these changes replace. Of a text file, only
+/// the lines that both have edited stay as they are held. Nothing lands: each change gets a new id,
+/// and is approved or not as any other.
 pub fn rebase(job: &mut Job, ids: &[String]) -> Result<Vec<Result<Change>>> {
     let selected = select(job, ids, Naming::Unchanged)?;
     let rebase = |pending: &Pending| {
@@ -228,12 +230,18 @@ pub fn rebase(job: &mut Job, ids: &[String]) -> Result<Vec<Result<Change>>> {
 fn rebase_one(job: &Job, pending: &Pending) -> io::Result<()> {
     let (shared, mut updates) = (job.shared(), Vec::new());
     if let Some(edit) = pending.shelved() {
+        if host_edits::merge_shelved(job, edit, Overlap::HeldWins)? {
+            return Ok(());
+        }
         let (base, shelf) = (shared.tree.version(&edit.path)?, &mut job.lock().shelf);
         let rebased =
             shelf.iter().find(|one| one.is(edit)).map(|one| Shelved { base, ..one.clone() });
         return shelf.update(|one| one.is(edit), rebased);
     }
     for path in pending.parts.iter().filter(|part| part.conflict).map(|part| &part.path) {
+        if host_edits::merge_entry(job, pending.side, path, Overlap::HeldWins)? {
+            continue;
+        }
         let Some(mut entry) = job.lock().overlay(pending.side).own_entry(path).cloned() else {
             continue;
         };

@@ -9,6 +9,7 @@ mod decide;
 mod gc;
 mod git;
 mod git_memory;
+mod host_edits;
 mod job;
 mod land;
 mod live;

@@ -2,6 +2,7 @@
 
 use std::io;
 
+use super::host_edits;
 use super::job::Job;
 use crate::content::hash_file;
 use crate::fs::lock::Locked;
@@ -25,6 +26,9 @@ pub fn tidy(job: &mut Job) -> io::Result<()> {
         parts.pause();
         saves::finish(&mut parts, &path)?;
     }
+    drop(parts);
+    host_edits::merge_all(job);
+    let mut parts = job.lock();
     tidy_shelf(&mut parts)?;
     merged_paths(&parts).iter().for_each(|(path, _)| merge_at(&mut parts, path));
     for side in Side::ALL {

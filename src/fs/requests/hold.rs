@@ -13,6 +13,7 @@ use crate::fs::steps::merge::merger;
 use crate::holding::{Backing, Details, Entry, ObjectId, Update};
 use crate::path::RelPath;
 use crate::policy::{Builtin, Inspector, Verdict};
+use crate::text::merge;
 use crate::tree::Stat;
 use crate::version::{Kind, Shape, Side, Version};
 
@@ -98,6 +99,31 @@ fn base_for_lock(parts: &Parts, view: ViewId, lock: &Ruling) -> Option<Box<Versi
     save_base(parts, &path, inspector).ok()?.map(Box::new)
 }
 
+/// Returns whether the host's later edits may be merged into the file, and saves its base for that.
+fn prepare_merge(request: &Request, ruling: &Ruling, base: Option<Version>, id: ObjectId) -> bool {
+    let (view, path) = (request.view(), ruling.path());
+    let is_file = request.holding.object(id).is_ok_and(|object| object.shape.kind == Kind::File);
+    let stands_alone =
+        ruling.decision().tree().is_none() && merger(request, view, ruling).is_none();
+    if !ruling.is(Verdict::Hold) || !is_file || !stands_alone {
+        return false;
+    }
+    let around = request.judge.surroundings(&request.holding).doubting_the_index();
+    if request.side(view).is_confined()
+        && request.views[view].policy().secret(path, &around).is_some()
+    {
+        return false;
+    }
+    // If the host has changed the file already, the base is not saved, and that is a conflict.
+    base.is_none_or(|base| {
+        let save = |text: Vec<u8>| request.store.put_bytes(&text).ok();
+        let save_real = || request.tree.read(path, merge::LIMIT).ok().flatten().and_then(save);
+        base.kind == Kind::File
+            && base.size <= merge::LIMIT
+            && (request.store.has(&base.blake3, base.size) || save_real() == Some(base.blake3))
+    })
+}
+
 /// The updates that give a view `object` at a gated path, or a deletion.
 pub fn hold(
     request: &mut Request,
@@ -106,6 +132,7 @@ pub fn hold(
     object: Option<ObjectId>,
 ) -> io::Result<Vec<Update>> {
     let base = base_of(request, ruling)?;
+    let mergeable = object.is_some_and(|id| prepare_merge(request, ruling, base, id));
     let (overlay, path) = (request.overlay_of(caller.view), ruling.path());
     let (private, before) = (ruling.is(Verdict::Private), overlay.entry(path));
     // A private tree that the view has made is all its own, whatever the host builds there.
@@ -122,6 +149,7 @@ pub fn hold(
         process: (!private).then(|| caller.process.clone()),
         ancestry: (!private).then(|| caller.process.ancestry.clone()),
         merged: merger(request, caller.view, ruling).is_some(),
+        mergeable,
         guarded: object.and_then(|_| base_for_lock(request, caller.view, ruling)),
         moved_from: None,
         since: before.map_or_else(Details::now, |entry| entry.details.since),

@@ -6,7 +6,6 @@ use std::io;
 use super::changes::changed;
 use super::record;
 use super::redundant::drop_if_redundant;
-use crate::content::read_up_to;
 use crate::fs::parts::{Access, Parts, Ruling, ViewId};
 use crate::gate::{Content, Grounds, Merged, Mutation, Swap};
 use crate::holding::{Backing, Entry, ObjectId, Update};
@@ -165,16 +164,8 @@ impl Merging<'_> {
             },
         };
         let Some(version) = self.entry.details.base else { return Ok(Some((None, real))) };
-        let saved =
-            parts.store.get(&version.blake3).and_then(|file| read_up_to(&file, Inspector::LIMIT));
-        let is_base = |content: &Vec<u8>| {
-            version.kind == Kind::File && blake3::hash(content) == version.blake3
-        };
-        Ok(saved
-            .ok()
-            .flatten()
-            .filter(is_base)
-            .map(|content| (Some(Text { content, version }), real)))
+        let saved = parts.store.read(version, Inspector::LIMIT);
+        Ok(saved.map(|content| (Some(Text { content, version }), real)))
     }
 
     fn land(

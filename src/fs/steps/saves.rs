@@ -4,7 +4,7 @@
 use std::io;
 
 use super::changes::changed;
-use crate::content::{ContentChange, read_up_to};
+use crate::content::ContentChange;
 use crate::fs::parts::{Access, Earlier, Parts};
 use crate::holding::{Backing, Entry, ObjectId, Shelved, Update};
 use crate::journal::{Event, Op, Process};
@@ -88,7 +88,10 @@ fn merge_into(
     let Some(saved) = parts.holding.files().read(object, merge::LIMIT)? else { return Ok(()) };
     let (mut text, mut mode, mut left) = (saved.clone(), later.mode, Vec::new());
     for save in saves.iter().rev() {
-        let earlier = stored(parts, save.version).filter(|_| save.base == entry.details.base);
+        let earlier = parts
+            .store
+            .read(save.version, merge::LIMIT)
+            .filter(|_| save.base == entry.details.base);
         match earlier.and_then(|earlier| merge_texts(path, entry, &base, &earlier, &text)) {
             Some(merged) => (text, mode) = (merged, merge_modes(save, mode)),
             None => left.insert(0, save.clone()),
@@ -127,12 +130,8 @@ fn merge_modes(earlier: &Shelved, later: u32) -> u32 {
 fn base_text(parts: &Parts, path: &RelPath, base: Option<Version>) -> Option<Vec<u8>> {
     let Some(base) = base else { return Some(Vec::new()) };
     let real = parts.tree.read(path, merge::LIMIT).ok().flatten();
-    real.filter(|real| blake3::hash(real) == base.blake3).or_else(|| stored(parts, base))
-}
-
-fn stored(parts: &Parts, version: Version) -> Option<Vec<u8>> {
-    let text = read_up_to(&parts.store.get(&version.blake3).ok()?, merge::LIMIT).ok()??;
-    (version.kind == Kind::File && blake3::hash(&text) == version.blake3).then_some(text)
+    real.filter(|real| blake3::hash(real) == base.blake3)
+        .or_else(|| parts.store.read(base, merge::LIMIT))
 }
 
 /// Changes the held file in place and keeps its time, or the editor would take it for a new one.

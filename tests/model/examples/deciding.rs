@@ -23,12 +23,9 @@ fn id_depends_on_the_path_and_on_the_version_replaced() {
 
 #[test]
 fn conflict_with_the_host_overwrites_nothing_and_loses_nothing() {
-    for (setup, host_edit) in [
-        ("put .exrc old", "put .exrc new"),
-        ("put .exrc old", "chmod 600 .exrc"),
-        ("put .exrc old", "rm .exrc"),
-        ("", "put .exrc host"),
-    ] {
+    for (setup, host_edit) in
+        [("put .exrc old", "put .exrc new"), ("put .exrc old", "rm .exrc"), ("", "put .exrc host")]
+    {
         let project = Project::with(setup);
         project.agent("put .exrc agent");
         let shown = project.only_change().id;

@@ -3,6 +3,7 @@
 
 mod deciding;
 mod gate;
+mod host_edits;
 mod ide_view;
 mod inspectors;
 mod moves;

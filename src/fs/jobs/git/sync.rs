@@ -11,6 +11,7 @@ use std::time::Instant;
 use super::verdicts::CommitJudge;
 use super::{adopt, ending, proven, removal};
 use crate::fs::jobs::git_memory::Remembered;
+use crate::fs::jobs::host_edits;
 use crate::fs::jobs::job::Job;
 use crate::fs::jobs::live::Live;
 use crate::fs::parts::{ClaimKind, QUIET};
@@ -40,6 +41,8 @@ pub fn sync_if_due(job: &mut Job) -> Option<Instant> {
     drop(parts);
     if is_due {
         sync_all(job, if may_adopt { Adoption::Now } else { Adoption::Later });
+        // The agent's next commit must not undo what the host has just pulled.
+        host_edits::merge_all(job);
     }
     job.lock().git_timer.next_sync()
 }
