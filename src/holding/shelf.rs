@@ -28,6 +28,8 @@ pub struct Shelved {
     pub version: Version,
     pub rule: Arc<RuleInfo>,
     pub process: Option<Arc<Process>>,
+    /// An editor saved it, so its next save is merged with it. No other version is.
+    pub is_save: bool,
 }
 
 pub struct Shelf {
@@ -75,8 +77,11 @@ impl Shelf {
         self.versions.iter()
     }
 
-    pub fn at<'a>(&'a self, path: &'a RelPath) -> impl DoubleEndedIterator<Item = &'a Shelved> {
-        self.iter().filter(move |one| one.path == *path)
+    pub fn saves_of<'a>(
+        &'a self,
+        path: &'a RelPath,
+    ) -> impl DoubleEndedIterator<Item = &'a Shelved> {
+        self.iter().filter(move |one| one.is_save && one.path == *path)
     }
 
     /// Takes off the versions for which `goes` holds, and adds `new`. On an error nothing changes.

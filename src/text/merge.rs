@@ -1,6 +1,8 @@
 //! Merges two versions of a file that both began as the same text.
 
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
+use std::time::{Duration, Instant};
 
 use similar::{Algorithm, DiffTag, MergeResolution, TextMerge};
 
@@ -8,6 +10,9 @@ use super::merge_json;
 
 /// No larger text is merged.
 pub const LIMIT: u64 = 1 << 20;
+/// In lines of two texts together. Longer ones are merged only if comparing them ends in time.
+const ALWAYS_QUICK: usize = 4000;
+const TIME_LIMIT: Duration = Duration::from_millis(100);
 
 /// What becomes of lines that both the host and a view have edited.
 #[derive(Clone, Copy, PartialEq)]
@@ -34,7 +39,40 @@ pub fn saves(base: &[u8], earlier: &[u8], later: &[u8]) -> Option<Vec<u8>> {
         }
         side_by_side(base, earlier, later, Overlap::Conflicts)
     };
-    by_lines(base, earlier, later, &settle).or_else(|| merge_json::by_keys(base, earlier, later))
+    let merged = by_lines(base, earlier, later, &settle);
+    merged
+        .filter(|merged| !repeats_moved_lines(base, earlier, later, merged))
+        .or_else(|| merge_json::by_keys(base, earlier, later))
+}
+
+/// Whether the later save has all the earlier one's new lines in another place, as when they were
+/// moved in the same tab. The merge would then have them twice.
+fn repeats_moved_lines(base: &[u8], earlier: &[u8], later: &[u8], merged: &[u8]) -> bool {
+    let mut counts = HashMap::<&[u8], [usize; 4]>::new();
+    for (at, text) in [base, earlier, later, merged].into_iter().enumerate() {
+        for line in lines(text).into_iter().map(<[u8]>::trim_ascii).filter(|line| !line.is_empty())
+        {
+            counts.entry(line).or_default()[at] += 1;
+        }
+    }
+    let added = || counts.values().filter(|[base, earlier, ..]| earlier > base);
+    added().all(|[_, earlier, later, _]| later >= earlier)
+        && added().any(|[.., later, merged]| merged > later)
+}
+
+fn lines(text: &[u8]) -> Vec<&[u8]> {
+    text.split_inclusive(|byte| *byte == b'\n').collect()
+}
+
+/// Comparing two long and very unlike texts would keep the views waiting for seconds.
+fn is_quick_to_compare(base: &[u8], edited: &[u8]) -> bool {
+    let (base, edited) = (lines(base), lines(edited));
+    if base.len() + edited.len() <= ALWAYS_QUICK {
+        return true;
+    }
+    let deadline = Instant::now() + TIME_LIMIT;
+    similar::capture_diff_slices_deadline(Algorithm::Myers, &base, &edited, Some(deadline));
+    Instant::now() < deadline
 }
 
 /// The real text with the held edits. `None` if they conflict, or if any of the three is no text.
@@ -56,7 +94,9 @@ fn by_lines(base: &[u8], first: &[u8], second: &[u8], settle: &Settle) -> Option
         return Some(first.into());
     }
     let is_text = |text: &[u8]| text.len() as u64 <= LIMIT && !text.contains(&0);
-    if ![base, first, second].into_iter().all(is_text) {
+    if ![base, first, second].into_iter().all(is_text)
+        || ![first, second].into_iter().all(|edited| is_quick_to_compare(base, edited))
+    {
         return None;
     }
     let merge = TextMerge::from_lines(base, first, second);
@@ -132,12 +172,22 @@ fn hunks<'a>(base: &Lines, edited: &'a Lines<'a>) -> Vec<Hunk<'a>> {
 /// editor saves the same tab twice. They then have all of the earlier edit.
 fn goes_on_typing(base: &Lines, earlier: &Lines, later: &Lines) -> bool {
     let has_only_deleted = extends(base, earlier);
-    if !has_only_deleted {
-        return extends(later, earlier);
+    if has_only_deleted && extends(earlier, later) {
+        return true;
     }
     // More text may be the very text that the earlier save took out.
-    let has_it_back = extends(later, base) || earlier.len() < base.len();
-    extends(earlier, later) || !has_it_back && extends(later, earlier)
+    let [base_text, earlier_text, later_text] = [base, earlier, later].map(|lines| lines.concat());
+    let (had, kept) = (HashSet::<_>::from_iter(base), HashSet::<_>::from_iter(earlier));
+    let is_back =
+        |line: &&[u8]| had.contains(line) && !kept.contains(line) && !line.trim_ascii().is_empty();
+    let has_it_back = later.iter().any(is_back)
+        || common_start(&base_text, &later_text) > common_start(&base_text, &earlier_text)
+        || has_only_deleted && earlier.len() < base.len();
+    !has_it_back && extends(later, earlier)
+}
+
+fn common_start(a: &[u8], b: &[u8]) -> usize {
+    a.iter().zip(b).take_while(|(a, b)| a == b).count()
 }
 
 /// Whether each line of `short` is found in `long`, in order, with at most one insertion.
@@ -148,7 +198,7 @@ fn extends(long: &Lines, short: &Lines) -> bool {
 
 fn is_one_insertion(line: &[u8], longer: &[u8]) -> bool {
     let (line, longer) = (line.trim_ascii_end(), longer.trim_ascii_end());
-    let start = line.iter().zip(longer).take_while(|(a, b)| a == b).count();
+    let start = common_start(line, longer);
     longer[start..].ends_with(&line[start..])
 }
 
@@ -209,6 +259,10 @@ mod tests {
             ("x = 1\n", "x = 2\n", "x = 3\n"),
             ("a\nb\nc\n", "a\nc\n", "a\nbb\nc\n"),
             ("run --force\n", "run\n", "run --force --all\n"),
+            ("run --force --fast\n", "run\n", "run --force --slow\n"),
+            ("PORT=8080\n", "PORT=80\n", "PORT=8081\n"),
+            ("# Go.\nrm x\n", "# Go now.\n", "# Go now, please.\nrm x\n"),
+            ("a\nb\nc\n", "a\nmoved\nb\nc\n", "a\nb\nc\nmoved\n"),
             ("a\n\0\nc\n", "A\n\0\nc\n", "a\n\0\nC\n"),
         ] {
             assert_eq!(merged(base, earlier, later), None, "{earlier:?} {later:?}");

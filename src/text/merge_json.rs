@@ -1,12 +1,11 @@
 //! Merges two versions of a JSON file key by key. Two settings that are each added at the end of an
 //! object are on the same line, and still have nothing to do with each other.
 
-use std::collections::BTreeSet;
-
+use indexmap::IndexMap;
 use jsonc_parser::ParseOptions;
-use jsonc_parser::cst::{CstInputValue, CstNode, CstObject, CstRootNode};
+use jsonc_parser::cst::{CstInputValue, CstNode, CstObject, CstObjectProp, CstRootNode};
 
-/// In bytes. Finding a key takes as long as its object is.
+/// In bytes. Adding or removing a key takes as long as its object is.
 const LIMIT: usize = 64 << 10;
 const BOM: &str = "\u{feff}";
 
@@ -49,31 +48,33 @@ fn comments(mut nodes: Vec<CstNode>) -> Vec<String> {
     found
 }
 
-/// `None` if a key is there twice.
-fn keys(object: &CstObject) -> Option<Vec<String>> {
-    let keys: Option<Vec<_>> = object.properties().iter().map(|key| key.decoded_name()).collect();
-    keys.filter(|keys| BTreeSet::from_iter(keys).len() == keys.len())
+/// In their order. `None` if a key is there twice.
+fn properties(object: &CstObject) -> Option<IndexMap<String, CstObjectProp>> {
+    let (all, mut by_key) = (object.properties(), IndexMap::new());
+    let is_new = |one: CstObjectProp| Some(by_key.insert(one.decoded_name()?, one).is_none());
+    all.into_iter().map(is_new).all(|is_new| is_new == Some(true)).then_some(by_key)
 }
 
 /// Makes the edits in `later` that lead from `base` to `earlier`.
 fn apply(base: Option<&CstObject>, earlier: &CstObject, later: &CstObject) -> Option<()> {
-    keys(later)?;
-    let removed = base.map_or(Some(Vec::new()), keys)?.into_iter();
-    for key in keys(earlier)?.into_iter().chain(removed.filter(|key| earlier.get(key).is_none())) {
-        let nodes = [base, Some(earlier), Some(later)].map(|object| object?.get(&key)?.value());
+    let all =
+        [base.map_or(Some(IndexMap::new()), properties)?, properties(earlier)?, properties(later)?];
+    let removed = all[0].keys().filter(|key| !all[1].contains_key(*key));
+    for key in all[1].keys().chain(removed) {
+        let nodes = all.each_ref().map(|object| object.get(key)?.value());
         let [in_base, in_earlier, in_later] =
             nodes.each_ref().map(|node| node.as_ref().map(CstNode::to_serde_value));
         if in_earlier == in_base || in_earlier == in_later {
             continue;
         }
         let objects = nodes.each_ref().map(|node| node.as_ref()?.as_object());
-        match (&objects, &nodes[1], later.get(&key)) {
+        match (&objects, &nodes[1], all[2].get(key).cloned()) {
             ([base, Some(earlier), Some(later)], ..) if base.is_some() || in_base.is_none() => {
                 apply(base.as_ref(), earlier, later)?;
             }
             _ if in_later != in_base => return None,
             (_, Some(value), Some(property)) => property.set_value(copy(value)?),
-            (_, Some(value), None) => drop(later.append(&key, copy(value)?)),
+            (_, Some(value), None) => drop(later.append(key, copy(value)?)),
             (_, None, property) => property?.remove(),
         }
     }
@@ -86,12 +87,9 @@ fn copy(node: &CstNode) -> Option<CstInputValue> {
         return None;
     }
     if let Some(object) = node.as_object() {
-        let pair = |key: String| Some((key.clone(), copy(&object.get(&key)?.value()?)?));
-        return keys(&object)?
-            .into_iter()
-            .map(pair)
-            .collect::<Option<_>>()
-            .map(CstInputValue::Object);
+        let pair = |(key, one): (String, CstObjectProp)| Some((key, copy(&one.value()?)?));
+        let pairs = properties(&object)?.into_iter().map(pair);
+        return pairs.collect::<Option<_>>().map(CstInputValue::Object);
     }
     if let Some(array) = node.as_array() {
         return array.elements().iter().map(copy).collect::<Option<_>>().map(CstInputValue::Array);

@@ -66,7 +66,7 @@ fn mount_makes_a_mount_point_and_prints_it_alone() {
     outcome.says(project.real.root.to_str().unwrap());
     let view = project.dir(&outcome.stdout);
     assert!(Path::new(&outcome.stdout).is_absolute() && project.is_mounted(&outcome.stdout));
-    assert_eq!(view.sh("put .exrc text; denied cat .exrc; cat notes.md"), "text");
+    assert_eq!(view.sh("put .exrc held; cat .exrc notes.md"), "text");
 }
 
 #[test]

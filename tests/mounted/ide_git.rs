@@ -253,6 +253,16 @@ fn pull_over_a_held_save_fails_and_keeps_it() {
 }
 
 #[test]
+fn pull_of_a_file_that_the_person_has_made_too_keeps_both() {
+    let team = Team::new();
+    team.ide.sh("put deploy.sh mine");
+    team.colleague_pushes("put deploy.sh theirs");
+    team.ide.sh(&format!("{PULL}; stat -f ."));
+    let diff = team.project.real.sh("holdfs diff");
+    assert!(diff.contains("+mine") && diff.contains("+theirs"), "{diff}");
+}
+
+#[test]
 fn autostash_keeps_both_edits() {
     let team = Team::new();
     team.approve_an_edit();

@@ -198,3 +198,22 @@ fn a_key_that_is_typed_into_the_agents_dotenv_file_stays_a_secret() {
     project.real.sh(&format!("holdfs approve {mine}"));
     assert_eq!(project.real.read(".env"), "KEY=made-up");
 }
+
+#[test]
+fn a_key_that_is_typed_into_a_hidden_file_stays_a_secret_after_the_run() {
+    let project =
+        Project::with("holdfs run --hide creds.yml -- sh -c 'echo fill-me-in > creds.yml'");
+    let first = project.only_change().id;
+    project.real.sh(&format!("echo made-up | holdfs amend {first} creds.yml"));
+    assert_eq!(project.real.sh("holdfs run --hide creds.yml -- cat creds.yml"), "fill-me-in");
+}
+
+#[test]
+fn a_restored_version_is_not_merged_into_the_next_save() {
+    let project = Project::with(LINES);
+    project.agent().sh("sed -i s/a/A/ .exrc");
+    let rejected = hash("A\nb\nc");
+    project.real.sh(&format!("holdfs reject --all --yes; holdfs restore .exrc {rejected}"));
+    save(&project.ide(), "sed -i s/c/C/ .exrc");
+    assert_eq!(versions(&project), ["A\nb\nc", "a\nb\nC"]);
+}

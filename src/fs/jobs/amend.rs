@@ -13,7 +13,7 @@ use crate::fs::steps::changes::changed;
 use crate::holding::{Edit, Shelved, Update};
 use crate::journal::{Event, Op, Process};
 use crate::path::RelPath;
-use crate::policy::{Builtin, Policy, RuleInfo, Verdict};
+use crate::policy::{Builtin, Policy, RuleInfo, Verdict, is_secret_rule};
 use crate::tree::Blueprint;
 use crate::version::{Kind, Side, Version};
 
@@ -36,11 +36,20 @@ pub fn amend(
     let parts = job.lock();
     let around = parts.judge.surroundings(&parts.holding).doubting_the_index();
     // What is in the agent's layer is no secret from it, and the person may have typed in a key.
-    let would_tell = held.view.is_confined() && policy.secret(path, &around).is_some();
+    let policies = Vec::from_iter(parts.views.iter().map(|view| &**view.policy()).chain([policy]));
+    let is_secret = is_secret_rule(&held.rule.id)
+        || policies.iter().any(|one| one.secret(path, &around).is_some());
+    let would_tell = held.view.is_confined() && is_secret;
     drop(parts);
     let rule = held.rule.clone();
-    let new =
-        Shelved { path: path.clone(), base: held.old, version, rule, process: Some(by.clone()) };
+    let new = Shelved {
+        path: path.clone(),
+        base: held.old,
+        version,
+        rule,
+        process: Some(by.clone()),
+        is_save: false,
+    };
     record(job, Op::Write, &new, "amended")?;
     if held.shelved || would_tell {
         job.lock().shelf.update(|one| held.shelved && one.is(held), [new])
@@ -101,7 +110,14 @@ pub fn restore(
             Error::new(format_args!("{path} is a directory now")).hint("move it away first")
         );
     }
-    let old = Shelved { path: path.clone(), base, version, rule, process: Some(by.clone()) };
+    let old = Shelved {
+        path: path.clone(),
+        base,
+        version,
+        rule,
+        process: Some(by.clone()),
+        is_save: false,
+    };
     record(job, Op::Undo, &old, "an earlier version")?;
     job.lock().shelf.update(|_| false, [old]).doing("update the holding area")?;
     id_of(job, path, version)

@@ -86,7 +86,14 @@ mod tests {
         let earlier = |text: &str| {
             let (version, rule) =
                 (Version::of(Shape::FILE, text.as_bytes()), RuleInfo::builtin(Builtin::Unknown));
-            let save = Shelved { path: path.clone(), base: None, version, rule, process: None };
+            let save = Shelved {
+                path: path.clone(),
+                base: None,
+                version,
+                rule,
+                process: None,
+                is_save: true,
+            };
             Earlier { save, replaced_by: Arc::default() }
         };
         let mut overwritten = Overwritten::new(clock.clone());

@@ -57,7 +57,9 @@ fn before_removal(
     let Some((entry, object)) = held_save(request, path) else { return Ok(()) };
     // Any other new file may be a temporary one, whose next use has nothing to do with this one.
     let is_backed_up = new_name.is_some_and(|name| name.as_bytes().starts_with(path.as_bytes()));
-    if entry.details.base.is_none() && !is_backed_up
+    // Git takes a person's new file for an ignored one, and checks another out over it.
+    let is_checked_out_over = caller.process.is_git() && !is_git(entry.details.process.as_deref());
+    if entry.details.base.is_none() && !is_backed_up && !is_checked_out_over
         || request.holding.stat(object)?.stored() > LARGE_FILE
     {
         return Ok(());
@@ -102,11 +104,17 @@ fn keep(
     let could_read_it = !request.overlay(Side::PERSON).must_not_read(Backing::Held(object));
     // Git writes whole versions from its commits, and has the earlier one there too.
     let is_checkout =
-        is_git(details.process.as_deref()) && is_git(Some(&caller.process)) && !path.is_in_git();
+        is_git(details.process.as_deref()) && caller.process.is_git() && !path.is_in_git();
     if could_read_it || is_checkout {
         return Ok(None);
     }
-    let save =
-        Shelved { path: path.clone(), base: details.base, version, rule, process: details.process };
+    let save = Shelved {
+        path: path.clone(),
+        base: details.base,
+        version,
+        rule,
+        process: details.process,
+        is_save: true,
+    };
     Ok(Some(Earlier { save, replaced_by: caller.process.clone() }))
 }

@@ -23,7 +23,8 @@ pub fn is_git(process: Option<&Process>) -> bool {
 
 /// Whether what `side` has at `path` must stay in the queue for the sake of another save.
 pub fn has_other_saves(parts: &Parts, side: Side, path: &RelPath) -> bool {
-    side == Side::PERSON && (parts.overwritten.has(path) || parts.shelf.at(path).next().is_some())
+    side == Side::PERSON
+        && (parts.overwritten.has(path) || parts.shelf.saves_of(path).next().is_some())
 }
 
 /// A save of `path` may be complete. While it has a writer or a claim, this does nothing.
@@ -36,7 +37,7 @@ pub fn finish(parts: &mut Parts, path: &RelPath) -> io::Result<()> {
     if is_being_written || parts.claims.block(path, Access::Tidy) {
         return Ok(());
     }
-    let shelved = Vec::from_iter(parts.shelf.at(path).cloned());
+    let shelved = Vec::from_iter(parts.shelf.saves_of(path).cloned());
     let overwritten = parts.overwritten.take(path);
     let mut left = shelved.clone();
     left.extend(overwritten.iter().map(|earlier| earlier.save.clone()));
@@ -48,7 +49,7 @@ pub fn finish(parts: &mut Parts, path: &RelPath) -> io::Result<()> {
     let versions = |saves: &[Shelved]| Vec::from_iter(saves.iter().map(|save| save.version));
     if versions(&left) != versions(&shelved) {
         left.drain(..left.len().saturating_sub(MOST_SHELVED.max(shelved.len())));
-        parts.shelf.update(|one| one.path == *path, left)?;
+        parts.shelf.update(|one| one.is_save && one.path == *path, left)?;
         parts.epoch.advance();
     }
     merged
@@ -63,7 +64,7 @@ fn note_writer(
 ) -> io::Result<()> {
     let Some(Earlier { save, replaced_by }) = earlier else { return Ok(()) };
     let process =
-        if is_git(Some(replaced_by)) { save.process.clone() } else { Some(replaced_by.clone()) };
+        if replaced_by.is_git() { save.process.clone() } else { Some(replaced_by.clone()) };
     if process == entry.details.process {
         return Ok(());
     }

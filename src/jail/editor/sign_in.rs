@@ -17,7 +17,7 @@ const COOKIE: &str = "holdfs-editor-";
 /// The start of the address that has the secret.
 const WITH_SECRET: &str = "/?secret=";
 
-/// What guards one port of a jail. The secret lasts for one run, and never enters the jail.
+/// What guards one port of a jail. The secret lasts for one run, and is not passed into the jail.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct SignIn {
     /// In the jail.
