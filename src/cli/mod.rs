@@ -26,6 +26,7 @@ mod remote_helper;
 mod render;
 mod review;
 mod run_list;
+mod run_name;
 mod select;
 mod services;
 mod show;

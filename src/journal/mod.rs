@@ -4,6 +4,7 @@
 pub mod checkpoint;
 mod coverage;
 mod ends;
+mod jails;
 mod kept;
 pub mod line;
 mod masked;
@@ -23,6 +24,7 @@ mod writer;
 
 pub use coverage::{Coverage, Gap, Signed};
 pub use ends::{id, last, last_event};
+pub use jails::Jails;
 pub use kept::Kept;
 pub use line::{Head, MAX_LINE, Record, check as check_line};
 pub use notary::Notary;

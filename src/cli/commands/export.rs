@@ -12,6 +12,7 @@ use crate::cli::Exit;
 use crate::cli::output::{self, Line, Out};
 use crate::cli::progress::{self, Progress};
 use crate::cli::render::{count, size};
+use crate::cli::run_name::RunName;
 use crate::daemon::{Request, Status};
 use crate::error::{Doing, Error, Result};
 use crate::evidence::{self, Exported, Wish};
@@ -24,9 +25,9 @@ use crate::signing::{Signer, fingerprint};
 pub struct Args {
     /// Where to write the bundle, a tar archive
     file: PathBuf,
-    /// The run, by its number in `holdfs log --runs` [default: the last]
+    /// The run, by its number in `holdfs log --runs`, or `last` [default: the last of any kind]
     #[arg(long)]
-    run: Option<u64>,
+    run: Option<RunName>,
     /// Replace FILE if it exists
     #[arg(long)]
     force: bool,
@@ -41,6 +42,7 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
         return Err(Error::new(format_args!("{} has had no run", show(&project.root)))
             .hint("begin one with `holdfs run`, or name another project with `-C DIR`"));
     }
+    let run = RunName::number_of(run, project)?;
     let (dir, temp) = prepare(project, &file, force)?;
     let signer = Signer::load()?;
     signer.probe()?;

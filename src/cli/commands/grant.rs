@@ -3,6 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 
 use crate::cli::output::{Line, Out, Style};
+use crate::cli::run_name::RunName;
 use crate::cli::services::Lookup;
 use crate::cli::targets::Targets;
 use crate::cli::{Exit, amounts, progress, render};
@@ -21,22 +22,23 @@ pub struct Args {
     /// Expire after this long, such as 90s, 30m or 1h30m [default: when the run ends]
     #[arg(long = "for", value_name = "TIME", value_parser = duration)]
     duration: Option<SignedDuration>,
-    /// Only this run, by its number in `status` [default: every jail and agent view]
+    /// Only this run, by its number in `status`, or `last` [default: every jail and agent view]
     #[arg(long, value_name = "N")]
-    run: Option<u64>,
+    run: Option<RunName>,
     /// Also keep the grant for every later run in this project; no jail need be running
     #[arg(long, conflicts_with = "duration")]
     save: bool,
 }
 
 pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
+    let run = RunName::number_of(args.run, project)?;
     let until = args.duration.map(|duration| Timestamp::now() + duration);
     let named = args.targets.resolve(project)?;
     let items = args.save.then(|| named.items_to_save(project)).transpose()?;
     let Some(items) = items else {
-        return grant(project, args.run, named.targets()?, until, out).map(|()| Exit::Done);
+        return grant(project, run, named.targets()?, until, out).map(|()| Exit::Done);
     };
-    grant(project, args.run, named.targets_in_use(project)?, None, out)?;
+    grant(project, run, named.targets_in_use(project)?, None, out)?;
     progress::call::<()>(project, &Request::Profile(Edit::Save(items.clone())))?;
     for item in items {
         out.line(Line::styled(Style::Green, "saved ").plain(format_args!("{item} for later runs")));

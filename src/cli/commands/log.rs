@@ -14,6 +14,7 @@ use crate::cli::filter::{Filter, OfProcess, OfRun};
 use crate::cli::output::{self, Out};
 use crate::cli::paths::Paths;
 use crate::cli::run_list::RunList;
+use crate::cli::run_name::RunName;
 use crate::cli::{Exit, render};
 use crate::error::{Error, Result};
 use crate::journal::{Event, Op, Reader, Record};
@@ -26,9 +27,9 @@ const FOLLOW_INTERVAL: Timespec = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
 pub struct Args {
     /// Only the records of this path and what is beneath it
     path: Option<PathBuf>,
-    /// Only this run, by its number in --runs, and the decisions on what it held
-    #[arg(long, value_name = "N")]
-    run: Option<u64>,
+    /// Only this run, by its number in --runs or `last`, and the decisions on what it held
+    #[arg(long, value_name = "RUN")]
+    run: Option<RunName>,
     /// Only this process, by its pid or its program's name or path
     #[arg(long, value_name = "NAME|PID", value_parser = NonEmptyStringValueParser::new())]
     process: Option<String>,
@@ -66,6 +67,7 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
     if since.zip(until).is_some_and(|(since, until)| since.first > until.last) {
         return Err(Error::new("--since is later than --until").hint("swap them"));
     }
+    let run = RunName::number_of(run, project)?;
     let reads = reads || path.is_some() || process.is_some();
     let mut filter = Filter {
         within: path.map(|path| Paths::new(project)?.relative(&path)).transpose()?,

@@ -1,6 +1,7 @@
 //! `holdfs revoke`
 
 use crate::cli::output::{self, Line, Out, Style};
+use crate::cli::run_name::RunName;
 use crate::cli::targets::Targets;
 use crate::cli::{Exit, progress};
 use crate::daemon::{Request, Revoked, Target};
@@ -12,9 +13,9 @@ use crate::project::Project;
 pub struct Args {
     #[command(flatten)]
     targets: Targets,
-    /// Only this run, by its number in `status` [default: every jail and agent view]
+    /// Only this run, by its number in `status`, or `last` [default: every jail and agent view]
     #[arg(long, value_name = "N")]
-    run: Option<u64>,
+    run: Option<RunName>,
     /// Also remove it from what `grant --save` has kept; no jail need be running
     #[arg(long)]
     save: bool,
@@ -22,14 +23,15 @@ pub struct Args {
 
 /// It succeeds only if the jails had each target, and now have none of it.
 pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
+    let run = RunName::number_of(args.run, project)?;
     let named = args.targets.resolve(project)?.without_symlinks()?;
     if !args.save {
         let targets = named.targets()?;
-        let is_revoked = revoke(project, args.run, &targets, Missing::Fails, out)?;
+        let is_revoked = revoke(project, run, &targets, Missing::Fails, out)?;
         return Ok(Exit::refused_if(!is_revoked));
     }
     let in_use = named.targets_in_use(project)?;
-    let is_revoked = in_use.is_empty() || revoke(project, args.run, &in_use, Missing::IsFine, out)?;
+    let is_revoked = in_use.is_empty() || revoke(project, run, &in_use, Missing::IsFine, out)?;
     let is_unsaved = unsave(project, named.items(), out)?;
     Ok(Exit::refused_if(!(is_unsaved && is_revoked)))
 }
