@@ -43,4 +43,5 @@ pub mod text;
 pub mod tree;
 pub mod user_environment;
 pub mod version;
+pub mod work;
 pub mod written;

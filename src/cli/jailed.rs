@@ -22,6 +22,7 @@ use crate::jail::{
     self, Bounds, Console, Ended, HostRule, Plan, Presets, Recording, Secrets, Served, Wanted,
 };
 use crate::mask::{self, SHORTEST, Variable};
+use crate::path::RelPath;
 use crate::profile::{Item, UserSetup};
 use crate::project::Project;
 use crate::references::Outside;
@@ -214,7 +215,13 @@ impl<'a> Prepared<'a> {
         let hosts = summary.refused_hosts.iter().map(|host| Refusal::host(host, None, false));
         let secrets =
             Refusal::secrets(&summary.refused_secrets, &summary.stood_in, |path| paths.typed(path));
-        render::closing(&mut Out::stderr(), &summary, &hosts.chain(secrets).collect::<Vec<_>>());
+        let exists = |path: &RelPath| project.root.join(path.as_os_str()).exists();
+        render::closing(
+            &mut Out::stderr(),
+            &summary,
+            &Vec::from_iter(hosts.chain(secrets)),
+            &exists,
+        );
         render::resume(&mut Out::stderr(), &Vec::from_iter(std::env::args_os()), &command, &resume);
         summary
             .state_full

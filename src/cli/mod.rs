@@ -18,6 +18,7 @@ mod jailed;
 mod logger;
 mod other_names;
 mod output;
+mod patch;
 mod paths;
 mod policy_args;
 mod preset_name;
@@ -33,6 +34,7 @@ mod show;
 mod signing_helper;
 mod start;
 mod targets;
+mod work;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -72,7 +74,7 @@ enum Command {
     Unmount(commands::unmount::Args),
     /// List the held changes, most urgent first
     Status(commands::status::Args),
-    /// Show what a held change would do, which tool would run it, and when
+    /// Show what a held change would do and when it would run, or all that a run changed
     Diff(commands::diff::Args),
     /// Write the bytes of one held file, or of the real one, for an editor or a script
     Show(commands::show::Args),

@@ -1,5 +1,6 @@
 //! Shows on a terminal that a long request is still at work.
 
+use std::cell::RefCell;
 use std::io::{self, IsTerminal};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
@@ -88,5 +89,32 @@ impl Progress {
             self.bar = Some(bar.with_finish(ProgressFinish::AndClear));
         }
         self.bar.iter().for_each(|bar| bar.set_position(self.done));
+    }
+}
+
+/// Shows each stage of reading a run's evidence.
+#[derive(Default)]
+pub struct Bar {
+    stage: RefCell<Option<Progress>>,
+    is_hidden: bool,
+}
+
+impl Bar {
+    pub fn hidden() -> Self {
+        Self { is_hidden: true, ..Self::default() }
+    }
+}
+
+impl crate::evidence::Progress for Bar {
+    fn begin(&self, what: &'static str, total: Option<u64>) {
+        self.stage.replace((!self.is_hidden).then(|| Progress::new(what, total)));
+    }
+
+    fn advance(&self, steps: u64) {
+        self.stage.borrow_mut().iter_mut().for_each(|stage| stage.advance(steps));
+    }
+
+    fn end(&self) {
+        self.stage.take();
     }
 }

@@ -1,13 +1,16 @@
 //! The runs that the journal has, for `log --runs`.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
 
+use crate::holding::Change;
 use crate::journal::{Op, Record};
 use crate::path::RelPath;
 use crate::policy::Verdict;
+use crate::tree::Tree;
 use crate::version::Side;
+use crate::work::{Accounts, File, Standing};
 
 #[derive(Default, Serialize)]
 pub struct Listed {
@@ -23,60 +26,69 @@ pub struct Listed {
     pub view: Option<Side>,
     /// An undo's.
     pub undoes: Option<u64>,
-    /// How many paths it wrote with these verdicts, and how many of its requests were refused.
+    /// How many files it changed with no approval, and how many of its files were held, whatever
+    /// has become of them since.
     pub passed: usize,
     pub held: usize,
+    /// How many of its requests were refused.
     pub refused: usize,
+    /// What an undo restored or put into the queue.
     #[serde(skip)]
-    paths: HashSet<(RelPath, bool)>,
+    undone: HashMap<RelPath, Verdict>,
 }
 
 #[derive(Default)]
-pub struct RunList(pub BTreeMap<u64, Listed>, FirstJails);
-
-/// The number that people know a jails' view by.
-type FirstJails = BTreeMap<u64, u64>;
+pub struct RunList {
+    runs: BTreeMap<u64, Listed>,
+    /// The number that people know a jails' view by.
+    first_jails: BTreeMap<u64, u64>,
+    accounts: Accounts,
+}
 
 impl RunList {
-    pub fn note(&mut self, Record { seq, time, event, .. }: Record) {
+    pub fn note(&mut self, record: Record) {
+        let number = self.accounts.take(&record);
+        let Record { seq, time, event, .. } = record;
         if event.op == Op::Start || event.run == Some(seq) {
             if event.op == Op::Start {
                 // The view that jails share is no run of its own.
-                let first = event.run.filter(|view| self.0.remove(view).is_some());
-                self.1.extend(first.map(|view| (view, seq)));
+                let first = event.run.filter(|view| self.runs.remove(view).is_some());
+                self.first_jails.extend(first.map(|view| (view, seq)));
             }
             let (command, recording) = (event.command.clone(), event.recording.clone());
-            let undoes = event.undoes.map(|run| self.1.get(&run).copied().unwrap_or(run));
+            let undoes = event.undoes.map(|run| self.first_jails.get(&run).copied().unwrap_or(run));
             let (view, began) = (event.view, time.clone());
-            self.0.insert(
+            self.runs.insert(
                 seq,
                 Listed { run: seq, began, command, recording, view, undoes, ..Listed::default() },
             );
         }
-        // A record of the shared view with no jailed process counts for the last running jail.
-        let last_jail = || self.0.values().rfind(|it| it.command.is_some() && it.ended.is_none());
-        let number =
-            (event.jail.or(event.run.filter(|it| self.0.contains_key(it)))).or_else(|| {
-                last_jail().map(|it| it.run).filter(|it| event.run.is_some_and(|run| run < *it))
-            });
-        let Some(run) = number.and_then(|it| self.0.get_mut(&it)) else { return };
+        let Some(run) = number.and_then(|number| self.runs.get_mut(&number)) else { return };
         match (event.op, event.verdict, event.path) {
-            (Op::End | Op::Unmount, ..) => {
-                (run.ended, run.status, run.paths) = (Some(time), event.status, HashSet::new());
-            }
+            (Op::Unmount, ..) if run.command.is_some() => {}
+            (Op::End | Op::Unmount, ..) => (run.ended, run.status) = (Some(time), event.status),
             (Op::Refuse, ..) | (_, Some(Verdict::Deny), _) => run.refused += 1,
-            (Op::Read, ..) => {}
-            (_, Some(verdict @ (Verdict::Pass | Verdict::Hold)), Some(path)) => {
-                // A temporary name does not count.
-                if let Some(from) = event.from.filter(|_| event.op == Op::Rename) {
-                    run.held -= usize::from(run.paths.remove(&(from.clone(), true)));
-                    run.passed -= usize::from(run.paths.remove(&(from, false)));
-                }
-                let is_held = verdict == Verdict::Hold;
-                let count = if is_held { &mut run.held } else { &mut run.passed };
-                *count += usize::from(run.paths.insert((path, is_held)));
-            }
+            (Op::Undo, Some(verdict), Some(path)) => _ = run.undone.insert(path, verdict),
             _ => {}
         }
+    }
+
+    /// In order. `tree` is `None` if the project has been removed.
+    pub fn finish(self, tree: Option<&Tree>, queue: &[Change]) -> Vec<Listed> {
+        let was_held =
+            |file: &&File| file.steps.iter().any(|step| step.standing != Standing::Landed);
+        let count = |mut run: Listed| {
+            let undone = |wanted| run.undone.values().filter(|verdict| **verdict == wanted).count();
+            (run.passed, run.held) = match self.accounts.so_far(run.run) {
+                Some(account) => {
+                    let files = account.finish(tree, queue).files;
+                    let landed = files.iter().filter(|file| file.has(Standing::Landed));
+                    (landed.count(), files.iter().filter(was_held).count())
+                }
+                None => (undone(Verdict::Pass), undone(Verdict::Hold)),
+            };
+            run
+        };
+        self.runs.into_values().map(count).collect()
     }
 }

@@ -262,10 +262,10 @@ pub struct Begun {
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct RunSummary {
-    /// Paths that the view changed in the real tree during the run.
-    pub landed_count: usize,
-    /// The first few of them.
-    pub landed: Vec<RelPath>,
+    /// What the jail changed. `None` from an older daemon, or if the journal cannot be read.
+    #[serde(default)]
+    pub work: Option<crate::work::Summary>,
+    /// The whole queue.
     pub held: Vec<Change>,
     pub refused_hosts: Vec<RefusedHost>,
     /// Why a company's proxy did not carry the latest connections that failed there.

@@ -12,13 +12,16 @@ use super::archive::{Member, Writer};
 use super::description;
 use super::secrets::{LONGEST_QUOTE, Secrets};
 use crate::content::ReadFile;
-use crate::content::{Packed, is_sparse_digest, sparse_digest};
+use crate::content::{Packed, hash_bytes, is_sparse_digest, read_up_to, sparse_digest};
+use crate::holding::{self, Change};
 use crate::journal::{Event, Op};
 use crate::path::RelPath;
 use crate::policy::Verdict;
+use crate::project::Project;
 use crate::store::Store;
 use crate::tree::Tree;
 use crate::version::{Hash, Kind};
+use crate::work::{FileEdit, Work};
 
 /// How many of the paths that had some content are tried in the real tree.
 const PATHS_TRIED: usize = 4;
@@ -146,6 +149,32 @@ impl<'a> Wanted<'a> {
         }
     }
 
+    /// Adds the content of the run's changes in the queue, and what no record of the run has under
+    /// the name that it has in the run's work.
+    pub fn add_work<'q>(
+        &mut self,
+        project: &Project,
+        work: &Work,
+        held: impl Iterator<Item = &'q Change>,
+    ) {
+        for edit in held.flat_map(|change| &change.edits) {
+            let object = edit.object.map(|id| holding::object_path(project, id));
+            for (version, object) in [(edit.old, None), (edit.new, object)] {
+                if let Some(version) = version.filter(|version| !version.is_dir()) {
+                    self.add(version.blake3, &edit.path, version.size, object);
+                }
+            }
+        }
+        // A move of a directory takes files to where no record names them.
+        for FileEdit { path, new, .. } in &work.landed {
+            new.hash().into_iter().for_each(|hash| self.add(hash, path, 0, None));
+        }
+    }
+
+    pub fn forget_earlier_values(&mut self) {
+        self.wants.values_mut().for_each(|want| want.had_value = false);
+    }
+
     /// The bytes to copy. Those of sparse content are not known beforehand, and are left out.
     pub fn size(&self) -> u64 {
         let dense = self.wants.iter().filter(|(hash, _)| !is_sparse_digest(hash));
@@ -194,18 +223,60 @@ impl Sources<'_> {
     pub fn copy_all(&self, wanted: Wanted, to: &mut Writer, list: &mut Contents) -> io::Result<()> {
         for (hash, want) in wanted.wants {
             let name = description::content(&hash);
-            let found = match () {
-                // An empty file gives nothing away, whatever else was once empty.
-                _ if hash == blake3::hash(b"") => Ok(to.add_bytes(&name, b"")?),
-                _ if want.secret.is_some() => Err(Why::Secret),
-                _ if self.sensitive.contains(&hash) => Err(Why::PassedValue),
-                _ if want.had_value => Err(Why::HadValue),
-                _ if self.unsearched => Err(Why::Unsearched),
-                _ => self.find(&name, hash, &want, to)?,
+            let found = match self.objection(hash, &want) {
+                _ if is_empty(hash) => Ok(to.add_bytes(&name, b"")?),
+                Some(why) => Err(why),
+                None => self.find(&name, hash, &want, to)?,
             };
             list.note(name, want.secret.or(want.paths.into_iter().next()), found);
         }
         Ok(())
+    }
+
+    /// Why content must be left out, as far as that is known without reading it.
+    fn objection(&self, hash: Hash, want: &Want) -> Option<Why> {
+        match () {
+            _ if want.secret.is_some() => Some(Why::Secret),
+            _ if self.sensitive.contains(&hash) => Some(Why::PassedValue),
+            _ if want.had_value => Some(Why::HadValue),
+            _ => self.unsearched.then_some(Why::Unsearched),
+        }
+    }
+
+    /// What a bundle would have of this content. `None` if it is larger than `limit`.
+    pub fn read(&self, wanted: &Wanted, hash: Hash, limit: u64) -> Result<Option<Vec<u8>>, Why> {
+        if is_empty(hash) {
+            return Ok(Some(Vec::new()));
+        }
+        let want = wanted.wants.get(&hash).ok_or(Why::Gone)?;
+        self.objection(hash, want).map_or(Ok(()), Err)?;
+        let stored = self.store.get(&hash).ok().map(Candidate::File);
+        let missing = if stored.is_some() { Why::Altered } else { Why::Gone };
+        for candidate in stored.into_iter().chain(self.unstored(want)) {
+            let content = match candidate {
+                Candidate::Link(target) => target,
+                Candidate::File(file) => match read_up_to(&file, limit) {
+                    Ok(Some(content)) => content,
+                    Ok(None) => return Ok(None),
+                    Err(_) => continue,
+                },
+            };
+            if hash_bytes(&content) == hash {
+                return if self.secrets.are_quoted(&content) {
+                    Err(Why::QuotesSecret)
+                } else {
+                    Ok(Some(content))
+                };
+            }
+        }
+        Err(missing)
+    }
+
+    /// The held and real files that may have some content.
+    fn unstored(&self, want: &Want) -> impl Iterator<Item = Candidate> {
+        let held = want.object.iter().filter_map(|object| std::fs::File::open(object).ok());
+        let real = want.paths.iter().filter_map(|path| self.open_real(path, want.size));
+        held.map(|file| Candidate::File(file.into())).chain(real)
     }
 
     /// From the store, the holding area or the real tree, whichever has it.
@@ -214,12 +285,7 @@ impl Sources<'_> {
         if !matches!(stored, Err(Why::Gone | Why::Altered)) {
             return Ok(stored);
         }
-        let held = want
-            .object
-            .iter()
-            .filter_map(|object| std::fs::File::open(object).ok().map(ReadFile::from));
-        let real = want.paths.iter().filter_map(|path| self.open_real(path, want.size));
-        for candidate in held.map(Candidate::File).chain(real) {
+        for candidate in self.unstored(want) {
             let found = match candidate {
                 Candidate::File(file) => self.copy_file(name, hash, &file, to)?,
                 Candidate::Link(target) => self.copy(name, Some(hash), &target[..], to)?,
@@ -298,6 +364,11 @@ impl Sources<'_> {
         to.retract();
         Ok(Err(why))
     }
+}
+
+/// An empty file gives nothing away, whatever else was once empty.
+fn is_empty(hash: Hash) -> bool {
+    hash == blake3::hash(b"")
 }
 
 pub type Found = Result<Member, Why>;

@@ -1,13 +1,12 @@
 //! Puts a run's bundle together.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek};
 
 use jiff::Timestamp;
 
 use super::archive::Writer;
-use super::changes::{FileEdit, State};
 use super::content::{Contents, Sources, Wanted, Why};
 use super::description::{self, Description, Stretch, Waiting, attachment};
 use super::records::{self, Chain};
@@ -18,7 +17,7 @@ use super::transcript::Transcript;
 use super::{Progress, manifest};
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
-use crate::holding::{self, Change};
+use crate::holding::Change;
 use crate::journal::{self, Op};
 use crate::policy::Verdict;
 use crate::project::Project;
@@ -26,6 +25,7 @@ use crate::signing::{self, Signer};
 use crate::store::Store;
 use crate::text::count;
 use crate::tree::Tree;
+use crate::work::{self, State};
 
 const WRITING: &str = "write the bundle";
 
@@ -57,10 +57,12 @@ pub fn export(project: &Project, wish: &Wish, file: &File) -> Result<Exported> {
         Ok(())
     };
     let records = journal::verify(&journal, step).map_err(refused)?.records;
-    let mut story = Story::read(&journal, wish.run, records, progress)?;
-    let queue = Vec::from_iter(wish.queue.iter().filter(|it| story.changes.still_held(it)));
-    let withdrawn = story.changes.withdrawn(&story.passed);
     let tree = Tree::new(&project.root).ok();
+    let now = (tree.as_ref(), wish.queue);
+    let mut story = Story::read(&journal, wish.run, now, Some(records), progress)?;
+    let held: HashSet<_> = story.work.held_ids().collect();
+    let queue = Vec::from_iter(wish.queue.iter().filter(|change| held.contains(&*change.id)));
+    let withdrawn = story.work.changes.withdrawn(&story.work.passed);
     let secrets = Secrets::new(tree.as_ref(), story.secrets(Verdict::Pass))?;
 
     let (checkpoints, covered) = records::checkpoints(&journal, &(story.mount.seq..=story.last))?;
@@ -191,25 +193,14 @@ fn want_changes(
     queue: &[&Change],
     wanted: &mut Wanted,
 ) {
-    for edit in queue.iter().flat_map(|it| &it.edits) {
-        let object = edit.object.map(|id| holding::object_path(project, id));
-        for (version, object) in [(edit.old, None), (edit.new, object)] {
-            if let Some(version) = version.filter(|it| !it.is_dir()) {
-                wanted.add(version.blake3, &edit.path, version.size, object);
-            }
-        }
-    }
-    // A move of a directory takes files to where no record names them.
-    for FileEdit { path, new, .. } in &story.landed {
-        new.hash().into_iter().for_each(|hash| wanted.add(hash, path, 0, None));
-    }
+    wanted.add_work(project, &story.work, queue.iter().copied());
     let began = story.mount.moment();
     // What was rejected before a jail's end had its real file searched by nobody.
     let unsearched = story.with_variables().next().map_or(0, |_| story.last_own.0);
-    let is_wanted = |it: &&mut super::changes::Change| {
+    let is_wanted = |it: &&mut work::Change| {
         it.was(Op::Reject) && it.decision().is_some_and(|it| it.seq > unsearched)
     };
-    for edit in story.changes.list.iter_mut().filter(is_wanted).flat_map(|it| &mut it.edits) {
+    for edit in story.work.changes.list.iter_mut().filter(is_wanted).flat_map(|it| &mut it.edits) {
         let untouched =
             |tree: &&Tree| matches!(tree.stat(&edit.path), Ok(Some(it)) if it.ctime < began);
         if let Some(Ok(Some(old))) = tree.filter(untouched).map(|tree| tree.version(&edit.path)) {

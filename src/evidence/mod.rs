@@ -2,13 +2,12 @@
 //! `docs/evidence.md` specifies the bytes.
 
 mod archive;
-mod changes;
 mod content;
 mod description;
 mod export;
-mod landed;
 mod manifest;
 mod records;
+mod recount;
 mod report;
 mod secrets;
 mod story;
@@ -17,10 +16,13 @@ mod tests;
 mod transcript;
 mod verify;
 
+pub use content::Why;
 pub use export::{Exported, Wish, export};
+pub use recount::Recount;
 pub use verify::{Checked, verify};
 
 pub trait Progress {
     fn begin(&self, what: &'static str, total: Option<u64>);
     fn advance(&self, steps: u64);
+    fn end(&self);
 }

@@ -1,19 +1,19 @@
 //! Finds a run in the journal, and gathers what its records say.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::ops::RangeInclusive;
 use std::path::Path;
 
 use super::Progress;
-use super::changes::{Changes, FileEdit};
-use super::landed::Landed;
 use crate::error::{Error, Result};
 use crate::gate::GIT_RULE;
+use crate::holding;
 use crate::journal::{Event, Op, Reader, Record};
 use crate::path::RelPath;
 use crate::policy::Verdict;
 use crate::text;
+use crate::tree::Tree;
 use crate::version::{Hash, Side};
+use crate::work::{Accounts, Work};
 
 /// How much of a process's command line is kept to name it by.
 const COMMAND_KEPT: usize = 160;
@@ -35,8 +35,6 @@ pub struct Story {
     /// The `seq` of the last record that belongs to it, and that of the last that it made itself.
     pub last: u64,
     pub last_own: (u64, String),
-    /// The records of no run, or of an undo, that belong to it.
-    adopted: Vec<RangeInclusive<u64>>,
     /// Its records of jails, grants, rules, secrets, hints, git and undos: all but the many.
     pub facts: Vec<Record>,
     pub hosts: BTreeMap<String, Host>,
@@ -44,10 +42,9 @@ pub struct Story {
     pub reads: BTreeMap<RelPath, u64>,
     /// The start of each process's command line, by its `id`.
     pub commands: HashMap<u64, String>,
-    pub changes: Changes,
-    pub landed: Vec<FileEdit>,
-    /// All that it put into the real tree with no approval, even for a moment.
-    pub passed: HashSet<Hash>,
+    /// What the whole view changed, and what each of its jails did, in order.
+    pub work: Work,
+    pub jails: Vec<Work>,
     /// The content that any run found a passed value in.
     pub sensitive: HashSet<Hash>,
     /// Where earlier runs left such content.
@@ -71,7 +68,7 @@ fn find(journal: &Path, wanted: Option<u64>, progress: &dyn Progress) -> Result<
     })?;
     found.ok_or_else(|| match wanted {
         Some(number) if is_undo => Error::new(format_args!("{number} is an undo"))
-            .hint("export the run that it undid; that bundle has it"),
+            .hint("give the run that it undid; `holdfs log --run N` lists what an undo did"),
         Some(number) => Error::new(format_args!("there is no run {number}"))
             .hint("`holdfs log --runs` lists them"),
         None => Error::new("the journal has no run").hint("begin one with `holdfs run`"),
@@ -79,33 +76,61 @@ fn find(journal: &Path, wanted: Option<u64>, progress: &dyn Progress) -> Result<
 }
 
 impl Story {
+    /// `tree` is `None` if the project has been removed.
     pub fn read(
         journal: &Path,
         wanted: Option<u64>,
-        records: u64,
+        (tree, queue): (Option<&Tree>, &[holding::Change]),
+        records: Option<u64>,
         progress: &dyn Progress,
     ) -> Result<Self> {
-        progress.begin("records searched", Some(records));
+        progress.begin("records searched", records);
         let (number, mount) = find(journal, wanted, progress)?;
-        progress.begin("records read", Some(records));
-        let (mut teller, mut sensitive) = (None::<Teller>, HashSet::new());
-        let mut had_values = HashSet::new();
+        progress.begin("records read", records);
+        let (mut teller, mut accounts) = (Teller::default(), Accounts::of_view(mount));
+        let (mut sensitive, mut had_values) = (HashSet::new(), HashSet::new());
         Reader::new(journal).each(|record| {
             progress.advance(1);
             sensitive
                 .extend(record.event.content_hash().filter(|_| record.event.op == Op::Sensitive));
-            match &mut teller {
-                Some(teller) => teller.take(record),
-                None if record.seq == mount => teller = Some(Teller::new(number, record)),
+            accounts.take(&record);
+            match accounts.get(mount) {
+                Some(_) if record.event.run == Some(mount) => teller.take_own(record),
+                Some(account) if account.has_just_adopted(record.seq) => teller.take(record),
+                Some(_) => {}
                 None => {
                     let Event { op, path, from, .. } = record.event;
-                    let is_moved = from.is_some_and(|it| had_values.contains(&it));
+                    let is_moved = from.is_some_and(|from| had_values.contains(&from));
                     had_values.extend(path.filter(|_| op == Op::Sensitive || is_moved));
                 }
             }
         })?;
+        let work_of = |number| Some(accounts.so_far(number)?.finish(tree, queue));
+        let Teller { mount: first, unmount, last_own, facts, hosts, reads, commands } = teller;
         let missing = || Error::new(format_args!("the journal lacks record {mount}"));
-        Ok(Self { sensitive, had_values, ..teller.ok_or_else(missing)?.finish() })
+        let (mount, work) = first.zip(work_of(mount)).ok_or_else(missing)?;
+        let starts = facts.iter().filter(|record| record.event.op == Op::Start);
+        Ok(Self {
+            number,
+            side: mount.event.view.unwrap_or(Side::Agent),
+            last: work.adopted.last().map_or(0, |last| *last.end()).max(last_own.0),
+            jails: starts.filter_map(|start| work_of(start.seq)).collect(),
+            mount,
+            unmount,
+            last_own,
+            facts,
+            hosts,
+            reads,
+            commands,
+            work,
+            sensitive,
+            had_values,
+        })
+    }
+
+    /// The work of the jail or view that was asked for.
+    pub fn own_work(&self) -> &Work {
+        self.jails.iter().find(|jail| jail.number == self.number).unwrap_or(&self.work)
     }
 
     /// Whether it [owns](Self::owns) the record, or that is of no run and came while this was on.
@@ -115,8 +140,9 @@ impl Story {
 
     /// Whether the record is the run's, a decision on one of its changes, or an undo of it.
     pub fn owns(&self, Record { seq, event, .. }: &Record) -> bool {
-        let at = self.adopted.partition_point(|it| it.end() < seq);
-        event.run == Some(self.mount.seq) || self.adopted.get(at).is_some_and(|it| it.contains(seq))
+        let at = self.work.adopted.partition_point(|it| it.end() < seq);
+        event.run == Some(self.mount.seq)
+            || self.work.adopted.get(at).is_some_and(|it| it.contains(seq))
     }
 
     pub fn all(&self, op: Op) -> impl Iterator<Item = &Record> {
@@ -150,126 +176,46 @@ impl Story {
     }
 }
 
+/// Gathers the parts of a [`Story`] that have the same names.
+#[derive(Default)]
 struct Teller {
-    story: Story,
-    landed: Landed,
-    /// An intent counts once the next record has not said that it failed.
-    intent: Option<Record>,
-    /// The records so far of one decision.
-    decision: Vec<Record>,
+    mount: Option<Record>,
+    unmount: Option<Record>,
+    last_own: (u64, String),
+    facts: Vec<Record>,
+    hosts: BTreeMap<String, Host>,
+    reads: BTreeMap<RelPath, u64>,
+    commands: HashMap<u64, String>,
 }
 
 impl Teller {
-    fn new(number: u64, mount: Record) -> Self {
-        let side = mount.event.view.unwrap_or(Side::Agent);
-        let story = Story {
-            number,
-            side,
-            unmount: None,
-            last: mount.seq,
-            last_own: (mount.seq, mount.time.clone()),
-            adopted: Vec::new(),
-            facts: Vec::new(),
-            hosts: BTreeMap::new(),
-            reads: BTreeMap::new(),
-            commands: HashMap::new(),
-            changes: Changes::new(side),
-            landed: Vec::new(),
-            passed: HashSet::new(),
-            sensitive: HashSet::new(),
-            had_values: HashSet::new(),
-            mount,
-        };
-        Self { story, landed: Landed::default(), intent: None, decision: Vec::new() }
+    fn take_own(&mut self, record: Record) {
+        self.last_own = (record.seq, record.time.clone());
+        self.take(record);
     }
 
     fn take(&mut self, record: Record) {
-        let event = &record.event;
-        let (run, failed) = (self.story.mount.seq, event.op == Op::Failed);
-        self.intent.take_if(|it| failed && it.event.path == event.path);
-        self.apply_intent();
-        let is_same = |it: &Record| (it.event.op, &it.event.change) == (event.op, &event.change);
-        if self.decision.last().is_some_and(|it| !is_same(it)) {
-            let is_of_it = failed && event.change == self.decision[0].event.change;
-            self.close_decision(event.detail.clone().filter(|_| is_of_it));
-        }
-        let follows = self.story.adopted.last().is_some_and(|it| it.end() + 1 == record.seq);
-        match event.op {
-            Op::Approve | Op::Reject if event.change.is_some() => self.decision.push(record),
-            _ if event.run == Some(run) => {
-                self.story.last = record.seq;
-                self.story.last_own = (record.seq, record.time.clone());
-                self.own(record);
-            }
-            _ if event.undoes == Some(run) => self.adopt(record),
-            Op::Land if self.story.changes.owns(event) => self.adopt(record),
-            // What an approval leads to: its commits land, it fails, or it becomes a rule.
-            Op::Land | Op::Failed | Op::Rule if follows && event.run.is_none() => {
-                self.adopt(record)
-            }
-            _ => self.story.changes.add_foreign(event),
-        }
-    }
-
-    fn adopt(&mut self, record: Record) {
-        self.story.adopted.push(record.seq..=record.seq);
-        self.story.last = record.seq;
-        self.own(record);
-    }
-
-    fn own(&mut self, record: Record) {
-        let (story, Event { op, verdict, path, host, .. }) = (&mut self.story, &record.event);
+        let Event { op, verdict, path, host, .. } = &record.event;
         if let (Op::Connect | Op::Refuse | Op::Failed, Some(host)) = (op, host) {
             let new = || Host { first: record.seq, ..Host::default() };
-            let host = story.hosts.entry(host.clone()).or_insert_with(new);
+            let host = self.hosts.entry(host.clone()).or_insert_with(new);
             host.connections += usize::from(*op == Op::Connect);
             host.refusals += usize::from(*op == Op::Refuse);
             host.failures += usize::from(*op == Op::Failed);
         }
         match op {
-            Op::Unmount => story.unmount = Some(record),
-            Op::Seen => _ = path.clone().map(|it| story.reads.entry(it).or_insert(record.seq)),
+            Op::Mount => self.mount = Some(record),
+            Op::Unmount => self.unmount = Some(record),
+            Op::Seen => _ = path.clone().map(|path| self.reads.entry(path).or_insert(record.seq)),
             Op::Process => {
                 let whole = text::command(record.event.command.as_deref().unwrap_or_default());
-                story.commands.insert(record.seq, text::start_of(&whole, COMMAND_KEPT));
+                self.commands.insert(record.seq, text::start_of(&whole, COMMAND_KEPT));
             }
-            Op::Connect | Op::Refuse | Op::Failed => {}
-            Op::Land if record.event.rule.as_deref() == Some(GIT_RULE) => story.facts.push(record),
-            Op::Read | Op::Undo => story.facts.push(record),
-            _ if verdict.is_none() => story.facts.push(record),
-            _ => self.intent = Some(record),
+            Op::Connect | Op::Refuse | Op::Failed | Op::Kept => {}
+            Op::Land if record.event.rule.as_deref() == Some(GIT_RULE) => self.facts.push(record),
+            Op::Read | Op::Undo => self.facts.push(record),
+            _ if verdict.is_none() => self.facts.push(record),
+            _ => {}
         }
-    }
-
-    fn apply_intent(&mut self) {
-        let Some(record) = self.intent.take() else { return };
-        let event = &record.event;
-        self.story.changes.add(&record);
-        if event.verdict == Some(Verdict::Pass) {
-            self.story.passed.extend(event.content_hash());
-            self.landed.add(&record);
-        }
-        if let (Op::Land, Some(path)) = (event.op, &event.path) {
-            self.story.changes.forget(path);
-        }
-    }
-
-    fn close_decision(&mut self, failure: Option<String>) {
-        let records = std::mem::take(&mut self.decision);
-        if let (Some(first), Some(last)) = (records.first(), records.last())
-            && self.story.changes.decided(&records, failure)
-        {
-            // The record of the command that decided comes just before.
-            let command = first.event.process.as_ref().and_then(|it| it.id);
-            let start = command.filter(|id| id + 1 == first.seq).unwrap_or(first.seq);
-            self.story.adopted.push(start..=last.seq);
-            self.story.last = last.seq;
-        }
-    }
-
-    fn finish(mut self) -> Story {
-        self.apply_intent();
-        self.close_decision(None);
-        Story { landed: self.landed.finish(), ..self.story }
     }
 }

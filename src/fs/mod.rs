@@ -15,6 +15,7 @@
 pub mod background;
 mod file_system;
 pub mod jobs;
+mod keeping;
 pub mod listing;
 mod lock;
 mod parts;
@@ -24,6 +25,7 @@ mod steps;
 mod view_handle;
 
 pub use file_system::FileSystem;
+pub use keeping::keep_work;
 pub use parts::{
     Attr, Caller, CatchUp, Clock, Echo, Explanation, Gone, Listed, LockOwner, NoNotifier, NodeId,
     Notice, Notifier, Opened, ROOT, SecretGrants, SecretsAskedFor, SystemClock, ViewId, WatchEvent,

@@ -61,13 +61,6 @@ impl ViewHandle {
         self.with(|view| view.secrets.is_granted(path))
     }
 
-    /// The paths outside `.git` that the view has changed in the real tree since the record `seq`.
-    pub fn landed_since(&self, seq: u64) -> Vec<RelPath> {
-        let mut paths = self.with(|view| view.written.landed_since(seq));
-        paths.sort();
-        paths
-    }
-
     /// Its kernel has shown that it forgets a missing name when it is told to.
     pub fn allow_absence(&self) {
         self.with(|view| view.notices.allow_absence());

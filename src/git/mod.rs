@@ -27,6 +27,7 @@ mod objects;
 mod pack;
 mod pack_writer;
 mod past;
+pub mod patch;
 mod precedent;
 mod progress;
 mod push;

@@ -111,6 +111,8 @@ impl<'a> Link<'a> {
             "recording" => Some(Content::Recording(self.recording?, new()?)),
             // These replace nothing, and save nothing, if the host has changed the path too.
             "approve" | "land" => None,
+            // A run's work is kept only within limits.
+            "kept" => None,
             _ => self.old.filter(|old| old.size > 0).map(|old| Content::Stored(old.blake3)),
         }
     }

@@ -94,6 +94,8 @@ pub enum Op {
     Recording,
     /// The content with this hash has the value of a variable that was passed to a jail.
     Sensitive,
+    /// What a run leaves at a path as it ends, where its other records do not say.
+    Kept,
 }
 
 /// Where a rule file comes from.

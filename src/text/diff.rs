@@ -3,7 +3,7 @@
 
 use std::time::{Duration, Instant};
 
-use similar::{Algorithm, DiffTag};
+use similar::{Algorithm, DiffOp, DiffTag};
 
 use super::count;
 use super::escape::is_hidden;
@@ -60,11 +60,55 @@ fn split(text: &[u8]) -> Vec<&[u8]> {
     text.split_inclusive(|&b| b == b'\n').collect()
 }
 
+fn hunks(old: &[&[u8]], new: &[&[u8]]) -> Vec<Vec<DiffOp>> {
+    let deadline = Some(Instant::now() + TIME_LIMIT);
+    let ops = similar::capture_diff_slices_deadline(Algorithm::Myers, old, new, deadline);
+    similar::group_diff_ops(ops, CONTEXT)
+}
+
+/// How many lines are added, and how many removed.
+pub fn count_lines(old: &[u8], new: &[u8]) -> (usize, usize) {
+    let ops = hunks(&split(old), &split(new)).concat();
+    let changes = || ops.iter().filter(|op| op.tag() != DiffTag::Equal);
+    (changes().map(|op| op.new_range().len()).sum(), changes().map(|op| op.old_range().len()).sum())
+}
+
+/// The hunks with every byte as it is, for a program that applies them.
+pub fn unified(old: &[u8], new: &[u8]) -> Vec<u8> {
+    let (old, new, mut text) = (split(old), split(new), Vec::new());
+    for hunk in hunks(&old, &new) {
+        // A hunk with no context before it is at the start of both files.
+        let (old_start, new_start) = match hunk[0] {
+            DiffOp::Equal { old_index, new_index, .. } => (old_index, new_index),
+            _ => (0, 0),
+        };
+        let range =
+            |start: usize, lines: usize| format!("{},{lines}", start + usize::from(lines > 0));
+        let before = range(old_start, hunk.iter().map(|op| op.old_range().len()).sum());
+        let after = range(new_start, hunk.iter().map(|op| op.new_range().len()).sum());
+        text.extend(format!("@@ -{before} +{after} @@\n").bytes());
+        for (tag, removed, added) in hunk.iter().map(|op| op.as_tag_tuple()) {
+            let parts = match tag {
+                DiffTag::Equal => [(b' ', &new[added]), (b' ', &[][..])],
+                _ => [(b'-', &old[removed]), (b'+', &new[added])],
+            };
+            for (sign, line) in
+                parts.iter().flat_map(|(sign, lines)| lines.iter().map(move |line| (*sign, *line)))
+            {
+                text.push(sign);
+                text.extend(line);
+                if !line.ends_with(b"\n") {
+                    text.extend(b"\n\\ No newline at end of file\n");
+                }
+            }
+        }
+    }
+    text
+}
+
 pub fn diff(old: &[u8], new: &[u8], to: &mut Sink) {
     let (old, new) = (split(old), split(new));
-    let deadline = Some(Instant::now() + TIME_LIMIT);
-    let ops = similar::capture_diff_slices_deadline(Algorithm::Myers, &old, &new, deadline);
-    for hunk in similar::group_diff_ops(ops, CONTEXT) {
+    for hunk in hunks(&old, &new) {
         to(Row::Hunk(similar::udiff::UnifiedHunkHeader::new(&hunk).to_string()));
         for (tag, removed, added) in hunk.iter().map(|op| op.as_tag_tuple()) {
             if tag == DiffTag::Equal {

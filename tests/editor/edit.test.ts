@@ -130,7 +130,7 @@ scenario('holdfs edit', async (host, step) => {
       assert.match(data.read('User/settings.json'), /"workbench.statusBar.visible": false/);
     });
     await job.end();
-    assert.match(job.output, /1 change held/);
+    assert.match(job.output, /1 held/);
     assert.doesNotMatch(job.output, /refused/);
 
     project.sh('rm seen.md');

@@ -63,6 +63,7 @@ fn a_bundle_has_a_run_its_content_and_the_later_decisions_on_it() {
         "approved",
         "rejected:",
         "waiting",
+        "passing",
         "withdrawn",
     ] {
         assert!(has_content(&project, line), "{line}");
@@ -70,7 +71,7 @@ fn a_bundle_has_a_run_its_content_and_the_later_decisions_on_it() {
     project
         .scratch
         .sh("not grep -r -e 'earlier run' -e 'earlier held' -e 'the host wrote' out/content");
-    assert_eq!(left_out(&project), ["brief.md gone", "lost.md gone"]);
+    assert_eq!(left_out(&project), ["brief.md gone"]);
     let text = report(&project);
     shows(
         &text,
@@ -79,7 +80,7 @@ fn a_bundle_has_a_run_its_content_and_the_later_decisions_on_it() {
             "modified notes.md",
             "- old notes+ new notes",
             "deleted gone.md",
-            "moved a → b",
+            "moved a/stay.md → b/stay.md",
             "added b/new.md",
             "a person approved: .exrc",
             "a person rejected: Makefile",
@@ -94,7 +95,7 @@ fn a_bundle_has_a_run_its_content_and_the_later_decisions_on_it() {
             "writable mount",
             "Built in",
             "cover every record",
-            "5paths changed unasked",
+            "5files applied",
         ],
     );
     assert!(!text.contains("justfile") && !text.contains("added brief.md"), "{text}");

@@ -23,7 +23,7 @@ fn the_project_is_the_agent_view_and_the_summary_says_what_became_of_each_write(
     let script = "holdfs run -- sh -ec 'echo new > src/a.rs; echo x > .exrc; pwd; exit 3'";
     let outcome = project.real.exits(3, script);
     assert_eq!(outcome.stdout, project.real.root.to_str().unwrap());
-    outcome.says("network  none").says("landed   src/a.rs").says(".exrc").says("holdfs diff");
+    outcome.says("network  none").says("changed  src/a.rs").says(".exrc").says("holdfs diff");
     assert_eq!(project.real.read("src/a.rs"), "new");
     assert!(!project.real.has(".exrc"));
 }

@@ -35,7 +35,7 @@ fn ctrl_c_ends_the_command_and_the_loop_around_it_unless_it_is_caught() {
     let project = Project::with("");
     let mut terminal = Terminal::open(&project);
     terminal.enter(&format!("for n in 1 2; do holdfs run -- {ECHO}; done")).shows("ready-1");
-    terminal.keys("\x03").shows("0 paths landed").shows(PROMPT);
+    terminal.keys("\x03").shows("changed no files").shows(PROMPT);
     assert_eq!(terminal.sh("echo $?"), "130\r\n");
 
     terminal.enter(r#"holdfs run -- sh -c 'trap "exit 5" INT; echo ready-$((1)); read line'"#);
@@ -53,7 +53,7 @@ fn ctrl_z_gives_the_users_shell_back_and_fg_resumes() {
     // In the background it stops again as soon as it reads.
     terminal.enter("set -b; bg").shows("Stopped");
     terminal.enter("fg").shows("done'\r\n").enter("a").shows("got-a");
-    terminal.keys("\x04").shows("0 paths landed").shows(PROMPT);
+    terminal.keys("\x04").shows("changed no files").shows(PROMPT);
     assert_eq!(terminal.sh("echo $?"), "0\r\n");
 }
 

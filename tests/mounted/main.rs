@@ -83,6 +83,7 @@ mod remotes;
 mod review;
 #[cfg(feature = "real-tools")]
 mod revoking_while_busy;
+mod run_work;
 mod runs_at_once;
 mod secrets;
 mod signatures;

@@ -1,6 +1,5 @@
 //! `holdfs export`
 
-use std::cell::RefCell;
 use std::fs::File;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -10,7 +9,7 @@ use tempfile::NamedTempFile;
 use crate::bytes::show;
 use crate::cli::Exit;
 use crate::cli::output::{self, Line, Out};
-use crate::cli::progress::{self, Progress};
+use crate::cli::progress::{self, Bar};
 use crate::cli::render::{count, size};
 use crate::cli::run_name::RunName;
 use crate::daemon::{Request, Status};
@@ -114,17 +113,4 @@ fn keep(temp: NamedTempFile, dir: &Path, file: &Path, force: bool) -> Result<()>
         kept => kept.doing(&what)?,
     }
     File::open(dir).and_then(|dir| dir.sync_all()).doing(&what)
-}
-
-#[derive(Default)]
-struct Bar(RefCell<Option<Progress>>);
-
-impl evidence::Progress for Bar {
-    fn begin(&self, what: &'static str, total: Option<u64>) {
-        self.0.replace(Some(Progress::new(what, total)));
-    }
-
-    fn advance(&self, steps: u64) {
-        self.0.borrow_mut().iter_mut().for_each(|it| it.advance(steps));
-    }
 }

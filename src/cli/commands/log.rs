@@ -15,11 +15,13 @@ use crate::cli::output::{self, Out};
 use crate::cli::paths::Paths;
 use crate::cli::run_list::RunList;
 use crate::cli::run_name::RunName;
-use crate::cli::{Exit, render};
+use crate::cli::{Exit, progress, render};
+use crate::daemon::{Request, Status};
 use crate::error::{Error, Result};
 use crate::journal::{Event, Op, Reader, Record};
 use crate::policy::Verdict;
 use crate::project::Project;
+use crate::tree::Tree;
 
 const FOLLOW_INTERVAL: Timespec = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
 
@@ -105,7 +107,12 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
             None => break,
         }
     }
-    let listed = list.0.values().filter(|it| filter.has_time(&it.began));
+    // A journal too damaged for the queue to be read still lists its runs.
+    let status =
+        (runs && project.is_known()).then(|| progress::call::<Status>(project, &Request::Status));
+    let queue = status.and_then(Result::ok).map(|status| status.queue.held).unwrap_or_default();
+    let all = list.finish(Tree::new(&project.root).ok().as_ref(), &queue);
+    let listed = all.iter().filter(|run| filter.has_time(&run.began));
     for (index, run) in listed.enumerate() {
         if index == 0 && !json {
             out.line(render::run_heading());

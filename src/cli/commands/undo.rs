@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use crate::cli::output::{self, Line, Out};
 use crate::cli::paths::Paths;
 use crate::cli::render::{self, count};
+use crate::cli::run_name::RunName;
 use crate::cli::{Exit, decide, progress};
 use crate::daemon::{self, Request};
 use crate::error::Result;
@@ -16,9 +17,9 @@ pub struct Args {
     /// Only these paths and what is beneath them
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// The run, or the earlier undo, with this number [default: the last run that changed anything]
+    /// The run, or the earlier undo, with this number, or `last` [default: the last run that changed anything]
     #[arg(long, value_name = "RUN")]
-    run: Option<u64>,
+    run: Option<RunName>,
     /// Put the last rejected change, or the last with a PATH, back into the queue
     #[arg(long, conflicts_with = "run")]
     rejected: bool,
@@ -33,7 +34,8 @@ pub struct Args {
 pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
     let typed = Paths::new(project)?;
     let paths = args.paths.iter().map(|path| typed.relative(path)).collect::<Result<_>>()?;
-    let mut wish = Wish { run: args.run, rejected: args.rejected, paths, agreed: None };
+    let run = RunName::number_of(args.run, project)?;
+    let mut wish = Wish { run, rejected: args.rejected, paths, agreed: None };
     let ask = |doing: &str, wish: &Wish| {
         progress::during(doing, || daemon::call::<Undo>(project, &Request::Undo(wish.clone())))
     };

@@ -66,7 +66,12 @@ pub fn change(
             let rule = &item.edit.rule;
             out.line(Line::styled(
                 Style::Dim,
-                format_args!("rule {}, tool {}, trigger {}", rule.id, rule.tool, rule.trigger),
+                format_args!(
+                    "used by {} (rule {}); {}",
+                    rule.tool,
+                    rule.id,
+                    words::when_briefly(rule.trigger)
+                ),
             ));
         }
         if item.from.iter().chain([&item.edit]).any(|edit| edit.conflict) {

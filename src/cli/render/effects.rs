@@ -70,7 +70,8 @@ pub fn reasons(out: &mut Out, edit: &Edit, old: Option<&[u8]>, new: Option<&[u8]
 
 /// Below a row of the queue.
 pub fn brief(change: &Change, effects: Vec<Effect>) -> Vec<String> {
-    let text = |Effect { path, text }| match path == *change.label() {
+    let lead = super::words::lead(change);
+    let text = |Effect { path, text }| match path == *lead {
         true => text,
         false => format!("{path} {text}"),
     };

@@ -118,7 +118,7 @@ fn process(process: &Process) -> String {
 }
 
 pub fn run_heading() -> Line {
-    let cells = ["RUN", "BEGAN", "TOOK", "EXIT", "PASSED", "HELD", "REFUSED"].map(String::from);
+    let cells = ["RUN", "BEGAN", "TOOK", "EXIT", "APPLIED", "HELD", "REFUSED"].map(String::from);
     run_row(Style::Dim, cells).and(Style::Dim, "WHAT")
 }
 
@@ -150,6 +150,6 @@ pub fn run(run: &Listed) -> Line {
 
 fn run_row(style: Style, [run, began, took, exit, passed, held, refused]: [String; 7]) -> Line {
     let row =
-        format!("{run:>5}  {began:20}  {took:>4}  {exit:>4}  {passed:>6}  {held:>4}  {refused:>7}");
+        format!("{run:>5}  {began:20}  {took:>4}  {exit:>4}  {passed:>7}  {held:>4}  {refused:>7}");
     Line::default().column(style, row, 0)
 }

@@ -1,18 +1,21 @@
 //! The lines before and after a run.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fmt::Display;
 use std::path::Path;
 
 use super::Refusal;
-use super::words::{count, rows, subject};
+use super::words::{count, rows, subject, when_briefly};
 use crate::bytes::show;
 use crate::cli::output::{self, Line, Out, Style};
 use crate::daemon::{RunRequest, RunSummary};
 use crate::error::Error;
+use crate::holding::Change;
 use crate::jail::upstream::Upstream;
 use crate::jail::{ConfigReport, HostRule};
+use crate::path::RelPath;
 use crate::text::first_and_more;
+use crate::work::{Named, Summary};
 
 /// `status` has the rest.
 const SHOWN: usize = 5;
@@ -40,9 +43,9 @@ pub fn opening(out: &mut Out, root: &Path, presets: &[String], request: &RunRequ
         (true, _) => "read-only",
         (_, true) => "every write is held",
         _ if options.hold_on_hint => {
-            "ordinary edits land until flagged text is read; the rest is held"
+            "ordinary edits apply until flagged text is read; the rest is held"
         }
-        _ => "ordinary edits land, and the rest is held",
+        _ => "ordinary edits apply at once, and the rest is held for your approval",
     };
     field(out, "project", [project]);
     field(out, "only", &options.allow);
@@ -110,14 +113,42 @@ pub fn opening_of_login(
     agent_config(out, report);
 }
 
-pub fn closing(out: &mut Out, summary: &RunSummary, refused: &[Refusal]) {
-    let RunSummary { landed_count, landed, held, .. } = summary;
-    let (paths, changes) = (count(*landed_count, "path"), count(held.len(), "change"));
-    let totals = format!("{paths} landed, {changes} held");
-    out.line(Line::styled(Style::Bold, "holdfs: ").plain(totals));
-    field(out, "landed", some(landed, *landed_count));
-    let queue = held.iter().map(|change| format!("{} ({})", subject(change), change.id));
-    field(out, "held", some(queue, held.len()));
+/// Returns the run's own changes in the queue.
+fn work<'a>(out: &mut Out, summary: &'a RunSummary) -> Vec<&'a Change> {
+    let title = Line::styled(Style::Bold, "holdfs: ");
+    let Some(Summary { run, counts, named, held }) = &summary.work else {
+        let held = count(summary.held.len(), "change");
+        out.line(title.plain(format_args!("the run has ended, with {held} in the queue")));
+        return Vec::new();
+    };
+    out.line(title.plain(format_args!("run {run} {counts}")));
+    for Named { action, first, total } in named {
+        field(out, action.name(), some(first, *total));
+    }
+    let held: HashSet<_> = held.iter().collect();
+    let own = Vec::from_iter(summary.held.iter().filter(|change| held.contains(&change.id)));
+    let row = |change: &&Change| {
+        format!("{} {}: {}", change.id, subject(change), when_briefly(change.rule.trigger))
+    };
+    let mut rows = some(own.iter().map(row), own.len());
+    if let others @ 1.. = summary.held.len() - own.len() {
+        let noun = if own.is_empty() { "change" } else { "more change" };
+        rows.push(format!("{} from other runs", count(others, noun)));
+    }
+    for (at, row) in rows.into_iter().enumerate() {
+        field(out, if at == 0 { "held" } else { "" }, [row]);
+    }
+    own
+}
+
+/// `exists` looks at the real tree.
+pub fn closing(
+    out: &mut Out,
+    summary: &RunSummary,
+    refused: &[Refusal],
+    exists: &dyn Fn(&RelPath) -> bool,
+) {
+    let own = work(out, summary);
     let (dotenvs, refused): (Vec<_>, Vec<_>) = refused.iter().partition(|refusal| refusal.stand_in);
     field(out, "refused", some(refused.iter().map(|it| &it.target), refused.len()));
     super::commits::notes(out, &summary.git_notes);
@@ -125,9 +156,13 @@ pub fn closing(out: &mut Out, summary: &RunSummary, refused: &[Refusal]) {
     if let Some(Refusal { option, .. }) = refused.first() {
         out.hint(format_args!("`holdfs run {option}` grants the first that was refused"));
     }
-    if !held.is_empty() {
-        out.hint("`holdfs diff` shows what is held, and `holdfs approve ID` lands it");
+    if let Some(Summary { run, .. }) = summary.work.as_ref().filter(|work| !work.named.is_empty()) {
+        out.hint(format_args!("`holdfs diff --run {run}` shows all that it changed"));
     }
+    if !summary.held.is_empty() {
+        out.hint("what is held is not in your project yet; `holdfs review` lets you approve or reject it");
+    }
+    super::next_steps::installs(&own, exists).iter().take(SHOWN).for_each(|step| out.hint(step));
     out.flush();
     summary.proxy_failures.iter().for_each(output::warning);
     summary.key_problems.iter().for_each(output::warning);

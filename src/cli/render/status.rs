@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::change::Read;
 use super::item::kind;
-use super::words::{count, subject, trigger_style};
+use super::words::{count, subject, trigger_style, when_briefly};
 use super::{commits, effects};
 use crate::bytes::show;
 use crate::cli::output::{Line, Out, Style, width};
@@ -53,7 +53,7 @@ pub fn status(out: &mut Out, root: &Path, status: &Status, dead: &[PathBuf], rea
     let mut hints = Vec::new();
     if let Some(Change { id, .. }) = status.queue.held.first() {
         hints.push(format!(
-            "`holdfs diff {id}` shows the first; `approve` or `reject` with its id decides it"
+            "`holdfs diff {id}` shows the first; `holdfs review` lets you approve or reject each"
         ));
     }
     if !status.queue.private.is_empty() {
@@ -83,16 +83,21 @@ fn held(out: &mut Out, changes: &[Change], read: &Read) {
     let title = format!("{} held, most urgent first", count(changes.len(), "change"));
     out.line(Line::styled(Style::Bold, title));
     let subjects: Vec<_> = changes.iter().map(subject).collect();
-    let column = path_column(subjects.iter());
+    let (column, mut trigger) = (path_column(subjects.iter()), None);
     for (change, subject) in changes.iter().zip(&subjects) {
         let rule = &change.rule;
+        if trigger.replace(rule.trigger) != Some(rule.trigger) {
+            out.line(Line::styled(
+                trigger_style(rule.trigger),
+                format_args!("{}:", when_briefly(rule.trigger)),
+            ));
+        }
         out.line(
             Line::from("  ")
                 .column(Style::Yellow, &change.id, 0)
-                .column(trigger_style(rule.trigger), rule.trigger, "instructs".len())
                 .column(Style::Plain, kind(change), "modified".len())
                 .column(Style::Bold, subject, column)
-                .and(Style::Dim, format_args!("{} ({})", rule.tool, rule.id)),
+                .and(Style::Dim, format_args!("used by {} (rule {})", rule.tool, rule.id)),
         );
         let below = || Line::from("  ").column(Style::Plain, "", change.id.len());
         for text in effects::brief(change, effects::effects(change, read)) {
@@ -107,7 +112,7 @@ fn held(out: &mut Out, changes: &[Change], read: &Read) {
         }
         super::named::brief(change).into_iter().for_each(|text| out.line(below().plain(text)));
         if change.conflict() {
-            let conflict = "conflict: the host has changed it since, so it cannot land";
+            let conflict = "conflict: the host has changed it since, so it cannot be approved";
             out.line(below().and(Style::Red, conflict));
         }
         if !change.alternatives.is_empty() {
@@ -125,7 +130,10 @@ fn held(out: &mut Out, changes: &[Change], read: &Read) {
 }
 
 fn private(out: &mut Out, trees: &[Private]) {
-    out.line(Line::styled(Style::Bold, "private to the view, and never landed"));
+    out.line(Line::styled(
+        Style::Bold,
+        "private to the view: kept for the agent, and never copied to your project",
+    ));
     let mut alike: BTreeMap<_, Vec<&Private>> = BTreeMap::new();
     for tree in trees {
         alike.entry((!tree.host_moved_on, &tree.rule.id)).or_default().push(tree);
@@ -145,7 +153,7 @@ fn private(out: &mut Out, trees: &[Private]) {
         }
         out.line(match &rule.rebuild {
             Some(command) => line.plain(format_args!("rebuild on the host with `{command}`")),
-            None => line.and(Style::Dim, format_args!("{} ({})", rule.tool, rule.id)),
+            None => line.and(Style::Dim, format_args!("used by {} (rule {})", rule.tool, rule.id)),
         });
     }
 }

@@ -227,3 +227,35 @@ fn a_record_is_one_line() {
     let renamed = Record { seq: 7, time: "2026-01-02T03:04:05.678901Z".into(), event, hash };
     assert_snapshot!(capture(|out| out.line(record(&renamed))));
 }
+
+#[test]
+fn a_change_is_named_by_a_file_that_its_rule_holds() {
+    let draft = Draft::default().edit(".github/ci.yml", None, file("")).edit(
+        "eslint.config.js",
+        None,
+        file(""),
+    );
+    let mut held = draft.change("3f9a81c2", None);
+    assert_eq!(subject(&held), ".github/ci.yml and 1 more");
+    held.edits[0].rule = rule("workflow", None);
+    assert_eq!(subject(&held), "eslint.config.js and 1 more");
+    held.tree = Some(path(".github"));
+    assert_eq!(subject(&held), "eslint.config.js and 1 more");
+}
+
+#[test]
+fn the_command_to_run_after_an_approval_is_that_of_the_projects_lock_file() {
+    let advice = |held: &[&str], real: &str| {
+        let draft = held.iter().fold(Draft::default(), |draft, at| draft.edit(at, None, file("")));
+        let steps =
+            next_steps::installs(&[&draft.change("3f9a81c2", None)], &|at| *at == path(real));
+        Vec::from_iter(steps).join("; ")
+    };
+    assert_eq!(
+        advice(&["web/package.json", "web/pnpm-lock.yaml"], "web/package-lock.json"),
+        "after you approve pnpm-lock.yaml, run `pnpm install` in web to get its packages"
+    );
+    assert!(advice(&["package.json"], "yarn.lock").contains("`yarn install` if"));
+    assert!(advice(&["pyproject.toml"], "uv.lock").contains("`uv sync` if"));
+    assert_eq!(advice(&["Makefile"], "yarn.lock"), "");
+}

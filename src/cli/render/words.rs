@@ -5,6 +5,8 @@ use crate::cli::output::{Line, Style};
 use crate::error::Error;
 use crate::holding::Change;
 use crate::journal::Process;
+use crate::path::RelPath;
+use crate::policy::inspect::lock::is_lock;
 use crate::policy::{Trigger, Verdict};
 pub use crate::text::{count, size};
 
@@ -22,11 +24,29 @@ pub fn state_full(limit: u64) -> Error {
 
 /// What a change is to: a path, or a tree with a count.
 pub fn subject(change: &Change) -> String {
-    let (label, paths) = (change.label(), change.paths().count());
-    match &change.tree {
-        Some(_) => format!("{label}/ ({})", count(paths, "path")),
-        None if paths > 1 => format!("{label} and {} more", paths - 1),
-        None => label.to_string(),
+    let (lead, paths) = (lead(change), change.paths().count());
+    match paths {
+        _ if change.tree.as_ref() == Some(lead) => format!("{lead}/ ({})", count(paths, "path")),
+        2.. => format!("{lead} and {} more", paths - 1),
+        _ => lead.to_string(),
+    }
+}
+
+/// The path to show beside the change's rule and tool, so one that this rule holds.
+pub fn lead(change: &Change) -> &RelPath {
+    let ruled =
+        || change.edits.iter().filter(|edit| edit.rule == change.rule).map(|edit| &edit.path);
+    let tree = change.tree.as_ref().filter(|tree| ruled().any(|path| path.starts_with(tree)));
+    tree.or(ruled().min_by_key(|path| is_lock(path))).unwrap_or_else(|| change.label())
+}
+
+/// As [`when`], for a heading or a row.
+pub fn when_briefly(trigger: Trigger) -> &'static str {
+    match trigger {
+        Trigger::Open => "can run when you open the folder",
+        Trigger::Routine => "can run in a build, install or commit",
+        Trigger::Explicit => "runs only when you start it",
+        Trigger::Instructs => "is read by agents as instructions",
     }
 }
 

@@ -19,6 +19,8 @@ pub const SEEN: Duration = Duration::from_millis(500);
 pub trait Desk {
     fn queue(&self) -> Result<Vec<Change>>;
     fn describe(&self, change: &Change, detail: Detail) -> Vec<Line>;
+    /// All that a run changed: the one that wrote `change`, or else the last.
+    fn describe_run(&self, change: Option<&Change>, detail: Detail) -> Vec<Line>;
     /// The rules that approving always would save.
     fn propose(&self, id: &str) -> Result<Vec<Line>>;
     fn decide(&self, request: Request) -> Result<()>;
@@ -37,6 +39,8 @@ pub enum Mode {
     Browse,
     Search,
     Help,
+    /// The page has a whole run, on which nothing can be decided.
+    Run,
     Confirm(Action),
 }
 
@@ -50,6 +54,7 @@ fn help() -> Vec<Line> {
         ("r, then y", "reject; the content stays recoverable"),
         ("c, then y", "in a conflict: let the held edits win, then read"),
         ("o", "go to another version of this; approving one rejects the others"),
+        ("v", "see all that its run changed, held or not"),
         ("/", "search paths, rules, tools and programs; Esc ends the search"),
         ("f, t", "show all of a large change; show binary files as text"),
         ("Enter", "go on after the change has been altered"),
@@ -116,7 +121,7 @@ impl<'a> App<'a> {
 
     /// The window is too small. What cannot be shown has not been seen.
     pub fn hide(&mut self) {
-        if let Mode::Help | Mode::Confirm(Action::Always) = self.mode {
+        if let Mode::Help | Mode::Run | Mode::Confirm(Action::Always) = self.mode {
             self.load();
         }
         (self.drawn, self.mode) = (None, Mode::Browse);
@@ -142,7 +147,7 @@ impl<'a> App<'a> {
         }
         if self.turn_page() {
             self.is_altered = had_page && self.shown.is_some();
-            if let Mode::Confirm(_) = self.mode {
+            if let Mode::Confirm(_) | Mode::Run = self.mode {
                 self.mode = Mode::Browse;
             }
         }
@@ -167,13 +172,17 @@ impl<'a> App<'a> {
             return;
         }
         match (std::mem::replace(&mut self.mode, Mode::Browse), key.code) {
+            (Mode::Run, KeyCode::Char('f' | 't')) => {
+                self.browse(key.code, now);
+                self.show_run();
+            }
             (Mode::Confirm(action), KeyCode::Char('y')) => self.act(action, now),
-            (Mode::Confirm(Action::Always) | Mode::Help, _) => self.load(),
+            (Mode::Confirm(Action::Always) | Mode::Help | Mode::Run, _) => self.load(),
             (Mode::Confirm(_), _) | (Mode::Search, KeyCode::Enter) => {}
             (Mode::Search, code) => self.search(code),
             (Mode::Browse, code) => self.browse(code, now),
         }
-        if self.mode != Mode::Help {
+        if !matches!(self.mode, Mode::Help | Mode::Run) {
             self.turn_page();
         }
     }
@@ -212,6 +221,7 @@ impl<'a> App<'a> {
             KeyCode::Char('/') => self.mode = Mode::Search,
             KeyCode::Esc => self.search(code),
             KeyCode::Char('?') => (self.mode, self.page) = (Mode::Help, Page::new(help())),
+            KeyCode::Char('v') => self.show_run(),
             KeyCode::Enter => self.is_altered &= !is_seen,
             KeyCode::Char(key @ ('f' | 't')) => {
                 *if key == 'f' { &mut self.detail.full } else { &mut self.detail.text } ^= true;
@@ -238,6 +248,11 @@ impl<'a> App<'a> {
             KeyCode::Char('c') => self.ask(Action::Rebase),
             _ => {}
         }
+    }
+
+    fn show_run(&mut self) {
+        let lines = self.desk.describe_run(self.list.chosen(), self.detail);
+        (self.mode, self.page) = (Mode::Run, Page::new(lines));
     }
 
     fn ask(&mut self, action: Action) {

@@ -12,12 +12,12 @@ use super::app::{Action, App, Mode};
 use super::list::command;
 use super::rows::{cut, look, wrap};
 use crate::cli::output::{Line, Style};
-use crate::cli::render::{count, subject, trigger_style};
+use crate::cli::render::{count, subject, trigger_style, when_briefly};
 
 /// On a narrower screen the list is above the change, and not beside it.
 const WIDE: u16 = 110;
 const LEAST: (u16, u16) = (40, 12);
-const KEYS: &str = "a approve  r reject  A always  s skip  / search  space more  ? help  q quit";
+const KEYS: &str = "a approve  r reject  A always  s skip  v whole run  space more  ? help  q quit";
 
 pub fn screen(frame: &mut Frame, app: &mut App, now: Instant) {
     let area = frame.area();
@@ -81,6 +81,7 @@ fn heading(app: &App) -> Line {
     let (matching, all) = app.list.counts();
     let line = Line::default().column(Style::Bold, "holdfs review", 0);
     match (all, app.list.search.as_str()) {
+        _ if app.mode == Mode::Run => line.plain("all that the run changed; v goes back"),
         (0, _) => line.plain("nothing is held; new changes appear here"),
         (_, "") => line.plain(format_args!("change {} of {all}", app.list.at + 1)),
         (_, search) => line.plain(format_args!("{matching} of {all} match `{search}`")),
@@ -105,6 +106,7 @@ fn notice(app: &App) -> Option<Line> {
         );
     }
     match (&app.message, app.mode) {
+        (_, Mode::Run) => None,
         (_, Mode::Search) => Some(Line::from(format_args!("/{}", app.list.search))),
         (Some((style, text)), _) => Some(Line::styled(*style, text)),
         _ if app.is_altered => Some(Line::styled(
@@ -128,10 +130,9 @@ fn list(app: &App, area: Rect) -> Vec<Row<'static>> {
     let (mut rows, mut group, mut chosen) = (Vec::new(), None, 0);
     for at in app.list.at.saturating_sub(height)..app.list.at + height {
         let Some(change) = app.list.get(at) else { break };
-        let (trigger, by) = (change.rule.trigger, command(change));
-        if group.replace((trigger, by.clone())).as_ref() != Some(&(trigger, by.clone())) {
-            let title = Line::styled(trigger_style(trigger), trigger)
-                .and(Style::Dim, format_args!(", written by {by}"));
+        let trigger = change.rule.trigger;
+        if group.replace(trigger) != Some(trigger) {
+            let title = Line::styled(trigger_style(trigger), when_briefly(trigger));
             rows.push(cut(&title, width, app.colour));
         }
         let flag = if change.conflict() { "! " } else { "" };
@@ -144,6 +145,7 @@ fn list(app: &App, area: Rect) -> Vec<Row<'static>> {
             }
             false => Line::from("  ").and(Style::Red, flag).plain(subject(change)),
         };
+        let line = line.and(Style::Dim, format_args!("  written by {}", command(change)));
         rows.push(cut(&line, width, app.colour));
     }
     let top = chosen.saturating_sub(height / 2).min(rows.len().saturating_sub(height));

@@ -20,10 +20,13 @@ use rustix::termios::{self, QueueSelector};
 
 use super::output::{self, Line, Out, Style};
 use super::render::Detail;
+use super::run_name::RunName;
+use super::work::{self, Form, Wish};
 use super::{Exit, always, show};
 use crate::daemon::{self, Proposal, Request, Status};
 use crate::error::{Doing, Error, Result};
 use crate::holding::Change;
+use crate::journal::Reader;
 use crate::project::Project;
 use app::{App, Desk};
 
@@ -42,6 +45,16 @@ impl Desk for Project {
         })
     }
 
+    fn describe_run(&self, change: Option<&Change>, detail: Detail) -> Vec<Line> {
+        output::collect(|out| {
+            let run = change
+                .and_then(|change| run_of(self, change))
+                .map_or(RunName::Last, RunName::Number);
+            let wish = Wish { form: Form::Screen, detail, paths: &[], unsearched: false };
+            work::show_run(out, self, run.number(self)?, &wish)
+        })
+    }
+
     fn propose(&self, id: &str) -> Result<Vec<Line>> {
         let proposal: Proposal = daemon::call(self, &Request::ProposeRules(vec![id.into()]))?;
         Ok(always::describe(&proposal))
@@ -51,6 +64,13 @@ impl Desk for Project {
         let results: Vec<Result<Change>> = daemon::call(self, &request)?;
         results.into_iter().try_for_each(|result| result.map(drop))
     }
+}
+
+/// The run of the change's latest writer, by that process's record.
+fn run_of(project: &Project, change: &Change) -> Option<u64> {
+    let writer = change.edits.iter().filter_map(|edit| edit.process.as_ref()?.id).max()?;
+    let record = Reader::at(&project.journal_dir(), writer).ok()?.next_record(drop).ok()??;
+    record.event.jail.or(record.event.run)
 }
 
 fn is_on_terminal() -> bool {

@@ -38,6 +38,10 @@ impl Desk for Fake {
         output::collect(|out| render::change(out, change, &[&change.edits[0]], detail, &read))
     }
 
+    fn describe_run(&self, change: Option<&Change>, _: Detail) -> Vec<Line> {
+        vec![Line::from(format_args!("the run of {:?}", change.map(|change| &change.id)))]
+    }
+
     fn propose(&self, id: &str) -> Result<Vec<Line>> {
         Ok(vec![Line::from(format_args!("a rule for {id}"))])
     }
@@ -166,6 +170,16 @@ fn a_change_that_is_altered_on_the_screen_must_be_acknowledged() {
     assert!(desk.decided.borrow().is_empty());
     rig.keys("\nay");
     assert_eq!(*desk.decided.borrow(), [r#"Approve(["000000000009"])"#]);
+}
+
+#[test]
+fn nothing_is_approved_while_a_whole_run_is_on_the_page() {
+    let desk = desk("text\n");
+    let mut rig = Rig::new(&desk, SMALL, true);
+    assert!(rig.keys("j~v").contains(r#"the run of Some("000000000002")"#));
+    // The first key goes back, and the change is then new to the eye.
+    assert!(!rig.keys("~aay").contains("the run of"));
+    assert!(desk.decided.borrow().is_empty());
 }
 
 #[test]

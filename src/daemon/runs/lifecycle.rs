@@ -21,7 +21,7 @@ use crate::daemon::views::{Mount, Views};
 use crate::daemon::{rules, run_state, socket};
 use crate::error::{Doing, Error, Result};
 use crate::fs::questions::Questions;
-use crate::fs::{FileSystem, SecretsAskedFor, ViewHandle, jobs};
+use crate::fs::{FileSystem, SecretsAskedFor, ViewHandle, jobs, keep_work};
 use crate::jail::upstream::Upstream;
 use crate::jail::{Bounds, Placeholders, Recorded};
 use crate::journal::{Event, Op, Process, process};
@@ -29,11 +29,10 @@ use crate::mask;
 use crate::project::Project;
 use crate::user_environment::UserEnvironment;
 use crate::version::Side;
+use crate::work::{Follower, Summary};
 
 /// How much of a command is recorded. A whole prompt may be an argument.
 const COMMAND_LIMIT: usize = 64 << 10;
-/// How many of the paths that landed a summary names.
-const LANDED_NAMED: usize = 10;
 
 pub struct Runs {
     project: Project,
@@ -157,8 +156,11 @@ impl Runs {
         self.notifications.unsubscribe(Subscriber::Run(number));
         let status = status.inspect_err(|error| log::warn!("{error}"));
         let _ending = answering.read();
+        // The search for passed values covers what is kept.
+        let follower = self.keep_work(number, &view).inspect_err(|error| log::warn!("{error}"));
         let closed = self.close_evidence(number, recording);
-        if let Some(summary) = self.end(number, &view, status.ok().flatten(), closed) {
+        if let Some(summary) = self.end(number, &view, status.ok().flatten(), closed, follower.ok())
+        {
             let _ = socket::send(control, &summary);
         }
     }
@@ -294,6 +296,19 @@ impl Runs {
         Ok((reads, placeholders))
     }
 
+    /// Returns the journal's reader, which has come as far as the jail's last change.
+    fn keep_work(&self, number: u64, view: &Mount) -> Result<Follower> {
+        // Only then does the journal have the jail's last writes.
+        jobs::settle(&mut self.core.job())?;
+        let mut follower = Follower::new(&self.project.journal_dir(), view.run)?;
+        // Without a jail the daemon is stopping, and has ended the run itself.
+        if self.access.with_jail(number, |_| ()).is_some() {
+            let (run, jail) = (Some(view.run), Some(number));
+            keep_work(&self.core, &mut follower, number, |kept| Event { run, jail, ..kept })?;
+        }
+        Ok(follower)
+    }
+
     /// Records what can be known only once the jail has gone. Other runs do not wait for it.
     fn close_evidence(&self, number: u64, recording: Option<String>) -> Result<()> {
         let Some(recorder) = self.access.with_jail(number, Jail::recorder) else { return Ok(()) };
@@ -318,6 +333,7 @@ impl Runs {
         view: &Mount,
         status: Option<u8>,
         closed: Result<()>,
+        follower: Option<Follower>,
     ) -> Option<Result<RunSummary>> {
         let mut shared = self.shared_view.lock();
         let refused_secrets = self.access.refused_secrets(Some(view.view));
@@ -335,16 +351,17 @@ impl Runs {
         drop(job);
         let mut hints = self.core.hints();
         hints.retain(|hint| hint.run == view.run);
-        let mut landed = ViewHandle::new(&self.core, view.view).landed_since(number);
         let killed = status.is_none().then(|| "`holdfs run` failed or was killed".into());
         let recorded =
             record_end(&jail.recorder(), status, killed, Evidence::after(&closed)).and(closed);
         let released = self.release_view(&mut shared);
-        let landed_count = landed.len();
-        landed.truncate(LANDED_NAMED);
+        drop(shared);
+        let account = follower.and_then(|mut follower| follower.account(number).ok()?);
         Some(recorded.and(released).and(queue).map(|queue| RunSummary {
-            landed_count,
-            landed,
+            work:
+                account.map(|account| {
+                    Summary::of(&account.finish(Some(self.core.tree()), &queue.held))
+                }),
             held: queue.held,
             git_notes: queue.notes,
             refused_hosts,

@@ -88,9 +88,14 @@ impl Mount {
         let (invalidator, notices) = (session.invalidator.clone(), session.invalidator.clone());
         thread::spawn(move || notices.attend(&rung));
         let (core, bells, callers) = (core.clone(), bells.clone(), session.callers.clone());
+        // Each jail keeps its own work, and what a person saves in an editor is no agent's.
+        let journal = (!for_runs && at.view.is_confined()).then(|| project.journal_dir());
         thread::spawn(move || {
             session.serve();
             bells.lock().remove(&view);
+            if let Some(Err(error)) = journal.map(|journal| keep_views_work(&core, &journal, run)) {
+                log::warn!("{error}");
+            }
             let flushed = jobs::unmount(&mut core.job(), view);
             on_end(view);
             let _ = end.send(flushed);
@@ -142,4 +147,10 @@ pub fn clear_dead(
         run_state::clear(project)?;
     }
     Ok(gone)
+}
+
+fn keep_views_work(core: &FileSystem, journal: &std::path::Path, run: u64) -> Result<()> {
+    jobs::settle(&mut core.job())?;
+    let mut follower = crate::work::Follower::new(journal, run)?;
+    crate::fs::keep_work(core, &mut follower, run, |kept| Event { run: Some(run), ..kept })
 }

@@ -3,11 +3,11 @@
 use super::html::{Html, code, fields, html, table};
 use super::words::{self, Tone, paragraph, person, tag, time};
 use super::{ROWS, Report};
-use crate::evidence::changes::{Change, Fate, FileEdit, State};
 use crate::evidence::description::content;
 use crate::journal::Op;
 use crate::text::diff::{self, Piece, Row, Sign, is_binary};
 use crate::text::{count, size};
+use crate::work::{Change, Fate, FileEdit, State};
 
 /// In bytes of markup: for one diff, and for each of the section's three parts.
 const DIFF_LIMIT: usize = 96 << 10;
@@ -20,8 +20,10 @@ pub fn section(report: &Report) -> Html {
     let story = report.story;
     let mut page = html!("<h3>Held for a decision</h3>");
     let mut part = Part::new(report);
-    page.push(story.changes.list.iter().take(ROWS).map(|it| part.change(it)).collect::<Html>());
-    page.push(match story.changes.list.len() {
+    page.push(
+        story.work.changes.list.iter().take(ROWS).map(|it| part.change(it)).collect::<Html>(),
+    );
+    page.push(match story.work.changes.list.len() {
         0 => paragraph("No change of this run was decided on, and none is in the queue."),
         all if all > ROWS => {
             paragraph(format!("{} not listed here.", count(all - ROWS, "more change")))
@@ -35,10 +37,10 @@ pub fn section(report: &Report) -> Html {
             Part::new(report).files(report.withdrawn, PART_FILES)
         ));
     }
-    page.push(html!("<h3 id=landed>Changed in the real tree unasked</h3>"));
-    page.push(match story.landed.is_empty() {
+    page.push(html!("<h3 id=landed>Applied to the real tree with no approval</h3>"));
+    page.push(match story.work.landed.is_empty() {
         true => paragraph("Nothing."),
-        false => Part::new(report).files(&story.landed, PART_FILES),
+        false => Part::new(report).files(&story.work.landed, PART_FILES),
     });
     let refs = story.all(Op::Land).map(|it| {
         let (path, detail) = (it.event.path.clone(), it.event.detail.as_deref());
@@ -166,7 +168,7 @@ impl<'a> Part<'a> {
     }
 
     fn body(&self, edit: &FileEdit) -> Html {
-        let before = edit.source.filter(|it| it.hash().is_some()).unwrap_or(edit.old);
+        let before = edit.old;
         let mut notes = Html::default();
         let [old, new] = [("old", before), ("new", edit.new)].map(|(name, state)| {
             let text = self.text(state);

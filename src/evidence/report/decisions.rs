@@ -10,7 +10,7 @@ use crate::path::RelPath;
 pub fn section(report: &Report) -> Html {
     let story = report.story;
     let mut rows: Vec<(&Record, Html, Html)> = Vec::new();
-    for change in &story.changes.list {
+    for change in &story.work.changes.list {
         let paths = Vec::from_iter(change.edits.iter().map(|it| &it.path));
         let what = html!("{} <i>(change {})</i>", some_of(&paths), change.id);
         rows.extend(change.decision().map(|record| (record, fate(change), what)));

@@ -8,6 +8,9 @@ use crate::text::escape::{is_hidden, plain};
 
 /// The most characters of a value that a table shows.
 const CLIP: usize = 1000;
+/// A command with more characters than this is folded, and the fold has up to `UNFOLDED`.
+const FOLD: usize = 120;
+const UNFOLDED: usize = 8000;
 
 #[derive(Default, Clone)]
 #[must_use]
@@ -98,12 +101,30 @@ impl<T: Part> FromIterator<T> for Html {
 
 /// Somebody else's words, set apart from the report's own.
 pub fn code(text: impl Display) -> Html {
-    let text = text.to_string();
-    match text.char_indices().nth(CLIP) {
+    clipped(&text.to_string(), CLIP)
+}
+
+fn clipped(text: &str, most: usize) -> Html {
+    match text.char_indices().nth(most) {
         None => html!("<code>{}</code>", text),
         Some((at, _)) => {
             let rest = count(text[at..].chars().count(), "more character");
             html!("<code>{}</code> <i>and {}</i>", &text[..at], rest)
+        }
+    }
+}
+
+/// A whole script or prompt can be one argument, so only the start of a long command is in sight.
+pub fn folded_command(words: &[String]) -> Html {
+    let whole = crate::text::command(words);
+    match whole.chars().count() {
+        ..=FOLD => code(whole),
+        length => {
+            let start = code(crate::text::start_of(&whole, FOLD));
+            fold(
+                html!("{} <i>{}</i>", start, count(length, "character")),
+                clipped(&whole, UNFOLDED),
+            )
         }
     }
 }

@@ -35,7 +35,7 @@ pub struct Report<'a> {
     pub description: &'a Description,
     pub story: &'a Story,
     pub timeline: &'a Timeline,
-    pub withdrawn: &'a [super::changes::FileEdit],
+    pub withdrawn: &'a [crate::work::FileEdit],
     pub contents: &'a Contents,
     /// By jail.
     pub transcripts: &'a BTreeMap<u64, Transcript>,
@@ -49,9 +49,9 @@ impl Report<'_> {
     pub fn render(&self) -> String {
         let sections = [
             ("summary", "Summary", summary::section(self)),
+            ("changes", "Changes", changes::section(self)),
             ("reach", "What the agent could reach", reach::section(self)),
             ("timeline", "Timeline", timeline::section(self)),
-            ("changes", "Changes", changes::section(self)),
             ("decisions", "Decisions", decisions::section(self)),
             ("terminal", "Terminal", terminal::section(self)),
             ("limits", "What this proves", limits::section(self)),

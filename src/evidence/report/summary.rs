@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 
 use super::Report;
-use super::html::{Html, code, codes, fields, html};
+use super::html::{Html, code, codes, fields, folded_command, html};
 use super::words::{person, time};
 use crate::journal::{Op, Record};
 use crate::policy::Verdict;
-use crate::text::command;
 use crate::text::count;
+use crate::work::Counts;
 
 /// How many names a finding gives.
 const NAMED: usize = 8;
@@ -23,15 +23,19 @@ pub fn section(report: &Report) -> Html {
             Some((None, why)) => why.clone().unwrap_or_default(),
             None => "no end on record".into(),
         };
-        let words = command(start.event.command.as_deref().unwrap_or_default());
-        html!("{} <i>(jail {}, {})</i>", code(words), start.seq, how)
+        let words = start.event.command.as_deref().unwrap_or_default();
+        html!("{} <i>(jail {}, {})</i>", folded_command(words), start.seq, how)
     });
     let place = story.mount.event.detail.as_deref().filter(|_| story.all(Op::Start).count() == 0);
     let place = place.map(|at| html!("the {} view, at {}", story.side.name(), code(at)));
+    let works =
+        if story.jails.is_empty() { std::slice::from_ref(&story.work) } else { &story.jails };
+    let work = works.iter().map(|work| html!("Run {} {}", work.number, Counts::of(&work.files)));
     let end = if about.ended { "to" } else { "with its last record at" };
     let facts = fields([
         ("Project", html!("{} on {}", code(&about.project), code(&about.machine))),
         ("Command", Html::join(commands, "<br>")),
+        ("Work", Html::join(work, "<br>")),
         ("Mount", place.unwrap_or_default()),
         ("Started by", person(story.mount.event.process.as_deref())),
         ("Time", html!("{} {} {}", time(&story.mount.time), end, time(&story.last_own.1))),
@@ -60,12 +64,12 @@ fn notices(report: &Report) -> Html {
 
 fn tiles(report: &Report) -> Html {
     let story = report.story;
-    let decided = |op| story.changes.list.iter().filter(|it| it.was(op)).count();
-    let held = story.changes.list.iter().filter(|it| it.decision().is_none()).count();
+    let decided = |op| story.work.changes.list.iter().filter(|it| it.was(op)).count();
+    let held = story.work.changes.list.iter().filter(|it| it.decision().is_none()).count();
     let tiles = [
         ("timeline", story.commands.len(), "processes"),
         ("reads", story.reads.len(), "files read"),
-        ("landed", story.landed.len(), "paths changed unasked"),
+        ("landed", story.work.landed.len(), "files applied"),
         ("changes", held, "changes still held"),
         ("decisions", decided(Op::Approve), "approved"),
         ("decisions", decided(Op::Reject), "rejected"),
@@ -87,7 +91,7 @@ fn finding(says: &'static str, names: impl IntoIterator<Item = impl Display>) ->
 fn findings(report: &Report) -> Html {
     let story = report.story;
     let paths = |op: Option<Op>| {
-        let changes = story.changes.list.iter();
+        let changes = story.work.changes.list.iter();
         let changes = changes.filter(move |it| it.decision().map(|it| it.event.op) == op);
         changes.flat_map(|it| &it.edits).map(|it| &it.path)
     };

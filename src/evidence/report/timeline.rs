@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use serde_json::Value;
 
 use super::Report;
-use super::html::{Html, code, codes, grid, html};
+use super::html::{Html, code, codes, folded_command, grid, html};
 use super::words::{self, Tone, paragraph, tag};
 use crate::evidence::story::is_of_secret;
 use crate::journal::{Event, Op, Record};
 use crate::policy::Verdict;
-use crate::text::{command, count, size};
+use crate::text::{count, size};
 
 /// How many records of one kind have a row, at the start and at the end.
 const FIRST: usize = 200;
@@ -36,6 +36,7 @@ fn kind(event: &Event) -> (&'static str, bool) {
         (Failed, _) => ("failure", true),
         (Read, _) if is_of_secret(event) => ("secret read", true),
         (Read | Seen, _) => ("read", false),
+        (Kept, _) => ("kept version", false),
         (Rules, _) => ("rule file", false),
         (_, Some(Verdict::Pass)) => ("passing operation", false),
         (_, Some(Verdict::Private)) => ("private operation", false),
@@ -130,7 +131,7 @@ fn row(Record { seq, event, .. }: &Record, clock: &str) -> Html {
         (Some(from), Some(path), ..) => html!("{} → {} ", code(from), code(path)),
         (_, Some(path), ..) => html!("{} ", code(path)),
         (.., Some(host), _) => html!("{} ", code(host)),
-        (.., Some(words)) => html!("{} ", code(command(words))),
+        (.., Some(words)) => html!("{} ", folded_command(words)),
         _ => Html::default(),
     };
     let is_ours = |name: &str| {

@@ -18,10 +18,10 @@ pub fn prepare(parts: &mut Parts, intent: &Event) -> io::Result<()> {
     note_if_passed(&parts.unseen, intent)
 }
 
-/// `intent` is on the record as `seq`.
-pub fn note(parts: &mut Parts, intent: &Event, seq: u64) {
+/// `intent` is on the record.
+pub fn note(parts: &mut Parts, intent: &Event) {
     if let Some(view) = intent.run.and_then(|run| parts.views.of_run(run)) {
-        view.written.note_record(intent, seq);
+        view.written.note_record();
     }
     intent.old.iter().for_each(|old| parts.unflushed.add(old));
 }
@@ -29,8 +29,8 @@ pub fn note(parts: &mut Parts, intent: &Event, seq: u64) {
 /// Records the intent of a change to the holding area. Give the outcome to [`outcome`].
 pub fn intent(parts: &mut Parts, intent: &Event) -> io::Result<()> {
     prepare(parts, intent)?;
-    let seq = parts.journal.append(intent)?;
-    note(parts, intent, seq);
+    parts.journal.append(intent)?;
+    note(parts, intent);
     Ok(())
 }
 
@@ -64,7 +64,9 @@ pub fn real_unless_changed(
         permit = permit.unless_changed(before);
     }
     let (seq, applied) = (permit.record(), permit.apply());
-    seq.into_iter().for_each(|seq| note(parts, event, seq));
+    if seq.is_some() {
+        note(parts, event);
+    }
     applied
 }
 

@@ -130,7 +130,7 @@ fn the_server_works_in_a_jail_on_the_agent_view_and_cannot_approve() {
         }
         assert_eq!(project.scratch.read("address"), editor.url);
         let said = editor.interrupt();
-        assert!(said.contains("1 path landed, 1 change held"), "{said}");
+        assert!(said.contains(": 1 applied, 1 held"), "{said}");
         assert!(!said.contains("Authentication is disabled"), "{said}");
         assert_eq!(
             (project.real.read("b.txt"), project.held()),
@@ -358,7 +358,7 @@ fn ctrl_c_ends_it_with_the_summary_and_the_offer_of_a_review() {
             .sh(&format!("curl -sc jar '{url}'; curl -sb jar -d 'echo held > .exrc' {origin}"));
         terminal
             .keys("\x03")
-            .shows("1 change held")
+            .shows("1 held")
             .shows("review them now?")
             .enter("n")
             .shows(PROMPT);

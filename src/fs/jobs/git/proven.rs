@@ -109,7 +109,7 @@ pub fn land_proven(
         .permit_landing(plan, grounds, |_| ("git".into(), records.iter().cloned()));
     let permit = permit.doing("write the journal")?;
     let mut parts = job.lock();
-    records.iter().for_each(|one| record::note(&mut parts, one, permit.first_record()));
+    records.iter().for_each(|one| record::note(&mut parts, one));
     drop(parts);
     land::land(job, permit)
 }

@@ -5,16 +5,11 @@
 
 use foldhash::{HashMap, HashSet};
 
-use crate::journal::{Event, Op};
-use crate::path::RelPath;
-use crate::policy::Verdict;
 use crate::tree::{FileId, Stamp, Stat};
 
 #[derive(Default)]
 pub struct Written {
     anything: bool,
-    /// The paths that it has changed in the real tree, each with its latest record.
-    landed: HashMap<RelPath, u64>,
     /// Real files as it left them. What they had before is saved already.
     stamps: HashMap<FileId, Stamp>,
     /// The real files that it has created, any of which may be the temporary file of a save.
@@ -26,18 +21,9 @@ impl Written {
         self.anything
     }
 
-    /// `intent` is on the record as `seq`.
-    pub fn note_record(&mut self, intent: &Event, seq: u64) {
+    /// One of its changes is on the record.
+    pub fn note_record(&mut self) {
         self.anything = true;
-        if intent.verdict == Some(Verdict::Pass) && !matches!(intent.op, Op::Mkdir | Op::Rmdir) {
-            self.landed.extend(intent.path.clone().map(|path| (path, seq)));
-        }
-    }
-
-    /// The paths outside `.git` that it has changed in the real tree since the record `seq`.
-    pub fn landed_since(&self, seq: u64) -> Vec<RelPath> {
-        let since = self.landed.iter().filter(|(path, at)| **at >= seq && !path.is_in_git());
-        since.map(|(path, _)| path.clone()).collect()
     }
 
     /// Whether a real file is as this view left it.

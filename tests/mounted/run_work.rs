@@ -1,0 +1,237 @@
+//! What a run changed: its last lines, `diff --run`, and patches that real git applies.
+
+use crate::harness::{Jail, PROMPT, Project, Terminal};
+
+#[track_caller]
+fn has_all(text: &str, expected: &[&str]) {
+    expected.iter().for_each(|part| assert!(text.contains(part), "no {part:?} in:\n{text}"));
+}
+
+#[track_caller]
+fn has_none(text: &str, unwanted: &[&str]) {
+    unwanted.iter().for_each(|part| assert!(!text.contains(part), "{part:?} in:\n{text}"));
+}
+
+/// Each run's number, and its counts of passed and held files.
+fn listed(project: &Project) -> Vec<[u64; 3]> {
+    let runs = project.whole("--runs", "");
+    runs.iter()
+        .map(|run| ["run", "passed", "held"].map(|name| run[name].as_u64().unwrap()))
+        .collect()
+}
+
+#[test]
+fn a_runs_last_lines_have_only_its_own_work_and_every_command_has_the_same_counts() {
+    let project = Project::with(
+        "put old.md old; put gone.md gone; put from.md moves; put package.json '{}'
+        holdfs run -- sh -c 'echo earlier > justfile'",
+    );
+    let (mut first, mut second) = (Jail::start(&project, ""), Jail::start(&project, ""));
+    second.sh("echo other > other.md; echo other > .exrc");
+    first.sh(r#"echo new > new.md; sed -i s/old/edited/ old.md; rm gone.md; mv from.md to.md
+        echo brief > brief.md; rm brief.md; echo '{"scripts":{"prepare":"true"}}' > package.json"#);
+    let closing = first.end().stderr;
+    second.end();
+
+    let [_, [run, 4, 1], [_, 1, 1]] = listed(&project)[..] else {
+        panic!("{:?}", listed(&project))
+    };
+    let counts = format!("{run} added 1 file, changed 2, moved 1 and deleted 1: 4 applied, 1 held");
+    has_all(
+        &closing,
+        &[
+            &counts,
+            "added    new.md\n",
+            "changed  old.md, package.json (held)\n",
+            "moved    from.md -> to.md\n",
+            "deleted  gone.md\n",
+            "2 more changes from other runs",
+            &format!("`holdfs diff --run {run}`"),
+            "`holdfs review`",
+            "after you approve package.json, run `npm install`",
+        ],
+    );
+    let diff = project.real.sh(&format!("holdfs diff --run {run}"));
+    has_all(&diff, &[&counts, "-old\n+edited", "-gone", "+new", "prepare"]);
+    for text in [closing.split_once("holdfs: run").unwrap().1, &diff] {
+        has_none(text, &["justfile", "other.md", ".exrc", "brief.md"]);
+    }
+    let stat = project.real.sh(&format!("holdfs diff --run {run} --stat | tr -s ' '"));
+    has_all(&stat, &[&counts, "changed old.md +1 -1 applied", "5 files, 3 lines added, 3 removed"]);
+    let export = format!("holdfs export ../run.tar --run {run}; tar -xOf ../run.tar report.html");
+    has_all(&project.real.sh(&export), &[&counts]);
+}
+
+#[test]
+fn a_run_is_shown_whole_after_its_files_have_changed_and_until_gc_drops_them() {
+    let project = Project::with(
+        "put a.md base; put Makefile base:; put justfile base:
+        holdfs run -- sh -ec 'for f in a.md Makefile justfile .exrc; do echo first >> $f; done'
+        put a.md hosts; holdfs reject --yes justfile; put justfile hosts; holdfs approve --yes .exrc
+        holdfs run -- sh -ec 'echo second >> Makefile'",
+    );
+    let first = format!("holdfs diff --run {}", listed(&project)[0][0]);
+    let diff = project.real.sh(&first);
+    has_all(
+        &diff,
+        &[
+            "added .exrc  (approved)\n@@ -0,0 +1 @@\n+first",
+            "changed Makefile  (held and since rewritten)\n@@ -1 +1,2 @@\n base:\n+first",
+            "changed a.md  (applied)\n@@ -1 +1,2 @@\n base\n+first",
+            "changed justfile  (rejected)\n@@ -1 +1,2 @@\n base:\n+first",
+        ],
+    );
+    has_none(&diff, &["second", "hosts"]);
+    has_all(
+        &project.real.sh("holdfs diff --run last"),
+        &["earlier run left held", " first\n+second"],
+    );
+    has_none(&project.real.sh(&format!("{first} a.md")), &["Makefile"]);
+
+    project.real.sh("holdfs verify; holdfs gc --max-size 0");
+    has_all(&project.real.sh(&first), &["changed a.md", "no copy is left"]);
+    project.real.exits(1, &format!("{first} --patch")).says("a.md is left out");
+}
+
+const BEFORE: &str = r#"printf 'one\ntwo\n' > text.md; printf 'a\r\nb\r\n' > crlf.txt; printf 'no end' > open.txt
+    printf '\0old' > old.bin; printf '\0gone' > gone.bin; : > empty.md; seq 40 > long.txt
+    put tool plain; put run.sh true; chmod +x run.sh; ln -s text.md link; ln -s text.md to-file
+    put to-link file; put to-dir file; put replaced.md loses; put wins.md wins; put again.md first
+    for name in same edited gone deep/down; do put dir/$name.md $name; done; put Makefile all:
+    cp -a . ../copy"#;
+
+const EDITS: &str = r#"echo three >> text.md; printf 'a\r\nc\r\n' > crlf.txt; printf 'still no end' > open.txt
+    printf '\0new' > old.bin; head -c 300 /dev/urandom > new.bin; printf '\0' >> new.bin; rm gone.bin empty.md
+    : > blank.md; sed -i '3d; 20s/^/x\n/; 38d' long.txt; chmod +x tool; chmod -x run.sh
+    ln -sfn crlf.txt link; ln -s open.txt new-link; rm to-file to-link to-dir
+    echo file > to-file; ln -s text.md to-link; mkdir to-dir; echo in > to-dir/in.md
+    mv wins.md replaced.md; mv again.md was.md; echo second > again.md; ln text.md hard.md
+    mv dir moved; echo more >> moved/edited.md; rm moved/gone.md; mv Makefile justfile
+    for name in 'a b' 'q"\' "$(printf 'tab\tnew\nline')" "$(printf '\377é')"; do echo odd > "$name.md"; done
+    printf '\033[2J\n' > escape.md; echo true > later; chmod +x later"#;
+
+/// The names, types, executable bits and contents of the files in the current directory.
+const LISTING: &str = r"{ find . -type f -perm -100; find . -type l -printf '%p %l\n'
+    find . -type f -exec cksum {} +; } | LC_ALL=C sort | cat -v";
+
+#[test]
+fn git_applies_the_patch_of_a_run_and_gets_what_the_agent_had() {
+    let project = Project::with(BEFORE);
+    let before = project.real.sh(LISTING);
+    let mut jail = Jail::start(&project, "");
+    jail.sh(EDITS);
+    let after = jail.sh(LISTING);
+    jail.end();
+    project.real.sh("rm -r text.md moved new.bin; holdfs diff --run last --patch > ../run.patch");
+
+    let copy = project.dir("copy");
+    copy.sh("git apply ../run.patch");
+    assert_eq!(copy.sh(LISTING), after);
+    copy.sh("git apply -R --include='*.bin' --include='*.txt' ../run.patch");
+    has_all(&before, &[&copy.sh("cksum ./old.bin"), &copy.sh("cksum ./long.txt")]);
+
+    let shown = Terminal::open(&project).sh("holdfs diff --run last --patch escape.md");
+    has_all(&shown, &["diff --git a/escape.md b/escape.md", r"\u{1b}"]);
+}
+
+#[test]
+fn the_queue_has_a_summary_and_a_patch_too() {
+    let project = Project::with(
+        "put Makefile old:; cp -a . ../copy
+        holdfs run -- sh -ec 'echo new: > Makefile; echo set > .exrc; echo passes > a.md'",
+    );
+    let stat = project.real.sh("holdfs diff --stat | tr -s ' '");
+    assert_eq!(
+        stat,
+        " added .exrc +1 -0 held\n changed Makefile +1 -1 held\n2 files, 2 lines added, 1 removed"
+    );
+    project
+        .real
+        .exits(0, "holdfs diff --patch > ../queue.patch")
+        .says("nobody has approved 2 files");
+    let applied =
+        project.dir("copy").sh("git apply ../queue.patch; cat Makefile .exrc; not test -e a.md");
+    assert_eq!(applied, "new:\nset");
+
+    project.ide().sh("put Makefile mine:");
+    project.real.exits(1, "holdfs diff --patch").says("several versions of Makefile");
+}
+
+#[test]
+fn secrets_and_passed_values_are_left_out_as_in_a_bundle() {
+    let project =
+        Project::with("put .env KEY=marker-granted-0123456789; put prod.env marker-replaced");
+    project.real.sh(r#"TOKEN=marker-passed-value holdfs run --env TOKEN --read .env -- sh -euc '
+        . ./.env; echo "key $KEY" > quote.md; echo "$TOKEN" | tee token.md Makefile
+        echo znexre-arj | tr a-z n-za-m > t; mv t prod.env; echo harmless > notes.md'"#);
+    project.real.sh("grep -q marker- quote.md; grep -q marker- token.md");
+    let diff = project.real.sh("holdfs diff --run last");
+    has_all(&diff, &["+harmless", "quotes a secret", "value of a variable", "name of a secret"]);
+    let patch = project.real.exits(1, "holdfs diff --run last --patch");
+    patch.says("the patch lacks 4 files");
+    has_all(&patch.stdout, &["+harmless"]);
+    [diff, patch.stdout].iter().for_each(|text| has_none(text, &["marker-"]));
+}
+
+#[test]
+fn last_names_a_run_for_every_command_and_a_wrong_name_says_what_to_give() {
+    let project = Project::with("");
+    project.real.exits(1, "holdfs diff --run last").says("has had no run");
+    project.real.exits(2, "holdfs diff --run latest").says("or `last`");
+    let mut jail = Jail::start(&project, "");
+    jail.sh("mkdir a; echo text > a/b.md");
+    project.ide();
+    let run = listed(&project)[0][0];
+    let said = project.real.sh(
+        "holdfs grant --run last --net example.test; holdfs revoke --run last --net example.test
+        holdfs diff --run last; holdfs log --run last; holdfs export ../run.tar --run last",
+    );
+    let [to, from, exported] = ["to", "from", "exported"].map(|word| format!("{word} run {run}"));
+    has_all(&said, &[&to, &from, "has not ended", "+text", &exported]);
+    project.real.exits(1, "holdfs diff --run 9999").says("there is no run 9999");
+    project.real.exits(1, "holdfs diff --run last other").says("changed nothing at other");
+    jail.end();
+    project.real.sh("holdfs undo --run last --yes; not test -e a/b.md");
+}
+
+#[test]
+fn a_plain_mount_keeps_its_work_too_but_no_large_file() {
+    let project = Project::with("");
+    project.agent().sh("put a.md small; yes | head -c 9M > large.txt || true");
+    project.unmount();
+    assert_eq!(
+        project.real.sh("holdfs diff --run last --full --patch large.txt | tail -n 1"),
+        "+y"
+    );
+    let diff = project.real.sh("rm a.md large.txt; holdfs diff --run last");
+    has_all(
+        &diff,
+        &["+small", "added large.txt  (applied)\nnew: left out, because no copy is left"],
+    );
+}
+
+#[test]
+fn review_shows_the_run_that_wrote_the_chosen_change() {
+    let project = Project::with(
+        "holdfs run -- sh -ec 'echo held-marker > .exrc; echo landed-marker > a.md'
+        holdfs run -- sh -c 'echo later > b.md'",
+    );
+    let mut terminal = Terminal::open(&project);
+    terminal.enter("holdfs review").displays("+held-marker");
+    terminal.keys("v").displays("added 2 files: 1 applied, 1 held").displays("+landed-marker");
+    terminal.keys("v").displays("change 1 of 1").keys("q").shows(PROMPT);
+}
+
+#[test]
+fn the_report_has_the_changes_before_the_timeline_and_folds_a_long_command() {
+    let project =
+        Project::with(r#"holdfs run -- sh -c "echo text > a.md # $(seq -s - 200) end-marker""#);
+    let page = project.real.sh("holdfs export ../run.tar; tar -xOf ../run.tar report.html");
+    assert!(
+        page.find("<section id=changes>").unwrap() < page.find("<section id=timeline>").unwrap()
+    );
+    let (_, command) = page.split_once("<dt>Command</dt><dd><details><summary>").unwrap();
+    let (in_sight, folded) =
+        command.split_once("</details>").unwrap().0.split_once("</summary>").unwrap();
+    assert!(!in_sight.contains("end-marker") && folded.contains("end-marker"), "{command}");
+}
