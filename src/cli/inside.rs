@@ -1,11 +1,12 @@
-//! The program inside a jail, where it can only ask what is held or refused, and why.
+//! The program inside a jail, where it can only ask what is held or refused, and why, and
+//! for a savepoint.
 
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::commands::{explain, show, status};
+use super::commands::{explain, savepoint, show, status};
 use super::output::{self, Line, Out, Style};
 use super::paths::Paths;
 use super::render::{self, Refusal};
@@ -28,6 +29,7 @@ pub fn run(command: Command, out: &mut Out) -> Result<Exit> {
         Command::Status(args) if args.follow => follow(out).map(|()| Exit::Done),
         Command::Status(args) => status(&args, out),
         Command::Show(args) => show_version(args, out).map(|()| Exit::Done),
+        Command::Savepoint(args) => savepoint::run_in_jail(args, out),
         Command::Explain(args) if !args.policy.any_given() => explain(args, out),
         Command::Explain(_) => Err(Error::new("policy options are not available in the jail")),
         _ => Err(Error::new("this command is not available in the jail").hint(

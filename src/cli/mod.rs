@@ -88,7 +88,9 @@ enum Command {
     Amend(commands::amend::Args),
     /// Approve and reject on a full screen, even while the agent works
     Review,
-    /// Restore what a run changed in the real tree, or bring back a rejected change
+    /// Mark this moment, so that undo can come back to it
+    Savepoint(commands::savepoint::Args),
+    /// Restore what a run changed, go back to a savepoint, or bring back a rejected change
     Undo(commands::undo::Args),
     /// List the earlier versions of a file, or put one back into the queue
     Restore(commands::restore::Args),
@@ -204,6 +206,7 @@ fn run(Cli { dir, command }: Cli, out: &mut Out) -> Result<Exit> {
         Command::Resolve(args) => commands::resolve::run(&project()?, args, out),
         Command::Amend(args) => commands::amend::run(&project()?, args, out),
         Command::Review => review::run(&project()?),
+        Command::Savepoint(args) => commands::savepoint::run(&project()?, args, out),
         Command::Undo(args) => commands::undo::run(&project()?, args, out),
         Command::Restore(args) => commands::restore::run(&project()?, args, out),
         Command::Gc(args) => commands::gc::run(&project()?, args, out),

@@ -34,6 +34,15 @@ impl<'a> ContentChange<'a> {
         }
     }
 
+    /// Whether it only adds to the end of a file that has `size` bytes.
+    pub fn only_appends(&self, size: u64) -> bool {
+        match *self {
+            Self::Append(_) => true,
+            Self::WriteAt(offset, _) => offset >= size,
+            Self::Resize(_) | Self::Allocate { .. } => false,
+        }
+    }
+
     /// Returns the offset at which its data went, if it is a write.
     pub fn apply(&self, file: &File) -> io::Result<Option<u64>> {
         match *self {

@@ -114,10 +114,15 @@ pub fn copy_and_hash(from: &impl Readable, to: &File) -> io::Result<(Hash, u64)>
         copy(from, to)?;
         return hash_file(to);
     }
+    copy_start(from, size, to)
+}
+
+/// As [`copy_and_hash`], for the first `size` bytes.
+pub fn copy_start(from: &impl Readable, size: u64, to: &File) -> io::Result<(Hash, u64)> {
     let write = |offset, piece: &[u8]| {
         if is_zero(piece) { Ok(()) } else { to.write_all_at(piece, offset) }
     };
-    let hasher = feed(from, size, write)?;
+    let hasher = feed(from.descriptor().0, size, write)?;
     to.set_len(hasher.count())?;
     hasher.finish().map_or_else(|| hash_file(to), |hash| Ok((hash, hasher.count())))
 }

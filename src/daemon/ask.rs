@@ -31,6 +31,8 @@ pub enum Question {
     Content { alias: String, path: RelPath, which: Which },
     /// An absolute path with no `..`. Answered with [`AboutPath`], or null outside the project.
     Path(#[serde(with = "crate::bytes")] PathBuf),
+    /// Makes a savepoint, which may have a name. Answered with its number.
+    Savepoint(Option<String>),
     /// Answered with null. The connection then belongs to that service, which checks the grant.
     Open(Channel),
 }

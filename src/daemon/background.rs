@@ -1,6 +1,6 @@
 //! The threads that work for the core in the background: they hear of the host's edits, pass
-//! notices to the kernel, hash files and sync git once they have gone quiet, scan what was read and
-//! close what was removed. All sleep when there is nothing to do.
+//! notices to the kernel, hash files, sync git and make savepoints once all has gone quiet, scan what
+//! was read and close what was removed. All sleep when there is nothing to do.
 
 use std::collections::HashMap;
 use std::os::unix::ffi::OsStrExt;
@@ -56,6 +56,7 @@ pub struct Wakers {
     hashing: Sender<()>,
     compaction: Sender<()>,
     git: Sender<()>,
+    savepoints: Sender<()>,
     scans: Sender<()>,
     held: Sender<()>,
     closing: Sender<ReadFile>,
@@ -76,6 +77,7 @@ pub struct Background {
     hashing: Receiver<()>,
     compaction: Receiver<()>,
     git: Receiver<()>,
+    savepoints: Receiver<()>,
     scans: Receiver<()>,
     closing: Receiver<ReadFile>,
 }
@@ -87,6 +89,7 @@ pub fn new(project: &Project, bells: Bells, held: Sender<()>) -> (Wakers, Backgr
     let ((queue, events), (ring_hashing, hashing)) = (bounded(16_384), bounded(1));
     let (ring_compaction, compaction) = bounded(1);
     let (ring_git, git) = bounded(1);
+    let (ring_savepoints, savepoints) = bounded(1);
     let (ring_scans, scans) = bounded(1);
     let (close, closing) = bounded(MOST_CLOSING);
     let overflowed = Arc::new(AtomicBool::new(false));
@@ -156,11 +159,12 @@ pub fn new(project: &Project, bells: Bells, held: Sender<()>) -> (Wakers, Backgr
             hashing: ring_hashing,
             compaction: ring_compaction,
             git: ring_git,
+            savepoints: ring_savepoints,
             held,
             scans: ring_scans,
             closing: close,
         },
-        Background { reports, hashing, compaction, git, scans, closing },
+        Background { reports, hashing, compaction, git, savepoints, scans, closing },
     )
 }
 
@@ -181,6 +185,7 @@ impl Notifier for Wakers {
             Work::Notices(view) => self.bells.lock().get(&view).into_iter().for_each(ring),
             Work::Hashing => ring(&self.hashing),
             Work::Git => ring(&self.git),
+            Work::Savepoint => ring(&self.savepoints),
             Work::Scans => ring(&self.scans),
             Work::NewlyHeld => ring(&self.held),
             Work::Compaction => ring(&self.compaction),
@@ -198,14 +203,15 @@ impl Notifier for Wakers {
 
 impl Background {
     pub fn start(self, core: &FileSystem) {
-        let Self { reports, hashing, compaction, git, scans, closing } = self;
+        let Self { reports, hashing, compaction, git, savepoints, scans, closing } = self;
         thread::spawn(move || close_removed_files(&closing));
         let spawn = |work: Box<dyn FnOnce(&FileSystem) + Send>| {
             let core = core.clone();
             thread::spawn(move || work(&core));
         };
         spawn(Box::new(move |core| scan_what_was_read(core, &scans)));
-        spawn(Box::new(move |core| sync_quiet_git(core, &git)));
+        spawn(Box::new(move |core| when_due(core, &git, background::sync_git_if_due)));
+        spawn(Box::new(move |core| when_due(core, &savepoints, background::save_if_paused)));
         spawn(Box::new(move |core| pass_on_events(core, &reports)));
         spawn(Box::new(move |core| hash_quiet_files(core, &hashing)));
         spawn(Box::new(move |core| {
@@ -272,9 +278,10 @@ fn scan_what_was_read(core: &FileSystem, bell: &Receiver<()>) {
     }
 }
 
-fn sync_quiet_git(core: &FileSystem, bell: &Receiver<()>) {
+/// `work` does what is due, and says when more will be.
+fn when_due(core: &FileSystem, bell: &Receiver<()>, work: fn(&FileSystem) -> Option<Instant>) {
     while bell.recv().is_ok() {
-        while let Some(due) = background::sync_git_if_due(core) {
+        while let Some(due) = work(core) {
             // Rung or not, the core knows what is due.
             let _ = bell.recv_deadline(due);
         }

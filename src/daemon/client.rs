@@ -45,7 +45,7 @@ pub fn converse<T: DeserializeOwned>(
         project.create_state()?;
         check_revision(project, request, options)?;
     }
-    if matches!(request, Request::Profile(_)) {
+    if matches!(request, Request::Profile(_) | Request::Savepoint(_)) {
         project.create_state()?;
     }
     let alone = |reply| Ok((serde_json::from_value(reply).doing("read the reply")?, None));

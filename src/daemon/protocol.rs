@@ -75,6 +75,10 @@ pub enum Request {
     Discard(RelPath),
     /// Replies with [`crate::fs::jobs::undo::Undo`]: what it would do or, once that is agreed, has done.
     Undo(Wish),
+    /// As `Undo`, back to the savepoint with this name or number.
+    UndoTo(String, Wish),
+    /// Makes a savepoint, which may have a name. Replies with its number, `u64`.
+    Savepoint(Option<String>),
     /// Drops old content from the store. Replies with [`crate::fs::jobs::Swept`].
     Gc(Sweep),
     /// Replies with `Vec<Explained>`.
@@ -100,7 +104,8 @@ impl Request {
             Self::Approve(ids) | Self::ApproveAlways(ids) | Self::Reject(ids) => !ids.is_empty(),
             Self::Discard(_) | Self::Grant(..) | Self::Revoke(..) | Self::Profile(_) => true,
             Self::Amend(..) | Self::Restore(..) => true,
-            Self::Undo(wish) => wish.agreed.is_some(),
+            Self::Savepoint(_) => true,
+            Self::Undo(wish) | Self::UndoTo(_, wish) => wish.agreed.is_some(),
             _ => false,
         }
     }

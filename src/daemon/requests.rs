@@ -10,7 +10,7 @@ use super::{access, always, rules, run_state};
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
 use crate::forward;
-use crate::fs::jobs::undo::{Past, undo};
+use crate::fs::jobs::undo::{Past, save_for_person, undo};
 use crate::fs::{Explanation, FileSystem, NoNotifier, SystemClock, explain_unheld, jobs};
 use crate::git;
 use crate::holding::Change;
@@ -86,6 +86,12 @@ pub fn answer(
             let past = Past::read(&project.journal_dir(), wish)?;
             json(undo(&mut core.job(), past, &policy, wish, by)?)
         }
+        Request::UndoTo(savepoint, wish) => {
+            let policy = rules::load(project, &Default::default())?;
+            let past = Past::since(&project.journal_dir(), savepoint)?;
+            json(undo(&mut core.job(), past, &policy, wish, by)?)
+        }
+        Request::Savepoint(name) => json(save_for_person(&mut core.job(), name.as_deref(), by)?),
         Request::Gc(sweep) => json(jobs::gc(&mut core.job(), project, sweep, by)?),
         Request::Explain(paths, options) => {
             let mounted = jobs::mounted_policy(&core.job());

@@ -55,6 +55,11 @@ pub fn sync_git_if_due(core: &FileSystem) -> Option<Instant> {
     jobs::sync_if_due(&mut core.job())
 }
 
+/// Makes a savepoint if the agent has paused. Returns when to call again.
+pub fn save_if_paused(core: &FileSystem) -> Option<Instant> {
+    jobs::undo::save_if_paused(&mut core.job())
+}
+
 pub fn compact_index(core: &FileSystem) {
     jobs::compact_index(&mut core.job(), INDEX_SLACK);
 }

@@ -67,8 +67,8 @@ pub use side_branches::unmerged as unmerged_side_branches;
 pub use stale::{AllBehind, IndexWriter, Marks, OwnHold, Shown, StaleFiles, Suspect, Suspects};
 pub use state::{Dropped, Fork, PathVersion, State};
 pub use sync::{
-    Checkout, Memo, Memories, Moved, Report, Restore, Sides, Waiting, mark_hidden, plan_restores,
-    restore, sync,
+    Checkout, Memo, Memories, Moved, Report, Restore, Sides, Waiting, mark_hidden, move_views,
+    plan_restores, restore, sync, unlanded_refs, views_have,
 };
 pub use unseen::Unseen;
 pub use view_writes::ViewWrites;

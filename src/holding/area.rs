@@ -15,7 +15,7 @@ use crate::content::hash_file;
 use crate::epoch::Epoch;
 use crate::error::{Doing, Result};
 use crate::path::RelPath;
-use crate::store::Store;
+use crate::store::{Store, Want};
 use crate::version::Side;
 
 pub struct Holding {
@@ -118,6 +118,8 @@ impl Holding {
             newly_held: None,
         };
         holding.reconcile().doing(&opening)?;
+        // An earlier process may have made a savepoint.
+        holding.want_held(Want::IfSmall);
         Ok(holding)
     }
 

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::journal::{Ancestry, Process};
 use crate::path::RelPath;
 use crate::policy::RuleInfo;
+use crate::store::Want;
 use crate::tree::Owner;
 use crate::version::{Hash, Shape, Side, Version};
 
@@ -122,11 +123,21 @@ pub struct Object {
     /// How often it has been written, which tells whether a hash from outside the lock still holds.
     pub(super) writes: u64,
     pub(super) open: Weak<File>,
+    /// Whether a savepoint has its content.
+    pub(super) want: Want,
 }
 
 impl Object {
     pub(super) fn new(shape: Shape, owner: Owner) -> Self {
-        Self { shape, owner, names: Vec::new(), digest: None, writes: 0, open: Weak::new() }
+        Self {
+            shape,
+            owner,
+            names: Vec::new(),
+            digest: None,
+            writes: 0,
+            open: Weak::new(),
+            want: Want::No,
+        }
     }
 
     pub fn writes(&self) -> u64 {

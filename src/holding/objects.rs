@@ -11,6 +11,7 @@ use super::area::Holding;
 use super::entry::{Object, ObjectId};
 use super::index::Update;
 use crate::content::{self, hash_file};
+use crate::store::Want;
 use crate::tree::{Alteration, Blueprint, FileId, Owner, Stat, When, timestamps};
 use crate::version::{Hash, Kind, Shape, Version};
 
@@ -205,9 +206,40 @@ impl Holding {
         has_names
     }
 
-    /// Drops an object if it has lost its last name, which was a private one.
+    /// Whether the object has a name that is not private.
+    pub fn is_held(&self, id: ObjectId) -> bool {
+        let names = self.object(id).into_iter().flat_map(|object| &object.names);
+        let mut entries = names.filter_map(|(side, path)| self.layer(*side).get(path.as_bytes()));
+        entries.any(|entry| !entry.details.private)
+    }
+
+    /// A savepoint has the content of each held object.
+    pub fn want_held(&mut self, want: Want) {
+        let held = self.entries().filter(|(_, _, entry)| !entry.details.private);
+        for id in Vec::from_iter(held.filter_map(|(_, _, entry)| entry.object)) {
+            if let Some(object) = self.state.objects.get_mut(&id) {
+                object.want = object.want.max(want);
+            }
+        }
+    }
+
+    pub fn want(&self, id: ObjectId) -> Want {
+        self.object(id).map_or(Want::No, |object| object.want)
+    }
+
+    /// The object is about to get content that no savepoint has.
+    pub fn forget_want(&mut self, id: ObjectId) {
+        if let Some(object) = self.state.objects.get_mut(&id) {
+            object.want = Want::No;
+        }
+    }
+
+    /// Drops an object if it has lost its last name, which was a private one. If it was held at a
+    /// savepoint, it goes to the store.
     pub(super) fn retire_private(&mut self, id: ObjectId) {
-        if !self.outlives_name(id) {
+        if self.want(id) != Want::No {
+            self.retire_held(id);
+        } else if !self.outlives_name(id) {
             self.collect(id);
         }
     }

@@ -106,7 +106,9 @@ impl<'a> Link<'a> {
     pub fn content(&self) -> Option<Content<'a>> {
         let new = || Hash::from_hex(self.blake3?).ok();
         match self.op {
-            "reject" | "boundary" | "rules" if self.size? > 0 => new().map(Content::Stored),
+            "reject" | "boundary" | "rules" | "savepoint" if self.size? > 0 => {
+                new().map(Content::Stored)
+            }
             "gc" => new().map(Content::Dropped),
             "recording" => Some(Content::Recording(self.recording?, new()?)),
             // These replace nothing, and save nothing, if the host has changed the path too.

@@ -55,7 +55,9 @@ pub enum Op {
     Land,
     /// One per path that an undo is about to restore, or to put into the queue.
     Undo,
-    /// The content with this `blake3` is dropped from the store, or this `recording` is.
+    /// A moment to go back to, named in `detail`. `blake3` is of the store's list of what was held.
+    Savepoint,
+    /// The content with this `blake3` is dropped from the store, or this `recording` or `savepoint` is.
     Gc,
     /// The journal cut off a record that a crash had left unfinished. `size` and `blake3` are of
     /// the bytes that went. With a `path`, that temporary file was removed from the real tree.
@@ -177,6 +179,12 @@ pub struct Event {
     /// What was overwritten or removed. The store has its content.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub old: Option<Version>,
+    /// `old` is the writer's own earlier version, which is saved only for a savepoint.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub own: bool,
+    /// In place of `old`, what an append begins from. It is not saved, since the file keeps it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub extends: Option<Version>,
     /// The file that was written or renamed is not as this run last left it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub foreign: bool,
@@ -188,6 +196,9 @@ pub struct Event {
     /// The run that an undo takes back. Its own `run` is the `seq` of its first record.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub undoes: Option<u64>,
+    /// The savepoint that an undo goes back to, or that `gc` drops.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub savepoint: Option<u64>,
     /// The id of the change that was decided.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub change: Option<String>,
@@ -234,7 +245,7 @@ pub struct Event {
     /// The name of a jail's file in `recordings/`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recording: Option<String>,
-    /// A recording is not whole. In `end`, the search for sensitive content failed.
+    /// A recording or a savepoint is not whole. In `end`, the search for sensitive content failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub truncated: Option<bool>,
 }

@@ -7,6 +7,7 @@
 
 mod limit;
 mod sweep;
+mod want;
 
 use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, Read, Write};
@@ -19,6 +20,7 @@ pub use limit::{Limit, Measurement, bytes_in};
 use sweep::Saving;
 pub use sweep::Sweeping;
 use tempfile::NamedTempFile;
+pub use want::Want;
 
 use crate::bytes::show;
 pub use crate::content::hash_file;
@@ -93,6 +95,17 @@ impl Store {
         let content = content::read_up_to(&self.get(&version.blake3).ok()?, limit).ok()??;
         (version.kind == Kind::File && content::hash_bytes(&content) == version.blake3)
             .then_some(content)
+    }
+
+    /// Stores `version` if the file begins with its content. Returns whether it does.
+    pub fn put_start(&self, from: &impl Readable, version: &Version) -> io::Result<bool> {
+        self.saving.note(version.blake3);
+        let _copying = self.saving.begin_copy();
+        let copy = NamedTempFile::new_in(&self.dir)?;
+        if content::copy_start(from, version.size, copy.as_file())?.0 != version.blake3 {
+            return Ok(false);
+        }
+        self.keep(copy, &version.blake3).map(|()| true)
     }
 
     pub fn put_bytes(&self, bytes: &[u8]) -> io::Result<Hash> {

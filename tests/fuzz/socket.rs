@@ -61,7 +61,7 @@ fn stays_inside(request: &Request) {
     let (mut paths, targets): (Vec<RelPath>, Vec<Target>) = match request {
         Request::Discard(path) => (vec![path.clone()], Vec::new()),
         Request::Explain(paths, _) => (paths.clone(), Vec::new()),
-        Request::Undo(wish) => (wish.paths.clone(), Vec::new()),
+        Request::Undo(wish) | Request::UndoTo(_, wish) => (wish.paths.clone(), Vec::new()),
         Request::Run(run) => (Vec::new(), run.grants().into_iter().map(|it| it.target).collect()),
         Request::Grant(_, grants, _) => {
             (Vec::new(), grants.iter().map(|it| it.target.clone()).collect())

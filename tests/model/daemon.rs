@@ -49,6 +49,7 @@ enum Stage {
 struct Alarms {
     hashing: Option<Instant>,
     git: Option<Instant>,
+    savepoint: Option<Instant>,
 }
 
 pub struct Daemon {
@@ -132,8 +133,8 @@ impl Daemon {
 
     /// Returns whether an alarm has gone off by `end`.
     fn sleep_until_alarm(&self, end: Instant) -> bool {
-        let Alarms { hashing, git } = *self.alarms.lock();
-        let alarms = [(hashing, Work::Hashing), (git, Work::Git)];
+        let Alarms { hashing, git, savepoint } = *self.alarms.lock();
+        let alarms = [(hashing, Work::Hashing), (git, Work::Git), (savepoint, Work::Savepoint)];
         let set = alarms.into_iter().filter_map(|(due, work)| Some((due?, work)));
         let next = set.filter(|(due, _)| *due <= end).min_by_key(|(due, _)| *due);
         let mut now = self.now.lock();
@@ -150,6 +151,10 @@ impl Daemon {
             Work::Git => {
                 let next = background::sync_git_if_due(core);
                 self.alarms.lock().git = next;
+            }
+            Work::Savepoint => {
+                let next = background::save_if_paused(core);
+                self.alarms.lock().savepoint = next;
             }
             Work::Scans => background::scan_what_was_read(core),
             Work::Compaction => background::compact_index(core),

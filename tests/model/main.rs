@@ -23,6 +23,7 @@ mod races;
 mod recovery;
 mod reference;
 mod rig;
+mod savepoints;
 mod saves;
 mod steps;
 mod undo;

@@ -1,6 +1,6 @@
 //! `undo` takes back a run, `gc` drops what it would need, and the store has a limit.
 
-use crate::harness::{NONE, Project, Snapshot};
+use crate::harness::{Jail, NONE, Project, Snapshot, eventually};
 
 #[test]
 fn undo_restores_what_a_jail_changed_and_can_be_undone() {
@@ -275,4 +275,61 @@ fn a_masked_path_is_skipped_and_named() {
     assert!(
         project.real.exits(1, "holdfs undo --yes").stdout.contains("skip     [masked TOKEN].md")
     );
+}
+
+#[test]
+fn undo_goes_back_and_forward_between_savepoints_with_files_commits_and_what_is_held() {
+    const STATE: &str =
+        "cat a.md; cat Makefile .exrc 2>&1 || true; git log --format=%s; git status --short";
+    let project = Project::in_git("put a.md a");
+    project.real.sh("holdfs savepoint start");
+    let mut jail = Jail::start(&project, "");
+    let mut states = vec![("start", jail.sh(STATE))];
+    for (name, work) in [
+        ("landed", "echo one > a.md; git commit -qam One; echo held > Makefile"),
+        ("waiting", "echo two > a.md; echo two > Makefile; git add -A; git commit -qm Two"),
+        ("more", "echo three > a.md; echo three > .exrc; git add -A; git commit -qm Three"),
+    ] {
+        jail.sh(&format!("{work}; holdfs savepoint {name}"));
+        states.push((name, jail.sh(STATE)));
+    }
+    jail.fails("holdfs undo --to start", "not available in the jail");
+    for (name, state) in [2, 1, 3, 0, 2].map(|at| &states[at]) {
+        project.real.sh(&format!("holdfs undo --yes --to {name}"));
+        eventually(name, || jail.sh(STATE) == *state);
+    }
+    assert_eq!(project.real.sh("git log -1 --format=%s; test ! -e Makefile"), "One");
+    jail.end().succeeded();
+
+    let report = project.real.sh("holdfs undo --yes --to start");
+    assert!(report.contains("drop     Makefile"), "{report}");
+    assert_eq!(project.held(), NONE);
+    project.real.sh(&format!("{} --yes", report.split('`').nth(1).unwrap()));
+    project.approve();
+    assert_eq!(project.real.sh("git log -1 --format=%s; cat a.md Makefile"), "Two\ntwo\ntwo");
+
+    let listed = project.real.sh("holdfs log --savepoints; holdfs log --savepoints --json");
+    assert!(listed.contains("waiting  Makefile, a.md"), "{listed}");
+    assert!(listed.contains(r#""name":"start","by":"person""#), "{listed}");
+    project.real.exits(1, "holdfs undo --to missing").says("there is no savepoint missing");
+    assert!(project.real.sh("holdfs verify").contains("content ok"));
+}
+
+#[test]
+fn undo_takes_back_one_of_two_agents_and_skips_what_both_changed() {
+    let project = Project::in_git("for name in first second both; do put $name.md old; done");
+    let (mut first, mut second) = (Jail::start(&project, ""), Jail::start(&project, ""));
+    first.sh("echo first | tee first.md both.md; git branch of-first");
+    second.sh("echo second | tee second.md both.md new.md; git branch of-second");
+    first.end().succeeded();
+    second.end().succeeded();
+    assert!(project.can_recover("first"));
+    let state = || project.real.sh("grep . *.md | xargs; git branch --list 'of-*' | xargs");
+
+    let outcome = project.real.exits(1, "holdfs undo --yes --run last");
+    assert!(outcome.stdout.contains("skip     both.md  (another agent"), "{outcome}");
+    assert_eq!(state(), "both.md:second first.md:first second.md:old\nof-first");
+    // The view's own number stands for all of its jails.
+    project.real.sh("holdfs undo --yes --run 1");
+    assert_eq!(state(), "both.md:old first.md:old second.md:old");
 }

@@ -34,10 +34,13 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
     let age = older_than.or((max_size.is_none() && limit.is_none()).then_some(DEFAULT_AGE));
     let before = age.and_then(|age| Timestamp::now().checked_sub(age).ok());
     let sweep = Sweep { before, max_size, limit, dry_run };
-    let Swept { dropped, freed, left, needed, holding, limit } =
+    let Swept { dropped, freed, left, needed, holding, limit, savepoints } =
         progress::call(project, &Request::Gc(sweep))?;
     let verb = if dry_run { "would drop" } else { "dropped" };
     out.line(Line::from(format_args!("{verb} {} ({})", count(dropped, "file"), size(freed))));
+    if savepoints > 0 {
+        out.line(Line::from(format_args!("{verb} {}", count(savepoints, "savepoint"))));
+    }
     for (bytes, what) in [
         (left, format!("old content, of which the queue needs {}", size(needed))),
         (holding, "held and private files".into()),

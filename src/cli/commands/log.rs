@@ -18,7 +18,7 @@ use crate::cli::run_name::RunName;
 use crate::cli::{Exit, progress, render};
 use crate::daemon::{Request, Status};
 use crate::error::{Error, Result};
-use crate::journal::{Event, Op, Reader, Record};
+use crate::journal::{Event, Op, Reader, Record, Savepoints};
 use crate::policy::Verdict;
 use crate::project::Project;
 use crate::tree::Tree;
@@ -47,7 +47,10 @@ pub struct Args {
     /// List the runs, with their numbers
     #[arg(long, conflicts_with_all = ["path", "run", "process", "verdict", "follow", "reads"])]
     runs: bool,
-    /// Print one JSON object per record or run
+    /// List the savepoints, with their numbers and names
+    #[arg(long, conflicts_with_all = ["path", "run", "process", "verdict", "follow", "reads", "runs"])]
+    savepoints: bool,
+    /// Print one JSON object per record, run or savepoint
     #[arg(long)]
     json: bool,
     /// Keep printing records as they are written
@@ -65,7 +68,19 @@ fn verdict() -> impl TypedValueParser<Value = Verdict> {
 }
 
 pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
-    let Args { path, run, process, verdict, since, until, runs, json, mut follow, reads } = args;
+    let Args {
+        path,
+        run,
+        process,
+        verdict,
+        since,
+        until,
+        runs,
+        savepoints,
+        json,
+        mut follow,
+        reads,
+    } = args;
     if since.zip(until).is_some_and(|(since, until)| since.first > until.last) {
         return Err(Error::new("--since is later than --until").hint("swap them"));
     }
@@ -85,6 +100,7 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
     }
     let mut reader = Reader::new(&project.journal_dir());
     let (mut damaged, mut list) = (false, RunList::default());
+    let mut saved = Savepoints::default();
     while !out.is_closed() {
         let malformed = |error| {
             out.flush();
@@ -92,6 +108,7 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
             damaged = true;
         };
         match reader.next_record(malformed)? {
+            Some(record) if savepoints => saved.note(&record),
             Some(record) if runs => list.note(record),
             Some(record) => filter.select(record).iter().for_each(|record| match record.event.op {
                 _ if json => out.json(&Json::of(record)),
@@ -118,6 +135,12 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
             out.line(render::run_heading());
         }
         if json { out.json(run) } else { out.line(render::listed_run(run)) }
+    }
+    let saved = Vec::from_iter(saved.iter().filter(|one| filter.has_time(&one.time)));
+    if json {
+        saved.iter().for_each(|one| out.json(one));
+    } else {
+        render::savepoints(out, &saved);
     }
     Ok(Exit::refused_if(damaged))
 }

@@ -22,6 +22,7 @@ pub mod resolve;
 pub mod restore;
 pub mod revoke;
 pub mod run;
+pub mod savepoint;
 pub mod scan;
 pub mod show;
 pub mod status;

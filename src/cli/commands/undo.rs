@@ -1,5 +1,6 @@
 //! `holdfs undo`
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use crate::cli::output::{self, Line, Out};
@@ -9,7 +10,7 @@ use crate::cli::run_name::RunName;
 use crate::cli::{Exit, decide, progress};
 use crate::daemon::{self, Request};
 use crate::error::Result;
-use crate::fs::jobs::undo::{Fate, Step, Subject, Undo, Wish};
+use crate::fs::jobs::undo::{Fate, Subject, Undo, Wish};
 use crate::project::Project;
 
 #[derive(clap::Args)]
@@ -17,9 +18,12 @@ pub struct Args {
     /// Only these paths and what is beneath them
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// The run, or the earlier undo, with this number, or `last` [default: the last run that changed anything]
+    /// The run or earlier undo with this number, or `last` [default: the last run that changed anything]
     #[arg(long, value_name = "RUN")]
     run: Option<RunName>,
+    /// Go back, or forward again, to the savepoint with this name or number
+    #[arg(long, value_name = "SAVEPOINT", conflicts_with_all = ["run", "rejected"])]
+    to: Option<String>,
     /// Put the last rejected change, or the last with a PATH, back into the queue
     #[arg(long, conflicts_with = "run")]
     rejected: bool,
@@ -36,16 +40,24 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
     let paths = args.paths.iter().map(|path| typed.relative(path)).collect::<Result<_>>()?;
     let run = RunName::number_of(args.run, project)?;
     let mut wish = Wish { run, rejected: args.rejected, paths, agreed: None };
-    let ask = |doing: &str, wish: &Wish| {
-        progress::during(doing, || daemon::call::<Undo>(project, &Request::Undo(wish.clone())))
+    let ask = |doing: &str, savepoint: Option<String>, wish: &Wish| {
+        let request = match savepoint {
+            Some(savepoint) => Request::UndoTo(savepoint, wish.clone()),
+            None => Request::Undo(wish.clone()),
+        };
+        progress::during(doing, || daemon::call::<Undo>(project, &request))
     };
-    let shown = ask("comparing the journal with the files", &wish)?;
+    let shown = ask("comparing the journal with the files", args.to, &wish)?;
     render::undo(out, &shown);
     out.flush();
-    let with = |fate| shown.steps.iter().filter(|it| it.fate == fate).count();
-    let (landing, held) = (with(Fate::Lands), with(Fate::Held));
-    let refs = shown.refs_to_restore().count();
-    let skips = shown.steps.iter().any(Step::is_skipped) || refs < shown.refs.len();
+    let with =
+        |fate| shown.steps.iter().filter(move |step| step.fate == fate).map(|step| &step.path);
+    let requeued = shown.queue_steps_to_take().map(|step| &step.path);
+    let (landing, held) =
+        (BTreeSet::from_iter(with(Fate::Lands).chain(requeued)).len(), with(Fate::Held).count());
+    let host_refs = shown.refs_to_restore().map(|one| (&one.dir, &one.name));
+    let view_refs = shown.view_refs_to_move().map(|one| (&one.dir, &one.name));
+    let (refs, skips) = (BTreeSet::from_iter(host_refs.chain(view_refs)).len(), shown.skips_any());
     if landing + held + refs == 0 {
         output::note(if skips { "nothing else to undo" } else { "nothing to undo" });
     }
@@ -57,11 +69,17 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
         let verb = if args.rejected { "bring back" } else { "undo" };
         decide::agree(&format!("{verb} {all}"), "add --yes", out)?;
     }
-    if let Subject::Run { number, .. } = shown.subject {
-        wish.run = Some(number);
+    // A name, or "the last", may mean another one by now.
+    let mut savepoint = None;
+    match &shown.subject {
+        Subject::Run { number, jail, .. } => {
+            wish.run = Some(jail.as_ref().map_or(*number, |(start, _)| *start))
+        }
+        Subject::Savepoint(shown) => savepoint = Some(shown.number.to_string()),
+        Subject::Rejected { .. } => {}
     }
     wish.agreed = Some(shown.digest());
-    let done = ask(&format!("restoring {all}"), &wish)?;
+    let done = ask(&format!("restoring {all}"), savepoint, &wish)?;
     if let Some(number) = done.number.filter(|_| landing + refs > 0) {
         let undone = amount(landing, refs);
         out.line(Line::from(format_args!(

@@ -43,7 +43,7 @@ fn subject(event: &Event) -> Option<String> {
 
 fn is_about_detail(event: &Event) -> bool {
     use Op::*;
-    matches!(event.op, Mount | Rules | Read | Grant | Revoke | Expire)
+    matches!(event.op, Mount | Rules | Read | Grant | Revoke | Expire | Savepoint)
         && event.path.is_none()
         && event.host.is_none()
         && event.service.is_none()
@@ -65,7 +65,11 @@ fn facts(seq: u64, event: &Event) -> Vec<String> {
         _ => event.jail,
     };
     let gated = event.verdict != Some(Verdict::Pass);
-    let content = if event.op == Op::Boundary { "mount table" } else { "blake3" };
+    let content = match event.op {
+        Op::Boundary => "mount table",
+        Op::Savepoint => "list of held files",
+        _ => "blake3",
+    };
     let facts = [
         event.scope.map(|scope| match scope {
             Scope::BuiltIn => "built in".into(),
@@ -89,10 +93,14 @@ fn facts(seq: u64, event: &Event) -> Vec<String> {
         },
         number.map(|number| format!("run {number}")),
         event.undoes.map(|run| format!("undoes run {run}")),
+        event.savepoint.map(|number| match event.op {
+            Op::Gc => format!("savepoint {number}"),
+            _ => format!("back to savepoint {number}"),
+        }),
         event.change.as_ref().map(|id| format!("change {id}")),
         event.rule.as_ref().filter(|_| gated).map(|rule| format!("rule {rule}")),
         event.mode.map(|mode| format!("mode {mode:04o}")),
-        event.size.filter(|_| event.op != Op::Boundary).map(size),
+        event.size.filter(|_| !matches!(event.op, Op::Boundary | Op::Savepoint)).map(size),
         event.blake3.as_ref().map(|hash| format!("{content} {hash:.HASH_DIGITS$}")),
         event
             .old

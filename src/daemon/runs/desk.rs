@@ -20,6 +20,7 @@ use crate::daemon::services::signer;
 use crate::daemon::socket::{self, json};
 use crate::error::{Doing, Error, Result};
 use crate::fs::ViewHandle;
+use crate::fs::jobs::undo::save_for_jail;
 use crate::fs::questions::{Questions, Summary};
 use crate::jail::Service;
 use crate::path::RelPath;
@@ -85,6 +86,11 @@ impl Desk {
                 (&stream).write_all(&content.ok().flatten().unwrap_or_default())
             }
             Question::Path(path) => socket::send(&stream, &self.about(&path)),
+            Question::Savepoint(name) => {
+                let asker = (self.view.run(), self.jail);
+                let made = save_for_jail(&mut self.view.core().job(), name.as_deref(), asker);
+                socket::send(&stream, &made)
+            }
             Question::Open(channel) => {
                 socket::send(&stream, &Ok::<_, Error>(()))?;
                 self.open(channel, stream);

@@ -1,4 +1,4 @@
-//! Drops old content from the store, and old recordings.
+//! Drops old content from the store, old recordings, and savepoints.
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::job::Job;
 use super::queue::held;
 use super::settle::settle_queue;
+use super::thin::{Thinned, Uses};
 use crate::bytes::show;
 use crate::error::{Doing, Result};
 use crate::journal::{Event, Op, Process, Reader, SharedJournal};
@@ -44,6 +45,9 @@ pub struct Swept {
     /// The bytes of held and private files.
     pub holding: u64,
     pub limit: u64,
+    /// How many savepoints go.
+    #[serde(default)]
+    pub savepoints: usize,
 }
 
 /// The store's content, and when each was last saved.
@@ -52,6 +56,7 @@ struct Ages {
     /// By file name.
     recordings: HashMap<OsString, Recording>,
     holding: u64,
+    uses: Uses,
 }
 
 struct Recording {
@@ -83,6 +88,7 @@ impl Ages {
             blobs: blobs.into_iter().map(|blob| (blob.hash, blob)).collect(),
             recordings: recordings(project).doing("list the recordings")?,
             holding: bytes_in(&project.holding_dir().join("objects")),
+            uses: Uses::default(),
         };
         ages.read_journal(project).map(|()| ages)
     }
@@ -96,6 +102,7 @@ impl Ages {
             {
                 recording.blake3.clone_from(&record.event.blake3);
             }
+            self.uses.note(&record, &self.blobs);
             let new = record.event.content_hash();
             for hash in new.into_iter().chain(record.event.old.map(|old| old.blake3)) {
                 if let Some(blob) = self.blobs.get_mut(&hash)
@@ -106,6 +113,25 @@ impl Ages {
             }
         })
     }
+
+    /// The automatic savepoints go before any other content does for the sake of a size.
+    fn thin(&self, needed: &HashSet<Hash>, sweep: &Sweep) -> Thinned {
+        if sweep.before.is_none() && sweep.max_size.is_none() {
+            return Thinned::default();
+        }
+        let is_enough = |unneeded: &HashSet<Hash>| {
+            let stays =
+                |blob: &&Blob| needed.contains(&blob.hash) || !goes_anyway(blob, unneeded, sweep);
+            let left = || self.blobs.values().filter(stays).map(|blob| blob.on_disk).sum::<u64>();
+            sweep.max_size.is_none_or(|most| left() <= most)
+        };
+        self.uses.thin(Timestamp::now(), sweep.before, is_enough)
+    }
+}
+
+/// Whether the blob goes however small the store is.
+fn goes_anyway(blob: &Blob, unneeded: &HashSet<Hash>, sweep: &Sweep) -> bool {
+    unneeded.contains(&blob.hash) || sweep.before.is_some_and(|time| blob.saved < time)
 }
 
 /// The views go on meanwhile. Whatever they save stays, even if the store had it from long ago.
@@ -121,7 +147,11 @@ pub fn gc(job: &mut Job, project: &Project, sweep: &Sweep, by: &Arc<Process>) ->
         (sweep.limit.unwrap_or(parts.limit.bytes()), !parts.views.is_empty());
     drop(parts);
     let mut swept = Swept { holding: ages.holding, limit, ..Swept::default() };
-    let blobs = choose_blobs(ages.blobs.into_values().collect(), &needed, sweep, &mut swept);
+    let thinned = ages.thin(&needed, sweep);
+    let blobs = ages.blobs.into_values().collect();
+    let blobs = choose_blobs(blobs, (&needed, &thinned.content), sweep, &mut swept);
+    let harmed = ages.uses.harmed(&thinned, &blobs);
+    swept.savepoints = thinned.dropped.len();
     let mut recordings = Vec::from_iter(ages.recordings);
     recordings.retain(|(_, recording)| {
         let is_over = recording.blake3.is_some() || !is_any_run_on;
@@ -159,6 +189,13 @@ pub fn gc(job: &mut Job, project: &Project, sweep: &Sweep, by: &Arc<Process>) ->
             let recording = Some(name.to_string_lossy().into());
             drop_file(&shared.journal, &path, &Event { recording, ..record(blake3, size) })?;
         }
+        // These come last, since on a full disk they need the room that the content has freed.
+        let dropped = thinned.dropped.iter().map(|number| (*number, None));
+        for (number, truncated) in dropped.chain(harmed.iter().map(|number| (*number, Some(true))))
+        {
+            let event = Event { savepoint: Some(number), truncated, size: None, ..record(None, 0) };
+            shared.journal.append(&event).doing("write the journal")?;
+        }
         shared.journal.seal().doing("write the journal")
     };
     let dropped = drop_all();
@@ -172,18 +209,18 @@ pub fn gc(job: &mut Job, project: &Project, sweep: &Sweep, by: &Arc<Process>) ->
 /// The blobs that go, the oldest first. It counts them, and those that stay, in `swept`.
 fn choose_blobs(
     mut blobs: Vec<Blob>,
-    needed: &HashSet<Hash>,
+    (needed, unneeded): (&HashSet<Hash>, &HashSet<Hash>),
     sweep: &Sweep,
     swept: &mut Swept,
 ) -> Vec<Blob> {
-    blobs.sort_by_key(|blob| (blob.saved, *blob.hash.as_bytes()));
+    blobs.sort_by_key(|blob| (!unneeded.contains(&blob.hash), blob.saved, *blob.hash.as_bytes()));
     swept.left = blobs.iter().map(|blob| blob.on_disk).sum();
     blobs.retain(|blob| {
         if needed.contains(&blob.hash) {
             swept.needed += blob.on_disk;
             return false;
         }
-        let goes = sweep.before.is_some_and(|time| blob.saved < time)
+        let goes = goes_anyway(blob, unneeded, sweep)
             || sweep.max_size.is_some_and(|most| swept.left > most);
         if goes {
             swept.dropped += 1;

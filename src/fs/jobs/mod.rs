@@ -20,6 +20,7 @@ mod queue;
 mod select;
 mod settle;
 mod start;
+mod thin;
 mod tidy;
 pub mod undo;
 

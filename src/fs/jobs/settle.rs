@@ -89,7 +89,7 @@ fn record_hashes(job: &Job) -> io::Result<()> {
 }
 
 /// The file's close will find no hash owed, so the look at it that a close brings is done now.
-fn record_hash(parts: &mut Parts, file: Backing) -> io::Result<()> {
+pub fn record_hash(parts: &mut Parts, file: Backing) -> io::Result<()> {
     // An empty file is most likely in the middle of a save.
     let held = parts.hashing.get(file).filter(|written| !file.is_real() && written.size() > 0);
     let held = held.and_then(|written| Some((written.view(), written.path()?.clone())));

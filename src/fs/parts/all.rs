@@ -14,6 +14,7 @@ use super::hints::Hints;
 use super::judge::{Judge, Ruling};
 use super::notifier::Notifier;
 use super::overwritten::Overwritten;
+use super::pauses::Pauses;
 use super::unflushed::Unflushed;
 use super::views::{Located, NodeId, Refresh, View, Views};
 use super::watches::Watches;
@@ -52,6 +53,7 @@ pub struct Parts {
     pub descriptors: Descriptors,
     pub forks: Forks,
     pub git_timer: GitTimer,
+    pub pauses: Pauses,
     pub claims: Claims,
 }
 
@@ -82,6 +84,7 @@ impl Parts {
             hints: Hints::open(&project.state),
             unflushed: Unflushed::default(),
             descriptors: Descriptors::new(&tree),
+            pauses: Pauses::new(notifier.clone(), clock.clone()),
             git_timer: GitTimer::new(notifier.clone(), clock),
             claims: Claims::default(),
             tree,

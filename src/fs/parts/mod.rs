@@ -12,6 +12,7 @@ mod hints;
 mod judge;
 mod notifier;
 mod overwritten;
+mod pauses;
 mod unflushed;
 mod views;
 mod watches;

@@ -15,6 +15,8 @@ pub enum Work {
     Hashing,
     /// A sync of git is due, or is due sooner than it was.
     Git,
+    /// The agent has written, so a savepoint is due when it pauses.
+    Savepoint,
     /// Files that were read wait to be scanned.
     Scans,
     /// A path has joined the queue.

@@ -13,6 +13,7 @@ use crate::fs::steps::record;
 use crate::gate::Mutation;
 use crate::holding::{Found, Place};
 use crate::journal::{Event, Op};
+use crate::store::Want;
 use crate::tree::{Alteration, Blueprint};
 
 /// What has been made.
@@ -69,7 +70,7 @@ fn put_real(
     mut event: Event,
     what: Blueprint,
 ) -> io::Result<Made> {
-    let (view, path) = (request.view(), ruling.path());
+    let (view, path, jail) = (request.view(), ruling.path(), event.jail);
     // The mode tells a copy from a true rename or link.
     event.mode = Some(what.shape.mode);
     // A rename replaces what is there, and so does a new file under a held deletion.
@@ -99,7 +100,7 @@ fn put_real(
         record::real(request, &event, Mutation::Make { path, what }, &grounds)?
     };
     let (file, stat) = applied.stat()?;
-    request.views[view].written.note(&stat);
+    request.views[view].written.begin(&stat, jail, Want::No);
     request.holding.commit(uncover)?;
     Ok(Made { found: Found::real(stat), file, writable: applied.writer.map(Writable::Real) })
 }

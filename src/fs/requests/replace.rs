@@ -1,4 +1,4 @@
-//! Saves each version that somebody else wrote, before a view replaces or removes it.
+//! Saves each version that somebody else wrote or a savepoint has, before a view replaces or removes it.
 
 use std::io;
 
@@ -6,11 +6,12 @@ use rustix::io::Errno;
 
 use super::request::Request;
 use super::slow;
-use crate::fs::parts::{Parts, Ruling, ViewId};
+use crate::fs::parts::{LARGE_FILE, Parts, Ruling, ViewId};
 use crate::fs::steps::record;
 use crate::gate::{Applied, Mutation};
 use crate::journal::Event;
 use crate::path::RelPath;
+use crate::store::Want;
 use crate::tree::Stat;
 use crate::version::{Kind, Version};
 
@@ -31,8 +32,7 @@ pub fn replacing<'m>(
     slow::record_hashes_within(request, path)?;
     let mut retries = RETRIES;
     loop {
-        let stat;
-        (stat, intent.old) = save_old(request, rulings[0])?;
+        let stat = save_old(request, rulings[0], &mut intent)?;
         let grounds = request.grounds(rulings.iter().copied())?;
         let saved = (retries > 0).then_some(stat);
         let result = record::real_unless_changed(request, &intent, mutation(stat), &grounds, saved);
@@ -45,12 +45,30 @@ pub fn replacing<'m>(
     }
 }
 
-/// Returns the path's attributes, and its version unless that is the view's own.
-fn save_old(request: &mut Request, ruling: &Ruling) -> io::Result<(Option<Stat>, Option<Version>)> {
+/// Whether a file that is wanted so is saved. A savepoint that no person asked for neither copies a
+/// large file, nor has a write refused at the size limit.
+pub fn must_save(parts: &mut Parts, want: Want, stat: &Stat) -> bool {
+    match want {
+        Want::No => false,
+        Want::IfSmall => stat.stored() <= LARGE_FILE && !parts.limit.is_reached(),
+        Want::Always | Want::Theirs => true,
+    }
+}
+
+/// Returns the path's attributes. If its version has to be saved, that becomes the intent's `old`.
+fn save_old(
+    request: &mut Request,
+    ruling: &Ruling,
+    intent: &mut Event,
+) -> io::Result<Option<Stat>> {
+    (intent.old, intent.own) = (None, false);
     let (path, store) = (ruling.path(), &request.shared().store);
-    let Some(mut stat) = request.tree.stat(path)? else { return Ok((None, None)) };
-    if request.views.has_left(request.view(), &stat) {
-        return Ok((Some(stat), None));
+    let Some(mut stat) = request.tree.stat(path)? else { return Ok(None) };
+    let written = &request.views[request.view()].written;
+    let want = written.want(&stat, intent.jail);
+    intent.extends.take_if(|_| !written.is_own(&stat));
+    if intent.extends.is_some() || !must_save(request, want, &stat) {
+        return Ok(Some(stat));
     }
     let version = match stat.shape.kind {
         Kind::File => {
@@ -67,7 +85,8 @@ fn save_old(request: &mut Request, ruling: &Ruling) -> io::Result<(Option<Stat>,
         }
         _ => Version::of(stat.shape, b""),
     };
-    Ok((Some(stat), Some(version)))
+    (intent.old, intent.own) = (Some(version), want != Want::Theirs);
+    Ok(Some(stat))
 }
 
 /// The view has changed the times of the file that had `before` and is now at `path`, but not its
@@ -77,6 +96,6 @@ pub fn note_touched(parts: &mut Parts, view: ViewId, before: &Stat, path: &RelPa
         && let Ok(Some(now)) = parts.tree.stat_quickly(path)
         && (now.id, now.size) == (before.id, before.size)
     {
-        parts.views[view].written.note(&now);
+        parts.views[view].written.note_touched(&now);
     }
 }

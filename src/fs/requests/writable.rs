@@ -9,7 +9,7 @@ use std::sync::Arc;
 use rustix::io::Errno;
 
 use super::descriptors::{PER_REQUEST, reserve};
-use super::replace::replacing;
+use super::replace::{must_save, replacing};
 use super::request::Request;
 use super::target::{OldContent, Target};
 use super::{earlier_saves, slow};
@@ -22,12 +22,15 @@ use crate::gate::{Mutation, Right, Writer};
 use crate::holding::{Backing, Found, Holding};
 use crate::journal::{Event, Op};
 use crate::path::RelPath;
+use crate::store::Want;
 use crate::tree::Stat;
 
 /// How often a log or a large database is saved while it stays open. If the host writes it too, it
 /// would otherwise be copied for each line or transaction.
 const MOST_SAVES_OF_SHARED: usize = 8;
 const LARGE_DATABASE: u64 = 1 << 20;
+/// A larger file that the view wrote is not saved before an append, since it keeps what it had.
+const SAVED_BEFORE_APPEND: u64 = 16 << 10;
 
 /// The means to make one change to a file's content.
 pub struct Destination {
@@ -73,7 +76,7 @@ pub fn destination(
     match &before {
         Some(lease) => {
             if let Some(destination) = Destination::under(lease)
-                && needs_no_record(request, view, id, &destination, change)
+                && needs_no_record(request, caller, id, &destination, change)
             {
                 return Ok(destination);
             }
@@ -129,6 +132,7 @@ fn open_held(
     change: &ContentChange,
 ) -> io::Result<(Writable, Stat)> {
     let found = target.found();
+    save_held(request, found)?;
     let is_announced =
         !found.is_real() && request.hashing.is_written_by(found.backing(), caller.view);
     let intent = if is_announced { None } else { target.event(request, caller, Op::Open) };
@@ -141,6 +145,19 @@ fn open_held(
     Ok((Writable::Held(file, request.epoch.lease()), request.holding.stat(object)?))
 }
 
+/// Saves a held file that a savepoint has, before it is written in place.
+fn save_held(request: &mut Request, found: Found) -> io::Result<()> {
+    let Some(object) = found.own_object(request.side(request.view())) else { return Ok(()) };
+    let want = request.holding.want(object);
+    if must_save(request, want, &found.stat) {
+        let (store, file) = (&request.shared().store, request.holding.files().open(object)?);
+        request.limit.charge(found.stat.stored());
+        request.slowly(found.stat.stored(), || store.put(&file))?;
+    }
+    request.holding.forget_want(object);
+    Ok(())
+}
+
 fn open_real(
     request: &mut Request,
     caller: &Caller,
@@ -148,9 +165,9 @@ fn open_real(
     earlier: Option<&Writer>,
     change: &ContentChange,
 ) -> io::Result<(Writable, Stat)> {
-    let (view, Found { stat, .. }) = (caller.view, target.found());
+    let (view, jail, Found { stat, .. }) = (caller.view, caller.process.jail, target.found());
     target.guard_secret(request, caller, old_content(change))?;
-    if goes_on_writing(request, view, id, &stat, change) {
+    if goes_on_writing(request, caller, id, &stat, change) {
         let passes: Vec<_> = target.rulings().iter().filter_map(Ruling::pass).collect();
         let announced =
             request.hashing.get(Backing::Real(stat.id)).and_then(|written| written.file().writer());
@@ -158,33 +175,42 @@ fn open_real(
             return Ok((Writable::Real(writer), stat));
         }
     }
-    if !request.views.has_left(view, &stat) {
-        take_over(request, view, id, &stat)?;
+    if !request.views[view].written.is_own_of(&stat, jail) {
+        take_over(request, view, id, &stat);
     }
+    slow::record_hash(request, Backing::Real(stat.id))?;
     let Backing::Real(file) = request.views[view].nodes.get(id)?.backing else {
         return Err(Errno::STALE.into());
     };
     let (names, rulings) = (&target.names(), Vec::from_iter(target.rulings()));
-    let intent = target.event(request, caller, Op::Open).expect("it has a name");
+    let mut intent = target.event(request, caller, Op::Open).expect("it has a name");
+    let mut want = request.views[view].written.want(&stat, jail);
+    if want != Want::No && stat.size > SAVED_BEFORE_APPEND && change.only_appends(stat.size) {
+        intent.extends = request.views[view].written.version(&stat);
+    }
+    if intent.extends.is_none() && must_save(request, want, &stat) {
+        want = Want::No;
+    }
     let (applied, saved) =
         replacing(request, &rulings, intent, |_| Mutation::Open { names, id: file, earlier })?;
     target.follow_if_copied(request, view, &applied)?;
     let (_, now) = applied.stat()?;
     // Only the version that was saved may count as the view's own.
-    request.views[view].written.note(&saved.filter(|saved| saved.id == now.id).unwrap_or(now));
+    let left = saved.filter(|saved| saved.id == now.id).unwrap_or(now);
+    request.views[view].written.begin(&left, jail, want);
     Ok((Writable::Real(applied.writer.ok_or(Errno::STALE)?), now))
 }
 
 /// Whether a write under a lease that still holds needs no new record and no save.
 fn needs_no_record(
     parts: &mut Parts,
-    view: ViewId,
+    caller: &Caller,
     id: NodeId,
     to: &Destination,
     change: &ContentChange,
 ) -> bool {
     match &to.sink {
-        Sink::Real(right) => goes_on_writing(parts, view, id, &right.stat(), change),
+        Sink::Real(right) => goes_on_writing(parts, caller, id, &right.stat(), change),
         Sink::Held(_) => to.path.is_none() || parts.hashing.is_owed(to.backing),
     }
 }
@@ -192,17 +218,23 @@ fn needs_no_record(
 /// Whether the view has announced its writing of a real file, and nothing in that needs saving.
 fn goes_on_writing(
     parts: &mut Parts,
-    view: ViewId,
+    caller: &Caller,
     id: NodeId,
     stat: &Stat,
     change: &ContentChange,
 ) -> bool {
-    let backing = Backing::Real(stat.id);
+    let (view, jail, backing) = (caller.view, caller.process.jail, Backing::Real(stat.id));
     if !parts.hashing.is_written_by(backing, view) {
         return false;
     }
-    if parts.views.has_left(view, stat) {
-        return true;
+    let (written, only_appends) = (&parts.views[view].written, change.only_appends(stat.size));
+    if written.is_own_of(stat, jail) {
+        let want = written.want(stat, jail);
+        return only_appends || !must_save(parts, want, stat);
+    }
+    // Jails take turns at a log with a record for each turn, which needs no large copy.
+    if written.is_own(stat) && only_appends {
+        return false;
     }
     let open = parts.views[view].nodes.get(id).ok().and_then(|node| node.open.as_ref());
     let shares = open.is_some_and(|open| {
@@ -226,12 +258,13 @@ fn cooperates(change: &ContentChange, locks: &Locks, size: u64) -> bool {
 }
 
 /// The view is about to write to a real file that somebody else wrote last.
-fn take_over(request: &mut Request, view: ViewId, id: NodeId, stat: &Stat) -> io::Result<()> {
-    if let Some(open) = &mut request.views[view].nodes.get_mut(id)?.open {
+fn take_over(request: &mut Request, view: ViewId, id: NodeId, stat: &Stat) {
+    if let Some(open) =
+        request.views[view].nodes.get_mut(id).ok().and_then(|node| node.open.as_mut())
+    {
         open.takeovers += 1;
     }
     drop_outdated_pages(request, view, id, stat);
-    slow::record_hash(request, Backing::Real(stat.id))
 }
 
 /// Once the view has written too, the watcher's report of another's write would look like no news.

@@ -16,6 +16,7 @@ use crate::holding::Backing;
 use crate::path::RelPath;
 use crate::policy::Inspector;
 use crate::policy::inspect::style_sheet::is_style_sheet;
+use crate::store::Want;
 use crate::tree::Stat;
 
 /// Writes at `offset`, or at the end if there is none. It calls `written` once the file has the
@@ -27,10 +28,11 @@ pub fn write(
     data: &[u8],
     written: impl FnOnce(),
 ) -> io::Result<()> {
-    let (caller, id) = &begin(request, handle)?;
+    let change = ContentChange::write(offset, data);
+    let (caller, id) = &begin(request, handle, &change)?;
     stand_ins::refuse_data(request, caller, *id, offset, data)?;
     let sheets = sheets_gaining_code(request, caller, *id, offset, data)?;
-    let done = change_content(request, caller, *id, &ContentChange::write(offset, data), written);
+    let done = change_content(request, caller, *id, &change, written);
     request.judge.style_sheets.end_gaining_code(&sheets);
     done?;
     // Older kernels leave other readers' pages alone after a direct write.
@@ -48,8 +50,8 @@ pub fn fallocate(
     offset: u64,
     len: u64,
 ) -> io::Result<()> {
-    let (caller, id) = begin(request, handle)?;
     let change = ContentChange::Allocate { mode, offset, len };
+    let (caller, id) = begin(request, handle, &change)?;
     let to = destination(request, &caller, id, &change)?;
     if !to.backing.is_real() && !mode.contains(FallocateFlags::PUNCH_HOLE) {
         // An allocation could take a whole disk in one call.
@@ -75,17 +77,29 @@ pub fn truncate(request: &mut Request, caller: &Caller, id: NodeId, size: u64) -
 }
 
 /// Returns who opened the handle, and its node. The first write to a large file saves or copies it.
-fn begin(request: &mut Request, handle: u64) -> io::Result<(Caller, NodeId)> {
+fn begin(
+    request: &mut Request,
+    handle: u64,
+    change: &ContentChange,
+) -> io::Result<(Caller, NodeId)> {
     let view = request.view();
     let handle = request.views[view].handles.get(handle)?;
     let (caller, id) = (handle.writer.clone().ok_or(Errno::BADF)?, handle.node);
     request.wait_for_node(Access::Change, id)?;
     let node = request.views[view].nodes.get(id)?;
     let file = node.written_file().unwrap_or(node.backing);
-    let is_in_place = if file.is_real() {
-        node.own && request.hashing.is_written_by(file, view)
-    } else {
-        node.written_file().is_some()
+    let is_in_place = match file.object() {
+        Some(object) => {
+            node.written_file().is_some() && request.holding.want(object) < Want::Always
+        }
+        None => {
+            let keeps_what_is_wanted = || {
+                request.views[view].written.want(&node.last, caller.process.jail) < Want::Always
+                    || change.only_appends(node.last.size)
+                    || request.hashing.get(file).is_some_and(|written| written.is_shared())
+            };
+            node.own && request.hashing.is_written_by(file, view) && keeps_what_is_wanted()
+        }
     };
     if !is_in_place {
         request.claim_if_large(id)?;
@@ -117,6 +131,9 @@ fn change_content(
     request.hashing.wrote(backing, offset, change.data(), now.size);
     if backing.is_real() {
         note_real_write(request, caller.view, change, offset, &now);
+        if request.side(caller.view).is_confined() {
+            request.pauses.agent_wrote();
+        }
     }
     let node = request.views[caller.view].nodes.get_mut(id)?;
     if node.backing == backing {
@@ -146,7 +163,7 @@ fn note_real_write(
         }
     }
     if parts.hashing.get(backing).is_some_and(|file| !file.is_shared()) {
-        written.note(now);
+        written.note_written(now);
     }
 }
 

@@ -17,8 +17,10 @@ pub fn record_hash(parts: &mut Parts, backing: Backing) -> io::Result<()> {
     let record =
         |record: &Event| journal.append(record).and_then(|_| note_if_passed(unseen, record));
     let Some(recorded) = hashing.pay(backing, &is_untouched, record)? else { return Ok(()) };
-    if let Backing::Held(object) = backing {
-        parts.holding.set_digest(object, recorded.digest);
+    match (backing, parts.views.get_mut(recorded.view)) {
+        (Backing::Held(object), _) => parts.holding.set_digest(object, recorded.digest),
+        (Backing::Real(file), Some(view)) => view.written.note_digest(file, recorded.digest),
+        _ => {}
     }
     recorded.path.iter().for_each(|path| changed(parts, Some(recorded.view), path));
     Ok(())

@@ -10,7 +10,9 @@ use crate::fs::parts::Parts;
 use crate::gate::{Applied, Grounds, Mutation};
 use crate::journal::{Event, Op};
 use crate::path::RelPath;
+use crate::policy::{RuleClass, Verdict};
 use crate::tree::Stat;
+use crate::version::Side;
 
 /// What has to happen before the record of `intent` is written.
 pub fn prepare(parts: &mut Parts, intent: &Event) -> io::Result<()> {
@@ -23,7 +25,17 @@ pub fn note(parts: &mut Parts, intent: &Event) {
     if let Some(view) = intent.run.and_then(|run| parts.views.of_run(run)) {
         view.written.note_record();
     }
+    if is_agents_work(intent) {
+        parts.pauses.agent_wrote();
+    }
     intent.old.iter().for_each(|old| parts.unflushed.add(old));
+}
+
+/// Whether a savepoint would differ for it. A build's private files and git's index do not count.
+fn is_agents_work(intent: &Event) -> bool {
+    let is_git_data = || intent.rule.as_deref().map(RuleClass::of) == Some(RuleClass::GitShared);
+    intent.view.is_some_and(Side::is_confined)
+        && (intent.verdict != Some(Verdict::Private) || is_git_data())
 }
 
 /// Records the intent of a change to the holding area. Give the outcome to [`outcome`].

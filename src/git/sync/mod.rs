@@ -17,6 +17,7 @@ mod restore;
 mod sizes;
 mod stash;
 mod switches;
+mod unlanded;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -27,6 +28,7 @@ pub use hidden::mark_hidden;
 pub use memo::Memo;
 use remarks::{Reason, Staying};
 pub use restore::{Moved, Restore, plan_restores, restore};
+pub use unlanded::{move_views, unlanded_refs, views_have};
 
 use super::check::{Carried, Checker, Verdicts};
 use super::conversion::Conversion;

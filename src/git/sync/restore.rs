@@ -31,6 +31,7 @@ const RESCUED: &str = "refs/heads/holdfs/rescued-";
 const MESSAGE: &str = "holdfs: undo";
 
 /// What a record says of a ref that was about to move.
+#[derive(Clone)]
 pub struct Moved {
     dir: RelPath,
     name: RelPath,
@@ -57,6 +58,20 @@ impl Moved {
             None => refs.is_none() && name.name() == b"HEAD",
         };
         counts.then_some(Self { dir, name, from: value(from)?, to: value(to)? })
+    }
+
+    pub fn is_of(&self, dir: &RelPath, name: &RelPath) -> bool {
+        (&self.dir, &self.name) == (dir, name)
+    }
+
+    pub fn gives(&self, value: &Value) -> bool {
+        self.to.as_ref() == Some(value)
+    }
+
+    /// Says why the move is not taken back.
+    pub fn skipped(&self, why: &str) -> Restore {
+        let Self { dir, name, from, to } = self.clone();
+        Restore { dir, name, now: to, then: from, obstacle: Some(why.into()), keeps_earlier: false }
     }
 }
 

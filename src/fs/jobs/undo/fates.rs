@@ -1,5 +1,7 @@
 //! Decides whether each step of an undo lands, is held or is skipped.
 
+use std::io;
+
 use super::report::{Fate, Step, Why, Wish};
 use super::steps::Steps;
 use crate::fs::jobs::job::Job;
@@ -8,9 +10,18 @@ use crate::fs::parts::Parts;
 use crate::holding::{Entry, Holding};
 use crate::path::RelPath;
 use crate::policy::{Decision, Policy, Verdict};
-use crate::version::{Side, Version};
+use crate::version::{Kind, Side, Version};
 
-pub fn give_fates(job: &Job, steps: Vec<Step>, policy: &Policy, wish: &Wish) -> Vec<Step> {
+/// Tells the held entries that the undo leaves where they are.
+pub type Stays<'a> = &'a dyn Fn(Side, &RelPath, &Entry) -> bool;
+
+pub fn give_fates(
+    job: &Job,
+    steps: Vec<Step>,
+    policy: &Policy,
+    wish: &Wish,
+    stays: Stays,
+) -> Vec<Step> {
     let shared = job.shared();
     let mut steps = Steps::new(&shared.tree, steps);
     if !wish.rejected && !wish.paths.is_empty() {
@@ -34,7 +45,7 @@ pub fn give_fates(job: &Job, steps: Vec<Step>, policy: &Policy, wish: &Wish) -> 
     parts.unlocked(|| steps.reconcile(&shared.tree));
     for step in steps.all.values_mut().filter(|step| step.fate == Fate::Held) {
         parts.pause();
-        if is_occupied(&parts.holding, step) {
+        if is_occupied(&parts.holding, step, stays) {
             step.fate = Fate::Skipped(Why::Occupied);
         }
     }
@@ -64,25 +75,39 @@ fn can_supply(shared: &Shared, step: &Step) -> bool {
         let real = || shared.tree.version(step.from.as_ref().unwrap_or(&step.path)).ok().flatten();
         shared.store.has(&then.blake3, then.size)
             || real().is_some_and(|real| real.blake3 == then.blake3)
+            || save_from_start(shared, step, then).unwrap_or(false)
     })
 }
 
+/// A version that was only appended to is not saved. This takes it from the start of a later one.
+fn save_from_start(shared: &Shared, step: &Step, then: Version) -> io::Result<bool> {
+    let is_longer = |later: &Version| later.kind == Kind::File && later.size > then.size;
+    let Some(later) = step.later.filter(is_longer) else { return Ok(false) };
+    let real = || shared.tree.open(step.from.as_ref().unwrap_or(&step.path));
+    shared.store.put_start(&shared.store.get(&later.blake3).or_else(|_| real())?, &then)
+}
+
 /// Whether holding the step would replace an entry, or lie beneath one that is no directory.
-fn is_occupied(holding: &Holding, step: &Step) -> bool {
+fn is_occupied(holding: &Holding, step: &Step, stays: Stays) -> bool {
     let is_held_dir =
         |entry: &Entry| !entry.details.private && entry.object.is_some_and(|id| holding.is_dir(id));
     let is_clear = |dir: RelPath| {
         holding.entries_at(&dir).all(|(side, entry)| {
-            is_held_dir(entry) || removes_only_directories(holding, side, &dir)
+            !stays(side, &dir, entry)
+                || is_held_dir(entry)
+                || removes_only_directories(holding, side, &dir)
         })
     };
-    let (own, becomes_dir) =
-        (holding.entries_at(&step.path).next(), step.then.is_some_and(Version::is_dir));
+    let own = holding.entries_at(&step.path).find(|(side, entry)| stays(*side, &step.path, entry));
+    let becomes_dir = step.then.is_some_and(Version::is_dir);
+    let has_beneath = |side| {
+        holding.layer(side).beneath(&step.path).any(|(path, entry)| stays(side, path, entry))
+    };
     let is_made_already =
         step.now.is_none() && becomes_dir && own.is_some_and(|(_, entry)| is_held_dir(entry));
     own.is_some() && !is_made_already
         || !step.path.ancestors().all(is_clear)
-        || !becomes_dir && holding.entries_beneath(&step.path).next().is_some()
+        || !becomes_dir && Side::ALL.into_iter().any(has_beneath)
 }
 
 /// Whether `dir` is removed in a view, and no file with it. By itself that is not in the queue, so

@@ -1,14 +1,16 @@
-//! Finds in the journal what a run did to the real tree, and what was rejected.
+//! Finds in the journal what a run did to the real tree, what was done since a savepoint, and what
+//! was rejected.
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
-use super::authors::{Authors, is_write};
+use super::authors::{Author, Authors, is_write};
+use super::family::Family;
 use super::report::{Subject, Wish};
 use crate::error::{Error, Result};
 use crate::gate::GIT_RULE;
 use crate::git::{Moved, STASH_LOG};
-use crate::journal::{Event, Op, Reader, Record};
+use crate::journal::{Event, Op, Reader, Record, Remains, Savepoint, Savepoints};
 use crate::path::RelPath;
 use crate::policy::Verdict;
 use crate::version::{Hash, Kind, Side, Version};
@@ -18,7 +20,7 @@ const LOOK_AHEAD: u64 = 10_000;
 
 /// What the journal has for an undo. Reading it takes no lock, so the views go on meanwhile.
 pub enum Past {
-    Run(Box<History>),
+    Work(Box<History>),
     Rejected(Subject, Versions),
 }
 
@@ -27,16 +29,25 @@ impl Past {
         if wish.rejected {
             return last_rejected(journal, &wish.paths);
         }
-        let run = match wish.run {
-            Some(number) => numbered_run(journal, number)?,
-            None => last_run(journal)?,
-        };
-        let mut history = History {
-            reader: Reader::near(journal, run)?,
-            found: Found { run, family: HashSet::from([run]), ..Found::default() },
-        };
+        let family = numbered_run(journal, wish.run.map_or_else(|| last_run(journal), Ok)?)?;
+        Self::of(journal, Selection::Run(Box::new(family)))
+    }
+
+    /// All that agents and undos have done since the savepoint with this name or number.
+    pub fn since(journal: &Path, savepoint: &str) -> Result<Self> {
+        let savepoint = Savepoints::read(journal)?.find(savepoint)?.clone();
+        if savepoint.content == Remains::Dropped {
+            return Err(Error::new(format_args!("gc has dropped savepoint {}", savepoint.number))
+                .hint("`holdfs log --savepoints` shows which are left"));
+        }
+        Self::of(journal, Selection::Since(savepoint))
+    }
+
+    fn of(journal: &Path, selection: Selection) -> Result<Self> {
+        let reader = Reader::near(journal, selection.first())?;
+        let mut history = History { reader, found: Found::new(selection) };
         history.catch_up()?;
-        Ok(Self::Run(Box::new(history)))
+        Ok(Self::Work(Box::new(history)))
     }
 }
 
@@ -53,55 +64,108 @@ impl History {
     }
 }
 
-#[derive(Default)]
+/// Which records are taken back.
+enum Selection {
+    Run(Box<Family>),
+    Since(Savepoint),
+}
+
+impl Selection {
+    fn first(&self) -> u64 {
+        match self {
+            Self::Run(family) => family.run(),
+            Self::Since(savepoint) => savepoint.number,
+        }
+    }
+
+    fn has(&mut self, record: &Record, author: Option<Author>) -> bool {
+        match self {
+            Self::Run(family) => author.is_some_and(|author| family.has(record, author)),
+            Self::Since(savepoint) => {
+                let is_of_editor = || record.event.view.is_some_and(|side| !side.is_confined());
+                record.seq > savepoint.number
+                    && !author.map_or_else(is_of_editor, |author| author.is_editor)
+            }
+        }
+    }
+}
+
 pub struct Found {
-    /// In order, with those of the run's earlier undos, and of theirs.
+    /// In order.
     pub records: Vec<Record>,
     /// The same, for branches, tags and `HEAD`s.
     pub refs: Vec<Moved>,
+    /// The last move of each ref, where that has the work of several jails.
+    pub shared_refs: BTreeMap<RelPath, Moved>,
     /// Content that another run has displaced or an undo has put back. A file with it may have a
     /// new time though it is as it was.
     pub rewritten: HashSet<Hash>,
     pub changed_stash: bool,
-    run: u64,
-    began: String,
-    /// The number and the command of its first jail.
-    jail: Option<(u64, Vec<String>)>,
-    undoes: Option<u64>,
-    /// The run and those undos.
-    family: HashSet<u64>,
+    /// If the first record is a savepoint, its list of what was held.
+    pub snapshot: Option<Option<Hash>>,
+    /// The held paths and the views' refs that a selected undo was the last to change.
+    requeued: HashSet<RelPath>,
+    selection: Selection,
     undos: HashSet<u64>,
     authors: Authors,
 }
 
 impl Found {
+    fn new(selection: Selection) -> Self {
+        let (records, refs, shared_refs, rewritten, requeued, undos, authors) = Default::default();
+        let (changed_stash, snapshot) = (false, None);
+        Self {
+            records,
+            refs,
+            shared_refs,
+            rewritten,
+            changed_stash,
+            snapshot,
+            requeued,
+            selection,
+            undos,
+            authors,
+        }
+    }
+
     pub fn subject(&self) -> Subject {
-        let (began, jail) = (self.began.clone(), self.jail.clone());
-        Subject::Run { number: self.run, began, jail, undoes: self.undoes }
+        match &self.selection {
+            Selection::Run(family) => family.subject(),
+            Selection::Since(savepoint) => Subject::Savepoint(savepoint.clone()),
+        }
+    }
+
+    /// Whether another jail that ran at the same time has changed the path too.
+    pub fn is_shared(&self, path: &RelPath) -> bool {
+        matches!(&self.selection, Selection::Run(family) if family.shares(path))
+    }
+
+    /// Whether what the views have at `path` goes back to the snapshot.
+    pub fn requeues(&self, path: &RelPath) -> bool {
+        self.snapshot.is_some()
+            && (matches!(self.selection, Selection::Since(_)) || self.requeued.contains(path))
     }
 
     fn note(&mut self, record: Record) {
-        let Some(run) = self.authors.run_of(&record) else { return };
-        let event = &record.event;
-        if run == self.run && self.began.is_empty() {
-            (self.began, self.undoes) = (record.time.clone(), event.undoes);
+        let (author, event) = (self.authors.of(&record), &record.event);
+        if (event.op, record.seq) == (Op::Savepoint, self.selection.first()) {
+            self.snapshot = Some(event.content_hash());
         }
-        self.undos.extend((event.op == Op::Undo).then_some(run));
-        if self.undos.contains(&run) && changes_files(event) {
+        let run = author.map(|author| author.run);
+        self.undos.extend(run.filter(|_| event.op == Op::Undo));
+        if run.is_some_and(|run| self.undos.contains(&run)) && changes_files(event) {
             self.rewritten.extend(event.content_hash());
         }
-        if event.undoes.is_some_and(|run| self.family.contains(&run)) {
-            self.family.insert(run);
+        if !self.selection.has(&record, author) {
+            return author.into_iter().for_each(|author| self.note_other(&record, author));
         }
-        if !self.family.contains(&run) {
-            self.rewritten
-                .extend(event.old.filter(|_| record.seq > self.run).map(|old| old.blake3));
-            return;
+        if let Some((moved, path)) = moved_ref(event).zip(event.path.as_ref()) {
+            self.refs.push(moved);
+            self.shared_refs.remove(path);
         }
-        if event.op == Op::Start && self.jail.is_none() {
-            self.jail = event.command.clone().map(|command| (record.seq, command));
+        if (event.op, event.verdict) == (Op::Undo, Some(Verdict::Hold)) {
+            self.requeued.extend(event.path.clone());
         }
-        self.refs.extend(moved_ref(event));
         self.changed_stash |= changes_stash(event);
         if event.op == Op::Failed {
             self.records.pop_if(|last| last.seq + 1 == record.seq && last.event.path == event.path);
@@ -109,6 +173,21 @@ impl Found {
             || event.op == Op::Utimes && event.verdict == Some(Verdict::Pass)
         {
             self.records.push(record);
+        }
+    }
+
+    fn note_other(&mut self, Record { seq, event, .. }: &Record, author: Author) {
+        if *seq > self.selection.first() {
+            self.rewritten.extend(event.old.map(|old| old.blake3));
+        }
+        if is_write(event.op) && event.verdict != Some(Verdict::Deny) {
+            event.path.iter().chain(&event.from).for_each(|path| _ = self.requeued.remove(path));
+        }
+        let Selection::Run(family) = &mut self.selection else { return };
+        if changes_files(event) {
+            family.note_other(event, author);
+        } else if family.is_among(author) {
+            self.shared_refs.extend(event.path.clone().zip(moved_ref(event)));
         }
     }
 }
@@ -140,13 +219,15 @@ fn changes_files(event: &Event) -> bool {
     changes && !is_gits(event) && event.verdict == Some(Verdict::Pass)
 }
 
-/// The run that has this number, or a jail with it.
-fn numbered_run(dir: &Path, number: u64) -> Result<u64> {
+/// The view, jail or undo that has this number.
+fn numbered_run(dir: &Path, number: u64) -> Result<Family> {
     let mut reader = Reader::near(dir, number)?;
     while let Some(Record { seq, event, .. }) = reader.next_record(drop)? {
         match (event.op, event.run) {
-            (Op::Mount | Op::Start, Some(run)) if seq == number => return Ok(run),
-            (Op::Undo, Some(run)) if run == number => return Ok(run),
+            (Op::Start, Some(run)) if seq == number => return Ok(Family::new(run, Some(seq))),
+            (Op::Mount | Op::Undo, Some(run)) if run == number => {
+                return Ok(Family::new(run, None));
+            }
             // The views' records can come before the first of an undo that changes only refs.
             _ if seq >= number.saturating_add(LOOK_AHEAD) => break,
             _ => {}
@@ -160,7 +241,7 @@ fn numbered_run(dir: &Path, number: u64) -> Result<u64> {
 fn last_run(dir: &Path) -> Result<u64> {
     let (mut found, mut authors, mut undos) = (None, Authors::default(), HashSet::new());
     Reader::new(dir).each(|record| {
-        let (run, event) = (authors.run_of(&record), &record.event);
+        let (run, event) = (authors.of(&record).map(Author::number), &record.event);
         undos.extend(run.filter(|_| event.op == Op::Undo));
         if changes_files(event) || moved_ref(event).is_some() {
             found = run.filter(|run| !undos.contains(run)).max(found);

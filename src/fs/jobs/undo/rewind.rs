@@ -33,6 +33,8 @@ struct Slot {
     modified: Option<SystemTime>,
     /// Set if the value is a version that the run replaced.
     replaced: Option<Replaced>,
+    /// The earliest version so far that the real tree or the store has whole.
+    whole: Option<Version>,
 }
 
 /// Where a replaced version comes back, if an earlier record shows that it is not the run's.
@@ -47,7 +49,7 @@ struct Replaced {
 
 impl Slot {
     fn of(value: Value) -> Self {
-        Self { value, now_at: None, modified: None, replaced: None }
+        Self { value, now_at: None, modified: None, replaced: None, whole: None }
     }
 
     fn saved_version(&self) -> Option<(Version, &Replaced)> {
@@ -91,7 +93,7 @@ pub fn rewind(tree: &Tree, history: &Found) -> Vec<Step> {
     history.records.iter().rev().for_each(|record| picture.take_back(record));
     picture.prefer_theirs();
     let Picture { slots, real, changed, theirs, .. } = picture;
-    let step = |(path, Slot { value, now_at, .. }): (RelPath, Slot)| {
+    let step = |(path, Slot { value, now_at, whole, .. }): (RelPath, Slot)| {
         let then = if let Value::Is(then) = value { then } else { None };
         let now = real.get(&path).copied();
         let fate = match now {
@@ -104,7 +106,7 @@ pub fn rewind(tree: &Tree, history: &Found) -> Vec<Step> {
         };
         let from = now_at.filter(|at| *at != path && then.is_some_and(|version| !version.is_dir()));
         let saved_meanwhile = theirs.contains_key(&path);
-        Some(Step { path, now: now.flatten(), then, from, saved_meanwhile, fate })
+        Some(Step { path, now: now.flatten(), then, from, saved_meanwhile, fate, later: whole })
     };
     slots.into_iter().filter_map(step).collect()
 }
@@ -171,8 +173,11 @@ impl Picture<'_> {
             }
             // If no `write` followed, as after a crash, nobody knows whose the content is.
             Op::Open => {
-                self.expect(path, |left| left == event.old);
+                self.expect(path, |left| left == event.old.or(event.extends));
                 self.set(path, saved);
+                if event.extends.is_some() {
+                    self.slot(path).value = Value::Is(event.extends);
+                }
             }
             Op::Create => {
                 self.expect(path, |left| left.is_some_and(|left| left.size == 0 && !left.is_dir()));
@@ -282,6 +287,7 @@ impl Picture<'_> {
                 now_at: now.map(|_| path.clone()),
                 modified,
                 replaced: None,
+                whole: now,
             }
         })
     }
@@ -291,6 +297,9 @@ impl Picture<'_> {
         let replaced = Replaced { at: path.clone(), seq: self.seq, is_settled: false };
         let slot = self.slot(path);
         (slot.value, slot.modified, slot.replaced) = (value, None, Some(replaced));
+        if let Value::Is(saved) = value {
+            slot.whole = saved;
+        }
     }
 
     /// Takes back the arrival of a file, over `old`.

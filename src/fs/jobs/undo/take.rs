@@ -5,7 +5,9 @@ use std::io;
 use std::sync::Arc;
 
 use super::fates::{judge_step, removes_only_directories};
-use super::report::{Fate, Step, Subject, Undo};
+use super::report::{Fate, Step, Subject, Undo, ViewRef};
+use super::take_held::{self, object_of};
+use super::{savepoint, view_refs};
 use crate::error::{Doing, Error, Result};
 use crate::fs::jobs::job::Job;
 use crate::fs::jobs::queue::queue;
@@ -21,8 +23,8 @@ use crate::holding::{Details, Edit, Entry, Update};
 use crate::journal::{Event, Op, Process};
 use crate::path::RelPath;
 use crate::policy::{Builtin, Policy, RuleInfo, Verdict};
-use crate::tree::{Blueprint, Owner};
-use crate::version::{Side, Version};
+use crate::store::Want;
+use crate::version::Side;
 
 /// The steps of an undo, by what becomes of them.
 #[derive(Default)]
@@ -42,25 +44,36 @@ pub fn take_steps(
 ) -> Result<()> {
     let steps: Vec<_> = undo.steps.iter().filter(|step| !step.is_skipped()).collect();
     let refs: Vec<_> = undo.refs_to_restore().cloned().collect();
-    if steps.is_empty() && refs.is_empty() {
+    let requeued = Vec::from_iter(undo.queue_steps_to_take());
+    let in_views = Vec::from_iter(undo.view_refs_to_move());
+    let changes_views = !requeued.is_empty() || !in_views.is_empty();
+    if steps.is_empty() && refs.is_empty() && !changes_views {
         return Ok(());
     }
-    let claim = job.claim(ClaimKind::Entries, steps.iter().map(|step| step.path.clone()));
+    let paths = steps.iter().map(|step| &step.path).chain(requeued.iter().map(|step| &step.path));
+    let claim = job.claim(ClaimKind::Entries, paths.cloned());
     // A file that a view has written since the steps were worked out is a conflict in the landing.
     settle(job)?;
     let Sorted { landing, grounds, held } = sort(job, &steps, undo.subject.side(), policy)?;
-    let (undoes, change) = match &undo.subject {
-        Subject::Run { number, .. } => (Some(*number), None),
-        Subject::Rejected { id, .. } => (None, Some(id)),
+    take_held::prepare(job, &requeued)?;
+    let (undoes, target, change) = match &undo.subject {
+        Subject::Run { number, .. } => (Some(*number), None, None),
+        Subject::Savepoint(savepoint) => (None, Some(savepoint.number), None),
+        Subject::Rejected { id, .. } => (None, None, Some(id)),
     };
     let own = |number, event| Event {
         op: Op::Undo,
         run: Some(number),
         undoes,
+        savepoint: target,
         change: change.cloned(),
         process: Some(by.clone()),
         ..event
     };
+    // Such an undo begins with a savepoint, which knows what was held before it.
+    let before = (target.is_some() || changes_views)
+        .then(|| savepoint::save(job, Want::Always, |number| own(number, Event::default())))
+        .transpose()?;
 
     let gate = &job.shared().gate;
     let plan = gate.plan_from_store(&landing).doing("save what the undo replaces")?;
@@ -72,11 +85,16 @@ pub fn take_steps(
     });
     let waiting =
         held.iter().map(|(edit, _)| Event { verdict: Some(Verdict::Hold), ..edit.event() });
-    let describe = |number| {
-        (format!("undo {number}"), passing.chain(waiting).map(move |event| own(number, event)))
+    let records = passing
+        .chain(requeued.iter().map(|step| take_held::event(step)))
+        .chain(waiting)
+        .chain(in_views.iter().map(|step| view_ref_event(step)));
+    let describe = |first| {
+        let number = before.unwrap_or(first);
+        (format!("undo {number}"), records.map(move |event| own(number, event)))
     };
     let permit = gate.permit_landing(plan, &grounds, describe).doing("write the journal")?;
-    let number = permit.first_record();
+    let number = before.unwrap_or(permit.first_record());
     let landed = land::land(job, permit);
     // The new files may have the inode numbers of those that the views wrote.
     job.lock().views.iter_mut().for_each(|view| view.written.forget_all());
@@ -85,9 +103,12 @@ pub fn take_steps(
         Error::new(format_args!("nothing was undone: {error}"))
             .hint("mend that, and run the command again")
     })?;
-    hold_restored(job, &held, by).doing("update the holding area")?;
+    take_held::drop_held(job, &requeued)
+        .and_then(|()| hold_restored(job, &held, by))
+        .and_then(|()| take_held::hold_again(job, &requeued))
+        .doing("update the holding area")?;
     drop(claim);
-    restore_refs(job, &refs, &|event| own(number, event))?;
+    restore_refs(job, &refs, &in_views, &|event| own(number, event))?;
 
     undo.number = Some(number);
     if !held.is_empty() {
@@ -150,11 +171,37 @@ fn tell_parts(job: &Job, paths: impl Iterator<Item = RelPath>) {
     }
 }
 
-fn restore_refs(job: &mut Job, refs: &[Restore], complete: &dyn Fn(Event) -> Event) -> Result<()> {
+fn view_ref_event(ViewRef { dir, name, now, then, .. }: &ViewRef) -> Event {
+    let [now, then] =
+        [now, then].map(|value| value.as_ref().map_or("the host's".into(), ToString::to_string));
+    Event {
+        path: Some(dir.append(name)),
+        verdict: Some(Verdict::Hold),
+        view: Some(Side::SHARED),
+        detail: Some(format!("in the views, from {now} to {then}")),
+        ..Event::default()
+    }
+}
+
+fn restore_refs(
+    job: &mut Job,
+    refs: &[Restore],
+    in_views: &[&ViewRef],
+    complete: &dyn Fn(Event) -> Event,
+) -> Result<()> {
     let shared = job.shared();
-    let restored = restore(&shared.tree, &GitWrites::new(&shared.gate, complete), refs);
+    // The views follow the host only where they are level with it. What they had beyond that comes
+    // after, or a sync would take it for work that has parted from the host's.
+    let (level, ahead): (Vec<_>, Vec<_>) =
+        in_views.iter().copied().partition(|step| step.then.is_none());
+    let mut restored = view_refs::take(job, &level)
+        .and_then(|()| restore(&shared.tree, &GitWrites::new(&shared.gate, complete), refs));
     tell_parts(job, refs.iter().map(|one| one.dir.append(&one.name)));
     git::sync(job);
+    if restored.is_ok() && !ahead.is_empty() {
+        restored = view_refs::take(job, &ahead);
+        git::sync(job);
+    }
     restored.map_err(|fault| {
         Error::new(format_args!("the files are restored, but not every ref: {fault}"))
             .hint("mend that, and run the command again")
@@ -180,17 +227,7 @@ fn hold_restored(job: &Job, held: &[(Edit, Option<RelPath>)], by: &Arc<Process>)
         if parts.overlay(*view).own_entry(path).is_some() {
             continue;
         }
-        let mut object = None;
-        if let Some(new) = new {
-            let content = new.has_content().then(|| shared.store.get(&new.blake3)).transpose()?;
-            let what = Blueprint {
-                content: content.as_ref(),
-                ..Blueprint::empty(Version::shape(*new), Owner::of_this_process())
-            };
-            let unfilled = parts.holding.begin_object()?;
-            let filled = parts.unlocked(|| unfilled.fill(what));
-            object = Some(parts.holding.finish_object(unfilled, what, filled)?.0);
-        }
+        let object = new.map(|new| object_of(&mut parts, new)).transpose()?;
         let (tree, process) = (tree.as_ref().map(RelPath::depth), Some(by.clone()));
         let details = Details {
             base: *old,

@@ -1,0 +1,180 @@
+//! Chooses the savepoints that `gc` drops, and the content that only they need.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use jiff::{SignedDuration, Timestamp};
+
+use crate::journal::{Event, Maker, Op, Record, Remains, Savepoint, Savepoints};
+use crate::policy::Verdict;
+use crate::store::Blob;
+use crate::version::Hash;
+
+const HOUR: SignedDuration = SignedDuration::from_hours(1);
+const DAY: SignedDuration = SignedDuration::from_hours(24);
+
+/// What the journal says of the savepoints, and of the content that the store has.
+#[derive(Default)]
+pub struct Uses {
+    savepoints: Savepoints,
+    spans: HashMap<Hash, Span>,
+    /// The runs in which a version was kept only as the start of a longer one.
+    appending: HashSet<u64>,
+}
+
+/// The savepoints with numbers from `first` to `last` may need the content.
+struct Span {
+    first: u64,
+    last: u64,
+    /// It was written again after it was last replaced, so it may be what a run ended with.
+    is_current: bool,
+    has_other_use: bool,
+}
+
+/// What goes of the savepoints.
+#[derive(Default)]
+pub struct Thinned {
+    pub dropped: Vec<u64>,
+    /// No savepoint that stays needs it, and nothing else does.
+    pub content: HashSet<Hash>,
+    kept: BTreeSet<u64>,
+}
+
+impl Uses {
+    /// Must be given the records in order.
+    pub fn note(
+        &mut self,
+        record @ Record { seq, event, .. }: &Record,
+        stored: &HashMap<Hash, Blob>,
+    ) {
+        self.savepoints.note(record);
+        self.appending.extend(event.extends.and(event.run));
+        let new = |first| Span { first, last: 0, is_current: false, has_other_use: false };
+        if let Some(hash) = event.content_hash().filter(|hash| stored.contains_key(hash)) {
+            let span = self.spans.entry(hash).or_insert(new(*seq));
+            match event.op {
+                Op::Savepoint => span.last = *seq,
+                Op::Gc => {}
+                _ if is_plain_write(event) => span.is_current = true,
+                _ => span.has_other_use = true,
+            }
+        }
+        if let Some(old) = event.old.filter(|old| stored.contains_key(&old.blake3)) {
+            let span = self.spans.entry(old.blake3).or_insert(new(0));
+            (span.last, span.is_current) = (*seq, false);
+            if !event.own {
+                (span.first, span.has_other_use) = (0, true);
+            } else if let Some(run) = event.run.filter(|run| self.appending.contains(run)) {
+                span.first = span.first.min(run);
+            }
+        }
+    }
+
+    fn live(&self) -> impl DoubleEndedIterator<Item = &Savepoint> {
+        self.savepoints.iter().filter(|one| one.content != Remains::Dropped)
+    }
+
+    /// Drops all savepoints from `before`, and thins out the automatic ones. More of those go, the
+    /// oldest first, until `is_enough` holds for the content that goes with them.
+    pub fn thin(
+        &self,
+        now: Timestamp,
+        before: Option<Timestamp>,
+        is_enough: impl Fn(&HashSet<Hash>) -> bool,
+    ) -> Thinned {
+        let (mut kept, mut automatic, mut periods) = (BTreeSet::new(), Vec::new(), HashSet::new());
+        for Savepoint { number, time, by, .. } in self.live().rev() {
+            let time = time.parse::<Timestamp>().unwrap_or(now);
+            if before.is_some_and(|before| time < before) {
+                continue;
+            }
+            if *by != Maker::Pause {
+                kept.insert(*number);
+            } else if period(time, now).is_none_or(|period| periods.insert(period)) {
+                automatic.push(*number);
+            }
+        }
+        let keeping = |count: usize| &kept | &automatic[..count].iter().copied().collect();
+        let counts = Vec::from_iter(1..=automatic.len());
+        let most = counts.partition_point(|count| is_enough(&self.unneeded(&keeping(*count))));
+        let kept = keeping(most);
+        let dropped = self.live().map(|one| one.number).filter(|one| !kept.contains(one)).collect();
+        Thinned { dropped, content: self.unneeded(&kept), kept }
+    }
+
+    fn unneeded(&self, kept: &BTreeSet<u64>) -> HashSet<Hash> {
+        let is_unneeded = |span: &Span| {
+            span.last > 0
+                && !span.is_current
+                && !span.has_other_use
+                && span.among(kept).next().is_none()
+        };
+        self.spans.iter().filter(|(_, span)| is_unneeded(span)).map(|(hash, _)| *hash).collect()
+    }
+
+    /// The whole savepoints that stay, and that may need some of `dropped`.
+    pub fn harmed(&self, thinned: &Thinned, dropped: &[Blob]) -> Vec<u64> {
+        let whole = self.live().filter(|one| one.content == Remains::Whole).map(|one| one.number);
+        let mut whole: BTreeSet<_> = whole.filter(|one| thinned.kept.contains(one)).collect();
+        let mut harmed = Vec::new();
+        for span in dropped.iter().filter_map(|blob| self.spans.get(&blob.hash)) {
+            let needing = Vec::from_iter(span.among(&whole));
+            needing.iter().for_each(|number| _ = whole.remove(number));
+            harmed.extend(needing);
+        }
+        harmed
+    }
+}
+
+impl Span {
+    fn among(&self, savepoints: &BTreeSet<u64>) -> impl Iterator<Item = u64> {
+        savepoints.range(self.first..).copied().take_while(|number| *number <= self.last)
+    }
+}
+
+/// Whether the record names content only as what a view gave a real file.
+fn is_plain_write(event: &Event) -> bool {
+    event.verdict == Some(Verdict::Pass)
+        && matches!(event.op, Op::Write | Op::Rename | Op::Link | Op::Symlink)
+}
+
+/// The hour or day of which only the last automatic savepoint stays. The last hour keeps them all.
+fn period(time: Timestamp, now: Timestamp) -> Option<(i64, i64)> {
+    let length = match now.duration_since(time) {
+        age if age < HOUR => return None,
+        age if age < DAY => HOUR.as_secs(),
+        _ => DAY.as_secs(),
+    };
+    Some((length, time.as_second().div_euclid(length)))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+
+    #[test]
+    fn automatic_savepoints_thin_out_with_age_and_a_persons_go_only_when_they_are_too_old() {
+        let times = [
+            "2026-01-01T09:00:00Z", // 1: a person's
+            "2026-03-01T09:00:00Z", // 2: a person's
+            "2026-03-01T10:00:00Z",
+            "2026-03-01T20:00:00Z", // 4: the last of its day
+            "2026-03-05T09:10:00Z",
+            "2026-03-05T09:50:00Z", // 6: the last of its hour
+            "2026-03-05T11:40:00Z", // 7 and 8: of the last hour
+            "2026-03-05T11:41:00Z",
+        ];
+        let mut uses = Uses::default();
+        for (seq, time) in (1..).zip(times) {
+            let process = (seq <= 2).then(Arc::default);
+            let event = Event { op: Op::Savepoint, process, ..Event::default() };
+            let record = Record { seq, time: time.into(), event, hash: blake3::hash(b"") };
+            uses.note(&record, &HashMap::new());
+        }
+        let now: Timestamp = "2026-03-05T12:00:00Z".parse().unwrap();
+        assert_eq!(uses.thin(now, None, |_| true).dropped, [3, 5]);
+        assert_eq!(uses.thin(now, Some(now - DAY * 30), |_| true).dropped, [1, 3, 5]);
+        assert_eq!(uses.thin(now, None, |_| false).dropped, [3, 4, 5, 6, 7, 8]);
+    }
+}
