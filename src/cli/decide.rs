@@ -1,5 +1,6 @@
 //! What `approve` and `reject` share: choosing, showing, asking and reporting.
 
+use std::collections::HashSet;
 use std::ffi::OsString;
 use std::io::{self, IsTerminal};
 
@@ -11,14 +12,18 @@ use super::render::{self, Detail, count};
 use super::select::{Chosen, Fallback, Selection};
 use crate::daemon::{Request, Status};
 use crate::error::{Doing, Error, Result};
-use crate::holding::Change;
+use crate::holding::{Change, Outcome};
 use crate::project::Project;
+use crate::text::shell_word;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// An id from `status`, or its start, decides at once; a path shows its changes and asks
-    #[arg(value_name = "ID|PATH", required_unless_present = "all", value_parser = not_empty())]
+    #[arg(value_name = "ID|PATH", required_unless_present_any = ["all", "only"], value_parser = not_empty())]
     targets: Vec<OsString>,
+    /// Decide only this part of a change, and leave the rest held; may be repeated. With an ID, it does not ask
+    #[arg(long, value_name = "PATH", conflicts_with = "all", value_parser = not_empty())]
+    only: Vec<OsString>,
     /// Every held change; shows them and asks
     #[arg(long, conflicts_with = "targets")]
     all: bool,
@@ -34,11 +39,15 @@ fn not_empty() -> impl TypedValueParser<Value = OsString> {
 }
 
 impl Args {
-    pub fn select(&self, project: &Project) -> Result<Selection> {
+    pub fn select(&self, project: &Project, outcome: Outcome) -> Result<Selection> {
+        if !self.only.is_empty() {
+            return Selection::parts(project, &self.targets, &self.only, outcome);
+        }
         let fallback = if self.yes { Fallback::Never } else { Fallback::ToPath };
-        match self.all {
-            true => Selection::all(project),
-            false => Selection::of(project, &self.targets, fallback),
+        if self.all {
+            Selection::all(project)
+        } else {
+            Selection::of(project, &self.targets, fallback)
         }
     }
 
@@ -57,6 +66,9 @@ impl Args {
             return Ok(());
         }
         let what = match (changes.len(), more.len()) {
+            (changes, 0) if !self.only.is_empty() => {
+                format!("only what is shown of {}", count(changes, "change"))
+            }
             (changes, 0) => count(changes, "change"),
             (0, more) => count(more, "private path"),
             (changes, more) => {
@@ -117,7 +129,11 @@ fn larger(chosen: &Chosen) -> Option<String> {
     let (path, change) = (chosen.paths.first()?, &chosen.change);
     (chosen.edits().len() < change.edits.len()).then(|| {
         let (id, label, paths) = (&change.id, change.label(), count(change.edits.len(), "path"));
-        format!("{path} is part of a larger change, decided as a whole: {id}, {paths} at {label}")
+        format!(
+            "{path} is part of a larger change, decided as a whole: {id}, {paths} at {label}; \
+             `--only {}` decides just that part",
+            shell_word(path.as_bytes())
+        )
     })
 }
 
@@ -125,7 +141,7 @@ fn larger(chosen: &Chosen) -> Option<String> {
 /// on each. Returns those that were decided.
 pub fn send(
     project: &Project,
-    request: fn(Vec<String>) -> Request,
+    request: impl FnOnce(Vec<String>) -> Request,
     done: &str,
     changes: &[Chosen],
     out: &mut Out,
@@ -146,9 +162,36 @@ pub fn send(
     }
     let decided: Vec<_> = results.into_iter().flatten().collect();
     let commits: Vec<_> = decided.iter().flat_map(|it| &it.commits).collect();
-    if matches!(request, Request::Approve(_)) && !commits.is_empty() {
+    if matches!(request, Request::Approve(_) | Request::ApproveOnly(..)) && !commits.is_empty() {
         let status: Status = progress::call(project, &Request::Status)?;
         render::approved_commits(out, commits.into_iter(), &status.queue.notes);
+    }
+    Ok(decided)
+}
+
+/// As [`send`], for parts of changes. It then names what is still held of those, which has new ids.
+pub fn send_parts(
+    project: &Project,
+    request: impl FnOnce(Vec<String>) -> Request,
+    done: &str,
+    parts: &[Chosen],
+    out: &mut Out,
+) -> Result<Vec<Change>> {
+    let ids = parts.iter().map(|part| part.change.id.clone()).collect();
+    let wholes: Vec<Change> = progress::call(project, &Request::Resolve(ids))?;
+    let paths: HashSet<_> = wholes.iter().flat_map(Change::paths).collect();
+    let shown: usize = parts.iter().map(|part| part.change.paths().count()).sum();
+    let done = if shown < paths.len() { format!("{done} part of") } else { done.into() };
+    let decided = send(project, request, &done, parts, out)?;
+    let status: Status = progress::call(project, &Request::Status)?;
+    for change in &status.queue.held {
+        if change.paths().any(|path| paths.contains(path)) {
+            let line = Line::from("still held ").column(Style::Yellow, &change.id, 0);
+            out.line(line.plain(render::subject(change)));
+            for waiting in &change.commits {
+                out.line(Line::from("  ").plain(render::waiting_commits(waiting)));
+            }
+        }
     }
     Ok(decided)
 }

@@ -80,6 +80,19 @@ fn status_json(overview: &Overview) -> Value {
         });
         listed.get(nth).into_iter().fold(fields, status::with_listing)
     });
+    let rejected = overview.rejections.iter().map(|one| {
+        json!({
+            "time": one.time,
+            "this_run": one.seq > jail.number,
+            "paths": one.paths,
+            "path_count": one.path_count,
+            "reason": one.reason,
+        })
+    });
+    let full = overview.state_full.map(|limit| {
+        let Error { message, hint } = state_full(limit);
+        json!({"limit": limit, "message": message, "hint": hint})
+    });
     json!({
         "project": show(project),
         "jailed": true,
@@ -89,7 +102,16 @@ fn status_json(overview: &Overview) -> Value {
         "held": held.collect::<Value>(),
         "held_count": held_count,
         "git_notes": git_notes,
+        "rejected": rejected.collect::<Value>(),
+        "state_full": full,
     })
+}
+
+fn state_full(limit: u64) -> Error {
+    render::state_full(limit).hint(
+        "editing or deleting an ordinary file fails too, since holdfs first saves the old version. \
+         Remove build output that you made, or ask a person to run `holdfs gc` outside the jail",
+    )
 }
 
 fn show_status(overview: &Overview, out: &mut Out) {
@@ -108,6 +130,12 @@ fn show_status(overview: &Overview, out: &mut Out) {
         out.line(Line::from(format_args!("  and {} more", held_count - held.len())));
     }
     render::git_notes(out, git_notes);
+    render::rejections(out, &overview.rejections, jail.number);
+    if let Some(Error { message, hint }) = overview.state_full.map(state_full) {
+        out.blank();
+        out.line(Line::styled(Style::Yellow, message));
+        hint.iter().for_each(|hint| out.hint(hint));
+    }
     if held_count > 0 || !refused.is_empty() {
         out.hint("held files work here as written; only a person outside can approve or grant");
     }

@@ -13,7 +13,7 @@ use crate::cli::preset_name::PresetName;
 use crate::cli::render::Refusal;
 use crate::cli::services::{ServiceArgs, key};
 use crate::cli::start::Start;
-use crate::cli::{Exit, amounts, hidden, progress, render, review};
+use crate::cli::{Exit, amounts, hidden, progress, render, review, stale};
 use crate::daemon::{self, Desktop, Run, RunRequest};
 use crate::error::{Error, Result};
 use crate::jail::editor::SignIn;
@@ -197,6 +197,7 @@ impl<'a> Prepared<'a> {
         render::profiles_in_banner(&mut Out::stderr(), &profiles);
         render::agent_config(&mut Out::stderr(), &plan.agent.report);
         hidden::announce(project, &here, &policy, &request.secrets)?;
+        stale::warn(project, &paths);
         profiles.warning.iter().for_each(output::warning);
         presets.warnings.iter().chain(&plan.warnings).for_each(output::warning);
         upstream.faults().iter().for_each(output::warning);

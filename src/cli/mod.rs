@@ -32,6 +32,7 @@ mod select;
 mod services;
 mod show;
 mod signing_helper;
+mod stale;
 mod start;
 mod targets;
 mod work;
@@ -81,7 +82,9 @@ enum Command {
     /// Put held changes into the real tree
     Approve(commands::approve::Args),
     /// Drop held changes, or a private tree such as node_modules, from the views
-    Reject(decide::Args),
+    Reject(commands::reject::Args),
+    /// Put a copy of a private file or tree, such as a coverage report, into the queue
+    Take(commands::take::Args),
     /// Let a held change win where it conflicts with the host's edits; it stays held
     Resolve(commands::resolve::Args),
     /// Give a held file the content of standard input; it stays held
@@ -205,6 +208,7 @@ fn run(Cli { dir, command }: Cli, out: &mut Out) -> Result<Exit> {
         Command::Reject(args) => commands::reject::run(&project()?, args, out),
         Command::Resolve(args) => commands::resolve::run(&project()?, args, out),
         Command::Amend(args) => commands::amend::run(&project()?, args, out),
+        Command::Take(args) => commands::take::run(&project()?, args, out),
         Command::Review => review::run(&project()?),
         Command::Savepoint(args) => commands::savepoint::run(&project()?, args, out),
         Command::Undo(args) => commands::undo::run(&project()?, args, out),
@@ -261,6 +265,9 @@ mod tests {
         let parses = |line: &str| Cli::try_parse_from(line.split(' ')).is_ok();
         assert!(parses("holdfs approve 3f9a Makefile --yes"));
         assert!(parses("holdfs reject --all -C dir"));
+        assert!(parses("holdfs reject --only a --only b --reason why"));
+        assert!(!parses("holdfs approve --all --only a"));
+        assert!(!parses("holdfs approve --always --only a"));
         assert!(!parses("holdfs approve"));
         assert!(!parses("holdfs approve --all 3f9a"));
     }

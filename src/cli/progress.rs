@@ -23,9 +23,10 @@ pub fn call<T: DeserializeOwned>(project: &Project, request: &Request) -> Result
         Request::Unmount(_) => "finishing the last writes and unmounting",
         Request::Status | Request::Resolve(_) => "looking at what is held",
         Request::Settle | Request::Sign => "recording the last writes",
-        Request::Approve(_) | Request::ApproveAlways(_) => "landing",
-        Request::Reject(_) => "saving what is rejected",
-        Request::Discard(_) => "discarding",
+        Request::Approve(_) | Request::ApproveAlways(_) | Request::ApproveOnly(..) => "landing",
+        Request::Reject(_) | Request::RejectOnly(..) => "saving what is rejected",
+        Request::Discard(_) | Request::DiscardBecause(..) => "discarding",
+        Request::Take(_) => "copying",
         Request::Gc(_) => "looking for old content",
         _ => "waiting for the daemon",
     };

@@ -5,11 +5,13 @@ use std::ffi::{OsStr, OsString};
 
 use super::paths::Paths;
 use super::progress;
+use crate::bytes::show;
 use crate::daemon::{Request, Status};
 use crate::error::{Error, Result};
-use crate::holding::{Change, Edit, Queue};
+use crate::holding::{Change, Edit, Outcome, Queue};
 use crate::path::RelPath;
 use crate::project::Project;
+use crate::text::shell_word;
 
 /// A hexadecimal word shorter than this, such as `db`, is as likely to be meant as a path.
 const SURELY_AN_ID: usize = 4;
@@ -19,6 +21,8 @@ pub struct Selection {
     pub changes: Vec<Chosen>,
     /// The private trees, or parts of them, that paths named.
     pub private: Vec<RelPath>,
+    /// The paths of `--only`. If there are any, `changes` has only the parts at or beneath them.
+    pub only: Vec<RelPath>,
     /// Where each id is in `changes`.
     places: HashMap<String, usize>,
 }
@@ -89,6 +93,46 @@ impl Selection {
         Ok(selection)
     }
 
+    /// The parts at or beneath `only`: of the changes with these ids, or else of any change.
+    pub fn parts(
+        project: &Project,
+        ids: &[OsString],
+        only: &[OsString],
+        outcome: Outcome,
+    ) -> Result<Self> {
+        let paths = Paths::new(project)?;
+        let only: Vec<_> =
+            only.iter().map(|path| paths.relative(path.as_ref())).collect::<Result<_>>()?;
+        let id = |word: &OsString| {
+            as_id(word).ok_or_else(|| {
+                Error::new(format_args!("{} is not an id", show(word.as_ref())))
+                    .hint("with --only, give each path its own --only")
+            })
+        };
+        let mut ids: Vec<_> = ids.iter().map(id).collect::<Result<_>>()?;
+        let (by_id, mut rivals) = (!ids.is_empty(), HashMap::new());
+        if !by_id {
+            let (queue, mut wholes) = (queue(project)?, Self::default());
+            for path in &only {
+                if !wholes.add_held(&queue, path) {
+                    return Err(not_held(&queue, path));
+                }
+            }
+            ids = wholes.changes.iter().map(|one| one.change.id.clone()).collect();
+            rivals = wholes.places;
+        }
+        let parts: Vec<Change> =
+            progress::call(project, &Request::ResolveOnly(ids, only.clone(), outcome))?;
+        let mut selection = Self { only, ..Self::default() };
+        for mut part in parts {
+            // Another version of a path that stays held is no rival of the part.
+            part.alternatives.retain(|other| rivals.contains_key(other));
+            let chosen = selection.add(&part);
+            (chosen.by_id, chosen.paths) = (by_id, vec![RelPath::root()]);
+        }
+        Ok(selection)
+    }
+
     fn add_path(&mut self, queue: &Queue, path: &RelPath) -> Result<()> {
         let mut found = self.add_held(queue, path);
         for private in &queue.private {
@@ -121,13 +165,25 @@ impl Selection {
     /// For commands that act only on held changes: fails if only private paths were named.
     pub fn held_only(self) -> Result<Vec<Chosen>> {
         match self.private.first() {
-            Some(path) if self.changes.is_empty() => Err(Error::new(format_args!(
-                "{path} is private: it stays in the view and never lands"
-            ))
-            .hint("`holdfs status` says how to rebuild it on the host")),
+            Some(path) if self.changes.is_empty() => Err(is_private(path)),
             _ => Ok(self.changes),
         }
     }
+}
+
+fn is_private(path: &RelPath) -> Error {
+    Error::new(format_args!("{path} is private: it stays in the view, and is not in the queue"))
+        .hint(format_args!(
+            "`holdfs take {}` puts a copy there; `holdfs status` says if the host can rebuild it",
+            shell_word(path.as_bytes())
+        ))
+}
+
+fn not_held(queue: &Queue, path: &RelPath) -> Error {
+    if queue.private.iter().any(|private| path.starts_with(&private.path)) {
+        return is_private(path);
+    }
+    nothing_held(path)
 }
 
 fn nothing_held(path: &RelPath) -> Error {

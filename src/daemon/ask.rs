@@ -16,7 +16,7 @@ use super::protocol::{Explained, JailStatus};
 use super::socket;
 use crate::error::{Doing, Error, Result};
 use crate::fs::listing::ListedChange;
-use crate::holding::{Note, Which};
+use crate::holding::{Note, Rejection, Which};
 use crate::path::RelPath;
 use crate::policy::RuleInfo;
 
@@ -61,6 +61,12 @@ pub struct Overview {
     pub held_count: usize,
     #[serde(default)]
     pub git_notes: Vec<Note>,
+    /// Those of this run, and recent ones from before it. The oldest comes first.
+    #[serde(default)]
+    pub rejections: Vec<Rejection>,
+    /// The size limit, if the state has reached it.
+    #[serde(default)]
+    pub state_full: Option<u64>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

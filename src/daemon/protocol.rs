@@ -16,7 +16,7 @@ use crate::error::Error;
 use crate::fs::Explanation;
 use crate::fs::jobs::Sweep;
 use crate::fs::jobs::undo::Wish;
-use crate::holding::{Change, Note, Queue};
+use crate::holding::{Change, Note, Outcome, Queue, Reason};
 use crate::jail::editor::SignIn;
 use crate::jail::{HostRule, Placeholders, RefusedHost, Service};
 use crate::mask::Variable;
@@ -64,6 +64,20 @@ pub enum Request {
     Reload,
     /// Drops the changes with these ids or id prefixes. Replies with `Vec<Result<Change>>`.
     Reject(Vec<String>),
+    /// Replies with the `Vec<Change>` that are the parts of these changes at or beneath the paths, or
+    /// says what must go with them. Each part has the id of its whole.
+    ResolveOnly(Vec<String>, Vec<RelPath>, Outcome),
+    /// As `Approve`, for those parts.
+    ApproveOnly(Vec<String>, Vec<RelPath>),
+    /// As `Reject`, for those parts, or with no paths for the whole changes.
+    RejectOnly(Vec<String>, Vec<RelPath>, Option<Reason>),
+    /// As `Discard`, with a reason.
+    DiscardBecause(RelPath, Reason),
+    /// Puts a copy of what is private at or beneath a path into the queue. Replies with
+    /// [`crate::fs::jobs::Taken`].
+    Take(RelPath),
+    /// Replies with `Vec<Private>`, and waits for no job.
+    PrivateTrees,
     /// Sets changes that are in conflict against the real tree as it is. Replies as `Reject` does.
     Rebase(Vec<String>),
     /// Gives a file of the change with this id other content, which is in the store. Replies with
@@ -104,7 +118,8 @@ impl Request {
             Self::Approve(ids) | Self::ApproveAlways(ids) | Self::Reject(ids) => !ids.is_empty(),
             Self::Discard(_) | Self::Grant(..) | Self::Revoke(..) | Self::Profile(_) => true,
             Self::Amend(..) | Self::Restore(..) => true,
-            Self::Savepoint(_) => true,
+            Self::ApproveOnly(ids, _) | Self::RejectOnly(ids, ..) => !ids.is_empty(),
+            Self::DiscardBecause(..) | Self::Take(_) | Self::Savepoint(_) => true,
             Self::Undo(wish) | Self::UndoTo(_, wish) => wish.agreed.is_some(),
             _ => false,
         }

@@ -63,6 +63,23 @@ pub fn answer(
         Request::ApproveAlways(ids) => json(always::approve(project, &mut core.job(), ids, by)?),
         Request::Reload => json(rules::reload(project, &mut core.job(), by)?),
         Request::Reject(ids) => json(jobs::reject(&mut core.job(), ids, by)?),
+        Request::ResolveOnly(ids, only, outcome) => {
+            json(jobs::parts_of_changes(&mut core.job(), ids, only, *outcome)?)
+        }
+        Request::ApproveOnly(ids, only) => {
+            json(jobs::approve_only(&mut core.job(), ids, only, by)?)
+        }
+        Request::RejectOnly(ids, only, reason) => {
+            json(jobs::reject_only(&mut core.job(), ids, only, reason.as_ref(), by)?)
+        }
+        Request::DiscardBecause(path, reason) => {
+            json(jobs::discard(&mut core.job(), path, Some(reason), by)?)
+        }
+        Request::Take(path) => {
+            let policy = rules::load(project, &Default::default())?;
+            json(jobs::take(&mut core.job(), &policy, path, by)?)
+        }
+        Request::PrivateTrees => json(core.private_trees()),
         Request::Rebase(ids) => json(jobs::rebase(&mut core.job(), ids)?),
         Request::Amend(id, path, content) => {
             let policy = rules::load(project, &Default::default())?;
@@ -72,7 +89,7 @@ pub fn answer(
             let policy = rules::load(project, &Default::default())?;
             json(jobs::restore(&mut core.job(), &policy, (path, *version), by)?)
         }
-        Request::Discard(path) => json(jobs::discard(&mut core.job(), path, by)?),
+        Request::Discard(path) => json(jobs::discard(&mut core.job(), path, None, by)?),
         Request::Profile(edit) => {
             let mut job = core.job();
             json(Kept::of(project).edit(edit, |event| {

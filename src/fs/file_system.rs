@@ -12,6 +12,7 @@ use super::parts::{Clock, Explanation, Notifier, Parts, SecretsAskedFor, ViewId}
 use crate::content::ReadFile;
 use crate::error::Result;
 use crate::git::Refs;
+use crate::holding::{Private, PrivateRoots};
 use crate::journal::{self, Event, SharedJournal};
 use crate::origins::Hint;
 use crate::path::RelPath;
@@ -98,6 +99,12 @@ impl FileSystem {
     /// Of the mounted views, and of those that have ended since the last one began. Settle first.
     pub fn hints(&self) -> Vec<Hint> {
         self.shared.lock().hints.list().to_vec()
+    }
+
+    /// The private trees and files, other than git's data.
+    pub fn private_trees(&self) -> Vec<Private> {
+        let roots = PrivateRoots::of(&self.shared.lock().holding);
+        roots.describe(self.tree())
     }
 
     /// Whether git has done something that no sync has begun to look at.

@@ -17,7 +17,7 @@ use super::listing::{ListedChange, Secrecy};
 use crate::content::{ReadFile, hash_bytes, read_up_to};
 use crate::epoch::Lease;
 use crate::error::{Doing, Error, Result};
-use crate::holding::{Change, Edit, Queue, Real, Which};
+use crate::holding::{Change, Edit, Queue, Real, Rejection, Which};
 use crate::path::RelPath;
 use crate::policy::{Policy, RuleInfo};
 use crate::project::Project;
@@ -42,6 +42,9 @@ pub struct Summary {
     pub rules: HashMap<RelPath, Arc<RuleInfo>>,
     /// Git had done something that no sync had looked at.
     pub is_git_behind: bool,
+    pub rejections: Vec<Rejection>,
+    /// The size limit, if the state has reached it.
+    pub state_full: Option<u64>,
 }
 
 struct Answer {
@@ -60,6 +63,7 @@ struct Answer {
 struct Counts {
     git_syncs: u64,
     records: u64,
+    size_limit: u64,
 }
 
 /// All jails share one.
@@ -169,8 +173,10 @@ impl Questions {
     }
 
     fn counts(&self) -> Counts {
-        let git_syncs = self.core.shared().lock().git_timer.syncs();
-        Counts { git_syncs, records: self.core.journal().lock().next_seq() }
+        let parts = self.core.shared().lock();
+        let (git_syncs, size_limit) = (parts.git_timer.syncs(), parts.limit.bytes());
+        drop(parts);
+        Counts { git_syncs, size_limit, records: self.core.journal().lock().next_seq() }
     }
 
     fn work_out(&self, policy: &Arc<Policy>) -> Result<Answer> {
@@ -188,7 +194,9 @@ impl Questions {
         let rules = edits.map(|edit| (edit.path.clone(), edit.rule.clone())).collect();
         let listed = self.list(policy, &held[..held.len().min(MOST_CHANGES)]);
         let queue = Queue { held, notes: jobs::git_notes(&job), ..Queue::default() }.into();
-        let summary = Arc::new(Summary { queue, listed, rules, is_git_behind });
+        let (rejections, state_full) = (jobs::rejections(&job), jobs::reached_limit(&job));
+        let summary =
+            Arc::new(Summary { queue, listed, rules, is_git_behind, rejections, state_full });
         let (policy, next_not_before) = (policy.clone(), self.end_of_rest(begun));
         Ok(Answer { summary, policy, lease, counts, begun, next_not_before })
     }

@@ -182,4 +182,7 @@ pub struct Private {
     pub rule: Arc<RuleInfo>,
     /// The host has changed its own copy since the view's was first written.
     pub host_moved_on: bool,
+    /// The host has changed its own copy since the view last added to this one.
+    #[serde(default)]
+    pub older_than_host: bool,
 }

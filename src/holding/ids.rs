@@ -34,6 +34,12 @@ impl Approval {
     pub fn covers(&self, path: &RelPath, old: Option<Version>, new: Option<Version>) -> bool {
         self.0.get(path) == Some(&(old, new))
     }
+
+    /// Leaves it covering only the paths of `parts`.
+    #[must_use]
+    pub fn only(mut self, parts: &[Edit]) -> Self {
+        Self(parts.iter().filter_map(|part| self.0.remove_entry(&part.path)).collect())
+    }
 }
 
 fn fits(typed: &str, id: &str) -> bool {
@@ -179,6 +185,15 @@ mod tests {
         );
 
         assert!(ids.approve(&pending, &[String::new()]).is_none());
+
+        let rest = bench.edit("Makefile", None, Some("shown too"));
+        pending.parts.push(rest.clone());
+        let of_whole = || ids.approve(&pending, &[ids.of(&pending)]).unwrap();
+        assert!(of_whole().covers(&rest.path, rest.old, rest.new));
+        let of_part = of_whole().only(std::slice::from_ref(&edit));
+        assert!(!of_part.covers(&rest.path, rest.old, rest.new));
+        assert!(of_part.covers(&edit.path, edit.old, edit.new));
+
         pending.parts = vec![bench.edit(".envrc", None, Some("written since"))];
         assert!(ids.approve(&pending, &typed).is_none());
     }

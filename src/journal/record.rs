@@ -202,6 +202,9 @@ pub struct Event {
     /// The id of the change that was decided.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub change: Option<String>,
+    /// Why a person has rejected it, in their own words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub process: Option<Arc<Process>>,
     /// A mount point, an attribute's name, a symlink's target or the cause of a failure.

@@ -1,6 +1,6 @@
 //! The directories in which tools put other people's code, known by name alone.
 //!
-//! The rules in `rules/` decide which trees are private. These lists serve three other questions,
+//! The rules in `rules/` decide which trees are private. These lists serve other questions,
 //! and differ because a name too many has a different cost in each.
 
 use crate::path::RelPath;
@@ -46,6 +46,12 @@ pub fn ships_secrets(path: &RelPath) -> bool {
 /// rules about each directory would cost more than the walk.
 pub fn may_be_private(name: &[u8]) -> bool {
     name.starts_with(b".") || has(&MAYBE_PRIVATE, name)
+}
+
+/// Whether the private tree at `root` has installed packages, which an old copy gets wrong. A build
+/// tree is brought up to date by the next build. A name too many costs a warning.
+pub fn is_dependency_tree(root: &RelPath) -> bool {
+    root.names().any(|name| has(&PACKAGES, name)) || has(&["deps", ".terraform"], root.name())
 }
 
 fn has(list: &[&str], name: &[u8]) -> bool {

@@ -46,7 +46,7 @@ fn clear(rig: &Rig) {
     while let Some(change) = rig.queue().pop() {
         rig.reject(&change.id);
     }
-    jobs::discard(&mut rig.core.job(), &RelPath::root(), &process()).unwrap();
+    jobs::discard(&mut rig.core.job(), &RelPath::root(), None, &process()).unwrap();
 }
 
 fn run_of(rig: &Rig, side: Side) -> u64 {

@@ -12,6 +12,7 @@ mod bundles;
 mod command_line;
 mod container;
 mod deciding;
+mod deciding_parts;
 mod desktop;
 mod ended_views;
 mod escapes;

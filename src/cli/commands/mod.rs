@@ -26,6 +26,7 @@ pub mod savepoint;
 pub mod scan;
 pub mod show;
 pub mod status;
+pub mod take;
 pub mod trust;
 pub mod undo;
 pub mod unmount;

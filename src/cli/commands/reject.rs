@@ -1,18 +1,28 @@
 //! `holdfs reject`
 
 use crate::bytes::show;
-use crate::cli::decide::{self, Args};
 use crate::cli::output::{self, Line, Out};
 use crate::cli::render::count;
 use crate::cli::select::Selection;
-use crate::cli::{Exit, progress};
+use crate::cli::{Exit, decide, progress};
 use crate::daemon::Request;
 use crate::error::{Error, Result};
+use crate::holding::{Outcome, Reason};
 use crate::project::Project;
 use crate::store::Store;
 
-pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
-    let Selection { changes, mut private, .. } = args.select(project)?;
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Args {
+    #[command(flatten)]
+    which: decide::Args,
+    /// Say why, in at most 1,000 characters; the agent reads it in its `holdfs status`
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<Reason>,
+}
+
+pub fn run(project: &Project, Args { which: args, reason }: Args, out: &mut Out) -> Result<Exit> {
+    let Selection { changes, mut private, only, .. } = args.select(project, Outcome::Rejected)?;
     // The caches in a rejected tree go with it.
     let trees: Vec<_> = changes.iter().filter_map(|chosen| chosen.change.tree.as_ref()).collect();
     private.retain(|path| !trees.iter().any(|tree| path.starts_with(tree)));
@@ -25,7 +35,15 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
     });
     args.confirm(project, "reject", &changes, discards.collect(), out)?;
 
-    let rejected = decide::send(project, Request::Reject, "rejected", &changes, out)?.len();
+    let with_options = |ids| Request::RejectOnly(ids, only.clone(), reason.clone());
+    let rejected = if !only.is_empty() {
+        decide::send_parts(project, with_options, "rejected", &changes, out)?.len()
+    } else if reason.is_some() {
+        decide::send(project, with_options, "rejected", &changes, out)?.len()
+    } else {
+        // An older daemon knows this request too.
+        decide::send(project, Request::Reject, "rejected", &changes, out)?.len()
+    };
     let edits = changes.iter().flat_map(|chosen| &chosen.change.edits);
     let kept: Vec<_> = edits.filter_map(|edit| edit.new).filter(|new| !new.is_dir()).collect();
     match kept[..] {
@@ -42,7 +60,11 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
     }
     let mut failed = rejected < changes.len();
     for path in private {
-        match progress::call(project, &Request::Discard(path.clone()))? {
+        let request = match &reason {
+            Some(reason) => Request::DiscardBecause(path.clone(), reason.clone()),
+            None => Request::Discard(path.clone()),
+        };
+        match progress::call(project, &request)? {
             0 => {
                 output::error(&Error::new(format_args!(
                     "the views have nothing private at {path}"

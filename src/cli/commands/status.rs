@@ -249,5 +249,6 @@ fn private_json(tree: &Private) -> Value {
         "rule": tree.rule.id,
         "rebuild": tree.rule.rebuild,
         "host_moved_on": tree.host_moved_on,
+        "older_than_host": tree.older_than_host,
     })
 }

@@ -98,6 +98,7 @@ fn facts(seq: u64, event: &Event) -> Vec<String> {
             _ => format!("back to savepoint {number}"),
         }),
         event.change.as_ref().map(|id| format!("change {id}")),
+        event.reason.as_ref().map(|reason| format!("reason \"{reason}\"")),
         event.rule.as_ref().filter(|_| gated).map(|rule| format!("rule {rule}")),
         event.mode.map(|mode| format!("mode {mode:04o}")),
         event.size.filter(|_| !matches!(event.op, Op::Boundary | Op::Savepoint)).map(size),

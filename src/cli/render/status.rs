@@ -57,7 +57,7 @@ pub fn status(out: &mut Out, root: &Path, status: &Status, dead: &[PathBuf], rea
         ));
     }
     if !status.queue.private.is_empty() {
-        hints.push("`holdfs reject PATH` discards a private tree".into());
+        hints.push("`holdfs take PATH` puts a copy of something private into the queue; `holdfs reject PATH` discards it".into());
     }
     if status.mounts.iter().any(|mount| mount.view == Side::Ide) {
         hints.push(
@@ -136,7 +136,10 @@ fn private(out: &mut Out, trees: &[Private]) {
     ));
     let mut alike: BTreeMap<_, Vec<&Private>> = BTreeMap::new();
     for tree in trees {
-        alike.entry((!tree.host_moved_on, &tree.rule.id)).or_default().push(tree);
+        alike
+            .entry((!tree.older_than_host, !tree.host_moved_on, &tree.rule.id))
+            .or_default()
+            .push(tree);
     }
     let mut rows = Vec::new();
     for trees in alike.into_values() {
@@ -146,8 +149,13 @@ fn private(out: &mut Out, trees: &[Private]) {
         }
     }
     let column = path_column(rows.iter().map(|(paths, _)| paths));
-    for (paths, Private { rule, host_moved_on, .. }) in rows {
+    for (paths, Private { rule, host_moved_on, older_than_host, .. }) in rows {
         let mut line = Line::from("  ").column(Style::Plain, paths, column);
+        if *older_than_host && rule.rebuild.is_some() {
+            let line = line.and(Style::Yellow, "older than the host's copy; ");
+            out.line(line.plain("reject it, and the view has the host's"));
+            continue;
+        }
         if *host_moved_on {
             line = line.and(Style::Yellow, "the host's copy has moved on; ");
         }

@@ -192,7 +192,12 @@ fn the_queue_has_a_row_per_change_and_folds_caches() {
     ];
     held[0].alternatives.push("0badf00d".into());
     held[2].edits[0].conflict = true;
-    let tree = |at: &str, rule, host_moved_on| Private { path: path(at), rule, host_moved_on };
+    let tree = |at: &str, rule, host_moved_on| Private {
+        path: path(at),
+        rule,
+        host_moved_on,
+        older_than_host: false,
+    };
     let caches = (0..9).map(|n| tree(&format!("p{n}/__pycache__"), rule("cache", None), false));
     let private = caches.chain([tree("node_modules", rule("npm", Some("npm ci")), true)]).collect();
     let mounts = vec![Mounted { mountpoint: "/views/app".into(), view: Side::Ide }];

@@ -22,6 +22,7 @@ use crate::error::{Doing, Error, Result};
 use crate::fs::ViewHandle;
 use crate::fs::jobs::undo::save_for_jail;
 use crate::fs::questions::{Questions, Summary};
+use crate::holding::Rejection;
 use crate::jail::Service;
 use crate::path::RelPath;
 use crate::policy::Policy;
@@ -143,7 +144,8 @@ impl Desk {
         self.view.policy().ok_or_else(over)
     }
 
-    fn overview(&self, Summary { queue, listed, .. }: &Summary) -> Result<Overview> {
+    fn overview(&self, summary: &Summary) -> Result<Overview> {
+        let Summary { queue, listed, rejections, state_full, .. } = summary;
         let held = queue.held.iter().take(listed.len());
         Ok(Overview {
             project: self.project.root.clone(),
@@ -154,6 +156,8 @@ impl Desk {
             listed: listed.clone(),
             held_count: queue.held.len(),
             git_notes: queue.notes.clone(),
+            rejections: Rejection::for_jail(rejections, self.jail, jiff::Timestamp::now()),
+            state_full: *state_full,
         })
     }
 

@@ -13,6 +13,11 @@ pub fn section(report: &Report) -> Html {
     for change in &story.work.changes.list {
         let paths = Vec::from_iter(change.edits.iter().map(|it| &it.path));
         let what = html!("{} <i>(change {})</i>", some_of(&paths), change.id);
+        let reason = change.decision().and_then(|record| record.event.reason.as_ref());
+        let what = match reason {
+            Some(reason) => html!("{}, because {}", what, code(reason)),
+            None => what,
+        };
         rows.extend(change.decision().map(|record| (record, fate(change), what)));
     }
     let undone = Vec::from_iter(story.all(Op::Undo));

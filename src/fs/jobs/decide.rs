@@ -16,7 +16,7 @@ use crate::fs::steps::changes::{INDEX_SLACK, changed};
 use crate::fs::steps::host_changes::real_changed;
 use crate::fs::steps::record;
 use crate::gate::Grounds;
-use crate::holding::{Change, Edit, Entry, Pending, Shelved, Update};
+use crate::holding::{Change, Edit, Entry, Outcome, Pending, Reason, Rejection, Shelved, Update};
 use crate::journal::{Event, Op, Process};
 use crate::path::RelPath;
 use crate::policy::Verdict;
@@ -25,21 +25,40 @@ use crate::tree::Tree;
 use crate::version::{Kind, Side};
 
 pub fn approve(job: &mut Job, ids: &[String], by: &Arc<Process>) -> Result<Vec<Result<Change>>> {
+    approve_only(job, ids, &[], by)
+}
+
+/// Approves what these changes have at or beneath `only`. With no paths, that is all of them.
+pub fn approve_only(
+    job: &mut Job,
+    ids: &[String],
+    only: &[RelPath],
+    by: &Arc<Process>,
+) -> Result<Vec<Result<Change>>> {
     settle(job)?;
     let selected = select(job, ids, Naming::Begins)?;
-    let approve =
-        |pending: &Pending| approve_one(job, pending, ids, by).map(|()| pending.change.clone());
-    let results = selected.changes.iter().map(approve).collect();
+    let parts = selected.parts(job, only, Outcome::Approved)?;
+    let approve = |(whole, part): (&Pending, Pending)| {
+        approve_one(job, whole, &part, ids, by).map(|()| part.change)
+    };
+    let results = selected.changes.iter().zip(parts).map(approve).collect();
     drop(selected);
     tidy::tidy(job).doing("tidy the queue")?;
     git::sync(job);
     Ok(results)
 }
 
-fn approve_one(job: &Job, pending: &Pending, typed: &[String], by: &Arc<Process>) -> Result<()> {
+/// `pending` is all or part of `whole`, whose id must be among `typed`.
+fn approve_one(
+    job: &Job,
+    whole: &Pending,
+    pending: &Pending,
+    typed: &[String],
+    by: &Arc<Process>,
+) -> Result<()> {
     let (shared, id) = (job.shared(), &pending.change.id);
     check_can_land(job, pending)?;
-    let approval = job.memory.ids.approve(pending, typed);
+    let approval = job.memory.ids.approve(whole, typed).map(|all| all.only(&pending.parts));
     let approval =
         approval.ok_or_else(|| Error::new(format_args!("{id} is not the id of its change")))?;
     let plan = match pending.shelved() {
@@ -63,18 +82,62 @@ fn approve_one(job: &Job, pending: &Pending, typed: &[String], by: &Arc<Process>
 }
 
 pub fn reject(job: &mut Job, ids: &[String], by: &Arc<Process>) -> Result<Vec<Result<Change>>> {
+    reject_only(job, ids, &[], None, by)
+}
+
+/// Rejects what these changes have at or beneath `only`. With no paths, that is all of them.
+pub fn reject_only(
+    job: &mut Job,
+    ids: &[String],
+    only: &[RelPath],
+    reason: Option<&Reason>,
+    by: &Arc<Process>,
+) -> Result<Vec<Result<Change>>> {
     let selected = select(job, ids, Naming::Unchanged)?;
-    let reject = |pending: &Pending| reject_one(job, pending, by).map(|()| pending.change.clone());
-    let results = selected.changes.iter().map(reject).collect();
+    let parts = selected.parts(job, only, Outcome::Rejected)?;
+    let reject = |part: Pending| reject_one(job, &part, reason, by).map(|()| part.change);
+    let results: Vec<_> = parts.into_iter().map(reject).collect();
     drop(selected);
+    // Unless the person has something to say, their own saves are not the agent's concern.
+    let is_news = |change: &&Change| {
+        reason.is_some() || change.edits.iter().any(|edit| edit.view.is_confined())
+    };
+    let paths = results.iter().flatten().filter(is_news).flat_map(|change| match &change.tree {
+        Some(tree) if change.paths().all(|path| path.starts_with(tree)) => vec![tree],
+        _ => change.paths().collect(),
+    });
+    tell_jails(job, &Vec::from_iter(paths), reason);
+    // A jail's question starts no sync, and must not list rejected commits as waiting.
+    if results.iter().flatten().any(|change| !change.commits.is_empty()) {
+        git::sync(job);
+    }
     tidy::compact_index(job, INDEX_SLACK);
     Ok(results)
 }
 
-fn reject_one(job: &Job, pending: &Pending, by: &Arc<Process>) -> Result<()> {
+fn tell_jails(job: &mut Job, rejected: &[&RelPath], reason: Option<&Reason>) {
+    if !rejected.is_empty() {
+        let seq = job.shared().journal.lock().next_seq() - 1;
+        job.memory.rejections.add(Rejection::new(seq, rejected, reason));
+    }
+}
+
+/// The latest rejections, the oldest first.
+pub fn rejections(job: &Job) -> Vec<Rejection> {
+    job.memory.rejections.all()
+}
+
+fn reject_one(
+    job: &Job,
+    pending: &Pending,
+    reason: Option<&Reason>,
+    by: &Arc<Process>,
+) -> Result<()> {
     let journal = &job.shared().journal;
     let records = decision_records(&job.shared().tree, Op::Reject, pending, by);
-    let recorded = records.iter().try_for_each(|record| journal.append(record).map(drop));
+    let reason = reason.map(Reason::masked);
+    let append = |record| journal.append(&Event { reason: reason.clone(), ..record }).map(drop);
+    let recorded = records.into_iter().try_for_each(append);
     recorded.and_then(|()| journal.seal()).doing("write the journal")?;
     drop_other_saves(job, pending).doing("update the holding area")?;
     if pending.shelved().is_some() {
@@ -165,11 +228,19 @@ fn drop_parts(job: &Job, side: Side, edits: &[Edit], roots: &[RelPath]) -> io::R
 }
 
 /// Drops everything private at or beneath `top`. Returns how many paths that was.
-pub fn discard(job: &mut Job, top: &RelPath, by: &Arc<Process>) -> Result<usize> {
+pub fn discard(
+    job: &mut Job,
+    top: &RelPath,
+    reason: Option<&Reason>,
+    by: &Arc<Process>,
+) -> Result<usize> {
     settle(job)?;
     let mut count = 0;
     for side in Side::ALL {
-        count += discard_in(job, side, top, by).doing(format_args!("discard {top}"))?;
+        count += discard_in(job, side, top, reason, by).doing(format_args!("discard {top}"))?;
+    }
+    if count > 0 {
+        tell_jails(job, &[top], reason);
     }
     git::sync(job);
     tidy::compact_index(job, INDEX_SLACK);
@@ -182,7 +253,13 @@ fn private_within(parts: &Parts, side: Side, top: &RelPath) -> Vec<(RelPath, boo
     private.map(|(path, entry)| (path.clone(), entry.is_git_state())).collect()
 }
 
-fn discard_in(job: &Job, side: Side, top: &RelPath, by: &Arc<Process>) -> io::Result<usize> {
+fn discard_in(
+    job: &Job,
+    side: Side,
+    top: &RelPath,
+    reason: Option<&Reason>,
+    by: &Arc<Process>,
+) -> io::Result<usize> {
     // `top` itself may be the whole project, which must not have to wait.
     let found = private_within(&job.lock(), side, top);
     if found.is_empty() {
@@ -203,6 +280,7 @@ fn discard_in(job: &Job, side: Side, top: &RelPath, by: &Arc<Process>) -> io::Re
         verdict: Some(Verdict::Private),
         view: Some(side),
         process,
+        reason: reason.map(Reason::masked),
         ..Event::default()
     };
     record::intent(&mut parts, &event)?;

@@ -10,7 +10,7 @@ use super::git_memory::GitMemory;
 use crate::error::Result;
 use crate::fs::lock::{Locked, Shared};
 use crate::fs::parts::{ClaimId, ClaimKind};
-use crate::holding::Ids;
+use crate::holding::{Ids, Rejections};
 use crate::path::RelPath;
 use crate::references::References;
 
@@ -18,11 +18,16 @@ use crate::references::References;
 pub struct Memory {
     pub(super) ids: Ids,
     pub(super) git: GitMemory,
+    pub(super) rejections: Rejections,
 }
 
 impl Memory {
     pub fn open(holding_dir: &Path) -> Result<Self> {
-        Ok(Self { ids: Ids::open(holding_dir)?, git: GitMemory::new(holding_dir) })
+        Ok(Self {
+            ids: Ids::open(holding_dir)?,
+            git: GitMemory::new(holding_dir),
+            rejections: Rejections::open(holding_dir),
+        })
     }
 }
 

@@ -30,6 +30,8 @@ struct ByOneFile {
     targets: Vec<Target>,
     /// The files of those that the view does not hold.
     files: Vec<(RelPath, Target)>,
+    /// Those that it does hold.
+    held: Vec<RelPath>,
     /// Where the search stopped.
     unfollowed: Vec<String>,
 }
@@ -80,6 +82,7 @@ impl NewlyNamed {
             let unfollowed = after.unfollowed.difference(&before.unfollowed);
             found.unfollowed =
                 unfollowed.map(|stop| format!("{}: {}", stop.file, stop.why)).collect();
+            found.held = joins[1..].to_vec();
             if joins.len() > 1 && edit.view == Side::SHARED {
                 ties.push(Attachment { joins, ..Attachment::default() });
             }
@@ -90,6 +93,11 @@ impl NewlyNamed {
 
     fn by<'a>(&'a self, change: &'a Change) -> impl Iterator<Item = &'a ByOneFile> {
         change.edits.iter().filter_map(|edit| self.0.get(&key(edit)))
+    }
+
+    /// The held paths that this held file newly names.
+    pub fn held_files_of(&self, edit: &Edit) -> &[RelPath] {
+        self.0.get(&key(edit)).map_or(&[], |found| &found.held)
     }
 
     pub fn targets_of<'a>(&'a self, change: &'a Change) -> impl Iterator<Item = &'a Target> {

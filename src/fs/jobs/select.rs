@@ -5,18 +5,28 @@ use std::sync::Arc;
 
 use super::job::{Claim, Job, KeptNames};
 use super::named::NewlyNamed;
+use super::part::parts_of;
 use super::queue::pending;
 use super::settle::{settle, settle_queue};
 use crate::error::Result;
 use crate::fs::parts::ClaimKind;
-use crate::holding::{Change, Pending};
+use crate::holding::{Change, Outcome, Pending};
+use crate::path::RelPath;
 use crate::references::References;
 
 /// Changes that no view can alter for as long as this lives.
 pub struct Selected<'a> {
     pub changes: Vec<Pending>,
+    newly: NewlyNamed,
     _claim: Claim<'a>,
     _names: KeptNames<'a>,
+}
+
+impl Selected<'_> {
+    /// For each change, its part at or beneath `only`. With no paths, that is all of it.
+    pub fn parts(&self, job: &Job, only: &[RelPath], outcome: Outcome) -> Result<Vec<Pending>> {
+        parts_of(job, (&self.changes, &self.newly), only, outcome)
+    }
 }
 
 /// The changes that ids or their prefixes name, each once. One bad id refuses them all.
@@ -31,6 +41,19 @@ fn find(job: &mut Job, ids: &[String]) -> Result<(Vec<Pending>, NewlyNamed)> {
 pub fn changes(job: &mut Job, ids: &[String]) -> Result<Vec<Change>> {
     settle_queue(job);
     Ok(find(job, ids)?.0.into_iter().map(|pending| pending.change).collect())
+}
+
+/// What `--only` would decide of these changes. Each part has the id of its whole.
+pub fn parts_of_changes(
+    job: &mut Job,
+    ids: &[String],
+    only: &[RelPath],
+    outcome: Outcome,
+) -> Result<Vec<Change>> {
+    settle_queue(job);
+    let (changes, newly) = find(job, ids)?;
+    let parts = parts_of(job, (&changes, &newly), only, outcome)?;
+    Ok(parts.into_iter().map(|part| part.change).collect())
 }
 
 /// What a decision does to the files that the changes name.
@@ -51,7 +74,7 @@ pub fn select<'a>(job: &mut Job<'a>, ids: &[String], naming: Naming) -> Result<S
     let is_calm = parts.claims.of_requests().next().is_none();
     let first_look = is_calm.then(|| journal.lock().next_seq());
     drop(parts);
-    let (mut changes, newly) = find(job, ids)?;
+    let (mut changes, mut newly) = find(job, ids)?;
 
     let edits = changes.iter().flat_map(|one| one.parts.iter().chain(&one.dropped));
     let roots = changes.iter().flat_map(|one| &one.roots);
@@ -77,7 +100,7 @@ pub fn select<'a>(job: &mut Job<'a>, ids: &[String], naming: Naming) -> Result<S
     // A failure to settle is no error here, since a rejection must work on a full disk.
     let second_look = settle(job).ok().map(|()| journal.lock().next_seq());
     if first_look.is_none() || second_look != first_look {
-        (changes, _) = find(job, ids)?;
+        (changes, newly) = find(job, ids)?;
     }
-    Ok(Selected { changes, _claim: claim, _names: names })
+    Ok(Selected { changes, newly, _claim: claim, _names: names })
 }

@@ -7,9 +7,11 @@ mod host_edits;
 mod ide_view;
 mod inspectors;
 mod moves;
+mod parts;
 mod project;
 mod secrets;
 mod steps;
+mod taking;
 mod tree;
 
 /// An empty list of paths, for comparisons.

@@ -54,6 +54,11 @@ pub fn stuck_repositories(job: &Job) -> Vec<Private> {
         reports.filter(|(_, report)| !report.notes.is_empty() || report.staying.shows_damage());
     let rule = RuleInfo::builtin(Builtin::GitState);
     stuck
-        .map(|(dir, _)| Private { path: dir.clone(), rule: rule.clone(), host_moved_on: false })
+        .map(|(dir, _)| Private {
+            path: dir.clone(),
+            rule: rule.clone(),
+            host_moved_on: false,
+            older_than_host: false,
+        })
         .collect()
 }

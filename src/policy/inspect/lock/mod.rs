@@ -45,13 +45,16 @@ impl Manager {
     pub(super) fn parse(self, bytes: &[u8]) -> Parsed {
         match self {
             Self::Npm => document::parse_json(bytes),
-            Self::Pnpm => document::parse_yaml(bytes),
+            Self::Pnpm => pnpm::parse(bytes),
             Self::Yarn => yarn::parse(bytes),
             Self::Cargo | Self::Uv | Self::Poetry => document::parse_toml(bytes),
         }
     }
 
     fn read(self, document: &Value) -> Result<Lock, String> {
+        if let (Self::Pnpm, [first, second]) = (self, document.items()) {
+            return Ok(pnpm::join(self.read(first)?, self.read(second)?));
+        }
         let mut lock = Lock::default();
         for (key, value) in package::entries(document, "the top level")? {
             let is_read = match self {

@@ -1,11 +1,60 @@
 //! `pnpm-lock.yaml`, versions 6 and 9.
+//!
+//! Since pnpm 11 the project's document can come second. The first then pins pnpm itself and the
+//! packages that configure it.
 
 use super::npm;
 use super::package::{Fact, Lock, entries, expect_hash, field, is_version, labelled, split_name};
-use crate::policy::inspect::document::Value;
+use crate::policy::inspect::document::{self, Parsed, Value};
 use crate::policy::inspect::sources::{Source, bare};
 
 const KINDS: [&str; 3] = ["dependencies", "devDependencies", "optionalDependencies"];
+/// What the first of two documents lists.
+const PNPMS_KINDS: [&str; 2] = ["packageManagerDependencies", "configDependencies"];
+
+/// One table, or a list of two. pnpm finds the two documents by their exact lines of dashes, and not
+/// with a YAML parser. Any other second document is an error, since pnpm would read it differently.
+pub fn parse(bytes: &[u8]) -> Parsed {
+    let text = document::text(bytes)?.replace("\r\n", "\n");
+    let table = |text: &str| match document::parse_yaml(text.as_bytes())? {
+        table @ Value::Table(_) => Ok(table),
+        _ => Err("`the top level` is not a table".to_owned()),
+    };
+    let Some((first, second)) =
+        text.strip_prefix("---\n").and_then(|rest| rest.split_once("\n---\n"))
+    else {
+        return table(&text);
+    };
+    // The blank lines keep the numbers of the lines in an error.
+    let above = "\n".repeat(first.matches('\n').count() + 3);
+    Ok(Value::List(vec![table(&format!("\n{first}"))?, table(&format!("{above}{second}"))?]))
+}
+
+/// Adds the first document to the second. Its names are kept apart, so that what one document says
+/// of a package cannot hide an edit in the other.
+pub fn join(first: Lock, mut lock: Lock) -> Lock {
+    let apart = |name: &str| format!("{name} (for pnpm)");
+    let rename = |fact| match fact {
+        Fact::Needs { name, terms, source } => Fact::Needs { name: apart(&name), terms, source },
+        other => other,
+    };
+    for (name, versions) in first.packages {
+        for (version, facts) in versions {
+            let runs = Fact::Warning("is pnpm itself, or is loaded by pnpm".into());
+            lock.add(
+                &apart(&name),
+                &version,
+                facts.into_iter().map(rename).chain([runs]).collect(),
+            );
+        }
+    }
+    for (name, facts) in first.own {
+        lock.add_own(&apart(&name), facts.into_iter().map(rename).collect());
+    }
+    lock.header.extend(first.header.into_iter().map(|(key, value)| (apart(&key), value)));
+    lock.rest.extend(first.rest.into_iter().map(|(key, value)| (apart(&key), value)));
+    lock
+}
 
 pub fn read(lock: &mut Lock, key: &str, value: &Value) -> Result<bool, String> {
     match key {
@@ -46,7 +95,7 @@ fn source(version: &str) -> Option<Source> {
 }
 
 fn imports(kind: &str, table: &Value) -> Result<Vec<Fact>, String> {
-    if !KINDS.contains(&kind) {
+    if !KINDS.contains(&kind) && !PNPMS_KINDS.contains(&kind) {
         return Ok(vec![Fact::unknown(kind, table)]);
     }
     let mut facts = Vec::new();

@@ -24,6 +24,23 @@ snapshots:
   '@s/b@2.0.0': {}
 ";
 
+/// What pnpm 12 writes before the project's document.
+const PNPMS_OWN: &str = "---
+lockfileVersion: '9.0'
+importers:
+  .:
+    configDependencies: {}
+    packageManagerDependencies:
+      pnpm: {specifier: 12.0.0, version: 12.0.0}
+packages:
+  pnpm@12.0.0:
+    resolution: {integrity: sha512-P}
+snapshots:
+  pnpm@12.0.0: {}
+
+---
+";
+
 const YARN: &str = r#"# yarn lockfile v1
 
 a@^1, a@~1.2:
@@ -236,4 +253,45 @@ fn only_the_projects_own_version_is_inert() {
         None,
         "version = 4\n[[package]]\nname = 'a'\nversion = '1.0.0'"
     ));
+}
+
+#[test]
+fn both_documents_of_a_lock_of_pnpm_12_are_read() {
+    let (name, old) = ("pnpm-lock.yaml", format!("{PNPMS_OWN}{PNPM}"));
+    let said = |old: &str, new: &str| summary(name, Some(old), new).unwrap().sentences().join("\n");
+    for form in [old.clone(), old.replace('\n', "\r\n"), format!("\u{feff}{old}")] {
+        let entry =
+            Entry { action: Action::Changed, package: "a 1.2.0 -> 1.3.0".into(), marks: vec![] };
+        let upgraded = summary(name, Some(&old), &form.replace("1.2.0", "1.3.0")).unwrap();
+        assert_eq!(upgraded, Summary { entries: vec![entry], notes: vec![] });
+    }
+    assert!(said(PNPM, &old).contains("adds pnpm (for pnpm) 12.0.0 [is pnpm itself"));
+    assert!(
+        said(&old, &old.replace("sha512-P", "sha512-Q")).contains("alters pnpm (for pnpm) 12.0.0")
+    );
+    assert!(said(&old, PNPMS_OWN).contains("removes 2 packages"));
+    assert!(!is_inert(name, Some(&old), &old.replace("12.0.0", "12.1.0")));
+
+    // Both documents have the package, and they trade its hashes.
+    let twice = |first, second| {
+        PNPMS_OWN.replace("pnpm@12.0.0", "a@1.2.0").replace("sha512-P", first)
+            + &PNPM.replace("sha512-A", second)
+    };
+    assert!(
+        said(&twice("sha512-X", "sha512-Y"), &twice("sha512-Y", "sha512-X")).contains("alters 2")
+    );
+}
+
+#[test]
+fn documents_that_pnpm_would_not_split_so_have_no_summary() {
+    let two = format!("{PNPMS_OWN}{PNPM}");
+    for (text, says) in [
+        (format!("{two}---\na: b\n"), "line 30 starts a second document"),
+        (format!("# a comment\n{two}"), "starts a second document"),
+        (two.replace("\n---\n", "\n--- \n"), "starts a second document"),
+        ("[{}, {}]".into(), "is not a table"),
+    ] {
+        let error = summary("pnpm-lock.yaml", None, &text).unwrap_err();
+        assert!(error.contains(says), "{error}");
+    }
 }
