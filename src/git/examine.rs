@@ -77,7 +77,8 @@ pub struct Examiner<'a> {
     checker: &'a Checker<'a>,
     names: &'a mut CommitNames,
     judged: &'a mut Judged,
-    /// The tips of the host's local branches and work trees, and what they lead to.
+    /// The tips of the host's local branches, work trees and fetched default branches, and what
+    /// they lead to.
     branches: Vec<ObjectId>,
     reach: Reach<'a>,
     precedents: Precedents<'a>,

@@ -19,6 +19,7 @@ use super::names::CommitNames;
 use super::objects::Objects;
 use super::pack_writer::PackWriter;
 use super::refs::{Area, Refs, read_head};
+use super::remote::default_branches::fetched_tips;
 use super::repository::Repository;
 use super::state::{Fork, PathVersion};
 use super::unseen::Unseen;
@@ -76,7 +77,8 @@ impl PushCheck<'_> {
         let heads =
             repository.work_trees.iter().map(|own| refs.resolve(&read_head(tree, &own.dir)?));
         let heads: Vec<_> = heads.collect();
-        let branches = heads.iter().flatten().copied().chain(refs.tips(Area::Branch)).collect();
+        let branches = heads.iter().flatten().copied().chain(refs.tips(Area::Branch));
+        let branches = branches.chain(fetched_tips(tree, dir, &refs)).collect();
         let also = outbound.published.iter().filter(|id| id.kind() == hash && objects.has(id));
         let offer = Offer { is_stash: false, also: also.copied().collect(), head: heads[0] };
 

@@ -65,6 +65,8 @@ builtins! {
         "An approved file names it.";
     Dependencies: "make-dependencies", Private, "make", Routine,
         "A makefile includes it, and a compiler writes it again in each build.";
+    Ignored: "ignored-output", Private, "builds and tests", Explicit,
+        "Git ignores it, and no tool is known to act on it.";
     StyleSheet: "style-sheet-code", Hold, "Tailwind CSS", Open,
         "Tailwind's language server runs the plugins and the configuration that a style sheet names.";
     ClosedDirectory: "closed-directory", Hold, "holdfs", Routine,

@@ -9,14 +9,14 @@ macro_rules! embed {
 /// Each name with its text. The order within a directory is that of its rules.
 static FILES: &[(&str, &str)] = embed![
     "bytecode" "environments" "fallback" "generic" "git-bookkeeping" "git-held" "inert" "known"
-    "agent-config" "presets" "references" "secrets" "swap" "temporary" "writable"
+    "agent-config" "outputs" "presets" "references" "secrets" "swap" "temporary" "writable"
     "catalogue/agents" "catalogue/automation" "catalogue/desktop" "catalogue/editors"
     "catalogue/git" "catalogue/go" "catalogue/infrastructure" "catalogue/jvm" "catalogue/dotnet"
     "catalogue/native" "catalogue/node" "catalogue/other-languages" "catalogue/php"
     "catalogue/python" "catalogue/python-imports" "catalogue/ruby" "catalogue/rust"
     "catalogue/shells"
     "inspect/git-config" "inspect/lines" "inspect/node" "inspect/python" "inspect/rust"
-    "inspect/values" "inspect/vscode"
+    "inspect/values" "inspect/vscode" "inspect/agents"
     "origins/hints" "origins/not-commands"
 ];
 

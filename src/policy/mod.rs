@@ -12,6 +12,7 @@ mod git;
 mod glob;
 mod hidden;
 mod ids;
+mod ignored;
 pub mod inspect;
 mod layer;
 mod outer;
@@ -36,12 +37,13 @@ pub use builtin::Builtin;
 pub use format::RuleFile;
 pub use hidden::{Hiding, Staged};
 pub use ids::{is_secret_rule, stored_rule};
+pub use ignored::IgnoreList;
 pub use inspect::{Inspector, Merge, ignore_patterns};
 pub use outer::OuterRules;
 pub use python::is_python_shadow;
 pub use site::Site;
 pub use standing::StandingRule;
-pub use verdict::{Context, Decision, Empty, Pass, RuleClass, RuleInfo, Trigger, Verdict};
+pub use verdict::{Context, Decision, Empty, Ignored, Pass, RuleClass, RuleInfo, Trigger, Verdict};
 
 use self::allow::Allow;
 use self::packs::{PACKS, SECRETS};
@@ -141,7 +143,8 @@ impl Policy {
         let found = match self.refusal(shape) {
             Some(builtin) => builtin.into(),
             None => Subject::with(path, shape, context, |subject| {
-                self.apply_options(subject, self.under_both_spellings(subject))
+                let found = self.apply_options(subject, self.under_both_spellings(subject));
+                self.ignored_output(subject, &found).unwrap_or(found)
             }),
         };
         self.decision(found, path, shape, context).on_write(path, shape)
@@ -268,6 +271,11 @@ impl Policy {
         })
     }
 
+    /// Whether an empty file that `rule` holds does the same as no file, and is not worth a question.
+    pub fn is_idle_when_empty(rule: &RuleInfo) -> bool {
+        rule.id == pack_ids::GIT_ALTERNATES
+    }
+
     /// The rule of holdfs's own that makes the file at `path` a secret.
     fn known_secret(path: &RelPath, context: &dyn Context) -> Option<Arc<RuleInfo>> {
         Subject::with(path, Shape::FILE, context, |subject| {
@@ -343,6 +351,28 @@ impl Policy {
             }
             _ => found,
         }
+    }
+
+    /// The private rule that replaces the hold `found`, if git ignores the file.
+    fn ignored_output(&self, subject: &Subject, found: &Finding) -> Option<Finding<'static>> {
+        let is_single_hold = found.verdict == Verdict::Hold && found.tree.is_none();
+        if !is_single_hold || subject.shape.is_dir() || self.options.hold_all {
+            return None;
+        }
+        // The rule for executables and symlinks hides what the name alone would get.
+        let plain = if found.is(Builtin::Executable) || found.is(Builtin::Symlink) {
+            self.under_both_spellings(&Subject { shape: Shape::FILE, ..*subject })
+        } else {
+            *found
+        };
+        let output = ignored::output(subject, &plain)?;
+        // A project's own hold leaves no trace on a path that was held anyway.
+        let mut own = user::overrule(&self.in_project.layer, subject, Builtin::Directory.into());
+        for rules in self.outer.iter() {
+            own = rules.overrule(subject, own);
+        }
+        let is_hidden = self.hidden(subject.path, subject.context).is_some();
+        (own.verdict == Verdict::Pass && !is_hidden).then_some(output)
     }
 
     fn apply_options<'a>(&self, subject: &Subject, found: Finding<'a>) -> Finding<'a> {

@@ -8,6 +8,13 @@ pub const GIT_HOOKS: &str = "git-hooks";
 pub const IGNORE_LIST: &str = "ignore-list";
 pub const SECRET_ENVIRONMENT: &str = "secret-environment";
 pub const HOLDFS_PROFILE: &str = "holdfs-profile";
+pub const MAKE_STATE: &str = "ignored-make-state";
+pub const GIT_ALTERNATES: &str = "git-alternates";
+
+/// The rules that hold a kind of file which builds write.
+pub const BUILT_KINDS: [&str; 4] = ["compiled-code", "linker-input", "archive", "command"];
+/// The rules that hold a file for where it lies, or for how its name begins.
+pub const BY_PLACE: [&str; 3] = ["top-configuration", "package-configuration", MAKEFILE_PART];
 
 /// The rules that hold what Python loads from the top of a project for its name alone.
 pub const PYTHON_SHADOWS: [&str; 6] = [
@@ -35,8 +42,10 @@ mod tests {
             IGNORE_LIST,
             SECRET_ENVIRONMENT,
             HOLDFS_PROFILE,
+            MAKE_STATE,
+            GIT_ALTERNATES,
         ];
-        for id in single.into_iter().chain(PYTHON_SHADOWS) {
+        for id in single.into_iter().chain(PYTHON_SHADOWS).chain(BUILT_KINDS).chain(BY_PLACE) {
             assert!(PACKS.infos().any(|rule| rule.id == id), "{id}");
         }
     }

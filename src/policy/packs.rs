@@ -24,6 +24,7 @@ pub struct Packs {
     pub fallback: Layer,
     pub temporary: Layer,
     pub writable: Layer,
+    pub outputs: Layer,
     inspectors: Vec<(Arc<RuleInfo>, Inspector)>,
 }
 
@@ -57,6 +58,7 @@ impl Packs {
             fallback: folded("fallback.ron"),
             temporary: folded("temporary.ron"),
             writable: layer(Style::Exact, "writable.ron"),
+            outputs: folded("outputs.ron"),
             inspectors,
         }
     }
@@ -64,9 +66,9 @@ impl Packs {
     /// Every rule of every layer.
     pub fn infos(&self) -> impl Iterator<Item = &Arc<RuleInfo>> {
         let Self { environments, bytecode, swap, catalogue, git_held, git_bookkeeping, .. } = self;
-        let Self { generic, inert, known, fallback, temporary, writable, .. } = self;
+        let Self { generic, inert, known, fallback, temporary, writable, outputs, .. } = self;
         let by_place = [environments, bytecode, swap, catalogue, git_held, git_bookkeeping];
-        let by_kind = [generic, inert, known, fallback, temporary, writable, &*SECRETS];
+        let by_kind = [generic, inert, known, fallback, temporary, writable, outputs, &*SECRETS];
         by_place.into_iter().chain(by_kind).flat_map(Layer::infos)
     }
 

@@ -94,6 +94,8 @@ pub enum RuleClass {
     GitPerView,
     /// Private files that a view which is not confined may write, and may not read: the trash.
     WriteOnly,
+    /// Files that are private because git ignores them.
+    Ignored,
     /// The denial of everything by `--read-only`.
     ReadOnly,
     /// The denial of what no `--allow` names.
@@ -114,6 +116,9 @@ impl RuleClass {
                 Self::GitPerView
             }
             "trash" | "mypy-missing-stubs" => Self::WriteOnly,
+            "ignored-output" | "ignored-report" | "ignored-library" | "ignored-make-state" => {
+                Self::Ignored
+            }
             "read-only" => Self::ReadOnly,
             "allow" => Self::NotAllowed,
             _ => Self::Ordinary,
@@ -212,6 +217,16 @@ impl Decision {
     }
 }
 
+/// Whether a file may be private because git ignores it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Ignored {
+    No,
+    /// The host has a file there, which a person may have written.
+    OnHost,
+    /// The host has nothing there, or only a compiled program.
+    Replaceable,
+}
+
 /// What exists already. A verdict depends on nothing else but the path and its shape.
 pub trait Context {
     /// Whether `path` exists in the real tree or in the holding area.
@@ -231,6 +246,10 @@ pub trait Context {
     /// Whether the style sheet at `path` has a directive that loads code, or is about to get one.
     fn loads_code(&self, _: &RelPath) -> bool {
         false
+    }
+    /// Only an agent's write gets an answer other than [`Ignored::No`].
+    fn ignored(&self, _: &RelPath) -> Ignored {
+        Ignored::No
     }
 }
 

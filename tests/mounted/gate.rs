@@ -1,5 +1,7 @@
 //! The four verdicts, for each way of changing a path where it stands.
 
+mod ignored;
+
 use std::fs::File;
 use std::mem::MaybeUninit;
 use std::os::unix::net::{UnixListener, UnixStream};

@@ -2,6 +2,8 @@
 //!
 //! [`Dir::comes_to`] asks holdfs nothing, so what it waits for has happened by itself.
 
+mod default_branch;
+
 use crate::harness::{Dir, NONE, Project};
 
 /// The branch, the commits and what is uncommitted. It takes no lock.

@@ -123,3 +123,35 @@ fn a_gitignore_beside_a_secret_lands_only_while_it_ignores_more() {
     assert_eq!(project.held(), [".gitignore"]);
     project.real.sh("holdfs diff | grep -F 'the pattern `.env`'; git check-ignore .env");
 }
+
+#[test]
+fn an_edit_to_claudes_settings_waits_and_says_what_it_does() {
+    let project =
+        Project::with(r#"put .claude/settings.local.json '{"permissions": {"allow": ["Read"]}}'"#);
+    let agent = project.agent();
+    for (settings, says) in [
+        (
+            r#"{"permissions": {"allow": ["Read", "Bash(ls:*)"]}}"#,
+            "adds the permission `Bash(ls:*)`,",
+        ),
+        (r#"{"permissions": {"allow": ["Read"]}, "hooks": {"Stop": []}}"#, "adds hooks for `Stop`"),
+        (r#"{"permissions":{"allow":["Read"]}}"#, "changes no setting"),
+    ] {
+        agent.sh(&format!("put .claude/settings.local.json '{settings}'"));
+        let effects = project.only_change().effects;
+        assert!(effects.len() == 1 && effects[0].text.starts_with(says), "{effects:?}");
+        let shown = project.real.sh("holdfs diff; holdfs status --json");
+        assert_eq!(shown.contains("hooks"), says.contains("hooks"), "{shown}");
+    }
+}
+
+#[test]
+fn an_empty_list_of_alternates_asks_nothing_until_it_has_a_line() {
+    let (project, file) = (Project::in_git("put a.md a"), ".git/objects/info/alternates");
+    let agent = project.agent();
+    agent.sh(&format!(": > {file}; put a.md b; git commit -qam Next"));
+    assert!(project.held().is_empty() && !project.real.has(file));
+    assert_eq!(project.real.sh("git log -1 --format=%s"), "Next");
+    agent.sh(&format!("echo $TMPDIR >> {file}"));
+    assert_eq!(project.held(), [file]);
+}

@@ -1,4 +1,4 @@
-//! The scripts behind the documented shares of commits that touch an unknown or a named file.
+//! The scripts behind the documented shares of commits that wait, and the replay of a history.
 
 use crate::harness::Project;
 
@@ -41,6 +41,31 @@ fn each_commit_is_judged_by_what_the_files_of_its_parent_name() {
         " only named 25.0% 1 of 4 commits",
         " gated 75.0% 3 of 4 commits",
         " 2 tools/setup.js",
+    ];
+    assert_eq!(Vec::from_iter(report.lines()), expected);
+}
+
+#[cfg(feature = "real-tools")]
+#[test]
+fn a_replay_counts_each_approval_by_its_cause() {
+    let project = Project::in_git(
+        r#"put .gitignore app; put Makefile all:; put package.json '{"version": "1.0.0"}'"#,
+    );
+    project.real.sh(r#"commit() { git add -A; git commit -qm Next; }
+        put package.json '{"version": "2.0.0"}'; commit
+        echo '# Note' >> Makefile; commit
+        put a.qqzz a; put run.sh 'touch marker'; commit
+        put b.qqzz b; commit"#);
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/replay.sh");
+    let report = project
+        .scratch
+        .sh(&format!("EVERY=4 BUILD='touch app app.zip' '{script}' real | tail -n +2 | tr -s ' '"));
+    let expected = [
+        " 25.0 runs script",
+        " 25.0 idle archive",
+        " 25.0 idle make:comments",
+        " 25.0 idle unknown",
+        " 100.0 approvals per 100 commits; 1 of 4 could run",
     ];
     assert_eq!(Vec::from_iter(report.lines()), expected);
 }

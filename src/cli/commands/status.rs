@@ -216,13 +216,14 @@ fn mount_json(MountGrants { number, at, grants }: &MountGrants) -> Value {
 
 fn change_json(project: &Project, change: &Change) -> Value {
     let read = |edit: &_, limit| holding::read_edit(project, edit, limit);
+    let effects = render::effects(change, &read);
     let fields = json!({
         "kind": render::kind(change),
         "rule": change.rule.id,
         "trigger": change.rule.trigger,
         "tool": change.rule.tool,
-        "reason": change.rule.reason,
-        "effects": render::effects(change, &read),
+        "reason": render::reason(change, &effects),
+        "effects": effects,
         "names": change.named.iter().map(|named| named.path.to_string()).collect::<Value>(),
         "unfollowed": change.unfollowed,
         "commits": change.commits.iter().map(commits_json).collect::<Value>(),

@@ -91,7 +91,12 @@ fn header(out: &mut Out, change: &Change, edits: &[&Edit]) {
     let mut field = |name, style, text: String| {
         out.line(Line::from("  ").column(Style::Dim, name, 8).and(style, text));
     };
-    field("rule", Style::Plain, format!("{}: {}", rule.id, rule.reason));
+    // The `why` lines say what this edit does, which may be little of what such a file can do.
+    if effects::are_described(change) {
+        field("rule", Style::Plain, rule.id.clone());
+    } else {
+        field("rule", Style::Plain, format!("{}: {}", rule.id, rule.reason));
+    }
     field("tool", Style::Plain, rule.tool.clone());
     field("trigger", trigger_style(rule.trigger), when(rule.trigger));
 

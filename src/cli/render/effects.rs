@@ -46,6 +46,23 @@ pub fn effects(change: &Change, read: &Read) -> Vec<Effect> {
     all.chain(beyond).filter(|it| seen.insert(it.clone())).collect()
 }
 
+/// Why a change is held: what its edit does, or else what such a file can do.
+pub fn reason(change: &Change, effects: &[Effect]) -> String {
+    let own = change.edits.iter().filter(|edit| edit.rule == change.rule);
+    let paths: HashSet<_> = own.map(|edit| &edit.path).collect();
+    let texts = effects.iter().filter(|effect| paths.contains(&effect.path));
+    match &first(texts.map(|effect| effect.text.clone()).collect(), IN_STATUS)[..] {
+        [] => change.rule.reason.clone(),
+        texts => format!("This edit {}.", texts.join("; ")),
+    }
+}
+
+/// Whether an inspector says what each edit under the change's own rule does.
+pub fn are_described(change: &Change) -> bool {
+    let mut own = change.edits.iter().filter(|edit| edit.rule == change.rule).peekable();
+    own.peek().is_some() && own.all(|edit| inspector(edit).is_some())
+}
+
 fn inspector(edit: &Edit) -> Option<Inspector> {
     let is_file = edit.new.is_some_and(|new| new.kind == Kind::File);
     Inspector::of(&edit.rule).filter(|it| is_file && it.reads(&edit.path))

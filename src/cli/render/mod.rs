@@ -29,7 +29,7 @@ mod work;
 
 pub use change::{Detail, change};
 pub use commits::{approved as approved_commits, notes as git_notes, waiting as waiting_commits};
-pub use effects::effects;
+pub use effects::{effects, reason};
 pub use item::kind;
 pub use jails::{Refusal, expiry, jail, mount_grants, refusals};
 pub use named::{Shown, named};

@@ -8,6 +8,8 @@ use super::named::NewlyNamed;
 use crate::error::{Doing, Result};
 use crate::holding::{self, Change, HeldEntries, Pending, PrivateRoots, Queue};
 use crate::path::RelPath;
+use crate::policy::Policy;
+use crate::version::Kind;
 
 /// Every change, with the parts that people are not shown.
 pub fn pending(job: &Job) -> Result<(Vec<Pending>, NewlyNamed)> {
@@ -30,8 +32,17 @@ pub fn pending(job: &Job) -> Result<(Vec<Pending>, NewlyNamed)> {
         attachments.extend(ties);
     }
     let mut all = holding::attach(alone, attachments);
+    all.retain(|pending| !is_idle(&pending.change));
     all.iter_mut().for_each(|pending| newly.show_in(&shared.tree, &mut pending.change));
     Ok((holding::rank(all, &job.memory.ids), newly))
+}
+
+/// Whether the change only adds an empty file that would do nothing. That stays held, unlisted.
+fn is_idle(change: &Change) -> bool {
+    let [edit] = &change.edits[..] else { return false };
+    let is_empty = edit.new.is_some_and(|new| new.kind == Kind::File && new.size == 0);
+    let is_only_added = edit.old.is_none() && !edit.conflict && change.commits.is_empty();
+    is_empty && is_only_added && Policy::is_idle_when_empty(&edit.rule)
 }
 
 /// The queue, for a person. It remembers which ids they have been shown.

@@ -6,14 +6,14 @@ use super::host_edits;
 use super::job::Job;
 use crate::content::hash_file;
 use crate::fs::lock::Locked;
-use crate::fs::parts::{Access, ClaimKind, Parts, ViewId};
+use crate::fs::parts::{Access, ClaimKind, LARGE_FILE, Parts, ViewId};
 use crate::fs::steps::follow::let_go;
 use crate::fs::steps::merge::{merge_at, merged_paths};
 use crate::fs::steps::redundant::{Tidied, drop_if_redundant};
 use crate::fs::steps::saves;
 use crate::holding::{Backing, Details, Entry, ObjectId, Shelved, Update};
 use crate::path::RelPath;
-use crate::policy::Verdict;
+use crate::policy::{RuleClass, Verdict};
 use crate::version::{Shape, Side, Version};
 
 /// Drops every held entry that the real tree has caught up with.
@@ -79,6 +79,7 @@ fn is_same_as_real(parts: &mut Locked, side: Side, path: &RelPath, id: ObjectId)
 }
 
 /// npm makes `node_modules` before `package.json`, so a held tree can turn out to be private.
+/// The reverse happens to a file that git no longer ignores.
 pub fn rejudge_trees(parts: &mut Parts, view: ViewId) -> io::Result<()> {
     let side = parts.side(view);
     if !side.is_confined() {
@@ -105,6 +106,27 @@ pub fn rejudge_trees(parts: &mut Parts, view: ViewId) -> io::Result<()> {
             let entry = Entry { object: entry.object, rule: ruling.rule().clone(), details };
             updates.push(Update::Set(side, path.clone(), entry));
         }
+    }
+    parts.holding.commit(updates)?;
+    hold_unignored(parts, view)
+}
+
+/// Holds the files that were private only while git ignored them and did not track them.
+fn hold_unignored(parts: &mut Parts, view: ViewId) -> io::Result<()> {
+    let (side, mut updates) = (parts.side(view), Vec::new());
+    for (path, entry) in parts.holding.layer(side).iter() {
+        let is_ignored = entry.details.private && entry.rule.class() == RuleClass::Ignored;
+        let Some(object) = entry.object.filter(|_| is_ignored) else { continue };
+        let ruling = parts.rule(view, path, parts.holding.object(object)?.shape)?;
+        if !ruling.is(Verdict::Hold) || parts.claims.block(path, Access::Tidy) {
+            continue;
+        }
+        // A real file that is too large to hash here, or unreadable, shows as a conflict.
+        let is_small = parts.tree.stat_cached(path).is_some_and(|real| real.stored() <= LARGE_FILE);
+        let base = if is_small { parts.tree.version(path).ok().flatten() } else { None };
+        let details = Details { base, since: entry.details.since, ..Details::default() };
+        let entry = Entry { object: Some(object), rule: ruling.rule().clone(), details };
+        updates.push(Update::Set(side, path.clone(), entry));
     }
     parts.holding.commit(updates)
 }

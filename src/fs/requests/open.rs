@@ -298,7 +298,8 @@ fn note_read(
         return Ok(());
     }
     // The next verdict depends on the scan, and the open fails if there can be none.
-    let is_urgent = this.policy().awaits_hint();
+    let is_scanned = !parts.judge.is_dependency(path);
+    let is_urgent = is_scanned && this.policy().awaits_hint();
     let flags = if is_urgent { origins::scan(file, stat.size)? } else { Vec::new() };
     let (object, jail, process) =
         (backing.object(), caller.process.jail, Some(caller.process.clone()));
@@ -309,7 +310,7 @@ fn note_read(
         parts.views[view].reads.note_seen(path, stat);
     }
     scans::note_flags(parts, view, path, stat, flags);
-    if !is_urgent && parts.views[view].reads.queue_scan(path, backing, *stat) {
+    if is_scanned && !is_urgent && parts.views[view].reads.queue_scan(path, backing, *stat) {
         parts.notifier.wake(Work::Scans);
     }
     Ok(())

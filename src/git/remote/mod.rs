@@ -2,6 +2,7 @@
 
 mod added;
 mod address;
+pub(super) mod default_branches;
 pub mod routes;
 mod url_secrets;
 

@@ -43,6 +43,7 @@ use super::names::CommitNames;
 use super::objects::Objects;
 use super::real_git::{GitGate, RealGit};
 use super::refs::{Area, Refs, Value, describe_ref, read_head};
+use super::remote::default_branches::fetched_tips;
 use super::repository::Repository;
 use super::state::{Dropped, Fork, PathVersion};
 use super::unseen::Unseen;
@@ -215,7 +216,8 @@ pub fn sync(sides: Sides, repository: &Repository, memories: Memories) -> Result
         real,
     };
     let heads = (0..host.heads.len()).filter_map(|work_tree| host.commit(work_tree));
-    let branches = heads.chain(host.refs.tips(Area::Branch)).collect();
+    let fetched = fetched_tips(tree, dir, &host.refs);
+    let branches = heads.chain(host.refs.tips(Area::Branch)).chain(fetched).collect();
     let mut sync = Sync {
         writer: is_real.then(|| RealGit::new(tree, sides.real, dir)).transpose()?,
         checker,

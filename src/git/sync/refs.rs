@@ -11,6 +11,7 @@ use crate::git::files::{Files, Locks, at};
 use crate::git::history::{Reach, leads_to};
 use crate::git::progress::rebases;
 use crate::git::refs::{self, Area, Value, describe_ref, is_own_ref, read_head};
+use crate::git::remote::default_branches::remote_of_head;
 use crate::git::state::Dropped;
 use crate::path::RelPath;
 
@@ -57,6 +58,9 @@ impl Sync<'_, '_> {
             None if host != base || is_foreign => self.take(name)?,
             _ if self.was_removed_without_git(name) => self.stays(Reason::RemovedWithoutGit, name),
             None => self.delete(name)?,
+            Some(_) if host.is_some() && remote_of_head(name).is_some() => {
+                return Err(refuse("only your own git changes a remote's default branch"));
+            }
             Some(Value::Symbolic(target)) => {
                 let is_default = name.name() == b"HEAD" && target.parent() == name.parent();
                 match is_default && self.host.refs.get(&target).is_some() {
@@ -284,6 +288,7 @@ impl Sync<'_, '_> {
         self.fork.refs.set(name, new.as_ref());
         let (writer, dir) = (self.writer.as_ref().expect("checked above"), &self.repository.dir);
         let log = at(dir, "logs").append(name);
+        // A remote's `HEAD` counts as the user's choice only while it has a log.
         let Some(to) = to else { return Ok(writer.remove_file(&log)?) };
         let head_log = work_tree.map(|it| at(&self.repository.work_trees[it].dir, "logs/HEAD"));
         for log in [log].into_iter().filter(|_| Area::of(name) != Some(Area::Tag)).chain(head_log) {

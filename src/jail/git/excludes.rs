@@ -6,12 +6,9 @@
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, VecDeque};
 
-use gix_glob::pattern::Case;
-use gix_glob::{Pattern, wildmatch};
-
 use crate::git::{self, Files, at};
 use crate::path::RelPath;
-use crate::policy::{Context, Empty, Policy, Staged};
+use crate::policy::{Context, Empty, IgnoreList, Policy, Staged};
 use crate::tree::Tree;
 use crate::version::Kind;
 
@@ -101,32 +98,16 @@ pub fn line(path: &RelPath) -> Vec<u8> {
 
 /// Git's patterns, by the directory that they count from.
 #[derive(Default)]
-struct Ignores(BTreeMap<RelPath, Vec<Pattern>>);
+struct Ignores(BTreeMap<RelPath, IgnoreList>);
 
 impl Ignores {
     fn add(&mut self, dir: &RelPath, list: &[u8]) {
-        let lines = crate::policy::ignore_patterns(list).into_iter();
-        self.0.entry(dir.clone()).or_default().extend(lines.filter_map(Pattern::from_bytes));
+        self.0.entry(dir.clone()).or_default().add(list);
     }
 
     /// The last match in the nearest list decides.
     fn has(&self, path: &RelPath, kind: Kind) -> bool {
-        let decide = |dir: RelPath| {
-            let (patterns, inside) = (self.0.get(&dir)?, path.strip_prefix(&dir)?);
-            let text = inside.as_bytes();
-            let name_at = text.iter().rposition(|&byte| byte == b'/').map(|at| at + 1);
-            let (is_dir, mode) = (Some(kind == Kind::Dir), wildmatch::Mode::NO_MATCH_SLASH_LITERAL);
-            let last = patterns.iter().rfind(|pattern| {
-                pattern.matches_repo_relative_path(
-                    text.into(),
-                    name_at,
-                    is_dir,
-                    Case::Sensitive,
-                    mode,
-                )
-            })?;
-            Some(!last.is_negative())
-        };
+        let decide = |dir: RelPath| self.0.get(&dir)?.decide(&path.strip_prefix(&dir)?, kind);
         (0..path.depth()).rev().find_map(|depth| decide(path.prefix(depth))).unwrap_or(false)
     }
 }

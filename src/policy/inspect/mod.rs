@@ -56,7 +56,7 @@ impl Inspector {
     }
 
     fn spec(self, path: &RelPath) -> Option<&'static Spec> {
-        Spec::of(path).filter(|it| self == Self::Files(&it.rule))
+        SPECS.iter().find(|spec| self == Self::Files(&spec.rule) && spec.has_name_of(path))
     }
 
     /// A rule may hold more kinds of file than its inspector reads.

@@ -4,6 +4,28 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use super::*;
+use crate::policy::Ignored;
+
+/// A project in which git ignores every file, and the host has its own copy of each.
+struct AllIgnored;
+
+impl Context for AllIgnored {
+    fn exists(&self, _: &RelPath) -> bool {
+        false
+    }
+
+    fn exists_real(&self, _: &RelPath) -> bool {
+        false
+    }
+
+    fn tracked(&self, _: &RelPath) -> bool {
+        false
+    }
+
+    fn ignored(&self, _: &RelPath) -> Ignored {
+        Ignored::OnHost
+    }
+}
 
 #[test]
 fn every_embedded_rule_decides_its_examples_and_not_its_counter_examples() {
@@ -25,7 +47,9 @@ fn every_embedded_rule_decides_its_examples_and_not_its_counter_examples() {
             assert!(complete && !rule.examples.is_empty(), "{} is incomplete", rule.id);
             for (examples, wanted) in [(&rule.examples, true), (&rule.counter_examples, false)] {
                 for example in examples.iter().map(|it| &it.0) {
-                    let got = policy.judge(&example.path, example.shape(), example);
+                    let context: &dyn Context =
+                        if path.ends_with("outputs.ron") { &AllIgnored } else { example };
+                    let got = policy.judge(&example.path, example.shape(), context);
                     let secret =
                         policy.secret(&example.path, example).is_some_and(|it| it.id == rule.id);
                     let decided = secret && got.verdict() != Verdict::Pass

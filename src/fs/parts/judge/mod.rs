@@ -1,6 +1,7 @@
 //! Gives each write its ruling: the policy's verdict, made stricter by what is there and what is
 //! held. It reads the real tree and the holding area, and changes neither.
 
+mod ignores;
 mod names;
 mod nested;
 mod ruling;

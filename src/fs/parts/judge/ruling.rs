@@ -3,9 +3,10 @@
 use std::io;
 use std::sync::Arc;
 
+use super::surroundings::Surroundings;
 use crate::holding::{Entry, Group, Overlay};
 use crate::path::RelPath;
-use crate::policy::{Builtin, Context, Decision, Pass, Policy, RuleInfo, Verdict};
+use crate::policy::{Builtin, Decision, Pass, Policy, RuleInfo, Verdict};
 use crate::version::{Shape, Version};
 
 /// Its methods can only make it stricter.
@@ -36,8 +37,9 @@ impl Ruling {
         overlay: Overlay,
         path: &RelPath,
         shape: Shape,
-        around: &dyn Context,
+        around: &Surroundings,
     ) -> io::Result<Self> {
+        let around = &Surroundings { writer: Some(overlay.side), ..*around };
         let entry = |path| overlay.holding.entry(overlay.side, path).map(|(_, entry)| entry);
         let own = entry(path.as_bytes());
         let above = path.ancestor_bytes().rev().filter_map(entry);

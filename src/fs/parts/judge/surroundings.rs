@@ -2,19 +2,26 @@
 
 use std::sync::Arc;
 
+use super::ignores::Ignores;
 use super::style_sheets::{self, StyleSheets};
 use super::tracked::Tracked;
-use crate::holding::Holding;
+use crate::holding::{Entry, Holding};
 use crate::path::RelPath;
-use crate::policy::{Context, RuleInfo};
+use crate::policy::{Context, Ignored, RuleClass, RuleInfo};
 use crate::references::References;
 use crate::tree::Tree;
+use crate::version::{Kind, Side};
+
+const ELF: [u8; 4] = *b"\x7fELF";
 
 #[derive(Clone, Copy)]
 pub struct Surroundings<'a> {
     pub(super) tree: &'a Tree,
     pub(super) holding: Option<&'a Holding>,
     pub(super) tracked: &'a Tracked,
+    pub(super) ignores: &'a Ignores,
+    /// The side whose write is judged, if it is a view's write.
+    pub(super) writer: Option<Side>,
     pub(super) named: &'a References,
     pub(super) also_named: &'a [Arc<References>],
     pub(super) style_sheets: Option<&'a StyleSheets>,
@@ -37,6 +44,24 @@ impl<'a> Surroundings<'a> {
     /// Where `path` is now, if it is about to arrive by a move.
     fn source_of(&self, path: &RelPath) -> Option<RelPath> {
         self.moving.and_then(|(from, to)| path.rebase(to, from))
+    }
+
+    /// Whether the view's file at `path` is private already, because git ignored it.
+    fn is_private_output(&self, side: Side, path: &RelPath) -> bool {
+        let entry = self.holding.and_then(|holding| holding.layer(side).get(path.as_bytes()));
+        entry.is_some_and(|entry| entry.details.private && entry.rule.class() == RuleClass::Ignored)
+    }
+
+    fn has_entry(&self, path: &RelPath, is_wanted: impl Fn(&Entry) -> bool) -> bool {
+        self.holding
+            .is_some_and(|holding| holding.entries_at(path).any(|(_, entry)| is_wanted(entry)))
+    }
+
+    fn is_compiled(&self, path: &RelPath) -> bool {
+        let mut start = [0; ELF.len()];
+        self.tree.stat_cached(path).is_some_and(|stat| stat.shape.kind == Kind::File)
+            && self.tree.open(path).is_ok_and(|file| file.read_exact_at(&mut start, 0).is_ok())
+            && start == ELF
     }
 
     fn all_named(&self) -> impl Iterator<Item = &'a References> {
@@ -82,6 +107,31 @@ impl Context for Surroundings<'_> {
         self.style_sheets.is_some_and(|sheets| sheets.is_gaining_code(sheet))
             || has_code(sheet)
             || self.source_of(sheet).is_some_and(|source| has_code(&source))
+    }
+
+    fn ignored(&self, path: &RelPath) -> Ignored {
+        // A view that is not confined cannot write private files.
+        let Some(side) = self.writer.filter(|side| side.is_confined()) else { return Ignored::No };
+        let source = self.source_of(path);
+        // What is in the queue stays there. So does a file that a held move has taken from the
+        // host, or approving that move would only delete it.
+        let waits = !self.is_private_output(side, path) && self.has_entry(path, Entry::waits);
+        let has_moved = |entry: &Entry| entry.waits() && entry.details.group.is_some();
+        if waits
+            || source.as_ref().is_some_and(|source| self.has_entry(source, has_moved))
+            || self.tracked(path)
+            || !self.ignores.cover(self.tree, path)
+        {
+            return Ignored::No;
+        }
+        let is_a_persons = |path: &RelPath| {
+            self.exists_real(path) && !self.is_private_output(side, path) && !self.is_compiled(path)
+        };
+        if source.iter().chain([path]).any(is_a_persons) {
+            Ignored::OnHost
+        } else {
+            Ignored::Replaceable
+        }
     }
 }
 

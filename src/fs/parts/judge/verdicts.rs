@@ -3,6 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
+use super::ignores::Ignores;
 use super::names::Names;
 use super::nested;
 use super::ruling::Ruling;
@@ -13,6 +14,7 @@ use crate::epoch::Epoch;
 use crate::fs::parts::clock::Clock;
 use crate::holding::{Found, Holding, Overlay, Place};
 use crate::path::RelPath;
+use crate::policy::dependency_dirs::is_installed;
 use crate::policy::{Builtin, Decision, Policy, RuleInfo};
 use crate::references::{References, Step};
 use crate::tree::Tree;
@@ -24,6 +26,7 @@ pub type Explanation = (Decision, Vec<Step>, bool);
 pub struct Judge {
     tree: Tree,
     tracked: Tracked,
+    ignores: Ignores,
     pub names: Names,
     pub style_sheets: StyleSheets,
 }
@@ -33,6 +36,7 @@ impl Judge {
         Self {
             tree: tree.clone(),
             tracked: Tracked::default(),
+            ignores: Ignores::default(),
             names: Names::new(tree.clone(), epoch.clone(), clock),
             style_sheets: StyleSheets::new(epoch.clone()),
         }
@@ -43,6 +47,8 @@ impl Judge {
             tree: &self.tree,
             holding: Some(holding),
             tracked: &self.tracked,
+            ignores: &self.ignores,
+            writer: None,
             named: self.names.references(),
             also_named: self.names.kept(),
             style_sheets: Some(&self.style_sheets),
@@ -87,6 +93,11 @@ impl Judge {
         (!is_public).then_some(rule)
     }
 
+    /// Whether `path` is in a package that an installer has put there, and that git does not track.
+    pub fn is_dependency(&self, path: &RelPath) -> bool {
+        is_installed(path) && self.tracked.has(&self.tree, path) == Some(false)
+    }
+
     /// Whether git's index lists anything beneath `dir`. `None` if it cannot be read.
     pub fn tracks_beneath(&self, dir: &RelPath) -> Option<bool> {
         self.tracked.has_beneath(&self.tree, dir)
@@ -129,13 +140,15 @@ pub fn explain_unheld<'a>(
     policy: &'a Policy,
     named: &'a References,
 ) -> impl Fn(&RelPath) -> io::Result<Explanation> + 'a {
-    let tracked = Tracked::default();
+    let (tracked, ignores) = (Tracked::default(), Ignores::default());
     move |path| {
         let shape = tree.stat(path)?.map_or(Shape::FILE, |stat| stat.shape.without_setid());
         let around = Surroundings {
             tree,
             holding: None,
             tracked: &tracked,
+            ignores: &ignores,
+            writer: Some(Side::SHARED),
             named,
             also_named: &[],
             style_sheets: None,

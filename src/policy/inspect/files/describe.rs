@@ -28,6 +28,12 @@ pub fn sentences(spec: &Spec, old: &Value, new: &Value, places: &[Vec<Step>]) ->
             ranked.push((unknown, not_allowed(spec, at, sides)));
             continue;
         };
+        if effect.each {
+            let items = changed_items(&effect.says, sides);
+            ranked.extend(items.is_empty().then(|| (unknown, not_allowed(spec, at, sides))));
+            ranked.extend(items.into_iter().map(|text| (rank, text)));
+            continue;
+        }
         let key = keys(at).last().unwrap_or_default();
         let says = effect.says.replace("{}", key);
         match effect.dependency.map(|it| dependencies(it, &says, key, sides)) {
@@ -46,6 +52,19 @@ pub fn sentences(spec: &Spec, old: &Value, new: &Value, places: &[Vec<Step>]) ->
     }
     ranked.sort_by_key(|it| it.0);
     ranked.into_iter().map(|it| it.1).collect()
+}
+
+/// One sentence for each item that a list gains or loses.
+fn changed_items(says: &str, sides: [Option<&Value>; 2]) -> Vec<String> {
+    let text = |item: &Value| item.as_str().map_or_else(|| item.to_string(), String::from);
+    let [old, new] =
+        sides.map(|side| Vec::from_iter(side.into_iter().flat_map(Value::items).map(text)));
+    let only_in = |these: &[String], those: &[String], verb: &str| {
+        let those: HashSet<_> = those.iter().collect();
+        let only = these.iter().filter(|item| !those.contains(item));
+        Vec::from_iter(only.map(|item| format!("{verb} {}", says.replace("{}", &shorten(item)))))
+    };
+    [only_in(&new, &old, "adds"), only_in(&old, &new, "removes")].concat()
 }
 
 fn keys<'a>(at: &[Step<'a>]) -> impl Iterator<Item = &'a str> {

@@ -43,7 +43,9 @@ impl Spec {
             }),
         };
         let presence = self.new_file.clone().filter(|_| old.is_none());
-        of_content.unwrap_or_else(|why| vec![why]).into_iter().chain(presence).collect()
+        let mut reasons = of_content.unwrap_or_else(|why| vec![why]);
+        reasons.extend(presence);
+        if reasons.is_empty() { Vec::from_iter(self.otherwise.clone()) } else { reasons }
     }
 
     pub fn manager(&self) -> Option<Manager> {

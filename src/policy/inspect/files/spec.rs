@@ -21,6 +21,7 @@ pub static SPECS: LazyLock<Vec<Spec>> = LazyLock::new(|| {
         embedded::text("inspect/python.ron"),
         embedded::text("inspect/rust.ron"),
         embedded::text("inspect/vscode.ron"),
+        embedded::text("inspect/agents.ron"),
     ];
     texts.into_iter().flat_map(parse).collect()
 });
@@ -45,6 +46,7 @@ pub struct Spec {
     pub names: Vec<String>,
     pub format: Format,
     pub new_file: Option<String>,
+    pub otherwise: Option<String>,
     pub directory: Option<String>,
     #[serde(default)]
     pub manifests: Vec<String>,
@@ -66,12 +68,18 @@ pub struct Effect {
     pub dependency: Option<Notation>,
     #[serde(default)]
     pub around: bool,
+    #[serde(default)]
+    pub each: bool,
 }
 
 impl Spec {
     /// By the exact name: a tool that folds case may not be the one that we know.
     pub fn of(path: &RelPath) -> Option<&'static Self> {
-        SPECS.iter().find(|it| it.names.iter().any(|name| name.as_bytes() == path.name()))
+        SPECS.iter().find(|spec| spec.has_name_of(path))
+    }
+
+    pub fn has_name_of(&self, path: &RelPath) -> bool {
+        self.names.iter().any(|name| name.as_bytes() == path.name())
     }
 
     /// Whether all of `value` is on the allowlist.

@@ -131,6 +131,8 @@ fn cargo_toml() {
         old,
         &[
             ("version = '0.1.0'", "version.workspace = true\nlicense = 'MIT OR Apache-2.0'", ""),
+            ("#end", "[lints.rust]\nunexpected_cfgs = {check-cfg = ['cfg(a)']}", ""),
+            ("#end", "[lints.rust]\nunexpected_cfgs = {check-cfg = ['-Clinker=a']}", "not known"),
             ("#end", "[lints.clippy]\nall = {level = 'warn', priority = -1}", ""),
             ("#end", "[profile.release]\nlto = 'thin'\nopt-level = 3", ""),
             (
@@ -271,4 +273,15 @@ fn a_file_that_is_too_large_or_was_unreadable_is_held_with_the_reason() {
     let too_large = "is not inspected: the file is larger than 1 MiB";
     assert_eq!(reasons("package.json", Some("{}"), &padded), [too_large]);
     assert!(reasons("package.json", Some("{"), "{}")[0].starts_with("replaces a file that cannot"));
+}
+
+#[test]
+fn a_type_checkers_files_are_inert_within_the_project_and_its_table_is_not() {
+    let cases = [
+        ("'src'", "'src', 'tests/types'", ""),
+        ("'src'", "'../other'", "not known"),
+        ("files", "plugins = ['a.py']\nfiles", "mypy runs"),
+        ("[tool.mypy]\nfiles", "[tool.pyright]\ninclude", "presence"),
+    ];
+    check("pyproject.toml", "[tool.mypy]\nfiles = ['src']\n", &cases);
 }

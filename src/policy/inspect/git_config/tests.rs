@@ -57,6 +57,8 @@ fn what_waits_says_why() {
         ("[user]\nemail = $(mark)", "no shell metacharacters"),
         ("[remote \"origin\"]\nurl = https://example.com/a", "changes `remote.origin.url`"),
         ("[remote \"origin\"]\nfetch = +refs/heads/*:refs/heads/*", "the remote's own refs"),
+        ("[remote \"origin\"]\nfetch = refs/heads/x:refs/remotes/origin/main", "renames no branch"),
+        ("[remote \"origin\"]\nfetch = refs/pull/*:refs/remotes/origin/*", "renames no branch"),
         ("[remote \"a\"]\nfetch = refs/heads/a:refs/remotes/a/a", "URL is missing or waits"),
         ("[remote \"example.com:a\"]\nurl = example.com:b", "not a plain name"),
         ("[submodule \"../a\"]\nactive = true", "not a plain name"),

@@ -49,8 +49,12 @@ impl Check {
             Self::Ref => is_ref(value),
             Self::Remote => value == "." || is_remote_name(value),
             Self::Refspec => refspec().is_some_and(|(from, to)| {
+                // What the user fetches under the default branch's name counts as theirs. So a
+                // name with no slash may only stand for the remote's branch of that name.
+                let name = to.strip_prefix(&format!("refs/remotes/{subsection}/"));
+                let is_own = |name: &str| from.strip_prefix("refs/heads/") == Some(name);
                 from.starts_with("refs/")
-                    && to.starts_with(&format!("refs/remotes/{subsection}/"))
+                    && name.is_some_and(|name| name.contains('/') || is_own(name) && name != "HEAD")
                     && from.contains('*') == to.contains('*')
                     && [from, to].iter().all(|it| is_ref(&it.replacen('*', "x", 1)))
             }),
@@ -72,7 +76,9 @@ impl Check {
             Self::Plain => "a short line with no shell metacharacters".into(),
             Self::Ref => "a plain ref name".into(),
             Self::Remote => "a remote's name".into(),
-            Self::Refspec | Self::TagRefspec => "a refspec into the remote's own refs".into(),
+            Self::Refspec | Self::TagRefspec => {
+                "a refspec into the remote's own refs, which renames no branch".into()
+            }
             Self::Url => "a plain https or ssh URL".into(),
             Self::WorkTree => "a submodule's directory in the project".into(),
         }
