@@ -75,6 +75,9 @@ impl Team {
     fn approve_an_edit(&self) {
         self.ide.sh("sed -i s/1/mine/ .exrc");
         self.project.approve();
+        // Git reads a file from this very second whatever the index says, and is then refused.
+        self.project.real.sh("touch -d '1 minute ago' .exrc");
+        self.ide.comes_to("find .exrc -mmin +0.5", ".exrc");
         assert_eq!(self.status(), " M .exrc;");
     }
 }

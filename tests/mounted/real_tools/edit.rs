@@ -356,12 +356,7 @@ fn ctrl_c_ends_it_with_the_summary_and_the_offer_of_a_review() {
         project
             .scratch
             .sh(&format!("curl -sc jar '{url}'; curl -sb jar -d 'echo held > .exrc' {origin}"));
-        terminal
-            .keys("\x03")
-            .shows("1 held")
-            .shows("review them now?")
-            .enter("n")
-            .shows(PROMPT);
+        terminal.keys("\x03").shows("1 held").shows("review them now?").enter("n").shows(PROMPT);
         assert!(terminal.sh("echo status $?").contains("status 0"));
     });
 }
