@@ -10,9 +10,10 @@ use super::output::{self, Line, Out, Style};
 use super::progress;
 use super::render::{self, Detail, count};
 use super::select::{Chosen, Fallback, Selection};
-use crate::daemon::{Request, Status};
+use crate::daemon::{Decision, Request, Status};
 use crate::error::{Doing, Error, Result};
-use crate::holding::{Change, Outcome};
+use crate::holding::{Change, Outcome, Reason};
+use crate::path::RelPath;
 use crate::project::Project;
 use crate::text::shell_word;
 
@@ -162,21 +163,28 @@ pub fn send(
     }
     let decided: Vec<_> = results.into_iter().flatten().collect();
     let commits: Vec<_> = decided.iter().flat_map(|it| &it.commits).collect();
-    if matches!(request, Request::Approve(_) | Request::ApproveOnly(..)) && !commits.is_empty() {
+    if matches!(request, Request::Approve(_)) && !commits.is_empty() {
         let status: Status = progress::call(project, &Request::Status)?;
         render::approved_commits(out, commits.into_iter(), &status.queue.notes);
     }
     Ok(decided)
 }
 
-/// As [`send`], for parts of changes. It then names what is still held of those, which has new ids.
+/// As [`send`], for the parts of changes at or beneath `only`, or with no paths for whole changes.
+/// It then names what is still held of those changes, which has new ids.
 pub fn send_parts(
     project: &Project,
-    request: impl FnOnce(Vec<String>) -> Request,
+    request: fn(Decision<Vec<String>>) -> Request,
     done: &str,
     parts: &[Chosen],
+    (only, reason): (Vec<RelPath>, Option<Reason>),
     out: &mut Out,
 ) -> Result<Vec<Change>> {
+    let is_whole = only.is_empty();
+    let request = |ids| request(Decision::new(ids, only, reason));
+    if is_whole {
+        return send(project, request, done, parts, out);
+    }
     let ids = parts.iter().map(|part| part.change.id.clone()).collect();
     let wholes: Vec<Change> = progress::call(project, &Request::Resolve(ids))?;
     let paths: HashSet<_> = wholes.iter().flat_map(Change::paths).collect();

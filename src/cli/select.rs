@@ -122,7 +122,7 @@ impl Selection {
             rivals = wholes.places;
         }
         let parts: Vec<Change> =
-            progress::call(project, &Request::ResolveOnly(ids, only.clone(), outcome))?;
+            progress::call(project, &Request::Parts(ids, only.clone(), outcome))?;
         let mut selection = Self { only, ..Self::default() };
         for mut part in parts {
             // Another version of a path that stays held is no rival of the part.

@@ -25,7 +25,7 @@ pub fn approve(
     by: &Arc<Process>,
 ) -> Result<Vec<Result<Change>>> {
     let (Proposal { mut rules, .. }, files) = plan(project, job, ids)?;
-    let results = jobs::approve(job, ids, by)?;
+    let results = jobs::approve(job, ids, &[], by)?;
     rules.retain(|proposed| results.iter().flatten().any(|change| change.id == proposed.change));
     if rules.is_empty() {
         return Ok(results);

@@ -29,6 +29,7 @@ mod barrier;
 mod boundary;
 mod client;
 mod control;
+mod decision;
 mod desktop;
 pub mod follow;
 mod mountpoint;
@@ -47,6 +48,7 @@ pub mod socket;
 mod views;
 
 pub use client::call;
+pub use decision::Decision;
 pub use desktop::Desktop;
 pub use mountpoint::mountpoint;
 pub use protocol::*;

@@ -10,13 +10,14 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::decision::Decision;
 use super::desktop::Desktop;
 use crate::bytes::show;
 use crate::error::Error;
 use crate::fs::Explanation;
 use crate::fs::jobs::Sweep;
 use crate::fs::jobs::undo::Wish;
-use crate::holding::{Change, Note, Outcome, Queue, Reason};
+use crate::holding::{Change, Note, Outcome, Queue};
 use crate::jail::editor::SignIn;
 use crate::jail::{HostRule, Placeholders, RefusedHost, Service};
 use crate::mask::Variable;
@@ -55,7 +56,7 @@ pub enum Request {
     /// Replies with the `Vec<Change>` that these ids or id prefixes name, or says why one is stale.
     Resolve(Vec<String>),
     /// Lands the changes with these ids or id prefixes. Replies with `Vec<Result<Change>>`.
-    Approve(Vec<String>),
+    Approve(Decision<Vec<String>>),
     /// Replies with the [`Proposal`] that would make later edits like these changes land unasked.
     ProposeRules(Vec<String>),
     /// As `Approve`, and saves the proposed rules of the changes that land.
@@ -63,16 +64,10 @@ pub enum Request {
     /// Has every view read the rule files again. Replies with the number of views, `usize`.
     Reload,
     /// Drops the changes with these ids or id prefixes. Replies with `Vec<Result<Change>>`.
-    Reject(Vec<String>),
+    Reject(Decision<Vec<String>>),
     /// Replies with the `Vec<Change>` that are the parts of these changes at or beneath the paths, or
     /// says what must go with them. Each part has the id of its whole.
-    ResolveOnly(Vec<String>, Vec<RelPath>, Outcome),
-    /// As `Approve`, for those parts.
-    ApproveOnly(Vec<String>, Vec<RelPath>),
-    /// As `Reject`, for those parts, or with no paths for the whole changes.
-    RejectOnly(Vec<String>, Vec<RelPath>, Option<Reason>),
-    /// As `Discard`, with a reason.
-    DiscardBecause(RelPath, Reason),
+    Parts(Vec<String>, Vec<RelPath>, Outcome),
     /// Puts a copy of what is private at or beneath a path into the queue. Replies with
     /// [`crate::fs::jobs::Taken`].
     Take(RelPath),
@@ -86,7 +81,7 @@ pub enum Request {
     /// Puts a version from the store into the queue. Replies as `Amend` does.
     Restore(RelPath, Version),
     /// Drops everything private at or beneath a path. Replies with the number of paths, `usize`.
-    Discard(RelPath),
+    Discard(Decision<RelPath>),
     /// Replies with [`crate::fs::jobs::undo::Undo`]: what it would do or, once that is agreed, has done.
     Undo(Wish),
     /// As `Undo`, back to the savepoint with this name or number.
@@ -115,11 +110,11 @@ impl Request {
     /// Whether it is a person's decision, so that the command that asks goes on the record.
     pub fn decides(&self) -> bool {
         match self {
-            Self::Approve(ids) | Self::ApproveAlways(ids) | Self::Reject(ids) => !ids.is_empty(),
+            Self::Approve(ids) | Self::Reject(ids) => !ids.subject().is_empty(),
+            Self::ApproveAlways(ids) => !ids.is_empty(),
             Self::Discard(_) | Self::Grant(..) | Self::Revoke(..) | Self::Profile(_) => true,
             Self::Amend(..) | Self::Restore(..) => true,
-            Self::ApproveOnly(ids, _) | Self::RejectOnly(ids, ..) => !ids.is_empty(),
-            Self::DiscardBecause(..) | Self::Take(_) | Self::Savepoint(_) => true,
+            Self::Take(_) | Self::Savepoint(_) => true,
             Self::Undo(wish) | Self::UndoTo(_, wish) => wish.agreed.is_some(),
             _ => false,
         }

@@ -58,22 +58,17 @@ pub fn answer(
             })
         }
         Request::Resolve(ids) => json(jobs::changes(&mut core.job(), ids)?),
-        Request::Approve(ids) => json(jobs::approve(&mut core.job(), ids, by)?),
+        Request::Approve(ids) => {
+            json(jobs::approve(&mut core.job(), ids.subject(), ids.only(), by)?)
+        }
         Request::ProposeRules(ids) => json(always::propose(project, &mut core.job(), ids)?),
         Request::ApproveAlways(ids) => json(always::approve(project, &mut core.job(), ids, by)?),
         Request::Reload => json(rules::reload(project, &mut core.job(), by)?),
-        Request::Reject(ids) => json(jobs::reject(&mut core.job(), ids, by)?),
-        Request::ResolveOnly(ids, only, outcome) => {
+        Request::Reject(ids) => {
+            json(jobs::reject(&mut core.job(), ids.subject(), ids.only(), ids.reason(), by)?)
+        }
+        Request::Parts(ids, only, outcome) => {
             json(jobs::parts_of_changes(&mut core.job(), ids, only, *outcome)?)
-        }
-        Request::ApproveOnly(ids, only) => {
-            json(jobs::approve_only(&mut core.job(), ids, only, by)?)
-        }
-        Request::RejectOnly(ids, only, reason) => {
-            json(jobs::reject_only(&mut core.job(), ids, only, reason.as_ref(), by)?)
-        }
-        Request::DiscardBecause(path, reason) => {
-            json(jobs::discard(&mut core.job(), path, Some(reason), by)?)
         }
         Request::Take(path) => {
             let policy = rules::load(project, &Default::default())?;
@@ -89,7 +84,9 @@ pub fn answer(
             let policy = rules::load(project, &Default::default())?;
             json(jobs::restore(&mut core.job(), &policy, (path, *version), by)?)
         }
-        Request::Discard(path) => json(jobs::discard(&mut core.job(), path, None, by)?),
+        Request::Discard(path) => {
+            json(jobs::discard(&mut core.job(), path.subject(), path.reason(), by)?)
+        }
         Request::Profile(edit) => {
             let mut job = core.job();
             json(Kept::of(project).edit(edit, |event| {
@@ -168,7 +165,8 @@ pub fn answer_without_state(project: &Project, request: &Request) -> Result<Valu
             let named = git::all_names(&tree, Outside::of_this_process());
             explain(paths, explain_unheld(&tree, &policy, &named))?
         }
-        Request::Resolve(ids) | Request::Approve(ids) | Request::Reject(ids) if ids.is_empty() => {
+        Request::Resolve(ids) if ids.is_empty() => json([] as [Change; 0]),
+        Request::Approve(ids) | Request::Reject(ids) if ids.subject().is_empty() => {
             json([] as [Change; 0])
         }
         Request::Unmount(None) => json([] as [Mounted; 0]),

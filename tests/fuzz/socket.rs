@@ -59,7 +59,7 @@ fn receive<T: Serialize + DeserializeOwned>(input: &[u8]) -> Option<T> {
 /// No path of the project leads out of it, and a revocation finds each grant that it covers.
 fn stays_inside(request: &Request) {
     let (mut paths, targets): (Vec<RelPath>, Vec<Target>) = match request {
-        Request::Discard(path) => (vec![path.clone()], Vec::new()),
+        Request::Discard(path) => (vec![path.subject().clone()], Vec::new()),
         Request::Explain(paths, _) => (paths.clone(), Vec::new()),
         Request::Undo(wish) | Request::UndoTo(_, wish) => (wish.paths.clone(), Vec::new()),
         Request::Run(run) => (Vec::new(), run.grants().into_iter().map(|it| it.target).collect()),

@@ -179,11 +179,11 @@ impl Rig {
     }
 
     pub fn approve(&self, id: &str) -> holdfs::error::Result<Change> {
-        jobs::approve(&mut self.core.job(), &[id.into()], &process())?.remove(0)
+        jobs::approve(&mut self.core.job(), &[id.into()], &[], &process())?.remove(0)
     }
 
     pub fn try_reject(&self, id: &str) -> holdfs::error::Result<Change> {
-        jobs::reject(&mut self.core.job(), &[id.into()], &process())?.remove(0)
+        jobs::reject(&mut self.core.job(), &[id.into()], &[], None, &process())?.remove(0)
     }
 
     pub fn reject(&self, id: &str) {

@@ -5,7 +5,6 @@ use crate::cli::{Exit, always, decide};
 use crate::daemon::Request;
 use crate::error::{Error, Result};
 use crate::holding::Outcome;
-use crate::path::RelPath;
 use crate::project::Project;
 
 #[derive(clap::Args)]
@@ -20,7 +19,7 @@ pub struct Args {
 
 pub fn run(project: &Project, Args { which: args, always }: Args, out: &mut Out) -> Result<Exit> {
     let selection = args.select(project, Outcome::Approved)?;
-    let (only, chosen) = (selection.only.clone(), selection.held_only()?);
+    let (mut only, chosen) = (selection.only.clone(), selection.held_only()?);
     let wanted = chosen.len();
     let (changes, undecided): (Vec<_>, Vec<_>) =
         chosen.into_iter().partition(|one| one.by_id || one.change.alternatives.is_empty());
@@ -42,21 +41,11 @@ pub fn run(project: &Project, Args { which: args, always }: Args, out: &mut Out)
         return always::approve(project, &args, &changes, wanted, out);
     }
     args.confirm(project, "approve", &changes, Vec::new(), out)?;
-    let landed = if only.is_empty() {
-        decide::send(project, Request::Approve, "approved", &changes, out)?
-    } else {
-        // A path of a change that was skipped is no part of those that are sent.
-        let is_sent = |top: &RelPath| {
-            changes.iter().flat_map(|one| one.change.paths()).any(|path| path.starts_with(top))
-        };
-        let only = only.into_iter().filter(is_sent).collect();
-        decide::send_parts(
-            project,
-            |ids| Request::ApproveOnly(ids, only),
-            "approved",
-            &changes,
-            out,
-        )?
-    };
+    // A path of a change that was skipped is no part of those that are sent.
+    only.retain(|top| {
+        changes.iter().flat_map(|one| one.change.paths()).any(|path| path.starts_with(top))
+    });
+    let landed =
+        decide::send_parts(project, Request::Approve, "approved", &changes, (only, None), out)?;
     Ok(Exit::refused_if(landed.len() < wanted))
 }

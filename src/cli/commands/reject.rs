@@ -5,7 +5,7 @@ use crate::cli::output::{self, Line, Out};
 use crate::cli::render::count;
 use crate::cli::select::Selection;
 use crate::cli::{Exit, decide, progress};
-use crate::daemon::Request;
+use crate::daemon::{Decision, Request};
 use crate::error::{Error, Result};
 use crate::holding::{Outcome, Reason};
 use crate::project::Project;
@@ -35,15 +35,9 @@ pub fn run(project: &Project, Args { which: args, reason }: Args, out: &mut Out)
     });
     args.confirm(project, "reject", &changes, discards.collect(), out)?;
 
-    let with_options = |ids| Request::RejectOnly(ids, only.clone(), reason.clone());
-    let rejected = if !only.is_empty() {
-        decide::send_parts(project, with_options, "rejected", &changes, out)?.len()
-    } else if reason.is_some() {
-        decide::send(project, with_options, "rejected", &changes, out)?.len()
-    } else {
-        // An older daemon knows this request too.
-        decide::send(project, Request::Reject, "rejected", &changes, out)?.len()
-    };
+    let terms = (only, reason.clone());
+    let rejected =
+        decide::send_parts(project, Request::Reject, "rejected", &changes, terms, out)?.len();
     let edits = changes.iter().flat_map(|chosen| &chosen.change.edits);
     let kept: Vec<_> = edits.filter_map(|edit| edit.new).filter(|new| !new.is_dir()).collect();
     match kept[..] {
@@ -60,10 +54,7 @@ pub fn run(project: &Project, Args { which: args, reason }: Args, out: &mut Out)
     }
     let mut failed = rejected < changes.len();
     for path in private {
-        let request = match &reason {
-            Some(reason) => Request::DiscardBecause(path.clone(), reason.clone()),
-            None => Request::Discard(path.clone()),
-        };
+        let request = Request::Discard(Decision::new(path.clone(), Vec::new(), reason.clone()));
         match progress::call(project, &request)? {
             0 => {
                 output::error(&Error::new(format_args!(

@@ -9,7 +9,7 @@ use super::list::List;
 use super::rows::Page;
 use crate::cli::output::{Line, Style};
 use crate::cli::render::{Detail, count, subject};
-use crate::daemon::Request;
+use crate::daemon::{Decision, Request};
 use crate::error::{Error, Result};
 use crate::holding::Change;
 
@@ -260,7 +260,7 @@ impl<'a> App<'a> {
         match (action, conflict) {
             (Action::Approve | Action::Always, true) => {
                 return self.say(
-                    "the host has changed it since: r keeps the host's version, c compares with it",
+                    "the host has changed it since: r keeps the host's version, c lets the held edits win",
                 );
             }
             (Action::Rebase, false) => return self.say("it is not in conflict"),
@@ -278,9 +278,9 @@ impl<'a> App<'a> {
         let (ids, others, name) =
             (vec![change.id.clone()], change.alternatives.clone(), subject(change));
         let (request, done) = match action {
-            Action::Approve => (Request::Approve(ids), "approved"),
+            Action::Approve => (Request::Approve(Decision::Whole(ids)), "approved"),
             Action::Always => (Request::ApproveAlways(ids), "approved, and saved a rule for"),
-            Action::Reject => (Request::Reject(ids), "rejected"),
+            Action::Reject => (Request::Reject(Decision::Whole(ids)), "rejected"),
             Action::Rebase => (Request::Rebase(ids), "read it again before you approve"),
         };
         let lands = matches!(action, Action::Approve | Action::Always);
@@ -289,7 +289,7 @@ impl<'a> App<'a> {
             self.rejected += usize::from(action == Action::Reject);
             self.message = Some((Style::Green, format!("{done} {name}")));
             if lands && !others.is_empty() {
-                self.desk.decide(Request::Reject(others))
+                self.desk.decide(Request::Reject(Decision::Whole(others)))
             } else {
                 Ok(())
             }

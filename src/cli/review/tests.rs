@@ -144,7 +144,7 @@ fn only_a_and_then_y_approves_and_only_what_has_been_seen() {
     assert_eq!(*desk.decided.borrow(), [""; 0]);
     // The second pair was typed before the next change was on the screen.
     rig.keys("yay");
-    assert_eq!(*desk.decided.borrow(), [r#"Approve(["000000000001"])"#]);
+    assert_eq!(*desk.decided.borrow(), [r#"Approve(Whole(["000000000001"]))"#]);
 }
 
 #[test]
@@ -169,7 +169,7 @@ fn a_change_that_is_altered_on_the_screen_must_be_acknowledged() {
     assert!(rig.keys("y\nay~ay").contains("not what was here"));
     assert!(desk.decided.borrow().is_empty());
     rig.keys("\nay");
-    assert_eq!(*desk.decided.borrow(), [r#"Approve(["000000000009"])"#]);
+    assert_eq!(*desk.decided.borrow(), [r#"Approve(Whole(["000000000009"]))"#]);
 }
 
 #[test]
@@ -190,7 +190,7 @@ fn choosing_an_alternative_rejects_the_other() {
     Rig::new(&desk, SMALL, true).keys("o~ay");
     assert_eq!(
         *desk.decided.borrow(),
-        [r#"Approve(["000000000003"])"#, r#"Reject(["000000000001"])"#]
+        [r#"Approve(Whole(["000000000003"]))"#, r#"Reject(Whole(["000000000001"]))"#]
     );
 }
 

@@ -24,12 +24,8 @@ use crate::text::merge::Overlap;
 use crate::tree::Tree;
 use crate::version::{Kind, Side};
 
-pub fn approve(job: &mut Job, ids: &[String], by: &Arc<Process>) -> Result<Vec<Result<Change>>> {
-    approve_only(job, ids, &[], by)
-}
-
 /// Approves what these changes have at or beneath `only`. With no paths, that is all of them.
-pub fn approve_only(
+pub fn approve(
     job: &mut Job,
     ids: &[String],
     only: &[RelPath],
@@ -81,12 +77,8 @@ fn approve_one(
     git::approved(job, pending).doing("note the approval for git")
 }
 
-pub fn reject(job: &mut Job, ids: &[String], by: &Arc<Process>) -> Result<Vec<Result<Change>>> {
-    reject_only(job, ids, &[], None, by)
-}
-
 /// Rejects what these changes have at or beneath `only`. With no paths, that is all of them.
-pub fn reject_only(
+pub fn reject(
     job: &mut Job,
     ids: &[String],
     only: &[RelPath],

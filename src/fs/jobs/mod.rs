@@ -27,7 +27,7 @@ mod tidy;
 pub mod undo;
 
 pub use amend::{amend, restore};
-pub use decide::{approve, approve_only, discard, rebase, reject, reject_only, rejections};
+pub use decide::{approve, discard, rebase, reject, rejections};
 pub use gc::{Sweep, Swept, gc, reached_limit, refused_at_limit};
 pub use git::clear_push;
 pub(super) use git::{notes as git_notes, refs_in_views, sync_if_due};

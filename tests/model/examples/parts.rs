@@ -16,8 +16,8 @@ fn decide_by_id(project: &Project, id: &str, outcome: Outcome, only: &str) -> Re
     let only = Vec::from_iter(only.split(' ').map(|path| RelPath::new(path).unwrap()));
     let (job, ids) = (&mut project.rig.core.job(), &[id.to_owned()]);
     let mut results = match outcome {
-        Approved => jobs::approve_only(job, ids, &only, &process())?,
-        Rejected => jobs::reject_only(job, ids, &only, None, &process())?,
+        Approved => jobs::approve(job, ids, &only, &process())?,
+        Rejected => jobs::reject(job, ids, &only, None, &process())?,
     };
     results.remove(0)
 }
