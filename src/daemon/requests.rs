@@ -17,7 +17,7 @@ use crate::holding::Change;
 use crate::journal::{Event, Process};
 use crate::path::RelPath;
 use crate::policy::Options;
-use crate::profile::{Kept, Profiles};
+use crate::profile::Kept;
 use crate::project::Project;
 use crate::references::Outside;
 use crate::signing::Signer;
@@ -132,6 +132,7 @@ fn flush_and_sign(core: &FileSystem) -> Result<u64> {
 pub fn answer_alone(project: &Project, request: &Request) -> Result<Value> {
     let core = FileSystem::open(project, Arc::new(NoNotifier), Arc::new(SystemClock))?;
     core.look_outside(Outside::of_this_process());
+    rules::offer_next_policy(project, &mut core.job());
     // With a broken rule file the queue still opens, and says that no commit lands.
     jobs::judge_commits_by(&core.job(), || rules::load(project, &Default::default()).ok());
     let by = Process::of_command(std::process::id());
@@ -182,7 +183,7 @@ pub fn answer_without_state(project: &Project, request: &Request) -> Result<Valu
 
 /// The options that were given, or else those that a run would have.
 fn or_profiles(project: &Project, given: &Option<Options>) -> Result<Options> {
-    given.clone().map_or_else(|| Ok(Profiles::read(project)?.tighten(Options::default())), Ok)
+    given.clone().map_or_else(|| rules::options_of_profiles(project), Ok)
 }
 
 fn explain(

@@ -13,12 +13,24 @@ use crate::outer::{self, Above};
 use crate::own_files;
 use crate::path::RelPath;
 use crate::policy::{Options, OuterRules, Policy, RuleFile, Site};
+use crate::profile::Profiles;
 use crate::project::{self, Project};
 use crate::tree::{Layout, Tree};
 use crate::version::Kind;
 
 pub fn load(project: &Project, options: &Options) -> Result<Arc<Policy>> {
     Files::read(project)?.policy(options)
+}
+
+/// The options that a run has if its command line gives none.
+pub fn options_of_profiles(project: &Project) -> Result<Options> {
+    Ok(Profiles::read(project)?.tighten(Options::default()))
+}
+
+/// Lets the core read, at any later time, the policy that a run would then have.
+pub fn offer_next_policy(project: &Project, job: &mut Job) {
+    let project = project.clone();
+    jobs::find_next_policy_by(job, move || load(&project, &options_of_profiles(&project)?));
 }
 
 /// Returns how many views there are. If a file is broken, they all keep the rules that they had.

@@ -66,6 +66,7 @@ pub fn serve(
     let (ring_held, held) = bounded(1);
     let (wakers, background) = background::new(project, bells.clone(), ring_held);
     let core = FileSystem::open(project, Arc::new(wakers), Arc::new(SystemClock))?;
+    rules::offer_next_policy(project, &mut core.job());
     let notary = core.journal().notary();
     notary.sign_with(signer);
     let _forwarder = forward::start(project);

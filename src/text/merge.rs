@@ -80,9 +80,11 @@ pub fn with_host(base: &[u8], held: &[u8], real: &[u8], overlap: Overlap) -> Opt
     let merge = |overlap| {
         by_lines(base, real, held, &|base, real, held| side_by_side(base, real, held, overlap))
     };
-    merge(Overlap::Conflicts)
-        .or_else(|| merge_json::by_keys(base, held, real))
-        .or_else(|| (overlap == Overlap::HeldWins).then(|| merge(overlap))?)
+    let clean = merge(Overlap::Conflicts).or_else(|| merge_json::by_keys(base, held, real));
+    match overlap {
+        Overlap::Conflicts => clean,
+        Overlap::HeldWins => clean.or_else(|| merge(overlap)),
+    }
 }
 
 /// Where edits of both overlap or meet, `settle` is asked with the lines of all three.
@@ -126,8 +128,8 @@ fn side_by_side(base: &Lines, first: &Lines, second: &Lines, overlap: Overlap) -
     let (mut all, mut firsts) = (hunks(base, second), Vec::new());
     for hunk in hunks(base, first) {
         let near = all.partition_point(|other| other.old.end < hunk.old.start);
-        let near = all[near..].iter().take_while(|other| other.old.start <= hunk.old.end);
-        match near.into_iter().find(|other| overlaps(&hunk.old, &other.old)) {
+        let mut near = all[near..].iter().take_while(|other| other.old.start <= hunk.old.end);
+        match near.find(|other| overlaps(&hunk.old, &other.old)) {
             None => firsts.push(hunk),
             Some(other) if *other == hunk || overlap == Overlap::HeldWins => {}
             Some(_) => return None,
@@ -231,6 +233,49 @@ mod tests {
         assert_eq!(with("a\nheld\nc\n", "A\nB\nC\n", Overlap::Conflicts), None);
         assert_eq!(with("a\nheld\nc\n", "A\nB\nC\n", Overlap::HeldWins).unwrap(), "A\nheld\nC\n");
         assert_eq!(with("a\nx\nb\nc\n", "a\nx\nB\nc\n", Overlap::Conflicts), None);
+    }
+
+    /// Each line of `base` is deleted (0), replaced (1), followed by a line of the author's own (2)
+    /// or by one like those of the base (3), or else kept.
+    fn edited(base: &[u8], author: &str, edits: &[u8]) -> String {
+        let line = |(at, (line, edit)): (usize, (&u8, &u8))| match edit {
+            0 => String::new(),
+            1 => format!("{author}{at};\n"),
+            2 => format!("{line}\n{author}{at};\n"),
+            3 => format!("{line}\n{}\n", at % 3),
+            _ => format!("{line}\n"),
+        };
+        base.iter().zip(edits).enumerate().map(line).collect()
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 5000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn a_merge_of_repeated_lines_invents_none_and_drops_no_new_one(
+            lines in prop::collection::vec(0..3u8, 0..12),
+            held in prop::collection::vec(0..14u8, 12),
+            real in prop::collection::vec(0..14u8, 12),
+        ) {
+            let base = edited(&lines, "", &[9; 12]);
+            let (held, real) = (edited(&lines, "held", &held), edited(&lines, "real", &real));
+            let merge = |overlap| {
+                let text = with_host(base.as_bytes(), held.as_bytes(), real.as_bytes(), overlap)?;
+                String::from_utf8(text).ok()
+            };
+            let has_new_lines = |merged: &str, side: &str| {
+                side.lines().filter(|line| line.ends_with(';')).all(|line| merged.matches(line).count() == 1)
+            };
+            let resolved = merge(Overlap::HeldWins).unwrap();
+            prop_assert!(has_new_lines(&resolved, &held));
+            let is_known = |line: &str| held.lines().chain(real.lines()).any(|known| known == line);
+            prop_assert!(resolved.lines().all(is_known));
+            if let Some(clean) = merge(Overlap::Conflicts) {
+                prop_assert!(clean == resolved && has_new_lines(&clean, &real));
+            }
+        }
     }
 
     #[test]

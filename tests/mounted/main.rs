@@ -60,6 +60,7 @@ mod links;
 mod locked_data;
 mod locks;
 mod manual;
+mod merging;
 mod moved_projects;
 mod moves;
 mod named;

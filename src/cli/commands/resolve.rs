@@ -22,13 +22,23 @@ pub fn run(project: &Project, Args { targets }: Args, out: &mut Out) -> Result<E
     let (conflicts, others): (Vec<_>, Vec<_>) =
         chosen.into_iter().map(|one| one.change).partition(Change::conflict);
     others.iter().for_each(|change| output::note(format_args!("{} is not in conflict", change.id)));
-    let ids = conflicts.iter().map(|change| change.id.clone()).collect();
-    for result in progress::call::<Vec<Result<Change>>>(project, &Request::Rebase(ids))? {
-        let label = result?.label().clone();
-        out.line(Line::from(format_args!("resolved {label}; nothing has landed")));
+    if conflicts.is_empty() {
+        return Ok(Exit::Done);
     }
-    if !conflicts.is_empty() {
+    let ids = conflicts.iter().map(|change| change.id.clone()).collect();
+    let mut resolved = 0;
+    for result in progress::call::<Vec<Result<Change>>>(project, &Request::Rebase(ids))? {
+        match result {
+            Ok(change) => {
+                let label = change.label();
+                out.line(Line::from(format_args!("resolved {label}; nothing has landed")));
+                resolved += 1;
+            }
+            Err(error) => output::error(&error),
+        }
+    }
+    if resolved > 0 {
         out.hint("`holdfs diff` shows which of the host's lines an approval would now replace");
     }
-    Ok(Exit::Done)
+    Ok(Exit::refused_if(resolved < conflicts.len()))
 }

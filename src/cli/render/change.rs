@@ -115,7 +115,11 @@ fn header(out: &mut Out, change: &Change, edits: &[&Edit]) {
     }
 
     if change.conflict() {
-        field("conflict", Style::Red, "the host has changed it since, so it cannot land".into());
+        field(
+            "conflict",
+            Style::Red,
+            "the host has changed it since; `holdfs resolve` lets the held edits win".into(),
+        );
     }
     if !change.alternatives.is_empty() {
         let others = change.alternatives.join(", ");

@@ -292,6 +292,18 @@ fn discard_in(
 pub fn rebase(job: &mut Job, ids: &[String]) -> Result<Vec<Result<Change>>> {
     let selected = select(job, ids, Naming::Unchanged)?;
     let rebase = |pending: &Pending| {
+        // The file could not be merged now, and would win whole over the host's other lines.
+        let is_open = |part: &&Edit| {
+            part.conflict
+                && !part.shelved
+                && host_edits::is_being_written(&job.lock(), pending.side, &part.path)
+        };
+        if let Some(Edit { path, .. }) = pending.parts.iter().find(is_open) {
+            return Err(Error::new(format_args!(
+                "{path} is being written, so it stays in conflict"
+            ))
+            .hint("try again once its writer has closed it"));
+        }
         rebase_one(job, pending).doing("update the holding area").map(|()| pending.change.clone())
     };
     Ok(selected.changes.iter().map(rebase).collect())

@@ -8,7 +8,7 @@ use super::job::Job;
 use crate::fs::lock::Shared;
 use crate::fs::parts::{Access, ClaimKind, Parts};
 use crate::fs::steps::changes::changed;
-use crate::holding::{Backing, Edit, Entry, Shelved, Update};
+use crate::holding::{Backing, Edit, Shelved, Update};
 use crate::journal::{Event, Op};
 use crate::path::RelPath;
 use crate::policy::Verdict;
@@ -69,11 +69,17 @@ fn carried_by_left_branches(job: &Job) -> HashSet<RelPath> {
 
 /// Returns whether it has merged. The job has claimed the path.
 pub fn merge_entry(job: &Job, side: Side, path: &RelPath, overlap: Overlap) -> io::Result<bool> {
-    let (shared, mut parts) = (job.shared(), job.lock());
-    let Some(mut entry) = parts.overlay(side).own_entry(path).cloned() else { return Ok(false) };
-    let Some(object) = entry.object.filter(|_| is_ready(&parts, side, path, &entry)) else {
+    let Some(mut entry) = job.lock().overlay(side).own_entry(path).cloned() else {
         return Ok(false);
     };
+    let Some(object) = entry.object else { return Ok(false) };
+    if !entry.details.mergeable || side.is_confined() && is_secret(job, path)? {
+        return Ok(false);
+    }
+    let (shared, mut parts) = (job.shared(), job.lock());
+    if parts.holding.object(object)?.names.len() > 1 || is_being_written(&parts, side, path) {
+        return Ok(false);
+    }
     let (shape, owner) = parts.holding.object(object).map(|held| (held.shape, held.owner))?;
     let merged = parts.unlocked(|| {
         let Some(held) = shared.objects.read(object, merge::LIMIT)? else { return Ok(None) };
@@ -90,18 +96,24 @@ pub fn merge_entry(job: &Job, side: Side, path: &RelPath, overlap: Overlap) -> i
     committed.map(|()| true)
 }
 
-/// Whether the file stands by itself, nobody is writing it, and its view may read the real one.
-fn is_ready(parts: &Parts, side: Side, path: &RelPath, entry: &Entry) -> bool {
-    let Some((id, Ok(object))) = entry.object.map(|id| (id, parts.holding.object(id))) else {
-        return false;
-    };
+/// Whether the real file is a secret from an agent that runs now or next. It may have become one
+/// since the edit was held, and the agent can read all that is merged into its own file.
+fn is_secret(job: &Job, path: &RelPath) -> io::Result<bool> {
+    let next = job.memory.next_policy.as_ref().map(|load| load()).transpose();
+    let next = next.map_err(|error| io::Error::other(error.message))?;
+    let parts = job.lock();
     let around = parts.judge.surroundings(&parts.holding).doubting_the_index();
-    let is_secret = side.is_confined()
-        && parts.views.iter().any(|view| view.policy().secret(path, &around).is_some());
-    let is_in_use = parts.hashing.is_owed(Backing::Held(id))
-        || parts.views.iter().any(|view| view.has_writer_on(Backing::Held(id)))
-        || parts.overwritten.has(path);
-    entry.details.mergeable && object.names.len() == 1 && !is_secret && !is_in_use
+    let mut policies = parts.views.iter().map(|view| view.policy()).chain(&next);
+    Ok(policies.any(|policy| policy.secret(path, &around).is_some()))
+}
+
+/// Whether a merge into the held file has to wait for its writer, or for an editor's save to end.
+pub fn is_being_written(parts: &Parts, side: Side, path: &RelPath) -> bool {
+    let Some(entry) = parts.overlay(side).own_entry(path) else { return false };
+    let has_writer = entry.object.map(Backing::Held).is_some_and(|held| {
+        parts.hashing.is_owed(held) || parts.views.iter().any(|view| view.has_writer_on(held))
+    });
+    entry.details.mergeable && (has_writer || parts.overwritten.has(path))
 }
 
 /// Returns whether it has merged.

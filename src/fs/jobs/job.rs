@@ -12,6 +12,7 @@ use crate::fs::lock::{Locked, Shared};
 use crate::fs::parts::{ClaimId, ClaimKind};
 use crate::holding::{Ids, Rejections};
 use crate::path::RelPath;
+use crate::policy::Policy;
 use crate::references::References;
 
 /// What lasts from one job to the next, and no request needs.
@@ -19,6 +20,8 @@ pub struct Memory {
     pub(super) ids: Ids,
     pub(super) git: GitMemory,
     pub(super) rejections: Rejections,
+    /// Reads the policy that a run would have if it began now.
+    pub(super) next_policy: Option<Box<dyn Fn() -> Result<Arc<Policy>> + Send>>,
 }
 
 impl Memory {
@@ -27,6 +30,7 @@ impl Memory {
             ids: Ids::open(holding_dir)?,
             git: GitMemory::new(holding_dir),
             rejections: Rejections::open(holding_dir),
+            next_policy: None,
         })
     }
 }

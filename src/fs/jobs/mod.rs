@@ -34,7 +34,10 @@ pub(super) use git::{notes as git_notes, refs_in_views, sync_if_due};
 pub use job::Job;
 pub(super) use job::Memory;
 pub use mounts::{mount, unmount, unmount_all_and_stop};
-pub use policy::{judge_commits_by, mounted_options, mounted_policy, replace_policy, with_context};
+pub use policy::{
+    find_next_policy_by, judge_commits_by, mounted_options, mounted_policy, replace_policy,
+    with_context,
+};
 pub use queue::{held, queue, still_held};
 pub use select::{changes, parts_of_changes};
 pub use settle::{flush_journal, settle, settle_all, settle_queue, tidy_queue};

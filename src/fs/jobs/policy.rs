@@ -43,6 +43,11 @@ pub fn judge_commits_by(job: &Job, load: impl FnOnce() -> Option<Arc<Policy>>) {
     }
 }
 
+/// `load` reads the policy that a run would have if it began now. A merge asks it for the secrets.
+pub fn find_next_policy_by(job: &mut Job, load: impl Fn() -> Result<Arc<Policy>> + Send + 'static) {
+    job.memory.next_policy = Some(Box::new(load));
+}
+
 /// Lets a policy ask what exists, under the lock. Where git's index cannot be read, it tracks nothing.
 pub fn with_context<T>(job: &Job, ask: impl FnOnce(&dyn Context) -> T) -> T {
     let parts = job.lock();
