@@ -52,6 +52,9 @@ pub struct Details {
     /// The host's later edits may be merged into it: the real file is no secret from its view.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub mergeable: bool,
+    /// `take` copied it from a private file.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub taken: bool,
     /// For the private lock of a `merged` file: what the real tree had there when the lock was taken.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub guarded: Option<Box<Version>>,

@@ -27,9 +27,10 @@ use crate::version::{Kind, Shape, Side, Version};
 
 const MOST_FILES: usize = 10_000;
 const MOST_BYTES: u64 = 1 << 30;
-/// A close reaches the daemon only some time after it has returned. So this is how long a writer
-/// gets to go, and how often it is looked for.
-const CLOSING: (Duration, usize) = (Duration::from_millis(20), 50);
+/// A close reaches the daemon only some time after it has returned. So `take` looks for writers
+/// this many times, with this pause between, before it refuses.
+const LOOKS: usize = 50;
+const PAUSE: Duration = Duration::from_millis(20);
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Taken {
@@ -52,7 +53,7 @@ struct Source {
 pub fn take(job: &mut Job, policy: &Policy, top: &RelPath, by: &Arc<Process>) -> Result<Taken> {
     settle_queue(job);
     let (first_look, _) = sources(job, top)?;
-    wait_for_writers(job, &first_look)?;
+    wait_for_writers(job, &first_look);
     let claim = job.claim(ClaimKind::Entries, first_look.iter().map(|one| one.path.clone()));
     settle(job)?;
     let (mut found, left_out) = sources(job, top)?;
@@ -68,15 +69,15 @@ pub fn take(job: &mut Job, policy: &Policy, top: &RelPath, by: &Arc<Process>) ->
     let held = copy_all(job, &found, &mut edits)
         .and_then(|()| hold(job, top, &found, &edits, by).doing("update the holding area"));
     let mut parts = job.lock();
-    // These are the copies that have no name, after a failure.
+    // After a failure the copies have no name, and this removes them.
     edits.iter().filter_map(|edit| edit.object).for_each(|id| parts.holding.collect(id));
     drop(parts);
     drop(claim);
     held?;
     settle_queue(job);
     let taken: HashSet<_> = edits.iter().map(|edit| edit.object).collect();
-    let is_it = |change: &Change| change.edits.iter().any(|edit| taken.contains(&edit.object));
-    Ok(Taken { change: queue(job)?.held.into_iter().find(is_it), left_out })
+    let has_a_copy = |change: &Change| change.edits.iter().any(|edit| taken.contains(&edit.object));
+    Ok(Taken { change: queue(job)?.held.into_iter().find(has_a_copy), left_out })
 }
 
 /// The files to take, and the count of those that cannot be.
@@ -99,6 +100,11 @@ fn sources(job: &Job, top: &RelPath) -> Result<(Vec<Source>, usize)> {
         if !has_content || entry.is_git_state() || path.is_in_git() {
             left_out += 1;
             continue;
+        }
+        let persons = parts.holding.layer(Side::PERSON).get(path.as_bytes());
+        if persons.is_some_and(|held| held.waits() && !held.details.taken) {
+            return Err(Error::new(format_args!("your own change to {path} is held"))
+                .hint("approve or reject that first, since the copy would replace it"));
         }
         bytes = bytes.saturating_add(stat.size);
         let (rule, tree) = (entry.rule.clone(), entry.details.tree);
@@ -133,16 +139,13 @@ fn find_written<'a>(job: &Job, sources: &'a [Source]) -> Option<&'a RelPath> {
     written.map(|one| &one.path)
 }
 
-fn wait_for_writers(job: &Job, sources: &[Source]) -> Result<()> {
-    let (pause, mut looks) = CLOSING;
-    while let Some(path) = find_written(job, sources) {
-        if looks == 0 {
-            return Err(being_written(path));
+fn wait_for_writers(job: &Job, sources: &[Source]) {
+    for _ in 0..LOOKS {
+        if find_written(job, sources).is_none() {
+            break;
         }
-        looks -= 1;
-        std::thread::sleep(pause);
+        std::thread::sleep(PAUSE);
     }
-    Ok(())
 }
 
 fn being_written(path: &RelPath) -> Error {
@@ -231,9 +234,7 @@ fn hold(
         // An earlier copy may have files that the tree has since lost.
         let earlier = parts.holding.layer(Side::PERSON).within(top);
         let is_lost = |(path, entry): &(&RelPath, &Entry)| {
-            entry.waits()
-                && entry.details.moved_from.as_ref() == Some(*path)
-                && edits.binary_search_by(|edit| edit.path.cmp(path)).is_err()
+            entry.details.taken && edits.binary_search_by(|edit| edit.path.cmp(path)).is_err()
         };
         updates.extend(earlier.filter(is_lost).map(|(path, _)| (path.clone(), None)));
     }
@@ -242,6 +243,7 @@ fn hold(
             base: *old,
             tree: is_tree.then(|| top.depth()),
             group,
+            taken: true,
             process: Some(by.clone()),
             // The IDE view must not show it as a new, empty file.
             moved_from: Some(path.clone()),

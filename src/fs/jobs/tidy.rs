@@ -6,7 +6,7 @@ use super::host_edits;
 use super::job::Job;
 use crate::content::hash_file;
 use crate::fs::lock::Locked;
-use crate::fs::parts::{Access, ClaimKind, LARGE_FILE, Parts, ViewId};
+use crate::fs::parts::{Access, ClaimKind, Parts, ViewId};
 use crate::fs::steps::follow::let_go;
 use crate::fs::steps::merge::{merge_at, merged_paths};
 use crate::fs::steps::redundant::{Tidied, drop_if_redundant};
@@ -121,10 +121,8 @@ fn hold_unignored(parts: &mut Parts, view: ViewId) -> io::Result<()> {
         if !ruling.is(Verdict::Hold) || parts.claims.block(path, Access::Tidy) {
             continue;
         }
-        // A real file that is too large to hash here, or unreadable, shows as a conflict.
-        let is_small = parts.tree.stat_cached(path).is_some_and(|real| real.stored() <= LARGE_FILE);
-        let base = if is_small { parts.tree.version(path).ok().flatten() } else { None };
-        let details = Details { base, since: entry.details.since, ..Details::default() };
+        // A private file has no base. So if the host has a file there too, the two are in conflict.
+        let details = Details { since: entry.details.since, ..Details::default() };
         let entry = Entry { object: Some(object), rule: ruling.rule().clone(), details };
         updates.push(Update::Set(side, path.clone(), entry));
     }

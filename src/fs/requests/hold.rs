@@ -150,6 +150,7 @@ pub fn hold(
         ancestry: (!private).then(|| caller.process.ancestry.clone()),
         merged: merger(request, caller.view, ruling).is_some(),
         mergeable,
+        taken: false,
         guarded: object.and_then(|_| base_for_lock(request, caller.view, ruling)),
         moved_from: None,
         since: before.map_or_else(Details::now, |entry| entry.details.since),

@@ -92,3 +92,33 @@ fn what_cannot_be_taken_is_refused_with_the_cause() {
     view.close(writer);
     assert!(take(&project, "target/cov").unwrap().change.is_some());
 }
+
+#[test]
+fn a_report_that_is_written_again_stays_private_beside_its_taken_copy() {
+    let project = Project::in_git("put .gitignore *.xml", "");
+    project.agent("put coverage.xml one");
+    let taken = take(&project, "coverage.xml").unwrap().change.unwrap();
+    project.agent("rm coverage.xml; put coverage.xml two");
+    assert_eq!(project.only_change().id, taken.id);
+    project.approve();
+    assert_eq!(project.real().read("coverage.xml"), "one");
+}
+
+#[test]
+fn a_copy_does_not_replace_the_persons_own_held_save() {
+    let project = Project::in_git("put .gitignore *.qqzz", "");
+    project.agent("put a.qqzz agent");
+    project.ide("put a.qqzz person");
+    assert!(take(&project, "a.qqzz").unwrap_err().message.contains("your own change"));
+    project.approve();
+    assert_eq!(project.real().read("a.qqzz"), "person");
+}
+
+#[test]
+fn a_private_file_that_git_stops_ignoring_conflicts_with_the_hosts() {
+    let project = Project::in_git("put .gitignore *.qqzz", "");
+    project.agent("put a.qqzz agent");
+    project.host("put a.qqzz host; put .gitignore other");
+    project.rig.wait(100);
+    assert!(project.only_change().conflict());
+}

@@ -113,10 +113,11 @@ impl Context for Surroundings<'_> {
         // A view that is not confined cannot write private files.
         let Some(side) = self.writer.filter(|side| side.is_confined()) else { return Ignored::No };
         let source = self.source_of(path);
-        // What is in the queue stays there. So does a file that a held move has taken from the
-        // host, or approving that move would only delete it.
-        let waits = !self.is_private_output(side, path) && self.has_entry(path, Entry::waits);
-        let has_moved = |entry: &Entry| entry.waits() && entry.details.group.is_some();
+        // A file that is in the queue stays there, though a copy that `take` made does not count.
+        // So does a host's file in a held move, since approving the move would otherwise delete it.
+        let is_queued = |entry: &Entry| entry.waits() && !entry.details.taken;
+        let waits = !self.is_private_output(side, path) && self.has_entry(path, is_queued);
+        let has_moved = |entry: &Entry| is_queued(entry) && entry.details.group.is_some();
         if waits
             || source.as_ref().is_some_and(|source| self.has_entry(source, has_moved))
             || self.tracked(path)
