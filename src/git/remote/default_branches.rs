@@ -26,6 +26,7 @@ pub fn remote_of_head(name: &RelPath) -> Option<&[u8]> {
     }
 }
 
+/// For each of the user's remotes, the commit that their git last fetched on its default branch.
 /// `refs` are those of the host's git directory `dir`.
 pub fn fetched_tips(tree: &Tree, dir: &RelPath, refs: &Refs) -> Vec<ObjectId> {
     let config = LazyCell::new(|| Config::read(tree, dir));
@@ -33,7 +34,7 @@ pub fn fetched_tips(tree: &Tree, dir: &RelPath, refs: &Refs) -> Vec<ObjectId> {
     let tip = |(head, value): (&RelPath, &Value)| {
         let remote = remote_of_head(head)?;
         let Value::Symbolic(branch) = value else { return None };
-        // A refspec that lands unasked can put anything into a name with a further slash.
+        // Under a name with a slash, such as `pr/1`, an agent's refspec could fetch any branch.
         let is_plain = branch.parent() == head.parent() && refs.get(branch).is_some();
         // Git logs the choice of a default branch. One that came from a view has no log.
         if !is_plain || !tree.has(&log_of(head)) {

@@ -289,6 +289,9 @@ impl Sync<'_, '_> {
         let (writer, dir) = (self.writer.as_ref().expect("checked above"), &self.repository.dir);
         let log = at(dir, "logs").append(name);
         // A remote's `HEAD` counts as the user's choice only while it has a log.
+        if remote_of_head(name).is_some() {
+            return Ok(writer.remove_file(&log)?);
+        }
         let Some(to) = to else { return Ok(writer.remove_file(&log)?) };
         let head_log = work_tree.map(|it| at(&self.repository.work_trees[it].dir, "logs/HEAD"));
         for log in [log].into_iter().filter(|_| Area::of(name) != Some(Area::Tag)).chain(head_log) {

@@ -57,6 +57,7 @@ fn no_other_branch_counts_whatever_the_agent_does_to_the_remotes_refs() {
         &["true"][..],
         &["git remote set-head origin topic"],
         &["git remote set-head origin -d", "git remote set-head origin topic"],
+        &["git remote set-head origin -d", "git update-ref refs/remotes/origin/HEAD origin/topic"],
         &["git update-ref -m fetch refs/remotes/origin/main origin/topic"],
     ] {
         let (project, agent) = behind();
@@ -67,6 +68,22 @@ fn no_other_branch_counts_whatever_the_agent_does_to_the_remotes_refs() {
         }
         rebase_waits(&project, &agent, "origin/topic");
     }
+}
+
+#[test]
+fn a_default_branch_that_a_view_has_set_counts_only_once_the_user_sets_it() {
+    let (project, agent) = behind();
+    let log = ".git/logs/refs/remotes/origin/HEAD";
+    assert!(project.real.has(log));
+    for step in ["git remote set-head origin -d", "git update-ref refs/remotes/origin/HEAD main"] {
+        agent.sh(step);
+        project.status();
+        assert!(!project.real.has(log));
+    }
+    project.real.sh("git remote set-head origin -a");
+    fetch(&project, "");
+    agent.sh("git rebase -q origin/main");
+    assert_eq!((project.held(), project.real.read(CI)), (Vec::new(), "merged".into()));
 }
 
 #[test]
