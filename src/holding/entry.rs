@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::journal::{Ancestry, Process};
 use crate::path::RelPath;
-use crate::policy::RuleInfo;
+use crate::policy::{RuleClass, RuleInfo};
 use crate::store::Want;
 use crate::tree::Owner;
 use crate::version::{Hash, Shape, Side, Version};
@@ -88,6 +88,11 @@ impl Entry {
 
     pub fn is_git_state(&self) -> bool {
         self.details.private && self.rule.is_git_state()
+    }
+
+    /// Whether it is private only because git ignores it.
+    pub fn is_ignored_output(&self) -> bool {
+        self.details.private && self.rule.class() == RuleClass::Ignored
     }
 
     pub fn is_gone(&self) -> bool {

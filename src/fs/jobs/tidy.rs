@@ -1,6 +1,8 @@
 //! Takes out of the queue what needs no decision, and keeps the holding area's index short.
 
+use std::collections::BTreeMap;
 use std::io;
+use std::sync::Arc;
 
 use super::host_edits;
 use super::job::Job;
@@ -13,7 +15,7 @@ use crate::fs::steps::redundant::{Tidied, drop_if_redundant};
 use crate::fs::steps::saves;
 use crate::holding::{Backing, Details, Entry, ObjectId, Shelved, Update};
 use crate::path::RelPath;
-use crate::policy::{RuleClass, Verdict};
+use crate::policy::{RuleInfo, Verdict};
 use crate::version::{Shape, Side, Version};
 
 /// Drops every held entry that the real tree has caught up with.
@@ -27,6 +29,7 @@ pub fn tidy(job: &mut Job) -> io::Result<()> {
         saves::finish(&mut parts, &path)?;
     }
     drop(parts);
+    hold_committed(job)?;
     host_edits::merge_all(job);
     let mut parts = job.lock();
     tidy_shelf(&mut parts)?;
@@ -115,18 +118,38 @@ pub fn rejudge_trees(parts: &mut Parts, view: ViewId) -> io::Result<()> {
 fn hold_unignored(parts: &mut Parts, view: ViewId) -> io::Result<()> {
     let (side, mut updates) = (parts.side(view), Vec::new());
     for (path, entry) in parts.holding.layer(side).iter() {
-        let is_ignored = entry.details.private && entry.rule.class() == RuleClass::Ignored;
-        let Some(object) = entry.object.filter(|_| is_ignored) else { continue };
+        let (true, Some(object)) = (entry.is_ignored_output(), entry.object) else { continue };
         let ruling = parts.rule(view, path, parts.holding.object(object)?.shape)?;
-        if !ruling.is(Verdict::Hold) || parts.claims.block(path, Access::Tidy) {
-            continue;
+        if ruling.is(Verdict::Hold) && !parts.claims.block(path, Access::Tidy) {
+            updates.push(Update::Set(side, path.clone(), as_held(entry, ruling.rule())));
         }
-        // A private file has no base. So if the host has a file there too, the two are in conflict.
-        let details = Details { since: entry.details.since, ..Details::default() };
-        let entry = Entry { object: Some(object), rule: ruling.rule().clone(), details };
-        updates.push(Update::Set(side, path.clone(), entry));
     }
     parts.holding.commit(updates)
+}
+
+/// Holds the ignored files that waiting commits have after `git add -f`, so that each is in the
+/// change of its commit. The commit would otherwise land, and leave the host without the file.
+fn hold_committed(job: &Job) -> io::Result<()> {
+    let waiting = job.memory.git.reports().values().flat_map(|report| &report.waiting);
+    let carried = waiting.filter(|one| one.needs_its_files()).flat_map(|one| &one.carried);
+    let rules = BTreeMap::from_iter(carried.map(|one| (&one.path, &one.rule)));
+    let (mut parts, mut updates) = (job.lock(), Vec::new());
+    for (path, rule) in rules {
+        if let Some(entry) = parts.holding.layer(Side::SHARED).get(path.as_bytes())
+            && entry.is_ignored_output()
+            && !entry.is_gone()
+            && !parts.claims.block(path, Access::Tidy)
+        {
+            updates.push(Update::Set(Side::SHARED, path.clone(), as_held(entry, rule)));
+        }
+    }
+    parts.holding.commit(updates)
+}
+
+/// A private file has no base. So if the host has a file there too, the two are in conflict.
+fn as_held(private: &Entry, rule: &Arc<RuleInfo>) -> Entry {
+    let details = Details { since: private.details.since, ..Details::default() };
+    Entry { object: private.object, rule: rule.clone(), details }
 }
 
 /// Rewrites the index, if it has `slack` more updates than twice what its state needs.

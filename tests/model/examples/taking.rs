@@ -95,7 +95,7 @@ fn what_cannot_be_taken_is_refused_with_the_cause() {
 
 #[test]
 fn a_report_that_is_written_again_stays_private_beside_its_taken_copy() {
-    let project = Project::in_git("put .gitignore *.xml", "");
+    let project = Project::with("put .gitignore *.xml");
     project.agent("put coverage.xml one");
     let taken = take(&project, "coverage.xml").unwrap().change.unwrap();
     project.agent("rm coverage.xml; put coverage.xml two");

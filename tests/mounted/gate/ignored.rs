@@ -3,7 +3,7 @@
 use crate::harness::{NONE, Project};
 
 const IGNORING: &str =
-    r"printf '%s\n' '*.xml' '*.a' '*.dep' app '*.qqzz' '!keep.qqzz' out/ > .gitignore";
+    r"printf '%s\n' '*.xml' '*.a' '*.dep' '.make-*' app '*.qqzz' '!keep.qqzz' out/ > .gitignore";
 
 fn project(setup: &str) -> Project {
     Project::in_git(&format!("{IGNORING}\n{setup}"))
@@ -12,9 +12,17 @@ fn project(setup: &str) -> Project {
 #[test]
 fn reports_libraries_and_programs_are_held_until_git_ignores_them() {
     let build = "put coverage.xml a; put junit.xml a; put libx.a a; put Makefile.dep a
-        put app a; chmod +x app; put out/deep/a.unheard a";
-    let all = ["Makefile.dep", "app", "coverage.xml", "junit.xml", "libx.a", "out/deep/a.unheard"];
-    let makefile = "put Makefile '-include Makefile.dep'";
+        put .make-settings a; put app a; chmod +x app; put out/deep/a.unheard a";
+    let all = [
+        ".make-settings",
+        "Makefile.dep",
+        "app",
+        "coverage.xml",
+        "junit.xml",
+        "libx.a",
+        "out/deep/a.unheard",
+    ];
+    let makefile = "put Makefile '-include .make-settings'";
     let plain = Project::in_git(makefile);
     plain.agent().sh(build);
     assert_eq!(plain.held(), all);

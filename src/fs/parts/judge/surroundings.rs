@@ -7,7 +7,7 @@ use super::style_sheets::{self, StyleSheets};
 use super::tracked::Tracked;
 use crate::holding::{Entry, Holding};
 use crate::path::RelPath;
-use crate::policy::{Context, Ignored, RuleClass, RuleInfo};
+use crate::policy::{Context, Ignored, RuleInfo};
 use crate::references::References;
 use crate::tree::Tree;
 use crate::version::{Kind, Side};
@@ -49,7 +49,7 @@ impl<'a> Surroundings<'a> {
     /// Whether the view's file at `path` is private already, because git ignored it.
     fn is_private_output(&self, side: Side, path: &RelPath) -> bool {
         let entry = self.holding.and_then(|holding| holding.layer(side).get(path.as_bytes()));
-        entry.is_some_and(|entry| entry.details.private && entry.rule.class() == RuleClass::Ignored)
+        entry.is_some_and(Entry::is_ignored_output)
     }
 
     fn has_entry(&self, path: &RelPath, is_wanted: impl Fn(&Entry) -> bool) -> bool {
