@@ -123,7 +123,7 @@ fn a_private_report_is_taken_and_approved_with_no_view_mounted() {
     assert!(taken.stdout.contains("target/cov/ (2 paths)"), "{}", taken.stdout);
     assert!(!project.real.has("target"));
     prints(&project, "holdfs diff", "+97%");
-    project.ide().sh("not test -s target/cov/index.html");
+    project.ide().sh("not cat target/cov/index.html");
     project.approve();
     assert_eq!(project.real.sh("holdfs verify >&2; cat target/cov/latest"), "97%");
     assert_eq!(project.held(), NONE);
