@@ -38,6 +38,12 @@ pub fn write(out: &mut Out, project: &Project, files: &[&File], content: &Conten
             "note: nobody has approved {files}; applying the patch skips that check"
         ));
     }
+    if let Some(file) = files.iter().find(|file| file.steps[0].edit.builds_on_held) {
+        output::note(format_args!(
+            "note: the run began with a held version of {}, so apply the earlier run's patch first",
+            file.net.source_path()
+        ));
+    }
     if left_out > 0 {
         return Err(Error::new(format_args!("the patch lacks {}", count(left_out, "file")))
             .hint("the rest applies; name paths to get a patch of only those"));

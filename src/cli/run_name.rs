@@ -2,6 +2,8 @@
 
 use std::str::FromStr;
 
+use regex::bytes::Regex;
+
 use crate::error::{Error, Result};
 use crate::journal::{Op, Reader, Record};
 use crate::project::Project;
@@ -34,7 +36,11 @@ impl RunName {
         }
         let (mut agents, mut editors) = (None, None);
         let mut reader = Reader::new(&project.journal_dir());
-        while let Some(Record { seq, event, .. }) = reader.next_record(drop)? {
+        // Few lines begin a run, and parsing the others would take most of the time.
+        let begins = Regex::new(r#""op":"(mount|start)""#).expect("it is valid");
+        while let Some(line) = reader.next_line()? {
+            let record = begins.is_match(line).then(|| serde_json::from_slice(line));
+            let Some(Ok(Record { seq, event, .. })) = record else { continue };
             match (event.op, event.view) {
                 (Op::Mount, Some(Side::Ide)) => editors = Some(seq),
                 (Op::Mount | Op::Start, _) => agents = Some(seq),

@@ -9,7 +9,7 @@ use super::render::{self, Content, Detail};
 use super::select::Chosen;
 use crate::daemon::{Request, Status};
 use crate::error::{Doing, Error, Result};
-use crate::evidence::{Recount, Why};
+use crate::evidence::{Recount, Screen, Why};
 use crate::holding::{self, Edit};
 use crate::path::RelPath;
 use crate::project::Project;
@@ -94,16 +94,14 @@ fn show_recount(out: &mut Out, project: &Project, recount: &Recount, wish: &Wish
 }
 
 fn explain(why: Why) -> String {
-    match why {
-        Why::Unsearched | Why::HadValue => format!("{} (--unsearched shows it)", why.explain()),
-        _ => why.explain().into(),
-    }
+    let remedy = if why.is_for_want_of_search() { " (--unsearched shows it)" } else { "" };
+    format!("{}{remedy}", why.explain())
 }
 
 /// Held changes as `--stat` or `--patch` has them, against what the real tree has now.
 pub fn show_queue(out: &mut Out, project: &Project, chosen: &[Chosen], wish: &Wish) -> Result<()> {
     let tree = Tree::of_project(&project.root)?;
-    let (mut steps, mut holders) = (Vec::new(), HashMap::<Hash, &Edit>::new());
+    let (mut steps, mut holders) = (Vec::new(), HashMap::<Hash, Vec<&Edit>>::new());
     let (mut paths, mut only_committed) = (HashSet::new(), HashSet::new());
     for (id, edit) in
         chosen.iter().flat_map(|one| one.edits().into_iter().map(|edit| (&one.change.id, edit)))
@@ -121,12 +119,12 @@ pub fn show_queue(out: &mut Out, project: &Project, chosen: &[Chosen], wish: &Wi
             let now = tree.version(&edit.path).doing(format_args!("read {}", edit.path))?;
             (queued.old, queued.old_mode) = (State::of(now), now.map(|now| now.mode));
         }
-        holders.extend(
-            [queued.old, queued.new].into_iter().filter_map(State::hash).map(|hash| (hash, edit)),
-        );
-        steps.push(Step { edit: queued, standing: Standing::Held, change: Some(id.clone()) });
+        for hash in [queued.old, queued.new].into_iter().filter_map(State::hash) {
+            holders.entry(hash).or_default().push(edit);
+        }
+        steps.push(Step { change: Some(id.clone()), ..Step::new(queued, Standing::Held) });
     }
-    let content = |hash: Hash, limit: u64| read_held(project, holders[&hash], hash, limit);
+    let content = |hash: Hash, limit: u64| read_held(project, holders[&hash][0], hash, limit);
     let files = File::list(&[], steps);
     let files = Vec::from_iter(&files);
     let content: &Content = &content;
@@ -138,7 +136,16 @@ pub fn show_queue(out: &mut Out, project: &Project, chosen: &[Chosen], wish: &Wi
         );
     }
     if wish.form == Form::Patch {
-        return patch::write(out, project, &files, content);
+        let screen = Screen::read(project, &tree)?;
+        let screened = |hash: Hash, limit: u64| {
+            let Some(bytes) = content(hash, limit)? else { return Ok(None) };
+            let objection = holders[&hash]
+                .iter()
+                .filter_map(|edit| screen.objection(edit, hash, &bytes))
+                .find(|why| !(wish.unsearched && why.is_for_want_of_search()));
+            objection.map_or(Ok(Some(bytes)), |why| Err(explain(why)))
+        };
+        return patch::write(out, project, &files, &screened);
     }
     render::stat(out, &files, wish.detail, content);
     Ok(())

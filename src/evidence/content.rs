@@ -10,6 +10,7 @@ use serde::Serialize;
 use super::Progress;
 use super::archive::{Member, Writer};
 use super::description;
+use super::passed_values::PassedValues;
 use super::secrets::{LONGEST_QUOTE, Secrets};
 use crate::content::ReadFile;
 use crate::content::{Packed, hash_bytes, is_sparse_digest, read_up_to, sparse_digest};
@@ -39,6 +40,11 @@ pub enum Why {
 }
 
 impl Why {
+    /// Whether the content is left out only since nobody has searched it for passed values.
+    pub fn is_for_want_of_search(self) -> bool {
+        matches!(self, Self::HadValue | Self::Unsearched)
+    }
+
     /// Completes "left out, because".
     pub fn explain(self) -> &'static str {
         match self {
@@ -186,7 +192,7 @@ pub struct Sources<'a> {
     pub store: &'a Store,
     /// `None` if the project has been removed.
     pub tree: Option<&'a Tree>,
-    pub sensitive: &'a HashSet<Hash>,
+    pub sensitive: &'a PassedValues,
     /// Whether content may have passed values that nobody has looked for.
     pub unsearched: bool,
     pub secrets: &'a Secrets,
@@ -237,7 +243,7 @@ impl Sources<'_> {
     fn objection(&self, hash: Hash, want: &Want) -> Option<Why> {
         match () {
             _ if want.secret.is_some() => Some(Why::Secret),
-            _ if self.sensitive.contains(&hash) => Some(Why::PassedValue),
+            _ if self.sensitive.is_in(&hash) => Some(Why::PassedValue),
             _ if want.had_value => Some(Why::HadValue),
             _ => self.unsearched.then_some(Why::Unsearched),
         }

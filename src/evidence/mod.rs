@@ -6,9 +6,11 @@ mod content;
 mod description;
 mod export;
 mod manifest;
+mod passed_values;
 mod records;
 mod recount;
 mod report;
+mod screen;
 mod secrets;
 mod story;
 #[cfg(test)]
@@ -19,6 +21,7 @@ mod verify;
 pub use content::Why;
 pub use export::{Exported, Wish, export};
 pub use recount::Recount;
+pub use screen::Screen;
 pub use verify::{Checked, verify};
 
 pub trait Progress {

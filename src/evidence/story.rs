@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
 use super::Progress;
+use super::passed_values::PassedValues;
 use crate::error::{Error, Result};
 use crate::gate::GIT_RULE;
 use crate::holding;
@@ -12,7 +13,7 @@ use crate::path::RelPath;
 use crate::policy::Verdict;
 use crate::text;
 use crate::tree::Tree;
-use crate::version::{Hash, Side};
+use crate::version::Side;
 use crate::work::{Accounts, Work};
 
 /// How much of a process's command line is kept to name it by.
@@ -46,7 +47,7 @@ pub struct Story {
     pub work: Work,
     pub jails: Vec<Work>,
     /// The content that any run found a passed value in.
-    pub sensitive: HashSet<Hash>,
+    pub sensitive: PassedValues,
     /// Where earlier runs left such content.
     pub had_values: HashSet<RelPath>,
 }
@@ -88,21 +89,18 @@ impl Story {
         let (number, mount) = find(journal, wanted, progress)?;
         progress.begin("records read", records);
         let (mut teller, mut accounts) = (Teller::default(), Accounts::of_view(mount));
-        let (mut sensitive, mut had_values) = (HashSet::new(), HashSet::new());
+        let (mut sensitive, mut had_values) = (PassedValues::default(), HashSet::new());
         Reader::new(journal).each(|record| {
             progress.advance(1);
-            sensitive
-                .extend(record.event.content_hash().filter(|_| record.event.op == Op::Sensitive));
+            if record.seq == mount {
+                had_values.clone_from(sensitive.files());
+            }
+            sensitive.take(&record.event);
             accounts.take(&record);
             match accounts.get(mount) {
                 Some(_) if record.event.run == Some(mount) => teller.take_own(record),
                 Some(account) if account.has_just_adopted(record.seq) => teller.take(record),
-                Some(_) => {}
-                None => {
-                    let Event { op, path, from, .. } = record.event;
-                    let is_moved = from.is_some_and(|from| had_values.contains(&from));
-                    had_values.extend(path.filter(|_| op == Op::Sensitive || is_moved));
-                }
+                _ => {}
             }
         })?;
         let work_of = |number| Some(accounts.so_far(number)?.finish(tree, queue));

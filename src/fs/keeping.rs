@@ -30,6 +30,8 @@ pub fn keep_work(
     number: u64,
     complete: impl Fn(Event) -> Event,
 ) -> Result<()> {
+    // Other jobs wait for this one, so most of the journal is read before it begins.
+    follower.catch_up()?;
     let mut job = core.job();
     jobs::settle_queue(&mut job);
     let queue = jobs::held(&job)?;

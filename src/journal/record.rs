@@ -269,6 +269,13 @@ impl Event {
         Self { op: Op::Failed, path, view: self.view, run: self.run, detail, ..Self::default() }
     }
 
+    /// Whether holdfs itself wrote this held version, by merging the host's edits into the last one.
+    pub fn is_host_merge(&self) -> bool {
+        (self.op, self.verdict) == (Op::Write, Some(Verdict::Hold))
+            && self.run.is_none()
+            && self.process.is_none()
+    }
+
     /// `blake3`, if it is there and is a hash.
     pub fn content_hash(&self) -> Option<Hash> {
         Hash::from_hex(self.blake3.as_ref()?).ok()

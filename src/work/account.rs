@@ -2,13 +2,15 @@
 
 use std::collections::HashSet;
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::changes::Changes;
 use super::earlier::Earlier;
 use super::edit::FileEdit;
-use super::files::File;
+use super::files::{File, Standing};
 use super::landed::Landed;
+use super::undos::Undos;
 use crate::gate::GIT_RULE;
 use crate::holding;
 use crate::journal::{Event, Op, Record};
@@ -16,10 +18,11 @@ use crate::policy::Verdict;
 use crate::tree::Tree;
 use crate::version::{Hash, Side};
 
-/// Of one jail, or of a whole view.
+/// The work of one jail, or of a whole view, as far as its records have come.
 #[derive(Clone)]
 pub struct Account {
     number: u64,
+    is_jail: bool,
     began: SystemTime,
     /// The numbers by which an undo may name it.
     names: Vec<u64>,
@@ -29,9 +32,8 @@ pub struct Account {
     refs: Vec<Event>,
     /// An intent counts once the next record has not said that it failed.
     intent: Option<Record>,
-    /// The records so far of one decision.
-    decision: Vec<Record>,
     adopted: Vec<RangeInclusive<u64>>,
+    undos: Arc<Undos>,
 }
 
 /// What a run changed.
@@ -63,6 +65,7 @@ impl Account {
     pub(super) fn new(first: &Record) -> Self {
         Self {
             number: first.seq,
+            is_jail: first.event.op == Op::Start,
             began: first.moment(),
             names: Vec::from_iter(first.event.run),
             changes: Changes::new(first.event.view.unwrap_or(Side::Agent)),
@@ -70,8 +73,8 @@ impl Account {
             passed: HashSet::new(),
             refs: Vec::new(),
             intent: None,
-            decision: Vec::new(),
             adopted: Vec::new(),
+            undos: Arc::default(),
         }
     }
 
@@ -83,6 +86,7 @@ impl Account {
             Op::End | Op::Unmount if record.event.jail.is_none_or(|jail| jail == self.number) => {
                 self.changes.end();
             }
+            Op::Land if self.is_earlier_work(&record.event) => {}
             _ => self.take_intent(record),
         }
     }
@@ -92,21 +96,29 @@ impl Account {
         self.conclude_before(event, earlier);
         let follows = self.has_just_adopted(record.seq - 1);
         match event.op {
-            Op::Approve | Op::Reject if event.change.is_some() => {
-                return self.decision.push(record.clone());
+            Op::Undo => {
+                self.changes.add_undo(record);
+                if !event.undoes.is_some_and(|run| self.names.contains(&run)) {
+                    return;
+                }
             }
-            _ if event.undoes.is_some_and(|run| self.names.contains(&run)) => {}
             Op::Land if self.changes.owns(event) => self.take_intent(record),
             // What an approval leads to: its commits land, it fails, or it becomes a rule.
             Op::Land | Op::Failed | Op::Rule if follows && event.run.is_none() => {
                 self.take_intent(record);
             }
-            _ => return self.changes.add_foreign(event),
+            _ => return self.changes.add_foreign(record),
         }
         self.adopted.push(record.seq..=record.seq);
     }
 
-    /// Whether the record `seq` is the last that is of no run, or of an undo, and belongs to it.
+    /// Whether a held file that lands while this jail runs was written before the jail began.
+    fn is_earlier_work(&self, landing: &Event) -> bool {
+        let writer = landing.process.as_ref().and_then(|process| process.id);
+        self.is_jail && writer.is_some_and(|id| id < self.number) && !self.changes.owns(landing)
+    }
+
+    /// Whether `seq` is the latest record that counts for the run although it does not name the run.
     pub fn has_just_adopted(&self, seq: u64) -> bool {
         self.adopted.last().is_some_and(|last| *last.end() == seq)
     }
@@ -130,17 +142,10 @@ impl Account {
         }
     }
 
-    /// The intent or the decision before `next` is complete, and `next` may say that it failed.
+    /// Counts the intent before `next`, unless `next` says that it failed.
     fn conclude_before(&mut self, next: &Event, earlier: &Earlier) {
-        let failed = next.op == Op::Failed;
-        self.intent.take_if(|intent| failed && intent.event.path == next.path);
+        self.intent.take_if(|intent| next.op == Op::Failed && intent.event.path == next.path);
         self.apply_intent(earlier);
-        if let Some(Record { event: last, .. }) = self.decision.last()
-            && (last.op, &last.change) != (next.op, &next.change)
-        {
-            let is_of_it = failed && next.change == last.change;
-            self.close_decision(next.detail.clone().filter(|_| is_of_it));
-        }
     }
 
     fn apply_intent(&mut self, earlier: &Earlier) {
@@ -156,10 +161,10 @@ impl Account {
         }
     }
 
-    fn close_decision(&mut self, failure: Option<String>) {
-        let records = std::mem::take(&mut self.decision);
+    /// Takes all the records of one decision, and why its change did not land if it failed.
+    pub(super) fn take_decision(&mut self, records: &[Record], failure: Option<&str>) {
         if let (Some(first), Some(last)) = (records.first(), records.last())
-            && self.changes.decided(&records, failure)
+            && self.changes.decided(records, failure)
         {
             // The record of the command that decided comes just before.
             let command = first.event.process.as_ref().and_then(|process| process.id);
@@ -169,10 +174,9 @@ impl Account {
     }
 
     /// Takes it that no more records come.
-    pub(super) fn conclude(mut self, earlier: &Earlier) -> Self {
+    pub(super) fn conclude(mut self, earlier: &Earlier, undos: &Arc<Undos>) -> Self {
         self.apply_intent(earlier);
-        self.close_decision(None);
-        self
+        Self { undos: undos.clone(), ..self }
     }
 
     /// The `kept` records for a run that ends now: what its other records do not say.
@@ -188,8 +192,13 @@ impl Account {
         // A run that has not ended, or whose daemon was killed, has no `kept` records.
         let directories = tree.map(|tree| self.landed.observe_directories(tree, self.began));
         directories.iter().flatten().for_each(|kept| self.landed.add_kept(kept));
-        let Self { number, mut changes, landed, passed, refs, adopted, .. } = self;
+        let Self { number, mut changes, landed, passed, refs, adopted, undos, .. } = self;
         let (landed, gated) = (landed.finish(), changes.finish(queue));
-        Work { number, files: File::list(&landed, gated), landed, changes, passed, refs, adopted }
+        let mut files = File::list(&landed, gated);
+        for step in files.iter_mut().flat_map(|file| &mut file.steps) {
+            let has_landed = matches!(step.standing, Standing::Landed | Standing::Approved);
+            step.is_undone = has_landed && undos.have_undone(&step.edit);
+        }
+        Work { number, files, landed, changes, passed, refs, adopted }
     }
 }

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use regex::bytes::Regex;
 
 use super::account::Account;
 use super::earlier::{CONCERNS, Earlier};
+use super::undos::Undos;
 use crate::error::Result;
 use crate::journal::{Event, Jails, Op, Reader, Record};
 use crate::policy::Verdict;
@@ -18,7 +20,10 @@ pub struct Accounts {
     only: Option<u64>,
     jails: Jails,
     earlier: Earlier,
-    /// By number, each with its view's.
+    undos: Arc<Undos>,
+    /// The records so far of one decision.
+    decision: Vec<Record>,
+    /// By the run's number, each with the number of its view.
     mounted: BTreeMap<u64, (u64, Account)>,
     unmounted: BTreeMap<u64, (u64, Account)>,
 }
@@ -36,6 +41,7 @@ impl Accounts {
         {
             self.mounted.insert(record.seq, (view, Account::new(record)));
         }
+        self.gather_decision(record);
         for (number, (_, account)) in &mut self.mounted {
             if [run, event.run].contains(&Some(*number)) {
                 account.take_own(record, &self.earlier);
@@ -55,7 +61,29 @@ impl Accounts {
             self.unmounted.extend::<BTreeMap<_, _>>(ended);
         }
         self.earlier.take(record);
+        if event.op == Op::Undo {
+            Arc::make_mut(&mut self.undos).take(event);
+        }
         run
+    }
+
+    /// A decision has a record for each path. The accounts get them together, once it is complete.
+    fn gather_decision(&mut self, record: &Record) {
+        let event = &record.event;
+        if let Some(Record { event: last, .. }) = self.decision.last()
+            && (last.op, &last.change) != (event.op, &event.change)
+            && (concerns_past_runs(event) || matches!(event.op, Op::Kept | Op::End | Op::Unmount))
+        {
+            let has_failed = event.op == Op::Failed && event.change == last.change;
+            let failure = if has_failed { event.detail.as_deref() } else { None };
+            for (_, account) in self.mounted.values_mut().chain(self.unmounted.values_mut()) {
+                account.take_decision(&self.decision, failure);
+            }
+            self.decision.clear();
+        }
+        if matches!(event.op, Op::Approve | Op::Reject) && event.change.is_some() {
+            self.decision.push(record.clone());
+        }
     }
 
     pub fn get(&self, number: u64) -> Option<&Account> {
@@ -65,7 +93,9 @@ impl Accounts {
 
     /// A run's account as it would be if no more records came.
     pub fn so_far(&self, number: u64) -> Option<Account> {
-        Some(self.get(number)?.clone().conclude(&self.earlier))
+        let mut account = self.get(number)?.clone().conclude(&self.earlier, &self.undos);
+        account.take_decision(&self.decision, None);
+        Some(account)
     }
 }
 
@@ -73,8 +103,7 @@ impl Accounts {
 fn concerns_past_runs(event: &Event) -> bool {
     let is_rename_in_git = event.op == Op::Rename && event.path.iter().any(|path| path.is_in_git());
     event.verdict == Some(Verdict::Hold)
-        || matches!(event.op, Op::Land | Op::Failed | Op::Rule)
-        || event.undoes.is_some()
+        || matches!(event.op, Op::Land | Op::Failed | Op::Rule | Op::Undo)
         || is_rename_in_git
 }
 
@@ -107,11 +136,17 @@ impl Follower {
         Ok(Self { reader: Reader::at(journal, mount)?, accounts })
     }
 
-    /// The account of the view, or of one of its jails, by what the journal has now.
-    pub fn account(&mut self, number: u64) -> Result<Option<Account>> {
+    /// Reads the records that have come since the last call.
+    pub fn catch_up(&mut self) -> Result<()> {
         while let Some(record) = self.reader.next_record(drop)? {
             self.accounts.take(&record);
         }
+        Ok(())
+    }
+
+    /// The account of the view, or of one of its jails, by what the journal has now.
+    pub fn account(&mut self, number: u64) -> Result<Option<Account>> {
+        self.catch_up()?;
         Ok(self.accounts.so_far(number))
     }
 }

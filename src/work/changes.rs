@@ -9,6 +9,7 @@ use std::time::SystemTime;
 use super::earlier::Earlier;
 use super::edit::{FileEdit, State};
 use super::files::{Standing, Step};
+use super::undos::back_to;
 use crate::holding;
 use crate::journal::{Event, Op, Process, Record};
 use crate::path::RelPath;
@@ -44,7 +45,7 @@ impl Change {
     }
 
     pub fn was(&self, op: Op) -> bool {
-        self.decision().is_some_and(|it| it.event.op == op)
+        self.decision().is_some_and(|record| record.event.op == op)
     }
 }
 
@@ -54,7 +55,7 @@ struct Write {
     first: u64,
     seq: u64,
     process: Option<Arc<Process>>,
-    /// The last was a move, so it may stand for all that is beneath the path.
+    /// One of them was a held move, which stands for all that is beneath the path.
     is_move: bool,
     /// The run made the path, where there was nothing.
     is_new: bool,
@@ -69,6 +70,8 @@ struct Write {
 pub struct Changes {
     side: Side,
     writes: HashMap<RelPath, Write>,
+    /// The writes that another run or an undo has replaced, each with the record that did so.
+    replaced: HashMap<RelPath, (Write, u64)>,
     /// The refs that the run was the last to move in the views.
     refs: HashSet<RelPath>,
     pub list: Vec<Change>,
@@ -91,23 +94,33 @@ pub fn is_write(op: Op) -> bool {
 
 impl Changes {
     pub(super) fn new(side: Side) -> Self {
-        let (writes, refs, list, versions, left, steps) = Default::default();
-        Self { side, writes, refs, list, versions, left, steps, has_ended: false }
+        let (writes, replaced, refs, list, versions, left, steps) = Default::default();
+        Self { side, writes, replaced, refs, list, versions, left, steps, has_ended: false }
     }
 
+    /// The paths at which the record may change what is held.
     fn written<'a>(&self, event: &'a Event) -> impl Iterator<Item = &'a RelPath> + use<'a> {
+        let counts = is_write(event.op) && event.view == Some(self.side);
         let is_move = matches!(event.op, Op::Rename | Op::Exchange);
-        let counts = is_write(event.op)
-            && event.view == Some(self.side)
-            && matches!(event.verdict, Some(Verdict::Hold | Verdict::Pass));
-        // A move's verdict is its destination's. The source's removal may be held all the same.
-        let path = event.path.iter().filter(|_| event.verdict == Some(Verdict::Hold));
-        path.chain(event.from.iter().filter(move |_| is_move)).filter(move |_| counts)
+        let source = if is_move { event.from.as_ref() } else { None };
+        let paths = match event.verdict {
+            Some(Verdict::Hold) if counts => [event.path.as_ref(), source],
+            // A move's verdict is its destination's. The source's removal may be held all the same.
+            Some(Verdict::Pass) if counts => [None, source],
+            _ => [None, None],
+        };
+        paths.into_iter().flatten()
     }
 
     /// Takes a record of the run.
     pub(super) fn add(&mut self, Record { seq, event, .. }: &Record, earlier: &Earlier) {
         let held = event.verdict == Some(Verdict::Hold);
+        if let (Op::Unlink, Some(Verdict::Pass), Some(path)) =
+            (event.op, event.verdict, &event.path)
+        {
+            // Nothing is held there now, so a later held write begins another edit.
+            self.writes.remove(path);
+        }
         for path in self.written(event) {
             let before = self.writes.remove(path);
             let content = match (event.op, event.content_hash()) {
@@ -117,18 +130,20 @@ impl Changes {
                 (Op::Symlink, Some(hash)) => State::Link(hash),
                 _ => before.as_ref().map_or(State::Unknown, |before| before.content),
             };
+            let was_move = before.as_ref().is_some_and(|before| before.is_move);
+            let is_move = was_move || held && event.from.is_some();
             let (first, is_new, earlier) = match before {
                 Some(before) => (before.first, before.is_new, before.earlier),
                 None => {
                     let makes = matches!(event.op, Op::Create | Op::Symlink);
-                    (*seq, makes, earlier.before(path, *seq).cloned().map(Box::new))
+                    (*seq, makes, earlier.before(self.side, path, *seq).cloned().map(Box::new))
                 }
             };
-            let (is_move, process) = (held && event.from.is_some(), event.process.clone());
-            let rule = event.rule.clone();
+            let (process, rule) = (event.process.clone(), event.rule.clone());
             let write =
                 Write { first, seq: *seq, process, is_move, is_new, content, rule, earlier };
             self.writes.insert(path.clone(), write);
+            self.replaced.remove(path);
             self.left.remove(path);
         }
         let new = match (event.op, event.content_hash()) {
@@ -168,8 +183,8 @@ impl Changes {
         }
     }
 
-    /// Takes a record of another run, whose writes make a change its own.
-    pub(super) fn add_foreign(&mut self, event: &Event) {
+    /// Takes a record that is not the run's. A held path belongs to the run that wrote it last.
+    pub(super) fn add_foreign(&mut self, Record { seq, event, .. }: &Record) {
         if let (Op::Rename, Some(Verdict::Private), Some(path)) =
             (event.op, event.verdict, &event.path)
         {
@@ -179,13 +194,39 @@ impl Changes {
             return;
         }
         for path in self.written(event) {
-            if !self.has_ended
-                && self.writes.get(path).is_some_and(|write| write.content.hash().is_some())
-            {
+            if !event.is_host_merge() {
+                self.give_up(path, *seq);
+            } else if let Some(write) = self.writes.get_mut(path) {
+                // The edit stays the run's, but what it began from lacks the host's new lines.
+                write.earlier = None;
+            }
+        }
+    }
+
+    /// Takes a record of an undo. A held path is the run's if it was at the time that this goes back to.
+    pub(super) fn add_undo(&mut self, Record { seq, event, .. }: &Record) {
+        let (Some(path), Some(time)) = (&event.path, back_to(event)) else { return };
+        if (event.verdict, event.view) != (Some(Verdict::Hold), Some(self.side)) {
+            return;
+        }
+        match (self.replaced.get(path), self.writes.get(path)) {
+            (Some((write, until)), _) if (write.first..*until).contains(&time) => {
+                self.writes.insert(path.clone(), write.clone());
+            }
+            (None, Some(write)) if write.first < time => {}
+            _ => self.give_up(path, *seq),
+        }
+    }
+
+    /// The record `seq` has replaced what the run had written at `path`.
+    fn give_up(&mut self, path: &RelPath, seq: u64) {
+        if let Some(write) = self.writes.get(path).cloned() {
+            if !self.has_ended && write.content.hash().is_some() {
                 self.leave_as_written(path);
             }
-            self.forget(path);
+            self.replaced.entry(path.clone()).or_insert((write, seq));
         }
+        self.forget(path);
     }
 
     /// The run has ended, so its `kept` records have come.
@@ -209,9 +250,11 @@ impl Changes {
         self.left.entry(path.clone()).or_insert(edit);
     }
 
+    /// The run's latest write to the path, or its latest move of a directory above it.
     fn write_of(&self, path: &RelPath) -> Option<(&RelPath, &Write)> {
         let moved = |dir: &[u8]| self.writes.get_key_value(dir).filter(|(_, write)| write.is_move);
-        self.writes.get_key_value(path).or_else(|| path.ancestor_bytes().find_map(moved))
+        let moves = path.ancestor_bytes().filter_map(moved);
+        moves.chain(self.writes.get_key_value(path)).max_by_key(|(_, write)| write.seq)
     }
 
     fn forget(&mut self, path: &RelPath) {
@@ -241,8 +284,9 @@ impl Changes {
 
     /// Leaves out of an edit what an earlier run had done to the same real version.
     fn own_part(&self, edit: FileEdit) -> FileEdit {
+        let may_be_same = |old| old == edit.old || [old, edit.old].contains(&State::Unknown);
         match self.writes.get(&edit.path).and_then(|write| write.earlier.as_ref()) {
-            Some(earlier) if [earlier.old, State::Unknown].contains(&edit.old) => {
+            Some(earlier) if may_be_same(earlier.old) => {
                 FileEdit { old: earlier.new, old_mode: earlier.mode, builds_on_held: true, ..edit }
             }
             _ => edit,
@@ -253,13 +297,13 @@ impl Changes {
     fn add_steps(&mut self, id: &str, edits: &[FileEdit], standing: Standing) {
         for edit in edits.iter().filter(|edit| edit.seq.is_some() && edit.note.is_none()) {
             let edit = self.left.remove(&edit.path).unwrap_or_else(|| self.own_part(edit.clone()));
-            self.steps.push(Step { edit, standing, change: Some(id.into()) });
+            self.steps.push(Step { change: Some(id.into()), ..Step::new(edit, standing) });
         }
     }
 
     /// Takes the records of one decision, and says whether it was on a change of the run.
-    pub(super) fn decided(&mut self, records: &[Record], failure: Option<String>) -> bool {
-        if !records.iter().any(|record| self.owns(&record.event)) {
+    pub(super) fn decided(&mut self, records: &[Record], failure: Option<&str>) -> bool {
+        if self.has_nothing_open() || !records.iter().any(|record| self.owns(&record.event)) {
             return false;
         }
         let (mut edits, mut refs) = (Vec::new(), Vec::new());
@@ -289,8 +333,13 @@ impl Changes {
             edits.iter().for_each(|edit| self.forget(&edit.path));
             refs.iter().for_each(|(name, _)| _ = self.refs.remove(name));
         }
+        let failure = failure.map(String::from);
         self.list.push(Change { id, fate: Fate::Decided { record, failure }, edits, refs });
         true
+    }
+
+    fn has_nothing_open(&self) -> bool {
+        self.writes.is_empty() && self.refs.is_empty()
     }
 
     fn has_written(&self, edit: &holding::Edit) -> bool {
@@ -331,7 +380,12 @@ impl Changes {
 
     /// Adds its changes in the queue to the list, and returns all its edits that were ever held.
     pub(super) fn finish(&mut self, queue: &[holding::Change]) -> Vec<Step> {
-        queue.iter().for_each(|change| self.add_if_own(change));
+        if !self.has_nothing_open() {
+            queue.iter().for_each(|change| self.add_if_own(change));
+        }
+        if self.left.is_empty() {
+            return std::mem::take(&mut self.steps);
+        }
         let queued: HashSet<_> = queue.iter().flat_map(holding::Change::paths).collect();
         let step = |edit: FileEdit| {
             let standing =
@@ -362,11 +416,11 @@ impl Changes {
 
     /// The held versions that were neither decided on nor landed, and are not in the queue.
     pub fn withdrawn(&mut self, landed: &HashSet<Hash>) -> Vec<FileEdit> {
-        let edits = self.list.iter().flat_map(|it| &it.edits);
-        let mut known: HashSet<_> = edits.filter_map(|it| it.new.hash()).collect();
+        let edits = self.list.iter().flat_map(|change| &change.edits);
+        let mut known: HashSet<_> = edits.filter_map(|edit| edit.new.hash()).collect();
         let mut versions = std::mem::take(&mut self.versions);
-        versions
-            .retain(|it| it.new.hash().is_some_and(|it| !landed.contains(&it) && known.insert(it)));
+        let mut is_withdrawn = |hash| !landed.contains(&hash) && known.insert(hash);
+        versions.retain(|edit| edit.new.hash().is_some_and(&mut is_withdrawn));
         versions
     }
 }

@@ -23,7 +23,7 @@ pub enum State {
 
 impl State {
     pub fn of(version: Option<Version>) -> Self {
-        version.map_or(Self::Absent, |it| Self::new(it.kind, it.blake3))
+        version.map_or(Self::Absent, |version| Self::new(version.kind, version.blake3))
     }
 
     /// What a decision or a landing has for its path.
@@ -147,6 +147,17 @@ impl FileEdit {
             Some(from) => format!("{from} -> {}", self.path),
             None => self.path.to_string(),
         }
+    }
+
+    /// The modes before and after, if they differ, or the mode of a new executable.
+    pub fn notable_mode(&self) -> Option<(Option<u32>, u32)> {
+        let is_link = |state| matches!(state, State::Link(_));
+        if is_link(self.old) || is_link(self.new) || self.new == State::Absent {
+            return None;
+        }
+        let mode = self.mode?;
+        let is_notable = self.old_mode.map_or(mode & 0o111 != 0, |old| old != mode);
+        is_notable.then_some((self.old_mode, mode))
     }
 
     pub fn has_same_content(&self) -> bool {

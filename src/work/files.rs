@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::edit::{FileEdit, State};
+use super::edit::{Action, FileEdit, State};
 use crate::path::RelPath;
 
 /// What has become of an edit.
@@ -17,6 +17,8 @@ pub enum Standing {
     Rewritten,
     /// It left the queue with no decision on this version.
     Gone,
+    /// It was applied or approved, and an undo has taken it back. A step has this as a second standing.
+    Undone,
 }
 
 impl Standing {
@@ -28,6 +30,7 @@ impl Standing {
             Self::Rejected => "rejected",
             Self::Rewritten => "held and since rewritten",
             Self::Gone => "no longer held",
+            Self::Undone => "undone",
         }
     }
 }
@@ -38,11 +41,17 @@ pub struct Step {
     pub standing: Standing,
     /// The id of the change that has it, or had it.
     pub change: Option<String>,
+    pub is_undone: bool,
 }
 
 impl Step {
     pub fn new(edit: FileEdit, standing: Standing) -> Self {
-        Self { edit, standing, change: None }
+        Self { edit, standing, change: None, is_undone: false }
+    }
+
+    /// What has become of it, in order.
+    pub fn standings(&self) -> impl Iterator<Item = Standing> + use<> {
+        [self.standing].into_iter().chain(self.is_undone.then_some(Standing::Undone))
     }
 }
 
@@ -89,6 +98,11 @@ impl File {
             ..last.clone()
         };
         Self { net, steps }
+    }
+
+    /// A file that was added, and whose deletion is held, is in the project and counts as added.
+    pub fn action(&self) -> Action {
+        if self.net.old == State::Absent { Action::Added } else { self.net.action() }
     }
 
     pub fn has(&self, standing: Standing) -> bool {

@@ -44,7 +44,7 @@ impl Landed {
             (Op::Unlink, _) => (State::Unknown, State::Absent),
             (Op::Rmdir, _) => (State::Dir, State::Absent),
             (Op::Chmod, _) => {
-                (State::Unknown, self.edits.get(path).map_or(State::Same, |it| it.new))
+                (State::Unknown, self.edits.get(path).map_or(State::Same, |edit| edit.new))
             }
             _ => return,
         };
@@ -83,35 +83,44 @@ impl Landed {
         }
     }
 
-    /// One record stands for the move of a whole directory. If `path` came with one, and no record
-    /// has named it yet, this gives it a move of its own.
-    fn follow_moved_directory(&mut self, path: &RelPath) {
-        if self.edits.contains_key(path) {
-            return;
+    /// The move of a directory that `path` may have come with, if no record has named it since.
+    fn unrecorded_arrival(&self, path: &RelPath) -> Option<&FileEdit> {
+        let own = self.edits.get(path);
+        if own.is_some_and(|own| own.new != State::Absent) {
+            return None;
         }
-        let Some(dir) = path.ancestor_bytes().rev().find_map(|dir| self.edits.get(dir)) else {
-            return;
-        };
+        let mut dirs = path.ancestor_bytes().rev().filter_map(|dir| self.edits.get(dir));
+        let dir = dirs.find(|dir| dir.new != State::Absent)?;
+        (dir.from.is_some() && own.is_none_or(|own| own.seq < dir.seq)).then_some(dir)
+    }
+
+    /// One record stands for the move of a whole directory. If `path` came with one, this gives it
+    /// a move of its own.
+    fn follow_moved_directory(&mut self, path: &RelPath) {
+        let Some(dir) = self.unrecorded_arrival(path) else { return };
         let Some(from) = dir.from.as_ref().and_then(|from| path.rebase(&dir.path, from)) else {
             return;
         };
         let (first, seq, process) = (dir.first, dir.seq, dir.process.clone());
-        let moved =
-            FileEdit { first, seq, process, ..FileEdit::new(path, State::Absent, State::Same) };
-        let gone = FileEdit { path: from.clone(), new: State::Absent, ..moved.clone() };
+        let empty =
+            FileEdit { first, seq, process, ..FileEdit::new(path, State::Absent, State::Absent) };
+        let gone = FileEdit { path: from.clone(), ..empty.clone() };
         let source = self.edits.entry(from.clone()).or_insert(gone);
         if source.old == State::Absent {
             source.old = State::Unknown;
         }
         self.vacated.insert(from.clone());
-        self.edits.insert(path.clone(), FileEdit { from: Some(from), ..moved });
+        let moved = self.edits.entry(path.clone()).or_insert(empty);
+        (moved.from, moved.new, moved.seq) = (Some(from), State::Same, seq);
     }
 
     /// A move saves nothing, so what its source had is known only once that is overwritten.
     fn learn_source(&mut self, Record { event, .. }: &Record, path: &RelPath) {
         let (Some(edit), Some(old)) = (self.edits.get_mut(path), event.old) else { return };
         if edit.new != State::Same {
-            edit.is_mixed |= edit.new != State::Unknown && edit.new != State::of(Some(old));
+            // For a savepoint, the run's own version is saved even while the file is open.
+            let differs = edit.new != State::Unknown && edit.new != State::of(Some(old));
+            edit.is_mixed |= differs && !event.own;
             return;
         }
         let source = edit.source_path().clone();
@@ -125,7 +134,7 @@ impl Landed {
 
     /// `otherwise` is what was there, if this is the path's first record and it does not say.
     fn touch(&mut self, record: &Record, path: &RelPath, otherwise: State) -> &mut FileEdit {
-        let (event, old) = (&record.event, record.event.old);
+        let (event, old) = (&record.event, record.event.old.or(record.event.extends));
         let edit = self.edits.entry(path.clone()).or_insert_with(|| FileEdit {
             old_mode: old.map(|old| old.mode),
             first: Some(record.seq),
@@ -211,7 +220,7 @@ impl Landed {
                     let Ok(path) = dir.join(entry.name) else { continue };
                     let Ok(Some(stat)) = tree.stat(&path) else { continue };
                     match stat.shape.kind {
-                        _ if self.edits.contains_key(&path) || path.is_in_git() => {}
+                        _ if self.unrecorded_arrival(&path).is_none() || path.is_in_git() => {}
                         Kind::Dir => dirs.push(path),
                         kind if stat.btime.is_none_or(|born| born <= began) => {
                             all.push(kept(path, kind))

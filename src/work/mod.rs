@@ -9,6 +9,7 @@ mod edit;
 mod files;
 mod landed;
 mod summary;
+mod undos;
 
 pub use account::{Account, Work};
 pub use accounts::{Accounts, Follower};

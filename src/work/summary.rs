@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::account::Work;
 use super::edit::Action;
-use super::files::{File, Standing};
+use super::files::{File, Standing, Step};
 use crate::text::count;
 
 /// How many files of each action a summary names.
@@ -24,7 +24,7 @@ impl Counts {
     pub fn of<'a>(files: impl IntoIterator<Item = &'a File>) -> Self {
         let mut counts = Self::default();
         for file in files {
-            *counts.actions.entry(file.net.action()).or_default() += 1;
+            *counts.actions.entry(file.action()).or_default() += 1;
             for standing in standings(file) {
                 *counts.standings.entry(standing).or_default() += 1;
             }
@@ -52,7 +52,7 @@ impl fmt::Display for Counts {
 }
 
 fn standings(file: &File) -> Vec<Standing> {
-    let mut standings = Vec::from_iter(file.steps.iter().map(|step| step.standing));
+    let mut standings = Vec::from_iter(file.steps.iter().flat_map(Step::standings));
     standings.sort();
     standings.dedup();
     standings
@@ -61,7 +61,8 @@ fn standings(file: &File) -> Vec<Standing> {
 impl File {
     /// What became of it, as in "applied, then held".
     pub fn standing(&self) -> String {
-        let mut names = Vec::from_iter(self.steps.iter().map(|step| step.standing.name()));
+        let mut names =
+            Vec::from_iter(self.steps.iter().flat_map(Step::standings).map(Standing::name));
         names.dedup();
         names.join(", then ")
     }
@@ -94,7 +95,7 @@ impl Summary {
             _ => format!("{} ({})", file.net.name(), file.standing()),
         };
         let named = counts.actions.iter().map(|(&action, &total)| {
-            let files = work.files.iter().filter(|file| file.net.action() == action);
+            let files = work.files.iter().filter(|file| file.action() == action);
             Named { action, first: files.take(NAMED).map(name).collect(), total }
         });
         let held = work.held_ids().map(String::from).collect();

@@ -86,11 +86,72 @@ fn a_run_is_shown_whole_after_its_files_have_changed_and_until_gc_drops_them() {
         &project.real.sh("holdfs diff --run last"),
         &["earlier run left held", " first\n+second"],
     );
-    has_none(&project.real.sh(&format!("{first} a.md")), &["Makefile"]);
+    has_none(&project.real.sh(&format!("{first} a.md")), &["changed Makefile"]);
 
     project.real.sh("holdfs verify; holdfs gc --max-size 0");
     has_all(&project.real.sh(&first), &["changed a.md", "no copy is left"]);
     project.real.exits(1, &format!("{first} --patch")).says("a.md is left out");
+}
+
+/// The rows of `diff --stat` for a run, with single spaces.
+fn stat(project: &Project, run: u64) -> String {
+    project.real.sh(&format!("holdfs diff --run {run} --stat | tr -s ' '"))
+}
+
+#[test]
+fn a_held_edit_stays_the_runs_own_when_the_hosts_edits_are_merged_into_it() {
+    let project = Project::with("seq 30 > Makefile");
+    let mut jail = Jail::start(&project, "");
+    jail.sh("sed -i s/^1$/first/ Makefile");
+    project.real.sh("holdfs status; sed -i s/^10$/during/ Makefile");
+    has_all(&jail.end().stderr, &["changed 1 file: 1 held", "Makefile (held)"]);
+    project.real.sh("sed -i s/^20$/after/ Makefile; holdfs status");
+    let first = listed(&project)[0][0];
+    has_all(&stat(&project, first), &["changed Makefile +1 -1 held\n"]);
+
+    project.real.sh("holdfs run -- sed -i s/^30$/second/ Makefile");
+    let second = listed(&project)[1][0];
+    project.real.sh("sed -i s/^15$/last/ Makefile; holdfs approve --yes Makefile");
+    assert_eq!(project.real.sh("grep '[a-z]' Makefile | xargs"), "first during last after second");
+    has_all(&stat(&project, second), &["changed Makefile +1 -1 approved\n"]);
+}
+
+#[test]
+fn a_run_says_what_has_been_undone_and_a_later_run_starts_from_what_the_undo_left() {
+    let project = Project::with(
+        "put a.md base; put Makefile base:; holdfs savepoint start
+        holdfs run -- sh -ec 'echo one >> a.md; echo one >> Makefile'; holdfs savepoint between
+        holdfs run -- sh -ec 'echo two >> a.md; echo two >> Makefile'; holdfs savepoint end",
+    );
+    let [[one, ..], [two, ..]] = listed(&project)[..] else { panic!("{:?}", listed(&project)) };
+    let (applied, undone) = ("applied", "applied, then undone");
+    let (held, rewritten, gone) = ("held", "held and since rewritten", "no longer held");
+    for (savepoint, marks) in [
+        ("between", [(one, applied, held), (two, undone, rewritten)]),
+        ("end", [(one, applied, rewritten), (two, applied, held)]),
+        ("start", [(one, undone, gone), (two, undone, gone)]),
+    ] {
+        project.real.sh(&format!("holdfs undo --yes --to {savepoint}"));
+        for (run, passing, gated) in marks {
+            let rows = [format!("a.md +1 -0 {passing}\n"), format!("Makefile +1 -0 {gated}\n")];
+            has_all(&stat(&project, run), &[&rows[0], &rows[1]]);
+        }
+    }
+    project.real.sh("cp -a . ../copy; holdfs run -- sh -c 'echo three >> Makefile'");
+    project.real.sh("holdfs diff --run last --patch > ../run.patch");
+    assert_eq!(project.dir("copy").sh("git apply ../run.patch; cat Makefile"), "base:\nthree");
+}
+
+#[test]
+fn a_part_that_is_decided_and_a_file_that_is_taken_leave_the_rest_of_a_run_as_it_was() {
+    let project = Project::in_git("put package.json '{}'");
+    project.real.sh("holdfs run -- sh -ec 'for f in Makefile justfile .exrc; do echo $f > $f; done
+        git add -A; git commit -qm Three; mkdir node_modules; echo private > node_modules/a.txt'");
+    project.real.sh("holdfs approve --yes --only Makefile; holdfs reject --yes --only justfile
+        holdfs take node_modules/a.txt");
+    let stat = stat(&project, listed(&project)[0][0]);
+    has_all(&stat, &["added 3 files: 1 held, 1 approved, 1 rejected", "Makefile +1 -0 approved"]);
+    has_none(&stat, &["node_modules"]);
 }
 
 const BEFORE: &str = r#"printf 'one\ntwo\n' > text.md; printf 'a\r\nb\r\n' > crlf.txt; printf 'no end' > open.txt
@@ -122,7 +183,7 @@ fn git_applies_the_patch_of_a_run_and_gets_what_the_agent_had() {
     jail.sh(EDITS);
     let after = jail.sh(LISTING);
     jail.end();
-    project.real.sh("rm -r text.md moved new.bin; holdfs diff --run last --patch > ../run.patch");
+    project.real.sh("rm -r text.md moved; holdfs diff --run last --patch > ../run.patch");
 
     let copy = project.dir("copy");
     copy.sh("git apply ../run.patch");
@@ -132,6 +193,42 @@ fn git_applies_the_patch_of_a_run_and_gets_what_the_agent_had() {
 
     let shown = Terminal::open(&project).sh("holdfs diff --run last --patch escape.md");
     has_all(&shown, &["diff --git a/escape.md b/escape.md", r"\u{1b}"]);
+}
+
+#[test]
+fn files_that_move_between_applied_held_and_private_names_are_counted_where_they_end_up() {
+    let project = Project::with(
+        "put a.md a; put b.md b; put docs/c.md c; put Makefile make:; put justfile just:
+        put package.json '{}'; cp -a . ../copy",
+    );
+    let mut jail = Jail::start(&project, "");
+    jail.sh("mv a.md .exrc; mv Makefile make.md; sed -i s/just/edited/ justfile
+        mkdir node_modules; mv b.md docs node_modules; echo out > node_modules/out.md
+        mv node_modules/out.md .; mkdir t; echo x > t/x.md; mv t node_modules/t
+        echo rc > tmp.md; mv tmp.md .nvimrc");
+    let after = jail.sh(&format!("rm -r node_modules; {LISTING}"));
+    jail.end();
+    has_none(&stat(&project, listed(&project)[0][0]), &[" sed", "tmp.md", "x.md", "node_modules"]);
+    project.real.sh("holdfs diff --run last --patch > ../run.patch");
+    assert_eq!(project.dir("copy").sh(&format!("git apply ../run.patch; {LISTING}")), after);
+}
+
+#[test]
+fn the_patch_has_files_whose_names_were_used_again() {
+    for script in [
+        "rm -r d/s; mv d e; mkdir d; echo new > d/a.md; mv e d/s",
+        "mv d/a.md d/Makefile; echo new > d/a.md; chmod +x d/b.md; mv d e",
+        "mv d/a.md Makefile; echo new > d/a.md; chmod +x d/a.md",
+        "echo held > d/Makefile; mv d e; mkdir d; rmdir d",
+    ] {
+        let project = Project::with("for f in a b s/a; do put d/$f.md $f; done; cp -a . ../copy");
+        let mut jail = Jail::start(&project, "");
+        let after = jail.sh(&format!("{script}; {LISTING}"));
+        jail.end();
+        project.real.sh("holdfs diff --run last --patch > ../run.patch");
+        let patched = project.dir("copy").sh(&format!("git apply ../run.patch; {LISTING}"));
+        assert_eq!(patched, after, "{script}");
+    }
 }
 
 #[test]
@@ -171,6 +268,26 @@ fn secrets_and_passed_values_are_left_out_as_in_a_bundle() {
     patch.says("the patch lacks 4 files");
     has_all(&patch.stdout, &["+harmless"]);
     [diff, patch.stdout].iter().for_each(|text| has_none(text, &["marker-"]));
+}
+
+#[test]
+fn the_queues_patch_and_a_merged_version_give_away_no_secret_or_passed_value() {
+    let project = Project::with("put .env KEY=marker-granted-0123456789; seq 20 > Makefile");
+    project.real.sh(r#"TOKEN=marker-passed-value holdfs run --env TOKEN --read .env -- sh -euc '
+        . ./.env; echo "key $KEY" > justfile; echo "$TOKEN" >> Makefile; echo harmless > .exrc'
+        sed -i s/^1$/host/ Makefile"#);
+    has_all(&project.real.sh("holdfs diff"), &["+marker-passed-value", "+key marker-granted"]);
+    let patch = project.real.exits(1, "holdfs diff --patch --unsearched");
+    patch.says("quotes a secret").says("value of a variable").says("the patch lacks 2 files");
+    has_all(&patch.stdout, &["+harmless"]);
+    let bundle = project.real.sh("holdfs export ../run.tar; tar -xOf ../run.tar");
+    has_all(&bundle, &["harmless"]);
+    [patch.stdout, bundle].iter().for_each(|text| has_none(text, &["marker-pas", "marker-gra"]));
+
+    let mut jail = Jail::start_with(&project, "TOKEN=marker-passed-value", "--env TOKEN");
+    jail.sh("echo $TOKEN > .exrc");
+    project.real.exits(1, "holdfs diff --patch .exrc").says("nobody searched it");
+    has_all(&project.real.sh("holdfs diff --patch --unsearched .exrc"), &["+marker-passed-value"]);
 }
 
 #[test]

@@ -26,8 +26,8 @@ pub struct Args {
     /// Write a patch that `git apply` takes
     #[arg(long, conflicts_with_all = ["stat", "text"])]
     patch: bool,
-    /// With --run, show content that nobody has searched for the values passed with --env
-    #[arg(long, requires = "run")]
+    /// With --run or --patch, show content that nobody has searched for the values passed with --env
+    #[arg(long)]
     unsearched: bool,
     #[command(flatten)]
     detail: Detail,

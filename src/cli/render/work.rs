@@ -63,27 +63,29 @@ fn ref_name(path: &RelPath) -> String {
     describe_ref(&path.strip_prefix(&git_dir).unwrap_or_default())
 }
 
-fn style(standing: Standing) -> Style {
-    match standing {
+fn style(step: &Step) -> Style {
+    match step.standings().last().unwrap_or(step.standing) {
         Standing::Landed | Standing::Approved => Style::Green,
-        Standing::Rejected => Style::Red,
+        Standing::Rejected | Standing::Undone => Style::Red,
         Standing::Held | Standing::Rewritten | Standing::Gone => Style::Yellow,
     }
 }
 
 /// Each step of each file, with its lines.
 pub fn files(out: &mut Out, files: &[&File], detail: Detail, content: &Content) {
-    for Step { edit, standing, change } in files.iter().flat_map(|file| &file.steps) {
+    for step @ Step { edit, standing, change, .. } in files.iter().flat_map(|file| &file.steps) {
         if out.is_closed() {
             break;
         }
         out.blank();
-        let id = change.as_ref().filter(|_| *standing == Standing::Held);
-        let id = id.map(|id| format!(" in change {id}")).unwrap_or_default();
+        let mark = match (standing, change) {
+            (Standing::Held, Some(id)) => format!("held in change {id}"),
+            _ => Vec::from_iter(step.standings().map(Standing::name)).join(", then "),
+        };
         out.line(
             Line::default()
                 .column(Style::Bold, format_args!("{} {}", edit.action().name(), edit.name()), 0)
-                .and(style(*standing), format_args!("({}{id})", standing.name())),
+                .and(style(step), format_args!("({mark})")),
         );
         let remarks = [
             mode(edit),
@@ -102,14 +104,10 @@ pub fn files(out: &mut Out, files: &[&File], detail: Detail, content: &Content) 
 }
 
 fn mode(edit: &FileEdit) -> Option<String> {
-    if [edit.old, edit.new].iter().any(|state| matches!(state, State::Link(_))) {
-        return None;
-    }
-    match (edit.old_mode, edit.mode?) {
-        (Some(old), new) if old != new => Some(format!("mode {old:04o} -> {new:04o}")),
-        (None, new) if new & 0o111 != 0 => Some(format!("mode {new:04o}")),
-        _ => None,
-    }
+    Some(match edit.notable_mode()? {
+        (Some(old), new) => format!("mode {old:04o} -> {new:04o}"),
+        (None, new) => format!("mode {new:04o}"),
+    })
 }
 
 /// One side of an edit.
@@ -170,7 +168,7 @@ pub fn stat(out: &mut Out, files: &[&File], detail: Detail, content: &Content) {
         names.iter().map(width).filter(|&width| width <= NAME_COLUMN).max().unwrap_or_default();
     let (mut all_added, mut all_removed) = (0, 0);
     for (file, name) in files.iter().zip(&names) {
-        let (edit, standing) = (&file.net, file.steps[file.steps.len() - 1].standing);
+        let (edit, last) = (&file.net, &file.steps[file.steps.len() - 1]);
         let read = |state| side(state, detail, content);
         let amount = match (!edit.has_same_content()).then(|| (read(edit.old), read(edit.new))) {
             None => mode(edit).unwrap_or_default(),
@@ -183,10 +181,10 @@ pub fn stat(out: &mut Out, files: &[&File], detail: Detail, content: &Content) {
         };
         out.line(
             Line::from("  ")
-                .column(Style::Plain, edit.action().name(), "changed".len())
+                .column(Style::Plain, file.action().name(), "changed".len())
                 .column(Style::Bold, name, column)
                 .column(Style::Plain, amount, "+000 -000".len())
-                .and(style(standing), file.standing()),
+                .and(style(last), file.standing()),
         );
     }
     let (files, added) = (count(files.len(), "file"), count(all_added, "line"));

@@ -46,7 +46,9 @@ fn named_since(project: &Project, start: u64) -> Result<(HashSet<Hash>, BTreeSet
         let Event { op, path, from, verdict, old, .. } = record.event;
         hashes.extend(new.into_iter().chain(old.map(|it| it.blake3)));
         let lands = verdict == Some(Verdict::Pass) && op != Op::Read || op == Op::Approve;
-        let Some(path) = path.filter(|_| lands) else { continue };
+        // A bundle may take from the real tree what a held edit would have replaced.
+        let is_replaced = op == Op::Kept && old.is_some();
+        let (true, Some(path)) = (lands || is_replaced, path) else { continue };
         if let Some(from) = from {
             let moved = |from: &RelPath, to: &RelPath| -> Vec<RelPath> {
                 let beneath = from.beneath();

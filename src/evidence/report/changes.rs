@@ -139,11 +139,9 @@ impl<'a> Part<'a> {
 
     fn file(&self, edit: &FileEdit) -> Html {
         let story = self.report.story;
-        let is_file = !matches!(edit.new, State::Link(_) | State::Absent);
-        let mode = edit.mode.filter(|_| is_file).and_then(|mode| match edit.old_mode {
-            Some(old) if old != mode => Some(html!("mode {}", format!("{old:04o} → {mode:04o}"))),
-            None if mode & 0o111 != 0 => Some(html!("mode {}", format!("{mode:04o}"))),
-            _ => None,
+        let mode = edit.notable_mode().map(|modes| match modes {
+            (Some(old), new) => html!("mode {}", format!("{old:04o} → {new:04o}")),
+            (None, new) => html!("mode {}", format!("{new:04o}")),
         });
         let writer = edit.process.as_deref().map(|process| {
             match process.id.and_then(|id| story.commands.get(&id)).filter(|it| !it.is_empty()) {

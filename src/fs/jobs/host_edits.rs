@@ -121,8 +121,7 @@ pub fn merge_shelved(job: &Job, edit: &Edit, overlap: Overlap) -> io::Result<boo
     let (shared, Some(held)) = (job.shared(), edit.new) else { return Ok(false) };
     let Some(text) = shared.store.read(held, merge::LIMIT) else { return Ok(false) };
     let merged = with_real(shared, &edit.path, edit.old, (held.shape(), &text), overlap)?;
-    let Some(Merged { real, text, version }) = merged else { return Ok(false) };
-    shared.store.put_bytes(&text)?;
+    let Some(Merged { real, version, .. }) = merged else { return Ok(false) };
     record(shared, &Edit { new: Some(version), ..edit.clone() })?;
     let shelf = &mut job.lock().shelf;
     let next = shelf.iter().find(|one| one.is(edit));
@@ -131,7 +130,7 @@ pub fn merge_shelved(job: &Job, edit: &Edit, overlap: Overlap) -> io::Result<boo
 }
 
 /// `None` if the three are not all text files, or cannot be merged. The real text goes into the
-/// store, as the base of the next merge.
+/// store as the base of the next merge, and the merged text as what a later run's edit starts from.
 fn with_real(
     shared: &Shared,
     path: &RelPath,
@@ -155,6 +154,7 @@ fn with_real(
         return Ok(None);
     };
     shared.store.put_bytes(&real_text)?;
+    shared.store.put_bytes(&text)?;
     let has_kept_mode = base.is_some_and(|base| base.mode == shape.mode);
     let shape = if has_kept_mode { real_shape.without_setid() } else { shape };
     let (real, version) = (Version::of(real_shape, &real_text), Version::of(shape, &text));
