@@ -3,7 +3,7 @@ SCRIPTS := $(wildcard .ci/*) $(wildcard fixtures/*.sh benches/*.sh tests/*.sh te
 TEST := $(CARGO) test --locked --features real-tools --no-fail-fast
 EXTENSION := editors/vscode
 # The suites whose results depend on who runs them.
-BY_USER := agent_config:: agent_login:: container:: deciding:: failures:: gate:: \
+BY_USER := agent_config:: agent_login:: container:: deciding:: drafts::beginning:: failures:: gate:: \
 	jail_handed_paths:: jail_layout:: jail_lifetime:: jail_reach:: links:: \
 	persistence:: posix:: recorded:: secrets:: signatures:: stand_ins:: undo:: unread::
 # The mounted tests spend much of their time waiting.

@@ -8,6 +8,10 @@ pub const SECTIONS: [(&str, &[(&str, &str)]); 3] = [
         "Start with",
         &[
             ("holdfs run -- claude", "Run an agent, or any command, in this project"),
+            (
+                "holdfs run --draft NAME -- claude",
+                "The same, and nothing lands until `draft land NAME`",
+            ),
             ("holdfs review", "Go through what was held; or use status, diff and approve"),
         ],
     ),
@@ -19,6 +23,7 @@ pub const SECTIONS: [(&str, &[(&str, &str)]); 3] = [
             ("held", "Written in a view, but not in the real tree until you approve"),
             ("land", "To reach the real tree; ordinary edits do so at once"),
             ("private", "Kept in the view for good, as node_modules and target are"),
+            ("draft", "An agent's own copy of the project, which lands as a whole"),
             ("jail", "The sandbox of a run: the project, toolchains and your grants"),
             ("journal", "The signed record of every write and decision"),
         ],

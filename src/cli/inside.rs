@@ -25,6 +25,7 @@ pub fn is_jailed() -> bool {
 }
 
 pub fn run(command: Command, out: &mut Out) -> Result<Exit> {
+    std::env::var(crate::jail::DRAFT).iter().for_each(|name| output::speak_of_draft(name));
     match command {
         Command::Status(args) if args.follow => follow(out).map(|()| Exit::Done),
         Command::Status(args) => status(&args, out),
@@ -96,6 +97,7 @@ fn status_json(overview: &Overview) -> Value {
     json!({
         "project": show(project),
         "jailed": true,
+        "draft": output::draft(),
         "runs": [status::jail_json(jail)],
         "servers": render::Server::of(std::slice::from_ref(jail)),
         "refused": refusals(overview),
@@ -121,6 +123,11 @@ fn show_status(overview: &Overview, out: &mut Out) {
     render::servers(out, &render::Server::of(std::slice::from_ref(jail)));
     render::refusals(out, &refused, false);
     out.blank();
+    if let Some(name) = output::draft() {
+        out.line(Line::from(format_args!(
+            "this is the draft {name}: nothing reaches the project until a person lands all of it"
+        )));
+    }
     out.line(Line::styled(Style::Bold, format!("{} held", render::count(held_count, "change"))));
     for (path, rule) in held {
         let why = format_args!("{} ({})", rule.reason, rule.id);

@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 
+use super::draft_options;
 use crate::cli::asked::{Asked, Gatherer};
 use crate::cli::output::{self, Out};
 use crate::cli::paths::Paths;
@@ -23,12 +24,13 @@ use crate::jail::{
 };
 use crate::mask::{self, SHORTEST, Variable};
 use crate::path::RelPath;
+use crate::profile::Profiles;
 use crate::profile::{Item, UserSetup};
 use crate::project::Project;
 use crate::references::Outside;
 use crate::user_environment::UserEnvironment;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 #[group(skip)]
 pub struct Options {
     /// Let the jail read this file or directory, or this secret in the project; may be repeated
@@ -65,6 +67,11 @@ pub struct Options {
 }
 
 impl Options {
+    /// For a command that holdfs itself runs in a jail.
+    pub fn of_own_command() -> Self {
+        Self { no_recording: true, no_review: true, ..Self::default() }
+    }
+
     /// The user's profile and presets. `None`, after an error is shown, if a preset is unknown.
     pub fn user_setup(&self) -> Result<Option<UserSetup>> {
         let setup = UserSetup::read()?;
@@ -150,8 +157,13 @@ impl<'a> Prepared<'a> {
                 &profiles,
             )?;
         let own_hides = policy.own_hides(&profiles);
+        let is_given = policy.any_given();
+        let mut options = policy.options_with(&Profiles::default())?;
+        if project.draft.is_some() {
+            options = draft_options::choose(project, is_given.then_some(options))?;
+        }
         let request = RunRequest {
-            options: policy.options_with(&profiles)?,
+            options: profiles.tighten(options.clone()),
             outside: Outside::of_this_process(),
             hosts,
             reads: Vec::from_iter(BTreeSet::from_iter(reads.iter().map(|read| read.path.clone()))),
@@ -174,6 +186,9 @@ impl<'a> Prepared<'a> {
         mask::learn(&upstream.secrets());
         mask::learn(&key::to_mask(&request.services, &command)?);
         let run = progress::during("starting the run", || Run::begin(project, request.clone()))?;
+        if project.draft.is_some() && is_given {
+            draft_options::keep(project, options)?;
+        }
         let wanted = Wanted {
             command: &command,
             cwd: &cwd,
@@ -228,7 +243,11 @@ impl<'a> Prepared<'a> {
             .state_full
             .into_iter()
             .for_each(|limit| output::warning(&render::state_full(limit)));
-        Ok(Finished { project, ended, offers_review: !no_review && !summary.held.is_empty() })
+        Ok(Finished {
+            project,
+            ended,
+            offers_review: !no_review && !summary.held.is_empty() && project.draft.is_none(),
+        })
     }
 }
 

@@ -10,6 +10,7 @@ mod amounts;
 mod asked;
 mod commands;
 mod decide;
+mod draft_options;
 mod filter;
 mod guide;
 mod hidden;
@@ -57,6 +58,9 @@ struct Cli {
     #[arg(short = 'C', value_name = "DIR", value_hint = ValueHint::DirPath)]
     #[arg(global = true, display_order = 100)]
     dir: Option<PathBuf>,
+    /// Act on this draft and not on the project itself; `run` and `edit` make it at first use
+    #[arg(long, value_name = "NAME", global = true, display_order = 101)]
+    draft: Option<String>,
     #[command(subcommand)]
     command: Command,
 }
@@ -67,6 +71,9 @@ enum Command {
     Run(commands::run::Args),
     /// Run VS Code's server in a jail, and print its address for your browser
     Edit(commands::edit::Args),
+    /// List, show, land, sync and drop the drafts that `run --draft NAME` makes
+    #[command(subcommand)]
+    Draft(commands::draft::Command),
     /// Log an agent in once, for the jails of all your projects
     Login(commands::login::Args),
     /// Mount a view of the project for an editor or a container, and print its path
@@ -141,6 +148,32 @@ enum Command {
     JailMount(jail::Placement),
 }
 
+impl Command {
+    fn check_takes_draft(&self, name: &str) -> Result<()> {
+        use Command::*;
+        let hint = match self {
+            Approve(_) | Resolve(_) | Review => {
+                format!(
+                    "a draft lands as a whole: see `holdfs draft diff {name}`, then `holdfs draft land {name}`"
+                )
+            }
+            Draft(_) => {
+                "give the draft's name after the command, as in `holdfs draft diff NAME`".into()
+            }
+            Mount(_) | Amend(_) | Take(_) | Restore(_) => {
+                format!(
+                    "`holdfs edit --draft {name}` and `holdfs run --draft {name} -- CMD` work on its files"
+                )
+            }
+            Login(_) | Trust(_) | Scan(_) | Adopt(_) | Doctor | Completions(_) | Man(_) => {
+                "leave it out".into()
+            }
+            _ => return Ok(()),
+        };
+        Err(crate::error::Error::new("this command does not take --draft").hint(hint))
+    }
+}
+
 /// The command line without its hidden commands, which the generators of completions would offer.
 fn offered() -> clap::Command {
     let all = Cli::command();
@@ -188,18 +221,34 @@ pub fn main() -> ExitCode {
     })
 }
 
-fn run(Cli { dir, command }: Cli, out: &mut Out) -> Result<Exit> {
+fn run(Cli { dir, draft, command }: Cli, out: &mut Out) -> Result<Exit> {
     if inside::is_jailed() {
         return inside::run(command, out);
     }
-    let project = || Project::locate(dir.as_deref());
+    if let Some(name) = &draft {
+        command.check_takes_draft(name)?;
+        output::speak_of_draft(name);
+    }
+    let project = || match (Project::locate(dir.as_deref())?, &draft) {
+        (project, Some(name)) => Ok(project.draft_named(name)?.project().clone()),
+        (project, None) => Ok(project),
+    };
     // These are the commands with which a person notices that held changes or rules are missing.
-    let with_strays = || project().inspect(commands::adopt::point_to_strays);
+    let with_strays = || match &draft {
+        Some(_) => project(),
+        None => project().inspect(commands::adopt::point_to_strays),
+    };
+    let to_run_in = || match &draft {
+        Some(name) => commands::draft::open_or_begin(&Project::locate(dir.as_deref())?, name),
+        None => with_strays(),
+    };
     match command {
-        Command::Run(args) => commands::run::run(&with_strays()?, dir.as_deref(), args),
-        Command::Edit(args) => commands::edit::run(&with_strays()?, dir.as_deref(), args),
+        Command::Run(args) => commands::run::run(&to_run_in()?, dir.as_deref(), args),
+        Command::Edit(args) => commands::edit::run(&to_run_in()?, dir.as_deref(), args),
+        Command::Draft(command) => commands::draft::run(&project()?, command, out),
         Command::Login(args) => commands::login::run(args),
         Command::Mount(args) => commands::mount::run(&with_strays()?, args, out),
+        Command::Unmount(_) if draft.is_some() => commands::unmount::all(&project()?),
         Command::Unmount(args) => commands::unmount::run(dir.as_deref(), args),
         Command::Status(args) => commands::status::run(&with_strays()?, args, out),
         Command::Diff(args) => commands::diff::run(&project()?, args, out),
@@ -221,7 +270,7 @@ fn run(Cli { dir, command }: Cli, out: &mut Out) -> Result<Exit> {
         Command::Reload => commands::reload::run(&project()?),
         Command::Scan(args) => commands::scan::run(&project()?, args, out),
         Command::Log(args) => commands::log::run(&project()?, args, out),
-        Command::Verify(args) => commands::verify::run(dir.as_deref(), args, out),
+        Command::Verify(args) => commands::verify::run(project, args, out),
         Command::Forward(args) => commands::forward::run(&project()?, args, out),
         Command::Export(args) => commands::export::run(&project()?, args, out),
         Command::Adopt(args) => commands::adopt::run(&project()?, args),

@@ -159,7 +159,7 @@ impl<'a> Out<'a> {
     }
 
     pub fn hint(&mut self, hint: impl Display) {
-        self.line(Line::styled(Style::Cyan, "hint: ").plain(hint));
+        self.line(Line::styled(Style::Cyan, "hint: ").plain(with_draft(hint)));
     }
 
     pub fn flush(&mut self) {
@@ -245,6 +245,35 @@ fn report(style: Style, label: &str, error: &Error) {
     if let Some(hint) = &error.hint {
         out.hint(shown(hint));
     }
+}
+
+/// The draft that this command is about.
+static DRAFT: OnceLock<String> = OnceLock::new();
+
+pub fn speak_of_draft(name: &str) {
+    DRAFT.get_or_init(|| name.into());
+}
+
+pub fn draft() -> Option<&'static str> {
+    DRAFT.get().map(String::as_str)
+}
+
+/// Adds `--draft NAME` to each command that `text` suggests, since without it that would act on the
+/// project itself. `text` is a command, or has them in backquotes.
+pub fn with_draft(text: impl Display) -> String {
+    const OF_PROJECT: [&str; 6] = ["draft", "--draft", "run --draft", "trust", "login", "doctor"];
+    let (text, Some(name)) = (text.to_string(), draft()) else { return text.to_string() };
+    let add = |piece: &str| match piece.strip_prefix("holdfs ") {
+        Some(rest) if !OF_PROJECT.iter().any(|start| rest.starts_with(start)) => {
+            format!("holdfs --draft {name} {rest}")
+        }
+        _ => piece.into(),
+    };
+    let is_prose = text.contains('`');
+    let pieces = text.split('`').enumerate();
+    let pieces =
+        pieces.map(|(at, piece)| if is_prose && at % 2 == 0 { piece.into() } else { add(piece) });
+    Vec::from_iter(pieces).join("`")
 }
 
 /// The real tree, and the view in which errors and warnings name its files.

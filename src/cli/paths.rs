@@ -46,7 +46,8 @@ impl Paths {
     /// Relative paths start from the current directory if that is in the project or one of its
     /// views, and otherwise from the project.
     pub fn new(project: &Project) -> Result<Self> {
-        Ok(Self::seen_from(std::env::current_dir().ok(), project.root.clone(), project.views()?))
+        let views = project.without_draft().views()?;
+        Ok(Self::seen_from(std::env::current_dir().ok(), project.root.clone(), views))
     }
 
     /// In a jail the view is at the project's own path, and may be at an editor's path too.

@@ -9,12 +9,13 @@ use parking_lot::Mutex;
 use super::output::Out;
 use super::render::{self, Detail, Shown};
 use crate::error::{Doing, Error, Result};
+use crate::fs::jobs::draft::Offer;
 use crate::holding::{self, Change, Edit, Named};
 use crate::journal::{Reader, Record};
 use crate::origins::{self, Trail};
 use crate::policy::Verdict;
+use crate::project::Draft;
 use crate::project::Project;
-use crate::tree::Tree;
 
 /// How many of a change's commands and URLs are looked for.
 const MOST_QUOTES: usize = 200;
@@ -31,6 +32,36 @@ pub fn change(
     edits: &[&Edit],
     detail: Detail,
 ) -> Result<()> {
+    change_written_in(out, (project, project), change, edits, detail)
+}
+
+/// Shows what landing a draft would do. The project's store has the content.
+pub fn draft(out: &mut Out, draft: &Draft, offer: &Offer, detail: Detail) -> Result<()> {
+    let project = &draft.project().without_draft();
+    render::draft::heading(out, draft.name(), offer);
+    if !offer.gated.is_empty() {
+        render::draft::section(out, "what your machine could run or obey");
+    }
+    for change in &offer.gated {
+        out.blank();
+        let edits = Vec::from_iter(&change.edits);
+        change_written_in(out, (project, draft.project()), change, &edits, detail)?;
+    }
+    if !offer.ordinary.is_empty() {
+        render::draft::section(out, "ordinary files");
+    }
+    let read = |edit: &Edit, limit| holding::read_edit(project, edit, limit);
+    render::edits(out, &Vec::from_iter(&offer.ordinary), detail, &read)
+}
+
+/// The journal of `writer`, which is the project or a draft of it, has what was read.
+fn change_written_in(
+    out: &mut Out,
+    (project, writer): (&Project, &Project),
+    change: &Change,
+    edits: &[&Edit],
+    detail: Detail,
+) -> Result<()> {
     // Only what is shown is quoted, and nothing of the files that it is found in.
     let quotes = RefCell::new(Vec::new());
     let read_edit = |edit: &Edit, limit: u64| {
@@ -41,7 +72,7 @@ pub fn change(
         })
     };
     render::change(out, change, edits, detail, &read_edit)?;
-    show_origins(out, project, change, &quotes.take())?;
+    show_origins(out, writer, change, &quotes.take())?;
     render::named(out, change, read(project, change, detail.limit())?, detail);
     Ok(())
 }
@@ -80,7 +111,7 @@ fn read<'a>(project: &Project, change: &'a Change, limit: u64) -> Result<Vec<Sho
             *last = Some(record);
         }
     }
-    let tree = Tree::of_project(&project.root)?;
+    let tree = project.tree()?;
     let one = |named: &'a Named| {
         let Named { path, version, is_secret, .. } = named;
         let written = writes.remove(path).flatten();

@@ -23,7 +23,7 @@ pub struct Start {
 impl Start {
     /// A view that `dash_c` names comes before the one around the current directory.
     pub fn find(project: &Project, paths: &Paths, dash_c: Option<&Path>) -> Result<Self> {
-        let views = project.views()?;
+        let views = project.without_draft().views()?;
         let resolve = |dir: &Path| mounts::resolve(&views, dir).ok();
         let current = env::current_dir().unwrap_or_default();
         // An editor that opened a symlink to the view says so in `PWD`.

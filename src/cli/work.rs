@@ -13,7 +13,6 @@ use crate::evidence::{Recount, Screen, Why};
 use crate::holding::{self, Edit};
 use crate::path::RelPath;
 use crate::project::Project;
-use crate::tree::Tree;
 use crate::version::Hash;
 use crate::work::{File, FileEdit, Standing, State, Step};
 
@@ -100,7 +99,7 @@ fn explain(why: Why) -> String {
 
 /// Held changes as `--stat` or `--patch` has them, against what the real tree has now.
 pub fn show_queue(out: &mut Out, project: &Project, chosen: &[Chosen], wish: &Wish) -> Result<()> {
-    let tree = Tree::of_project(&project.root)?;
+    let tree = project.tree()?;
     let (mut steps, mut holders) = (Vec::new(), HashMap::<Hash, Vec<&Edit>>::new());
     let (mut paths, mut only_committed) = (HashSet::new(), HashSet::new());
     for (id, edit) in

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 
+use super::protocol::Status;
 use super::protocol::{REVISION, Request};
 use super::socket::{self, Lock};
 use super::{requests, rules, views};
@@ -78,8 +79,12 @@ pub fn converse<T: DeserializeOwned>(
         // Another process has the lock, and will soon either listen or let go.
         std::thread::sleep(Duration::from_millis(1));
     }
-    Err(Error::new(format_args!("another holdfs has kept {} locked", show(&project.state)))
-        .hint("wait for it to finish, or stop it, and try again"))
+    Err(kept_locked(project))
+}
+
+fn kept_locked(project: &Project) -> Error {
+    Error::new(format_args!("another holdfs has kept {} locked", show(&project.state)))
+        .hint("wait for it to finish, or stop it, and try again")
 }
 
 /// An older daemon would start the view, and ignore what it does not know of.
@@ -114,7 +119,7 @@ fn start_daemon(project: &Project) -> Result<Child> {
     let log = own_files::write(&log_path, b"").and_then(|()| own_files::open_to_append(&log_path));
     let log = log.map_or_else(|_| Stdio::null(), Stdio::from);
     let mut daemon = Command::new(std::env::current_exe().doing("find this program")?);
-    daemon.arg("-C").arg(&project.root).arg("daemon").current_dir("/");
+    daemon.args(project.as_options()).arg("daemon").current_dir("/");
     daemon.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(log);
     let mut daemon = daemon.spawn().doing("start the daemon")?;
     let mut output = daemon.stdout.take().expect("it is piped");
@@ -130,4 +135,40 @@ fn why_no_daemon(project: &Project, lock: &Lock) -> Error {
         Error::new("the daemon stopped")
             .hint(format_args!("see {}", show(&project.state.join("daemon.log"))))
     })
+}
+
+/// The lock of a draft in which no jail runs. None can start while this lives.
+pub struct Idle {
+    draft: Project,
+    _lock: Lock,
+}
+
+impl Idle {
+    /// Waits for a command, or for a daemon that is on its way out.
+    pub fn take(draft: &Project) -> Result<Self> {
+        let (name, start) = (draft.draft.as_deref().unwrap_or_default(), Instant::now());
+        while start.elapsed() < PATIENCE {
+            if let Some(lock) = Lock::try_take(draft)? {
+                return Ok(Self { draft: draft.clone(), _lock: lock });
+            }
+            let status =
+                socket::connect(draft).map(|stream| ask::<Status>(&stream, &Request::Glance));
+            if let Some(Ok(Some(Ok(Status { jails, .. })))) = status
+                && let Some(jail) = jails.first()
+            {
+                let (command, pid) = (jail.command.first().map_or("", String::as_str), jail.pid);
+                return Err(Error::new(format_args!(
+                    "the draft {name} is in use: {command} runs in it"
+                ))
+                .hint(format_args!("end that run first; its holdfs is process {pid}")));
+            }
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        Err(kept_locked(draft))
+    }
+
+    pub fn call<T: DeserializeOwned>(&self, request: &Request) -> Result<T> {
+        serde_json::from_value(requests::answer_alone(&self.draft, request)?)
+            .doing("read the reply")
+    }
 }

@@ -47,7 +47,7 @@ mod services;
 pub mod socket;
 mod views;
 
-pub use client::call;
+pub use client::{Idle, call};
 pub use decision::Decision;
 pub use desktop::Desktop;
 pub use mountpoint::mountpoint;

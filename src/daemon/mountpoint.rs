@@ -12,7 +12,7 @@ use crate::{named_files, own_files};
 
 /// Where the mount points that holdfs makes for a project are.
 pub fn default_parent(project: &Project) -> PathBuf {
-    project.state.with_file_name("mounts").join(project.key())
+    project.without_draft().state.with_file_name("mounts").join(project.key())
 }
 
 /// The parent of the mount points of runs.

@@ -16,6 +16,7 @@ use crate::bytes::show;
 use crate::error::Error;
 use crate::fs::Explanation;
 use crate::fs::jobs::Sweep;
+use crate::fs::jobs::draft;
 use crate::fs::jobs::undo::Wish;
 use crate::holding::{Change, Note, Outcome, Queue};
 use crate::jail::editor::SignIn;
@@ -88,6 +89,14 @@ pub enum Request {
     UndoTo(String, Wish),
     /// Makes a savepoint, which may have a name. Replies with its number, `u64`.
     Savepoint(Option<String>),
+    /// Asks a draft what it has changed. Replies with [`draft::Contents`].
+    DraftContents,
+    /// Replies with the [`draft::Offer`] of those contents.
+    OfferDraft(draft::Wish),
+    /// Lands the offer with this id or id prefix. Replies with the landing's number, `u64`.
+    LandDraft(draft::Wish, String),
+    /// Records a draft's name, and what has become of it. Replies with `()`.
+    RecordDraft(String, String),
     /// Drops old content from the store. Replies with [`crate::fs::jobs::Swept`].
     Gc(Sweep),
     /// Replies with `Vec<Explained>`.
@@ -113,8 +122,8 @@ impl Request {
             Self::Approve(ids) | Self::Reject(ids) => !ids.subject().is_empty(),
             Self::ApproveAlways(ids) => !ids.is_empty(),
             Self::Discard(_) | Self::Grant(..) | Self::Revoke(..) | Self::Profile(_) => true,
-            Self::Amend(..) | Self::Restore(..) => true,
-            Self::Take(_) | Self::Savepoint(_) => true,
+            Self::Amend(..) | Self::Restore(..) | Self::Take(_) | Self::Savepoint(_) => true,
+            Self::LandDraft(..) | Self::RecordDraft(..) => true,
             Self::Undo(wish) | Self::UndoTo(_, wish) => wish.agreed.is_some(),
             _ => false,
         }

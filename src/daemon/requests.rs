@@ -10,6 +10,7 @@ use super::{access, always, rules, run_state};
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
 use crate::forward;
+use crate::fs::jobs::draft;
 use crate::fs::jobs::undo::{Past, save_for_person, undo};
 use crate::fs::{Explanation, FileSystem, NoNotifier, SystemClock, explain_unheld, jobs};
 use crate::git;
@@ -17,7 +18,9 @@ use crate::holding::Change;
 use crate::journal::{Event, Process};
 use crate::path::RelPath;
 use crate::policy::Options;
-use crate::profile::Kept;
+use crate::policy::Policy;
+use crate::profile::{Kept, Profiles};
+use crate::project::Draft;
 use crate::project::Project;
 use crate::references::Outside;
 use crate::signing::Signer;
@@ -32,6 +35,11 @@ pub fn answer(
     status: Status,
 ) -> Result<Value> {
     Ok(match request {
+        Request::Approve(_) | Request::ApproveOnly(..) | Request::ApproveAlways(_)
+            if project.draft.is_some() =>
+        {
+            return Err(Error::new("a draft lands only as a whole").hint("use `holdfs draft land`"));
+        }
         Request::Revision => json(REVISION),
         Request::Settle => json(jobs::flush_journal(&mut core.job())?),
         Request::Sign => json(flush_and_sign(core)?),
@@ -106,6 +114,16 @@ pub fn answer(
             json(undo(&mut core.job(), past, &policy, wish, by)?)
         }
         Request::Savepoint(name) => json(save_for_person(&mut core.job(), name.as_deref(), by)?),
+        Request::DraftContents => json(draft::contents(&mut core.job())?),
+        Request::OfferDraft(wish) => {
+            let (found, policy) = draft_and_policy(project, wish)?;
+            json(draft::offer(&mut core.job(), &found, wish, &policy)?)
+        }
+        Request::LandDraft(wish, id) => {
+            let (found, policy) = draft_and_policy(project, wish)?;
+            json(draft::land(&mut core.job(), (&found, wish), &policy, id, by)?)
+        }
+        Request::RecordDraft(name, what) => json(draft::record(&core.job(), name, what, by)?),
         Request::Gc(sweep) => json(jobs::gc(&mut core.job(), project, sweep, by)?),
         Request::Explain(paths, options) => {
             let mounted = jobs::mounted_policy(&core.job());
@@ -120,6 +138,10 @@ pub fn answer(
             return Err(Error::new("only the daemon mounts views"));
         }
     })
+}
+
+fn draft_and_policy(project: &Project, wish: &draft::Wish) -> Result<(Draft, Arc<Policy>)> {
+    Ok((project.draft_named(&wish.name)?, rules::load(project, &Options::default())?))
 }
 
 fn flush_and_sign(core: &FileSystem) -> Result<u64> {

@@ -52,6 +52,7 @@ pub struct Files {
     in_project: Option<RuleFile>,
     outer: Arc<[OuterRules]>,
     site: Site,
+    is_for_draft: bool,
 }
 
 impl Files {
@@ -68,13 +69,15 @@ impl Files {
             in_project: read_in_project(&project.root)?,
             outer: read_outer(project, &site)?,
             site,
+            is_for_draft: project.draft.is_some(),
         })
     }
 
     pub fn policy(&self, options: &Options) -> Result<Arc<Policy>> {
         let user = [self.everywhere.clone(), self.own.clone()];
         let policy = Policy::at(&self.site, options, &user, self.in_project.as_ref())?;
-        Ok(Arc::new(policy.within(self.outer.clone())))
+        let policy = policy.within(self.outer.clone());
+        Ok(Arc::new(if self.is_for_draft { policy.for_draft() } else { policy }))
     }
 
     pub fn with_rules(&self, rules: &[Proposed]) -> Result<Self> {
@@ -99,7 +102,8 @@ impl Files {
 }
 
 fn site(project: &Project) -> Result<Site> {
-    let (views, key, root) = (mounts::views()?, project.key(), project.root.clone());
+    let (views, key, root) =
+        (mounts::views()?, project.without_draft().key(), project.root.clone());
     let resolve = move |path: &Path| {
         let resolved = mounts::resolve(&views, path).ok()?;
         // The top of a view stands for the top of its project.

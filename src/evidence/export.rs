@@ -57,7 +57,7 @@ pub fn export(project: &Project, wish: &Wish, file: &File) -> Result<Exported> {
         Ok(())
     };
     let records = journal::verify(&journal, step).map_err(refused)?.records;
-    let tree = Tree::new(&project.root).ok();
+    let tree = project.tree().ok();
     let now = (tree.as_ref(), wish.queue);
     let mut story = Story::read(&journal, wish.run, now, Some(records), progress)?;
     let held: HashSet<_> = story.work.held_ids().collect();

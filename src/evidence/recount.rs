@@ -12,7 +12,6 @@ use crate::journal::{Op, Reader, Record};
 use crate::policy::Verdict;
 use crate::project::Project;
 use crate::store::Store;
-use crate::tree::Tree;
 use crate::version::Hash;
 use crate::work::Work;
 
@@ -31,7 +30,7 @@ impl Recount<'_> {
         progress: &dyn Progress,
         show: impl FnOnce(Recount) -> T,
     ) -> Result<T> {
-        let (journal, tree) = (project.journal_dir(), Tree::new(&project.root).ok());
+        let (journal, tree) = (project.journal_dir(), project.tree().ok());
         let story = Story::read(&journal, Some(run), (tree.as_ref(), queue), None, progress)?;
         let secrets = Secrets::new(tree.as_ref(), story.secrets(Verdict::Pass))?;
         let mut wanted = Wanted::new(&secrets, story.had_values.clone());

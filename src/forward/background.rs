@@ -26,7 +26,7 @@ pub fn start(project: &Project) -> Option<ChildStdin> {
     Settings::load().ok()?.syslog?;
     let spawn = || {
         let mut forwarder = Command::new(std::env::current_exe()?);
-        forwarder.arg("-C").arg(&project.root).args(["forward", "--background"]).current_dir("/");
+        forwarder.args(project.as_options()).args(["forward", "--background"]).current_dir("/");
         forwarder.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
         forwarder.process_group(0).spawn()
     };

@@ -63,7 +63,7 @@ mod tests {
     #[test]
     fn the_first_format_opens_and_holds_for_its_own_receiver_and_journal_alone() {
         let state = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("fixtures/signed-v1");
-        let saved = Cursor::read(&Project { root: PathBuf::new(), state }).unwrap();
+        let saved = Cursor::read(&Project::new(PathBuf::new(), state)).unwrap();
         let goal = Cursor { seq: saved.seq + 1, ..saved.clone() };
         assert!(saved.seq > 0 && saved.leads_to(&goal));
         assert!(!saved.leads_to(&Cursor { to: "tcp://other:514".into(), ..goal.clone() }));

@@ -29,6 +29,6 @@ pub use keeping::keep_work;
 pub use parts::{
     Attr, Caller, CatchUp, Clock, Echo, Explanation, Gone, Listed, LockOwner, NoNotifier, NodeId,
     Notice, Notifier, Opened, ROOT, SecretGrants, SecretsAskedFor, SystemClock, ViewId, WatchEvent,
-    Work, explain_unheld,
+    Work, explain_unheld, lent_to_drafts,
 };
 pub use view_handle::ViewHandle;

@@ -188,7 +188,9 @@ impl Questions {
         let lease = parts.epoch.lease();
         drop(parts);
         let counts = self.counts();
-        let held = jobs::held(&job)?;
+        let mut held = jobs::held(&job)?;
+        // In a draft, ordinary edits are no news.
+        held.retain(Change::is_gated);
         // Of two edits to a path, the one in the more urgent change counts.
         let edits = held.iter().flat_map(|change| &change.edits).rev();
         let rules = edits.map(|edit| (edit.path.clone(), edit.rule.clone())).collect();

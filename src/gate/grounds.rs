@@ -7,6 +7,7 @@ use rustix::fs::RenameFlags;
 use super::mutation::Mutation;
 use super::proofs::{Inert, Merged, NewRepository, Pointer};
 use super::transition::{Transition, is_for_existing, is_judged_as};
+use crate::git::draft::FastForward;
 use crate::git::{Checkout, SpentWorkTree};
 use crate::holding::Approval;
 use crate::path::RelPath;
@@ -38,6 +39,8 @@ pub enum Grounds {
     SpentWorkTree(SpentWorkTree),
     /// The sync of git, or `undo`, writes git's own data: see `git.rs`.
     GitData(GitData),
+    /// A draft's landing moves the host's branch and index to its commit.
+    Forward(FastForward),
     /// A crash interrupted a landing, whose grounds were checked before its plan was saved.
     Recovery(SavedPlan),
     /// holdfs removes its own temporary file or lock. The gate checks the name or the text.
@@ -81,10 +84,16 @@ impl Grounds {
             Self::NewRepository(repository) => repository.covers(edit),
             Self::Pointer(pointer) => pointer.covers(edit),
             Self::SpentWorkTree(spent) => to.is_none() && spent.covers_removal(path, from),
+            Self::Forward(forward) => is_ref_or_index(path) && forward.covers(path, from, to),
             Self::Recovery(_) => true,
             Self::GitData(_) | Self::OwnFile => false,
         }
     }
+}
+
+fn is_ref_or_index(path: &RelPath) -> bool {
+    let path = path.as_bytes();
+    matches!(path, b".git/HEAD" | b".git/index") || path.starts_with(b".git/refs/heads/")
 }
 
 /// Whether `grounds` cover every path that the mutation touches.

@@ -24,6 +24,7 @@ use crate::path::RelPath;
 use crate::policy::inspect::style_sheet::{is_style_sheet, loads_code};
 use crate::policy::{Builtin, RuleInfo};
 use crate::references::{References, Target};
+use crate::store::Store;
 use crate::tree::Tree;
 use crate::version::{Shape, Version};
 
@@ -144,6 +145,19 @@ impl<'a> Checker<'a> {
             Some(content) => Ok(content),
             None => Ok(self.objects.lfs().explained(self.objects.read(&item.id, Kind::Blob)?)),
         }
+    }
+
+    /// Puts the content of a version where `diff` finds it.
+    pub fn save(&self, one: &Carried, store: &Store) -> Result<()> {
+        let Some(version) = one.version.filter(|new| !store.path(&new.blake3).exists()) else {
+            return Ok(());
+        };
+        if let Some(item) = one.item {
+            store.put_bytes(&self.content_as(&one.path, item, version)?)?;
+        } else if let Some(file) = self.tree.file(&one.path)? {
+            store.put(&file)?;
+        }
+        Ok(())
     }
 
     pub fn version(&self, item: Option<Item>) -> Result<Option<Version>> {

@@ -17,6 +17,7 @@ use super::judge::{Findings, Judge, Needed, Role};
 use super::judged::{Judged, Judgement};
 use super::names::CommitNames;
 use super::objects::Links;
+use super::objects::Objects;
 use super::precedent::Precedents;
 use super::state::Fork;
 use crate::path::RelPath;
@@ -40,7 +41,18 @@ pub struct Examined {
     pub carried: Vec<Arc<Carried>>,
 }
 
+/// How many of a ref's new commits are named.
+const NAMED: usize = 50;
+
 impl Examined {
+    /// The ids and subjects of the newest commits.
+    pub fn newest(&self, objects: &Objects) -> Result<Vec<(String, Vec<u8>)>> {
+        let mut commits: Vec<_> = self.commits.iter().collect();
+        commits.sort_by_key(|(_, links)| std::cmp::Reverse(links.time));
+        let describe = |id: &ObjectId| Ok((id.to_string(), objects.commit(id)?.subject));
+        commits.into_iter().take(NAMED).map(|(id, _)| describe(id)).collect()
+    }
+
     /// A commit of the host's that the new ones build on.
     pub fn base(&self) -> Option<ObjectId> {
         let own: HashSet<_> = self.commits.iter().map(|(id, _)| id).collect();

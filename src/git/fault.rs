@@ -32,3 +32,12 @@ impl From<crate::path::InvalidPath> for Fault {
         refuse("a name in it is no file name")
     }
 }
+
+impl From<Fault> for io::Error {
+    fn from(fault: Fault) -> Self {
+        match fault {
+            Fault::Io(error) => error,
+            other => Self::other(other),
+        }
+    }
+}

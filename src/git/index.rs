@@ -144,6 +144,10 @@ impl Index {
             }))
     }
 
+    pub fn has_conflicts(&self) -> bool {
+        self.state.entries().iter().any(|entry| entry.stage() != Stage::Unconflicted)
+    }
+
     /// Whether git expects no file at `path`, as in a sparse checkout.
     pub fn skips(&self, path: &RelPath) -> bool {
         let entry = self.state.entry_by_path(path.as_bytes().into());

@@ -10,6 +10,7 @@ mod check;
 pub mod config;
 mod conversion;
 mod diff;
+pub mod draft;
 mod examine;
 mod fault;
 mod files;

@@ -137,9 +137,14 @@ impl Edit {
         self.shelved || self.commit.is_some()
     }
 
+    /// Whether it would be held outside a draft too.
+    pub fn is_gated(&self) -> bool {
+        !self.rule.is_for_draft()
+    }
+
     /// The least of a change's edits gives the change its rule.
-    pub(super) fn urgency(&self) -> (Trigger, bool, bool) {
-        (self.rule.trigger, self.new.is_none(), is_lock(&self.path))
+    pub(super) fn urgency(&self) -> (bool, Trigger, bool, bool) {
+        (!self.is_gated(), self.rule.trigger, self.new.is_none(), is_lock(&self.path))
     }
 
     /// What a record says of the edit itself.
@@ -159,6 +164,20 @@ impl Edit {
 }
 
 impl Change {
+    /// A change of these edits, with no id. `None` if there are none.
+    pub fn of(edits: Vec<Edit>) -> Option<Self> {
+        Some(Self::under(edits.iter().min_by_key(|edit| edit.urgency())?.rule.clone(), edits))
+    }
+
+    pub(super) fn under(rule: Arc<RuleInfo>, edits: Vec<Edit>) -> Self {
+        let (id, tree, alternatives, commits, named, unfollowed) = Default::default();
+        Self { id, rule, tree, edits, alternatives, commits, named, unfollowed }
+    }
+
+    pub fn is_gated(&self) -> bool {
+        self.edits.iter().any(Edit::is_gated)
+    }
+
     pub fn conflict(&self) -> bool {
         self.edits.iter().any(|edit| edit.conflict)
     }

@@ -10,11 +10,13 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::change::Edit;
+use super::change::{Change, Commits, Named};
 use super::queue::Pending;
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
 use crate::own_files;
 use crate::path::RelPath;
+use crate::policy::{Builtin, RuleInfo};
 use crate::version::{Side, Version};
 
 const DIGITS: usize = 12;
@@ -82,6 +84,23 @@ impl Ids {
             id = self.of_json(&(id, named));
         }
         id
+    }
+
+    /// All of a draft as one change, whose id covers the `parts` that land and all that is shown.
+    /// Unlike a change in the queue, it may have commits and no edits.
+    pub fn name_whole(
+        &self,
+        shown: Vec<Edit>,
+        parts: Vec<Edit>,
+        commits: Option<Commits>,
+        named: Vec<Named>,
+    ) -> Pending {
+        let (rule, commits) = (RuleInfo::builtin(Builtin::Draft), Vec::from_iter(commits));
+        let change = Change { commits, named, ..Change::under(rule, shown) };
+        let (side, dropped, roots) = (Side::SHARED, Vec::new(), Vec::new());
+        let mut whole = Pending { change, side, parts, dropped, roots, has_attachments: true };
+        whole.change.id = self.of(&whole);
+        whole
     }
 
     fn of_edits(&self, side: Side, edits: &[Edit]) -> String {

@@ -42,7 +42,7 @@ pub use one_path::{Real, Which};
 pub use overlay::{Backing, Found, Overlay, Place, name_hash, present};
 pub use part::{Outcome, Ties};
 pub use private::PrivateRoots;
-pub use queue::{HeldEntries, Pending, rank};
+pub use queue::{HeldEntries, Pending, mark_conflicts, rank};
 pub use reading::Reading;
 pub use rejections::{Reason, Rejection, Rejections};
 pub use shelf::{Shelf, Shelved};

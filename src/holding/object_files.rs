@@ -13,7 +13,6 @@ use crate::content::{ReadFile, hash_bytes, read_up_to};
 use crate::error::{Doing, Error, Result};
 use crate::project::Project;
 use crate::store::Store;
-use crate::tree::Tree;
 use crate::version::Version;
 
 #[derive(Clone)]
@@ -87,8 +86,14 @@ type Content = Option<Vec<u8>>;
 /// `None` if it is absent, has no content or is larger than `limit`. It needs no daemon.
 pub fn read_edit(project: &Project, edit: &Edit, limit: u64) -> Result<(Content, Content)> {
     let reading = format!("read {}", edit.path);
-    let real =
-        Tree::new(&project.root).and_then(|tree| tree.read(&edit.path, limit)).doing(&reading)?;
+    // A version in a commit may replace one that only another commit has.
+    let committed = edit.old.filter(|_| edit.commit.is_some());
+    let committed =
+        committed.and_then(|old| Store::open(&project.store_dir()).ok()?.read(old, limit));
+    let real = match committed {
+        Some(content) => Some(content),
+        None => project.tree()?.read(&edit.path, limit).doing(&reading)?,
+    };
     let is_readable = |new: &Version| new.has_content() && new.size <= limit;
     let (new, file) = match (edit.new.filter(is_readable), edit.object) {
         (Some(new), Some(id)) => (new, object_path(project, id)),

@@ -220,18 +220,18 @@ impl HeldEntries {
     }
 }
 
-/// `None` if the parts amount to nothing worth a prompt.
-fn describe(side: Side, mut parts: Vec<Edit>, roots: Vec<RelPath>, tree: &Tree) -> Option<Pending> {
+/// Marks the parts that cannot land on the real tree as it is, and returns those that a person is shown.
+pub fn mark_conflicts(parts: &mut [Edit], tree: &Tree) -> Vec<Edit> {
     // Directories on the way, once checked; the change's own paths are checked as themselves.
     let mut clear: HashSet<RelPath> = parts.iter().map(|part| part.path.clone()).collect();
     let mut edits = Vec::new();
-    for part in &mut parts {
+    for part in parts {
         let real = tree.version_among(&part.path, &[part.old]);
         let in_the_way = |dir: RelPath| {
             clear.insert(dir.clone())
                 && tree.stat(&dir).is_ok_and(|real| real.is_some_and(|real| !real.is_dir()))
         };
-        part.conflict = real.as_ref().map_or(true, |real| is_conflict(part, *real))
+        part.conflict |= real.as_ref().map_or(true, |real| is_conflict(part, *real))
             || part.new.is_some() && part.path.ancestors().any(in_the_way)
             // A directory must be empty before a file can take its place.
             || part.new.is_some_and(|new| !new.is_dir()) && has_more(tree, &part.path, &clear);
@@ -240,21 +240,19 @@ fn describe(side: Side, mut parts: Vec<Edit>, roots: Vec<RelPath>, tree: &Tree) 
             edits.push(part.clone());
         }
     }
+    edits
+}
+
+/// `None` if the parts amount to nothing worth a prompt.
+fn describe(side: Side, mut parts: Vec<Edit>, roots: Vec<RelPath>, tree: &Tree) -> Option<Pending> {
+    let edits = mark_conflicts(&mut parts, tree);
     let has_substance = |edit: &&Edit| match (edit.old, edit.new) {
         (Some(only), None) | (None, Some(only)) => !only.is_dir(),
         _ => true,
     };
     let lead = edits.iter().filter(has_substance).min_by_key(|edit| edit.urgency())?;
     let covering = roots.iter().find(|root| lead.path.starts_with(root));
-    let change = Change {
-        id: String::new(),
-        rule: lead.rule.clone(),
-        tree: covering.filter(|_| edits.len() > 1).cloned(),
-        edits,
-        alternatives: Vec::new(),
-        commits: Vec::new(),
-        named: Vec::new(),
-        unfollowed: Vec::new(),
-    };
+    let tree = covering.filter(|_| edits.len() > 1).cloned();
+    let change = Change { tree, ..Change::under(lead.rule.clone(), edits) };
     Some(Pending { change, side, parts, dropped: Vec::new(), roots, has_attachments: false })
 }

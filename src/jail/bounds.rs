@@ -46,6 +46,7 @@ pub(super) enum Stop {
 
 impl Bounds {
     pub fn of(project: &Project) -> Result<Self> {
+        let project = &project.without_draft();
         let views = mounts::views()?;
         let [rules, _] = project.rule_files();
         let states = project.state.parent().unwrap_or(&project.state);

@@ -74,3 +74,6 @@ const PROXY_ADDRESS: &str = "127.72.70.83:31280";
 const RUNTIME: &str = "/run/holdfs";
 /// The private home. It is not at the user's home's path, so nothing is mounted within it.
 const HOME: &str = "/run/holdfs/home";
+
+/// The variable that has the name of a jail's draft.
+pub const DRAFT: &str = "HOLDFS_DRAFT";

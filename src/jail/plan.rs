@@ -61,6 +61,7 @@ impl Plan {
         git.warnings.extend(toolchains.warnings.iter().cloned());
         let mut env =
             environment::build(&mut layout, wanted, &account, toolchains, &git.variables)?;
+        env.extend(project.draft.iter().map(|name| (super::DRAFT.into(), name.into())));
         git.warnings.extend(environment::add_credential_files(&mut layout, wanted, &mut env));
         if let Some(placeholders) = served.placeholders {
             git.warnings.extend(placeholders.add(&mut layout, &mut env)?);

@@ -57,6 +57,8 @@ pub enum Op {
     Undo,
     /// A moment to go back to, named in `detail`. `blake3` is of the store's list of what was held.
     Savepoint,
+    /// `detail` says what becomes of the `draft`. A landing has its own `seq` as `run`.
+    Draft,
     /// The content with this `blake3` is dropped from the store, or this `recording` or `savepoint` is.
     Gc,
     /// The journal cut off a record that a crash had left unfinished. `size` and `blake3` are of
@@ -199,6 +201,9 @@ pub struct Event {
     /// The savepoint that an undo goes back to, or that `gc` drops.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub savepoint: Option<u64>,
+    /// The name of the draft that the record is about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub draft: Option<String>,
     /// The id of the change that was decided.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub change: Option<String>,

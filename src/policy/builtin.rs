@@ -83,6 +83,8 @@ builtins! {
         "No rule knows this kind of file.";
     HoldAll: "hold-all", Hold, "any tool", Explicit,
         "With --hold-all, everything that would pass is held.";
+    Draft: "draft", Hold, "your builds and tests", Explicit,
+        "In a draft, what would pass waits until the draft lands.";
     Allow: "allow", Deny, "holdfs", Explicit,
         "No --allow option names this path.";
     ReadOnly: "read-only", Deny, "holdfs", Explicit,

@@ -93,6 +93,8 @@ pub struct Policy {
     outer: Arc<[OuterRules]>,
     allow: Option<Arc<Allow>>,
     options: Options,
+    /// Nothing passes, and nothing is inspected.
+    is_for_draft: bool,
 }
 
 impl Policy {
@@ -130,12 +132,23 @@ impl Policy {
             outer: Arc::default(),
             allow: Allow::new(site, &options.allow)?.map(Arc::new),
             options: options.clone(),
+            is_for_draft: false,
         })
     }
 
     /// The same, tightened by the rule files of the repository around the project.
     pub fn within(self, outer: Arc<[OuterRules]>) -> Self {
         Self { outer, ..self }
+    }
+
+    /// The same rules for a draft's view.
+    pub fn for_draft(self) -> Self {
+        Self { is_for_draft: true, ..self }
+    }
+
+    /// The same rules for what leaves a draft.
+    pub fn outside_draft(&self) -> Self {
+        Self { is_for_draft: false, ..self.clone() }
     }
 
     /// The verdict on creating, changing or removing `path`, which has or would have `shape`.
@@ -287,7 +300,7 @@ impl Policy {
 
     /// What can prove an edit inert, for a path that `rule` holds.
     pub fn inspect(&self, rule: &RuleInfo) -> Option<Inspector> {
-        PACKS.inspector(rule).filter(|_| !self.options.hold_all)
+        PACKS.inspector(rule).filter(|_| !self.options.hold_all && !self.is_for_draft)
     }
 
     /// The denials that no rule can lift.
@@ -383,6 +396,7 @@ impl Policy {
             (Verdict::Pass | Verdict::Hold, Kind::Fifo | Kind::Socket, _) => {
                 Finding::from(Builtin::Special).rooted(subject.depth())
             }
+            (Verdict::Pass, ..) if self.is_for_draft => Builtin::Draft.into(),
             (Verdict::Pass, ..) if self.options.hold_all => Builtin::HoldAll.into(),
             _ => found,
         }

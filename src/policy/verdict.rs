@@ -127,6 +127,11 @@ impl RuleClass {
 }
 
 impl RuleInfo {
+    /// Whether it holds a path only because that was written in a draft.
+    pub fn is_for_draft(&self) -> bool {
+        self.id == Self::builtin(super::Builtin::Draft).id
+    }
+
     pub fn class(&self) -> RuleClass {
         RuleClass::of(&self.id)
     }

@@ -65,6 +65,7 @@ pub struct ProjectProfile {
 impl ProjectProfile {
     /// It is read from the real tree, so an agent's held edit has no effect.
     pub fn read(project: &Project) -> Result<Self> {
+        let project = &project.without_draft();
         let file = project.root.join(IN_PROJECT);
         let path = RelPath::new(IN_PROJECT.as_bytes()).expect("the path is valid");
         let bytes = match Tree::of_project(&project.root)?.open(&path) {
@@ -198,7 +199,11 @@ impl Profiles {
         let in_project = ProjectProfile::read(project)?;
         let withheld_keys = in_project.withheld_keys()?;
         let (in_project, warning) = in_project.in_force()?;
-        let in_force = vec![Kept::of(project).saved()?, in_project, users];
+        let mut in_force = vec![Kept::of(project).saved()?];
+        if project.draft.is_some() {
+            in_force.push(Kept::of(&project.without_draft()).saved()?);
+        }
+        in_force.extend([in_project, users]);
         Ok(Self { in_force, warning, withheld_keys })
     }
 

@@ -1,4 +1,4 @@
-//! Where a project's private homes are. The work trees of one repository share them.
+//! Where a project's private homes are. Its drafts, and the work trees of its repository, share them.
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -14,6 +14,9 @@ impl Project {
     /// A home that exists stays in use. A new one goes in the state of the main work tree, or in a
     /// directory for the repository if that has no state.
     pub fn private_home(&self, preset: &str) -> PathBuf {
+        if self.draft.is_some() {
+            return self.without_draft().private_home(preset);
+        }
         let of_state = |state: &Path| state.join("homes").join(preset);
         let (own, states) = (of_state(&self.state), self.state.with_file_name(""));
         if own.is_dir() {
@@ -36,7 +39,7 @@ impl Project {
     pub fn main_project(&self) -> Option<Self> {
         let root = self.main_work_tree()?;
         let state = States::new(&self.state.with_file_name("")).of(&root).ok()?;
-        Some(Self { root, state }).filter(Self::is_known)
+        Some(Self::new(root, state)).filter(Self::is_known)
     }
 
     /// Of the repository, if the project is a linked work tree of one that has a main one.

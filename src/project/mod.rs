@@ -1,14 +1,17 @@
 //! Which project a command means, and where its state lives.
 
+mod drafts;
 mod homes;
 mod identity;
 mod manifest;
 mod states;
 
+use std::ffi::OsString;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
+pub use drafts::{Draft, GitStart, Standing};
 use manifest::{MANIFEST, Manifest};
 use states::States;
 pub use states::Stray;
@@ -27,9 +30,21 @@ pub struct Project {
     pub root: PathBuf,
     /// It need not exist before [`Project::create_state`].
     pub state: PathBuf,
+    /// The name of the draft that this is. `state` is then the draft's own.
+    pub draft: Option<String>,
 }
 
 impl Project {
+    pub fn new(root: PathBuf, state: PathBuf) -> Self {
+        Self { root, state, draft: None }
+    }
+
+    /// The options by which another holdfs command finds it.
+    pub fn as_options(&self) -> Vec<OsString> {
+        let draft = self.draft.iter().map(|name| format!("--draft={name}").into());
+        ["-C".into(), self.root.clone().into()].into_iter().chain(draft).collect()
+    }
+
     /// The project at `dash_c`, else the known project or git work tree around the current
     /// directory, else that directory. A place in a view stands for the view's project.
     pub fn locate(dash_c: Option<&Path>) -> Result<Self> {
@@ -88,7 +103,7 @@ impl Project {
             return Err(Error::new(format_args!("the project of that state is still at {owner}"))
                 .hint("move or remove it first, if this directory is to take its place"));
         }
-        Ok(Self { root: self.root.clone(), state })
+        Ok(Self::new(self.root.clone(), state))
     }
 
     /// Makes the state directory this project's. The caller has its lock.
@@ -128,12 +143,17 @@ impl Project {
     /// The user's rules for every project, then for this one. Neither need exist.
     pub fn rule_files(&self) -> [PathBuf; 2] {
         let config = xdg("XDG_CONFIG_HOME", ".config").unwrap_or_else(|| "/.config".into());
-        [config.join("holdfs").join(RULES), self.state.join(RULES)]
+        [config.join("holdfs").join(RULES), self.without_draft().state.join(RULES)]
     }
 
-    /// The last name of the state directory, which tells the project's views from others.
+    /// The last name of the state directory, which tells the project's views from others. A draft's
+    /// begins with its project's.
     pub fn key(&self) -> String {
-        self.state.file_name().unwrap_or_default().to_string_lossy().into()
+        let own = self.state.file_name().unwrap_or_default().to_string_lossy();
+        match self.draft {
+            Some(_) => format!("{}.{own}", self.without_draft().key()),
+            None => own.into(),
+        }
     }
 
     pub fn mount_source(&self, side: Side) -> String {
@@ -196,7 +216,7 @@ impl Places {
         // Stopping below the home keeps a repository of dot-files from claiming all beneath it.
         let around = || dir.ancestors().take_while(|up| search_upward && self.check(up).is_ok());
         let states = States::new(&self.states);
-        let at = |root: &Path| Ok(Project { root: root.into(), state: states.of(root)? });
+        let at = |root: &Path| Ok(Project::new(root.into(), states.of(root)?));
         // A state that cannot be read counts as known, so that its error is told.
         let known = around()
             .map(at)
@@ -220,7 +240,7 @@ impl Places {
             Error::new(format_args!("{at} is a view of a project that has no state in {states}"))
                 .hint("run holdfs outside the sandbox, with the user and XDG_STATE_HOME that mounted it")
         })?;
-        Ok(Project { root: manifest.root, state })
+        Ok(Project::new(manifest.root, state))
     }
 
     fn check(&self, root: &Path) -> Result<()> {

@@ -3,6 +3,7 @@
 mod attributes;
 mod beneath;
 mod external_git;
+mod lent;
 mod read;
 mod recent;
 mod stat;

@@ -3,6 +3,7 @@
 
 #![expect(clippy::disallowed_methods, reason = "opens the project, and only to read")]
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
@@ -15,6 +16,7 @@ use rustix::io::Errno;
 
 use super::beneath::{DIRECTORY, is_absence, open_beneath, open_dir};
 use super::external_git::{ExternalGit, Layout, Root};
+use super::lent::Lent;
 use super::recent::Recent;
 use super::stat::Stat;
 use crate::bytes::show;
@@ -29,6 +31,8 @@ pub struct Tree {
     root: Arc<File>,
     external_git: Option<Arc<ExternalGit>>,
     recent: Arc<Mutex<Recent>>,
+    /// Only a draft has it. `root` is then the draft's copy of the project.
+    lent: Option<Arc<Lent>>,
 }
 
 #[derive(Debug, Clone)]
@@ -53,7 +57,35 @@ impl Tree {
 
     /// A directory just as it is, with nothing from outside it.
     pub fn plain(root: &Path) -> io::Result<Self> {
-        Ok(Self { root: open_dir(root)?.into(), external_git: None, recent: Arc::default() })
+        Ok(Self {
+            root: open_dir(root)?.into(),
+            external_git: None,
+            recent: Arc::default(),
+            lent: None,
+        })
+    }
+
+    /// A draft's `copy` of the project, with what the `host` has at the paths that are `lent`.
+    pub fn of_draft(copy: &Path, host: Self, lent: BTreeSet<RelPath>) -> io::Result<Self> {
+        Ok(Self { lent: Some(Lent::new(host, lent).into()), ..Self::plain(copy)? })
+    }
+
+    pub fn is_draft(&self) -> bool {
+        self.lent.is_some()
+    }
+
+    /// The real tree, also if this is a draft of it.
+    pub fn host(&self) -> &Self {
+        self.lent.as_ref().map_or(self, |lent| lent.host())
+    }
+
+    /// Whether nothing at or beneath `path` can ever change, because it is a draft's own copy.
+    pub fn is_fixed(&self, path: &RelPath) -> bool {
+        self.lent.as_ref().is_some_and(|lent| !lent.has(path) && !lent.has_beneath(path))
+    }
+
+    fn lender(&self, path: &RelPath) -> Option<&Self> {
+        self.lent.as_ref().filter(|lent| lent.has(path)).map(|lent| lent.host())
     }
 
     /// The git directory that `.git` stands for, if that is outside the project.
@@ -72,6 +104,9 @@ impl Tree {
     }
 
     fn at(&self, path: &RelPath, flags: OFlags) -> io::Result<File> {
+        if let Some(host) = self.lender(path) {
+            return host.at(path, flags);
+        }
         match self.external_git() {
             Some(git) => git.open(path, flags),
             None => open_beneath(&self.root, path.as_bytes(), flags),
@@ -94,6 +129,9 @@ impl Tree {
     /// As [`Self::stat`] with one system call, not three. It may miss that the host has moved a
     /// directory above `path` in the last few milliseconds.
     pub fn stat_quickly(&self, path: &RelPath) -> io::Result<Option<Stat>> {
+        if let Some(host) = self.lender(path) {
+            return host.stat_quickly(path);
+        }
         if self.external_git.is_some() || path.is_root() {
             return self.stat(path);
         }
@@ -103,6 +141,9 @@ impl Tree {
     /// What is at `path`, or was a few milliseconds ago. The rules ask this of the same markers for
     /// each file in a directory.
     pub fn stat_cached(&self, path: &RelPath) -> Option<Stat> {
+        if let Some(host) = self.lender(path) {
+            return host.stat_cached(path);
+        }
         if self.external_git.is_some() || path.is_root() {
             return self.stat(path).ok()?;
         }
@@ -118,6 +159,7 @@ impl Tree {
     /// A name has changed, so the two quick forms of `stat` must forget all at and beneath it.
     pub fn forget_cached(&self, path: &RelPath) {
         self.recent.lock().forget(path);
+        self.lent.iter().for_each(|lent| lent.host().forget_cached(path));
     }
 
     /// Fails with `ESTALE` unless `path` still has the file that had `before`, unchanged. A
@@ -155,6 +197,9 @@ impl Tree {
 
     /// The entries of a directory, or none if there is no directory there.
     pub fn list(&self, path: &RelPath) -> io::Result<Vec<DirEntry>> {
+        if let Some(host) = self.lender(path) {
+            return host.list(path);
+        }
         if let Some(git) = self.external_git()
             && let Some(names) = git.candidates(path)?
         {
@@ -176,6 +221,9 @@ impl Tree {
             let listed =
                 |shape: Shape| DirEntry { name: name.into(), kind: shape.kind, ino: entry.ino() };
             entries.extend(shape.map(listed));
+        }
+        if let Some(lent) = &self.lent {
+            entries.extend(self.entries(path, lent.names_in(path))?);
         }
         if self.external_git.is_some() && path.is_root() {
             entries.retain(|entry| entry.name != b".git");
@@ -229,7 +277,7 @@ impl Tree {
 
     /// Where the project is now.
     pub fn path(&self) -> io::Result<PathBuf> {
-        std::fs::read_link(link_to(&self.root))
+        std::fs::read_link(link_to(&self.host().root))
     }
 
     /// The name that an open file has in the project now, after the host has moved it.

@@ -10,6 +10,7 @@ mod agreement;
 mod cases;
 mod commits;
 mod daemon;
+mod drafts;
 mod editor_saves;
 mod examples;
 mod files;

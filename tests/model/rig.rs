@@ -41,7 +41,7 @@ pub struct Rig {
 pub struct Disk {
     pub project: Project,
     watches: Watches,
-    _dir: TempDir,
+    _dir: Arc<TempDir>,
 }
 
 /// When the work in between has run.
@@ -194,12 +194,17 @@ impl Rig {
 impl Disk {
     pub fn new(files: &Files, watches: Watches) -> Self {
         let dir = TempDir::new().unwrap();
-        let project = Project { root: dir.path().join("project"), state: dir.path().join("state") };
+        let project = Project::new(dir.path().join("project"), dir.path().join("state"));
         fs::create_dir(&project.root).unwrap();
         project.create_state().unwrap();
-        let disk = Self { project, watches, _dir: dir };
+        let disk = Self { project, watches, _dir: dir.into() };
         files.iter().for_each(|(path, item)| disk.put(path, Some(item)));
         disk
+    }
+
+    /// For one of this project's drafts.
+    pub fn of_draft(&self, draft: &Project) -> Self {
+        Self { project: draft.clone(), watches: self.watches, _dir: self._dir.clone() }
     }
 
     /// Puts a new inode, or nothing, in place of whatever the real tree has at `path`.

@@ -21,6 +21,7 @@ const OPTED_OUT: &[&str] = &[
     "named_files.rs",
     "open.rs",
     "own_files.rs",
+    "project/drafts/copy.rs",
     "store/mod.rs",
     "tree/beneath.rs",
     "tree/external_git/mod.rs",

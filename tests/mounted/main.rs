@@ -14,6 +14,7 @@ mod container;
 mod deciding;
 mod deciding_parts;
 mod desktop;
+mod drafts;
 mod ended_views;
 mod escapes;
 mod failures;

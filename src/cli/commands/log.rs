@@ -21,7 +21,6 @@ use crate::error::{Error, Result};
 use crate::journal::{Event, Op, Reader, Record, Savepoints};
 use crate::policy::Verdict;
 use crate::project::Project;
-use crate::tree::Tree;
 
 const FOLLOW_INTERVAL: Timespec = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
 
@@ -128,7 +127,7 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
     let status =
         (runs && project.is_known()).then(|| progress::call::<Status>(project, &Request::Status));
     let queue = status.and_then(Result::ok).map(|status| status.queue.held).unwrap_or_default();
-    let all = list.finish(Tree::new(&project.root).ok().as_ref(), &queue);
+    let all = list.finish(project.tree().ok().as_ref(), &queue);
     let listed = all.iter().filter(|run| filter.has_time(&run.began));
     for (index, run) in listed.enumerate() {
         if index == 0 && !json {

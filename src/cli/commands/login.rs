@@ -67,7 +67,7 @@ pub fn run(Args { agent, remove, net, mut command }: Args) -> Result<Exit> {
         .doing("make a temporary directory")?;
     let state = shared.scratch(&states)?;
     let root = empty.path().canonicalize().doing("find the temporary directory")?;
-    let nowhere = Project { root, state: state.path().into() };
+    let nowhere = Project::new(root, state.path().into());
     let ended = in_jail(&nowhere, &presets, &command, &hosts)?;
     let outcome = match ended.status() {
         0 => shared.take_from(&nowhere.private_home(&agent)),

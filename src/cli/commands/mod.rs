@@ -6,6 +6,7 @@ pub mod approve;
 pub mod completions;
 pub mod diff;
 pub mod doctor;
+pub mod draft;
 pub mod edit;
 pub mod explain;
 pub mod export;

@@ -12,7 +12,6 @@ use crate::error::{Doing, Error, Result};
 use crate::holding::{Change, Edit, Real, Which};
 use crate::path::RelPath;
 use crate::project::Project;
-use crate::tree::Tree;
 
 /// How many bytes are in memory at a time.
 const PIECE: usize = 64 << 10;
@@ -54,7 +53,7 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
 }
 
 fn write_real(project: &Project, edit: &Edit, out: &mut Out) -> Result<()> {
-    let written = match edit.open_real(&Tree::of_project(&project.root)?)? {
+    let written = match edit.open_real(&project.tree()?)? {
         Real::File(file) => write(file, out, |_| ()),
         Real::Target(target) => write(&target[..], out, |_| ()),
         Real::Nothing => {

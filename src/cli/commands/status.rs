@@ -113,6 +113,7 @@ struct Report<'a> {
     last_refused: Vec<Refusal>,
     backlog: Option<Backlog>,
     profiles: Profiles,
+    drafts: Vec<render::draft::Listed>,
     warnings: Vec<Error>,
 }
 
@@ -130,12 +131,29 @@ impl<'a> Report<'a> {
             Profiles::read(project).map_err(|error| warnings.push(error)).unwrap_or_default();
         warnings.extend(profiles.warning.clone());
         warnings.extend(status.jails.iter().flat_map(|jail| jail.proxy_failures.clone()));
-        Ok(Self { project, status, dead, refused, last_refused, backlog, profiles, warnings })
+        let drafts = match project.draft {
+            Some(_) => Vec::new(),
+            None => super::draft::open_drafts(project)
+                .map_err(|error| warnings.push(error))
+                .unwrap_or_default(),
+        };
+        Ok(Self {
+            project,
+            drafts,
+            status,
+            dead,
+            refused,
+            last_refused,
+            backlog,
+            profiles,
+            warnings,
+        })
     }
 
     fn show(&self, out: &mut Out) {
         let read = |edit: &_, limit| holding::read_edit(self.project, edit, limit);
         render::status(out, &self.project.root, &self.status, &self.dead, &read);
+        render::draft::list(out, &self.drafts);
         render::profiles(out, &self.profiles);
         render::servers(out, &render::Server::of(&self.status.jails));
         render::refusals(out, &self.refused, false);
@@ -150,6 +168,8 @@ impl<'a> Report<'a> {
             "project": show(&project.root),
             "state_dir": show(&project.state),
             "jailed": false,
+            "draft": project.draft,
+            "drafts": self.drafts,
             "pid": status.pid,
             "mounts": status.mounts,
             "dead_mounts": self.dead.iter().map(|at| show(at)).collect::<Value>(),

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use crate::cli::output::with_draft;
 use crate::cli::output::{self, Line, Out};
 use crate::cli::paths::Paths;
 use crate::cli::render::{self, count};
@@ -82,9 +83,9 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
     let done = ask(&format!("restoring {all}"), savepoint, &wish)?;
     if let Some(number) = done.number.filter(|_| landing + refs > 0) {
         let undone = amount(landing, refs);
-        out.line(Line::from(format_args!(
+        out.line(Line::from(with_draft(format_args!(
             "undid {undone}; `holdfs undo --run {number}` takes that back"
-        )));
+        ))));
     }
     if held > 0 {
         let next = done.queued.map_or(String::new(), |id| {

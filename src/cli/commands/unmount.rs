@@ -18,7 +18,15 @@ pub struct Args {
 pub fn run(dash_c: Option<&Path>, args: Args) -> Result<Exit> {
     let only = args.mountpoint.as_deref().map(find).transpose()?;
     let project = Project::locate(only.as_ref().map(|only| &*only.mountpoint).or(dash_c))?;
-    let unmounted: Vec<Mounted> = progress::call(&project, &Request::Unmount(only))?;
+    unmount(&project, only)
+}
+
+pub fn all(project: &Project) -> Result<Exit> {
+    unmount(project, None)
+}
+
+fn unmount(project: &Project, only: Option<Mounted>) -> Result<Exit> {
+    let unmounted: Vec<Mounted> = progress::call(project, &Request::Unmount(only))?;
     if unmounted.is_empty() {
         output::note(format_args!("no view of {} is mounted", show(&project.root)));
     }

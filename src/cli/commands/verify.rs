@@ -6,7 +6,7 @@ mod signatures;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, BufReader};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use crate::bytes::show;
 use crate::cli::Exit;
@@ -33,12 +33,15 @@ pub struct Args {
     checkpoint: Vec<PathBuf>,
 }
 
-pub fn run(dir: Option<&Path>, args: Args, out: &mut Out) -> Result<Exit> {
+pub fn run(project: impl Fn() -> Result<Project>, args: Args, out: &mut Out) -> Result<Exit> {
     let pin = Pin::parse_all(&args.key)?;
     if let Some(bundle) = &args.bundle {
         return super::verify_bundle::run(bundle, pin.as_ref(), out);
     }
-    let project = &Project::locate(dir)?;
+    let project = &project()?;
+    if project.draft.is_some() {
+        crate::project::Draft::of(project)?.check_kept()?;
+    }
     if !project.is_known() {
         return Err(Error::new(format_args!("{} has no journal", show(&project.root))).hint(
             "it begins with the first `holdfs run` or `mount`; name another project with `-C DIR`",

@@ -10,6 +10,7 @@ use crate::cli::output::{Line, Out, Style};
 use crate::error::Result;
 use crate::holding::{Change, Edit};
 use crate::policy::inspect::lock::is_lock;
+use crate::policy::{Builtin, RuleInfo};
 use crate::text::diff::is_binary;
 use crate::version::{Kind, Shape, Version};
 
@@ -55,6 +56,22 @@ pub fn change(
     if !detail.full {
         items = summary::summarise(out, change, items);
     }
+    show_items(out, items, &change.rule, detail, read)
+}
+
+/// Shows a draft's ordinary edits, each whole.
+pub fn edits(out: &mut Out, edits: &[&Edit], detail: Detail, read: &Read) -> Result<()> {
+    show_items(out, items(edits), &RuleInfo::builtin(Builtin::Draft), detail, read)
+}
+
+/// An item's rule is named unless it is the `usual` one.
+fn show_items(
+    out: &mut Out,
+    mut items: Vec<Item>,
+    usual: &RuleInfo,
+    detail: Detail,
+    read: &Read,
+) -> Result<()> {
     items.sort_by_key(|item| is_lock(&item.edit.path));
     for item in &items {
         if out.is_closed() {
@@ -62,7 +79,7 @@ pub fn change(
         }
         out.blank();
         out.line(title(item));
-        if item.edit.rule != change.rule {
+        if *item.edit.rule != *usual && item.edit.is_gated() {
             let rule = &item.edit.rule;
             out.line(Line::styled(
                 Style::Dim,
@@ -86,7 +103,11 @@ pub fn change(
 
 fn header(out: &mut Out, change: &Change, edits: &[&Edit]) {
     let rule = &change.rule;
-    let first = Line::default().column(Style::Yellow, format_args!("change {}", change.id), 0);
+    // A part of a draft has no id of its own.
+    let first = match &change.id[..] {
+        "" => Line::default(),
+        id => Line::default().column(Style::Yellow, format_args!("change {id}"), 0),
+    };
     out.line(first.and(Style::Bold, subject(change)));
     let mut field = |name, style, text: String| {
         out.line(Line::from("  ").column(Style::Dim, name, 8).and(style, text));

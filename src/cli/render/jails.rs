@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::bytes::show;
+use crate::cli::output::with_draft;
 use crate::cli::output::{Line, Out, Style, width};
 use crate::daemon::{Grant, JailStatus, MountGrants, Passed, Status};
 use crate::jail::{RefusedHost, Service, shell_word};
@@ -37,7 +38,7 @@ impl Refusal {
     pub fn host(refused: &RefusedHost, run: Option<u64>, among_others: bool) -> Self {
         let option = format!("--net {}", shell_word(refused.grant.to_string()));
         let only = run.filter(|_| among_others).map(|number| format!(" --run {number}"));
-        let grant = format!("holdfs grant {option}{}", only.unwrap_or_default());
+        let grant = with_draft(format_args!("holdfs grant {option}{}", only.unwrap_or_default()));
         let (target, why) = (refused.host.to_string(), refused.why.clone());
         Self { kind: "host", target, why, run, grant, option, stand_in: false }
     }
@@ -51,7 +52,7 @@ impl Refusal {
             target: wanted.to_string(),
             why: "it is not granted".into(),
             run,
-            grant: format!("holdfs grant {}{only}", wanted.as_option()),
+            grant: with_draft(format_args!("holdfs grant {}{only}", wanted.as_option())),
             option: wanted.as_option(),
             stand_in: false,
         };
@@ -70,7 +71,7 @@ impl Refusal {
             target,
             why,
             run: None,
-            grant: format!("holdfs grant {option}"),
+            grant: with_draft(format_args!("holdfs grant {option}")),
             option,
             stand_in: false,
         }
@@ -153,7 +154,9 @@ pub fn refusals(out: &mut Out, refusals: &[Refusal], ended: bool) {
         let first = Line::from("  ").column(Style::Yellow, target, column.unwrap_or_default());
         out.line(first.and(Style::Dim, why));
         if ended {
-            out.line(Line::from(format_args!("    holdfs run {option} -- CMD")));
+            out.line(
+                Line::from("    ").plain(with_draft(format_args!("holdfs run {option} -- CMD"))),
+            );
         }
         let when = if ended { "  # once it is running" } else { "" };
         out.line(Line::from(format_args!("    {grant}")).and(Style::Dim, when));

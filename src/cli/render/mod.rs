@@ -4,6 +4,7 @@
 mod change;
 mod commits;
 mod dependencies;
+pub mod draft;
 mod effects;
 mod item;
 mod jails;
@@ -27,12 +28,13 @@ mod undo;
 mod words;
 mod work;
 
-pub use change::{Detail, change};
+pub use change::{Detail, change, edits};
 pub use commits::{approved as approved_commits, notes as git_notes, waiting as waiting_commits};
 pub use effects::{effects, reason};
 pub use item::kind;
 pub use jails::{Refusal, expiry, jail, mount_grants, refusals};
 pub use named::{Shown, named};
+pub use next_steps::installs;
 pub use origins::origins;
 pub use profiles::{in_banner as profiles_in_banner, offered_profile, profiles};
 pub use record::{record, run as listed_run, run_heading, second};

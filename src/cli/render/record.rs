@@ -43,7 +43,7 @@ fn subject(event: &Event) -> Option<String> {
 
 fn is_about_detail(event: &Event) -> bool {
     use Op::*;
-    matches!(event.op, Mount | Rules | Read | Grant | Revoke | Expire | Savepoint)
+    matches!(event.op, Mount | Rules | Read | Grant | Revoke | Expire | Savepoint | Draft)
         && event.path.is_none()
         && event.host.is_none()
         && event.service.is_none()
@@ -92,6 +92,7 @@ fn facts(seq: u64, event: &Event) -> Vec<String> {
             _ => list("variables", &event.env),
         },
         number.map(|number| format!("run {number}")),
+        event.draft.as_ref().map(|name| format!("draft {name}")),
         event.undoes.map(|run| format!("undoes run {run}")),
         event.savepoint.map(|number| match event.op {
             Op::Gc => format!("savepoint {number}"),

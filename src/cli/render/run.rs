@@ -41,12 +41,14 @@ pub fn opening(out: &mut Out, root: &Path, presets: &[String], request: &RunRequ
     let options = &request.options;
     let project = match (options.read_only, options.hold_all) {
         (true, _) => "read-only",
+        _ if output::draft().is_some() => "every write is held, until you land the draft",
         (_, true) => "every write is held",
         _ if options.hold_on_hint => {
             "ordinary edits apply until flagged text is read; the rest is held"
         }
         _ => "ordinary edits apply at once, and the rest is held for your approval",
     };
+    field(out, "draft", output::draft());
     field(out, "project", [project]);
     field(out, "only", &options.allow);
     field(out, "preset", presets);
@@ -125,6 +127,9 @@ fn work<'a>(out: &mut Out, summary: &'a RunSummary) -> Vec<&'a Change> {
     for Named { action, first, total } in named {
         field(out, action.name(), some(first, *total));
     }
+    if output::draft().is_some() {
+        return Vec::new();
+    }
     let held: HashSet<_> = held.iter().collect();
     let own = Vec::from_iter(summary.held.iter().filter(|change| held.contains(&change.id)));
     let row = |change: &&Change| {
@@ -159,7 +164,9 @@ pub fn closing(
     if let Some(Summary { run, .. }) = summary.work.as_ref().filter(|work| !work.named.is_empty()) {
         out.hint(format_args!("`holdfs diff --run {run}` shows all that it changed"));
     }
-    if !summary.held.is_empty() {
+    if let Some(name) = output::draft() {
+        super::draft::in_draft(out, name, &summary.held);
+    } else if !summary.held.is_empty() {
         out.hint("what is held is not in your project yet; `holdfs review` lets you approve or reject it");
     }
     super::next_steps::installs(&own, exists).iter().take(SHOWN).for_each(|step| out.hint(step));

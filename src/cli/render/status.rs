@@ -8,6 +8,7 @@ use super::item::kind;
 use super::words::{count, subject, trigger_style, when_briefly};
 use super::{commits, effects};
 use crate::bytes::show;
+use crate::cli::output;
 use crate::cli::output::{Line, Out, Style, width};
 use crate::daemon::Status;
 use crate::holding::{Change, Private};
@@ -36,7 +37,10 @@ pub fn status(out: &mut Out, root: &Path, status: &Status, dead: &[PathBuf], rea
         super::jail(out, jail);
     }
     out.blank();
-    held(out, &status.queue.held, read);
+    match output::draft() {
+        Some(name) => super::draft::in_draft(out, name, &status.queue.held),
+        None => held(out, &status.queue.held, read),
+    }
     if !status.queue.notes.is_empty() {
         out.blank();
         commits::notes(out, &status.queue.notes);
@@ -51,12 +55,14 @@ pub fn status(out: &mut Out, root: &Path, status: &Status, dead: &[PathBuf], rea
     }
 
     let mut hints = Vec::new();
-    if let Some(Change { id, .. }) = status.queue.held.first() {
+    if let Some(Change { id, .. }) = status.queue.held.first()
+        && output::draft().is_none()
+    {
         hints.push(format!(
             "`holdfs diff {id}` shows the first; `holdfs review` lets you approve or reject each"
         ));
     }
-    if !status.queue.private.is_empty() {
+    if !status.queue.private.is_empty() && output::draft().is_none() {
         hints.push("`holdfs take PATH` puts a copy of something private into the queue; `holdfs reject PATH` discards it".into());
     }
     if status.mounts.iter().any(|mount| mount.view == Side::Ide) {

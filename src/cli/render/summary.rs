@@ -45,7 +45,10 @@ pub fn summarise<'a>(out: &mut Out, change: &Change, items: Vec<Item<'a>>) -> Ve
     out.blank();
     let hidden = format!("{} summarised above and not shown", count(rest.len(), "path"));
     out.line(Line::styled(Style::Yellow, hidden));
-    out.hint(format_args!("`holdfs diff PATH` shows one, `holdfs diff --full {}` all", change.id));
+    match &change.id[..] {
+        "" => out.hint("--full shows them all"),
+        id => out.hint(format_args!("`holdfs diff PATH` shows one, `holdfs diff --full {id}` all")),
+    }
     shown
 }
 

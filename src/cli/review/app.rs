@@ -21,6 +21,9 @@ pub trait Desk {
     fn describe(&self, change: &Change, detail: Detail) -> Vec<Line>;
     /// All that a run changed: the one that wrote `change`, or else the last.
     fn describe_run(&self, change: Option<&Change>, detail: Detail) -> Vec<Line>;
+    /// The names of the open drafts.
+    fn drafts(&self) -> Vec<String>;
+    fn describe_draft(&self, name: &str, detail: Detail) -> Vec<Line>;
     /// The rules that approving always would save.
     fn propose(&self, id: &str) -> Result<Vec<Line>>;
     fn decide(&self, request: Request) -> Result<()>;
@@ -41,6 +44,8 @@ pub enum Mode {
     Help,
     /// The page has a whole run, on which nothing can be decided.
     Run,
+    /// The same, with the draft at this place among [`App::drafts`].
+    Draft(usize),
     Confirm(Action),
 }
 
@@ -55,6 +60,7 @@ fn help() -> Vec<Line> {
         ("c, then y", "in a conflict: let the held edits win, then read"),
         ("o", "go to another version of this; approving one rejects the others"),
         ("v", "see all that its run changed, held or not"),
+        ("d", "see each draft in turn; `holdfs draft land NAME` lands one"),
         ("/", "search paths, rules, tools and programs; Esc ends the search"),
         ("f, t", "show all of a large change; show binary files as text"),
         ("Enter", "go on after the change has been altered"),
@@ -68,6 +74,7 @@ fn help() -> Vec<Line> {
 pub struct App<'a> {
     desk: &'a dyn Desk,
     pub list: List,
+    pub drafts: Vec<String>,
     pub mode: Mode,
     pub page: Page,
     /// The id of the change on the page, and whether it was in conflict.
@@ -91,6 +98,7 @@ impl<'a> App<'a> {
         let mut app = Self {
             desk,
             list: List::default(),
+            drafts: desk.drafts(),
             mode: Mode::Browse,
             page: Page::default(),
             shown: None,
@@ -121,7 +129,7 @@ impl<'a> App<'a> {
 
     /// The window is too small. What cannot be shown has not been seen.
     pub fn hide(&mut self) {
-        if let Mode::Help | Mode::Run | Mode::Confirm(Action::Always) = self.mode {
+        if let Mode::Help | Mode::Run | Mode::Draft(_) | Mode::Confirm(Action::Always) = self.mode {
             self.load();
         }
         (self.drawn, self.mode) = (None, Mode::Browse);
@@ -140,6 +148,9 @@ impl<'a> App<'a> {
 
     pub fn refresh(&mut self, asked: Instant, queue: Result<Vec<Change>>) {
         let had_page = self.shown.is_some();
+        if !matches!(self.mode, Mode::Draft(_)) {
+            self.drafts = self.desk.drafts();
+        }
         match queue {
             _ if asked < self.decided => return,
             Ok(queue) => self.list.replace(queue),
@@ -147,7 +158,7 @@ impl<'a> App<'a> {
         }
         if self.turn_page() {
             self.is_altered = had_page && self.shown.is_some();
-            if let Mode::Confirm(_) | Mode::Run = self.mode {
+            if let Mode::Confirm(_) | Mode::Run | Mode::Draft(_) = self.mode {
                 self.mode = Mode::Browse;
             }
         }
@@ -176,13 +187,22 @@ impl<'a> App<'a> {
                 self.browse(key.code, now);
                 self.show_run();
             }
+            (Mode::Draft(at), KeyCode::Char('f' | 't')) => {
+                self.browse(key.code, now);
+                self.show_draft(at);
+            }
+            (Mode::Draft(at), KeyCode::Char('d')) if at + 1 < self.drafts.len() => {
+                self.show_draft(at + 1)
+            }
             (Mode::Confirm(action), KeyCode::Char('y')) => self.act(action, now),
-            (Mode::Confirm(Action::Always) | Mode::Help | Mode::Run, _) => self.load(),
+            (Mode::Confirm(Action::Always) | Mode::Help | Mode::Run | Mode::Draft(_), _) => {
+                self.load()
+            }
             (Mode::Confirm(_), _) | (Mode::Search, KeyCode::Enter) => {}
             (Mode::Search, code) => self.search(code),
             (Mode::Browse, code) => self.browse(code, now),
         }
-        if !matches!(self.mode, Mode::Help | Mode::Run) {
+        if !matches!(self.mode, Mode::Help | Mode::Run | Mode::Draft(_)) {
             self.turn_page();
         }
     }
@@ -222,6 +242,10 @@ impl<'a> App<'a> {
             KeyCode::Esc => self.search(code),
             KeyCode::Char('?') => (self.mode, self.page) = (Mode::Help, Page::new(help())),
             KeyCode::Char('v') => self.show_run(),
+            KeyCode::Char('d') => {
+                self.drafts = self.desk.drafts();
+                self.show_draft(0);
+            }
             KeyCode::Enter => self.is_altered &= !is_seen,
             KeyCode::Char(key @ ('f' | 't')) => {
                 *if key == 'f' { &mut self.detail.full } else { &mut self.detail.text } ^= true;
@@ -253,6 +277,12 @@ impl<'a> App<'a> {
     fn show_run(&mut self) {
         let lines = self.desk.describe_run(self.list.chosen(), self.detail);
         (self.mode, self.page) = (Mode::Run, Page::new(lines));
+    }
+
+    fn show_draft(&mut self, at: usize) {
+        let Some(name) = self.drafts.get(at) else { return self.say("there is no draft") };
+        let lines = self.desk.describe_draft(name, self.detail);
+        (self.mode, self.page) = (Mode::Draft(at), Page::new(lines));
     }
 
     fn ask(&mut self, action: Action) {

@@ -80,11 +80,18 @@ pub fn screen(frame: &mut Frame, app: &mut App, now: Instant) {
 fn heading(app: &App) -> Line {
     let (matching, all) = app.list.counts();
     let line = Line::default().column(Style::Bold, "holdfs review", 0);
-    match (all, app.list.search.as_str()) {
+    if let Mode::Draft(at) = app.mode {
+        return line.plain(format_args!("draft {} of {}; d goes on", at + 1, app.drafts.len()));
+    }
+    let line = match (all, app.list.search.as_str()) {
         _ if app.mode == Mode::Run => line.plain("all that the run changed; v goes back"),
         (0, _) => line.plain("nothing is held; new changes appear here"),
         (_, "") => line.plain(format_args!("change {} of {all}", app.list.at + 1)),
         (_, search) => line.plain(format_args!("{matching} of {all} match `{search}`")),
+    };
+    match app.drafts.len() {
+        0 => line,
+        drafts => line.and(Style::Cyan, format_args!("  (d shows {})", count(drafts, "draft"))),
     }
 }
 
@@ -106,7 +113,7 @@ fn notice(app: &App) -> Option<Line> {
         );
     }
     match (&app.message, app.mode) {
-        (_, Mode::Run) => None,
+        (_, Mode::Run | Mode::Draft(_)) => None,
         (_, Mode::Search) => Some(Line::from(format_args!("/{}", app.list.search))),
         (Some((style, text)), _) => Some(Line::styled(*style, text)),
         _ if app.is_altered => Some(Line::styled(

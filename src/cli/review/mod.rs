@@ -18,6 +18,7 @@ use ratatui::crossterm::event::{self, Event};
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::termios::{self, QueueSelector};
 
+use super::commands::draft;
 use super::output::{self, Line, Out, Style};
 use super::render::Detail;
 use super::run_name::RunName;
@@ -53,6 +54,15 @@ impl Desk for Project {
             let wish = Wish { form: Form::Screen, detail, paths: &[], unsearched: false };
             work::show_run(out, self, run.number(self)?, &wish)
         })
+    }
+
+    fn drafts(&self) -> Vec<String> {
+        let open = draft::open_drafts(self).unwrap_or_default();
+        open.into_iter().map(|draft| draft.name).collect()
+    }
+
+    fn describe_draft(&self, name: &str, detail: Detail) -> Vec<Line> {
+        output::collect(|out| draft::describe(out, self, name, detail))
     }
 
     fn propose(&self, id: &str) -> Result<Vec<Line>> {

@@ -42,6 +42,14 @@ impl Desk for Fake {
         vec![Line::from(format_args!("the run of {:?}", change.map(|change| &change.id)))]
     }
 
+    fn drafts(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn describe_draft(&self, name: &str, _: Detail) -> Vec<Line> {
+        vec![Line::from(name)]
+    }
+
     fn propose(&self, id: &str) -> Result<Vec<Line>> {
         Ok(vec![Line::from(format_args!("a rule for {id}"))])
     }

@@ -11,7 +11,7 @@ use crate::jail::services::{KeyRule, PublishRule, PushRule, RemoteRule};
 use crate::jail::{Preset, Presets, Service};
 use crate::project::Project;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 #[group(skip)]
 pub struct ServiceArgs {
     /// Lead a port of the host's loopback to this port of the jail; may be repeated

@@ -16,7 +16,7 @@ use crate::fs::{FileSystem, jobs};
 use crate::fuse;
 use crate::journal::Process;
 use crate::path::RelPath;
-use crate::project::Project;
+use crate::project::{Draft, Project};
 use crate::tree::FileId;
 
 pub struct Views {
@@ -52,7 +52,10 @@ impl Views {
     /// The views follow a project that is moved, but rules, watches and jails go by its path.
     pub fn check_in_place(&self) -> Result<()> {
         let root = &self.project.root;
-        let served = self.core.tree().stat(&RelPath::root()).doing("find the project")?;
+        if self.project.draft.is_some() {
+            Draft::of(&self.project)?.check_open()?;
+        }
+        let served = self.core.tree().host().stat(&RelPath::root()).doing("find the project")?;
         let at_root =
             std::fs::metadata(root).ok().map(|dir| FileId { dev: dir.dev(), ino: dir.ino() });
         if at_root == served.map(|stat| stat.id) {

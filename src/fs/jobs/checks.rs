@@ -11,6 +11,7 @@ use crate::fs::steps::fork::is_severed;
 use crate::gate::conflict;
 use crate::git::{self, Files, Repository, at};
 use crate::holding::{Edit, Pending};
+use crate::path::RelPath;
 use crate::policy::stand_in;
 use crate::version::Kind;
 
@@ -58,22 +59,26 @@ fn check_git_formats(job: &Job, pending: &Pending) -> Result<()> {
 
 /// The stand-in of a dotenv file never lands, in a file or in a commit.
 fn check_no_stand_in(shared: &Shared, pending: &Pending) -> Result<()> {
-    let id = &pending.change.id;
+    let (id, Some(path)) = (&pending.change.id, find_stand_in(shared, pending)?) else {
+        return Ok(());
+    };
+    let message = format!(
+        "{id} cannot land: {path} has the stand-in that the agent reads in place of a dotenv file"
+    );
+    Err(Error::new(message).hint(format_args!(
+        "nothing was overwritten; carry over what you want from `holdfs diff {id}`, \
+         then `holdfs reject {id}`. To let the agent edit the real file, grant it first"
+    )))
+}
+
+pub fn find_stand_in<'a>(shared: &Shared, pending: &'a Pending) -> Result<Option<&'a RelPath>> {
     let committed = pending.change.edits.iter().filter(|edit| edit.commit.is_some());
     for edit in pending.parts.iter().chain(committed) {
-        let path = &edit.path;
-        if has_stand_in(shared, edit).doing(format_args!("read the held {path}"))? {
-            let message = format!(
-                "{id} cannot land: {path} has the stand-in that the agent reads in place of a \
-                 dotenv file"
-            );
-            return Err(Error::new(message).hint(format_args!(
-                "nothing was overwritten; carry over what you want from `holdfs diff {id}`, \
-                 then `holdfs reject {id}`. To let the agent edit the real file, grant it first"
-            )));
+        if has_stand_in(shared, edit).doing(format_args!("read the held {}", edit.path))? {
+            return Ok(Some(&edit.path));
         }
     }
-    Ok(())
+    Ok(None)
 }
 
 fn has_stand_in(shared: &Shared, edit: &Edit) -> io::Result<bool> {

@@ -152,7 +152,12 @@ fn drop_other_saves(job: &Job, pending: &Pending) -> io::Result<()> {
 }
 
 /// One record for each version and each ref of the change.
-fn decision_records(tree: &Tree, op: Op, pending: &Pending, by: &Arc<Process>) -> Vec<Event> {
+pub(super) fn decision_records(
+    tree: &Tree,
+    op: Op,
+    pending: &Pending,
+    by: &Arc<Process>,
+) -> Vec<Event> {
     let Change { id, edits, commits, .. } = &pending.change;
     let versions = pending.parts.iter().chain(edits.iter().filter(|edit| edit.commit.is_some()));
     let mut known: HashSet<_> = pending.parts.iter().map(|part| part.path.clone()).collect();

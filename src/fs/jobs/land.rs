@@ -10,6 +10,7 @@ use crate::fs::lock::Locked;
 use crate::fs::parts::Extent;
 use crate::fs::steps::changes::changed;
 use crate::fs::steps::follow::let_go_quietly;
+use crate::fs::steps::host_changes::real_changed;
 use crate::gate::{LandingPermit, Plan};
 use crate::holding::{Edit, Overlay};
 use crate::path::RelPath;
@@ -104,5 +105,14 @@ fn tell_views(parts: &mut Locked, paths: &[RelPath]) {
     for path in paths {
         parts.pause();
         changed(parts, None, path);
+    }
+}
+
+/// To the parts, a landing that comes from no entries is like the host's own work.
+pub fn tell_parts(job: &Job, paths: impl Iterator<Item = RelPath>) {
+    let mut parts = job.lock();
+    for path in paths {
+        parts.pause();
+        real_changed(&mut parts, &path, Extent::Name);
     }
 }

@@ -6,6 +6,7 @@
 mod amend;
 mod checks;
 mod decide;
+pub mod draft;
 mod gc;
 mod git;
 mod git_memory;

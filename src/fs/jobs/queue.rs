@@ -67,7 +67,7 @@ pub fn still_held(job: &Job, mut paths: HashSet<RelPath>) -> HashSet<RelPath> {
     paths.retain(|path| {
         parts.pause();
         let holding = &parts.holding;
-        holding.entries_at(path).next().is_some()
+        holding.entries_at(path).any(|(_, entry)| !entry.rule.is_for_draft())
             && holding.newly_held().is_none_or(|again| !again.contains(path))
     });
     paths

@@ -8,7 +8,9 @@ use crate::error::Result;
 use crate::fs::lock::Shared;
 use crate::fs::steps::fork::clear_view_locks;
 use crate::fs::steps::merge::merged_paths;
+use crate::gate::GitWrites;
 use crate::gate::{Grounds, Mutation};
+use crate::git::draft::clear_locks;
 use crate::journal::{Event, Op};
 use crate::policy::Verdict;
 use crate::tree::is_temp_name;
@@ -21,6 +23,9 @@ pub fn recover(job: &Job, last: Option<Event>) -> Result<()> {
     }
     if let Some(Err(error)) = shared.gate.resume()?.map(|plan| drop_landed(job, &plan)) {
         log::warn!("an interrupted approval has landed: {error}");
+    }
+    if let Err(error) = clear_locks(&shared.tree, &GitWrites::new(&shared.gate, &|record| record)) {
+        log::warn!("cannot remove the locks of an interrupted landing: {error}");
     }
     let mut parts = job.lock();
     // The entry of a merge that a crash interrupted is still there.

@@ -65,7 +65,7 @@ impl Parts {
     ) -> Result<Self> {
         let (epoch, dir) = (Epoch::default(), &project.holding_dir());
         let store = Store::open(&project.store_dir())?;
-        let tree = Tree::of_project(&project.root)?;
+        let tree = project.tree()?;
         let holding = Holding::open(dir, store.clone(), epoch.clone())?;
         let journal = SharedJournal::open(&project.journal_dir())?;
         let objects = (dir.as_path(), holding.files().clone());

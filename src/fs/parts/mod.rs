@@ -25,7 +25,7 @@ pub use clock::{Clock, SystemClock};
 pub use forks::{MarksBasis, News, StaleBasis};
 pub use git_timer::QUIET;
 pub use hashing::OwedHash;
-pub use judge::{Base, Explanation, Extent, Ruling, explain_unheld, style_sheets};
+pub use judge::{Base, Explanation, Extent, Ruling, explain_unheld, lent_to_drafts, style_sheets};
 pub use notifier::{CatchUp, NoNotifier, Notifier, Work};
 pub use overwritten::Earlier;
 pub use unflushed::Flush;

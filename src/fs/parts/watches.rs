@@ -28,7 +28,8 @@ impl Watches {
     /// Returns whether changes in `dir` are heard of from now on. Where there is no real directory,
     /// the watch on its parent tells when one appears.
     pub fn add(&mut self, dir: &RelPath) -> bool {
-        let is_heard = !self.tree.is_dir(dir) || self.notifier.watch(dir);
+        let is_heard =
+            self.tree.is_fixed(dir) || !self.tree.is_dir(dir) || self.notifier.watch(dir);
         if !is_heard {
             self.note_failure();
         }
@@ -46,12 +47,12 @@ impl Watches {
     pub fn add_trees(&self, mut todo: Vec<(RelPath, usize)>) -> bool {
         let mut is_heard = true;
         while let Some((dir, depth)) = todo.pop() {
-            if !self.tree.is_dir(&dir) {
+            if !self.tree.host().is_dir(&dir) {
                 continue;
             }
             is_heard &= self.notifier.watch(&dir);
             if depth > 0 {
-                let children = self.tree.children(&dir).unwrap_or_default();
+                let children = self.tree.host().children(&dir).unwrap_or_default();
                 let dirs = children.into_iter().filter(|(_, kind)| *kind == Kind::Dir);
                 todo.extend(dirs.map(|(path, _)| (path, depth - 1)));
             }

@@ -22,7 +22,7 @@ fn is_content_of(item: Item, content: Option<Vec<u8>>) -> bool {
     id == Some(item.id)
 }
 
-pub(super) fn has_item(files: &dyn Files, path: &RelPath, item: Item) -> bool {
+pub(in crate::git) fn has_item(files: &dyn Files, path: &RelPath, item: Item) -> bool {
     is_content_of(item, files.content(path, BLOB_LIMIT).ok().flatten())
 }
 

@@ -25,6 +25,8 @@ use std::sync::Arc;
 use gix_hash::ObjectId;
 
 pub use hidden::mark_hidden;
+pub(super) use import::import_objects;
+pub(super) use indexes::has_item;
 pub use memo::Memo;
 use remarks::{Reason, Staying};
 pub use restore::{Moved, Restore, plan_restores, restore};

@@ -1,19 +1,14 @@
 //! What every ref goes through on its way to the host, and the refs that holdfs keeps there.
 
-use std::cmp::Reverse;
-
 use gix_hash::ObjectId;
 
-use super::{Sides, Sync, Waiting};
+use super::{Sync, Waiting};
 use crate::git::examine::{Examined, Offer};
 use crate::git::fault::{Fault, Result};
-use crate::git::files::{Files, at};
+use crate::git::files::at;
 use crate::git::refs::{self, Area, OWN, Value, describe_ref, is_own_ref};
 use crate::git::state::PathVersion;
 use crate::path::RelPath;
-
-/// How many of a waiting ref's commits are named.
-const NAMED: usize = 50;
 
 pub enum Verdict {
     /// The host has the objects now.
@@ -90,7 +85,7 @@ impl Sync<'_, '_> {
             self.rejected.insert(key);
         } else if !examined.carried.is_empty() {
             self.store_carried(examined)?;
-            let ((name, tip), newest) = (key, self.newest(examined)?);
+            let ((name, tip), newest) = (key, examined.newest(self.objects)?);
             let (count, carried) = (examined.commits.len(), examined.carried.clone());
             let (is_left, switches_host) = (false, false);
             let waiting =
@@ -108,25 +103,11 @@ impl Sync<'_, '_> {
             if self.stored.contains(&approval) {
                 continue;
             }
-            let Sides { store, tree, .. } = self.sides;
-            if let Some(version) = one.version.filter(|new| !store.path(&new.blake3).exists()) {
-                if let Some(item) = one.item {
-                    store.put_bytes(&self.checker.content_as(&one.path, item, version)?)?;
-                } else if let Some(file) = tree.file(&one.path)? {
-                    store.put(&file)?;
-                }
-            }
+            self.checker.save(one, self.sides.store)?;
             self.fork.gated.extend([approval.clone(), PathVersion::new(&one.path, one.committed)]);
             self.stored.insert(approval);
         }
         Ok(())
-    }
-
-    fn newest(&self, examined: &Examined) -> Result<Vec<(String, Vec<u8>)>> {
-        let mut commits: Vec<_> = examined.commits.iter().collect();
-        commits.sort_by_key(|(_, links)| Reverse(links.time));
-        let describe = |id: &ObjectId| Ok((id.to_string(), self.objects.commit(id)?.subject));
-        commits.into_iter().take(NAMED).map(|(id, _)| describe(id)).collect()
     }
 
     /// Records and swaps a ref of the host. `work_tree` is one whose `HEAD` thereby moves to `to`.

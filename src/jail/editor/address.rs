@@ -84,7 +84,7 @@ mod tests {
     #[test]
     fn a_stored_name_gives_the_same_address_as_ever() {
         let temp = tempfile::tempdir().unwrap();
-        let project = Project { root: temp.path().into(), state: temp.path().join("state") };
+        let project = Project::new(temp.path().into(), temp.path().join("state"));
         project.create_state().unwrap();
         let sample = include_bytes!("../../../fixtures/editor-name-v1");
         own_files::replace(&project.state.join(FILE), sample).unwrap();

@@ -28,7 +28,7 @@ pub use jail::Jail;
 pub use marker::Escape;
 pub use project::Project;
 use rustix::io::Errno;
-pub use shell::{Dir, Job};
+pub use shell::{Dir, Job, Outcome};
 pub use snapshot::Snapshot;
 pub use terminal::{PROMPT, Terminal};
 pub(crate) use workplace::{Place, Workplace, in_both_places};

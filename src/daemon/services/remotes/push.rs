@@ -94,9 +94,10 @@ impl<'a> Push<'a> {
             let carried = Vec::from_iter(carried.map_err(Error::new)?);
             let Some(paths) = first_and_more(&carried) else { return Ok(()) };
             let verb = if carried.len() == 1 { "is" } else { "are" };
-            Err(Error::new(format_args!("{paths} {verb} not approved")).hint(
-                "push again once a person has approved the branch; `holdfs status` shows what waits",
-            ))
+            Err(Error::new(format_args!("{paths} {verb} not approved")).hint(match &self.errand.project.draft {
+                Some(name) => format!("push again once a person has given `holdfs draft land {name} --branch`"),
+                None => "push again once a person has approved the branch; `holdfs status` shows what waits".into(),
+            }))
         };
         // What it objects to may be the work of others, which the remote has and the host has not.
         judge().or_else(|objection| {

@@ -2,6 +2,7 @@
 
 mod adopt;
 mod decided;
+mod draft;
 mod ending;
 mod notes;
 mod proven;
@@ -15,4 +16,5 @@ pub use decided::{approved, rejected};
 pub use notes::{notes, stuck_repositories};
 pub use push::{clear_push, refs_in_views};
 pub use sync::{sync, sync_if_due};
+pub use verdicts::CommitJudge;
 pub use waiting::attachments;

@@ -36,7 +36,8 @@ pub fn clear_push(
     drop(parts);
     let (view, verdicts) =
         (&Live::new(shared, Side::SHARED), &CommitJudge::new(shared, Some(policy)));
-    let (tree, unseen, names) = (&shared.tree, &*shared.unseen, &mut job.memory.git.of(dir).names);
+    let (tree, unseen, names) =
+        (shared.tree.host(), &*shared.unseen, &mut job.memory.git.of(dir).names);
     names.use_setting(setting);
     PushCheck { tree, view, verdicts, repository, approved, named, unseen, fork }
         .clear(outbound, names)

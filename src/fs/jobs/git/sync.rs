@@ -48,6 +48,9 @@ pub fn sync_if_due(job: &mut Job) -> Option<Instant> {
 }
 
 fn sync_all(job: &mut Job, adoption: Adoption) {
+    if job.shared().tree.is_draft() {
+        return super::draft::follow_host(job);
+    }
     let mut parts = job.lock();
     parts.git_timer.sync_begins();
     let mut dirs: Vec<_> = parts.forks.dirs().cloned().collect();

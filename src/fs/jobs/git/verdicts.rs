@@ -58,7 +58,8 @@ impl<'a> CommitJudge<'a> {
     pub fn new(shared: &'a Shared, also: Option<Arc<Policy>>) -> Self {
         let parts = &mut *shared.lock();
         let writers = parts.forks.policies(&parts.views).iter().map(|(_, policy)| policy.clone());
-        Self { shared, policies: writers.chain(also).collect() }
+        let outside_draft = |policy: Arc<Policy>| Arc::new(policy.outside_draft());
+        Self { shared, policies: writers.chain(also).map(outside_draft).collect() }
     }
 
     pub fn has_policy(&self) -> bool {
@@ -126,7 +127,10 @@ impl Verdicts for CommitJudge<'_> {
         version: &dyn Fn() -> Option<Version>,
     ) -> Option<Arc<RuleInfo>> {
         let parts = self.shared.lock();
-        let waiting = parts.holding.entries_at(path).filter(|(_, entry)| entry.waits());
+        let waiting = parts
+            .holding
+            .entries_at(path)
+            .filter(|(_, entry)| entry.waits() && !entry.rule.is_for_draft());
         let waiting: Vec<_> =
             waiting.map(|(_, entry)| (entry.object, entry.rule.clone())).collect();
         drop(parts);

@@ -225,7 +225,7 @@ fn numbered_run(dir: &Path, number: u64) -> Result<Family> {
     while let Some(Record { seq, event, .. }) = reader.next_record(drop)? {
         match (event.op, event.run) {
             (Op::Start, Some(run)) if seq == number => return Ok(Family::new(run, Some(seq))),
-            (Op::Mount | Op::Undo, Some(run)) if run == number => {
+            (Op::Mount | Op::Undo | Op::Draft, Some(run)) if run == number => {
                 return Ok(Family::new(run, None));
             }
             // The views' records can come before the first of an undo that changes only refs.

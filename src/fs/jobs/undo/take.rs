@@ -13,10 +13,9 @@ use crate::fs::jobs::job::Job;
 use crate::fs::jobs::queue::queue;
 use crate::fs::jobs::settle::{settle, settle_queue};
 use crate::fs::jobs::{git, land};
-use crate::fs::parts::{ClaimKind, Extent};
+use crate::fs::parts::ClaimKind;
 use crate::fs::steps::changes::changed;
 use crate::fs::steps::follow::let_go;
-use crate::fs::steps::host_changes::real_changed;
 use crate::gate::{GitWrites, Grounds};
 use crate::git::{Restore, restore};
 use crate::holding::{Details, Edit, Entry, Update};
@@ -98,7 +97,7 @@ pub fn take_steps(
     let landed = land::land(job, permit);
     // The new files may have the inode numbers of those that the views wrote.
     job.lock().views.iter_mut().for_each(|view| view.written.forget_all());
-    tell_parts(job, landing.iter().map(|edit| edit.path.clone()));
+    land::tell_parts(job, landing.iter().map(|edit| edit.path.clone()));
     landed.map_err(|error| {
         Error::new(format_args!("nothing was undone: {error}"))
             .hint("mend that, and run the command again")
@@ -162,15 +161,6 @@ fn sort(job: &Job, steps: &[&Step], side: Side, policy: &Policy) -> Result<Sorte
     Ok(sorted)
 }
 
-/// To the parts, what an undo does in the real tree is like the host's own work.
-fn tell_parts(job: &Job, paths: impl Iterator<Item = RelPath>) {
-    let mut parts = job.lock();
-    for path in paths {
-        parts.pause();
-        real_changed(&mut parts, &path, Extent::Name);
-    }
-}
-
 fn view_ref_event(ViewRef { dir, name, now, then, .. }: &ViewRef) -> Event {
     let [now, then] =
         [now, then].map(|value| value.as_ref().map_or("the host's".into(), ToString::to_string));
@@ -196,7 +186,7 @@ fn restore_refs(
         in_views.iter().copied().partition(|step| step.then.is_none());
     let mut restored = view_refs::take(job, &level)
         .and_then(|()| restore(&shared.tree, &GitWrites::new(&shared.gate, complete), refs));
-    tell_parts(job, refs.iter().map(|one| one.dir.append(&one.name)));
+    land::tell_parts(job, refs.iter().map(|one| one.dir.append(&one.name)));
     git::sync(job);
     if restored.is_ok() && !ahead.is_empty() {
         restored = view_refs::take(job, &ahead);

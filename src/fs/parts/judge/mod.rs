@@ -12,4 +12,4 @@ mod verdicts;
 
 pub use names::Extent;
 pub use ruling::{Base, Ruling};
-pub use verdicts::{Explanation, Judge, explain_unheld};
+pub use verdicts::{Explanation, Judge, explain_unheld, lent_to_drafts};

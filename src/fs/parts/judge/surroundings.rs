@@ -31,6 +31,26 @@ pub struct Surroundings<'a> {
 }
 
 impl<'a> Surroundings<'a> {
+    /// Those of an agent's write in a project in which nothing is held.
+    pub(super) fn unheld(
+        tree: &'a Tree,
+        (tracked, ignores): (&'a Tracked, &'a Ignores),
+        named: &'a References,
+    ) -> Self {
+        Self {
+            tree,
+            holding: None,
+            tracked,
+            ignores,
+            writer: Some(Side::SHARED),
+            named,
+            also_named: &[],
+            style_sheets: None,
+            moving: None,
+            tracked_if_unsure: true,
+        }
+    }
+
     /// While a directory moves, its contents count as being at both ends.
     pub fn while_moving(self, from: &'a RelPath, to: &'a RelPath) -> Self {
         Self { moving: Some((from, to)), ..self }

@@ -12,10 +12,11 @@ use super::surroundings::Surroundings;
 use super::tracked::Tracked;
 use crate::epoch::Epoch;
 use crate::fs::parts::clock::Clock;
+use crate::git::at;
 use crate::holding::{Found, Holding, Overlay, Place};
 use crate::path::RelPath;
 use crate::policy::dependency_dirs::is_installed;
-use crate::policy::{Builtin, Decision, Policy, RuleInfo};
+use crate::policy::{Builtin, Decision, Policy, RuleInfo, Verdict};
 use crate::references::{References, Step};
 use crate::tree::Tree;
 use crate::version::{Kind, Shape, Side};
@@ -143,19 +144,30 @@ pub fn explain_unheld<'a>(
     let (tracked, ignores) = (Tracked::default(), Ignores::default());
     move |path| {
         let shape = tree.stat(path)?.map_or(Shape::FILE, |stat| stat.shape.without_setid());
-        let around = Surroundings {
-            tree,
-            holding: None,
-            tracked: &tracked,
-            ignores: &ignores,
-            writer: Some(Side::SHARED),
-            named,
-            also_named: &[],
-            style_sheets: None,
-            moving: None,
-            tracked_if_unsure: true,
-        };
+        let around = Surroundings::unheld(tree, (&tracked, &ignores), named);
         Ok(explanation(policy.judge(path, shape, &around), policy, path, around))
+    }
+}
+
+/// Tells the paths of which a draft gets no copy: untracked secrets, and the untracked trees that git
+/// ignores, that are private, or that are virtual environments.
+pub fn lent_to_drafts<'a>(
+    tree: &'a Tree,
+    policy: &'a Policy,
+) -> impl Fn(&RelPath, Kind) -> bool + 'a {
+    let (tracked, ignores, named) = (Tracked::default(), Ignores::default(), References::default());
+    move |path, kind| {
+        if tracked.has(tree, path) != Some(false) {
+            return false;
+        }
+        let around = Surroundings::unheld(tree, (&tracked, &ignores), &named);
+        if kind != Kind::Dir {
+            return policy.secret(path, &around).is_some();
+        }
+        let marker = at(path, "pyvenv.cfg");
+        tree.exists(&marker)
+            || ignores.cover(tree, &marker)
+            || policy.judge(path, Shape::DIR, &around).verdict() == Verdict::Private
     }
 }
 

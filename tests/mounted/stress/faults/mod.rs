@@ -1,6 +1,7 @@
 //! An error, and a death, at each system call by which a piece of work changes or flushes a file.
 //! strace injects them, so the program is the one that users run.
 
+mod draft_landing;
 mod git_landing;
 mod journalling;
 mod landing;

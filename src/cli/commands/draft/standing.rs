@@ -1,0 +1,68 @@
+//! `holdfs draft drop` and `restore`, and what `gc` does with drafts.
+
+use jiff::Timestamp;
+
+use crate::cli::Exit;
+use crate::cli::output::{Line, Out};
+use crate::daemon::{self, Idle, Request};
+use crate::error::{Error, Result};
+use crate::project::{Draft, Project, Standing};
+
+pub fn drop(project: &Project, name: &str, out: &mut Out) -> Result<Exit> {
+    let (_idle, mut draft) = at_rest(&project.draft_named(name)?)?;
+    draft.check_open()?;
+    record(project, name, "dropped")?;
+    draft.set_standing(Standing::Dropped)?;
+    out.line(Line::from(format_args!(
+        "dropped the draft {name}; until gc removes it, `holdfs draft restore {name}` brings it back"
+    )));
+    Ok(Exit::Done)
+}
+
+pub fn restore(project: &Project, name: &str, out: &mut Out) -> Result<Exit> {
+    project.draft_named(name)?;
+    let _naming = project.name_drafts()?;
+    let found = project.draft_named(name)?;
+    if found.standing() == Standing::Open {
+        return Err(Error::new(format_args!("there is an open draft {name}"))
+            .hint("`holdfs draft list --all` lists the drafts"));
+    }
+    let (_idle, mut draft) = at_rest(&found)?;
+    draft.check_kept()?;
+    record(project, name, "restored")?;
+    draft.set_standing(Standing::Open)?;
+    out.line(Line::from(format_args!("restored the draft {name}")));
+    Ok(Exit::Done)
+}
+
+/// The drafts that ended before this time, and still take room. Unless it is a `dry_run`, all but
+/// their journals go.
+pub fn sweep(project: &Project, before: Timestamp, dry_run: bool) -> Result<usize> {
+    let goes = |draft: &Draft| {
+        draft.has_content()
+            && (draft.standing() == Standing::Removed
+                || draft.ended().is_some_and(|time| time < before))
+    };
+    let mut drafts = project.drafts()?;
+    drafts.retain(goes);
+    if dry_run {
+        return Ok(drafts.len());
+    }
+    for found in &drafts {
+        let (_idle, mut draft) = at_rest(found)?;
+        if goes(&draft) {
+            record(project, draft.name(), "removed")?;
+            draft.remove_content()?;
+        }
+    }
+    Ok(drafts.len())
+}
+
+/// Takes the draft's lock, and reads its record again.
+pub(super) fn at_rest(draft: &Draft) -> Result<(Idle, Draft)> {
+    Ok((Idle::take(draft.project())?, Draft::of(draft.project())?))
+}
+
+fn record(project: &Project, name: &str, what: &str) -> Result<()> {
+    daemon::call(project, &Request::RecordDraft(name.into(), what.into()))
+}

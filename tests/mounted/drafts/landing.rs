@@ -1,0 +1,141 @@
+//! `holdfs draft diff` and `land`.
+
+use super::{STATE, in_draft, project, refused};
+use crate::harness::{NONE, Project};
+
+fn id_of(project: &Project, name: &str) -> String {
+    project.real.sh(&format!("holdfs draft diff {name} | awk 'NR == 1 {{ print $3 }}'"))
+}
+
+#[test]
+fn files_and_commits_land_beside_the_users_edits_and_can_be_undone() {
+    let project = project();
+    let real = &project.real;
+    in_draft(
+        &project,
+        "one",
+        "sed -i s/1/draft/ a.md; mkdir src; echo new > src/c.md; git rm -q b.md
+        git add .; git commit -qm Draft; echo new > untracked.md",
+    );
+    real.sh("sed -i s/9/host/ a.md; put own.md staged; git add own.md");
+    let before = real.sh(&format!("{STATE}; cat a.md b.md"));
+    let landed = real.sh(&format!("holdfs draft land one {}", id_of(&project, "one")));
+    assert!(landed.starts_with("landed 4 files and 1 commit of the draft one"), "{landed}");
+    assert_eq!(real.sh(STATE), "main\nDraft\nStart\n M a.md\nA  own.md\n?? untracked.md");
+    assert_eq!(real.sh("git fsck >&2; holdfs verify >&2; sed -n '1p;$p' a.md"), "draft\nhost");
+    refused(&project, "draft land one").says("has been landed");
+
+    real.sh("holdfs undo --yes; test ! -e src");
+    assert_eq!(real.sh(&format!("{STATE}; cat a.md b.md")), before);
+    real.sh("holdfs draft restore one; holdfs draft land --yes one; test -e src/c.md");
+}
+
+#[test]
+fn what_could_run_comes_first_with_each_gated_version_that_a_commit_has() {
+    let project = project();
+    in_draft(
+        &project,
+        "one",
+        "echo \"all: ; touch marker\" > Makefile; git commit -qam Planted
+        echo \"include run.md\" > Makefile; echo committed > b.md; git commit -qam Clean
+        echo working > b.md; echo true > run.md; git config core.pager marker",
+    );
+    let shown = project.real.sh("holdfs draft diff one");
+    let places = [
+        "stays in the draft: its edits to .git/config",
+        "could run",
+        "+include run.md",
+        "+all: ; touch marker",
+        "+true",
+        "ordinary files",
+        "+working",
+        "+committed",
+    ]
+    .map(|text| shown.find(text).unwrap_or_else(|| panic!("no {text} in {shown}")));
+    assert!(places.is_sorted(), "{shown}");
+    let listed = project.real.sh("holdfs draft list --json");
+    assert!(listed.contains(r#""gated":["Makefile","run.md"]"#), "{listed}");
+    refused(&project, "draft land one").says("no terminal");
+    project
+        .real
+        .sh("holdfs draft diff --patch one | git apply --check; holdfs draft land --yes one
+        not git config core.pager");
+    assert_eq!(project.real.sh(STATE), "main\nClean\nPlanted\nStart\n M b.md\n?? run.md");
+    assert_eq!(project.held(), NONE);
+}
+
+#[test]
+fn a_conflict_lands_nothing_and_names_the_file_and_the_way_out() {
+    let project = Project::with("put a.md old; put b.md old");
+    in_draft(&project, "one", "echo draft | tee a.md b.md");
+    project.real.sh("put b.md host");
+    refused(&project, "draft land --yes one")
+        .says("changed b.md")
+        .says("`holdfs --draft one reject PATH`");
+    refused(&project, "draft sync one").says("no git repository");
+    assert_eq!(project.real.sh("cat a.md b.md"), "old\nhost");
+    project.real.sh("holdfs --draft one reject --yes b.md; holdfs draft land --yes one");
+    assert_eq!(project.real.sh("cat a.md b.md"), "draft\nhost");
+}
+
+#[test]
+fn commits_do_not_land_on_a_staged_edit_a_rebase_or_gits_lock() {
+    let project = project();
+    let real = &project.real;
+    in_draft(&project, "one", "sed -i s/1/draft/ a.md; git commit -qam Draft");
+    real.sh("sed -i s/9/host/ a.md; git add a.md");
+    refused(&project, "draft land --yes one").says("staged an edit to a.md");
+    real.sh("git restore --staged a.md; mkdir .git/rebase-merge");
+    refused(&project, "draft land --yes one").says("your own rebase is under way");
+    real.sh("rmdir .git/rebase-merge; touch .git/index.lock");
+    refused(&project, "draft land --yes one").says("index.lock is in use");
+    real.sh("rm .git/index.lock; lacks draft cat a.md; holdfs draft land --yes one");
+    assert_eq!(real.sh(STATE), "main\nDraft\nStart\n M a.md");
+}
+
+#[test]
+fn a_branch_gets_only_the_commits_and_never_loses_its_own() {
+    let project = project();
+    let real = &project.real;
+    in_draft(&project, "one", "echo new > c.md");
+    refused(&project, "draft land --yes --branch one").says("no commits");
+    in_draft(&project, "one", "echo new: > Makefile; echo draft > b.md; git commit -qam Draft");
+    real.sh("put b.md host; git commit -qam Host; git branch taken");
+    assert!(real.sh("holdfs draft diff one --branch").contains("-old\n+draft"));
+    refused(&project, "draft land --yes --branch=taken one").says("--branch=NAME");
+    real.sh("holdfs draft land --yes --branch one");
+    assert_eq!(
+        real.sh(&format!("{STATE}; git log --format=%s one")),
+        "main\nHost\nStart\nDraft\nStart"
+    );
+    in_draft(&project, "one", "git add .; git commit -qm More");
+    real.sh("holdfs draft land --yes --branch one; git cat-file -e one:c.md; holdfs undo --yes");
+    assert_eq!(real.sh("git log -1 --format=%s one"), "Draft");
+}
+
+#[test]
+fn a_first_commit_a_detached_head_and_a_linked_work_tree_take_a_draft_too() {
+    for setup in [
+        "git init -q -b main",
+        "git init -q; git commit -q --allow-empty -m Start; git switch -q --detach",
+        "git init -q ../main; cd ../main; git commit -q --allow-empty -m Start; git worktree add -q $REAL",
+    ] {
+        let project = Project::with(setup);
+        in_draft(&project, "one", "echo new > a.md; git add .; git commit -qm Draft");
+        project.real.sh("holdfs draft land --yes one; git fsck");
+        assert_eq!(
+            project.real.sh("git log -1 --format=%s; git status -s; cat a.md"),
+            "Draft\nnew"
+        );
+    }
+}
+
+#[test]
+fn a_mounted_view_follows_a_landing() {
+    let project = project();
+    let agent = project.agent();
+    agent.sh("cat b.md; git status");
+    in_draft(&project, "one", "echo draft > b.md; git commit -qam Draft");
+    project.real.sh("holdfs draft land --yes one");
+    assert_eq!(agent.sh(&format!("{STATE}; cat b.md")), "main\nDraft\nStart\ndraft");
+}
