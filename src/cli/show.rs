@@ -35,9 +35,9 @@ pub fn change(
     change_written_in(out, (project, project), change, edits, detail)
 }
 
-/// Shows what landing a draft would do. The project's store has the content.
+/// Shows what landing a draft would do.
 pub fn draft(out: &mut Out, draft: &Draft, offer: &Offer, detail: Detail) -> Result<()> {
-    let project = &draft.project().without_draft();
+    let (project, content) = (&draft.project().without_draft(), &draft.against_real_tree());
     render::draft::heading(out, draft.name(), offer);
     if !offer.gated.is_empty() {
         render::draft::section(out, "what your machine could run or obey");
@@ -45,16 +45,16 @@ pub fn draft(out: &mut Out, draft: &Draft, offer: &Offer, detail: Detail) -> Res
     for change in &offer.gated {
         out.blank();
         let edits = Vec::from_iter(&change.edits);
-        change_written_in(out, (project, draft.project()), change, &edits, detail)?;
+        change_written_in(out, (project, content), change, &edits, detail)?;
     }
     if !offer.ordinary.is_empty() {
         render::draft::section(out, "ordinary files");
     }
-    let read = |edit: &Edit, limit| holding::read_edit(project, edit, limit);
+    let read = |edit: &Edit, limit| holding::read_edit(content, edit, limit);
     render::edits(out, &Vec::from_iter(&offer.ordinary), detail, &read)
 }
 
-/// The journal of `writer`, which is the project or a draft of it, has what was read.
+/// `writer` has the state of the project, or of a draft: the new content, and the record of what was read.
 fn change_written_in(
     out: &mut Out,
     (project, writer): (&Project, &Project),
@@ -65,7 +65,7 @@ fn change_written_in(
     // Only what is shown is quoted, and nothing of the files that it is found in.
     let quotes = RefCell::new(Vec::new());
     let read_edit = |edit: &Edit, limit: u64| {
-        holding::read_edit(project, edit, limit).inspect(|(old, new)| {
+        holding::read_edit(writer, edit, limit).inspect(|(old, new)| {
             let [old, new] = [old, new].map(|it| it.as_deref().unwrap_or_default());
             let room = MOST_QUOTES - quotes.borrow().len();
             quotes.borrow_mut().extend(origins::quotes(old, new, room));

@@ -93,7 +93,7 @@ pub enum Request {
     DraftContents,
     /// Replies with the [`draft::Offer`] of those contents.
     OfferDraft(draft::Wish),
-    /// Lands the offer with this id or id prefix. Replies with the landing's number, `u64`.
+    /// Lands the offer with this id. Replies with the landing's number, `u64`.
     LandDraft(draft::Wish, String),
     /// Records a draft's name, and what has become of it. Replies with `()`.
     RecordDraft(String, String),

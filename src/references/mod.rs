@@ -31,6 +31,7 @@ pub use incremental::{Changes, Incremental, Subject};
 pub use outer::Inputs as OuterInputs;
 pub use outside::Outside;
 pub use read::yaml;
+pub use selection::Selection;
 pub use survey::trusted;
 
 use crate::path::RelPath;

@@ -10,9 +10,10 @@ use crate::fs::lock::Shared;
 use crate::fs::steps::fork::is_severed;
 use crate::gate::conflict;
 use crate::git::{self, Files, Repository, at};
-use crate::holding::{Edit, Pending};
+use crate::holding::{Edit, ObjectFiles, Pending};
 use crate::path::RelPath;
 use crate::policy::stand_in;
+use crate::store::Store;
 use crate::version::Kind;
 
 pub fn check_can_land(job: &Job, pending: &Pending) -> Result<()> {
@@ -59,7 +60,9 @@ fn check_git_formats(job: &Job, pending: &Pending) -> Result<()> {
 
 /// The stand-in of a dotenv file never lands, in a file or in a commit.
 fn check_no_stand_in(shared: &Shared, pending: &Pending) -> Result<()> {
-    let (id, Some(path)) = (&pending.change.id, find_stand_in(shared, pending)?) else {
+    let (id, Some(path)) =
+        (&pending.change.id, find_stand_in((&shared.objects, &shared.store), pending)?)
+    else {
         return Ok(());
     };
     let message = format!(
@@ -71,23 +74,26 @@ fn check_no_stand_in(shared: &Shared, pending: &Pending) -> Result<()> {
     )))
 }
 
-pub fn find_stand_in<'a>(shared: &Shared, pending: &'a Pending) -> Result<Option<&'a RelPath>> {
+pub fn find_stand_in<'a>(
+    content: (&ObjectFiles, &Store),
+    pending: &'a Pending,
+) -> Result<Option<&'a RelPath>> {
     let committed = pending.change.edits.iter().filter(|edit| edit.commit.is_some());
     for edit in pending.parts.iter().chain(committed) {
-        if has_stand_in(shared, edit).doing(format_args!("read the held {}", edit.path))? {
+        if has_stand_in(content, edit).doing(format_args!("read the held {}", edit.path))? {
             return Ok(Some(&edit.path));
         }
     }
     Ok(None)
 }
 
-fn has_stand_in(shared: &Shared, edit: &Edit) -> io::Result<bool> {
+fn has_stand_in((objects, store): (&ObjectFiles, &Store), edit: &Edit) -> io::Result<bool> {
     let Some(new) = edit.new.filter(|new| new.kind == Kind::File) else { return Ok(false) };
     let file = match edit.object {
-        Some(object) => shared.objects.open(object)?,
+        Some(object) => objects.open(object)?,
         // The sync of git checks a commit again, so content that is not stored cannot slip by.
-        None if !shared.store.has(&new.blake3, new.size) => return Ok(false),
-        None => shared.store.get(&new.blake3)?,
+        None if !store.has(&new.blake3, new.size) => return Ok(false),
+        None => store.get(&new.blake3)?,
     };
     stand_in::is_in_file(&edit.path, &file)
 }

@@ -1,6 +1,7 @@
 //! A view's files, for work outside the lock. Each question takes the lock for a moment, so two
 //! answers can be from different moments, unless the paths are claimed.
 
+use std::collections::BTreeMap;
 use std::io;
 
 use crate::content::{ReadFile, read_up_to};
@@ -9,6 +10,8 @@ use crate::git::Files;
 use crate::holding::{Edit, Overlay, Place};
 use crate::path::RelPath;
 use crate::references::Content;
+use crate::store::Store;
+use crate::tree::Tree;
 use crate::version::{Kind, Side};
 
 #[derive(Clone, Copy)]
@@ -60,34 +63,55 @@ impl Content for Live<'_> {
     }
 }
 
-/// The real tree as it would be with one edit from the store, and nothing else that is held.
-pub struct Alone<'a> {
-    shared: &'a Shared,
-    edit: &'a Edit,
+/// The real tree as it would be with some edits from a store, and nothing else that is held.
+pub struct Stored<'a> {
+    tree: &'a Tree,
+    store: &'a Store,
+    edits: BTreeMap<&'a RelPath, &'a Edit>,
+    /// What the edits leave in each directory, with the directories that they need.
+    arrivals: BTreeMap<RelPath, BTreeMap<RelPath, Kind>>,
 }
 
-impl<'a> Alone<'a> {
-    pub fn new(shared: &'a Shared, edit: &'a Edit) -> Self {
-        Self { shared, edit }
+impl<'a> Stored<'a> {
+    pub fn new(tree: &'a Tree, store: &'a Store, edits: &'a [Edit]) -> Self {
+        let mut arrivals = BTreeMap::<_, BTreeMap<_, _>>::new();
+        for (path, new) in edits.iter().filter_map(|edit| Some((&edit.path, edit.new?))) {
+            for (path, kind) in
+                path.ancestors().map(|dir| (dir, Kind::Dir)).chain([(path.clone(), new.kind)])
+            {
+                arrivals.entry(path.parent()).or_default().insert(path, kind);
+            }
+        }
+        Self { tree, store, edits: edits.iter().map(|edit| (&edit.path, edit)).collect(), arrivals }
+    }
+
+    pub fn edits(&self) -> impl Iterator<Item = &'a Edit> {
+        self.edits.values().copied()
+    }
+
+    pub fn changes(&self, path: &RelPath) -> bool {
+        self.edits.contains_key(path)
     }
 }
 
-impl Content for Alone<'_> {
+impl Content for Stored<'_> {
     fn kind(&self, path: &RelPath) -> Option<Kind> {
-        if *path == self.edit.path {
-            return self.edit.new.map(|new| new.kind);
+        match self.edits.get(path) {
+            Some(edit) => edit.new.map(|new| new.kind),
+            None if self.arrivals.contains_key(path) => Some(Kind::Dir),
+            None => self.tree.kind(path),
         }
-        if self.edit.path.starts_with(path) { Some(Kind::Dir) } else { self.shared.tree.kind(path) }
     }
 
     fn bytes(&self, path: &RelPath, limit: u64) -> Option<Vec<u8>> {
-        if *path != self.edit.path {
-            return self.shared.tree.bytes(path, limit);
-        }
-        read_up_to(&self.shared.store.get(&self.edit.new?.blake3).ok()?, limit).ok()?
+        let Some(edit) = self.edits.get(path) else { return self.tree.bytes(path, limit) };
+        read_up_to(&self.store.get(&edit.new?.blake3).ok()?, limit).ok()?
     }
 
     fn names(&self, dir: &RelPath) -> Vec<(RelPath, Kind)> {
-        self.shared.tree.names(dir)
+        let mut names = BTreeMap::from_iter(self.tree.names(dir));
+        names.retain(|path, _| !self.changes(path));
+        names.extend(self.arrivals.get(dir).cloned().unwrap_or_default());
+        names.into_iter().collect()
     }
 }

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::job::Job;
-use super::live::{Alone, Live};
+use super::live::{Live, Stored};
 use crate::holding::{Attachment, Change, Edit, Named, Pending};
 use crate::path::RelPath;
-use crate::references::{self, Content, Extent, References, Target};
+use crate::references::{self, Content, Extent, References, Selection, Target};
 use crate::tree::Tree;
 use crate::version::Side;
 
@@ -36,59 +36,107 @@ struct ByOneFile {
     unfollowed: Vec<String>,
 }
 
+/// What becomes of a named file when the file that names it lands.
+enum Standing {
+    Real,
+    LandsToo,
+    Private,
+}
+
+/// The files of each target. Each Python file in a directory names that same directory.
+type Listed = BTreeMap<(RelPath, Extent, Selection), Vec<RelPath>>;
+
+fn can_name(edit: &Edit) -> bool {
+    (edit.object.is_some() || edit.shelved)
+        && edit.new.is_some_and(|new| !new.is_dir())
+        && references::can_name(&edit.path)
+}
+
+impl ByOneFile {
+    /// `files` is the real `tree` as it would be after the edit.
+    fn find(
+        (tree, now): (&Tree, &References),
+        (files, listed): (&dyn Content, &mut Listed),
+        edit: &Edit,
+        standing: impl Fn(&RelPath) -> Standing,
+    ) -> Self {
+        let (project, mut found) = (tree.path().unwrap_or_default(), Self::default());
+        let after = references::follow_one(files, &project, &edit.path, now);
+        let before = edit
+            .old
+            .map(|_| references::follow_one(tree, &project, &edit.path, now))
+            .unwrap_or_default();
+        for target in after.targets().filter(|target| !before.has(target)) {
+            let list = || Vec::from_iter(target.files(files).take(MOST_SHOWN + 1));
+            let paths = listed.entry(target.key()).or_insert_with(list).clone();
+            // What a tool would look for, and not find, is not worth a line.
+            let is_missing =
+                paths.is_empty() && target.extent == Extent::File && target.is_spelled_out;
+            for path in paths.into_iter().chain(is_missing.then(|| target.path.clone())) {
+                match standing(&path) {
+                    Standing::Real => found.files.push((path, target.clone())),
+                    Standing::LandsToo => found.held.push(path),
+                    Standing::Private => {}
+                }
+            }
+            found.targets.push(target.clone());
+        }
+        let unfollowed = after.unfollowed.difference(&before.unfollowed);
+        found.unfollowed = unfollowed.map(|stop| format!("{}: {}", stop.file, stop.why)).collect();
+        found
+    }
+}
+
 impl NewlyNamed {
     /// Also returns what ties each file to the held ones among those, so that they are one change.
     pub fn find(job: &Job, now: &References, all: &[Pending]) -> (Self, Vec<Attachment>) {
-        let tree = &job.shared().tree;
-        let (project, mut newly, mut ties) =
-            (tree.path().unwrap_or_default(), Self::default(), Vec::new());
-        // Each Python file in a directory names that same directory.
-        let mut listed = BTreeMap::new();
-        let can_name = |edit: &&Edit| {
-            (edit.object.is_some() || edit.shelved)
-                && edit.new.is_some_and(|new| !new.is_dir())
-                && references::can_name(&edit.path)
-        };
-        for edit in all.iter().flat_map(|pending| &pending.change.edits).filter(can_name) {
-            // A shelved version lands alone, so it names the real files.
-            let (view, alone) =
-                (Live::new(job.shared(), edit.view), Alone::new(job.shared(), edit));
-            let files: &dyn Content = if edit.shelved { &alone } else { &view };
-            let after = references::follow_one(files, &project, &edit.path, now);
-            let before = edit
-                .old
-                .map(|_| references::follow_one(tree, &project, &edit.path, now))
-                .unwrap_or_default();
-            let (mut joins, mut found) = (vec![edit.path.clone()], ByOneFile::default());
-            for target in after.targets().filter(|target| !before.has(target)) {
-                let list = || Vec::from_iter(target.files(files).take(MOST_SHOWN + 1));
-                let paths = listed
-                    .entry((edit.view, edit.shelved, target.key()))
-                    .or_insert_with(list)
-                    .clone();
-                // What a tool would look for, and not find, is not worth a line.
-                let is_missing =
-                    paths.is_empty() && target.extent == Extent::File && target.is_spelled_out;
-                for path in paths.into_iter().chain(is_missing.then(|| target.path.clone())) {
-                    match view.ask(|view| view.entry(&path).map(|entry| entry.details.private)) {
-                        _ if edit.shelved => found.files.push((path, target.clone())),
-                        Some(true) => {}
-                        Some(false) => joins.push(path),
-                        None => found.files.push((path, target.clone())),
-                    }
-                }
-                found.targets.push(target.clone());
-            }
-            let unfollowed = after.unfollowed.difference(&before.unfollowed);
-            found.unfollowed =
-                unfollowed.map(|stop| format!("{}: {}", stop.file, stop.why)).collect();
-            found.held = joins[1..].to_vec();
-            if joins.len() > 1 && edit.view == Side::SHARED {
+        let (shared, mut listed) = (job.shared(), BTreeMap::<Side, Listed>::new());
+        let (tree, mut newly, mut ties) = (&shared.tree, Self::default(), Vec::new());
+        for edit in
+            all.iter().flat_map(|pending| &pending.change.edits).filter(|edit| can_name(edit))
+        {
+            let found = if edit.shelved {
+                // A shelved version lands alone, so it names the real files.
+                let alone = Stored::new(tree, &shared.store, std::slice::from_ref(edit));
+                ByOneFile::find((tree, now), (&alone, &mut Listed::new()), edit, |_| Standing::Real)
+            } else {
+                let view = Live::new(shared, edit.view);
+                let standing = |path: &RelPath| match view
+                    .ask(|view| view.entry(path).map(|entry| entry.details.private))
+                {
+                    Some(true) => Standing::Private,
+                    Some(false) => Standing::LandsToo,
+                    None => Standing::Real,
+                };
+                ByOneFile::find(
+                    (tree, now),
+                    (&view, listed.entry(edit.view).or_default()),
+                    edit,
+                    standing,
+                )
+            };
+            if !found.held.is_empty() && edit.view == Side::SHARED {
+                let joins = [&edit.path].into_iter().chain(&found.held).cloned().collect();
                 ties.push(Attachment { joins, ..Attachment::default() });
             }
             newly.0.insert(key(edit), found);
         }
         (newly, ties)
+    }
+
+    /// The same for the gated ones among edits that land together, as those of a draft do.
+    pub fn find_together(tree: &Tree, now: &References, files: &Stored) -> Self {
+        let standing =
+            |path: &RelPath| if files.changes(path) { Standing::LandsToo } else { Standing::Real };
+        let (gated, mut listed) =
+            (files.edits().filter(|edit| edit.is_gated() && can_name(edit)), Listed::new());
+        Self(
+            gated
+                .map(|edit| {
+                    (key(edit), ByOneFile::find((tree, now), (files, &mut listed), edit, standing))
+                })
+                .collect(),
+        )
     }
 
     fn by<'a>(&'a self, change: &'a Change) -> impl Iterator<Item = &'a ByOneFile> {

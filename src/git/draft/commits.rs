@@ -59,6 +59,8 @@ pub enum Obstacle {
     Staged(RelPath),
     /// The branch has other commits, is checked out, or has another in its way.
     BranchTaken,
+    /// The host has this submodule, and not the commit that it would be moved to.
+    Submodule(RelPath),
 }
 
 /// A version in a commit. The store has its content.
@@ -121,10 +123,50 @@ impl<'a> DraftCommits<'a> {
         self.refs.resolve(&self.head)
     }
 
-    /// Whether the draft has commits that did not come from the host's `HEAD`.
-    pub fn has_own(&self) -> bool {
-        let tip = self.position.tip;
-        self.meeting != Some(tip) && !self.foundations().any(|own| own == tip)
+    /// Whether the draft has commits that did not come from the host's `HEAD`, and are not there yet.
+    pub fn has_new(&self, destination: &Destination) -> bool {
+        let (tip, there) = (self.position.tip, self.refs.get(&self.ref_name(destination)));
+        self.meeting != Some(tip)
+            && there != Some(&Value::Id(tip))
+            && !self.foundations().any(|own| own == tip)
+    }
+
+    /// Those of `files` whose version is the one in the commit from which the draft began.
+    pub fn as_at_start<'f>(
+        &self,
+        files: impl Iterator<Item = (&'f RelPath, Option<Version>)>,
+    ) -> Result<BTreeSet<RelPath>> {
+        let (approved, mut same) = (BTreeSet::new(), BTreeSet::new());
+        let checker = self.checker(&approved);
+        let start = self.position.start.map(|id| self.objects.commit(&id)).transpose()?;
+        for (path, version) in files {
+            self.objects.restart_count();
+            let item = start
+                .as_ref()
+                .map(|start| checker.finder.leaf(&start.tree, path))
+                .transpose()?
+                .flatten();
+            let is_same = item.is_some() == version.is_some()
+                && PathVersion::is_same(
+                    checker.converted(path, item).or(checker.version(item)?),
+                    version,
+                );
+            same.extend(is_same.then(|| path.clone()));
+        }
+        Ok(same)
+    }
+
+    /// The files that the draft's `copy` has otherwise than its first commit, and that the host's
+    /// `HEAD` has changed since.
+    pub fn uncommitted_and_changed_since(&self, copy: &Tree) -> Result<Vec<RelPath>> {
+        let Some(host) = self.host_commit() else { return Ok(Vec::new()) };
+        let mut changed = Vec::from_iter(
+            self.differences(self.position.start, host)?.into_iter().map(|one| one.path),
+        );
+        let versions = changed.iter().filter_map(|path| Some((path, copy.version(path).ok()?)));
+        let committed = self.as_at_start(versions)?;
+        changed.retain(|path| !committed.contains(path) && !copy.is_dir(path));
+        Ok(changed)
     }
 
     /// The commit above which a rebase onto the host's `HEAD` finds the draft's own. `None` if the
@@ -145,7 +187,10 @@ impl<'a> DraftCommits<'a> {
     }
 
     pub fn obstacle(&self, destination: &Destination) -> Result<Option<Obstacle>> {
-        let dir = &self.repository.dir;
+        let (dir, differences) = (&self.repository.dir, self.own_differences()?);
+        if let Some(one) = differences.iter().find(|one| self.submodule_lacks(one)) {
+            return Ok(Some(Obstacle::Submodule(one.path.clone())));
+        }
         if let Destination::Branch(name) = destination {
             let (on_it, others) = (Value::Symbolic(name.clone()), &self.repository);
             let mut dirs = others.work_trees.iter().map(|own| &own.dir).chain(&others.elsewhere);
@@ -169,11 +214,7 @@ impl<'a> DraftCommits<'a> {
                 .iter()
                 .all(|item| index.staged(path) != item.map_or(Staged::Nothing, Staged::Item))
         };
-        Ok(self
-            .own_differences()?
-            .into_iter()
-            .find(is_staged)
-            .map(|one| Obstacle::Staged(one.path)))
+        Ok(differences.into_iter().find(is_staged).map(|one| Obstacle::Staged(one.path)))
     }
 
     /// What the files are merged from, where the draft has taken in the host's later commits. The
@@ -346,7 +387,23 @@ impl<'a> DraftCommits<'a> {
 
     /// What the draft's own commits come to.
     fn own_differences(&self) -> Result<Vec<Difference>> {
-        self.differences(self.left_behind.or(self.meeting), self.position.tip)
+        // A commit that the host has dropped would come back with them, and so counts as the draft's.
+        let is_on_a_branch =
+            |own: &ObjectId| self.refs.tips(Area::Branch).any(|tip| self.leads(tip, *own));
+        self.differences(
+            self.left_behind.filter(is_on_a_branch).or(self.meeting),
+            self.position.tip,
+        )
+    }
+
+    fn submodule_lacks(&self, Difference { path, new, .. }: &Difference) -> bool {
+        let lacks = || {
+            let commit = new.filter(|item| item.is_gitlink())?.id;
+            let dir = Repository::dir_of(self.tree, &self.tree.path().ok()?, path)?;
+            let objects = Objects::open(self.tree, self.tree, &dir, commit.kind()).ok()?;
+            Some(!objects.host_has(&commit))
+        };
+        lacks().unwrap_or(false)
     }
 
     fn differences(&self, from: Option<ObjectId>, to: ObjectId) -> Result<Vec<Difference>> {
@@ -383,11 +440,7 @@ impl<'a> DraftCommits<'a> {
             head.into_iter().chain(self.refs.tips(Area::Branch)).chain(fetched).collect();
         let checker = &self.checker(approved);
         let mut examiner = Examiner::new(checker, names, &mut judged, branches);
-        let offer = Offer {
-            is_stash: false,
-            also: self.foundations().filter(|own| self.objects.host_has(own)).collect(),
-            head,
-        };
+        let offer = Offer { is_stash: false, also: Vec::new(), head };
         let examined = examiner.examine(self.position.tip, offer, &Fork::default())?;
         then(&mut examiner, examined)
     }

@@ -13,7 +13,7 @@ use super::files::{Files, at};
 use super::format;
 use super::index::Index;
 use super::progress::{rebases, under_way};
-use super::refs::{self, Area, Refs, Value, describe_ref, read_head};
+use super::refs::{self, Area, Refs, Value, describe_ref, read_head, read_stashes};
 use super::state::Fork;
 use super::view_writes::ViewWrites;
 use crate::path::RelPath;
@@ -45,6 +45,9 @@ pub fn start(tree: &Tree, branch: &RelPath) -> Result<Option<GitStart>> {
         return Ok(None);
     }
     format::check(tree, dir)?;
+    if ["refs", "refs/heads"].iter().any(|name| tree.read_link(&at(dir, name)).is_ok()) {
+        return Err(refuse("the host's refs are behind a symlink, which holdfs does not follow"));
+    }
     if let Some(what) = under_way(tree, dir) {
         return Err(Fault::Unfinished(what));
     }
@@ -100,7 +103,7 @@ pub fn unfinished(view: &dyn Files) -> Option<&'static str> {
         .or_else(|| index().is_ok_and(|index| index.has_conflicts()).then_some("merge"))
 }
 
-/// The commit that the draft is on, and the other branches and tags that it has made or moved.
+/// The commit that the draft is on, and the other branches, tags and stashes that it has made or moved.
 pub fn own_refs(view: &dyn Files, fork: &Fork) -> Result<(Option<Value>, Vec<RelPath>)> {
     let dir = &git_dir();
     let (refs, head) = (Refs::read(view, dir, &fork.refs)?, read_head(view, dir));
@@ -109,6 +112,9 @@ pub fn own_refs(view: &dyn Files, fork: &Fork) -> Result<(Option<Value>, Vec<Rel
             && fork.refs.get(name) != Some(*value)
             && head != Some(Value::Symbolic((*name).clone()))
     };
-    let others = refs.0.iter().filter(is_other).map(|(name, _)| name.clone()).collect();
+    let mut others = Vec::from_iter(refs.0.iter().filter(is_other).map(|(name, _)| name.clone()));
+    if read_stashes(view, dir)?.iter().any(|stash| !fork.stashes.contains(&Value::Id(stash.id))) {
+        others.push(at(&RelPath::root(), refs::STASH));
+    }
     Ok((head.and_then(|head| refs.resolve(&head)).map(Value::Id), others))
 }

@@ -75,6 +75,10 @@ impl Copied {
 
     /// Gives the copy a file that the host has not, or has with other content.
     pub fn put(&mut self, path: &RelPath, content: &[u8]) -> io::Result<()> {
+        // A symlink in the copy could lead back into the real tree.
+        if path.ancestors().any(|dir| self.place(&dir).is_symlink()) {
+            return Err(io::Error::other(format!("{path} is behind a symlink")));
+        }
         own_files::make_dir(&self.place(&path.parent()))?;
         own_files::replace_keeping_mode(&self.place(path), content)
     }

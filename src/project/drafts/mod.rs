@@ -122,6 +122,11 @@ impl Draft {
         &self.project
     }
 
+    /// For reading what would land: the real tree, with the draft's store.
+    pub fn against_real_tree(&self) -> Project {
+        Project::new(self.project.root.clone(), self.project.state.clone())
+    }
+
     pub fn name(&self) -> &str {
         &self.record.name
     }

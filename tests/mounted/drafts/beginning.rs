@@ -122,6 +122,9 @@ fn bad_names_and_bad_moments_are_refused_with_the_next_step() {
     project.real.sh("mkdir .git/rebase-merge");
     refused(&project, "run --draft one -- true").says("rebase is under way");
     project.real.sh("rmdir .git/rebase-merge");
+    project.real.sh("mv .git/refs ../refs; ln -s $SCRATCH/refs .git/refs");
+    refused(&project, "run --draft one -- true").says("behind a symlink");
+    project.real.sh("rm .git/refs; mv ../refs .git/refs");
     assert_eq!(project.real.sh("holdfs draft list --all --json"), "");
 
     let mut jail = Jail::start(&project, "--draft fix/one");

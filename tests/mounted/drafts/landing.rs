@@ -98,7 +98,7 @@ fn a_branch_gets_only_the_commits_and_never_loses_its_own() {
     let project = project();
     let real = &project.real;
     in_draft(&project, "one", "echo new > c.md");
-    refused(&project, "draft land --yes --branch one").says("no commits");
+    refused(&project, "draft land --yes --branch one").says("no new commits");
     in_draft(&project, "one", "echo new: > Makefile; echo draft > b.md; git commit -qam Draft");
     real.sh("put b.md host; git commit -qam Host; git branch taken");
     assert!(real.sh("holdfs draft diff one --branch").contains("-old\n+draft"));
@@ -138,4 +138,55 @@ fn a_mounted_view_follows_a_landing() {
     in_draft(&project, "one", "echo draft > b.md; git commit -qam Draft");
     project.real.sh("holdfs draft land --yes one");
     assert_eq!(agent.sh(&format!("{STATE}; cat b.md")), "main\nDraft\nStart\ndraft");
+}
+
+#[test]
+fn what_would_run_is_worked_out_from_the_real_tree_as_it_is_now() {
+    let project = project();
+    in_draft(
+        &project,
+        "one",
+        r#"echo include b.md > Makefile; echo "@plugin \"./p.js\";" > s.css"#,
+    );
+    project.real.sh("put b.md 'include later.md'; put later.md 'all: ; touch marker'");
+    let (shown, id) = (project.real.sh("holdfs draft diff one"), id_of(&project, "one"));
+    assert!(shown.contains("names later.md") && !shown.contains("ordinary files"), "{shown}");
+    refused(&project, &format!("draft land one {}", &id[..4])).says("is not the id");
+    project.real.sh("put later.md 'all: ; touch other'");
+    refused(&project, &format!("draft land one {id}")).says("changed after");
+}
+
+#[test]
+fn a_clean_tree_in_the_draft_costs_the_user_no_work_and_ignored_output_stays_behind() {
+    let project = project();
+    let real = &project.real;
+    real.sh("echo out >> .gitignore; git commit -qam Ignore; put b.md mine; put notes/a.md mine; put new.md moves");
+    in_draft(
+        &project,
+        "one",
+        "mv new.md /tmp; git stash -qu; mv /tmp/new.md moved.md; mkdir out; echo draft > out/a.md",
+    );
+    real.sh("put out/a.md host");
+    let landed = real.sh("holdfs draft land --yes one");
+    for staying in ["the stash", "written in out,", "your uncommitted work in b.md and 1 more"] {
+        assert!(landed.contains(staying), "{landed}");
+    }
+    assert_eq!(
+        real.sh("test ! -e new.md; cat b.md notes/a.md out/a.md moved.md"),
+        "mine\nmine\nhost\nmoves"
+    );
+}
+
+#[test]
+fn a_branch_shows_a_commit_that_the_user_has_dropped_and_a_submodules_commit_is_an_obstacle() {
+    let project = project();
+    let real = &project.real;
+    real.sh("git init -q sub; git -C sub commit -q --allow-empty -m Sub; git add sub 2>&1; git commit -qm Sub
+        put Makefile dropped:; git commit -qam Dropped");
+    in_draft(&project, "one", "echo draft > b.md; git commit -qam Draft");
+    real.sh("git reset -q --hard HEAD~");
+    let shown = real.sh("holdfs draft diff --branch one");
+    assert!(shown.contains("2 commits") && shown.contains("+dropped:"), "{shown}");
+    in_draft(&project, "one", "git -C sub commit -q --allow-empty -m Own; git commit -qam Bump");
+    refused(&project, "draft land --yes --branch one").says("moves the submodule sub");
 }

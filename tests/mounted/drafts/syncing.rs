@@ -64,3 +64,14 @@ fn a_revert_of_the_hosts_later_commit_lands_in_the_files_too() {
     project.real.sh("holdfs draft land --yes one");
     assert_eq!(project.real.sh("git status -s; cat b.md"), "old");
 }
+
+#[test]
+fn what_was_uncommitted_at_the_start_neither_stops_a_sync_nor_comes_back() {
+    let project = project();
+    let real = &project.real;
+    real.sh("put new.md untracked; echo debug >> a.md");
+    in_draft(&project, "one", "echo draft > b.md; git commit -qm Draft b.md");
+    real.sh("git checkout -q a.md; sed -i s/1/host/ a.md; git add .; git commit -qm Host");
+    real.sh("holdfs draft sync one; holdfs draft land --yes one; lacks debug cat a.md");
+    assert_eq!(real.sh(STATE), "main\nDraft\nHost\nStart");
+}

@@ -7,13 +7,14 @@ use crate::cli::{Exit, decide, progress, show};
 use crate::daemon::{self, Idle, Request};
 use crate::error::Result;
 use crate::fs::jobs::draft::{Offer, Wish};
+use crate::path::RelPath;
 use crate::project::{Draft, Project, Standing};
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     which: Which,
-    /// The id from `draft diff`, or its start; it lands exactly that, and does not ask
+    /// The whole id from `draft diff`; it lands exactly that, and does not ask
     #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
     id: Option<String>,
     /// Do not show or ask
@@ -34,9 +35,8 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
         return Err(obstacle);
     }
     if offer.is_empty() {
-        output::note(format_args!(
-            "the draft {name} has nothing that your project lacks; `holdfs draft drop {name}` puts it away"
-        ));
+        out.line(Line::from(format_args!("the draft {name} has nothing to land")));
+        render::draft::staying(out, &offer);
         return Ok(Exit::Done);
     }
     if args.id.is_none() && !args.yes {
@@ -82,6 +82,6 @@ fn report(
     if branch.is_some() {
         return out.hint(format_args!("the draft stays open until `holdfs draft drop {name}`"));
     }
-    let exists = |path: &crate::path::RelPath| project.root.join(path.as_os_str()).exists();
+    let exists = |path: &RelPath| project.root.join(path.as_os_str()).exists();
     render::installs(&Vec::from_iter(&offer.gated), &exists).iter().for_each(|step| out.hint(step));
 }

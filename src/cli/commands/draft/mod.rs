@@ -117,7 +117,8 @@ fn diff(project: &Project, args: &DiffArgs, out: &mut Out) -> Result<Exit> {
         let whole = Change::of(Vec::from_iter(files.cloned()));
         let chosen = whole.map(|change| Chosen { change, by_id: true, paths: Vec::new() });
         let wish = work::Wish { form, detail: *detail, paths: &[], unsearched: false };
-        return work::show_queue(out, project, chosen.as_slice(), &wish).map(|()| Exit::Done);
+        return work::show_queue(out, &draft.against_real_tree(), chosen.as_slice(), &wish)
+            .map(|()| Exit::Done);
     }
     show::draft(out, &draft, &offer, *detail)?;
     match draft.check_open() {

@@ -16,6 +16,15 @@ use crate::git::{draft::git_dir, under_way};
 use crate::jail::Console;
 use crate::project::{Draft, Project};
 
+/// Takes the two commits, then the paths to give up. A path that `HEAD` lacks fails to be checked out.
+const REBASE: &str = r#"onto=$1 above=$2; shift 2
+for path; do
+    git --literal-pathspecs reset -q -- "$path"
+    git --literal-pathspecs checkout -q -- "$path" 2>/dev/null || git --literal-pathspecs clean -fq -- "$path"
+done
+exec git rebase --autostash --onto "$onto" "$above"
+"#;
+
 pub fn run(project: &Project, name: &str, out: &mut Out) -> Result<Exit> {
     let draft = project.draft_named(name)?;
     draft.check_open()?;
@@ -31,7 +40,7 @@ pub fn run(project: &Project, name: &str, out: &mut Out) -> Result<Exit> {
         )
         .hint(format_args!("`holdfs draft land {name}` merges the draft with your edits")));
     }
-    let Some(Rebase { onto, above }) = offer.rebase else {
+    let Some(Rebase { onto, above, outdated }) = offer.rebase else {
         out.line(Line::from(format_args!("the draft {name} stands on your HEAD already")));
         return Ok(Exit::Done);
     };
@@ -42,8 +51,9 @@ pub fn run(project: &Project, name: &str, out: &mut Out) -> Result<Exit> {
     let (own, options) = (draft.project(), Options::of_own_command());
     output::speak_of_draft(name);
     let Some(setup) = options.user_setup()? else { return Ok(Exit::Usage) };
+    let words = ["sh", "-c", REBASE, "sh", &onto, &above].map(OsString::from);
     let command =
-        ["git", "rebase", "--autostash", "--onto", &onto, &above].map(OsString::from).into();
+        words.into_iter().chain(outdated.iter().map(|path| path.as_os_str().into())).collect();
     let start = Start::find(own, &Paths::new(own)?, None)?.at_top(own);
     let task = Task { start, command, grants: Vec::new(), first_on_path: None, sign_in: None };
     let status = Prepared::new(own, options, setup, task)?.run(Console::Attached)?.status();

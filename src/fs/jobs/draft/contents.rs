@@ -12,7 +12,7 @@ use crate::fs::jobs::queue::held;
 use crate::fs::jobs::settle::settle_queue;
 use crate::git::draft::{self, git_dir};
 use crate::git::{Value, at, describe_ref};
-use crate::holding::{Change, Edit, ObjectId};
+use crate::holding::{Edit, ObjectId};
 use crate::path::RelPath;
 use crate::version::Side;
 
@@ -20,8 +20,8 @@ use crate::version::Side;
 pub struct Contents {
     /// Every held path outside git's directories, in order, against the draft's copy.
     pub(super) edits: Vec<Edit>,
-    /// The changes in its queue that have a gated file.
-    pub(super) gated: Vec<Change>,
+    /// The directories that are held as a whole, such as a virtual environment.
+    pub(super) trees: BTreeSet<RelPath>,
     /// The files with git's objects that it has made.
     pub(super) objects: BTreeMap<RelPath, ObjectId>,
     pub(super) tip: Option<Value>,
@@ -29,6 +29,15 @@ pub struct Contents {
     pub(super) unfinished: Option<String>,
     /// What it has besides, which does not land.
     pub(super) staying: Vec<String>,
+}
+
+/// A draft that is to be shown or landed.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Wish {
+    pub name: String,
+    pub contents: Contents,
+    /// Only the commits land, as the branch of this name.
+    pub branch: Option<String>,
 }
 
 impl Contents {
@@ -39,8 +48,8 @@ impl Contents {
 
 pub fn contents(job: &mut Job) -> Result<Contents> {
     settle_queue(job);
-    let mut gated = held(job)?;
-    gated.retain(Change::is_gated);
+    // This also hashes the held files, outside the lock.
+    let trees = held(job)?.into_iter().filter_map(|change| change.tree).collect();
     let (in_git, edits): (Vec<_>, Vec<_>) = edits(job)
         .doing("read the holding area")?
         .into_iter()
@@ -70,7 +79,7 @@ pub fn contents(job: &mut Job) -> Result<Contents> {
     let tops = BTreeSet::from_iter(in_git.iter().map(|edit| top(&edit.path)));
     staying.extend(tops.iter().map(|top| format!("its edits to {top}")));
     let unfinished = draft::unfinished(&view).map(String::from);
-    Ok(Contents { edits, gated, objects, tip, unfinished, staying })
+    Ok(Contents { edits, trees, objects, tip, unfinished, staying })
 }
 
 fn edits(job: &Job) -> io::Result<Vec<Edit>> {

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::offer::{Wish, Worked, work_out};
+use super::contents::Wish;
+use super::offer::{Worked, work_out};
 use crate::error::{Doing, Error, Result};
 use crate::fs::jobs::decide::decision_records;
 use crate::fs::jobs::job::Job;
@@ -49,21 +50,27 @@ pub fn land(
     typed: &str,
     by: &Arc<Process>,
 ) -> Result<u64> {
-    // No view may change what lands, or what that would have the host run, once it has been compared.
-    let named =
-        wish.contents.gated.iter().flat_map(|change| &change.named).map(|named| &named.path);
-    let paths = wish.contents.edits.iter().map(|edit| &edit.path).chain(named);
     settle_all(job)?;
-    let claim = job.claim(ClaimKind::Entries, paths.cloned());
-    let landed = work_out(job, draft, wish, policy, |job, worked| {
+    // No view may change what lands, or what that would have the host run, once it has been compared.
+    let claim =
+        job.claim(ClaimKind::Entries, wish.contents.edits.iter().map(|edit| edit.path.clone()));
+    let shared = job.shared();
+    let landed = work_out(job, (draft, wish), (policy, &shared.store), |job, worked| {
         if let Some(obstacle) = worked.offer.obstacle {
             return Err(obstacle);
         }
         let name = &wish.name;
+        let named = &worked.pending.change.named;
+        let _claim = job.claim(ClaimKind::Entries, named.iter().map(|file| file.path.clone()));
+        let is_as_shown =
+            named.iter().all(|file| shared.tree.version(&file.path).ok().flatten() == file.version);
+        // No list of earlier ids would tell a start that fits two of them, so only a whole one counts.
+        let is_it = is_as_shown && typed.eq_ignore_ascii_case(&worked.offer.id);
         let approval =
-            job.memory.ids.approve(&worked.pending, &[typed.into()]).ok_or_else(|| {
+            if is_it { job.memory.ids.approve(&worked.pending, &[typed.into()]) } else { None };
+        let approval = approval.ok_or_else(|| {
                 Error::new(format_args!(
-                    "the draft {name} or your files changed after {typed} was shown"
+                    "{typed} is not the id of the draft {name}: it or your files changed after that was shown"
                 ))
                 .hint(format_args!(
                     "nothing has landed; see it as it is now with `holdfs draft diff {name}`"

@@ -1,4 +1,4 @@
-//! Merges a draft's files three ways with the real tree. The results go into the project's store.
+//! Merges a draft's files three ways with the real tree.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -21,14 +21,27 @@ use crate::version::{Kind, Shape, Side, Version};
 pub type LaterBases = BTreeMap<RelPath, (Option<Version>, bool)>;
 
 pub struct Merger<'a> {
-    pub real: &'a Tree,
-    pub store: &'a Store,
-    pub draft: &'a Project,
+    real: &'a Tree,
+    /// It gets the content of the results.
+    store: &'a Store,
+    draft: &'a Project,
     /// The tree that the draft began from.
-    pub copy: &'a Tree,
+    copy: Tree,
+    /// It has the base of a lent file, which the host may have changed since.
+    drafts_store: Store,
 }
 
-impl Merger<'_> {
+impl<'a> Merger<'a> {
+    pub fn new((real, store): (&'a Tree, &'a Store), draft: &'a Project) -> Result<Self> {
+        Ok(Self {
+            real,
+            store,
+            draft,
+            copy: draft.tree()?,
+            drafts_store: Store::open(&draft.store_dir())?,
+        })
+    }
+
     /// The edits to the real tree, in order. One that is in conflict has the draft's own version.
     pub fn merge(&self, edits: &[Edit], later: &LaterBases) -> Result<Vec<Edit>> {
         let mut by_path = BTreeMap::from_iter(edits.iter().map(|edit| (&edit.path, edit.clone())));
@@ -98,7 +111,10 @@ impl Merger<'_> {
             let text = tree.read(path, merge::LIMIT).ok()??;
             (Version::of(version.shape(), &text) == version).then_some(text)
         };
-        let base = self.store.read(base, merge::LIMIT).or_else(|| text_in(self.copy, base));
+        let base = [self.store, &self.drafts_store]
+            .iter()
+            .find_map(|store| store.read(base, merge::LIMIT))
+            .or_else(|| text_in(&self.copy, base));
         let texts = base.zip(self.store.read(own, merge::LIMIT)).zip(text_in(self.real, real));
         let merged = texts.and_then(|((base, own), real)| {
             merge::with_host(&base, &own, &real, Overlap::Conflicts)
@@ -108,14 +124,14 @@ impl Merger<'_> {
         Ok(Some(Some(Version::of(Shape { kind: Kind::File, mode }, &text))))
     }
 
-    /// Copies the draft's version into the project's store.
+    /// Copies the draft's version into the store.
     fn save(&self, Edit { path, new, object, .. }: &Edit) -> Result<()> {
         let Some(new) = new.filter(Version::has_content) else { return Ok(()) };
         let saved = match object {
             Some(id) => {
                 open_object(self.draft, *id).and_then(|file| self.store.put(&file)).map(drop)
             }
-            None => self.store.put_real(self.copy, path, new.kind),
+            None => self.store.put_real(&self.copy, path, new.kind),
         };
         match saved {
             Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error).doing("save it"),
