@@ -159,7 +159,12 @@ impl<'a> Out<'a> {
     }
 
     pub fn hint(&mut self, hint: impl Display) {
-        self.line(Line::styled(Style::Cyan, "hint: ").plain(with_draft(hint)));
+        self.hint_as_it_is(with_draft(hint));
+    }
+
+    /// For a command that has nothing to do with a draft.
+    pub fn hint_as_it_is(&mut self, hint: impl Display) {
+        self.line(Line::styled(Style::Cyan, "hint: ").plain(hint));
     }
 
     pub fn flush(&mut self) {

@@ -11,6 +11,7 @@ mod enforced;
 mod entrance;
 mod environment;
 mod git;
+mod host_crates;
 pub mod hosts;
 pub mod http;
 mod identity;

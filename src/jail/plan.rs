@@ -9,9 +9,9 @@ use super::bounds::Bounds;
 use super::identity::{self, Account};
 use super::layout::{Entry, Layout};
 use super::toolchains::Toolchains;
-use super::{HOME, PROGRAM, Placeholders, Wanted, environment, git, system};
+use super::{HOME, PROGRAM, Placeholders, Wanted, environment, git, host_crates, system};
 use crate::error::{Doing, Error, Result};
-use crate::project::Project;
+use crate::project::{Draft, Project};
 
 pub struct Plan {
     pub bwrap: PathBuf,
@@ -74,6 +74,12 @@ impl Plan {
         account.add(&mut layout, shell.and_then(|(_, value)| value.to_str()));
         let home = identity::private_home(project, wanted.presets.agent.as_deref())?;
         layout.put(HOME, Entry::Writable(home.clone()));
+        if project.draft.is_some() {
+            let draft = Draft::of(project)?;
+            git.warnings
+                .extend(host_crates::add(&mut layout, (&draft, wanted), &home, &mut env).err());
+            git.warnings.extend(host_crates::warn_of_newer_build(&draft));
+        }
         layout.put(PROGRAM, Entry::ReadOnly(std::env::current_exe().doing("find this program")?));
         wanted.reads.iter().for_each(|read| layout.link(read));
         for (source, at) in served.reads {

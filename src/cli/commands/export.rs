@@ -75,7 +75,7 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
     let (key, name) =
         (fingerprint(signer.public_key()), shell_word(file.as_os_str().as_encoded_bytes()));
     out.line(Line::from(format_args!("signed by {key}")));
-    out.hint(format_args!("check it anywhere with `holdfs verify {name} --key {key}`"));
+    out.hint_as_it_is(format_args!("check it anywhere with `holdfs verify {name} --key {key}`"));
     out.hint(format_args!("take out the report with `tar -xf {name} report.html`"));
     Ok(Exit::Done)
 }

@@ -41,11 +41,11 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
     if savepoints > 0 {
         out.line(Line::from(format_args!("{verb} {}", count(savepoints, "savepoint"))));
     }
-    let ended_before = if max_size.is_some() { Some(Timestamp::now()) } else { before };
-    if let Some(time) = ended_before.filter(|_| project.draft.is_none())
-        && let drafts @ 1.. = super::draft::sweep(project, time, dry_run)?
-    {
-        out.line(Line::from(format_args!("{verb} {} that had ended", count(drafts, "draft"))));
+    if let Some(time) = before.filter(|_| project.draft.is_none()) {
+        let verb = if dry_run { "would remove" } else { "removed" };
+        for name in super::draft::sweep(project, time, dry_run)? {
+            out.line(Line::from(format_args!("{verb} the draft {name}, which had ended")));
+        }
     }
     for (bytes, what) in [
         (left, format!("old content, of which the queue needs {}", size(needed))),

@@ -52,6 +52,11 @@ pub fn run(project: &Project, Args { which: args, reason }: Args, out: &mut Out)
             show(&project.store_dir())
         )),
     }
+    if let Some(name) = project.draft.as_ref().filter(|_| rejected > 0) {
+        out.hint(format_args!(
+            "what the draft has committed stays in its commits; `holdfs draft diff {name}` shows what would land"
+        ));
+    }
     let mut failed = rejected < changes.len();
     for path in private {
         let request = Request::Discard(Decision::new(path.clone(), Vec::new(), reason.clone()));

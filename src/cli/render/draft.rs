@@ -14,6 +14,7 @@ use crate::project::{Draft, Standing};
 #[derive(Serialize)]
 pub struct Listed {
     pub name: String,
+    pub number: u64,
     pub state: Standing,
     pub began: String,
     pub ended: Option<String>,
@@ -25,6 +26,7 @@ impl Listed {
     pub fn of(draft: &Draft) -> Self {
         Self {
             name: draft.name().into(),
+            number: draft.number(),
             state: draft.standing(),
             began: format!("{:.0}", draft.began()),
             ended: draft.ended().map(|time| format!("{time:.0}")),
@@ -36,7 +38,8 @@ impl Listed {
 /// As in "3 files and 1 commit".
 pub fn amount(offer: &Offer) -> String {
     let files = files(offer.edits().filter(|edit| edit.commit.is_none()));
-    match offer.commits.as_ref().map(|commits| count(commits.count, "commit")) {
+    let commits = offer.commits.as_ref().filter(|commits| commits.count > 0 || files == 0);
+    match commits.map(|commits| count(commits.count, "commit")) {
         Some(commits) if files == 0 => commits,
         Some(commits) => format!("{} and {commits}", count(files, "file")),
         None if offer.is_empty() => "no changes".into(),
@@ -107,16 +110,16 @@ pub fn row(draft: &Listed, column: usize, offer: Option<&Offer>) -> Line {
             format_args!("since {}", draft.ended.as_ref().unwrap_or(&draft.began)),
             0,
         );
+    if draft.ended.is_some() {
+        return line.plain(format_args!("number {}", draft.number));
+    }
     let Some(offer) = offer else { return line };
     let mut line = line.plain(amount(offer));
     if let gated @ 1.. = files(offer.gated.iter().flat_map(|change| &change.edits)) {
         line = line.and(Style::Yellow, format_args!("; {} could run", count(gated, "file")));
     }
-    if offer.obstacle.is_some() {
-        line = line.and(
-            Style::Red,
-            format_args!("; `holdfs draft diff {}` says why it cannot land yet", draft.name),
-        );
+    if let Some(obstacle) = &offer.obstacle {
+        line = line.and(Style::Red, format_args!("; {}", obstacle.message));
     }
     line
 }
@@ -130,19 +133,19 @@ pub fn list(out: &mut Out, drafts: &[Listed]) {
     out.line(Line::styled(Style::Bold, title));
     let column = drafts.iter().map(|draft| width(&draft.name)).max().unwrap_or_default();
     drafts.iter().for_each(|draft| out.line(row(draft, column, None)));
-    out.hint(format_args!("`holdfs draft diff {}` shows the first", first.name));
+    out.hint(format_args!("`holdfs draft list` counts what each has changed, and `holdfs draft diff {}` shows the first", first.name));
 }
 
-/// In place of the queue, in a draft's own `status` and at the end of its runs.
+/// In place of the queue, in a draft's own `status` and at the end of its runs. It has no count,
+/// because what the draft holds includes what a sync has brought from the project.
 pub fn in_draft(out: &mut Out, name: &str, held: &[Change]) {
-    let edits = || held.iter().flat_map(|change| &change.edits);
-    let mut line =
-        Line::from(format_args!("the draft {name} has changed {}", count(files(edits()), "file")));
-    if let gated @ 1.. = files(edits().filter(|edit| edit.is_gated())) {
-        line = line.and(Style::Yellow, format_args!(", of which {gated} could run"));
+    if held.is_empty() {
+        return out.line(Line::from(format_args!("the draft {name} has no changes")));
     }
-    out.line(line);
+    out.line(Line::from(format_args!(
+        "the changes of the draft {name} are not in your project yet"
+    )));
     out.hint(format_args!(
-        "nothing of it is in your project yet; `holdfs draft diff {name}` shows it, and `holdfs draft land {name}` lands it"
+        "`holdfs draft diff {name}` shows them, and `holdfs draft land {name}` lands them"
     ));
 }

@@ -20,9 +20,13 @@ const INSTALLERS: [(&str, &str, &str); 10] = [
     ("composer.json", "composer.lock", "composer install"),
 ];
 
-/// A sentence for each directory whose manifest or lock file is among `changes`. `exists` looks at
-/// the real tree.
-pub fn installs(changes: &[&Change], exists: &dyn Fn(&RelPath) -> bool) -> BTreeSet<String> {
+/// A sentence for each directory whose manifest or lock file is among `changes`. It begins with `when`
+/// and that file's name. `exists` looks at the real tree.
+pub fn installs(
+    changes: &[&Change],
+    when: &str,
+    exists: &dyn Fn(&RelPath) -> bool,
+) -> BTreeSet<String> {
     // The manifests within a tree, such as a virtual environment, are not the project's.
     let edits =
         changes.iter().filter(|change| change.tree.is_none()).flat_map(|change| &change.edits);
@@ -41,11 +45,11 @@ pub fn installs(changes: &[&Change], exists: &dyn Fn(&RelPath) -> bool) -> BTree
         let place = if dir.is_root() { String::new() } else { format!(" in {dir}") };
         Some(match changed {
             Some((_, lock, _)) => {
-                format!("after you approve {lock}, run `{command}`{place} to get its packages")
+                format!("{when} {lock}, run `{command}`{place} to get its packages")
             }
-            None => format!(
-                "after you approve {manifest}, run `{command}`{place} if its dependencies changed"
-            ),
+            None => {
+                format!("{when} {manifest}, run `{command}`{place} if its dependencies changed")
+            }
         })
     };
     held.iter().filter_map(sentence).collect()

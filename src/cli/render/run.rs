@@ -169,7 +169,10 @@ pub fn closing(
     } else if !summary.held.is_empty() {
         out.hint("what is held is not in your project yet; `holdfs review` lets you approve or reject it");
     }
-    super::next_steps::installs(&own, exists).iter().take(SHOWN).for_each(|step| out.hint(step));
+    super::next_steps::installs(&own, "after you approve", exists)
+        .iter()
+        .take(SHOWN)
+        .for_each(|step| out.hint(step));
     out.flush();
     summary.proxy_failures.iter().for_each(output::warning);
     summary.key_problems.iter().for_each(output::warning);

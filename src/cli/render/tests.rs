@@ -253,7 +253,9 @@ fn the_command_to_run_after_an_approval_is_that_of_the_projects_lock_file() {
     let advice = |held: &[&str], real: &str| {
         let draft = held.iter().fold(Draft::default(), |draft, at| draft.edit(at, None, file("")));
         let steps =
-            next_steps::installs(&[&draft.change("3f9a81c2", None)], &|at| *at == path(real));
+            next_steps::installs(&[&draft.change("3f9a81c2", None)], "after you approve", &|at| {
+                *at == path(real)
+            });
         Vec::from_iter(steps).join("; ")
     };
     assert_eq!(

@@ -18,6 +18,7 @@ use crate::cli::render::{count, subject, trigger_style, when_briefly};
 const WIDE: u16 = 110;
 const LEAST: (u16, u16) = (40, 12);
 const KEYS: &str = "a approve  r reject  A always  s skip  v whole run  space more  ? help  q quit";
+const READING_KEYS: &str = "space more  f all lines  Esc back to the queue";
 
 pub fn screen(frame: &mut Frame, app: &mut App, now: Instant) {
     let area = frame.area();
@@ -52,7 +53,8 @@ pub fn screen(frame: &mut Frame, app: &mut App, now: Instant) {
     let line = |text: Line| cut(&text, area.width.into(), app.colour);
     frame.render_widget(line(heading(app)), title);
     frame.render_widget(Paragraph::new(notice), status);
-    frame.render_widget(line(Line::styled(Style::Dim, KEYS)), keys);
+    let offered = if matches!(app.mode, Mode::Run | Mode::Draft(_)) { READING_KEYS } else { KEYS };
+    frame.render_widget(line(Line::styled(Style::Dim, offered)), keys);
     frame.render_widget(Paragraph::new(list(app, list_area)), list_area);
 
     let mut block = Block::new()
@@ -134,6 +136,14 @@ fn notice(app: &App) -> Option<Line> {
 /// Only the rows around the chosen change are made, however long the queue is.
 fn list(app: &App, area: Rect) -> Vec<Row<'static>> {
     let (width, height) = (usize::from(area.width), usize::from(area.height));
+    if let Mode::Draft(shown) = app.mode {
+        let row = |(at, name)| match at == shown {
+            true => Line::styled(Style::Bold, format_args!("> {name}")),
+            false => Line::from(format_args!("  {name}")),
+        };
+        let drafts = app.drafts.iter().enumerate().skip((shown + 1).saturating_sub(height));
+        return drafts.map(|draft| cut(&row(draft), width, app.colour)).collect();
+    }
     let (mut rows, mut group, mut chosen) = (Vec::new(), None, 0);
     for at in app.list.at.saturating_sub(height)..app.list.at + height {
         let Some(change) = app.list.get(at) else { break };

@@ -26,6 +26,7 @@ struct Fake {
     content: String,
     queue: RefCell<Vec<Change>>,
     decided: RefCell<Vec<String>>,
+    drafts: Vec<String>,
 }
 
 impl Desk for Fake {
@@ -43,11 +44,11 @@ impl Desk for Fake {
     }
 
     fn drafts(&self) -> Vec<String> {
-        Vec::new()
+        self.drafts.clone()
     }
 
     fn describe_draft(&self, name: &str, _: Detail) -> Vec<Line> {
-        vec![Line::from(name)]
+        vec![Line::from(format_args!("the diff of {name}"))]
     }
 
     fn propose(&self, id: &str) -> Result<Vec<Line>> {
@@ -80,7 +81,12 @@ fn desk(content: &str) -> Fake {
         change(3, ".two", Builtin::DotFile, "/bin/node"),
         change(4, ".three", Builtin::DotFile, "/bin/bash"),
     ];
-    Fake { content: content.into(), queue: queue.into(), decided: RefCell::default() }
+    Fake {
+        content: content.into(),
+        queue: queue.into(),
+        decided: RefCell::default(),
+        drafts: Vec::new(),
+    }
 }
 
 struct Rig<'a> {
@@ -291,4 +297,17 @@ fn it_polls_while_requests_fail_or_there_are_too_many_directories_to_watch() {
         assert!(requests(&mut watcher, Some(&Queue::default())) < POLLING);
         put(&temp.path().join("state/rules.ron"), "");
     }
+}
+
+#[test]
+fn drafts_are_shown_in_turn_and_no_key_decides_anything_there() {
+    let desk = Fake { drafts: vec!["login".into(), "search".into()], ..desk("echo marker\n") };
+    let mut rig = Rig::new(&desk, (120, 16), false);
+    assert!(rig.keys("~").contains("d shows 2 drafts"));
+    let screen = rig.keys("d");
+    assert!(screen.contains("the diff of login") && !screen.contains("a approve"), "{screen}");
+    let screen = rig.keys("d");
+    assert!(screen.contains("> search") && screen.contains("the diff of search"), "{screen}");
+    assert!(rig.keys("~ay").contains("change 1 of 4"));
+    assert!(desk.decided.borrow().is_empty());
 }

@@ -57,8 +57,8 @@ pub enum Obstacle {
     Unfinished(&'static str),
     /// The next commit on the host would take the draft's edit to this path back.
     Staged(RelPath),
-    /// The branch has other commits, is checked out, or has another in its way.
-    BranchTaken,
+    /// Why the branch cannot be moved, as the end of a sentence about it.
+    BranchTaken(&'static str),
     /// The host has this submodule, and not the commit that it would be moved to.
     Submodule(RelPath),
 }
@@ -196,11 +196,23 @@ impl<'a> DraftCommits<'a> {
             let mut dirs = others.work_trees.iter().map(|own| &own.dir).chain(&others.elsewhere);
             let is_behind =
                 |old: &Value| old.id().is_some_and(|old| self.leads(self.position.tip, old));
-            let is_taken = dirs.any(|own| read_head(self.tree, own).as_ref() == Some(&on_it))
-                || self.tree.foreign_heads().contains(&on_it.text())
-                || self.refs.in_the_way(name).is_some()
-                || !self.refs.get(name).is_none_or(is_behind);
-            return Ok(is_taken.then_some(Obstacle::BranchTaken));
+            let is_checked_out = dirs.any(|own| read_head(self.tree, own).as_ref() == Some(&on_it))
+                || self.tree.foreign_heads().contains(&on_it.text());
+            let reasons = [
+                (is_checked_out, "is checked out"),
+                (
+                    self.refs.in_the_way(name).is_some(),
+                    "would clash with the name of another branch",
+                ),
+                (
+                    !self.refs.get(name).is_none_or(is_behind),
+                    "has commits that the draft does not have",
+                ),
+            ];
+            return Ok(reasons
+                .iter()
+                .find(|(holds, _)| *holds)
+                .map(|(_, why)| Obstacle::BranchTaken(why)));
         }
         if let Some(what) = under_way(self.tree, dir) {
             return Ok(Some(Obstacle::Unfinished(what)));

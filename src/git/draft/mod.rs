@@ -99,8 +99,9 @@ pub fn follow_host(tree: &Tree, view: &ViewWrites, fork: &mut Fork) -> Result<()
 pub fn unfinished(view: &dyn Files) -> Option<&'static str> {
     let dir = &git_dir();
     let index = || Index::read(view, dir, format::hash_of_objects(view, dir));
-    under_way(view, dir)
-        .or_else(|| index().is_ok_and(|index| index.has_conflicts()).then_some("merge"))
+    under_way(view, dir).or_else(|| {
+        index().is_ok_and(|index| index.has_conflicts()).then_some("merge of conflicting files")
+    })
 }
 
 /// The commit that the draft is on, and the other branches, tags and stashes that it has made or moved.

@@ -21,7 +21,7 @@ use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 
 pub use description::Description;
-use files::Files;
+pub(super) use files::{Access, Files};
 use filter::Refusal;
 use gather::{Gathering, Item, Omission, Role, USERS};
 use install::Installer;

@@ -135,6 +135,17 @@ impl Draft {
         self.record.began
     }
 
+    /// The paths that it shares with the host.
+    pub fn lent(&self) -> impl Iterator<Item = &RelPath> {
+        self.record.lent.iter()
+    }
+
+    /// Tells it from other drafts of the same name.
+    pub fn number(&self) -> u64 {
+        let name = self.project.state.file_name().and_then(|name| name.to_str()?.parse().ok());
+        name.expect("a draft's directory has its number")
+    }
+
     pub fn standing(&self) -> Standing {
         self.record.standing
     }

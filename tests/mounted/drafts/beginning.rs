@@ -146,11 +146,26 @@ fn a_dropped_draft_comes_back_until_gc_and_its_journal_stays() {
     real.sh("holdfs draft restore one");
     assert_eq!(in_draft(&project, "one", "cat a.md"), "new");
     assert!(
-        real.sh("holdfs draft drop one; holdfs gc --older-than 0s").contains("dropped 1 draft")
+        real.sh("holdfs draft drop one; holdfs gc --older-than 0s")
+            .contains("removed the draft one")
     );
     refused(&project, "draft restore one").says("gc has removed the draft one");
     assert!(real.sh("holdfs --draft one log").contains("a.md"));
     assert_eq!(in_draft(&project, "one", "cat a.md"), "old");
     let told = project.whole("", "draft").into_iter().map(|record| record["detail"].clone());
     assert_eq!(Vec::from_iter(told), ["made", "dropped", "restored", "dropped", "removed", "made"]);
+}
+
+#[test]
+fn a_dropped_draft_can_be_restored_after_its_name_was_used_again() {
+    let project = project();
+    let real = &project.real;
+    in_draft(&project, "one", "put first.md first");
+    real.sh("holdfs draft drop one");
+    real.exits(0, "holdfs run --draft one -- true").says("`holdfs draft restore one 1`");
+    refused(&project, "draft restore one 1").says("there is an open draft one");
+    real.sh("holdfs draft drop one; holdfs gc --max-size 1K");
+    refused(&project, "draft restore one 3").says("no draft one has the number 3");
+    real.sh("holdfs draft restore one 1");
+    assert_eq!(in_draft(&project, "one", "cat first.md"), "first");
 }

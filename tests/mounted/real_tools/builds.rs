@@ -84,6 +84,33 @@ fn cargo_adds_a_dependency_with_only_its_manifest_held(place: Place) {
 }
 
 #[test]
+fn cargo_in_a_draft_compiles_nothing_that_the_host_has_built() {
+    let project = super::sample();
+    let registry = Server::registry(&project, PUBLISH_A_CRATE);
+    let cargo_home = format!("export CARGO_HOME={}", project.scratch.path("cargo-home").display());
+    let on_host = |script: &str| project.real.sh(&format!("{cargo_home}; {script}"));
+    on_host(&format!(
+        r#"put .cargo/config.toml 'registries.ours.index = "sparse+{}/"'
+        cargo add --registry ours marker; sed -i 's/"world"/marker::WORD/' src/main.rs; cargo build
+        put $CARGO_HOME/credentials.toml '# made up'
+        touch $(echo $CARGO_HOME/registry/cache/*/)other-1.0.0.crate"#,
+        registry.url()
+    ));
+    let build = "sh -c 'cargo run --verbose; ls $CARGO_HOME $CARGO_HOME/registry/cache/*' 2>&1";
+    // An ordinary jail has neither the crate nor a way to the registry.
+    let plain = on_host("holdfs run -- cargo build --offline 2>&1 || true");
+    assert!(plain.contains("no matching package"), "{plain}");
+
+    let built = on_host(&format!("holdfs run --draft one -- {build}"));
+    assert!(built.contains("Fresh marker") && built.contains("Hello, marked!"), "{built}");
+    for word in ["Compiling", "credentials", "other-1.0.0", "you have built"] {
+        assert!(!built.contains(word), "{built}");
+    }
+    let again = on_host("touch src/main.rs; cargo build; holdfs run --draft one -- true 2>&1");
+    assert!(again.contains("you have built in target since the draft began"), "{again}");
+}
+
+#[test]
 fn version_bumps_by_npm_and_cargo_land_with_their_lock_files() {
     let project = super::sample();
     project.real.sh(r#"put package.json '{"name": "app", "version": "1.0.0"}'

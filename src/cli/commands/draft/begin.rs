@@ -20,7 +20,7 @@ pub fn open_or_begin(project: &Project, name: &str) -> Result<Project> {
     }
     let branch = git::draft::branch(name).ok_or_else(|| {
         Error::new(format_args!("{name} cannot be the name of a draft"))
-            .hint("it names a branch too: use up to 100 letters, digits, `-`, `_`, `.` and `/`")
+            .hint("it must be a valid name for a git branch, of up to 100 letters, digits, `-`, `_`, `.` and `/`")
     })?;
     let start = |tree: &Tree| {
         git::draft::start(tree, &branch).map_err(|fault| {
@@ -40,11 +40,17 @@ pub fn open_or_begin(project: &Project, name: &str) -> Result<Project> {
     if let Some(draft) = open()? {
         return Ok(draft.project().clone());
     }
+    let dropped = project.find_draft(name)?.filter(|draft| draft.standing() == Standing::Dropped);
     let draft = progress::during("copying the project", || {
         Draft::begin((project, &naming), name, start, &lent_to_drafts(&tree, &policy))
     })?;
     drop(naming);
     daemon::call::<()>(project, &Request::RecordDraft(name.into(), "made".into()))?;
     output::note(format_args!("made the draft {name} from the project as it is now"));
+    if let Some(number) = dropped.as_ref().map(Draft::number) {
+        output::note(format_args!(
+            "the {name} that you dropped is kept; once this one has ended, `holdfs draft restore {name} {number}` brings it back"
+        ));
+    }
     Ok(draft.project().clone())
 }

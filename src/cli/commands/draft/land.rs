@@ -5,7 +5,7 @@ use crate::cli::output::{self, Line, Out};
 use crate::cli::render::{self, Detail};
 use crate::cli::{Exit, decide, progress, show};
 use crate::daemon::{self, Idle, Request};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::fs::jobs::draft::{Offer, Wish};
 use crate::path::RelPath;
 use crate::project::{Draft, Project, Standing};
@@ -26,6 +26,11 @@ pub struct Args {
 
 pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
     let (name, branch) = (&args.which.name, args.which.branch());
+    if let Some(word) = args.id.iter().find(|id| !id.bytes().all(|byte| byte.is_ascii_hexdigit())) {
+        return Err(Error::new(format_args!("{word} is not an id")).hint(format_args!(
+            "`holdfs draft diff {name}` shows the id; a branch is named as in `--branch={word}`"
+        )));
+    }
     let draft = project.draft_named(name)?;
     draft.check_open()?;
     // Nobody should read a draft only to hear that an agent is still at work in it.
@@ -83,5 +88,7 @@ fn report(
         return out.hint(format_args!("the draft stays open until `holdfs draft drop {name}`"));
     }
     let exists = |path: &RelPath| project.root.join(path.as_os_str()).exists();
-    render::installs(&Vec::from_iter(&offer.gated), &exists).iter().for_each(|step| out.hint(step));
+    render::installs(&Vec::from_iter(&offer.gated), "for the new", &exists)
+        .iter()
+        .for_each(|step| out.hint(step));
 }

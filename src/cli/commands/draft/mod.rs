@@ -34,7 +34,7 @@ pub enum Command {
     /// Put a draft away; it can be restored until gc
     Drop(Named),
     /// Bring back a draft that was dropped or landed
-    Restore(Named),
+    Restore(standing::RestoreArgs),
 }
 
 #[derive(clap::Args)]
@@ -74,7 +74,7 @@ pub fn run(project: &Project, command: Command, out: &mut Out) -> Result<Exit> {
         Command::Land(args) => land::run(project, args, out),
         Command::Sync(Named { name }) => sync::run(project, &name, out),
         Command::Drop(Named { name }) => standing::drop(project, &name, out),
-        Command::Restore(Named { name }) => standing::restore(project, &name, out),
+        Command::Restore(args) => standing::restore(project, &args, out),
     }
 }
 

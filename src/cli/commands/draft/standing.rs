@@ -19,13 +19,32 @@ pub fn drop(project: &Project, name: &str, out: &mut Out) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-pub fn restore(project: &Project, name: &str, out: &mut Out) -> Result<Exit> {
+#[derive(clap::Args)]
+pub struct RestoreArgs {
+    /// The draft's name
+    name: String,
+    /// Its number in `draft list --all` [default: the one of that name that ended last]
+    number: Option<u64>,
+}
+
+pub fn restore(
+    project: &Project,
+    RestoreArgs { name, number }: &RestoreArgs,
+    out: &mut Out,
+) -> Result<Exit> {
     project.draft_named(name)?;
     let _naming = project.name_drafts()?;
-    let found = project.draft_named(name)?;
+    let mut found = project.draft_named(name)?;
     if found.standing() == Standing::Open {
         return Err(Error::new(format_args!("there is an open draft {name}"))
-            .hint("`holdfs draft list --all` lists the drafts"));
+            .hint("to restore an earlier one of that name, land or drop this one, and give the other's number from `holdfs draft list --all`"));
+    }
+    if let Some(number) = *number {
+        let is_it = |draft: &Draft| draft.name() == name && draft.number() == number;
+        found = project.drafts()?.into_iter().find(is_it).ok_or_else(|| {
+            Error::new(format_args!("no draft {name} has the number {number}"))
+                .hint("`holdfs draft list --all` lists the drafts")
+        })?;
     }
     let (_idle, mut draft) = at_rest(&found)?;
     draft.check_kept()?;
@@ -35,9 +54,9 @@ pub fn restore(project: &Project, name: &str, out: &mut Out) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-/// The drafts that ended before this time, and still take room. Unless it is a `dry_run`, all but
+/// The names of the drafts that ended before this time, and still take room. Unless it is a `dry_run`, all but
 /// their journals go.
-pub fn sweep(project: &Project, before: Timestamp, dry_run: bool) -> Result<usize> {
+pub fn sweep(project: &Project, before: Timestamp, dry_run: bool) -> Result<Vec<String>> {
     let goes = |draft: &Draft| {
         draft.has_content()
             && (draft.standing() == Standing::Removed
@@ -45,17 +64,14 @@ pub fn sweep(project: &Project, before: Timestamp, dry_run: bool) -> Result<usiz
     };
     let mut drafts = project.drafts()?;
     drafts.retain(goes);
-    if dry_run {
-        return Ok(drafts.len());
-    }
-    for found in &drafts {
+    for found in drafts.iter().filter(|_| !dry_run) {
         let (_idle, mut draft) = at_rest(found)?;
         if goes(&draft) {
             record(project, draft.name(), "removed")?;
             draft.remove_content()?;
         }
     }
-    Ok(drafts.len())
+    Ok(drafts.iter().map(|draft| draft.name().into()).collect())
 }
 
 /// Takes the draft's lock, and reads its record again.

@@ -57,12 +57,9 @@ pub fn obstacle(
             format!("you have staged an edit to {path}, which its commits change too"),
             "unstage it with `git restore --staged`, which keeps your edit".into(),
         )
-    } else if let Some(Obstacle::BranchTaken) = of_commits {
+    } else if let Some(Obstacle::BranchTaken(why)) = of_commits {
         let taken = describe_ref(&pending.change.commits[0].name);
-        (
-            format!("your {taken} has other commits, is checked out, or has a branch in its way"),
-            "give another name with `--branch=NAME`".into(),
-        )
+        (format!("your {taken} {why}"), "give another name with `--branch=NAME`".into())
     } else if branch.is_some() && pending.change.commits.is_empty() {
         (
             "it has no new commits for that branch".into(),
