@@ -19,7 +19,7 @@ use crate::journal::{Event, Process};
 use crate::path::RelPath;
 use crate::policy::Options;
 use crate::policy::Policy;
-use crate::profile::{Kept, Profiles};
+use crate::profile::Kept;
 use crate::project::Draft;
 use crate::project::Project;
 use crate::references::Outside;
@@ -35,9 +35,7 @@ pub fn answer(
     status: Status,
 ) -> Result<Value> {
     Ok(match request {
-        Request::Approve(_) | Request::ApproveOnly(..) | Request::ApproveAlways(_)
-            if project.draft.is_some() =>
-        {
+        Request::Approve(_) | Request::ApproveAlways(_) if project.draft.is_some() => {
             return Err(Error::new("a draft lands only as a whole").hint("use `holdfs draft land`"));
         }
         Request::Revision => json(REVISION),

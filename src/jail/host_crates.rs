@@ -6,9 +6,11 @@
 //! credentials stay out of the jail.
 
 use std::ffi::OsString;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
+use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::agent_config::{Access, Files};
@@ -153,10 +155,13 @@ fn place_in_index(name: &str) -> String {
 
 /// Cargo compares only times, so it takes a newer build of the host's for one of the draft's source.
 pub fn warn_of_newer_build(draft: &Draft) -> Option<Error> {
-    let began = std::time::SystemTime::from(draft.began());
     let is_newer = |profile: fs::DirEntry| {
-        let changed = profile.path().join("deps").metadata().and_then(|deps| deps.modified());
-        changed.is_ok_and(|changed| changed > began)
+        let changed = profile
+            .path()
+            .join("deps")
+            .metadata()
+            .map(|deps| Timestamp::new(deps.mtime(), deps.mtime_nsec() as i32));
+        changed.is_ok_and(|changed| changed.is_ok_and(|changed| changed > draft.began()))
     };
     let profiles = |target: &Path| fs::read_dir(draft.project().root.join(target));
     let target = targets(draft)

@@ -253,7 +253,7 @@ fn the_queue_is_asked_for_only_after_a_change_that_can_alter_it() {
         notes: vec![Note { repository: RelPath::new(".git").unwrap(), text: String::new() }],
         ..Queue::default()
     };
-    let mut watcher = Watcher::new(Project { root: root.clone(), state: state.clone() });
+    let mut watcher = Watcher::new(Project::new(root.clone(), state.clone()));
     assert_eq!(requests(&mut watcher, Some(&queue)), 2);
     let mut requests_after = |file: &Path| {
         put(file, "new");
@@ -285,7 +285,7 @@ fn the_queue_is_asked_for_only_after_a_change_that_can_alter_it() {
 #[test]
 fn it_polls_while_requests_fail_or_there_are_too_many_directories_to_watch() {
     let temp = tempfile::tempdir().unwrap();
-    let project = Project { root: temp.path().join("project"), state: temp.path().join("state") };
+    let project = Project::new(temp.path().join("project"), temp.path().join("state"));
     let in_own_directory = |number| {
         fs::create_dir_all(project.root.join(format!("{number}"))).unwrap();
         change(number, &format!("{number}/.one"), Builtin::DotFile, "/bin/bash")
