@@ -59,7 +59,7 @@ pub struct Details {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub guarded: Option<Box<Version>>,
     /// In a view that is not confined, the first name of a file that came here by a move. For one
-    /// that `undo` has put back, the path itself.
+    /// that `undo` or `take` has made, the path itself.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub moved_from: Option<RelPath>,
     /// When it was made, in milliseconds since the epoch.

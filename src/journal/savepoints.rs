@@ -32,7 +32,7 @@ pub struct Savepoint {
     pub content: Remains,
     /// The store's list of what was held, unless nothing was.
     #[serde(skip)]
-    pub queue: Option<Hash>,
+    pub list: Option<Hash>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -124,7 +124,7 @@ impl Savepoints {
             changed: changed.len(),
             paths: changed.into_iter().take(PATHS_NAMED).collect(),
             content: Remains::Whole,
-            queue: event.content_hash(),
+            list: event.content_hash(),
         };
         self.all.insert(*seq, savepoint);
     }

@@ -13,7 +13,7 @@ use crate::rig::{POLICY, Rig, process};
 use crate::steps::{self, Step, is_private, names, pick};
 use crate::undo::ask;
 
-fn save(rig: &Rig, name: Option<&str>) -> u64 {
+pub fn save(rig: &Rig, name: Option<&str>) -> u64 {
     save_for_person(&mut rig.core.job(), name, &process()).unwrap()
 }
 
@@ -26,10 +26,20 @@ fn ask_for(rig: &Rig, savepoint: &str, wish: &Wish) -> holdfs::error::Result<Und
     jobs::undo::undo(&mut rig.core.job(), past, &POLICY, wish, &process())
 }
 
-fn go_to(rig: &Rig, savepoint: impl ToString) -> Undo {
+/// Also checks that no gated file of the real tree changes.
+pub fn go_to(rig: &Rig, savepoint: impl ToString) -> Undo {
     let savepoint = savepoint.to_string();
     let agreed = Some(ask_for(rig, &savepoint, &Wish::default()).unwrap().digest());
-    ask_for(rig, &savepoint, &Wish { agreed, ..Wish::default() }).unwrap()
+    let before = rig.disk.files();
+    let done = ask_for(rig, &savepoint, &Wish { agreed, ..Wish::default() }).unwrap();
+    let after = rig.disk.files();
+    for path in differing(&before, &after) {
+        let mut versions = [&before, &after].into_iter().filter_map(|files| files.get(path));
+        let is_gated =
+            |item: &Item| *item != Item::Dir && (steps::is_gated(path) || item.is_active());
+        assert!(!versions.any(is_gated), "{path} has changed with no approval");
+    }
+    done
 }
 
 fn write(rig: &Rig, path: &str, text: &str) {
@@ -187,12 +197,14 @@ fn a_savepoint_copies_nothing_and_an_append_to_a_large_file_does_not_either() {
     let (rig, start) = (Rig::new(&steps::project()), "line\n".repeat(100_000));
     write(&rig, "log.txt", &start);
     write(&rig, "lib/Makefile", &"held\n".repeat(100_000));
+    // The store already has the rule files.
+    let before = stored_bytes(&rig);
     let numbers = ["one", "two", "three"].map(|more| {
         let number = save(&rig, None);
         append(&rig, "log.txt", more);
         number
     });
-    assert!(stored_bytes(&rig) < 10_000);
+    assert!(stored_bytes(&rig) - before < 10_000);
     go_to(&rig, numbers[1]);
     assert!(text(&rig, "log.txt") == format!("{start}one"));
 
@@ -264,6 +276,73 @@ fn a_jail_cannot_take_a_persons_name() {
     assert!(jail_saves("12").is_err());
     let refusal = (0..30).find_map(|_| jail_saves("again").err()).unwrap();
     assert!(refusal.message.contains("too many"), "{refusal}");
+}
+
+#[test]
+fn at_the_size_limit_only_a_person_makes_a_savepoint() {
+    let rig = Rig::new(&steps::project());
+    let jail_saves =
+        || save_for_jail(&mut rig.core.job(), None, (rig.view(Side::Agent).view.run(), 1));
+    write(&rig, "Makefile", "held");
+    jail_saves().unwrap();
+    gc(&rig, &Sweep { limit: Some(1), ..Sweep::default() });
+    write(&rig, "new.rs", "new");
+    rig.wait(10_000);
+    assert!(jail_saves().unwrap_err().message.contains("size limit"));
+    save(&rig, None);
+    let makers = Vec::from_iter(savepoints(&rig).iter().map(|one| one.by));
+    assert_eq!(makers, [Maker::Agent, Maker::Person]);
+}
+
+#[test]
+fn a_jails_savepoints_go_before_the_hosts_old_content_does() {
+    let rig = Rig::new(&steps::project());
+    for text in ["one", "two"] {
+        write(&rig, "a.rs", text);
+        save_for_jail(&mut rig.core.job(), Some(text), (rig.view(Side::Agent).view.run(), 1))
+            .unwrap();
+    }
+    write(&rig, "a.rs", "three");
+    let on_disk: u64 = rig.disk.store().blobs().unwrap().iter().map(|blob| blob.on_disk).sum();
+    assert_eq!(gc(&rig, &Sweep { max_size: Some(on_disk - 1), ..Sweep::default() }), 1);
+    assert!(!ask(&rig, &Wish::default()).unwrap().skips_any());
+}
+
+#[test]
+fn thinning_keeps_a_version_that_another_file_of_the_run_still_has() {
+    let rig = Rig::new(&steps::project());
+    for (path, text) in [("one.rs", "twin"), ("two.rs", "twin"), ("three.rs", "single")] {
+        write(&rig, path, text);
+    }
+    rig.wait(3000);
+    for path in ["one.rs", "three.rs"] {
+        write(&rig, path, "later");
+    }
+    let stored = || {
+        ["twin", "single"].map(|text| rig.disk.store().get(&blake3::hash(text.as_bytes())).is_ok())
+    };
+    assert_eq!(stored(), [true, true]);
+    let on_disk: u64 = rig.disk.store().blobs().unwrap().iter().map(|blob| blob.on_disk).sum();
+    assert_eq!(gc(&rig, &Sweep { max_size: Some(on_disk - 1), ..Sweep::default() }), 1);
+    assert_eq!(stored(), [true, false]);
+}
+
+#[test]
+fn a_savepoint_says_when_gc_has_dropped_a_version_that_was_held() {
+    let rig = Rig::new(&steps::project());
+    write(&rig, "lib/Makefile", "first");
+    let number = save(&rig, None);
+    write(&rig, "lib/Makefile", "second");
+    // A later savepoint with the same list makes that the newest content.
+    write(&rig, "lib/Makefile", "first");
+    save(&rig, None);
+    write(&rig, "lib/Makefile", "third");
+    let list = savepoints(&rig)[0].list.unwrap();
+    let list_size = rig.disk.store().get(&list).unwrap().metadata().unwrap().len();
+    gc(&rig, &Sweep { max_size: Some(list_size), ..Sweep::default() });
+    let shown = ask_for(&rig, &number.to_string(), &Wish::default()).unwrap();
+    assert_eq!(shown.queue[0].skipped, Some(Why::Gone));
+    assert_eq!(savepoints(&rig)[0].content, Remains::Partial);
 }
 
 #[test]

@@ -316,6 +316,18 @@ fn undo_goes_back_and_forward_between_savepoints_with_files_commits_and_what_is_
 }
 
 #[test]
+fn going_back_leaves_a_commit_that_was_made_through_the_ide_view_and_still_waits() {
+    let project = Project::in_git("put a.md a");
+    let (agent, ide) = (project.agent(), project.ide());
+    project.real.sh("holdfs savepoint start");
+    agent.sh("echo held > Makefile; git add -A; git commit -qm Agent");
+    ide.sh("git commit -q --allow-empty -m Person");
+    let outcome = project.real.exits(1, "holdfs undo --yes --to start");
+    assert!(outcome.stdout.contains("branch main  (you have moved it since"), "{outcome}");
+    assert_eq!(agent.sh("git log -1 --format=%s"), "Person");
+}
+
+#[test]
 fn undo_takes_back_one_of_two_agents_and_skips_what_both_changed() {
     let project = Project::in_git("for name in first second both; do put $name.md old; done");
     let (mut first, mut second) = (Jail::start(&project, ""), Jail::start(&project, ""));

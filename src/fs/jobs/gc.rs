@@ -114,7 +114,7 @@ impl Ages {
         })
     }
 
-    /// The automatic savepoints go before any other content does for the sake of a size.
+    /// The agent's savepoints go before any other content does for the sake of a size.
     fn thin(&self, needed: &HashSet<Hash>, sweep: &Sweep) -> Thinned {
         if sweep.before.is_none() && sweep.max_size.is_none() {
             return Thinned::default();
@@ -150,7 +150,7 @@ pub fn gc(job: &mut Job, project: &Project, sweep: &Sweep, by: &Arc<Process>) ->
     let thinned = ages.thin(&needed, sweep);
     let blobs = ages.blobs.into_values().collect();
     let blobs = choose_blobs(blobs, (&needed, &thinned.content), sweep, &mut swept);
-    let harmed = ages.uses.harmed(&thinned, &blobs);
+    let harmed = ages.uses.harmed(&shared.store, &thinned, &blobs);
     swept.savepoints = thinned.dropped.len();
     let mut recordings = Vec::from_iter(ages.recordings);
     recordings.retain(|(_, recording)| {

@@ -15,7 +15,8 @@ use crate::path::RelPath;
 pub fn settle(job: &mut Job) -> Result<()> {
     job.shared().journal.lock().write_posted();
     scan_what_was_read(job);
-    hash_large_files(job).and_then(|()| record_hashes(job)).doing("write the journal")
+    let files = Vec::from_iter(job.lock().hashing.iter().map(|(file, _)| file));
+    hash_large_files(job, files).and_then(|()| record_hashes(job)).doing("write the journal")
 }
 
 /// As [`settle`], and lands the commits that can land.
@@ -55,15 +56,14 @@ fn scan_what_was_read(job: &Job) {
     parts.hints.save();
 }
 
-/// Works out the hashes that would take long. Only whoever writes such a file waits for that.
-fn hash_large_files(job: &Job) -> io::Result<()> {
+/// Records the hashes of those `files` for which that takes long. Only whoever writes such a file waits for that.
+pub fn hash_large_files(job: &Job, files: Vec<Backing>) -> io::Result<()> {
     let mut parts = job.lock();
-    let written: Vec<_> =
-        parts.hashing.iter().map(|(file, written)| (file, written.path().cloned())).collect();
-    for (file, path) in written {
+    for file in files {
         if parts.hashing.costly(file).is_none() {
             continue;
         }
+        let path = parts.hashing.get(file).and_then(|written| written.path().cloned());
         let claim = parts.claim(ClaimKind::Writes, path.into_iter().collect());
         if let Some(mut owed) = parts.hashing.costly(file) {
             parts.unlocked(|| owed.hash());

@@ -4,9 +4,10 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::undo::Snapshot;
 use crate::journal::{Event, Maker, Op, Record, Remains, Savepoint, Savepoints};
 use crate::policy::Verdict;
-use crate::store::Blob;
+use crate::store::{Blob, Store};
 use crate::version::Hash;
 
 const HOUR: SignedDuration = SignedDuration::from_hours(1);
@@ -25,8 +26,9 @@ pub struct Uses {
 struct Span {
     first: u64,
     last: u64,
-    /// It was written again after it was last replaced, so it may be what a run ended with.
-    is_current: bool,
+    /// How many real files were given it and not replaced since. A run may have ended with those.
+    copies: u32,
+    /// Something other than a savepoint needs it, such as `undo --run` or `diff --run`.
     has_other_use: bool,
 }
 
@@ -48,19 +50,24 @@ impl Uses {
     ) {
         self.savepoints.note(record);
         self.appending.extend(event.extends.and(event.run));
-        let new = |first| Span { first, last: 0, is_current: false, has_other_use: false };
+        let new = |first| Span { first, last: 0, copies: 0, has_other_use: false };
         if let Some(hash) = event.content_hash().filter(|hash| stored.contains_key(hash)) {
             let span = self.spans.entry(hash).or_insert(new(*seq));
             match event.op {
                 Op::Savepoint => span.last = *seq,
                 Op::Gc => {}
-                _ if is_plain_write(event) => span.is_current = true,
+                _ if is_plain_write(event) => span.copies = span.copies.saturating_add(1),
                 _ => span.has_other_use = true,
             }
         }
         if let Some(old) = event.old.filter(|old| stored.contains_key(&old.blake3)) {
             let span = self.spans.entry(old.blake3).or_insert(new(0));
-            (span.last, span.is_current) = (*seq, false);
+            // Such a record only describes a held change, and replaces nothing.
+            if event.op == Op::Kept {
+                span.has_other_use = true;
+                return;
+            }
+            (span.last, span.copies) = (*seq, span.copies.saturating_sub(1));
             if !event.own {
                 (span.first, span.has_other_use) = (0, true);
             } else if let Some(run) = event.run.filter(|run| self.appending.contains(run)) {
@@ -73,28 +80,33 @@ impl Uses {
         self.savepoints.iter().filter(|one| one.content != Remains::Dropped)
     }
 
-    /// Drops all savepoints from `before`, and thins out the automatic ones. More of those go, the
-    /// oldest first, until `is_enough` holds for the content that goes with them.
+    /// Drops all savepoints that are older than `before`, and thins out the agent's unnamed ones. More
+    /// of the agent's go, the unnamed and the oldest first, until `is_enough` holds for the content
+    /// that goes with them.
     pub fn thin(
         &self,
         now: Timestamp,
         before: Option<Timestamp>,
         is_enough: impl Fn(&HashSet<Hash>) -> bool,
     ) -> Thinned {
-        let (mut kept, mut automatic, mut periods) = (BTreeSet::new(), Vec::new(), HashSet::new());
-        for Savepoint { number, time, by, .. } in self.live().rev() {
+        let (mut kept, mut periods) = (BTreeSet::new(), HashSet::new());
+        let (mut named, mut unnamed) = (Vec::new(), Vec::new());
+        for Savepoint { number, time, by, name, .. } in self.live().rev() {
             let time = time.parse::<Timestamp>().unwrap_or(now);
             if before.is_some_and(|before| time < before) {
                 continue;
             }
-            if *by != Maker::Pause {
+            if matches!(by, Maker::Person | Maker::Undo) {
                 kept.insert(*number);
+            } else if name.is_some() {
+                named.push(*number);
             } else if period(time, now).is_none_or(|period| periods.insert(period)) {
-                automatic.push(*number);
+                unnamed.push(*number);
             }
         }
-        let keeping = |count: usize| &kept | &automatic[..count].iter().copied().collect();
-        let counts = Vec::from_iter(1..=automatic.len());
+        let agents = [named, unnamed].concat();
+        let keeping = |count: usize| &kept | &agents[..count].iter().copied().collect();
+        let counts = Vec::from_iter(1..=agents.len());
         let most = counts.partition_point(|count| is_enough(&self.unneeded(&keeping(*count))));
         let kept = keeping(most);
         let dropped = self.live().map(|one| one.number).filter(|one| !kept.contains(one)).collect();
@@ -104,7 +116,7 @@ impl Uses {
     fn unneeded(&self, kept: &BTreeSet<u64>) -> HashSet<Hash> {
         let is_unneeded = |span: &Span| {
             span.last > 0
-                && !span.is_current
+                && span.copies == 0
                 && !span.has_other_use
                 && span.among(kept).next().is_none()
         };
@@ -112,10 +124,27 @@ impl Uses {
     }
 
     /// The whole savepoints that stay, and that may need some of `dropped`.
-    pub fn harmed(&self, thinned: &Thinned, dropped: &[Blob]) -> Vec<u64> {
-        let whole = self.live().filter(|one| one.content == Remains::Whole).map(|one| one.number);
-        let mut whole: BTreeSet<_> = whole.filter(|one| thinned.kept.contains(one)).collect();
-        let mut harmed = Vec::new();
+    pub fn harmed(&self, store: &Store, thinned: &Thinned, dropped: &[Blob]) -> Vec<u64> {
+        let hashes: HashSet<_> = dropped.iter().map(|blob| blob.hash).collect();
+        // Only its list says which held versions a savepoint has. Many savepoints share one list.
+        let mut lists = HashMap::new();
+        let mut loses_held_content = |list: Hash| {
+            *lists.entry(list).or_insert_with(|| {
+                Snapshot::load(store, Some(list))
+                    .is_ok_and(|snapshot| snapshot.content().any(|hash| hashes.contains(&hash)))
+            })
+        };
+        let (mut whole, mut harmed) = (BTreeSet::new(), Vec::new());
+        for Savepoint { number, content, list, .. } in self.live() {
+            if *content != Remains::Whole || !thinned.kept.contains(number) {
+                continue;
+            }
+            if !hashes.is_empty() && list.is_some_and(&mut loses_held_content) {
+                harmed.push(*number);
+            } else {
+                whole.insert(*number);
+            }
+        }
         for span in dropped.iter().filter_map(|blob| self.spans.get(&blob.hash)) {
             let needing = Vec::from_iter(span.among(&whole));
             needing.iter().for_each(|number| _ = whole.remove(number));
@@ -137,7 +166,7 @@ fn is_plain_write(event: &Event) -> bool {
         && matches!(event.op, Op::Write | Op::Rename | Op::Link | Op::Symlink)
 }
 
-/// The hour or day of which only the last automatic savepoint stays. The last hour keeps them all.
+/// The hour or day of which only the last unnamed savepoint of the agent stays. The last hour keeps them all.
 fn period(time: Timestamp, now: Timestamp) -> Option<(i64, i64)> {
     let length = match now.duration_since(time) {
         age if age < HOUR => return None,

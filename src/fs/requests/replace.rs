@@ -45,7 +45,7 @@ pub fn replacing<'m>(
     }
 }
 
-/// Whether a file that is wanted so is saved. A savepoint that no person asked for neither copies a
+/// Whether `want` is reason enough to save the file. A savepoint that no person asked for neither copies a
 /// large file, nor has a write refused at the size limit.
 pub fn must_save(parts: &mut Parts, want: Want, stat: &Stat) -> bool {
     match want {

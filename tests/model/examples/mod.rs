@@ -3,6 +3,7 @@
 
 mod deciding;
 mod gate;
+mod going_back;
 mod host_edits;
 mod ide_view;
 mod inspectors;

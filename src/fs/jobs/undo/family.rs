@@ -49,7 +49,7 @@ impl Family {
         let is_alone = self.jails.len() == 1;
         let is_shown = |(number, _): &&(u64, _)| is_alone || Some(*number) == self.jail;
         Subject::Run {
-            number: self.jail.filter(|_| !is_alone).unwrap_or(self.run),
+            number: if is_alone { self.run } else { self.jail.unwrap_or(self.run) },
             began: self.began.clone(),
             jail: self.jails.iter().find(is_shown).cloned(),
             undoes: self.undoes,
@@ -94,7 +94,7 @@ impl Family {
 
     /// Takes a change to the real tree that is not the family's.
     pub fn note_other(&mut self, event: &Event, author: Author) {
-        let Some(jail) = author.jail.filter(|_| author.run == self.run) else { return };
+        let (Some(jail), true) = (author.jail, author.run == self.run) else { return };
         let Touched { paths, tops } = self.touched.entry(jail).or_default();
         if matches!(event.op, Op::Rename | Op::Exchange) {
             tops.extend(event.path.iter().chain(&event.from).cloned());

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use super::authors::{Author, Authors, is_write};
 use super::family::Family;
+use super::persons_writes::PersonsWrites;
 use super::report::{Subject, Wish};
 use crate::error::{Error, Result};
 use crate::gate::GIT_RULE;
@@ -101,8 +102,12 @@ pub struct Found {
     /// new time though it is as it was.
     pub rewritten: HashSet<Hash>,
     pub changed_stash: bool,
-    /// If the first record is a savepoint, its list of what was held.
-    pub snapshot: Option<Option<Hash>>,
+    /// Whether the first record is a savepoint, so that the views go back too.
+    pub begins_with_savepoint: bool,
+    /// That savepoint's list of what was held, unless nothing was.
+    pub list: Option<Hash>,
+    /// From the first record on.
+    pub by_person: PersonsWrites,
     /// The held paths and the views' refs that a selected undo was the last to change.
     requeued: HashSet<RelPath>,
     selection: Selection,
@@ -113,14 +118,15 @@ pub struct Found {
 impl Found {
     fn new(selection: Selection) -> Self {
         let (records, refs, shared_refs, rewritten, requeued, undos, authors) = Default::default();
-        let (changed_stash, snapshot) = (false, None);
         Self {
             records,
             refs,
             shared_refs,
             rewritten,
-            changed_stash,
-            snapshot,
+            changed_stash: false,
+            begins_with_savepoint: false,
+            list: None,
+            by_person: PersonsWrites::default(),
             requeued,
             selection,
             undos,
@@ -140,16 +146,19 @@ impl Found {
         matches!(&self.selection, Selection::Run(family) if family.shares(path))
     }
 
-    /// Whether what the views have at `path` goes back to the snapshot.
+    /// Whether what the views have at `path` goes back to the savepoint.
     pub fn requeues(&self, path: &RelPath) -> bool {
-        self.snapshot.is_some()
+        self.begins_with_savepoint
             && (matches!(self.selection, Selection::Since(_)) || self.requeued.contains(path))
     }
 
     fn note(&mut self, record: Record) {
         let (author, event) = (self.authors.of(&record), &record.event);
         if (event.op, record.seq) == (Op::Savepoint, self.selection.first()) {
-            self.snapshot = Some(event.content_hash());
+            (self.begins_with_savepoint, self.list) = (true, event.content_hash());
+        }
+        if self.begins_with_savepoint {
+            self.by_person.note(event);
         }
         let run = author.map(|author| author.run);
         self.undos.extend(run.filter(|_| event.op == Op::Undo));

@@ -61,7 +61,7 @@ fn plan_rejected(
 
 fn plan_work(job: &Job, found: &Found, policy: &Policy, wish: &Wish) -> Result<Undo> {
     let Shared { tree, store, .. } = job.shared();
-    let mut then = Snapshot::load(store, found.snapshot.flatten())?;
+    let mut then = Snapshot::load(store, found.list)?;
     let mut steps = rewind(tree, found);
     for step in &mut steps {
         if [&step.path].into_iter().chain(&step.from).any(|path| found.is_shared(path)) {
@@ -72,11 +72,11 @@ fn plan_work(job: &Job, found: &Found, policy: &Policy, wish: &Wish) -> Result<U
     let requeues =
         |path: &RelPath| found.requeues(path) && (wish.paths.is_empty() || is_named(path));
     let stays = |side, path: &RelPath, entry: &Entry| {
-        !(requeues(path) && requeue::gives_way(side, path, &entry.details))
+        !(requeues(path) && requeue::gives_way(&found.by_person, side, path, &entry.details))
     };
     let mut undo = Undo::new(found.subject(), give_fates(job, steps, policy, wish, &stays));
-    if found.snapshot.is_some() {
-        undo.queue = requeue::plan(job, &then.held, &mut undo.steps, requeues)
+    if found.begins_with_savepoint {
+        undo.queue = requeue::plan(job, &then.held, &found.by_person, &mut undo.steps, requeues)
             .doing("read the holding area")?;
     }
     if !wish.paths.is_empty() {
@@ -88,8 +88,8 @@ fn plan_work(job: &Job, found: &Found, policy: &Policy, wish: &Wish) -> Result<U
             undo.refs.push(moved.skipped(Why::Shared.reason()));
         }
     }
-    if found.snapshot.is_some() {
-        undo.view_refs = view_refs::plan(job, &then.refs, requeues);
+    if found.begins_with_savepoint {
+        undo.view_refs = view_refs::plan(job, &then.refs, &found.by_person, requeues);
     }
     undo.changed_stash = found.changed_stash;
     Ok(undo)

@@ -141,7 +141,7 @@ pub struct QueueStep {
     pub now: Holds,
     pub then: Holds,
     pub skipped: Option<Why>,
-    /// All that is known of `then`.
+    /// The entry that is held again, of which `then` is the version.
     #[serde(skip)]
     pub(super) entry: Option<Held>,
 }

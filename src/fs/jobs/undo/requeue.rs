@@ -1,11 +1,12 @@
 //! Works out how the held entries go back to what they were at a savepoint.
 //!
-//! The agent's entries and those that an undo has made give way. What a person has saved through
-//! the IDE view stays, as their edits to the real tree do.
+//! The agent's entries and those that an undo has made give way. What a person has saved, amended
+//! or taken stays, as their edits to the real tree do.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::io;
 
+use super::persons_writes::PersonsWrites;
 use super::report::{Fate, Holds, QueueStep, Step, Why};
 use super::snapshot::{Held, HeldPaths, hash_held, held_now};
 use crate::fs::jobs::job::Job;
@@ -17,14 +18,20 @@ use crate::version::{Hash, Side, Version};
 type Key = (Side, RelPath);
 
 /// Whether going back may drop or replace such an entry.
-pub fn gives_way(side: Side, path: &RelPath, details: &Details) -> bool {
-    !details.private && (side.is_confined() || details.moved_from.as_ref() == Some(path))
+pub fn gives_way(by_person: &PersonsWrites, side: Side, path: &RelPath, details: &Details) -> bool {
+    !details.private && !is_editors(side, path, details) && !by_person.has(side, path)
+}
+
+/// Whether the IDE view has made the entry. An undo holds its own on that side too.
+fn is_editors(side: Side, path: &RelPath, details: &Details) -> bool {
+    !side.is_confined() && details.moved_from.as_ref() != Some(path)
 }
 
 struct Comparison<'a> {
     shared: &'a Shared,
     now: &'a HeldPaths,
     then: &'a HeldPaths,
+    by_person: &'a PersonsWrites,
     /// The steps in the real tree.
     real: BTreeMap<&'a RelPath, &'a Step>,
     /// The content that held files have now.
@@ -36,6 +43,7 @@ struct Comparison<'a> {
 pub fn plan(
     job: &Job,
     then: &HeldPaths,
+    by_person: &PersonsWrites,
     steps: &mut Vec<Step>,
     is_wanted: impl Fn(&RelPath) -> bool,
 ) -> io::Result<Vec<QueueStep>> {
@@ -53,7 +61,7 @@ pub fn plan(
         |path: &RelPath| Side::ALL.iter().any(|side| then.contains_key(&(*side, path.clone())));
     steps.retain(|step| {
         let key = (Side::PERSON, step.path.clone());
-        let is_there = |held: &Held| (held.details.base, held.version) == (step.now, step.then);
+        let is_there = |held: &Held| held.versions() == (step.now, step.then);
         let is_queued =
             step.fate == Fate::Held && !was_held(&step.path) && now.get(&key).is_some_and(is_there);
         if is_queued {
@@ -62,7 +70,7 @@ pub fn plan(
         !is_queued
     });
     let real = steps.iter().map(|step| (&step.path, step)).collect();
-    let comparison = Comparison { shared: job.shared(), now: &now, then, real, at_hand };
+    let comparison = Comparison { shared: job.shared(), now: &now, then, by_person, real, at_hand };
     let mut queue = Vec::from_iter(keys.iter().filter_map(|key| comparison.step(key)));
     steps.retain(|step| !(is_for_the_queue(step) && was_held(&step.path)));
     leave_repositories(&mut queue);
@@ -98,14 +106,16 @@ impl Comparison<'_> {
     fn step(&self, key @ (side, path): &Key) -> Option<QueueStep> {
         let (now, mut then) = (self.now.get(key), self.then.get(key).cloned());
         let real_step = self.real.get(path);
-        // The version that it replaced has gone, and would not come back without an approval.
-        if let (Some(then), Some(step)) =
-            (&mut then, real_step.filter(|step| is_for_the_queue(step)))
+        // An approval has replaced the entry's base, so the entry now stands against the approved
+        // version. If the host had edited the file first, the old base stays: the host's lines are
+        // then merged in or in conflict, and the entry does not revert them.
+        if let (Some(then), Some(step)) = (&mut then, real_step)
+            && is_for_the_queue(step)
+            && step.then == then.details.base
         {
             then.details.base = step.now;
         }
-        let essence = |held: &Held| (held.details.base, held.version);
-        if now.map(essence) == then.as_ref().map(essence) {
+        if now.map(Held::versions) == then.as_ref().map(Held::versions) {
             return None;
         }
         let real = match real_step {
@@ -114,12 +124,13 @@ impl Comparison<'_> {
             _ => None,
         };
         let then = then.filter(|then| !real.is_some_and(|real| has_landed(then, real)));
-        let is_persons = |held: &Held| !gives_way(*side, path, &held.details);
-        if then.is_none() && now.is_none_or(is_persons) {
+        let is_saved = |held: &Held| is_editors(*side, path, &held.details);
+        let is_persons = self.by_person.has(*side, path) || now.is_some_and(is_saved);
+        if then.is_none() && (now.is_none() || is_persons && !side.is_confined()) {
             return None;
         }
-        let is_outdated = |then: &Held| is_persons(then) && real != Some(then.details.base);
-        let skipped = if now.is_some_and(is_persons) || then.as_ref().is_some_and(is_outdated) {
+        let is_outdated = |then: &Held| is_saved(then) && real != Some(then.details.base);
+        let skipped = if is_persons || then.as_ref().is_some_and(is_outdated) {
             Some(Why::Changed)
         } else if then.as_ref().and_then(|then| then.version).is_some_and(|one| self.lacks(one)) {
             Some(Why::Gone)

@@ -29,6 +29,13 @@ pub struct Held<R = Arc<RuleInfo>> {
     pub details: Details,
 }
 
+impl Held {
+    /// The real version that it replaces, and its own.
+    pub fn versions(&self) -> (Option<Version>, Option<Version>) {
+        (self.details.base, self.version)
+    }
+}
+
 pub type HeldPaths = BTreeMap<(Side, RelPath), Held>;
 /// By git directory and name.
 pub type ViewRefs = BTreeMap<(RelPath, RelPath), Value>;
@@ -49,7 +56,7 @@ struct Saved {
 
 impl Snapshot {
     /// Returns the hash and size of the list, unless it would be empty.
-    pub fn save(self, store: &Store) -> io::Result<Option<(Hash, u64)>> {
+    pub fn save(&self, store: &Store) -> io::Result<Option<(Hash, u64)>> {
         if self.held.is_empty() && self.refs.is_empty() {
             return Ok(None);
         }
@@ -57,13 +64,28 @@ impl Snapshot {
         let number = |((side, path), Held { version, rule, details })| {
             (side, path, Held { version, rule: rules.insert_full(rule).0, details })
         };
-        let held = self.held.into_iter().map(number).collect();
-        let refs = self.refs.into_iter().map(|((dir, name), value)| (dir, name, value)).collect();
+        let held = self.held.clone().into_iter().map(number).collect();
+        let refs =
+            self.refs.clone().into_iter().map(|((dir, name), value)| (dir, name, value)).collect();
         let saved = Saved { version: FORMAT, rules: rules.into_iter().collect(), held, refs };
         let json = serde_json::to_vec(&saved)?;
         Ok(Some((store.put_bytes(&json)?, json.len() as u64)))
     }
 
+    /// Takes a later look at the held entries. Returns whether they have changed.
+    pub(super) fn update(&mut self, held: HeldPaths) -> bool {
+        let is_same = self.held.keys().eq(held.keys())
+            && self.held.values().map(Held::versions).eq(held.values().map(Held::versions));
+        self.held = held;
+        !is_same
+    }
+
+    /// The hashes of the held files' content.
+    pub fn content(&self) -> impl Iterator<Item = Hash> {
+        self.held.values().filter_map(|held| Some(held.version?.blake3))
+    }
+
+    /// `hash` is the one in a savepoint's record, which has none if the list would be empty.
     pub fn load(store: &Store, hash: Option<Hash>) -> Result<Self> {
         let Some(hash) = hash else { return Ok(Self::default()) };
         let mut json = Vec::new();

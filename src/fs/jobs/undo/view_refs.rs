@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::persons_writes::PersonsWrites;
 use super::report::ViewRef;
 use super::snapshot::ViewRefs;
 use crate::fs::jobs::job::Job;
@@ -41,14 +42,21 @@ pub fn keep_landed(moves: &[Moved], then: &mut ViewRefs) -> Vec<Moved> {
 }
 
 /// A step for each ref that is not as `then` has it, and whose path `is_wanted`.
-pub fn plan(job: &Job, then: &ViewRefs, is_wanted: impl Fn(&RelPath) -> bool) -> Vec<ViewRef> {
+pub fn plan(
+    job: &Job,
+    then: &ViewRefs,
+    by_person: &PersonsWrites,
+    is_wanted: impl Fn(&RelPath) -> bool,
+) -> Vec<ViewRef> {
     let (now, tree, view) = (read(job), &job.shared().tree, Live::new(job.shared(), Side::SHARED));
     let step = |key @ (dir, name): &(RelPath, RelPath)| {
         let (now, then) = (now.get(key).cloned(), then.get(key).cloned());
         if now == then || !is_wanted(&dir.append(name)) {
             return None;
         }
-        let obstacle = if let Some(what) = git::under_way(&view, dir) {
+        let obstacle = if by_person.has(Side::SHARED, &dir.append(name)) {
+            Some("you have moved it since, through the IDE view".into())
+        } else if let Some(what) = git::under_way(&view, dir) {
             Some(format!("the views are in the middle of a {what}"))
         } else if then.as_ref().is_some_and(|value| !git::views_have(tree, &view, dir, value)) {
             Some("the views no longer have its commit".into())
