@@ -128,8 +128,15 @@ export function registerCommands(projects: Projects, files: HeldFiles): vscode.D
       }
     }),
   );
-  const provideTerminalProfile = async () =>
-    new vscode.TerminalProfile(await terminalOptions(projects));
+  const provideTerminalProfile = async () => {
+    const options = await terminalOptions(projects);
+    // If the panel is closed, the editor starts an extension's profile out of sight.
+    const opening = vscode.window.onDidOpenTerminal((terminal) => {
+      opening.dispose();
+      terminal.show();
+    });
+    return new vscode.TerminalProfile(options);
+  };
   return [
     ...registered,
     vscode.window.registerTerminalProfileProvider('holdfs.jail', { provideTerminalProfile }),

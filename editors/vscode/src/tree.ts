@@ -26,11 +26,19 @@ export class QueueTree implements vscode.TreeDataProvider<Row> {
 
   register(): vscode.Disposable[] {
     const view = vscode.window.createTreeView('holdfs.queue', { treeDataProvider: this });
+    let listed = '';
     const refresh = () => {
       const value = this.projects.heldCount();
       view.badge = { value, tooltip: `${count(value, 'change')} held` };
       view.message = this.message();
-      this.changed.fire(undefined);
+      // The editor loses a click on a row that it is drawing anew, so it draws only what has changed.
+      const now = JSON.stringify(
+        this.projects.all().map(({ status }) => [status.project, status.held_count, status.held]),
+      );
+      if (now !== listed) {
+        listed = now;
+        this.changed.fire(undefined);
+      }
     };
     return [view, this.projects.onDidChange(refresh)];
   }

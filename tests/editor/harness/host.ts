@@ -149,7 +149,11 @@ export class Host extends Dir {
   /** Takes a screenshot of each open window, and returns their paths. */
   async screenshots(name: string): Promise<string[]> {
     const open = this.#windows.filter((window) => !window.page.isClosed());
-    return Promise.all(open.map((window, index) => window.screenshot(`${name} ${String(index)}`)));
+    const take = async (window: Window, index: number): Promise<string> => {
+      await window.showEarlierNotifications();
+      return window.screenshot(`${name} ${String(index)}`);
+    };
+    return Promise.all(open.map(take));
   }
 
   /** Ends what was started, unmounts the views and deletes the directory. */

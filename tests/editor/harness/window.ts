@@ -178,6 +178,12 @@ export class Window {
       .allInnerTexts();
   }
 
+  /** A notification leaves the screen long before a test gives up waiting for another. */
+  async showEarlierNotifications(): Promise<void> {
+    const bell = this.page.locator('.statusbar .codicon-bell-dot');
+    if (await bell.isVisible()) await bell.dispatchEvent('click');
+  }
+
   /** Waits for a notification, and returns it so that its buttons can be clicked. */
   async notified(message: string | RegExp): Promise<Locator> {
     const notification = this.page.locator('.notification-list-item', { hasText: message }).first();
