@@ -26,6 +26,8 @@ pub struct Listed {
     pub view: Option<Side>,
     /// An undo's.
     pub undoes: Option<u64>,
+    /// The name of the draft, if it is a draft's landing.
+    pub lands: Option<String>,
     /// How many files it changed with no approval, and how many of its files were held, whatever
     /// has become of them since.
     pub passed: usize,
@@ -58,9 +60,19 @@ impl RunList {
             let (command, recording) = (event.command.clone(), event.recording.clone());
             let undoes = event.undoes.map(|run| self.first_jails.get(&run).copied().unwrap_or(run));
             let (view, began) = (event.view, time.clone());
+            let lands = event.draft.clone().filter(|_| event.op == Op::Draft);
             self.runs.insert(
                 seq,
-                Listed { run: seq, began, command, recording, view, undoes, ..Listed::default() },
+                Listed {
+                    run: seq,
+                    began,
+                    command,
+                    recording,
+                    view,
+                    undoes,
+                    lands,
+                    ..Listed::default()
+                },
             );
         }
         let Some(run) = number.and_then(|number| self.runs.get_mut(&number)) else { return };

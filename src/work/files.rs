@@ -11,6 +11,8 @@ pub enum Standing {
     /// It reached the real tree with no approval.
     Landed,
     Held,
+    /// It is an ordinary edit in a draft, and waits only because the draft does.
+    Drafted,
     Approved,
     Rejected,
     /// It is in the queue as part of another run's later edit.
@@ -26,6 +28,7 @@ impl Standing {
         match self {
             Self::Landed => "applied",
             Self::Held => "held",
+            Self::Drafted => "ordinary",
             Self::Approved => "approved",
             Self::Rejected => "rejected",
             Self::Rewritten => "held and since rewritten",

@@ -10,7 +10,7 @@ use crate::cli::render::{self, count};
 use crate::cli::run_name::RunName;
 use crate::cli::{Exit, decide, progress};
 use crate::daemon::{self, Request};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::fs::jobs::undo::{Fate, Subject, Undo, Wish};
 use crate::project::Project;
 
@@ -37,6 +37,11 @@ pub struct Args {
 }
 
 pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
+    if project.draft.is_some() && args.to.is_none() && args.run.is_none() && !args.rejected {
+        return Err(Error::new("a draft goes back only to a savepoint").hint(
+            "`holdfs log --savepoints` lists them, and `holdfs undo --to SAVEPOINT` goes to one",
+        ));
+    }
     let typed = Paths::new(project)?;
     let paths = args.paths.iter().map(|path| typed.relative(path)).collect::<Result<_>>()?;
     let run = RunName::number_of(args.run, project)?;

@@ -140,9 +140,10 @@ pub fn run(run: &Listed) -> Line {
         seconds @ ..7200 => format!("{}m", seconds / 60),
         seconds => format!("{}h", seconds / 3600),
     });
-    let what = match (&run.command, run.undoes) {
-        (Some(words), _) => command(words, 60),
-        (_, Some(undone)) => format!("undo of run {undone}"),
+    let what = match (&run.command, run.undoes, &run.lands) {
+        (Some(words), ..) => command(words, 60),
+        (_, Some(undone), _) => format!("undo of run {undone}"),
+        (.., Some(draft)) => format!("landing of the draft {draft}"),
         _ => run.view.map_or("undo".into(), |view| format!("{} view", view.name())),
     };
     let or_dash = |text: Option<String>| text.unwrap_or_else(|| "-".into());

@@ -34,9 +34,11 @@ pub fn title(out: &mut Out, recount: &Recount) {
     let mut field = |name: &str, text: String| {
         out.line(Line::from("  ").column(Style::Dim, name, "command".len()).plain(text));
     };
-    match (&first.event.command, first.event.view) {
-        (Some(words), _) => field("command", command(words, COMMAND)),
-        (None, view) => field("mount", format!("the {} view", view.map_or("", |view| view.name()))),
+    match (&first.event.command, first.event.view, &first.event.draft) {
+        (Some(words), ..) => field("command", command(words, COMMAND)),
+        (None, Some(view), _) => field("mount", format!("the {} view", view.name())),
+        (None, None, Some(draft)) => field("landing", format!("the draft {draft}")),
+        (None, None, None) => {}
     }
     let unfinished = if recount.has_ended() { "" } else { ", and has not ended" };
     field("began", format!("{}{unfinished}", second(&first.time)));
@@ -67,6 +69,7 @@ fn style(step: &Step) -> Style {
     match step.standings().last().unwrap_or(step.standing) {
         Standing::Landed | Standing::Approved => Style::Green,
         Standing::Rejected | Standing::Undone => Style::Red,
+        Standing::Drafted => Style::Plain,
         Standing::Held | Standing::Rewritten | Standing::Gone => Style::Yellow,
     }
 }

@@ -25,7 +25,7 @@ fn files_and_commits_land_beside_the_users_edits_and_can_be_undone() {
     assert_eq!(real.sh("git fsck >&2; holdfs verify >&2; sed -n '1p;$p' a.md"), "draft\nhost");
     refused(&project, "draft land one").says("has been landed");
 
-    real.sh("holdfs undo --yes; test ! -e src");
+    real.sh("holdfs log --runs | grep -q 'landing of the draft'; holdfs undo --yes; test ! -e src");
     assert_eq!(real.sh(&format!("{STATE}; cat a.md b.md")), before);
     real.sh("holdfs draft restore one; holdfs draft land --yes one; test -e src/c.md");
 }

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use crate::cli::Exit;
 use crate::cli::output::{Line, Out};
-use crate::daemon::{self, Idle, Request};
+use crate::daemon::{self, Idle, Request, Status};
 use crate::error::{Error, Result};
 use crate::project::{Draft, Project, Standing};
 
@@ -48,9 +48,13 @@ pub fn restore(
     }
     let (_idle, mut draft) = at_rest(&found)?;
     draft.check_kept()?;
+    let was_landed = draft.standing() == Standing::Landed;
     record(project, name, "restored")?;
     draft.set_standing(Standing::Open)?;
     out.line(Line::from(format_args!("restored the draft {name}")));
+    if was_landed && !daemon::call::<Status>(project, &Request::Status)?.queue.held.is_empty() {
+        out.hint("decide what `holdfs status` lists before you land it again; a held part of an undo would take that landing back too");
+    }
     Ok(Exit::Done)
 }
 
