@@ -121,7 +121,8 @@ pub fn show_queue(out: &mut Out, project: &Project, chosen: &[Chosen], wish: &Wi
         for hash in [queued.old, queued.new].into_iter().filter_map(State::hash) {
             holders.entry(hash).or_default().push(edit);
         }
-        steps.push(Step { change: Some(id.clone()), ..Step::new(queued, Standing::Held) });
+        let standing = if edit.is_gated() { Standing::Held } else { Standing::Drafted };
+        steps.push(Step { change: Some(id.clone()), ..Step::new(queued, standing) });
     }
     let content = |hash: Hash, limit: u64| read_held(project, holders[&hash][0], hash, limit);
     let files = File::list(&[], steps);

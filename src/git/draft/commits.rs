@@ -35,6 +35,9 @@ use crate::text::merge;
 use crate::tree::Tree;
 use crate::version::Version;
 
+/// A commit's id, and the first line of its message.
+type Subject = (String, Vec<u8>);
+
 /// Where the draft's commits go.
 pub enum Destination {
     /// The host's `HEAD` moves forward to them.
@@ -265,7 +268,7 @@ impl<'a> DraftCommits<'a> {
         &self,
         (store, names): (&Store, &mut CommitNames),
         is_shown: &dyn Fn(&RelPath, Option<Version>) -> bool,
-    ) -> Result<(usize, Vec<(String, Vec<u8>)>, Vec<Committed>)> {
+    ) -> Result<(usize, Vec<Subject>, Vec<Committed>)> {
         let approved = BTreeSet::new();
         let (checker, tip) = (&self.checker(&approved), self.position.tip);
         let examined = self.with_examiner(&approved, names, |_, examined| Ok(examined))?;
