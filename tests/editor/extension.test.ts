@@ -147,7 +147,7 @@ scenario('on the IDE view, the extension says what became of each save', async (
     await window.notified('A change to tools/deploy.sh is held.');
     await window.command('Notifications: Clear All Notifications');
     await window.open('tools/deploy.sh');
-    await click(window, 'It is new, so it reads as empty here.', 'Open Held Version');
+    await click(window, 'It is new, so this path does not show', 'Open Held Version');
     await window.shows(/echo new/);
     project.approve('tools/deploy.sh');
     await window.tab('deploy.sh (held)').waitFor({ state: 'detached' });

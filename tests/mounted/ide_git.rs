@@ -144,6 +144,18 @@ fn rejected_pull_is_not_reverted_even_after_a_new_mount() {
 }
 
 #[test]
+fn rejecting_a_pull_warns_of_the_stale_file_and_can_be_taken_back() {
+    let team = Team::new();
+    team.colleague_pushes("put .exrc colleague");
+    team.ide.sh(PULL);
+    let real = &team.project.real;
+    real.exits(0, "holdfs reject --all --yes").says("still has the rejected text of .exrc");
+    real.sh("holdfs undo --rejected --yes; holdfs approve --all --yes");
+    assert_eq!(real.sh("cat .exrc"), "colleague");
+    assert_eq!(team.status(), "");
+}
+
+#[test]
 fn pull_after_a_rejected_one_asks_again() {
     let team = Team::new();
     team.colleague_pushes("put .exrc first");

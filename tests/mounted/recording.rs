@@ -115,7 +115,8 @@ fn a_passed_value_is_stored_only_in_content_that_is_marked() {
     let hash = |path| blake3::hash(&fs::read(project.scratch.path(path)).unwrap()).to_string();
     let mut stored: Vec<_> = found.lines().map(hash).collect();
     stored.sort();
-    assert_eq!(stored, hashes(&["held", "old"]), "{found}");
+    stored.dedup();
+    assert_eq!(stored, marked, "{found}");
 }
 
 #[test]

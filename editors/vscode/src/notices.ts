@@ -121,7 +121,7 @@ export class Notices {
     if (place && edit?.new && !edit.commit) {
       const seen = edit.old
         ? 'By this path it reads as last approved'
-        : 'It is new, so it reads as empty here';
+        : 'It is new, so this path does not show its text';
       this.tell(place, `${shown(edit.path)} has a held version. ${seen}.`);
     }
   }

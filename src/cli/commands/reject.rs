@@ -1,15 +1,19 @@
 //! `holdfs reject`
 
+use std::collections::BTreeSet;
+
 use crate::bytes::show;
 use crate::cli::output::{self, Line, Out};
 use crate::cli::render::count;
-use crate::cli::select::Selection;
+use crate::cli::select::{Chosen, Selection};
 use crate::cli::{Exit, decide, progress};
 use crate::daemon::{Decision, Request};
 use crate::error::{Error, Result};
-use crate::holding::{Outcome, Reason};
+use crate::holding::{Edit, Outcome, Reason};
 use crate::project::Project;
 use crate::store::Store;
+use crate::text::first_and_more;
+use crate::version::Side;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -52,6 +56,9 @@ pub fn run(project: &Project, Args { which: args, reason }: Args, out: &mut Out)
             show(&project.store_dir())
         )),
     }
+    if rejected > 0 {
+        warn_of_stale_files(&changes);
+    }
     if let Some(name) = project.draft.as_ref().filter(|_| rejected > 0) {
         out.hint(format_args!(
             "what the draft has committed stays in its commits; `holdfs draft diff {name}` shows what would land"
@@ -71,4 +78,22 @@ pub fn run(project: &Project, Args { which: args, reason }: Args, out: &mut Out)
         }
     }
     Ok(Exit::refused_if(failed))
+}
+
+/// A rejected pull leaves git in the IDE view with commits that the files there do not match.
+fn warn_of_stale_files(changes: &[Chosen]) {
+    let is_checked_out = |edit: &&Edit| {
+        edit.view == Side::PERSON && edit.process.as_ref().is_some_and(|process| process.is_git())
+    };
+    let pulled = changes.iter().filter(|chosen| !chosen.change.commits.is_empty());
+    let stale = pulled.flat_map(|chosen| &chosen.change.edits).filter(is_checked_out);
+    let stale = Vec::from_iter(BTreeSet::from_iter(stale.map(|edit| &edit.path)));
+    if let Some(files) = first_and_more(&stale) {
+        let warning = Error::new(format_args!(
+            "git in the IDE view still has the rejected text of {files}, and committing a later edit there would undo that text"
+        ));
+        output::warning(
+            &warning.hint("`holdfs undo --rejected` puts the change back into the queue"),
+        );
+    }
 }

@@ -160,7 +160,7 @@ fn a_dropped_draft_comes_back_until_gc_and_its_journal_stays() {
 fn a_dropped_draft_can_be_restored_after_its_name_was_used_again() {
     let project = project();
     let real = &project.real;
-    in_draft(&project, "one", "put first.md first");
+    in_draft(&project, "one", "echo first > first.md");
     real.sh("holdfs draft drop one");
     real.exits(0, "holdfs run --draft one -- true").says("`holdfs draft restore one 1`");
     refused(&project, "draft restore one 1").says("there is an open draft one");
