@@ -86,6 +86,15 @@ fn show_recount(out: &mut Out, project: &Project, recount: &Recount, wish: &Wish
         out.blank();
         render::stat(out, listed, wish.detail, &content);
     }
+    // A file such as `.envrc` has a secret's name, and runs.
+    let is_withheld = |step: &&Step| {
+        let read = step.edit.new.hash().map(|hash| recount.read(hash, 0));
+        step.standing == Standing::Held && matches!(read, Some(Err(Why::Secret)))
+    };
+    for step in whole.iter().flat_map(|file| &file.steps).filter(is_withheld) {
+        let (id, path) = (step.change.as_deref().unwrap_or_default(), &step.edit.path);
+        out.hint(format_args!("`holdfs diff {id}` shows what is held for {path}"));
+    }
     if wish.form == Form::Screen && !listed.is_empty() {
         out.hint(format_args!("`holdfs diff --run {}` shows the lines of these too", work.number));
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::path::RelPath;
-use crate::policy::Verdict;
+use crate::policy::{RuleClass, Verdict};
 use crate::version::{Hash, Kind, Side, Version};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -272,6 +272,13 @@ impl Event {
     pub fn failure(&self, error: &std::io::Error) -> Self {
         let (path, detail) = (self.path.clone(), Some(error.to_string()));
         Self { op: Op::Failed, path, view: self.view, run: self.run, detail, ..Self::default() }
+    }
+
+    /// Whether it is about a file that is private only because git ignores it. Such a file is held,
+    /// with no further record, once a commit has it or git stops ignoring it.
+    pub fn is_of_ignored_file(&self) -> bool {
+        self.verdict == Some(Verdict::Private)
+            && self.rule.as_deref().map(RuleClass::of) == Some(RuleClass::Ignored)
     }
 
     /// Whether holdfs itself wrote this held version, by merging the host's edits into the last one.

@@ -136,6 +136,7 @@ impl Account {
             _ if matches!(op, Op::Read | Op::Undo | Op::Failed) => {}
             _ if rule.as_deref() == Some(GIT_RULE) => self.refs.push(record.event.clone()),
             None | Some(Verdict::Deny) => {}
+            _ if record.event.is_of_ignored_file() => self.intent = Some(record.clone()),
             // Private trees can have very many records, and only git's refs matter among them.
             Some(Verdict::Private) => path.iter().for_each(|path| self.changes.add_private(path)),
             Some(Verdict::Pass | Verdict::Hold) => self.intent = Some(record.clone()),

@@ -59,6 +59,8 @@ struct Write {
     is_move: bool,
     /// The run made the path, where there was nothing.
     is_new: bool,
+    /// The file was private then, because git ignored it.
+    is_ignored: bool,
     /// What the last one left there.
     content: State,
     rule: Option<String>,
@@ -105,6 +107,7 @@ impl Changes {
         let source = if is_move { event.from.as_ref() } else { None };
         let paths = match event.verdict {
             Some(Verdict::Hold) if counts => [event.path.as_ref(), source],
+            _ if counts && event.is_of_ignored_file() => [event.path.as_ref(), source],
             // A move's verdict is its destination's. The source's removal may be held all the same.
             Some(Verdict::Pass) if counts => [None, source],
             _ => [None, None],
@@ -140,8 +143,9 @@ impl Changes {
                 }
             };
             let (process, rule) = (event.process.clone(), event.rule.clone());
+            let (seq, is_ignored) = (*seq, event.is_of_ignored_file());
             let write =
-                Write { first, seq: *seq, process, is_move, is_new, content, rule, earlier };
+                Write { first, seq, process, is_move, is_new, is_ignored, content, rule, earlier };
             self.writes.insert(path.clone(), write);
             self.replaced.remove(path);
             self.left.remove(path);
@@ -190,7 +194,8 @@ impl Changes {
         {
             self.refs.remove(path);
         }
-        if event.verdict != Some(Verdict::Hold) || self.writes.is_empty() {
+        let may_be_held = event.verdict == Some(Verdict::Hold) || event.is_of_ignored_file();
+        if !may_be_held || self.writes.is_empty() {
             return;
         }
         for path in self.written(event) {
@@ -221,7 +226,7 @@ impl Changes {
     /// The record `seq` has replaced what the run had written at `path`.
     fn give_up(&mut self, path: &RelPath, seq: u64) {
         if let Some(write) = self.writes.get(path).cloned() {
-            if !self.has_ended && write.content.hash().is_some() {
+            if !self.has_ended && !write.is_ignored && write.content.hash().is_some() {
                 self.leave_as_written(path);
             }
             self.replaced.entry(path.clone()).or_insert((write, seq));
@@ -231,6 +236,8 @@ impl Changes {
 
     /// The run has ended, so its `kept` records have come.
     pub(super) fn end(&mut self) {
+        // The ignored files that have come into the queue have `kept` records.
+        self.writes.retain(|path, write| !write.is_ignored || self.left.contains_key(path));
         // It may have taken an earlier run's edit out of the queue, which leaves nothing to keep.
         let built_on = self
             .writes

@@ -352,3 +352,29 @@ fn the_report_has_the_changes_before_the_timeline_and_folds_a_long_command() {
         command.split_once("</details>").unwrap().0.split_once("</summary>").unwrap();
     assert!(!in_sight.contains("end-marker") && folded.contains("end-marker"), "{command}");
 }
+
+#[test]
+fn an_ignored_file_that_comes_into_the_queue_is_the_work_of_its_run() {
+    for script in [
+        "echo marker > app; chmod +x app; git add -f app; git commit -qm App",
+        "echo app.xyz >> .gitignore; echo marker > app.xyz; git checkout -q .gitignore",
+    ] {
+        let project = Project::in_git("put .gitignore app");
+        let real = &project.real;
+        let ended = real.sh(&format!("holdfs run -- sh -ec '{script}' 2>&1"));
+        assert!(ended.contains("added 1 file: 1 held"), "{ended}");
+        assert_eq!(ended.contains("branch main waits"), script.contains("commit"), "{ended}");
+        assert!(real.sh("holdfs diff --run last --patch").contains("+marker"));
+        real.sh("holdfs approve --all --yes; grep -q marker app*");
+        real.sh("holdfs undo --yes; holdfs approve --all --yes; ! grep -qs marker app*");
+    }
+}
+
+#[test]
+fn a_run_says_where_to_read_a_held_file_with_a_secrets_name() {
+    let project = Project::with("");
+    project.real.sh("holdfs run -- sh -c 'echo echo M1 > .envrc'");
+    let (shown, id) = (project.real.sh("holdfs diff --run last"), project.only_change().id);
+    has_all(&shown, &["left out", &format!("`holdfs diff {id}` shows what is held for .envrc")]);
+    assert!(project.real.sh(&format!("holdfs diff {id}")).contains("+echo M1"));
+}

@@ -136,6 +136,8 @@ fn work<'a>(out: &mut Out, summary: &'a RunSummary) -> Vec<&'a Change> {
         format!("{} {}: {}", change.id, subject(change), when_briefly(change.rule.trigger))
     };
     let mut rows = some(own.iter().map(row), own.len());
+    let waiting = Vec::from_iter(own.iter().flat_map(|change| &change.commits));
+    rows.extend(some(waiting.iter().copied().map(super::commits::waiting), waiting.len()));
     if let others @ 1.. = summary.held.len() - own.len() {
         let noun = if own.is_empty() { "change" } else { "more change" };
         rows.push(format!("{} from other runs", count(others, noun)));

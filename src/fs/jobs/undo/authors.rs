@@ -71,6 +71,7 @@ impl Authors {
             _ if matches!(op, Op::Rename | Op::Exchange) => {
                 self.moved.extend(path.iter().chain(from).map(note));
             }
+            _ if event.is_of_ignored_file() => self.held.extend(path.iter().map(note)),
             Some(Verdict::Hold) => self.held.extend(path.iter().chain(links).map(note)),
             _ => {}
         }
