@@ -10,10 +10,20 @@ BY_USER := agent_config:: agent_login:: container:: deciding:: drafts::beginning
 export RUST_TEST_THREADS ?= 3
 export RUSTDOC ?= $(CURDIR)/.ci/rustdoc
 
-.PHONY: build extension demo test test-tools soak audit bench fuzz install-check lint packages
+.PHONY: build deb deny extension demo test test-tools soak audit bench fuzz install-check lint packages
 
 build:
 	$(CARGO) build --locked
+
+# A package for Debian and Ubuntu, in the target directory.
+deb:
+	.ci/packages deb
+	$(CARGO) build --locked --release
+	.ci/deb "$${CARGO_TARGET_DIR:-target}/release/holdfs" "$${CARGO_TARGET_DIR:-target}"
+
+deny:
+	.ci/packages deny
+	"$$(tests/editor/pinned.sh cargo-deny)/bin/cargo-deny" --locked check bans licenses sources
 
 # The extension for VS Code, as $(EXTENSION)/holdfs.vsix.
 extension: $(EXTENSION)/node_modules
@@ -72,7 +82,7 @@ fuzz:
 	CARGO=$(CARGO) tests/fuzz/run.sh $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 install-check:
-	.ci/packages demo
+	.ci/packages deb
 	CARGO=$(CARGO) tests/install.sh $(REPOSITORY)
 
 lint: packages

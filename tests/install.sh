@@ -1,7 +1,7 @@
 #!/bin/sh
 # Usage: tests/install.sh [REPOSITORY]
-# Installs the last commit from its crate and from its git URL, outside the checkout, and follows
-# the README with each program on a clone of REPOSITORY, which is this one by default.
+# Installs the last commit from its crate, its git URL and a Debian package, outside the checkout,
+# and follows the README with each program on a clone of REPOSITORY, which is this one by default.
 set -eu
 
 checkout=$(realpath "$(dirname "$0")/..")
@@ -64,4 +64,8 @@ commit=$(git -C "$checkout" rev-parse HEAD)
 (cd "$scratch" && "$cargo" install --debug --locked --root git --git "file://$checkout" --rev "$commit" holdfs)
 follow_readme git
 
-echo "Both installations work."
+dpkg-deb --extract "$("$checkout/.ci/deb" "$scratch/git/bin/holdfs" "$scratch")" "$scratch/deb"
+test -s "$scratch/deb/usr/share/man/man1/holdfs-run.1.gz" || fail "the package has no man pages"
+follow_readme deb/usr
+
+echo "All three installations work."

@@ -93,8 +93,15 @@ fn kernel() -> Result<String> {
     open::location(CWD, "/".as_ref())
         .doing(format_args!("call openat2 on Linux {release}"))
         .map_err(|error| {
-            error.hint("holdfs needs Linux 5.6, and no seccomp filter against openat2")
+            error.hint("holdfs needs Linux 5.8, and no seccomp filter against openat2")
         })?;
+    // These have openat2, but their utimensat takes no empty path.
+    if ["5.6.", "5.7."].iter().any(|old| release.starts_with(old)) {
+        return Err(Error::new(format_args!(
+            "Linux {release} cannot set file times as holdfs does"
+        ))
+        .hint("holdfs needs Linux 5.8"));
+    }
     Ok(format!("Linux {release} has openat2"))
 }
 
