@@ -6,7 +6,9 @@
 mod common;
 
 use std::fs;
-use std::process::Stdio;
+use std::io::{Read, Write};
+use std::process::{Child, Stdio};
+use std::thread;
 use std::time::Duration;
 
 use common::repository::{Repository, output, program};
@@ -43,33 +45,56 @@ fn main() {
     );
 }
 
-/// The sum of each daemon's peak resident size, so what they share counts once for each.
+/// The most that the daemons had in memory together, in MB.
 fn peak_memory(repository: &Repository, drafts: usize) -> u64 {
+    let script = format!("echo; read go; {WORK}; echo; exec cat");
     let start = |number| {
         let (name, mut run) = (format!("busy{number}"), repository.command(program()));
-        run.args(["run", "--draft", &name, "--", "sh", "-c", &format!("{WORK}; echo; exec cat")]);
+        run.args(["run", "--draft", &name, "--", "sh", "-c", &script]);
+        let mut run =
+            run.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        wait_for_line(&mut run);
+        let status = repository.holdfs(&format!("--draft {name} status --json"));
         (
-            run.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap(),
-            name,
+            run,
+            serde_json::from_slice::<serde_json::Value>(&status).unwrap()["pid"].as_u64().unwrap(),
         )
     };
-    let mut runs = Vec::from_iter((0..drafts).map(start));
-    for (run, _) in &mut runs {
-        std::io::Read::read_exact(run.stdout.as_mut().unwrap(), &mut [0]).unwrap();
-    }
-    // The pause makes a savepoint, which belongs to the cost.
-    std::thread::sleep(Duration::from_secs(if is_trial() { 0 } else { 5 }));
-    let kilobytes = |(_, name): &(_, String)| -> u64 {
-        let status = repository.holdfs(&format!("--draft {name} status --json"));
-        let pid = &serde_json::from_slice::<serde_json::Value>(&status).unwrap()["pid"];
-        let text = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-        let peak = text.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
-        peak.trim_end_matches("kB").trim().parse().unwrap()
-    };
-    let sum: u64 = runs.iter().map(kilobytes).sum();
-    for (mut run, _) in runs {
+    let (mut runs, daemons): (Vec<_>, Vec<_>) = (0..drafts).map(start).unzip();
+    let mut peak = 0;
+    thread::scope(|scope| {
+        let working = scope.spawn(|| {
+            runs.iter_mut().for_each(|run| writeln!(run.stdin.as_mut().unwrap()).unwrap());
+            runs.iter_mut().for_each(wait_for_line);
+            // The pause makes a savepoint, which belongs to the cost.
+            thread::sleep(Duration::from_secs(if is_trial() { 0 } else { 5 }));
+        });
+        while !working.is_finished() {
+            peak = peak.max(resident_kilobytes(&daemons));
+            thread::sleep(Duration::from_millis(20));
+        }
+    });
+    for mut run in runs {
         drop(run.stdin.take());
         assert!(run.wait().unwrap().success());
     }
-    sum * 1024 / 1_000_000
+    peak * 1024 / 1_000_000
+}
+
+fn wait_for_line(run: &mut Child) {
+    run.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+}
+
+/// The processes share the pages of their program, so those count once.
+fn resident_kilobytes(pids: &[u64]) -> u64 {
+    let status = |pid| fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+    let all = Vec::from_iter(pids.iter().map(status));
+    let each = |field: &'static str| {
+        let values = all
+            .iter()
+            .flat_map(|text| text.lines())
+            .filter_map(move |line| line.strip_prefix(field));
+        values.map(|value| value.trim_end_matches("kB").trim().parse::<u64>().unwrap())
+    };
+    each("RssAnon:").chain(each("RssShmem:")).chain(each("RssFile:").max()).sum()
 }

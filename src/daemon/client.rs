@@ -121,6 +121,11 @@ fn start_daemon(project: &Project) -> Result<Child> {
     let mut daemon = Command::new(std::env::current_exe().doing("find this program")?);
     daemon.args(project.as_options()).arg("daemon").current_dir("/");
     daemon.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(log);
+    if project.draft.is_some() {
+        // Each draft has a daemon. By default glibc gives each thread a heap and keeps the large
+        // blocks that are freed, which doubles a daemon's memory. See mallopt(3).
+        daemon.env("MALLOC_ARENA_MAX", "1").env("MALLOC_MMAP_THRESHOLD_", "131072");
+    }
     let mut daemon = daemon.spawn().doing("start the daemon")?;
     let mut output = daemon.stdout.take().expect("it is piped");
     std::io::copy(&mut output, &mut std::io::sink()).doing("wait for the daemon").map(|_| daemon)
