@@ -23,6 +23,17 @@ done";
 fn main() {
     let (files, rounds, busy) = if is_trial() { (200, 1, 2) } else { (20_000, 10, 8) };
     let repository = Repository::generate(files);
+    if !std::env::args().any(|word| word == "memory") {
+        println!("Starting in a repository of {files} files\n");
+        time_starts(&repository, rounds);
+    }
+    println!(
+        "\nThe daemons of {busy} busy drafts had at most {} MB",
+        peak_memory(&repository, busy)
+    );
+}
+
+fn time_starts(repository: &Repository, rounds: usize) {
     let flush = || rustix::fs::syncfs(fs::File::open(&repository.root).unwrap()).unwrap();
     let [mut work_tree, mut new, mut again] =
         ["`git worktree add`", "`run --draft` of `true`, new", "The same draft again"]
@@ -37,12 +48,7 @@ fn main() {
         flush();
         again.time(|| repository.holdfs(&format!("run --draft d{round} -- true")));
     }
-    println!("Starting in a repository of {files} files\n");
     report(&[work_tree, new, again]);
-    println!(
-        "\nThe daemons of {busy} busy drafts had at most {} MB",
-        peak_memory(&repository, busy)
-    );
 }
 
 /// The most that the daemons had in memory together, in MB.

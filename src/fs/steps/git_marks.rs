@@ -72,7 +72,8 @@ pub fn before_rename(
     from: &RelPath,
     to: &RelPath,
 ) -> io::Result<()> {
-    if to.name() != b"index" || *from != lock_of(to) {
+    // A draft has no IDE view, so none of its files can be stale.
+    if to.name() != b"index" || *from != lock_of(to) || parts.tree.is_draft() {
         return Ok(());
     }
     let (dir, side) = (to.parent(), Side::PERSON);

@@ -24,7 +24,10 @@ pub(super) enum Cause {
 
 /// The view has changed `path` itself, so its watchers have heard.
 pub(super) fn note_own_change(view: &mut View, overlay: Overlay, path: &RelPath) {
-    if view.echoes.is_on() {
+    // A draft's git objects never land while it runs, so no later change needs comparing with them.
+    let is_drafted_object =
+        overlay.tree.is_draft() && path.as_bytes().starts_with(b".git/objects/");
+    if view.echoes.is_on() && !is_drafted_object {
         let state = overlay.shown(path).ok().flatten().map(State::of);
         view.echoes.cancel(path);
         view.echoes.remember(path, Heard { state, own: true });
