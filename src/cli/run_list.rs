@@ -34,9 +34,9 @@ pub struct Listed {
     pub held: usize,
     /// How many of its requests were refused.
     pub refused: usize,
-    /// What an undo restored or put into the queue.
+    /// What an undo restored or put into the queue, or what a draft held until it landed.
     #[serde(skip)]
-    undone: HashMap<RelPath, Verdict>,
+    paths: HashMap<RelPath, Verdict>,
 }
 
 #[derive(Default)]
@@ -80,7 +80,10 @@ impl RunList {
             (Op::Unmount, ..) if run.command.is_some() => {}
             (Op::End | Op::Unmount, ..) => (run.ended, run.status) = (Some(time), event.status),
             (Op::Refuse, ..) | (_, Some(Verdict::Deny), _) => run.refused += 1,
-            (Op::Undo, Some(verdict), Some(path)) => _ = run.undone.insert(path, verdict),
+            (Op::Undo, Some(verdict), Some(path)) => _ = run.paths.insert(path, verdict),
+            (Op::Approve, _, Some(path)) if run.lands.is_some() && event.detail.is_none() => {
+                run.paths.insert(path, Verdict::Hold);
+            }
             _ => {}
         }
     }
@@ -90,14 +93,14 @@ impl RunList {
         let was_held =
             |file: &&File| file.steps.iter().any(|step| step.standing != Standing::Landed);
         let count = |mut run: Listed| {
-            let undone = |wanted| run.undone.values().filter(|verdict| **verdict == wanted).count();
+            let with = |wanted| run.paths.values().filter(|verdict| **verdict == wanted).count();
             (run.passed, run.held) = match self.accounts.so_far(run.run) {
                 Some(account) => {
                     let files = account.finish(tree, queue).files;
                     let landed = files.iter().filter(|file| file.has(Standing::Landed));
                     (landed.count(), files.iter().filter(was_held).count())
                 }
-                None => (undone(Verdict::Pass), undone(Verdict::Hold)),
+                None => (with(Verdict::Pass), with(Verdict::Hold)),
             };
             run
         };

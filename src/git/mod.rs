@@ -65,7 +65,9 @@ pub use real_git::{GitAction, GitGate, GitWrite, make_skeleton};
 pub use refs::{Refs, STASH_LOG, Value, describe_ref, is_own_ref, read_head};
 pub use repository::{Repository, WorkTree};
 pub use side_branches::unmerged as unmerged_side_branches;
-pub use stale::{AllBehind, IndexWriter, Marks, OwnHold, Shown, StaleFiles, Suspect, Suspects};
+pub use stale::{
+    AllBehind, IndexWriter, Marks, OwnHold, Shown, StaleFiles, Suspect, Suspects, ignore_line,
+};
 pub use state::{Dropped, Fork, PathVersion, State};
 pub use sync::{
     Checkout, Memo, Memories, Moved, Report, Restore, Sides, Waiting, mark_hidden, move_views,

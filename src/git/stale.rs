@@ -419,20 +419,22 @@ fn has_shape(item: Item, shape: Shape) -> bool {
     as_git_tells(shape) == as_git_tells(item.shape())
 }
 
-/// Lines that match just these paths, and what is beneath them. See `gitignore(5)`.
 fn patterns(paths: &BTreeSet<RelPath>) -> Vec<u8> {
-    let mut lines = Vec::new();
-    for path in paths.iter().filter(|path| !path.ancestor_bytes().any(|dir| paths.contains(dir))) {
-        lines.push(b'/');
-        for &byte in path.as_bytes() {
-            match byte {
-                // A pattern has no way to spell these.
-                b'\n' | b'\r' => lines.push(b'?'),
-                b'\\' | b'*' | b'?' | b'[' | b' ' => lines.extend([b'\\', byte]),
-                _ => lines.push(byte),
-            }
+    let tops = paths.iter().filter(|path| !path.ancestor_bytes().any(|dir| paths.contains(dir)));
+    tops.flat_map(ignore_line).collect()
+}
+
+/// A line of an ignore list that matches just `path`, and what is beneath it. See `gitignore(5)`.
+pub fn ignore_line(path: &RelPath) -> Vec<u8> {
+    let mut line = vec![b'/'];
+    for &byte in path.as_bytes() {
+        match byte {
+            // The format cannot quote the end of a line.
+            b'\n' | b'\r' => line.push(b'?'),
+            b'\\' | b'*' | b'?' | b'[' | b' ' => line.extend([b'\\', byte]),
+            _ => line.push(byte),
         }
-        lines.push(b'\n');
     }
-    lines
+    line.push(b'\n');
+    line
 }

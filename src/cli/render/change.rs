@@ -127,7 +127,11 @@ fn header(out: &mut Out, change: &Change, edits: &[&Edit]) {
     if writers.len() > MAX_WRITERS {
         named.push(format!("{} more", writers.len() - MAX_WRITERS));
     }
-    named.push(format!("in the {} view", change.edits[0].view.name()));
+    // Only a holdfs command, such as `undo` or `take`, has a user. It writes through no view.
+    if !edits.iter().all(|edit| edit.process.as_ref().is_some_and(|process| process.user.is_some()))
+    {
+        named.push(format!("in the {} view", change.edits[0].view.name()));
+    }
     field("writer", Style::Plain, named.join(", "));
     let chains = edits.iter().filter_map(|edit| edit.ancestry.as_deref()).map(inside_the_jail);
     let chains: BTreeSet<_> = chains.filter(|it| !it.is_empty()).collect();

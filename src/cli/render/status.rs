@@ -62,7 +62,7 @@ pub fn status(out: &mut Out, root: &Path, status: &Status, dead: &[PathBuf], rea
             "`holdfs diff {id}` shows the first; `holdfs review` lets you approve or reject each"
         ));
     }
-    if !status.queue.private.is_empty() && output::draft().is_none() {
+    if status.queue.private.iter().any(|tree| !tree.path.is_in_git()) && output::draft().is_none() {
         hints.push("`holdfs take PATH` puts a copy of something private into the queue; `holdfs reject PATH` discards it".into());
     }
     if status.mounts.iter().any(|mount| mount.view == Side::Ide) {

@@ -81,21 +81,6 @@ pub fn find(tree: &Tree, secrets: &Secrets, lists: &[&[u8]]) -> Vec<RelPath> {
     found
 }
 
-/// A line of an ignore list that matches `path`.
-pub fn line(path: &RelPath) -> Vec<u8> {
-    let mut line = vec![b'/'];
-    for &byte in path.as_bytes() {
-        match byte {
-            // The format cannot quote the end of a line.
-            b'\n' | b'\r' => line.push(b'?'),
-            b'\\' | b'*' | b'?' | b'[' | b' ' => line.extend([b'\\', byte]),
-            _ => line.push(byte),
-        }
-    }
-    line.push(b'\n');
-    line
-}
-
 /// Git's patterns, by the directory that they count from.
 #[derive(Default)]
 struct Ignores(BTreeMap<RelPath, IgnoreList>);

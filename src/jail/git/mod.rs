@@ -231,7 +231,7 @@ impl Translator<'_> {
             return (None, Some(warning));
         };
         text.push(b'\n');
-        text.extend(found.iter().flat_map(excludes::line));
+        text.extend(found.iter().flat_map(crate::git::ignore_line));
         layout.put(EXCLUDES, Entry::Text(text));
         let setting = Passed {
             conditions: vec![self.git_dirs.iter().map(|dir| Condition::git_dir(dir)).collect()],
