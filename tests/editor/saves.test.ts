@@ -122,7 +122,9 @@ scenario('files on the IDE view', async (host, step) => {
     await window.tab('launch.json').waitFor();
     await holdsText(launch, /Launch Program/);
     // The editor has written its template and read the file back, as empty. Neither text is lost.
-    await window.shows('');
+    // In some runs it then begins an empty list in the tab, and offers entries for that.
+    await window.shows(/^$|^\{\s*"configurations": \[\s*\]\s*\}$/);
+    await window.press('Escape');
     await window.append('// typed\n');
     await window.save();
     await project.holds(launch, launch);
