@@ -62,7 +62,7 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
     let Exported { description: about, size: bytes, files, left_out, warnings } = exported;
     warnings.iter().for_each(output::warning);
     if dir.starts_with(&project.root) {
-        let inside = format_args!("{} is in the project, where an agent can read it", show(&file));
+        let inside = format!("{} is in the project, where an agent can read it", show(&file));
         output::warning(&Error::new(inside).hint("move it elsewhere before the next run"));
     }
     let (records, files) = (count(about.records.count(), "record"), count(files, "file"));
