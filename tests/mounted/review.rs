@@ -2,6 +2,14 @@
 
 use crate::harness::{NONE, PROMPT, Project, Terminal, eventually};
 
+/// A change lists the processes above its writer, and so above this test. However many those are,
+/// its lines must be on the screen.
+fn tall_terminal(project: &Project) -> Terminal {
+    let mut terminal = Terminal::open(project);
+    terminal.resize(60, 80);
+    terminal
+}
+
 /// Presses `key` until the question comes, since a change must have been on the screen for a while.
 fn decide(terminal: &mut Terminal, key: &str, is_done: impl Fn() -> bool) {
     eventually("it is decided", || {
@@ -14,7 +22,7 @@ fn decide(terminal: &mut Terminal, key: &str, is_done: impl Fn() -> bool) {
 #[test]
 fn changes_appear_while_the_agent_works_and_are_decided_by_key() {
     let project = Project::with("put README.md text");
-    let (agent, mut terminal) = (project.agent(), Terminal::open(&project));
+    let (agent, mut terminal) = (project.agent(), tall_terminal(&project));
     terminal.enter("holdfs review").displays("nothing is held");
     agent.sh("echo first-marker | tee .exrc");
     terminal.displays("written by tee").displays("+first-marker");
@@ -32,7 +40,7 @@ fn a_conflict_is_resolved_against_the_hosts_version() {
     let project = Project::with("put Makefile base");
     project.agent().sh("put Makefile agents");
     project.real.sh("put Makefile hosts");
-    let mut terminal = Terminal::open(&project);
+    let mut terminal = tall_terminal(&project);
     terminal.enter("holdfs review").displays("in conflict");
     decide(&mut terminal, "c", || !project.only_change().conflict);
     assert_eq!(project.real.read("Makefile"), "hosts");
@@ -57,7 +65,7 @@ fn wait_until_asleep(project: &Project) {
 fn it_sleeps_while_nothing_changes_and_wakes_for_an_edit_on_the_host() {
     let project = Project::with("put sub/Makefile base");
     project.agent().sh("put sub/Makefile agents");
-    let mut terminal = Terminal::open(&project);
+    let mut terminal = tall_terminal(&project);
     terminal.enter("sh -c 'echo $$ > ../review.pid; exec holdfs review'").displays("+agents");
     wait_until_asleep(&project);
     project.real.sh("holdfs unmount");
@@ -69,7 +77,7 @@ fn it_sleeps_while_nothing_changes_and_wakes_for_an_edit_on_the_host() {
 #[test]
 fn a_change_that_the_agent_alters_under_the_question_is_not_approved() {
     let project = Project::with("put README.md text");
-    let (agent, mut terminal) = (project.agent(), Terminal::open(&project));
+    let (agent, mut terminal) = (project.agent(), tall_terminal(&project));
     agent.sh("put .exrc harmless");
     terminal.enter("holdfs review").displays("+harmless");
     std::thread::sleep(std::time::Duration::from_secs(1));
@@ -82,7 +90,7 @@ fn a_change_that_the_agent_alters_under_the_question_is_not_approved() {
 #[test]
 fn run_offers_the_review_and_keeps_its_commands_status() {
     let project = Project::with("put README.md text");
-    let mut terminal = Terminal::open(&project);
+    let mut terminal = tall_terminal(&project);
     terminal
         .enter("holdfs run -- sh -ec 'echo held-marker > .exrc; exit 3'")
         .shows("review them now?");
