@@ -66,7 +66,7 @@ fn every_edit_is_in_the_queue_and_every_save_is_kept() {
         }
         let lines = BTreeSet::from_iter(saves.iter().map(|(line, _)| *line));
         if lines.len() == saves.len() && lines.iter().all(|line| !lines.contains(&(line + 1))) {
-            assert_eq!(queued.len(), 1, "{queued:?}");
+            assert_eq!(queued.len(), saves.len().min(1), "{queued:?}");
         }
         assert_eq!(rig.disk.files()[PATH], Item::text(&text(None)));
         rig.disk.verify();

@@ -125,6 +125,19 @@ impl Model {
         self.real.get(path) != entry.base.as_ref()
     }
 
+    /// The model has no merges. Its texts have one line, so two of the three must be the same for one.
+    fn merges_with_host(&self, path: &str, entry: &Entry) -> bool {
+        let real = self.real.get(path);
+        let (Some(Item::File(hosts, _)), Some(Item::File(held, _))) = (real, &entry.item) else {
+            return false;
+        };
+        let is_base =
+            |text: &String| matches!(&entry.base, Some(Item::File(base, _)) if base == text);
+        self.is_conflict(path, entry)
+            && real != entry.item.as_ref()
+            && (hosts == held || is_base(hosts) || is_base(held))
+    }
+
     /// Drops the entries that equal the real tree. A private file stays the view's own.
     pub fn settle(&mut self) {
         self.entries.retain(|(_, path), entry| {
@@ -143,6 +156,7 @@ impl Model {
                 && self.entry(Side::Agent, path).is_some()
         };
         match op {
+            _ if side == Side::Ide && self.keeps_earlier_save(&files, op) => false,
             Op::Write(..) => true,
             _ if op.paths().iter().any(is_agents) => false,
             // The old name then waits with the new one, and the model has no such ties.
@@ -161,6 +175,25 @@ impl Model {
         }
     }
 
+    /// Unless an editor's save only types on, its earlier save may stay in the queue. The model has
+    /// only one version of a path for each view, and `editor_saves` covers the rest.
+    fn keeps_earlier_save(&self, before: &Files, op: &Op) -> bool {
+        let text = |files: &Files, path: &str| match files.get(path) {
+            Some(Item::File(text, _)) => Some(text.clone()),
+            _ => None,
+        };
+        let after = files::apply(before, op).unwrap_or_default();
+        let keeps = |path: &&str| {
+            let (Some(earlier), Some(later)) = (text(before, path), text(&after, path)) else {
+                return false;
+            };
+            let types_on =
+                later.starts_with(&earlier) && text(&self.real, path) != Some(later.clone());
+            self.entry(Side::Ide, path).is_some() && later != earlier && !types_on
+        };
+        op.paths().iter().any(keeps)
+    }
+
     /// Whether the design says what the views show in this state, before [`Self::settle`].
     pub fn is_defined(&self) -> bool {
         let plain = self.real.iter().all(|(path, it)| !is_in_plain_dir(path) || !it.is_active());
@@ -172,6 +205,7 @@ impl Model {
                 let deletes_unseen = entry.item.is_none() && entry.base.is_none() && contested;
                 !is_in_plain_dir(path)
                     && !deletes_unseen
+                    && !self.merges_with_host(path, entry)
                     && (is_gated(path) || !contested)
                     && !(deletes_nothing && (shared || entry.base.is_some() && is_private(path)))
             })
