@@ -370,3 +370,14 @@ fn gc_drops_automatic_savepoints_first_and_each_says_what_it_has_lost() {
     let shown = ask_for(&rig, "named", &Wish::default()).unwrap();
     assert_eq!(shown.steps[0].fate, Fate::Skipped(Why::Gone));
 }
+
+#[test]
+fn a_held_file_that_has_moved_into_a_private_tree_comes_back() {
+    let agent = |op| Step::In(Side::Agent, op);
+    play(&[
+        agent(Op::Write("a.rs".into(), "x".into())),
+        agent(Op::Append(".vscode/a.rs".into(), "x".into())),
+        Step::Wait(10),
+        agent(Op::Exchange("__pycache__".into(), ".vscode".into())),
+    ]);
+}

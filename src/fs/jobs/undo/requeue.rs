@@ -11,8 +11,9 @@ use super::report::{Fate, Holds, QueueStep, Step, Why};
 use super::snapshot::{Held, HeldPaths, hash_held, held_now};
 use crate::fs::jobs::job::Job;
 use crate::fs::lock::Shared;
-use crate::holding::Details;
+use crate::holding::{Details, ObjectId};
 use crate::path::RelPath;
+use crate::store::Want;
 use crate::version::{Hash, Side, Version};
 
 type Key = (Side, RelPath);
@@ -48,6 +49,7 @@ pub fn plan(
     is_wanted: impl Fn(&RelPath) -> bool,
 ) -> io::Result<Vec<QueueStep>> {
     hash_held(job)?;
+    save_moved_out(job)?;
     let mut parts = job.lock();
     let mut now = held_now(&mut parts)?;
     let mut keys = wanted_keys(&now, then, is_wanted);
@@ -76,6 +78,23 @@ pub fn plan(
     leave_repositories(&mut queue);
     keep_trees_whole(&mut queue);
     Ok(queue)
+}
+
+/// A file that was held at a savepoint may have moved into a private tree since. The store gets its
+/// content, so that it can be held again.
+fn save_moved_out(job: &Job) -> io::Result<()> {
+    let (shared, parts) = (job.shared(), job.lock());
+    let private = parts.holding.entries().filter(|(_, _, entry)| entry.details.private);
+    let objects = private.filter_map(|(_, _, entry)| entry.object);
+    let is_wanted =
+        |id: &ObjectId| parts.holding.want(*id) != Want::No && !parts.holding.is_dir(*id);
+    let wanted = Vec::from_iter(objects.filter(is_wanted));
+    drop(parts);
+    // One that a view has removed meanwhile has gone to the store by itself.
+    wanted
+        .into_iter()
+        .flat_map(|id| shared.objects.open(id))
+        .try_for_each(|file| shared.store.put(&file).map(drop))
 }
 
 fn is_for_the_queue(step: &Step) -> bool {
