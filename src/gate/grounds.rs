@@ -17,7 +17,7 @@ use crate::version::{Shape, Version};
 
 /// Each variant but the last holds a value with private fields, which only one function makes. The
 /// gate trusts what that function was given: the policy, the typed id, the two ends of a pointer. A
-/// value can serve for more than one permit. The threat model has a row for each.
+/// value can serve for more than one permit. The threat model lists each.
 pub enum Grounds {
     /// The policy gave this path and shape the verdict `pass`. It covers a view's own write, a held
     /// file that has lost the mode for which it was held, and a step of `undo`. It does not expire

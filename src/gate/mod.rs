@@ -21,6 +21,28 @@
 //! | `git.rs` | The files of a git directory that holdfs writes |
 //! | `plan.rs`, `landing.rs` | Many paths, changed together or not at all |
 //! | `swap.rs`, `disk.rs` | The system calls |
+//!
+//! # What an auditor must check by reading
+//!
+//! `tests/bypasses.md` has the ways round the gate that must not compile, and `clippy.toml` refuses
+//! the calls that change files. Both guard against mistakes, not against code that evades them.
+//!
+//! - Clippy does not see child processes, raw system calls, a dependency's writes, or a write to a
+//!   descriptor that is already open.
+//! - The modules that opt out of that lint can write anywhere. `tests/model/writers.rs` lists them.
+//!   `own_files` must never be given a path in the project, and `named_files` writes wherever the
+//!   command line says. A `ReadFile` cannot write, but `link_to` gives a path to its inode.
+//! - The gate checks a directory's rename only at its two tops. `fs/requests/rename.rs` judges the
+//!   paths beneath them.
+//! - The gate judges what arrives, not what that replaces. `fs/parts/judge/ruling.rs` holds a write
+//!   over a gated file.
+//! - Git's writes are checked by name, type and mode, not by content. `git/` says which directory
+//!   is a git directory, and what is renamed into it. The gate asks only that the sync or the undo
+//!   has written some record.
+//! - The gate trusts whoever makes a ground. A `Pass` does not say which policy gave it, or when.
+//!   The caller of `Merged::prove` says that the file is git's config. `Pointer::new` checks
+//!   nothing, so `fs/jobs/git/adopt.rs` checks both ends.
+//! - A record is matched to its change by path alone, and the saved plan of a landing is trusted.
 
 #![expect(clippy::disallowed_methods, reason = "owns the real tree, and the plan of a landing")]
 

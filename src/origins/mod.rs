@@ -1,4 +1,7 @@
-//! Where a change may have come from. Nothing here is a verdict: `docs/origins.md` has the limits.
+//! Where a change may have come from. Nothing here is a verdict: `docs/review.md` has the limits.
+//!
+//! Installed packages are not scanned for hints: a build reads thousands of their files, and their
+//! tables of characters match. `benches/hint-rate.sh` counts the hints in harmless projects.
 
 mod patterns;
 mod quotes;

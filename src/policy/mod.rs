@@ -1,4 +1,16 @@
-//! Pure verdicts: no function here touches the project. `docs/rules.md` gives the precedence.
+//! Pure verdicts: no function here touches the project. The first step that applies decides:
+//!
+//! 1. `--read-only`, devices, and setuid and setgid files are denied.
+//! 2. The user's own rules (`user.rs`).
+//! 3. The outermost private tree, Python environment or new bare repository (`defaults.rs`).
+//! 4. The inside of a git directory (`git.rs`).
+//! 5. Editors' swap files, then the deepest match in `rules/catalogue/`.
+//! 6. `generic.ron`, executables, symlinks, and dot-names that are not in `inert.ron` are held.
+//! 7. Plain directories and `known.ron` pass. Then comes `fallback.ron`.
+//! 8. A template follows the file that is made from it. Anything else is held as `unknown`.
+//!
+//! From step 3 on, a file that an approved file names is held where it would pass. `.holdfs.ron`,
+//! `--allow` and `--hold-all` may then tighten the result, and `ignored.rs` may make it private.
 
 mod allow;
 mod builtin;

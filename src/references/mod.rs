@@ -1,6 +1,9 @@
 //! What approved files name. A task, a hook or a manifest is only as safe as the script that it
-//! calls, so that script is gated too. Nothing here runs anything: `docs/references.md` says what is
-//! followed, and what is not.
+//! calls, so that script is gated too. Nothing here runs anything: `docs/rules.md` says what is
+//! followed, and what is not. Only the real tree and commits are read, never held content.
+//!
+//! The top of the project is never gated as a whole. The scripts of a repository around the project
+//! are not matched with the project's own Python paths.
 
 mod command;
 mod content;

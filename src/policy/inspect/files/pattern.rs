@@ -93,7 +93,8 @@ impl Part {
     }
 }
 
-/// A place in a document. Each part comes with whether it may be left out.
+/// A place in a document, written as keys with spaces between them. Each is `a|b`, a `<grammar>`,
+/// `*` for any key or `[]` for any item of a list. One that ends in `?` may be left out.
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
 pub struct Keys(Vec<(Part, bool)>);

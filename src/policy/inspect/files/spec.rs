@@ -38,24 +38,33 @@ pub enum Format {
     Lock(Manager),
 }
 
-/// `docs/inspectors.md` describes the fields.
+/// One kind of file. A user's rule files cannot add one.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Spec {
+    /// The id of the rule that holds the file.
     pub rule: String,
     pub names: Vec<String>,
     pub format: Format,
+    /// Why a new file of this kind waits.
     pub new_file: Option<String>,
+    /// What to say of a held edit for which no other reason is found.
     pub otherwise: Option<String>,
+    /// The directory that may be made for a new file.
     pub directory: Option<String>,
+    /// For a lock file, the names of its manifests.
     #[serde(default)]
     pub manifests: Vec<String>,
+    /// Places, each with the values allowed there: `<boolean>`, `<number>` or a grammar.
     #[serde(default)]
     inert: Vec<(Keys, Scalar)>,
+    /// Tables with inert keys that may not themselves come or go.
     #[serde(default)]
     fixed: Vec<Keys>,
+    /// Tables whose keys may change order.
     #[serde(default)]
     sortable: Vec<Keys>,
+    /// What held edits do. The first match counts, and earlier ones are shown first.
     #[serde(default)]
     pub effects: Vec<Effect>,
 }
@@ -64,10 +73,14 @@ pub struct Spec {
 #[serde(deny_unknown_fields)]
 pub struct Effect {
     pub keys: Keys,
+    /// Describes the place, with `{}` for its last key.
     pub says: String,
+    /// How dependencies are written there.
     pub dependency: Option<Notation>,
+    /// Whether `preX` and `postX` match only beside `X`.
     #[serde(default)]
     pub around: bool,
+    /// Whether each changed item of the list there gets a line, with `{}` for the item.
     #[serde(default)]
     pub each: bool,
 }

@@ -1,4 +1,7 @@
-//! Git's `config` and `config.worktree`, key by key. `docs/git-config.md` says what lands.
+//! Git's `config` and `config.worktree`, key by key. `rules/inspect/git-config.ron` has the keys.
+//!
+//! Included files and the global config are not read, so a remote that only they define counts as
+//! missing.
 
 mod keys;
 mod parse;
