@@ -115,6 +115,8 @@ pub mod hex {
 /// The kind of a view. Each kind has a layer of its own in the holding area.
 ///
 /// The core never names a kind. It asks these methods, so a new kind is a row in [`Self::traits`].
+/// It also needs a place in [`Self::ALL`] and a value for `mount --view`. Its name is stored in the
+/// journal and in the holding area's index.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Side {

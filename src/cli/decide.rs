@@ -28,7 +28,7 @@ pub struct Args {
     /// Every held change; shows them and asks
     #[arg(long, conflicts_with = "targets")]
     all: bool,
-    /// Do not show or ask
+    /// Do not show or ask: decide on whatever is held at this moment
     #[arg(short, long)]
     yes: bool,
 }

@@ -1,5 +1,5 @@
 //! Evidence bundles: one signed archive of a run, with a report that a person can read.
-//! `docs/evidence.md` specifies the bytes.
+//! `docs/formats.md` specifies the bytes.
 
 mod archive;
 mod content;

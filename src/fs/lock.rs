@@ -2,6 +2,17 @@
 //!
 //! The rule for slow work: take what it needs under the lock, do it outside, then check and commit
 //! under the lock. Work that needs some paths to hold still meanwhile claims them.
+//!
+//! Some work still keeps the lock for as long as it takes:
+//!
+//! - Reading what approved files name, after the host has changed very many paths at once.
+//! - An inspector's proof or merge, the merge of an editor's saves, and replacing the rules.
+//! - Marking stale files for git in the IDE view.
+//! - Copying a passing file that has links which the view has not seen, a held file that loses its
+//!   last name while it is open, or one that `chmod -x` lets land.
+//! - The transaction that makes a held tree private or discards git's data, and the first copy of a
+//!   repository's refs and index.
+//! - Hashing what is owed when descriptors run short, or when a hint makes a view hold everything.
 
 use std::collections::BTreeSet;
 use std::io;

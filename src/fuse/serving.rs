@@ -1,5 +1,8 @@
 //! Makes a view's requests on the core. One that has to wait is parked: it is made again on
 //! another thread, so that the view goes on meanwhile.
+//!
+//! A request that would wait for a claim, or take one, fails before it has changed anything.
+//! RELEASE is never parked, so that it stays in order with the view's later requests.
 
 use std::collections::VecDeque;
 use std::io;

@@ -1,5 +1,8 @@
 //! The holding area's index on disk: a version line, then one line per transaction. A line that a
 //! crash cut short never took effect, and is dropped.
+//!
+//! A large rejection or move takes several transactions. A crash between two of them leaves the
+//! remaining entries as they were, although the journal has the record of the whole.
 
 use std::collections::HashMap;
 use std::fs::{self, File, OpenOptions};

@@ -3,6 +3,9 @@
 //! Paths live in memory, in one [`Layer`] per kind of view, and on disk in an append-only index.
 //! Content lives in one flat directory of objects. So a rename moves no data, names of any length
 //! and depth fit, and nothing depends on the state directory's file system being the project's.
+//!
+//! Every object is a plain file of mode 0600, whatever type and mode a view shows for it. So
+//! nothing held can be run or followed where it is stored.
 
 #![expect(clippy::disallowed_methods, reason = "owns the holding area's index and objects")]
 

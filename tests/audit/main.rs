@@ -1,5 +1,5 @@
 //! `make audit`: searches for files that pass the gate and that a host tool runs unasked.
-//! `docs/audit.md` describes the method.
+//! `docs/testing.md` describes the method and its limits.
 
 #![allow(clippy::disallowed_methods, reason = "tests make their own files")]
 #![cfg(feature = "real-tools")]

@@ -1,4 +1,4 @@
-//! Fuzz targets for the parsers that holdfs has of its own. `docs/fuzzing.md` has the method.
+//! Fuzz targets for the parsers that holdfs has of its own. `docs/testing.md` has the method.
 //!
 //! `make fuzz` builds this with libFuzzer. Built plainly, it runs one target over the files that
 //! are named, and its tests run every target over its seeds.

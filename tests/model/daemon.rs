@@ -1,5 +1,9 @@
 //! Plays the daemon around the core: its clock, the threads that work in the background, and the
 //! scheduler that lets other work in when the lock is released.
+//!
+//! Time passes only in a wait, and background work runs only if the core has asked for it, so a
+//! missed wake-up fails a test. Only one thread runs at a time, so a seed repeats a sequence. Work
+//! that overlaps what a job does between two releases of the lock is left to the mounted races.
 
 use std::ops::ControlFlow;
 use std::sync::mpsc::{Receiver, Sender, channel};

@@ -23,7 +23,7 @@ pub struct Args {
     /// List the files, with how many lines each gains and loses
     #[arg(long)]
     stat: bool,
-    /// Write a patch that `git apply` takes
+    /// Write a patch that `git apply` takes; it has held edits too, so applying it skips approval
     #[arg(long, conflicts_with_all = ["stat", "text"])]
     patch: bool,
     /// With --run or --patch, show content that nobody has searched for the values passed with --env

@@ -22,7 +22,8 @@ pub struct Args {
     /// Serve the view from this process, until it is unmounted or interrupted
     #[arg(long)]
     foreground: bool,
-    /// Let other users, such as a container's, into the view
+    /// Let other users, such as a container's, into the view; unless you are root, /etc/fuse.conf
+    /// needs user_allow_other
     #[arg(long)]
     allow_other: bool,
     /// Say on the desktop when something is held, with notify-send
@@ -36,7 +37,7 @@ pub struct Args {
 enum View {
     /// An editor: held files read as they were approved
     Ide,
-    /// A sandboxed agent: held files read as they were written
+    /// A sandboxed agent: held files read as they were written, so never open it in an editor
     Agent,
 }
 

@@ -142,7 +142,8 @@ fn vsce_packs_no_secret_for_an_edit_to_vscodeignore() {
     .is_held();
 }
 
-/// `docs/audit.md` says how each of these was checked.
+/// These names are from the tools' source or documentation. Only mdBook was tried: it ran a
+/// preprocessor's command from `book.toml`.
 #[test]
 fn files_of_tools_that_the_tests_do_not_install_are_held() {
     let paths = [

@@ -6,7 +6,7 @@ use crate::harness::{Project, eventually};
 
 const AGENT: &str = r#"export SSH_AUTH_SOCK="$SCRATCH/ssh.sock""#;
 
-/// As docs/verify.md gives it.
+/// As docs/formats.md gives it.
 const BY_HAND: &str = r#"cd "$XDG_STATE_HOME"/holdfs/*/journal
     line=$(tail -n 1 checkpoints.ndjson)
     { echo '-----BEGIN SSH SIGNATURE-----'; echo "$line" | sed 's/.*"signature":"//; s/"}$//'

@@ -2,6 +2,9 @@
 //! commit lands.
 //!
 //! `HOLDFS_TEST_KILLS` sets how often, and `HOLDFS_TEST_KILL_SEED` at which moments.
+//!
+//! The seed fixes the steps and the delays, but not how threads are scheduled. So a failure can
+//! take several tries to show again.
 
 use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};

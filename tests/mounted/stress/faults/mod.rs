@@ -1,5 +1,8 @@
 //! An error, and a death, at each system call by which a piece of work changes or flushes a file.
 //! strace injects them, so the program is the one that users run.
+//!
+//! Calls that differ only in a number or a temporary name count as one, unless they write a record.
+//! `HOLDFS_TEST_EVERY_CALL=1` tries them all, and those that only read, which takes many minutes.
 
 mod draft_landing;
 mod git_landing;
