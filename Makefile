@@ -21,6 +21,7 @@ deb:
 	$(CARGO) build --locked --release
 	.ci/deb "$${CARGO_TARGET_DIR:-target}/release/holdfs" "$${CARGO_TARGET_DIR:-target}"
 
+# Checks the licences, sources and duplicate versions of the dependencies.
 deny:
 	.ci/packages deny
 	"$$(tests/editor/pinned.sh cargo-deny)/bin/cargo-deny" --locked check bans licenses sources
@@ -81,6 +82,7 @@ fuzz:
 	.ci/packages demo
 	CARGO=$(CARGO) tests/fuzz/run.sh $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
+# Installs the last commit in each way that docs/install.md gives, and tries each program.
 install-check:
 	.ci/packages deb
 	CARGO=$(CARGO) tests/install.sh $(REPOSITORY)

@@ -39,7 +39,7 @@ fn fix(said: &str, setting: impl Fn(&str) -> Option<String>) -> &'static str {
         "user namespaces are turned off; run `sudo sysctl kernel.unprivileged_userns_clone=1`"
     } else if is("kernel/apparmor_restrict_unprivileged_userns", "1") {
         "AppArmor restricts user namespaces; load its profile bwrap-userns-restrict as \
-         docs/run.md shows, or run `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`"
+         docs/install.md shows, or run `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`"
     } else {
         "user namespaces are refused here; if this is a container, start it with \
          `--security-opt seccomp=unconfined --security-opt apparmor=unconfined`"

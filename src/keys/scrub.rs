@@ -1,4 +1,7 @@
 //! Overwrites keys in what a host sends back. Lengths stay as they are, so framing does too.
+//!
+//! Only whole keys in their usual spellings are found. A part of one, such as its last four
+//! characters in an error message, reaches the jail.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;

@@ -1,4 +1,4 @@
-//! Saved grants. `docs/profiles.md` describes the three profiles that a run has.
+//! Saved grants. `docs/run.md` describes the three profiles that a run has.
 
 mod format;
 mod item;

@@ -2,6 +2,10 @@
 //!
 //! A grant begins only once it is on the record. It ends at once, however busy the core is, and its
 //! record follows. So nobody may wait for the journal or the core with the grantees locked.
+//!
+//! That record comes after every recorded use of the grant, and before every refusal that it
+//! caused. A daemon that is killed in between leaves none. If a read of a revoked file is waiting
+//! for a large job, the kernel keeps its cached pages of revoked files until that job ends.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

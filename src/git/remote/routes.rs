@@ -2,6 +2,9 @@
 //!
 //! They name every remote, granted or not, so that a grant can begin and end while the jail runs.
 //! Each grant writes them anew, since its remote may be newer than the jail.
+//!
+//! So a remote that is removed or renamed keeps its old name in the jail until the next run. The
+//! jail's git can use a bundle as a remote only if the file's name ends in `.bundle`.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;

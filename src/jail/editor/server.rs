@@ -1,4 +1,7 @@
 //! Finds code-server or openvscode-server, and knows how to start each.
+//!
+//! openvscode-server has been tried only as far as signing in and opening the project. Its page
+//! loads the frame of each webview from Microsoft's `vscode-cdn.net`.
 
 use std::env;
 use std::ffi::OsString;

@@ -2,6 +2,10 @@
 //! `git stash -u` stop at a file that they cannot read.
 //!
 //! Each is named by its path. A glob would also match files that the agent writes and means to commit.
+//!
+//! Git still stops at a secret that the search did not reach, that was made later, that is in a
+//! nested repository or that a `!` pattern names, and at any if the repository sets
+//! `core.excludesFile`.
 
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, VecDeque};

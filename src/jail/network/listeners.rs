@@ -1,4 +1,7 @@
 //! The sockets that listen in a jail in place of granted hosts.
+//!
+//! An agent's server that listens on all addresses competes with these. It cannot have a port that
+//! one of them has, and at any other port it also answers for the granted names.
 
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};

@@ -1,4 +1,4 @@
-//! A preset as `rules/presets.ron` and the user's settings write it. docs/agents.md has the fields.
+//! A preset as `rules/presets.ron` and the user's settings write it. That file explains the fields.
 
 use std::collections::BTreeMap;
 use std::ops::Deref;

@@ -1,5 +1,5 @@
 //! `--remote` and `--push`: fetches and pushes for a jail, with credentials that stay outside it.
-//! `docs/remotes.md` gives the rules.
+//! `docs/credentials.md` gives the rules.
 
 mod branches;
 mod errand;
