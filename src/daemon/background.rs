@@ -33,6 +33,9 @@ const SHIFT: Duration = Duration::from_millis(1);
 /// An event that comes this soon after the last was waiting already, so there is no time to rest.
 const BACKLOG: Duration = Duration::from_micros(25);
 
+/// The longest that a record waits in memory for others to share its line.
+const RECORDS_WAIT: Duration = Duration::from_secs(1);
+
 /// Out of the core's reserve of descriptors. Beyond this many, a request closes its own.
 const MOST_CLOSING: usize = 32;
 
@@ -58,6 +61,7 @@ pub struct Wakers {
     git: Sender<()>,
     savepoints: Sender<()>,
     scans: Sender<()>,
+    records: Sender<()>,
     held: Sender<()>,
     closing: Sender<ReadFile>,
 }
@@ -79,6 +83,7 @@ pub struct Background {
     git: Receiver<()>,
     savepoints: Receiver<()>,
     scans: Receiver<()>,
+    records: Receiver<()>,
     closing: Receiver<ReadFile>,
 }
 
@@ -91,6 +96,7 @@ pub fn new(project: &Project, bells: Bells, held: Sender<()>) -> (Wakers, Backgr
     let (ring_git, git) = bounded(1);
     let (ring_savepoints, savepoints) = bounded(1);
     let (ring_scans, scans) = bounded(1);
+    let (ring_records, records) = bounded(1);
     let (close, closing) = bounded(MOST_CLOSING);
     let overflowed = Arc::new(AtomicBool::new(false));
     let (base, lost) = (root.to_owned(), overflowed.clone());
@@ -162,9 +168,10 @@ pub fn new(project: &Project, bells: Bells, held: Sender<()>) -> (Wakers, Backgr
             savepoints: ring_savepoints,
             held,
             scans: ring_scans,
+            records: ring_records,
             closing: close,
         },
-        Background { reports, hashing, compaction, git, savepoints, scans, closing },
+        Background { reports, hashing, compaction, git, savepoints, scans, records, closing },
     )
 }
 
@@ -187,6 +194,7 @@ impl Notifier for Wakers {
             Work::Git => ring(&self.git),
             Work::Savepoint => ring(&self.savepoints),
             Work::Scans => ring(&self.scans),
+            Work::Records => ring(&self.records),
             Work::NewlyHeld => ring(&self.held),
             Work::Compaction => ring(&self.compaction),
         }
@@ -203,13 +211,14 @@ impl Notifier for Wakers {
 
 impl Background {
     pub fn start(self, core: &FileSystem) {
-        let Self { reports, hashing, compaction, git, savepoints, scans, closing } = self;
+        let Self { reports, hashing, compaction, git, savepoints, scans, records, closing } = self;
         thread::spawn(move || close_removed_files(&closing));
         let spawn = |work: Box<dyn FnOnce(&FileSystem) + Send>| {
             let core = core.clone();
             thread::spawn(move || work(&core));
         };
         spawn(Box::new(move |core| scan_what_was_read(core, &scans)));
+        spawn(Box::new(move |core| write_gathered_records(core, &records)));
         spawn(Box::new(move |core| when_due(core, &git, background::sync_git_if_due)));
         spawn(Box::new(move |core| when_due(core, &savepoints, background::save_if_paused)));
         spawn(Box::new(move |core| pass_on_events(core, &reports)));
@@ -285,5 +294,12 @@ fn when_due(core: &FileSystem, bell: &Receiver<()>, work: fn(&FileSystem) -> Opt
             // Rung or not, the core knows what is due.
             let _ = bell.recv_deadline(due);
         }
+    }
+}
+
+fn write_gathered_records(core: &FileSystem, bell: &Receiver<()>) {
+    for () in bell {
+        thread::sleep(RECORDS_WAIT);
+        background::write_gathered_records(core);
     }
 }

@@ -10,7 +10,9 @@ use crate::path::RelPath;
 use crate::version::{Hash, Side, Version, hex};
 
 pub const FORMAT: &str = "holdfs-bundle";
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
+/// A bundle with no gathered line keeps this version, so that holdfs 0.1 can check it.
+pub const FIRST_VERSION: u32 = 1;
 
 pub const DESCRIPTION: &str = "bundle.json";
 pub const JOURNAL: &str = "journal.jsonl";

@@ -52,8 +52,9 @@ pub struct Exported {
 pub fn export(project: &Project, wish: &Wish, file: &File) -> Result<Exported> {
     let (journal, progress) = (project.journal_dir(), wish.progress);
     progress.begin("records checked", journal::last(&journal, false).ok().map(|it| it.seq));
-    let step = |_, _: Option<journal::Content>| {
-        progress.advance(1);
+    let mut checked = 0;
+    let step = |head: journal::Head, _: Option<journal::Content>| {
+        progress.advance(head.seq - std::mem::replace(&mut checked, head.seq));
         Ok(())
     };
     let records = journal::verify(&journal, step).map_err(refused)?.records;
@@ -72,19 +73,25 @@ pub fn export(project: &Project, wish: &Wish, file: &File) -> Result<Exported> {
     progress.begin("records sorted", Some(range.end() + 1 - range.start()));
     let mut chain = Chain::default();
     chain.expect(&checkpoints).map_err(records::altered)?;
-    let stretch = records::each(&journal, &range, &mut chain, |_, record| {
-        progress.advance(1);
-        if story.has(record) {
-            timeline.count(&record.event);
+    let mut version = description::FIRST_VERSION;
+    let stretch = records::each(&journal, &range, &mut chain, |line, records| {
+        progress.advance(records.len() as u64);
+        if journal::line::is_gathered(line) {
+            version = description::VERSION;
         }
-        if story.owns(record) {
-            wanted.add_record(&record.event);
+        for record in records {
+            if story.has(record) {
+                timeline.count(&record.event);
+            }
+            if story.owns(record) {
+                wanted.add_record(&record.event);
+            }
         }
         Ok(())
     })?;
     want_changes(project, tree.as_ref(), &mut story, &queue, &mut wanted);
 
-    let description = describe(project, &story, stretch, &queue);
+    let description = Description { version, ..describe(project, &story, stretch, &queue) };
     let mut bundle = Writer::new(file, description.exported.as_second() as u64);
     let json = serde_json::to_string_pretty(&description).doing(WRITING)? + "\n";
     bundle.add_bytes(description::DESCRIPTION, json.as_bytes()).doing(WRITING)?;
@@ -92,12 +99,10 @@ pub fn export(project: &Project, wish: &Wish, file: &File) -> Result<Exported> {
     progress.begin("records copied", Some(stretch.count() as u64));
     let mut copied = None;
     let copy_records = |to: &mut dyn io::Write| {
-        copied = Some(records::each(&journal, &range, &mut Chain::default(), |line, record| {
-            progress.advance(1);
-            if story.has(record) {
-                timeline.add(record)
-            } else {
-                timeline.foreign += 1
+        copied = Some(records::each(&journal, &range, &mut Chain::default(), |line, records| {
+            progress.advance(records.len() as u64);
+            for record in records {
+                if story.has(record) { timeline.add(record) } else { timeline.foreign += 1 }
             }
             to.write_all(line).and_then(|()| to.write_all(b"\n")).doing(WRITING)
         }));

@@ -41,19 +41,21 @@ pub fn altered(fault: impl std::fmt::Display) -> Error {
     Error::new(format_args!("the journal was altered during the export: {fault}"))
 }
 
-/// Shows `visit` each record with its line, once `chain` has taken it.
+/// Shows `visit` each line with its records, once `chain` has taken it. The last line may have more
+/// records than were asked for.
 pub fn each(
     dir: &Path,
     records: &RangeInclusive<u64>,
     chain: &mut Chain,
-    mut visit: impl FnMut(&[u8], &Record) -> Result<()>,
+    mut visit: impl FnMut(&[u8], &[Record]) -> Result<()>,
 ) -> Result<Stretch> {
     let mut reader = Reader::at(dir, *records.start())?;
-    for seq in records.clone() {
+    let mut seq = *records.start();
+    while seq <= *records.end() {
         let missing = || altered(format_args!("record {seq} is missing"));
         let line = reader.next_line()?.ok_or_else(missing)?;
-        chain.add(line).map_err(altered)?;
-        visit(line, &serde_json::from_slice(line).map_err(altered)?)?;
+        seq = chain.add(line).map_err(altered)? + 1;
+        visit(line, &journal::records_of_line(line).map_err(altered)?)?;
     }
     chain.stretch.filter(|it| it.first == *records.start()).ok_or_else(|| altered("it was cut"))
 }
@@ -84,20 +86,21 @@ impl Chain {
         Ok(())
     }
 
-    fn add(&mut self, line: &[u8]) -> Result<(), String> {
+    /// Returns the `seq` of the line's last record.
+    fn add(&mut self, line: &[u8]) -> Result<u64, String> {
         let next = self.stretch.map(|it| it.last.saturating_add(1));
         let (head, link) = journal::check_line(line).map_err(|fault| match next {
             Some(seq) => format!("record {seq} is bad: {fault}"),
             None => format!("the first record is bad: {fault}"),
         })?;
-        let (seq, hash) = (head.seq, head.hash);
-        if let Some(next) = next.filter(|next| *next != seq) {
-            return Err(format!("record {next} is missing: record {seq} is in its place"));
+        let (start, seq, hash) = (link.first(), head.seq, head.hash);
+        if let Some(next) = next.filter(|next| *next != start) {
+            return Err(format!("record {next} is missing: record {start} is in its place"));
         }
         if self.stretch.is_some_and(|it| it.head != link.prev) {
-            return Err(format!("record {seq} does not follow the record before it"));
+            return Err(format!("record {start} does not follow the record before it"));
         }
-        let (first, prev) = self.stretch.map_or((seq, link.prev), |it| (it.first, it.prev));
+        let (first, prev) = self.stretch.map_or((start, link.prev), |it| (it.first, it.prev));
         self.stretch = Some(Stretch { first, last: seq, prev, head: hash });
         if self.expected.front().is_some_and(|it| it.seq == seq)
             && let Some(found) = self.expected.pop_front()
@@ -109,10 +112,11 @@ impl Chain {
             self.signed.late.extend((unsigned < found.from).then(|| unsigned..=found.from - 1));
             self.signed.last = Some(seq);
         }
-        Ok(())
+        Ok(seq)
     }
 
     /// Takes all the lines of a bundle's journal, or says what is wrong with the first bad one.
+    /// `visit` gets the records that have a line of their own.
     pub fn read(
         &mut self,
         lines: impl Read,

@@ -154,8 +154,8 @@ fn a_new_signature_does_not_cover_for_altered_evidence() {
         is_refused(&forged(attachment, |it| format!("{it}\n")), "the hash in its record");
     }
     is_refused(
-        &forged("bundle", |it| it.replace("\"version\": 1", "\"version\": 2")),
-        "of version 2",
+        &forged("bundle", |it| it.replace("\"version\": 1", "\"version\": 3")),
+        "of version 3",
     );
 }
 

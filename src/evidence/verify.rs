@@ -125,7 +125,9 @@ fn check_version(description: &[u8]) -> io::Result<()> {
         version: u32,
     }
     match serde_json::from_slice(description) {
-        Ok(Start { version }) if version != description::VERSION => {
+        Ok(Start { version })
+            if !(description::FIRST_VERSION..=description::VERSION).contains(&version) =>
+        {
             Err(io::Error::new(ErrorKind::Unsupported, format!("is a bundle of version {version}")))
         }
         _ => Ok(()),
@@ -179,7 +181,7 @@ fn unreadable(error: io::Error) -> Error {
         ErrorKind::InvalidData => damaged(error),
         ErrorKind::UnexpectedEof => damaged("it is cut short"),
         ErrorKind::Unsupported => Error::new(error).hint(format_args!(
-            "this holdfs reads version {}; check it with a later one",
+            "this holdfs reads up to version {}; check it with a later one",
             description::VERSION
         )),
         _ => Error::new(format_args!("cannot be read: {error}")),

@@ -31,7 +31,7 @@ impl<'a> Messages<'a> {
         [&self.header("checkpoint", line), line].concat()
     }
 
-    /// A record that is too long for the receiver goes in parts.
+    /// A line that is too long for the receiver goes in parts.
     pub fn record(
         &self,
         seq: u64,

@@ -23,7 +23,7 @@ use crate::own_files;
 use crate::project::Project;
 use crate::settings::{Settings, Syslog};
 
-/// The most records on one connection, and so the most that a failure has sent twice.
+/// A connection ends with the line that brings it to this many records. A failure sends no more twice.
 const BATCH: u64 = 100_000;
 
 /// How far forwarding has come.
@@ -100,13 +100,14 @@ fn send_batch(dir: &Path, syslog: &Syslog, cursor: &Cursor, goal: &Cursor) -> Re
     let sending = format!("send to {}", syslog.address);
     let mut link = Link::open(&syslog.address).doing(&sending)?;
     let messages = Messages::new(&goal.journal, syslog.message_size);
-    let last = goal.seq.min(cursor.seq + BATCH);
     let mut records = Reader::at(dir, cursor.seq + 1)?;
-    for seq in cursor.seq + 1..=last {
+    let mut last = cursor.seq;
+    while last < goal.seq.min(cursor.seq + BATCH) {
         let line = records.next_line()?.ok_or_else(|| {
             Error::new("the journal has too few records").hint("`holdfs verify` says what is wrong")
         })?;
-        messages.record(seq, line, |message| link.send(message)).doing(&sending)?;
+        last = journal::line::last_seq(line).unwrap_or(last + 1);
+        messages.record(last, line, |message| link.send(message)).doing(&sending)?;
     }
     if last < goal.seq {
         link.close().doing(&sending)?;

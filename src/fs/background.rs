@@ -60,6 +60,12 @@ pub fn save_if_paused(core: &FileSystem) -> Option<Instant> {
     jobs::undo::save_if_paused(&mut core.job())
 }
 
+pub fn write_gathered_records(core: &FileSystem) {
+    if let Err(error) = core.journal().write_gathered() {
+        log::warn!("cannot write the journal: {error}");
+    }
+}
+
 pub fn compact_index(core: &FileSystem) {
     jobs::compact_index(&mut core.job(), INDEX_SLACK);
 }

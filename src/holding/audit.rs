@@ -8,7 +8,7 @@ use regex::bytes::Regex;
 use super::{Change, Edit, object_path};
 use crate::content::{has_hash, hash_file};
 use crate::error::{Error, Result};
-use crate::journal::{Op, Reader, Record};
+use crate::journal::{Op, Reader, Record, records_of_line};
 use crate::path::RelPath;
 use crate::project::Project;
 use crate::version::{Hash, Kind};
@@ -40,13 +40,16 @@ pub fn altered(project: &Project, queue: impl Fn() -> Vec<Change>) -> Result<Vec
         .flat_map(|(_, edit)| edit.path.ancestors().chain([edit.path.clone()]))
         .collect();
     while let Some(line) = reader.next_line()? {
-        let record = concerns.is_match(line).then(|| serde_json::from_slice(line).ok()).flatten();
-        let Some(Record { seq, event, .. }) = record else { continue };
-        event.blake3.iter().for_each(|hash| _ = unknown.remove(hash));
-        if !matches!(event.op, Op::Chmod | Op::Chown | Op::Utimes | Op::Xattr) {
-            let what = (seq, event.op, event.content_hash());
-            let paths = event.path.into_iter().chain(event.from).chain(event.links);
-            last.extend(paths.filter(|path| wanted.contains(path)).map(|path| (path, what)));
+        if !concerns.is_match(line) {
+            continue;
+        }
+        for Record { seq, event, .. } in records_of_line(line).unwrap_or_default() {
+            event.blake3.iter().for_each(|hash| _ = unknown.remove(hash));
+            if !matches!(event.op, Op::Chmod | Op::Chown | Op::Utimes | Op::Xattr) {
+                let what = (seq, event.op, event.content_hash());
+                let paths = event.path.into_iter().chain(event.from).chain(event.links);
+                last.extend(paths.filter(|path| wanted.contains(path)).map(|path| (path, what)));
+            }
         }
     }
     if unknown.is_empty() {

@@ -87,10 +87,10 @@ impl<'a> Walk<'a> {
 
     pub fn record(&mut self, head: Head, is_unmount: bool) -> Result<()> {
         self.unmounted |= is_unmount && self.next.as_ref().is_none_or(|it| head.seq < it.0.from);
-        let Some((found, key)) = self.next.take_if(|it| it.0.seq == head.seq) else {
+        let Some((found, key)) = self.next.take_if(|(next, _)| next.seq <= head.seq) else {
             return Ok(());
         };
-        if found.hash != head.hash {
+        if found.head() != head {
             return Err(damaged(
                 self.dir,
                 format_args!(

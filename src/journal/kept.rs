@@ -80,9 +80,9 @@ impl Kept {
         }
     }
 
-    /// Call it with each record in turn.
+    /// Call it with each line in turn.
     pub fn record(&mut self, head: Head) -> Result<()> {
-        while let Some(&(seq, hash)) = self.waiting.first().filter(|it| it.0 == head.seq) {
+        while let Some(&(seq, hash)) = self.waiting.first().filter(|(seq, _)| *seq <= head.seq) {
             if head.hash != hash {
                 let first = self.up_to + 1;
                 let fault =

@@ -1,5 +1,5 @@
-//! One record as one line. The line ends with the hash of all its bytes before that field, so a
-//! check needs no canonical form of JSON.
+//! A line of the journal: one record, or several that were [`gathered`]. The line ends with the hash
+//! of all its bytes before that field, so a check needs no canonical form of JSON.
 
 use std::io::{self, Write};
 use std::time::SystemTime;
@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use super::{Content, Event};
+use super::{Content, Event, gathered};
 use crate::version::{Hash, Version, hex};
 
 pub const FORMAT: u32 = 1;
@@ -30,6 +30,7 @@ pub struct Record {
     pub time: String,
     #[serde(flatten)]
     pub event: Event,
+    /// Of the record's line.
     #[serde(with = "hex")]
     pub hash: Hash,
 }
@@ -55,21 +56,60 @@ impl Head {
 
 /// Replaces `line` with the record that follows `head`, and returns the new head.
 pub fn encode(line: &mut Vec<u8>, head: Head, event: &Event) -> io::Result<Head> {
+    encode_at(line, head, event, Timestamp::now())
+}
+
+pub(super) fn encode_at(
+    line: &mut Vec<u8>,
+    head: Head,
+    event: &Event,
+    time: Timestamp,
+) -> io::Result<Head> {
     let seq = head.seq + 1;
     line.clear();
-    write!(line, r#"{{"v":{FORMAT},"seq":{seq},"time":"{:.6}""#, Timestamp::now())?;
+    write!(line, r#"{{"v":{FORMAT},"seq":{seq},"time":"{time:.6}""#)?;
     // The event is an object with at least `op`. Its braces give way to the fields around it.
     let brace = line.len();
     serde_json::to_writer(&mut *line, event)?;
     line[brace] = b',';
     line.pop();
+    Ok(Head { seq, hash: chain(line, head)? })
+}
+
+/// Ends a line that follows `head` with `prev` and `hash`, and returns the latter.
+pub(super) fn chain(line: &mut Vec<u8>, head: Head) -> io::Result<Hash> {
     write!(line, r#","prev":"{}""#, head.hash)?;
     let hash = blake3::hash(line);
     writeln!(line, "{HASH_FIELD}{hash}\"}}")?;
     if line.len() > MAX_LINE {
         return Err(rustix::io::Errno::NAMETOOLONG.into());
     }
-    Ok(Head { seq, hash })
+    Ok(hash)
+}
+
+/// The `v` and `seq` with which every line begins. This checks nothing.
+fn start(line: &[u8]) -> Option<(u32, u64)> {
+    let mut fields = line.split(|&byte| byte == b',').map(str::from_utf8);
+    let format = fields.next()?.ok()?.strip_prefix("{\"v\":")?.parse().ok()?;
+    Some((format, fields.next()?.ok()?.strip_prefix("\"seq\":")?.parse().ok()?))
+}
+
+/// The number that a line gives its last record. It is quick, and checks nothing.
+pub fn last_seq(line: &[u8]) -> Option<u64> {
+    start(line).map(|(_, seq)| seq)
+}
+
+pub fn is_gathered(line: &[u8]) -> bool {
+    start(line).is_some_and(|(format, _)| format == gathered::FORMAT)
+}
+
+/// The records of a line, parsed but not verified.
+pub fn records(line: &[u8]) -> serde_json::Result<Vec<Record>> {
+    if is_gathered(line) {
+        gathered::expand(line)
+    } else {
+        serde_json::from_slice(line).map(|record| vec![record])
+    }
 }
 
 /// The hash that a line ends with, if it is the hash of the rest.
@@ -80,7 +120,7 @@ fn own_hash(line: &[u8]) -> Option<Hash> {
     (hash.to_hex().as_bytes() == claimed).then_some(hash)
 }
 
-/// What checking reads of a record. It leaves out the rest, which is most of the cost of parsing.
+/// What checking reads of a line. It leaves out the rest, which is most of the cost of parsing.
 #[derive(Deserialize)]
 pub struct Link<'a> {
     v: u32,
@@ -92,9 +132,22 @@ pub struct Link<'a> {
     size: Option<u64>,
     old: Option<Version>,
     recording: Option<&'a str>,
+    first: Option<u64>,
+    records: Option<Vec<IgnoredAny>>,
 }
 
 impl<'a> Link<'a> {
+    /// The `seq` of the line's first record.
+    pub fn first(&self) -> u64 {
+        self.first.unwrap_or(self.seq)
+    }
+
+    /// Whether a gathered line has a record for each of its numbers.
+    fn has_its_records(&self) -> bool {
+        let count = self.records.as_ref().map_or(0, Vec::len) as u64;
+        count > 0 && self.first == (self.seq + 1).checked_sub(count) && self.first.is_some()
+    }
+
     pub fn is_unmount(&self) -> bool {
         self.op == "unmount"
     }
@@ -125,9 +178,13 @@ pub fn check(line: &[u8]) -> Result<(Head, Link<'_>), String> {
     let hash = own_hash(line).ok_or("it does not match its hash")?;
     let link: Link = serde_json::from_slice(line).map_err(|e| format!("it is malformed: {e}"))?;
     match link.v {
-        FORMAT if link.seq > MAX_NUMBER => Err("its `seq` is too large".into()),
-        FORMAT => Ok((Head { seq: link.seq, hash }, link)),
-        other => Err(format!("it has format {other}, and this holdfs reads format {FORMAT}")),
+        _ if link.seq > MAX_NUMBER => Err("its `seq` is too large".into()),
+        FORMAT if link.first.is_none() => Ok((Head { seq: link.seq, hash }, link)),
+        gathered::FORMAT if link.op == gathered::OP && link.has_its_records() => {
+            Ok((Head { seq: link.seq, hash }, link))
+        }
+        FORMAT | gathered::FORMAT => Err("its records do not fit its numbers".into()),
+        other => Err(format!("it has format {other}, and this holdfs reads formats 1 and 2")),
     }
 }
 

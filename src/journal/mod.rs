@@ -4,6 +4,9 @@
 pub mod checkpoint;
 mod coverage;
 mod ends;
+mod gathered;
+#[cfg(test)]
+mod gathered_tests;
 mod jails;
 mod kept;
 pub mod line;
@@ -27,7 +30,7 @@ pub use coverage::{Coverage, Gap, Signed};
 pub use ends::{id, last, last_event};
 pub use jails::Jails;
 pub use kept::Kept;
-pub use line::{Head, MAX_LINE, Record, check as check_line};
+pub use line::{Head, MAX_LINE, Record, check as check_line, records as records_of_line};
 pub use notary::Notary;
 pub use process::Ancestry;
 pub use reader::Reader;

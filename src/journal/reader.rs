@@ -6,7 +6,7 @@ use std::io::{self, BufRead};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use super::line::{MAX_LINE, Record};
+use super::line::{self, MAX_LINE, Record};
 use super::seal::damaged;
 use super::segment;
 use crate::bytes::show;
@@ -23,6 +23,10 @@ pub struct Reader {
     offset: u64,
     at: usize,
     filled: usize,
+    /// The records of the last line that have not been returned.
+    expanded: std::vec::IntoIter<Record>,
+    /// No record before this one is returned.
+    from: u64,
 }
 
 /// Lines that follow each other in one segment, without their newlines.
@@ -45,9 +49,9 @@ impl Place {
         Self { before: self.before + lines, ..self }
     }
 
-    /// The `seq` that the line should have, going by its segment's name.
-    pub fn seq_by_name(self) -> u64 {
-        self.segment.saturating_add(self.before)
+    /// Whether the line could begin with the record `seq`, going by its segment's name.
+    pub fn can_begin_with(self, seq: u64) -> bool {
+        self.before > 0 || self.segment == seq
     }
 }
 
@@ -61,8 +65,17 @@ impl Display for Place {
 impl Reader {
     /// Starts before the first record. The journal need not exist yet.
     pub fn new(dir: &Path) -> Self {
-        let buffer = vec![0; MAX_LINE];
-        Self { dir: dir.into(), segment: None, lines: 0, buffer, offset: 0, at: 0, filled: 0 }
+        Self {
+            dir: dir.into(),
+            segment: None,
+            lines: 0,
+            buffer: vec![0; MAX_LINE],
+            offset: 0,
+            at: 0,
+            filled: 0,
+            expanded: Default::default(),
+            from: 0,
+        }
     }
 
     /// Starts at or before the record `seq`, at the beginning of its segment.
@@ -75,11 +88,16 @@ impl Reader {
         Ok(reader)
     }
 
-    /// Starts before the record `seq`, having read only its segment.
+    /// Starts before the record `seq` and its line, having read only its segment.
     pub fn at(dir: &Path, seq: u64) -> Result<Self> {
-        let mut reader = Self::near(dir, seq)?;
-        let first = reader.segment.as_ref().map_or(seq, |(first, _)| *first);
-        while first + reader.lines < seq && reader.next_line()?.is_some() {}
+        let mut reader = Self { from: seq, ..Self::near(dir, seq)? };
+        while let Some(line) = reader.next_line()? {
+            if line::last_seq(line).is_some_and(|last| last >= seq) {
+                let len = line.len() + 1;
+                (reader.at, reader.lines) = (reader.at - len, reader.lines - 1);
+                break;
+            }
+        }
         Ok(reader)
     }
 
@@ -97,14 +115,18 @@ impl Reader {
     /// after it.
     pub fn next_record(&mut self, mut malformed: impl FnMut(Error)) -> Result<Option<Record>> {
         loop {
-            match self.next_line()?.map(serde_json::from_slice).transpose() {
-                Ok(record) => return Ok(record),
+            if let Some(record) = self.expanded.find(|record| record.seq >= self.from) {
+                return Ok(Some(record));
+            }
+            let Some(line) = self.next_line()? else { return Ok(None) };
+            match line::records(line) {
+                Ok(records) => self.expanded = records.into_iter(),
                 Err(_) => malformed(self.fault(self.place(self.lines - 1), "is not a record")),
             }
         }
     }
 
-    /// The next whole line, without its newline.
+    /// The next whole line, without its newline. It may have several records.
     pub fn next_line(&mut self) -> Result<Option<&[u8]>> {
         let len = loop {
             if let Some(len) = self.fill()? {

@@ -52,6 +52,15 @@ impl SharedJournal {
         self.lock().append(event)
     }
 
+    /// As [`Journal::gather`].
+    pub fn gather(&self, event: &Event, began: impl FnOnce()) -> io::Result<u64> {
+        self.0.journal.lock().gather(event, began)
+    }
+
+    pub fn write_gathered(&self) -> io::Result<()> {
+        self.0.journal.lock().write_gathered()
+    }
+
     /// For a record whose loss must not fail what the caller does.
     pub fn append_or_warn(&self, event: &Event) {
         if let Err(error) = self.append(event) {
@@ -62,14 +71,14 @@ impl SharedJournal {
     /// As [`Journal::seal`]. Others go on appending while this waits for the disk.
     pub fn seal(&self) -> io::Result<()> {
         let _sealing = self.0.sealing.lock();
-        let Some(unsealed) = self.0.journal.lock().unsealed() else { return Ok(()) };
+        let Some(unsealed) = self.0.journal.lock().unsealed()? else { return Ok(()) };
         let head = unsealed.seal()?;
         self.0.journal.lock().note_sealed(head);
         Ok(())
     }
 
     /// Syncing this file makes every record so far durable.
-    pub fn sync_handle(&self) -> Arc<File> {
+    pub fn sync_handle(&self) -> io::Result<Arc<File>> {
         self.0.journal.lock().sync_handle()
     }
 

@@ -41,7 +41,7 @@ pub enum Content<'a> {
     Recording(&'a str, Hash),
 }
 
-/// Shows `each` every good record, then fails on the first bad one and names it. Takes no lock. It
+/// Shows `each` every good line, then fails on the first bad one and names it. Takes no lock. It
 /// checks that the signatures are good, and leaves it to the caller whether to trust their keys.
 pub fn verify(
     dir: &Path,
@@ -60,8 +60,8 @@ pub fn verify(
             let (seq, place) = (head.seq + 1, first.plus(at));
             let bad = |fault: &str| damaged(dir, format_args!("record {seq} {fault} ({place})"));
             let (found, link) = checked.map_err(|fault| bad(&format!("is bad: {fault}")))?;
-            if found.seq != seq {
-                return Err(bad(&format!("is missing: record {} is in its place", found.seq)));
+            if link.first() != seq {
+                return Err(bad(&format!("is missing: record {} is in its place", link.first())));
             }
             if link.prev != head.hash {
                 return Err(bad("does not follow the record before it"));
@@ -72,11 +72,11 @@ pub fn verify(
                 recovered = Some((recovered.map_or(1, |(times, _)| times + 1), seq));
             }
             each(head, link.content())?;
-            if place.seq_by_name() != seq {
+            if !place.can_begin_with(seq) {
                 return Err(damaged(dir, format_args!("the segment of record {seq} is misnamed")));
             }
-            if seq == sealed.seq {
-                seal::check(dir, sealed, head)?;
+            if (seq..=head.seq).contains(&sealed.seq) {
+                seal::check(dir, sealed, Head { seq: sealed.seq, ..head })?;
             }
         }
     }
@@ -86,7 +86,7 @@ pub fn verify(
     }
     seal::check(dir, sealed, head)?;
     let coverage = checkpoints.finish(head)?;
-    if reader.next_place().seq_by_name() != head.seq + 1 {
+    if !reader.next_place().can_begin_with(head.seq + 1) {
         return Err(damaged(dir, format_args!("record {} is missing", head.seq + 1)));
     }
     let torn = !reader.rest().is_empty();

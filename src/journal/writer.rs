@@ -9,6 +9,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use jiff::Timestamp;
+use rustix::fs::FallocateFlags;
+use rustix::io::Errno;
+
+use super::gathered::{self, Gathering};
 use super::line::{self, Head};
 use super::notary::{self, Notary};
 use super::seal::{self, Seal, damaged};
@@ -17,6 +22,8 @@ use crate::bytes::show;
 use crate::error::{Doing, Result};
 
 const SEGMENT_SIZE: u64 = 16 << 20;
+/// The room on the disk that a gathered line is sure of before it takes its first record.
+const ROOM: u64 = 2 * gathered::FULL as u64;
 
 pub struct Journal {
     dir: PathBuf,
@@ -25,7 +32,14 @@ pub struct Journal {
     len: u64,
     /// The segment may have part of a line after `len`.
     torn: bool,
+    /// The segment can grow to this length even on a full disk.
+    reserved: u64,
+    /// The last record that is written.
     head: Head,
+    /// The records after `head`.
+    gathering: Option<Gathering>,
+    /// The last write failed, so no more records may wait until one succeeds.
+    is_failing: bool,
     sealed: Head,
     line: Vec<u8>,
     notary: Arc<Notary>,
@@ -81,7 +95,10 @@ impl Journal {
             file,
             len: tail.end,
             torn: !tail.rest.is_empty(),
+            reserved: 0,
             head,
+            gathering: None,
+            is_failing: false,
             sealed: sealed.head,
             line: Vec::new(),
             segment_size: SEGMENT_SIZE,
@@ -103,15 +120,75 @@ impl Journal {
     /// Returns the record's `seq`. After a failure the record is not there, and a later append
     /// can succeed.
     pub fn append(&mut self, event: &Event) -> io::Result<u64> {
+        self.write_gathered()?;
+        self.prepare_segment()?;
+        let head = line::encode(&mut self.line, self.head, &event.masked())?;
+        self.write_line(head).map(|()| head.seq)
+    }
+
+    /// As [`Self::append`], but a record that may wait stays in memory, to share a line with those
+    /// that follow. Any other record, a seal and [`Self::write_gathered`] write it. `began` is
+    /// called for the first that waits, and must see to it that one of those comes soon.
+    pub fn gather(&mut self, event: &Event, began: impl FnOnce()) -> io::Result<u64> {
+        if self.is_failing || !event.may_wait() {
+            return self.append(event);
+        }
+        if let Some(gathering) = &mut self.gathering
+            && !gathering.is_full()
+        {
+            gathering.add(&event.masked(), Timestamp::now());
+            return Ok(self.next_seq() - 1);
+        }
+        self.write_gathered()?;
+        self.prepare_segment()?;
+        if !self.reserve_room() {
+            return self.append(event);
+        }
+        self.gathering = Some(Gathering::new(&event.masked(), Timestamp::now()));
+        began();
+        Ok(self.next_seq() - 1)
+    }
+
+    /// Writes the records that wait. After a failure they wait on.
+    pub fn write_gathered(&mut self) -> io::Result<()> {
+        if let Some(gathering) = &self.gathering {
+            let head = gathering.encode(&mut self.line, self.head)?;
+            self.cut()?;
+            self.write_line(head)?;
+            self.gathering = None;
+        }
+        Ok(())
+    }
+
+    /// Keeps a disk that fills up from refusing records whose operations have happened. False if
+    /// the disk is full already. Some file systems cannot reserve, and go without.
+    fn reserve_room(&mut self) -> bool {
+        if self.reserved < self.len + ROOM {
+            let (flags, room) = (FallocateFlags::KEEP_SIZE, 2 * ROOM);
+            match rustix::fs::fallocate(&self.file, flags, self.len, room) {
+                Ok(()) | Err(Errno::OPNOTSUPP) => self.reserved = self.len + room,
+                Err(_) => return false,
+            }
+        }
+        true
+    }
+
+    /// Makes the segment ready for a line, or begins the next one.
+    fn prepare_segment(&mut self) -> io::Result<()> {
         self.cut()?;
         if self.len >= self.segment_size {
             // From here on `sync_handle` reaches only the new segment.
             self.file.sync_data()?;
             self.file = create_segment(&self.dir, self.next_seq())?.into();
-            self.len = 0;
+            (self.len, self.reserved) = (0, 0);
         }
-        let head = line::encode(&mut self.line, self.head, &event.masked())?;
-        if let Err(error) = (&*self.file).write_all(&self.line) {
+        Ok(())
+    }
+
+    fn write_line(&mut self, head: Head) -> io::Result<()> {
+        let written = (&*self.file).write_all(&self.line);
+        self.is_failing = written.is_err();
+        if let Err(error) = written {
             self.torn = true;
             // If this fails too, the next append tries again before it writes.
             let _ = self.cut();
@@ -120,39 +197,40 @@ impl Journal {
         self.len += self.line.len() as u64;
         self.head = head;
         self.notary.appended(head, &self.file, self.sign_within);
-        Ok(head.seq)
+        Ok(())
     }
 
     fn cut(&mut self) -> io::Result<()> {
         if self.torn {
             self.file.set_len(self.len)?;
-            self.torn = false;
+            (self.torn, self.reserved) = (false, 0);
         }
         Ok(())
     }
 
     /// Syncing this file makes every record so far durable, and needs no lock.
-    pub fn sync_handle(&self) -> Arc<File> {
-        self.file.clone()
+    pub fn sync_handle(&mut self) -> io::Result<Arc<File>> {
+        self.write_gathered().map(|()| self.file.clone())
     }
 
     /// Makes every record so far durable, and its loss evident to [`super::verify`]. A failure to
     /// sign does not fail it.
     pub fn seal(&mut self) -> io::Result<()> {
-        if let Some(unsealed) = self.unsealed() {
+        if let Some(unsealed) = self.unsealed()? {
             self.sealed = unsealed.seal()?;
         }
         Ok(())
     }
 
     /// The slow part of [`Self::seal`], if there is anything to do.
-    pub(super) fn unsealed(&self) -> Option<Unsealed> {
-        (self.sealed != self.head).then(|| Unsealed {
+    pub(super) fn unsealed(&mut self) -> io::Result<Option<Unsealed>> {
+        self.write_gathered()?;
+        Ok((self.sealed != self.head).then(|| Unsealed {
             dir: self.dir.clone(),
             file: self.file.clone(),
             head: self.head,
             notary: self.notary.clone(),
-        })
+        }))
     }
 
     pub(super) fn note_sealed(&mut self, head: Head) {
@@ -160,7 +238,7 @@ impl Journal {
     }
 
     pub fn next_seq(&self) -> u64 {
-        self.head.seq + 1
+        self.head.seq + self.gathering.as_ref().map_or(0, Gathering::count) + 1
     }
 
     pub fn notary(&self) -> Arc<Notary> {

@@ -93,10 +93,11 @@ fn read(dir: &Path) -> Files {
 /// What verifies can be added to. Opening loses no whole line, and hides no damage.
 fn opened(dir: &Path, before: &Files) -> bool {
     let verify = || journal::verify(dir, |_, _| Ok(()));
-    let (verified, mut lines) = (verify(), 0);
+    let (verified, mut records) = (verify(), 0);
     let mut reader = Reader::new(dir);
-    while let Ok(Some(_)) = reader.next_line() {
-        lines += 1;
+    while let Ok(Some(line)) = reader.next_line() {
+        let _ = line::records(line);
+        records += line::check(line).map_or(0, |(head, link)| head.seq + 1 - link.first());
     }
     let appended = Journal::open(dir).map(|mut journal| journal.append(&Event::default()).unwrap());
     let after = read(dir);
@@ -109,7 +110,7 @@ fn opened(dir: &Path, before: &Files) -> bool {
     }
     match &verified {
         Ok(verified) => {
-            assert_eq!(lines, verified.records);
+            assert_eq!(records, verified.records);
             let seq = appended.expect("it verifies, and cannot be opened");
             assert_eq!(seq, verified.records + u64::from(verified.torn) + 1);
             assert_eq!(verify().unwrap().records, seq);

@@ -162,6 +162,7 @@ impl Daemon {
             }
             Work::Scans => background::scan_what_was_read(core),
             Work::Compaction => background::compact_index(core),
+            Work::Records => background::write_gathered_records(core),
             Work::Notices(_) | Work::NewlyHeld => {}
         }
     }

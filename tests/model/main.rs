@@ -18,6 +18,7 @@ mod git;
 mod hashing;
 mod interleavings;
 mod invariants;
+mod journal;
 mod kernel;
 mod large_work;
 mod races;

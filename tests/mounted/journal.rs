@@ -89,3 +89,19 @@ fn log_follows_new_records() {
     agent.sh("put notes.md text");
     eventually("the new record is shown", || shows("notes.md"));
 }
+
+#[test]
+fn an_install_shares_lines_unasked_and_log_export_and_verify_have_each_record() {
+    let project = Project::with("put package.json {}");
+    let agent = project.agent();
+    agent.sh("mkdir node_modules; for n in $(seq 50); do echo $n > node_modules/$n.js; done");
+    let journal = || project.real.sh(r#"cat "$XDG_STATE_HOME"/holdfs/*/journal/*.jsonl"#);
+    eventually("the last hash is written", || journal().contains(&hash_of_line("50")));
+    assert!(journal().contains(r#""op":"gathered""#));
+    let hash = project.log("node_modules/7.js").into_iter().rev().find_map(|record| record.blake3);
+    assert_eq!(hash, Some(hash_of_line("7")));
+    assert!(project.log("").windows(2).all(|pair| pair[1].seq == pair[0].seq + 1));
+    project.unmount();
+    project.real.sh("holdfs verify; holdfs export ../run.tar; holdfs verify ../run.tar");
+    assert!(project.real.sh("tar -xOf ../run.tar bundle.json").contains(r#""version": 2"#));
+}

@@ -16,7 +16,8 @@ pub fn settle(job: &mut Job) -> Result<()> {
     job.shared().journal.lock().write_posted();
     scan_what_was_read(job);
     let files = Vec::from_iter(job.lock().hashing.iter().map(|(file, _)| file));
-    hash_large_files(job, files).and_then(|()| record_hashes(job)).doing("write the journal")
+    let hashed = hash_large_files(job, files).and_then(|()| record_hashes(job));
+    hashed.and(job.shared().journal.write_gathered()).doing("write the journal")
 }
 
 /// As [`settle`], and lands the commits that can land.
@@ -42,7 +43,7 @@ pub fn tidy_queue(job: &mut Job) {
 /// As [`settle_all`], and flushes the journal.
 pub fn flush_journal(job: &mut Job) -> Result<()> {
     settle_all(job)?;
-    job.shared().journal.sync_handle().sync_data().doing("flush the journal")
+    job.shared().journal.sync_handle().and_then(|file| file.sync_data()).doing("flush the journal")
 }
 
 fn scan_what_was_read(job: &Job) {

@@ -23,6 +23,8 @@ pub enum Work {
     NewlyHeld,
     /// The holding area's index is mostly history.
     Compaction,
+    /// Records have begun to wait in memory for their line of the journal.
+    Records,
 }
 
 /// The core calls these under its lock, so they must not wait for it.

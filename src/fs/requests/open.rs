@@ -14,7 +14,7 @@ use crate::fs::parts::{
     Access, Backed, Caller, Handle, Located, NodeId, Opened, Parts, ViewId, Work,
 };
 use crate::fs::steps::unasked::writer_finished;
-use crate::fs::steps::{git_writes, scans};
+use crate::fs::steps::{git_writes, record, scans};
 use crate::holding::{Backing, Found};
 use crate::journal::{Event, Op};
 use crate::origins;
@@ -306,7 +306,7 @@ fn note_read(
     let seen =
         Event { object, jail, process, ..scans::read_event(parts, view, Op::Seen, path, stat) };
     // A full disk must not stop reads. The next open tries again.
-    if parts.journal.append(&seen).is_ok() {
+    if record::gather(&parts.journal, &*parts.notifier, &seen).is_ok() {
         parts.views[view].reads.note_seen(path, stat);
     }
     scans::note_flags(parts, view, path, stat, flags);

@@ -69,5 +69,5 @@ pub fn fsync(request: &Request, id: NodeId) -> io::Result<Flush> {
     if may_be_held {
         files.extend(request.holding.sync_handles().map(ReadFile::from));
     }
-    Ok(request.unflushed.flush(&request.store, request.journal.sync_handle(), files))
+    Ok(request.unflushed.flush(&request.store, request.journal.sync_handle()?, files))
 }

@@ -3,6 +3,7 @@
 use std::io;
 
 use super::changes::changed;
+use super::record::gather;
 use crate::fs::parts::{OwedHash, Parts};
 use crate::git::Unseen;
 use crate::holding::Backing;
@@ -12,10 +13,11 @@ use crate::policy::Verdict;
 
 /// Records the file's content as it is now, if it has been written since the last time.
 pub fn record_hash(parts: &mut Parts, backing: Backing) -> io::Result<()> {
-    let Parts { hashing, views, journal, unseen, .. } = parts;
+    let Parts { hashing, views, journal, notifier, unseen, .. } = parts;
     let is_untouched = |view, stat: &_| !backing.is_real() || views.has_left(view, stat);
-    let record =
-        |record: &Event| journal.append(record).and_then(|_| note_if_passed(unseen, record));
+    let record = |record: &Event| {
+        gather(journal, &**notifier, record).and_then(|_| note_if_passed(unseen, record))
+    };
     let Some(recorded) = hashing.pay(backing, &is_untouched, record)? else { return Ok(()) };
     match (backing, parts.views.get_mut(recorded.view)) {
         (Backing::Held(object), _) => parts.holding.set_digest(object, recorded.digest),

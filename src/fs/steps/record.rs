@@ -6,9 +6,9 @@ use rustix::io::Errno;
 
 use super::hashes::note_if_passed;
 use super::scans::scan_within;
-use crate::fs::parts::Parts;
+use crate::fs::parts::{Notifier, Parts, Work};
 use crate::gate::{Applied, Grounds, Mutation};
-use crate::journal::{Event, Op};
+use crate::journal::{Event, Op, SharedJournal};
 use crate::path::RelPath;
 use crate::policy::{RuleClass, Verdict};
 use crate::tree::Stat;
@@ -41,9 +41,26 @@ fn is_agents_work(intent: &Event) -> bool {
 /// Records the intent of a change to the holding area. Give the outcome to [`outcome`].
 pub fn intent(parts: &mut Parts, intent: &Event) -> io::Result<()> {
     prepare(parts, intent)?;
-    parts.journal.append(intent)?;
+    if has_source_that_can_land(parts, intent) {
+        parts.journal.append(intent)?;
+    } else {
+        gather(&parts.journal, &*parts.notifier, intent)?;
+    }
     note(parts, intent);
     Ok(())
+}
+
+/// The verdict of a move or a link is its destination's, and says nothing of its source.
+fn has_source_that_can_land(parts: &Parts, intent: &Event) -> bool {
+    intent.view.zip(intent.from.as_ref()).is_some_and(|(side, from)| {
+        parts.holding.entry(side, from.as_bytes()).is_none_or(|(_, entry)| !entry.details.private)
+    })
+}
+
+/// Records what changes nothing in the real tree. The record of a first read or of a private file
+/// may wait in memory for a second, and any other is written now.
+pub fn gather(journal: &SharedJournal, notifier: &dyn Notifier, event: &Event) -> io::Result<u64> {
+    journal.gather(event, || notifier.wake(Work::Records))
 }
 
 /// Records a failure to act on `intent`, and passes the result on.
