@@ -6,7 +6,6 @@ mod content;
 mod description;
 mod export;
 mod manifest;
-mod passed_values;
 mod records;
 mod recount;
 mod report;

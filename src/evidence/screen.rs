@@ -1,14 +1,12 @@
 //! Keeps out of the queue's patch what a bundle would leave out, since a patch is made to be sent on.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use super::content::Why;
-use super::passed_values::PassedValues;
 use super::secrets::Secrets;
-use super::story::is_of_secret;
 use crate::error::Result;
 use crate::holding::Edit;
-use crate::journal::{Op, Reader, Record};
+use crate::journal::{Op, PassedValues, Reader, Record};
 use crate::path::RelPath;
 use crate::policy::{Verdict, is_secret_rule};
 use crate::project::Project;
@@ -26,7 +24,7 @@ pub struct Screen {
 
 impl Screen {
     pub fn read(project: &Project, tree: &Tree) -> Result<Self> {
-        let (mut values, mut secrets_read) = (PassedValues::default(), BTreeSet::new());
+        let mut values = PassedValues::default();
         let (mut unsearched, mut writers) = (HashMap::new(), HashMap::new());
         Reader::new(&project.journal_dir()).each(|Record { seq, event, .. }| {
             values.take(&event);
@@ -38,14 +36,12 @@ impl Screen {
                 (Op::End, _, Some(jail)) if event.truncated != Some(true) => {
                     unsearched.remove(&jail);
                 }
-                (Op::Read, Some(Verdict::Pass), _) if is_of_secret(&event) => {
-                    secrets_read.extend(event.path);
-                }
                 (_, Some(Verdict::Hold), _) => writers.extend(event.path.map(|path| (path, view))),
                 _ => {}
             }
         })?;
-        Ok(Self { secrets: Secrets::new(Some(tree), &secrets_read)?, values, unsearched, writers })
+        let secrets = Secrets::new(Some(tree), values.secrets_read())?;
+        Ok(Self { secrets, values, unsearched, writers })
     }
 
     /// Why this content, which is one side of `edit`, must be left out.

@@ -4,11 +4,10 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
 use super::Progress;
-use super::passed_values::PassedValues;
 use crate::error::{Error, Result};
 use crate::gate::GIT_RULE;
 use crate::holding;
-use crate::journal::{Event, Op, Reader, Record};
+use crate::journal::{Event, Op, PassedValues, Reader, Record, check_not_pruned};
 use crate::path::RelPath;
 use crate::policy::Verdict;
 use crate::text;
@@ -86,7 +85,9 @@ impl Story {
         progress: &dyn Progress,
     ) -> Result<Self> {
         progress.begin("records searched", records);
+        wanted.map_or(Ok(()), |number| check_not_pruned(journal, "run", number))?;
         let (number, mount) = find(journal, wanted, progress)?;
+        check_not_pruned(journal, "view", mount)?;
         progress.begin("records read", records);
         let (mut teller, mut accounts) = (Teller::default(), Accounts::of_view(mount));
         let (mut sensitive, mut had_values) = (PassedValues::default(), HashSet::new());
@@ -96,6 +97,10 @@ impl Story {
                 had_values.clone_from(sensitive.files());
             }
             sensitive.take(&record.event);
+            // The records that it restates came before any run that the journal still has.
+            if record.event.is_restated() {
+                had_values.extend(record.event.path.clone());
+            }
             accounts.take(&record);
             match accounts.get(mount) {
                 Some(_) if record.event.run == Some(mount) => teller.take_own(record),

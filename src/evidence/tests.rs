@@ -183,3 +183,13 @@ fn a_transcript_keeps_erased_text_and_masks_a_secret_that_is_split() {
         ["red", "erased", "shown", "spin", "spin", "[a line that quotes a secret]", last]
     );
 }
+
+#[test]
+fn the_sample_with_gathered_lines_verifies() {
+    let checked = verify(&include_bytes!("../../fixtures/bundle-v2.tar")[..]).unwrap();
+    let description = checked.description;
+    assert_eq!(
+        (description.version, checked.checkpoints.last),
+        (2, Some(description.records.last))
+    );
+}

@@ -35,6 +35,9 @@ pub struct Backlog {
     pub checkpoints: u64,
     /// Why the last attempt failed.
     pub error: Option<String>,
+    /// The first record that the receiver is not known to have.
+    #[serde(skip)]
+    pub next: u64,
 }
 
 impl Backlog {
@@ -45,6 +48,7 @@ impl Backlog {
         Ok(Some(Self {
             records: goal.seq - cursor.seq,
             checkpoints: goal.checkpoint - cursor.checkpoint,
+            next: cursor.seq + 1,
             to: cursor.to,
             error: cursor.error,
         }))
@@ -60,12 +64,15 @@ fn survey(project: &Project, syslog: &Syslog, durable: bool) -> Result<(Cursor, 
     // In this order, none is ahead of the next while others write.
     let dir = project.journal_dir();
     let saved = Cursor::read(project);
+    let pruned = journal::first(&dir)? - 1;
     let checkpoints = checkpoint::end(&dir)?;
     let seq = journal::last(&dir, durable)?.seq;
     let start = Cursor::new(syslog.address.to_string(), journal::id(&dir)?.unwrap_or_default());
     let checkpoint = checkpoints.mark().number;
     let goal = Cursor { seq, checkpoint, offset: checkpoints.len, ..start.clone() };
-    Ok((saved.filter(|saved| saved.leads_to(&goal)).unwrap_or(start), goal))
+    let cursor = saved.filter(|saved| saved.leads_to(&goal)).unwrap_or(start);
+    // `gc` may have dropped records before this receiver was named.
+    Ok((Cursor { seq: cursor.seq.max(pruned).min(seq), ..cursor }, goal))
 }
 
 /// Sends all that is in the journal now, and returns once the receiver has it.

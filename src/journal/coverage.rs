@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::Pruning;
 use super::checkpoint::{self, Checkpoint, Lines, Mark};
 use super::line::Head;
 use super::seal::{self, damaged};
@@ -21,6 +22,8 @@ pub struct Coverage {
     pub more_late: u64,
     /// The records after the last checkpoint.
     pub unsigned: Option<Gap>,
+    /// The `prune` records that their own writer signed. Anybody could have added the others.
+    pub prunings: Vec<Pruning>,
 }
 
 #[derive(Debug)]
@@ -50,12 +53,17 @@ pub(super) struct Walk<'a> {
     next: Option<(Checkpoint, PublicKey)>,
     /// There has been an unmount since `signed`, and `next` does not vouch for it.
     unmounted: bool,
+    /// The oldest record that the journal has.
+    first: u64,
+    /// The `prune` records since `signed`.
+    prunings: Vec<Pruning>,
     coverage: Coverage,
 }
 
 impl<'a> Walk<'a> {
-    /// Takes the checkpoints that there are now, so none is ahead of records read afterwards.
-    pub fn new(dir: &'a Path, sealed: Mark) -> Result<Self> {
+    /// Takes the checkpoints that there are now, so none is ahead of records read afterwards. Those
+    /// of the records before `first` are checked only against each other.
+    pub fn new(dir: &'a Path, sealed: Mark, first: u64) -> Result<Self> {
         let mut walk = Self {
             dir,
             sealed,
@@ -64,9 +72,14 @@ impl<'a> Walk<'a> {
             signed: 0,
             next: None,
             unmounted: false,
+            first,
+            prunings: Vec::new(),
             coverage: Coverage::default(),
         };
         walk.next = walk.read()?;
+        while let Some((found, key)) = walk.next.take_if(|(next, _)| next.seq < first) {
+            walk.pass(&found, key)?;
+        }
         Ok(walk)
     }
 
@@ -83,6 +96,11 @@ impl<'a> Walk<'a> {
             return Err(bad("does not follow the checkpoint before it"));
         }
         Ok(Some((found, key)))
+    }
+
+    /// Call it before [`Self::record`] gets the same record.
+    pub fn note_pruning(&mut self, pruning: Pruning) {
+        self.prunings.push(pruning);
     }
 
     pub fn record(&mut self, head: Head, is_unmount: bool) -> Result<()> {
@@ -109,6 +127,14 @@ impl<'a> Walk<'a> {
                 false => self.coverage.more_late += 1,
             }
         }
+        let vouched = self.prunings.drain(..).filter(|pruning| pruning.record >= found.from);
+        self.coverage.prunings.extend(vouched);
+        self.pass(&found, key)
+    }
+
+    /// Counts a checkpoint as good, and reads the next.
+    fn pass(&mut self, found: &Checkpoint, key: PublicKey) -> Result<()> {
+        let head = found.head();
         let signers = &mut self.coverage.signers;
         match signers.iter_mut().find(|it| it.key == key) {
             Some(known) => (known.checkpoints, known.last) = (known.checkpoints + 1, head.seq),
@@ -131,7 +157,7 @@ impl<'a> Walk<'a> {
     }
 
     fn gap(&self, last: u64) -> Option<Gap> {
-        let first = self.signed + 1;
+        let first = self.first.max(self.signed + 1);
         (first <= last).then_some(Gap { first, last, fits_crash: !self.unmounted })
     }
 }

@@ -6,21 +6,29 @@ use std::path::Path;
 
 use super::line::{self, Head, MAX_LINE, Record};
 use super::seal::damaged;
-use super::{Event, segment};
+use super::{Event, checkpoint, segment};
 use crate::bytes::show;
 use crate::error::{Doing, Result};
 
 /// What tells this journal from all others: the BLAKE3 of its first line, cut to 16 digits. `None`
-/// until there is a record.
+/// until there is a record. Once that line is dropped, the checkpoints have the id.
 pub fn id(dir: &Path) -> Result<Option<String>> {
     let mut first = Vec::new();
     let read = File::open(segment::path(dir, 1))
         .and_then(|file| BufReader::new(file.take(MAX_LINE as u64)).read_until(b'\n', &mut first));
     match read {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            return Ok(checkpoint::end(dir)?.last.map(|last| last.journal));
+        }
         read => read.doing(format_args!("read the journal in {}", show(dir)))?,
     };
     Ok(first.strip_suffix(b"\n").map(|line| blake3::hash(line).to_hex()[..16].into()))
+}
+
+/// The `seq` of the oldest record that has not been dropped.
+pub fn first(dir: &Path) -> Result<u64> {
+    let segments = segment::list(dir).doing(format_args!("read the journal in {}", show(dir)))?;
+    Ok(segments.first().map_or(1, |first| 1.max(*first)))
 }
 
 fn last_line(dir: &Path, durable: bool) -> io::Result<Option<Vec<u8>>> {

@@ -52,7 +52,8 @@ fn verify(dir: &Path) -> crate::error::Result<Verified> {
 }
 
 fn any_event() -> impl Strategy<Value = Event> {
-    let name = prop::sample::select(&[&b"a"[..], b"b", b"caf\xe9", b"\"\n\\x41", b",null]"][..]);
+    const NAMES: &[&[u8]] = &[b"a", b"b", b"caf\xe9", b"\"\n\\x41", b",null]"];
+    let name = prop::sample::select(NAMES);
     let path = prop::collection::vec(name, 0..4).prop_map(|names| names.join(&b'/'));
     let op = prop::sample::select(&[Op::Create, Op::Write, Op::Rename, Op::Seen, Op::Failed][..]);
     let own = (prop::option::of(path.clone()), any::<[Option<u32>; 5]>());

@@ -12,6 +12,8 @@ use crate::error::{Error, Result};
 pub struct Kept {
     dir: PathBuf,
     journal: Option<String>,
+    /// The oldest record that the journal has.
+    first: u64,
     /// This machine's name and the project's.
     names: (String, String),
     /// The `seq` and hash that each commits to. Those that have matched are taken out.
@@ -23,6 +25,8 @@ pub struct Kept {
     pub up_to: u64,
     /// How many name this journal and have no good signature. They prove nothing.
     pub bad: u64,
+    /// How many are of records that have been dropped. They prove nothing of the rest.
+    pub pruned: u64,
 }
 
 impl Kept {
@@ -30,12 +34,14 @@ impl Kept {
         Ok(Self {
             dir: dir.into(),
             journal: super::id(dir)?,
+            first: super::first(dir)?,
             names: (checkpoint::host(), checkpoint::project_of(dir)),
             waiting: BTreeSet::new(),
             other: None,
             matched: 0,
             up_to: 0,
             bad: 0,
+            pruned: 0,
         })
     }
 
@@ -83,8 +89,13 @@ impl Kept {
     /// Call it with each line in turn.
     pub fn record(&mut self, head: Head) -> Result<()> {
         while let Some(&(seq, hash)) = self.waiting.first().filter(|(seq, _)| *seq <= head.seq) {
+            if seq < self.first {
+                self.waiting.pop_first();
+                self.pruned += 1;
+                continue;
+            }
             if head.hash != hash {
-                let first = self.up_to + 1;
+                let first = self.first.max(self.up_to + 1);
                 let fault =
                     format!("records {first} to {seq} are not those of the kept checkpoint");
                 return Err(damaged(&self.dir, fault));
@@ -111,6 +122,12 @@ impl Kept {
             .hint(format_args!(
                 "if a new one was begun on purpose, pass only the lines with {id}"
             )));
+        }
+        if self.matched == 0 && self.pruned > 0 {
+            return Err(Error::new(
+                "each kept checkpoint is of records that the journal no longer has",
+            )
+            .hint(format_args!("give one from record {} on", self.first)));
         }
         if self.matched == 0 {
             return Err(Error::new(format_args!("found no kept checkpoint of journal {id}"))

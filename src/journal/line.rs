@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use super::{Content, Event, gathered};
+use super::{Content, Event, Pruning, gathered};
 use crate::version::{Hash, Version, hex};
 
 pub const FORMAT: u32 = 1;
@@ -132,6 +132,8 @@ pub struct Link<'a> {
     size: Option<u64>,
     old: Option<Version>,
     recording: Option<&'a str>,
+    time: Option<&'a str>,
+    through: Option<u64>,
     first: Option<u64>,
     records: Option<Vec<IgnoredAny>>,
 }
@@ -154,6 +156,13 @@ impl<'a> Link<'a> {
 
     pub fn is_recover(&self) -> bool {
         self.op == "recover"
+    }
+
+    pub fn pruning(&self) -> Option<Pruning> {
+        if self.op != "prune" {
+            return None;
+        }
+        Some(Pruning { record: self.seq, time: self.time?.into(), through: self.through? })
     }
 
     pub fn content(&self) -> Option<Content<'a>> {

@@ -12,7 +12,11 @@ mod kept;
 pub mod line;
 mod masked;
 mod notary;
+mod passed_values;
 pub mod process;
+mod prune;
+#[cfg(test)]
+mod pruned_tests;
 mod reader;
 mod record;
 mod savepoints;
@@ -21,21 +25,26 @@ mod segment;
 mod shared;
 #[cfg(test)]
 mod signed_tests;
+mod size;
 #[cfg(test)]
 mod tests;
 mod verify;
 mod writer;
 
 pub use coverage::{Coverage, Gap, Signed};
-pub use ends::{id, last, last_event};
+pub use ends::{first, id, last, last_event};
 pub use jails::Jails;
 pub use kept::Kept;
 pub use line::{Head, MAX_LINE, Record, check as check_line, records as records_of_line};
 pub use notary::Notary;
+pub use passed_values::PassedValues;
 pub use process::Ancestry;
+pub use prune::{Pruning, check_not_pruned, prune};
 pub use reader::Reader;
 pub use record::{Event, Op, Process, Scope};
 pub use savepoints::{Maker, Remains, Savepoint, Savepoints};
+pub use segment::{Segment, segments};
 pub use shared::{Appending, Posted, SharedJournal};
+pub use size::Size;
 pub use verify::{Content, Verified, verify};
-pub use writer::Journal;
+pub use writer::{Journal, SEGMENT_SIZE};

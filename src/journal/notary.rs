@@ -14,6 +14,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
+use super::Size;
 use super::checkpoint::{self, Checkpoint, End, Mark};
 use super::line::Head;
 use crate::error::{Doing, Error, Result};
@@ -32,6 +33,7 @@ pub struct Notary {
     /// It is never held over a system call.
     progress: Mutex<Progress>,
     changed: Condvar,
+    size: Size,
 }
 
 struct Progress {
@@ -47,7 +49,7 @@ struct Progress {
 }
 
 impl Notary {
-    pub(super) fn new(dir: &Path, end: &End, head: Head, segment: Arc<File>) -> Self {
+    pub(super) fn new(dir: &Path, end: &End, head: Head, segment: Arc<File>, size: Size) -> Self {
         let progress = Progress {
             head,
             segment,
@@ -63,6 +65,7 @@ impl Notary {
             len: end.len.into(),
             progress: progress.into(),
             changed: Condvar::new(),
+            size,
         }
     }
 
@@ -175,6 +178,7 @@ impl Notary {
             File::open(&self.dir)?.sync_all()?;
         }
         *len += line.len() as u64;
+        self.size.add(line.len());
         Ok(())
     }
 }

@@ -61,6 +61,8 @@ pub enum Op {
     Draft,
     /// The content with this `blake3` is dropped from the store, or this `recording` or `savepoint` is.
     Gc,
+    /// `gc` is about to drop the records from the first to `through`.
+    Prune,
     /// The journal cut off a record that a crash had left unfinished. `size` and `blake3` are of
     /// the bytes that went. With a `path`, that temporary file was removed from the real tree.
     Recover,
@@ -96,7 +98,8 @@ pub enum Op {
     Process,
     /// A jail's recording is complete.
     Recording,
-    /// The content with this hash has the value of a variable that was passed to a jail.
+    /// The content with this hash has the value of a variable that was passed to a jail. With no
+    /// `run`, it restates what dropped records said: of content, a path, or a secret that was read.
     Sensitive,
     /// What a run leaves at a path as it ends, where its other records do not say.
     Kept,
@@ -201,6 +204,9 @@ pub struct Event {
     /// The savepoint that an undo goes back to, or that `gc` drops.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub savepoint: Option<u64>,
+    /// The last record that `gc` drops.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub through: Option<u64>,
     /// The name of the draft that the record is about.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub draft: Option<String>,
@@ -286,6 +292,11 @@ impl Event {
         (self.op, self.verdict) == (Op::Write, Some(Verdict::Hold))
             && self.run.is_none()
             && self.process.is_none()
+    }
+
+    /// Whether `gc` wrote it, to keep what dropped records said must stay out of a bundle.
+    pub fn is_restated(&self) -> bool {
+        self.op == Op::Sensitive && self.run.is_none()
     }
 
     /// `blake3`, if it is there and is a hash.

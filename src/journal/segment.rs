@@ -25,6 +25,18 @@ pub fn list(dir: &Path) -> io::Result<Vec<u64>> {
     Ok(firsts)
 }
 
+pub struct Segment {
+    /// The `seq` of its first record.
+    pub first: u64,
+    pub bytes: u64,
+}
+
+/// The oldest first.
+pub fn segments(dir: &Path) -> io::Result<Vec<Segment>> {
+    let describe = |first| Ok(Segment { first, bytes: fs::metadata(path(dir, first))?.len() });
+    list(dir)?.into_iter().map(describe).collect()
+}
+
 /// The end of a segment.
 pub struct Tail {
     /// The last whole line, without its newline.

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
 
+use super::Size;
 use super::notary::Notary;
 use super::record::{Event, Process};
 use super::writer::Journal;
@@ -80,6 +81,10 @@ impl SharedJournal {
     /// Syncing this file makes every record so far durable.
     pub fn sync_handle(&self) -> io::Result<Arc<File>> {
         self.0.journal.lock().sync_handle()
+    }
+
+    pub fn size(&self) -> Size {
+        self.0.journal.lock().size()
     }
 
     pub fn notary(&self) -> Arc<Notary> {

@@ -17,11 +17,12 @@ use super::gathered::{self, Gathering};
 use super::line::{self, Head};
 use super::notary::{self, Notary};
 use super::seal::{self, Seal, damaged};
-use super::{Event, Op, checkpoint, segment};
+use super::{Event, Op, Size, checkpoint, segment};
 use crate::bytes::show;
 use crate::error::{Doing, Result};
 
-const SEGMENT_SIZE: u64 = 16 << 20;
+/// `gc` drops only whole segments, and never the last.
+pub const SEGMENT_SIZE: u64 = 4 << 20;
 /// The room on the disk that a gathered line is sure of before it takes its first record.
 const ROOM: u64 = 2 * gathered::FULL as u64;
 
@@ -42,6 +43,7 @@ pub struct Journal {
     is_failing: bool,
     sealed: Head,
     line: Vec<u8>,
+    size: Size,
     notary: Arc<Notary>,
     pub(super) segment_size: u64,
     pub(super) sign_within: Duration,
@@ -88,10 +90,12 @@ impl Journal {
         signed.last.iter().try_for_each(|last| seal::check_signed(dir, last, head))?;
         seal::check_mark(dir, sealed.mark, signed.mark())?;
 
-        let file = Arc::new(file);
+        let (file, size) = (Arc::new(file), Size::default());
+        size.measure(dir);
         let mut journal = Self {
             dir: dir.into(),
-            notary: Notary::new(dir, &signed, head, file.clone()).into(),
+            notary: Notary::new(dir, &signed, head, file.clone(), size.clone()).into(),
+            size,
             file,
             len: tail.end,
             torn: !tail.rest.is_empty(),
@@ -195,6 +199,7 @@ impl Journal {
             return Err(error);
         }
         self.len += self.line.len() as u64;
+        self.size.add(self.line.len());
         self.head = head;
         self.notary.appended(head, &self.file, self.sign_within);
         Ok(())
@@ -239,6 +244,10 @@ impl Journal {
 
     pub fn next_seq(&self) -> u64 {
         self.head.seq + self.gathering.as_ref().map_or(0, Gathering::count) + 1
+    }
+
+    pub fn size(&self) -> Size {
+        self.size.clone()
     }
 
     pub fn notary(&self) -> Arc<Notary> {

@@ -84,7 +84,9 @@ fn first_record_time(state: &Path) -> Option<Timestamp> {
     struct Record {
         time: Timestamp,
     }
-    let segment = File::open(state.join("journal/0000000000000001.jsonl")).ok()?;
+    let open = |name| File::open(state.join("journal").join(name));
+    // Once gc has dropped the first record, the first checkpoint is the closest in time.
+    let segment = open("0000000000000001.jsonl").or_else(|_| open("checkpoints.ndjson")).ok()?;
     let line = BufReader::new(segment).lines().next()?.ok()?;
     serde_json::from_str::<Record>(&line).ok().map(|record| record.time)
 }

@@ -2,7 +2,7 @@
 //!
 //! Measuring visits every file, which no ordinary write should wait for. So writes are added to an
 //! estimate that errs on the high side and outlives the daemon, and only an estimate that reaches
-//! the limit is checked against the disk.
+//! the limit is checked against the disk. The journal counts too, and knows its own size.
 
 use std::fs::{self, Metadata};
 use std::io;
@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
-use crate::own_files;
+use crate::{journal, own_files};
 
 const LIMIT: &str = "limit.json";
 const USAGE: &str = "usage.json";
@@ -29,6 +29,7 @@ pub struct Limit {
     state: PathBuf,
     /// The directories in it that count.
     counted: Vec<PathBuf>,
+    journal: journal::Size,
     bytes: u64,
     estimate: Option<u64>,
     saved: u64,
@@ -101,6 +102,7 @@ impl Limit {
         Ok(Self {
             state,
             counted,
+            journal: journal::Size::default(),
             bytes,
             estimate,
             saved,
@@ -108,6 +110,17 @@ impl Limit {
             charged: 0,
             has_refused: false,
         })
+    }
+
+    /// Counts the journal too. The limit never refuses a record, but records leave less for content.
+    #[must_use]
+    pub fn with_journal(self, journal: journal::Size) -> Self {
+        Self { journal, ..self }
+    }
+
+    /// What the journal leaves of the limit.
+    fn room(&self) -> u64 {
+        self.bytes.saturating_sub(self.journal.bytes())
     }
 
     pub fn bytes(&self) -> u64 {
@@ -123,15 +136,15 @@ impl Limit {
     pub fn is_reached(&mut self) -> bool {
         if let Some(mut measurement) = self.measurement() {
             measurement.run();
-            return self.accept(measurement) >= self.bytes;
+            return self.accept(measurement) >= self.room();
         }
-        let is_below = self.estimate.is_some_and(|estimate| estimate < self.bytes);
-        !is_below && self.measured.is_some_and(|(used, _)| used >= self.bytes)
+        let is_below = self.estimate.is_some_and(|estimate| estimate < self.room());
+        !is_below && self.measured.is_some_and(|(used, _)| used >= self.room())
     }
 
     /// The look at the disk that [`Self::is_reached`] needs now, if any. It can run under no lock.
     pub fn measurement(&self) -> Option<Measurement> {
-        let is_below = self.estimate.is_some_and(|estimate| estimate < self.bytes);
+        let is_below = self.estimate.is_some_and(|estimate| estimate < self.room());
         let is_measured = self.measured.is_some_and(|(_, until)| Instant::now() < until);
         (!is_below && !is_measured).then(|| self.new_measurement())
     }

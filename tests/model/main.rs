@@ -21,6 +21,7 @@ mod invariants;
 mod journal;
 mod kernel;
 mod large_work;
+mod old_journal;
 mod races;
 mod recovery;
 mod reference;

@@ -1,6 +1,9 @@
 //! Every write is on the record, and the record shows tampering.
 
 use std::fs;
+use std::os::unix::net::UnixDatagram;
+
+use holdfs::journal::{self, Event, Journal, Op};
 
 use crate::harness::{Project, eventually, hash_of_line};
 
@@ -104,4 +107,74 @@ fn an_install_shares_lines_unasked_and_log_export_and_verify_have_each_record() 
     project.unmount();
     project.real.sh("holdfs verify; holdfs export ../run.tar; holdfs verify ../run.tar");
     assert!(project.real.sh("tar -xOf ../run.tar bundle.json").contains(r#""version": 2"#));
+}
+
+/// Ends the last segment with large records, as a long run would.
+fn fill_segment(project: &Project) {
+    eventually("the daemon exits", || project.status().pid.is_none());
+    let dir = project.status().state_dir.join("journal");
+    let mut journal = Journal::open(&dir).unwrap();
+    let large = Event { op: Op::Refuse, detail: Some("x".repeat(900_000)), ..Event::default() };
+    while journal::segments(&dir).unwrap().pop().unwrap().bytes < journal::SEGMENT_SIZE {
+        journal.append(&large).unwrap();
+    }
+}
+
+/// What `holdfs forward` sends to a socket at `../log`, which the settings name.
+fn forwarded(project: &Project) -> Vec<String> {
+    let socket = UnixDatagram::bind(project.scratch.path("log")).unwrap();
+    std::thread::scope(|scope| {
+        let receiver = scope.spawn(|| {
+            let mut buffer = vec![0; 1 << 16];
+            let receive = || {
+                let len = socket.recv(&mut buffer).unwrap();
+                (len > 0).then(|| String::from_utf8_lossy(&buffer[..len]).into_owned())
+            };
+            std::iter::from_fn(receive).collect()
+        });
+        let outcome = project.real.spawn("holdfs forward").wait();
+        UnixDatagram::unbound().unwrap().send_to(b"", project.scratch.path("log")).unwrap();
+        assert_eq!(outcome.code, Some(0), "{outcome}");
+        receiver.join().unwrap()
+    })
+}
+
+#[test]
+fn gc_drops_old_segments_and_the_rest_is_verified_exported_and_forwarded() {
+    let project = Project::with("put package.json {}");
+    let real = &project.real;
+    real.sh("holdfs run -- touch old.md");
+    fill_segment(&project);
+    real.sh("holdfs run -- sh -c 'mkdir node_modules; touch node_modules/a node_modules/b new.md'");
+    eventually("the daemon exits", || project.status().pid.is_none());
+    let settings = format!(r#"(syslog: "unix://{}")"#, project.scratch.path("log").display());
+    let name_receiver = format!("put config/holdfs/settings.ron '{settings}'");
+    let prints = |command, words: &[&str]| {
+        let output = real.sh(command);
+        assert!(words.iter().all(|words| output.contains(words)), "{output}");
+    };
+    project.scratch.sh(&name_receiver);
+    prints("holdfs gc --max-size 1M", &["`holdfs forward` has yet to send it"]);
+    project.scratch.sh("rm config/holdfs/settings.ron");
+    prints("holdfs gc --max-size 1M -n", &["would drop the journal up to record"]);
+    real.sh("holdfs log --run 1");
+    prints("holdfs gc --max-size 1M", &["dropped the journal up to record"]);
+
+    let first = project.log("")[0].seq;
+    let dropped = format!("records 1 to {} were dropped by gc on 20", first - 1);
+    prints("holdfs verify", &["journal ok", &dropped]);
+    for command in ["undo --yes", "log", "diff", "export ../old.tar"] {
+        real.exits(1, &format!("holdfs {command} --run 1")).says("older than the journal");
+    }
+    real.sh("holdfs export ../run.tar; holdfs verify ../run.tar; holdfs undo --yes");
+    assert_eq!(real.sh("ls"), "old.md\npackage.json");
+
+    project.scratch.sh(&name_receiver);
+    let messages = forwarded(&project);
+    assert!(messages[0].contains(&format!(r#""seq":{first},"#)), "{}", messages[0]);
+    let journal = real.sh(r#"cat "$XDG_STATE_HOME"/holdfs/*/journal/*.jsonl"#);
+    assert!(journal.contains(r#""op":"gathered""#));
+    assert!(journal.lines().all(|line| messages.iter().any(|message| message.ends_with(line))));
+    fs::write(project.scratch.path("syslog"), messages.join("\n")).unwrap();
+    prints("holdfs verify --checkpoint ../syslog", &["in agreement", "not compared"]);
 }

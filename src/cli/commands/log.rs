@@ -18,7 +18,7 @@ use crate::cli::run_name::RunName;
 use crate::cli::{Exit, progress, render};
 use crate::daemon::{Request, Status};
 use crate::error::{Error, Result};
-use crate::journal::{Event, Op, Reader, Record, Savepoints};
+use crate::journal::{Event, Op, Reader, Record, Savepoints, check_not_pruned};
 use crate::policy::Verdict;
 use crate::project::Project;
 
@@ -84,6 +84,7 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
         return Err(Error::new("--since is later than --until").hint("swap them"));
     }
     let run = RunName::number_of(run, project)?;
+    run.map_or(Ok(()), |number| check_not_pruned(&project.journal_dir(), "run", number))?;
     let reads = reads || path.is_some() || process.is_some();
     let mut filter = Filter {
         within: path.map(|path| Paths::new(project)?.relative(&path)).transpose()?,

@@ -12,9 +12,9 @@ use crate::bytes::show;
 use crate::cli::Exit;
 use crate::cli::output::{self, Line, Out};
 use crate::cli::progress::Progress;
-use crate::cli::render::count;
+use crate::cli::render::{count, second};
 use crate::error::{Doing, Error, Result};
-use crate::journal::{self, Kept, Verified};
+use crate::journal::{self, Kept, Pruning, Verified};
 use crate::project::Project;
 use crate::signing::Pin;
 
@@ -97,11 +97,18 @@ fn read_kept(project: &Project, files: &[PathBuf]) -> Result<Option<Kept>> {
 }
 
 fn show_chain(out: &mut Out, chain: &Verified, is_good: bool) {
-    let Verified { records, head, sealed, torn, recovered, .. } = chain;
+    let Verified { records, head, sealed, torn, recovered, pruned, .. } = chain;
+    let records = records - pruned.as_ref().map_or(0, |pruning| pruning.through);
     let (label, records) =
-        (if is_good { "journal ok" } else { "journal" }, count(*records as usize, "record"));
+        (if is_good { "journal ok" } else { "journal" }, count(records as usize, "record"));
     out.line(Line::from(format_args!("{label}: {records}, sealed up to {sealed}")));
     out.line(Line::from(format_args!("head: {head}")));
+    if let Some(Pruning { record, time, through }) = pruned {
+        let time = second(time);
+        out.line(Line::from(format_args!(
+            "records 1 to {through} were dropped by gc on {time}, as the signed record {record} says"
+        )));
+    }
     if let Some((times, last)) = recovered {
         let times = count(*times, "time");
         out.line(Line::from(format_args!(
@@ -118,6 +125,12 @@ fn show_kept(out: &mut Out, kept: &Kept, records: u64) {
         let (matched, up_to) = (count(kept.matched as usize, "checkpoint"), kept.up_to);
         out.line(Line::from(format_args!(
             "kept elsewhere: {matched} in agreement, up to record {up_to} of {records}"
+        )));
+    }
+    if kept.pruned > 0 {
+        let pruned = count(kept.pruned as usize, "checkpoint");
+        out.line(Line::from(format_args!(
+            "kept elsewhere: {pruned} of dropped records, not compared"
         )));
     }
     if kept.bad > 0 {

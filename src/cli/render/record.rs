@@ -93,6 +93,7 @@ fn facts(seq: u64, event: &Event) -> Vec<String> {
         },
         number.map(|number| format!("run {number}")),
         event.draft.as_ref().map(|name| format!("draft {name}")),
+        event.through.map(|last| format!("records 1 to {last}")),
         event.undoes.map(|run| format!("undoes run {run}")),
         event.savepoint.map(|number| match event.op {
             Op::Gc => format!("savepoint {number}"),

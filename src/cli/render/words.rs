@@ -12,13 +12,13 @@ pub use crate::text::{count, size};
 
 pub fn state_full(limit: u64) -> Error {
     Error::new(format_args!(
-        "old, held and private content has reached its limit of {}, so writes that would add to it \
-         fail with \"Disk quota exceeded\"",
+        "old, held and private content and the journal have reached their limit of {}, so writes \
+         that would add content fail with \"Disk quota exceeded\"",
         size(limit)
     ))
     .hint(
-        "`holdfs gc --max-size SIZE` drops old content, `holdfs reject PATH` drops a private tree, \
-         and `holdfs gc --limit SIZE` raises the limit",
+        "`holdfs gc --max-size SIZE` drops old content and records, `holdfs reject PATH` drops a \
+         private tree, and `holdfs gc --limit SIZE` raises the limit",
     )
 }
 

@@ -1,4 +1,4 @@
-//! Drops old content from the store, old recordings, and savepoints.
+//! Drops old content from the store, old recordings, savepoints, and the journal's oldest segments.
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
@@ -12,12 +12,14 @@ use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
 use super::job::Job;
+use super::old_records::{Need, SegmentAges, Spare};
 use super::queue::held;
 use super::settle::settle_queue;
 use super::thin::{Thinned, Uses};
 use crate::bytes::show;
-use crate::error::{Doing, Result};
-use crate::journal::{Event, Op, Process, Reader, SharedJournal};
+use crate::error::{Doing, Error, Result};
+use crate::holding::Change;
+use crate::journal::{self, Event, Maker, Op, Process, Reader, SharedJournal};
 use crate::own_files;
 use crate::project::Project;
 use crate::store::{Blob, Measurement, Store, bytes_in};
@@ -26,13 +28,17 @@ use crate::version::Hash;
 /// What to drop. Content goes if either bound says so.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Sweep {
-    /// Content that was last saved, and recordings that ended, before this.
+    /// Content that was last saved, and recordings and runs that ended, before this.
     pub before: Option<Timestamp>,
-    /// The oldest content, until the store has at most this many bytes.
+    /// The oldest content and records, until at most this many bytes are left of the store and of
+    /// the segments that nothing needs.
     pub max_size: Option<u64>,
     /// A new size limit.
     pub limit: Option<u64>,
     pub dry_run: bool,
+    /// The first record that has yet to be forwarded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unsent: Option<u64>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -48,6 +54,20 @@ pub struct Swept {
     /// How many savepoints go.
     #[serde(default)]
     pub savepoints: usize,
+    #[serde(default)]
+    pub journal: SweptJournal,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct SweptJournal {
+    /// The last record that goes.
+    pub through: Option<u64>,
+    pub freed: u64,
+    pub left: u64,
+    /// What keeps more from going, and the first record that it needs.
+    pub kept_for: Option<(u64, Need)>,
+    /// Why the segments that were chosen are still there.
+    pub failure: Option<Error>,
 }
 
 /// The store's content, and when each was last saved.
@@ -57,6 +77,7 @@ struct Ages {
     recordings: HashMap<OsString, Recording>,
     holding: u64,
     uses: Uses,
+    segments: SegmentAges,
 }
 
 struct Recording {
@@ -89,6 +110,7 @@ impl Ages {
             recordings: recordings(project).doing("list the recordings")?,
             holding: bytes_in(&project.holding_dir().join("objects")),
             uses: Uses::default(),
+            segments: SegmentAges::list(&project.journal_dir())?,
         };
         ages.read_journal(project).map(|()| ages)
     }
@@ -97,6 +119,10 @@ impl Ages {
     /// was last saved.
     fn read_journal(&mut self, project: &Project) -> Result<()> {
         Reader::new(&project.journal_dir()).each(|record| {
+            self.segments.note(&record);
+            if record.event.is_restated() {
+                return;
+            }
             if let (Op::Recording, Some(name)) = (record.event.op, &record.event.recording)
                 && let Some(recording) = self.recordings.get_mut(OsStr::new(name))
             {
@@ -127,6 +153,19 @@ impl Ages {
         };
         self.uses.thin(Timestamp::now(), sweep.before, is_enough)
     }
+
+    /// The segments that nothing needs. `mounted` has the number of each view that is up.
+    fn spare(&self, mounted: &[u64], queue: &[Change], thinned: &Thinned, sweep: &Sweep) -> Spare {
+        let mounted = mounted.iter().map(|run| (*run, Need::MountedView));
+        let held = queue.iter().filter_map(|change| self.segments.first_record_of(change));
+        let saved =
+            self.uses.kept(thinned).filter(|one| matches!(one.by, Maker::Person | Maker::Undo));
+        let needs = mounted
+            .chain(held.map(|seq| (seq, Need::HeldChange)))
+            .chain(saved.map(|one| (one.number, Need::Savepoint)))
+            .chain(sweep.unsent.map(|seq| (seq, Need::Forwarding)));
+        self.segments.spare(needs)
+    }
 }
 
 /// Whether the blob goes however small the store is.
@@ -140,26 +179,34 @@ pub fn gc(job: &mut Job, project: &Project, sweep: &Sweep, by: &Arc<Process>) ->
     let sweeping = shared.store.begin_sweep();
     // A large request may have saved something that it has not recorded yet.
     job.lock().wait_for_large_requests();
-    let needed = needed_content(job)?;
+    settle_queue(job);
+    let queue = held(job)?;
+    let needed = needed_content(job, &queue);
     let ages = Ages::read(project)?;
     let parts = job.lock();
-    let (limit, is_any_run_on) =
-        (sweep.limit.unwrap_or(parts.limit.bytes()), !parts.views.is_empty());
+    let limit = sweep.limit.unwrap_or(parts.limit.bytes());
+    let mounted = Vec::from_iter(parts.views.iter().map(|view| view.run()));
     drop(parts);
     let mut swept = Swept { holding: ages.holding, limit, ..Swept::default() };
     let thinned = ages.thin(&needed, sweep);
+    let mut spare = ages.spare(&mounted, &queue, &thinned, sweep);
     let blobs = ages.blobs.into_values().collect();
-    let blobs = choose_blobs(blobs, (&needed, &thinned.content), sweep, &mut swept);
+    let blobs = choose_blobs(blobs, (&needed, &thinned.content), &mut spare, sweep, &mut swept);
     let harmed = ages.uses.harmed(&shared.store, &thinned, &blobs);
     swept.savepoints = thinned.dropped.len();
+    let keep_from = spare.keep_from();
+    let pruned_savepoints =
+        ages.uses.kept(&thinned).filter(|one| Some(one.number) < keep_from).count();
+    swept.journal = describe_journal(&spare, shared.journal.size().bytes(), sweep);
     let mut recordings = Vec::from_iter(ages.recordings);
     recordings.retain(|(_, recording)| {
-        let is_over = recording.blake3.is_some() || !is_any_run_on;
+        let is_over = recording.blake3.is_some() || mounted.is_empty();
         is_over && sweep.before.is_some_and(|time| recording.written < time)
     });
     swept.dropped += recordings.len();
     swept.freed += recordings.iter().map(|(_, recording)| recording.size).sum::<u64>();
     if sweep.dry_run {
+        swept.savepoints += pruned_savepoints;
         return Ok(swept);
     }
 
@@ -202,17 +249,43 @@ pub fn gc(job: &mut Job, project: &Project, sweep: &Sweep, by: &Arc<Process>) ->
     let measurement = job.lock().limit.new_measurement();
     measure(job, measurement);
     dropped?;
+    // This comes last too, and whatever stops it must not keep the limit from being raised.
+    if let Some(keep_from) = keep_from {
+        match journal::prune(&shared.journal, &project.journal_dir(), keep_from, by) {
+            Ok(()) => swept.savepoints += pruned_savepoints,
+            Err(error) => {
+                swept.journal = SweptJournal { failure: Some(error), ..SweptJournal::default() }
+            }
+        }
+    }
+    swept.journal.left = shared.journal.size().bytes();
     sweep.limit.map_or(Ok(()), |bytes| job.lock().limit.set(bytes)).doing("save the limit")?;
     Ok(swept)
 }
 
-/// The blobs that go, the oldest first. It counts them, and those that stay, in `swept`.
+fn describe_journal(spare: &Spare, size: u64, sweep: &Sweep) -> SweptJournal {
+    let is_too_large = sweep.max_size.is_some_and(|most| size.saturating_sub(spare.freed()) > most);
+    let wanted_until = if is_too_large { Some(Timestamp::MAX) } else { sweep.before };
+    SweptJournal {
+        through: spare.keep_from().map(|first| first - 1),
+        freed: spare.freed(),
+        left: size.saturating_sub(spare.freed()),
+        kept_for: wanted_until.and_then(|time| spare.obstacle(time)),
+        failure: None,
+    }
+}
+
+/// The blobs that go, the oldest first. It counts them, and those that stay, in `swept`. Segments
+/// are chosen in their turn, so a run's records go only after the content that it last used.
 fn choose_blobs(
     mut blobs: Vec<Blob>,
     (needed, unneeded): (&HashSet<Hash>, &HashSet<Hash>),
+    spare: &mut Spare,
     sweep: &Sweep,
     swept: &mut Swept,
 ) -> Vec<Blob> {
+    let most = sweep.max_size.unwrap_or(u64::MAX);
+    sweep.before.into_iter().for_each(|time| spare.choose(time, 0));
     blobs.sort_by_key(|blob| (!unneeded.contains(&blob.hash), blob.saved, *blob.hash.as_bytes()));
     swept.left = blobs.iter().map(|blob| blob.on_disk).sum();
     blobs.retain(|blob| {
@@ -220,8 +293,10 @@ fn choose_blobs(
             swept.needed += blob.on_disk;
             return false;
         }
-        let goes = goes_anyway(blob, unneeded, sweep)
-            || sweep.max_size.is_some_and(|most| swept.left > most);
+        let goes = goes_anyway(blob, unneeded, sweep) || {
+            spare.choose(blob.saved, most.saturating_sub(swept.left));
+            swept.left + spare.left() > most
+        };
         if goes {
             swept.dropped += 1;
             swept.freed += blob.on_disk;
@@ -229,6 +304,7 @@ fn choose_blobs(
         }
         goes
     });
+    spare.choose(Timestamp::MAX, most.saturating_sub(swept.left));
     blobs
 }
 
@@ -252,21 +328,20 @@ fn drop_file(journal: &SharedJournal, path: &Path, event: &Event) -> Result<Opti
 }
 
 /// What held changes replace or are merged from, and the versions in commits that wait.
-fn needed_content(job: &mut Job) -> Result<HashSet<Hash>> {
-    settle_queue(job);
-    let edits = held(job)?.into_iter().flat_map(|change| change.edits);
+fn needed_content(job: &Job, queue: &[Change]) -> HashSet<Hash> {
+    let edits = queue.iter().flat_map(|change| &change.edits);
     let parts = job.lock();
     let details = parts.holding.entries().map(|(_, _, entry)| &entry.details);
     let bases: Vec<_> = details
         .flat_map(|details| details.base.into_iter().chain(details.guarded.as_deref().copied()))
         .collect();
     drop(parts);
-    Ok(edits
+    edits
         .flat_map(|edit| [edit.old, edit.new])
         .flatten()
         .chain(bases)
         .map(|version| version.blake3)
-        .collect())
+        .collect()
 }
 
 fn measure(job: &Job, mut measurement: Measurement) {

@@ -16,6 +16,7 @@ mod land;
 mod live;
 mod mounts;
 mod named;
+mod old_records;
 mod part;
 mod policy;
 mod queue;
@@ -29,12 +30,13 @@ pub mod undo;
 
 pub use amend::{amend, restore};
 pub use decide::{approve, discard, rebase, reject, rejections};
-pub use gc::{Sweep, Swept, gc, reached_limit, refused_at_limit};
+pub use gc::{Sweep, Swept, SweptJournal, gc, reached_limit, refused_at_limit};
 pub use git::clear_push;
 pub(super) use git::{notes as git_notes, refs_in_views, sync_if_due};
 pub use job::Job;
 pub(super) use job::Memory;
 pub use mounts::{mount, unmount, unmount_all_and_stop};
+pub use old_records::Need;
 pub use policy::{
     find_next_policy_by, judge_commits_by, mounted_options, mounted_policy, replace_policy,
     with_context,

@@ -113,6 +113,11 @@ impl Uses {
         Thinned { dropped, content: self.unneeded(&kept), kept }
     }
 
+    /// The savepoints that stay.
+    pub fn kept(&self, thinned: &Thinned) -> impl Iterator<Item = &Savepoint> {
+        self.live().filter(|one| thinned.kept.contains(&one.number))
+    }
+
     fn unneeded(&self, kept: &BTreeSet<u64>) -> HashSet<Hash> {
         let is_unneeded = |span: &Span| {
             span.last > 0

@@ -72,7 +72,8 @@ impl Parts {
         let gate = Gate::new(&tree, journal.clone(), store.clone(), objects, epoch.clone());
         Ok(Self {
             gate: gate.doing("open the project")?,
-            limit: Limit::read(&project.state, vec![project.store_dir(), dir.join("objects")])?,
+            limit: Limit::read(&project.state, vec![project.store_dir(), dir.join("objects")])?
+                .with_journal(journal.size()),
             shelf: Shelf::open(dir)?,
             overwritten: Overwritten::new(clock.clone()),
             forks: Forks::open(dir)?,

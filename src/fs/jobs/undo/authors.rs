@@ -94,7 +94,13 @@ impl Authors {
         }
     }
 
-    fn holder(&self, side: Side, path: &RelPath) -> Option<Author> {
+    /// Who has written git's data in the views, as far as that may not have landed.
+    pub fn of_unlanded_git(&self) -> impl Iterator<Item = Author> {
+        self.refs.values().copied().chain(self.git)
+    }
+
+    /// Who last wrote a held path.
+    pub fn holder(&self, side: Side, path: &RelPath) -> Option<Author> {
         let around = path.ancestors().chain([path.clone()]);
         let moves = around.filter_map(|top| self.moved.get(&(side, top)));
         let writes = moves.chain(self.held.get(&(side, path.clone())));

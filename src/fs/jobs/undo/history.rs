@@ -11,7 +11,7 @@ use super::report::{Subject, Wish};
 use crate::error::{Error, Result};
 use crate::gate::GIT_RULE;
 use crate::git::{Moved, STASH_LOG};
-use crate::journal::{Event, Op, Reader, Record, Remains, Savepoint, Savepoints};
+use crate::journal::{Event, Op, Reader, Record, Remains, Savepoint, Savepoints, check_not_pruned};
 use crate::path::RelPath;
 use crate::policy::Verdict;
 use crate::version::{Hash, Kind, Side, Version};
@@ -36,6 +36,9 @@ impl Past {
 
     /// All that agents and undos have done since the savepoint with this name or number.
     pub fn since(journal: &Path, savepoint: &str) -> Result<Self> {
+        savepoint
+            .parse()
+            .map_or(Ok(()), |number| check_not_pruned(journal, "savepoint", number))?;
         let savepoint = Savepoints::read(journal)?.find(savepoint)?.clone();
         if savepoint.content == Remains::Dropped {
             return Err(Error::new(format_args!("gc has dropped savepoint {}", savepoint.number))
@@ -230,6 +233,7 @@ fn changes_files(event: &Event) -> bool {
 
 /// The view, jail or undo that has this number.
 fn numbered_run(dir: &Path, number: u64) -> Result<Family> {
+    check_not_pruned(dir, "run", number)?;
     let mut reader = Reader::near(dir, number)?;
     while let Some(Record { seq, event, .. }) = reader.next_record(drop)? {
         match (event.op, event.run) {

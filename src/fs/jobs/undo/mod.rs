@@ -20,6 +20,7 @@ mod take;
 mod take_held;
 mod view_refs;
 
+pub(super) use authors::Authors;
 pub use history::Past;
 pub use plan::undo;
 pub use report::{Fate, Holds, QueueStep, Step, Subject, Undo, ViewRef, Why, Wish};
