@@ -55,7 +55,7 @@ pub fn each(
         let missing = || altered(format_args!("record {seq} is missing"));
         let line = reader.next_line()?.ok_or_else(missing)?;
         seq = chain.add(line).map_err(altered)? + 1;
-        visit(line, &journal::records_of_line(line).map_err(altered)?)?;
+        visit(line, &Vec::from_iter(journal::records_of_line(line).map_err(altered)?))?;
     }
     chain.stretch.filter(|it| it.first == *records.start()).ok_or_else(|| altered("it was cut"))
 }

@@ -43,9 +43,9 @@ pub fn altered(project: &Project, queue: impl Fn() -> Vec<Change>) -> Result<Vec
         if !concerns.is_match(line) {
             continue;
         }
-        for Record { seq, event, .. } in records_of_line(line).unwrap_or_default() {
+        for Record { seq, event, .. } in records_of_line(line).into_iter().flatten() {
             event.blake3.iter().for_each(|hash| _ = unknown.remove(hash));
-            if !matches!(event.op, Op::Chmod | Op::Chown | Op::Utimes | Op::Xattr) {
+            if !matches!(event.op, Op::Seen | Op::Chmod | Op::Chown | Op::Utimes | Op::Xattr) {
                 let what = (seq, event.op, event.content_hash());
                 let paths = event.path.into_iter().chain(event.from).chain(event.links);
                 last.extend(paths.filter(|path| wanted.contains(path)).map(|path| (path, what)));

@@ -57,6 +57,8 @@ pub(super) struct Walk<'a> {
     first: u64,
     /// The `prune` records since `signed`.
     prunings: Vec<Pruning>,
+    /// The `seq` of the last `prune` record, signed or not.
+    last_pruning: Option<u64>,
     coverage: Coverage,
 }
 
@@ -74,6 +76,7 @@ impl<'a> Walk<'a> {
             unmounted: false,
             first,
             prunings: Vec::new(),
+            last_pruning: None,
             coverage: Coverage::default(),
         };
         walk.next = walk.read()?;
@@ -100,7 +103,15 @@ impl<'a> Walk<'a> {
 
     /// Call it before [`Self::record`] gets the same record.
     pub fn note_pruning(&mut self, pruning: Pruning) {
+        self.last_pruning = Some(pruning.record);
         self.prunings.push(pruning);
+    }
+
+    /// The last `prune` record came to nothing. It excuses no deletion, even if it is signed later.
+    pub fn cancel_pruning(&mut self) {
+        for prunings in [&mut self.prunings, &mut self.coverage.prunings] {
+            prunings.pop_if(|pruning| Some(pruning.record) == self.last_pruning);
+        }
     }
 
     pub fn record(&mut self, head: Head, is_unmount: bool) -> Result<()> {

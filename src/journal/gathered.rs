@@ -7,7 +7,6 @@ use std::collections::HashMap;
 use std::io::{self, Write};
 
 use jiff::Timestamp;
-use serde::de::Error as _;
 use serde::{Deserialize, Serialize};
 
 use super::line::{self, Head, Record};
@@ -18,32 +17,39 @@ use crate::policy::{RuleClass, Verdict};
 use crate::version::{Hash, hex};
 
 pub const FORMAT: u32 = 2;
-pub const OP: &str = "gathered";
+const OP: &str = "gathered";
 
 /// A line is written once it has this many bytes.
 pub const FULL: usize = 32 << 10;
-/// A record with more text gets a line of its own. So no gathered line comes near
-/// [`line::MAX_LINE`], however much of it must be escaped.
+/// A record with more text gets a line of its own.
 const MOST_TEXT: usize = 4 << 10;
+/// No gathered line is longer, however much of its last record must be escaped.
+const LONGEST: usize = 4 * FULL;
 
 impl Event {
     /// Whether the record may wait in memory: it is of a first read, or of a change to a private
     /// file that can never land. Git's data can land, and so can a file that git stops ignoring.
     pub(super) fn may_wait(&self) -> bool {
+        let is_ordinary = self.rule.as_deref().map(RuleClass::of) == Some(RuleClass::Ordinary);
+        let paths = || self.path.iter().chain(&self.from);
+        let texts = self.detail.iter().chain(&self.rule).map(String::len);
+        let texts = texts.chain(self.process.iter().map(|process| process.exe.as_os_str().len()));
+        let text: usize = paths().map(|path| path.as_bytes().len()).chain(texts).sum();
+        self.may_share_a_line()
+            && (self.op == Op::Seen || is_ordinary)
+            && self.path.is_some()
+            && text <= MOST_TEXT
+            && !paths().any(RelPath::is_in_git)
+    }
+
+    /// What the format allows. Checks look for every other record on a line of its own.
+    fn may_share_a_line(&self) -> bool {
         use Op::*;
         let is_change = matches!(self.op, Create | Open | Write | Mkdir | Symlink | Link | Rename)
             || matches!(self.op, Unlink | Rmdir | Chmod | Chown | Utimes | Xattr);
-        let is_private = self.verdict == Some(Verdict::Private)
-            && self.rule.as_deref().map(RuleClass::of) == Some(RuleClass::Ordinary);
-        let paths = || self.path.iter().chain(&self.from);
-        let texts = self.detail.iter().chain(&self.rule).map(String::len);
-        let text: usize = paths().map(|path| path.as_bytes().len()).chain(texts).sum();
-        (self.op == Seen || is_change && is_private)
-            && self.path.is_some()
+        (self.op == Seen || is_change && self.verdict == Some(Verdict::Private))
             && self.links.is_empty()
             && self.old.is_none()
-            && text <= MOST_TEXT
-            && !paths().any(RelPath::is_in_git)
     }
 }
 
@@ -209,8 +215,11 @@ impl Gathering {
     }
 }
 
+/// A gathered line as it is read. [`Line::parse`] has checked every place and number in it.
 #[derive(Deserialize)]
-struct Line {
+pub struct Line {
+    seq: u64,
+    op: String,
     first: u64,
     time: Timestamp,
     shared: Vec<Event>,
@@ -220,39 +229,82 @@ struct Line {
     hash: Hash,
 }
 
-/// The records of a gathered line. Each has the line's hash.
-pub fn expand(line: &[u8]) -> serde_json::Result<Vec<Record>> {
-    let line: Line = serde_json::from_slice(line)?;
-    line.records().ok_or_else(|| serde_json::Error::custom("its lists do not fit together"))
-}
-
 impl Line {
-    fn records(self) -> Option<Vec<Record>> {
+    /// It expands nothing, so its work is in proportion to the line's length.
+    pub fn parse(text: &[u8]) -> Result<Self, String> {
+        if text.len() > LONGEST {
+            return Err("it is longer than any gathered line".into());
+        }
+        let line: Self =
+            serde_json::from_slice(text).map_err(|error| format!("it is malformed: {error}"))?;
+        let fault = if line.op != OP || !line.has_a_record_for_each_number() {
+            "its records do not fit its numbers"
+        } else if !line.shared.iter().all(Event::may_share_a_line) {
+            "it has a record that needs a line of its own"
+        } else if !line.has_good_paths() || !line.has_good_entries() {
+            "its lists do not fit together"
+        } else {
+            return Ok(line);
+        };
+        Err(fault.into())
+    }
+
+    fn has_a_record_for_each_number(&self) -> bool {
+        let last_place = (self.records.len() as u64).checked_sub(1);
+        self.first > 0 && last_place.is_some() && self.seq.checked_sub(self.first) == last_place
+    }
+
+    fn has_good_paths(&self) -> bool {
+        let mut lengths = Vec::<usize>::with_capacity(self.paths.len());
+        self.paths.iter().all(|named| {
+            let (before, own) = match named {
+                Named::Whole(path) => (Some(0), RelPath::new(bytes::decode(path))),
+                Named::Within(dir, name) => (
+                    lengths.get(*dir).map(|length| length + usize::from(*length > 0)),
+                    RelPath::root().join(bytes::decode(name)),
+                ),
+            };
+            let (Some(before), Ok(own)) = (before, own) else { return false };
+            let length = before + own.as_bytes().len();
+            lengths.push(length);
+            length <= MOST_TEXT
+        })
+    }
+
+    fn has_good_entries(&self) -> bool {
+        let mut latest = self.time.as_microsecond();
+        self.records.iter().all(|Entry(after, shared, path, _, _, from, ..)| {
+            latest = latest.saturating_add(*after);
+            *shared < self.shared.len()
+                && from.iter().chain([path]).all(|place| *place < self.paths.len())
+                && Timestamp::from_microsecond(latest).is_ok()
+        })
+    }
+
+    /// Each record has the line's hash. They are made one at a time, since together they can be far
+    /// larger than the line.
+    pub fn into_records(self) -> impl Iterator<Item = Record> {
+        const CHECKED: &str = "parsing has checked it";
         let mut paths = Vec::<RelPath>::with_capacity(self.paths.len());
         for named in self.paths {
             let path = match named {
                 Named::Whole(path) => RelPath::new(bytes::decode(&path)),
-                Named::Within(dir, name) => paths.get(dir)?.join(bytes::decode(&name)),
+                Named::Within(dir, name) => paths[dir].join(bytes::decode(&name)),
             };
-            paths.push(path.ok()?);
+            paths.push(path.expect(CHECKED));
         }
-        let mut records = Vec::with_capacity(self.records.len());
         let mut latest = self.time.as_microsecond();
-        for Entry(after, shared, path, size, blake3, from, mtime, object) in self.records {
-            latest = latest.checked_add(after)?;
-            let path = Some(paths.get(path)?.clone());
-            let from = match from {
-                Some(from) => Some(paths.get(from)?.clone()),
-                None => None,
-            };
-            let shared = self.shared.get(shared)?.clone();
-            records.push(Record {
-                seq: self.first.checked_add(records.len() as u64)?,
-                time: format!("{:.6}", Timestamp::from_microsecond(latest).ok()?),
+        self.records.into_iter().zip(self.first..=self.seq).map(move |(entry, seq)| {
+            let Entry(after, shared, path, size, blake3, from, mtime, object) = entry;
+            latest += after;
+            let (path, from) = (Some(paths[path].clone()), from.map(|from| paths[from].clone()));
+            let shared = self.shared[shared].clone();
+            Record {
+                seq,
+                time: format!("{:.6}", Timestamp::from_microsecond(latest).expect(CHECKED)),
                 event: Event { path, from, size, blake3, mtime, object, ..shared },
                 hash: self.hash,
-            });
-        }
-        Some(records)
+            }
+        })
     }
 }

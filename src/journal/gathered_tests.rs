@@ -101,7 +101,7 @@ fn each_record_keeps_its_own_time_even_if_the_clock_steps_back() {
     times[1..].iter().for_each(|time| gathering.add(&mkdir(1), time.parse().unwrap()));
     let mut line = Vec::new();
     gathering.encode(&mut line, Head::EMPTY).unwrap();
-    assert!(line::records(&line).unwrap().iter().map(|record| &record.time).eq(&times));
+    assert!(line::records(&line).unwrap().map(|record| record.time).eq(times));
 }
 
 #[test]
@@ -231,5 +231,46 @@ fn a_line_whose_numbers_or_places_are_wrong_is_refused() {
         rewrite(dir.path(), &[3], |line| line.replace(right, wrong));
         let message = Reader::new(dir.path()).each(drop).unwrap_err().message;
         assert!(message.contains("is not a record"), "{wrong}: {message}");
+        let message = verify(dir.path()).unwrap_err().message;
+        assert!(message.contains("do not fit together"), "{wrong}: {message}");
     }
+}
+
+#[test]
+fn a_line_cannot_hide_a_record_from_the_checks_or_expand_without_bound() {
+    let dir = tempdir().unwrap();
+    Journal::open(dir.path()).unwrap();
+    let nested = |depth| String::from_iter((2..depth).map(|dir| format!(r#",[{dir},"a"]"#)));
+    let with_paths = |depth| format!(r#""package-1"]{}"#, nested(depth));
+    rewrite(dir.path(), &[2], |line| line.replace(r#""package-1"]"#, &with_paths(100)));
+    assert_eq!(verify(dir.path()).unwrap().records, 2);
+    for (right, wrong, fault) in [
+        (r#""op":"mkdir""#, r#""op":"unmount""#.into(), "a line of its own"),
+        (r#""verdict":"private""#, r#""verdict":"pass""#.into(), "a line of its own"),
+        (r#"{"v":2,"seq":2"#, r#"{"seq":2,"v":2"#.into(), "do not fit its numbers"),
+        ("[0,0,2]", format!("[{},0,2]", i64::MAX), "do not fit together"),
+        (r#""package-1"]"#, with_paths(3000), "do not fit together"),
+        ("dependencies", "x".repeat(200_000), "longer than any gathered line"),
+    ] {
+        rewrite(dir.path(), &[2], |line| line.replace(right, &wrong));
+        let message = verify(dir.path()).unwrap_err().message;
+        assert!(message.contains(fault), "{right}: {message}");
+        assert!(Reader::new(dir.path()).each(drop).is_err(), "{right}");
+    }
+}
+
+#[test]
+fn records_with_the_most_text_to_escape_make_lines_that_verify() {
+    let dir = tempdir().unwrap();
+    let mut journal = Journal::open(dir.path()).unwrap();
+    for pid in 0..20 {
+        let path = format!("{pid:02}{}/a", "\x01".repeat(200 * pid as usize + 280));
+        let exe = "\x01".repeat(3800 - 200 * pid as usize).into();
+        let process = Some(Arc::new(Process { pid, exe, ..Process::default() }));
+        let event = Event { process, ..private(Op::Create, path, pid) };
+        assert!(event.may_wait());
+        gather(&mut journal, &event);
+    }
+    journal.write_gathered().unwrap();
+    assert_eq!(verify(dir.path()).unwrap().records, 20);
 }

@@ -103,13 +103,15 @@ pub fn is_gathered(line: &[u8]) -> bool {
     start(line).is_some_and(|(format, _)| format == gathered::FORMAT)
 }
 
+pub type Records = Box<dyn Iterator<Item = Record> + Send + Sync>;
+
 /// The records of a line, parsed but not verified.
-pub fn records(line: &[u8]) -> serde_json::Result<Vec<Record>> {
+pub fn records(line: &[u8]) -> Result<Records, String> {
     if is_gathered(line) {
-        gathered::expand(line)
-    } else {
-        serde_json::from_slice(line).map(|record| vec![record])
+        return Ok(Box::new(gathered::Line::parse(line)?.into_records()));
     }
+    let record = serde_json::from_slice(line).map_err(|error| error.to_string())?;
+    Ok(Box::new(std::iter::once(record)))
 }
 
 /// The hash that a line ends with, if it is the hash of the rest.
@@ -135,7 +137,6 @@ pub struct Link<'a> {
     time: Option<&'a str>,
     through: Option<u64>,
     first: Option<u64>,
-    records: Option<Vec<IgnoredAny>>,
 }
 
 impl<'a> Link<'a> {
@@ -144,18 +145,16 @@ impl<'a> Link<'a> {
         self.first.unwrap_or(self.seq)
     }
 
-    /// Whether a gathered line has a record for each of its numbers.
-    fn has_its_records(&self) -> bool {
-        let count = self.records.as_ref().map_or(0, Vec::len) as u64;
-        count > 0 && self.first == (self.seq + 1).checked_sub(count) && self.first.is_some()
-    }
-
     pub fn is_unmount(&self) -> bool {
         self.op == "unmount"
     }
 
     pub fn is_recover(&self) -> bool {
         self.op == "recover"
+    }
+
+    pub fn is_failed_pruning(&self) -> bool {
+        self.op == "failed" && self.through.is_some()
     }
 
     pub fn pruning(&self) -> Option<Pruning> {
@@ -189,8 +188,8 @@ pub fn check(line: &[u8]) -> Result<(Head, Link<'_>), String> {
     match link.v {
         _ if link.seq > MAX_NUMBER => Err("its `seq` is too large".into()),
         FORMAT if link.first.is_none() => Ok((Head { seq: link.seq, hash }, link)),
-        gathered::FORMAT if link.op == gathered::OP && link.has_its_records() => {
-            Ok((Head { seq: link.seq, hash }, link))
+        gathered::FORMAT if is_gathered(line) => {
+            gathered::Line::parse(line).map(|_| (Head { seq: link.seq, hash }, link))
         }
         FORMAT | gathered::FORMAT => Err("its records do not fit its numbers".into()),
         other => Err(format!("it has format {other}, and this holdfs reads formats 1 and 2")),

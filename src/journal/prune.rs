@@ -6,7 +6,7 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{Event, Op, PassedValues, Process, Reader, SharedJournal, checkpoint, segment};
+use super::{Event, Op, PassedValues, Process, Reader, Record, SharedJournal, checkpoint, segment};
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
 use crate::own_files;
@@ -38,27 +38,35 @@ pub(super) fn announce(
 ) -> Result<()> {
     // Dropping the damaged part would make the journal look whole.
     super::verify(dir, |_, _| Ok(()))?;
-    for event in still_needed(dir, keep_from)? {
-        journal.append(&event).doing("write the journal")?;
-    }
+    restate(journal, dir, keep_from)?;
     let (through, process) = (Some(keep_from - 1), Some(by.clone()));
     let intent = Event { op: Op::Prune, through, process, ..Event::default() };
     let seq = journal.append(&intent).doing("write the journal")?;
     sign_up_to(journal, dir, seq).inspect_err(|error| {
-        journal.append_or_warn(&intent.failure(&io::Error::other(error.message.clone())));
+        let failure = intent.failure(&io::Error::other(error.message.clone()));
+        journal.append_or_warn(&Event { through, ..failure });
     })
 }
 
-/// What the records before `keep_from` say must stay out of bundles and patches.
-fn still_needed(dir: &Path, keep_from: u64) -> Result<Vec<Event>> {
-    let mut values = PassedValues::default();
-    Reader::new(dir).each(|record| {
-        // Later records can move or merge what the earlier ones have marked.
-        if record.seq < keep_from || !matches!(record.event.op, Op::Sensitive | Op::Read) {
-            values.take(&record.event);
+/// Records again what must stay out of bundles and patches, for when the records before `keep_from`
+/// have gone.
+fn restate(journal: &SharedJournal, dir: &Path, keep_from: u64) -> Result<()> {
+    let (mut reader, mut values) = (Reader::new(dir), PassedValues::default());
+    let mut take = |Record { seq, mut event, .. }| {
+        // A restated path counts for every run, so a record that stays adds none. Its content does
+        // count, since only a dropped record may say what a merge made of it.
+        if seq >= keep_from && matches!(event.op, Op::Sensitive | Op::Read) {
+            event.path = None;
         }
-    })?;
-    Ok(values.restate())
+        values.take(&event);
+    };
+    reader.each(&mut take)?;
+    // A move that came between the reading and the new records would be missed.
+    let mut journal = journal.lock();
+    journal.write_gathered().doing("write the journal")?;
+    reader.each(take)?;
+    let mut events = values.restate().into_iter();
+    events.try_for_each(|event| journal.append(&event).map(drop)).doing("write the journal")
 }
 
 fn sign_up_to(journal: &SharedJournal, dir: &Path, seq: u64) -> Result<()> {

@@ -11,6 +11,7 @@ use crate::error::Result;
 use crate::path::RelPath;
 use crate::policy::Verdict;
 use crate::signing::Keys;
+use crate::version::Side;
 
 struct State {
     temp: TempDir,
@@ -124,6 +125,54 @@ fn nothing_goes_without_a_key_and_a_later_signature_does_not_excuse_a_deletion()
     let journal = state.open();
     journal.append(&Event::default()).and_then(|_| journal.seal()).unwrap();
     state.assert_fault("record 1 is missing");
+}
+
+#[test]
+fn a_pruning_that_failed_excuses_no_deletion_when_its_writer_signs_later() {
+    let state = State::new();
+    state.prune(2).unwrap();
+    let journal = SharedJournal::open(&state.dir).unwrap();
+    prune(&journal, &state.dir, 3, &Arc::default()).unwrap_err();
+    state.give_key(&journal.notary());
+    journal.seal().unwrap();
+    assert_eq!(state.verify().unwrap().coverage.unsigned, None);
+    assert_eq!(state.pruned(), Some((1, 7)));
+    state.remove(2);
+    state.assert_fault("record 2 is missing");
+}
+
+#[test]
+fn a_reader_that_gc_overtakes_fails_and_skips_nothing() {
+    for (keep_from, next) in [(2, Some(2)), (4, None)] {
+        let state = State::new();
+        let mut reader = Reader::new(&state.dir);
+        assert_eq!(reader.next_record(drop).unwrap().unwrap().seq, 1);
+        state.prune(keep_from).unwrap();
+        assert_eq!(reader.next_record(drop).ok().map(|record| record.unwrap().seq), next);
+    }
+}
+
+#[test]
+fn a_merge_of_a_passed_value_stays_marked_when_only_the_held_write_is_dropped() {
+    let (held, merged) = (blake3::hash(b"held"), blake3::hash(b"merged"));
+    let record = |op, hash: blake3::Hash, run| Event {
+        op,
+        run,
+        path: RelPath::new("Makefile").ok(),
+        blake3: Some(hash.to_string()),
+        view: Some(Side::Agent),
+        verdict: (op == Op::Write).then_some(Verdict::Hold),
+        ..Event::default()
+    };
+    let state = State::with(&[
+        record(Op::Write, held, Some(1)),
+        record(Op::Sensitive, held, Some(1)),
+        record(Op::Write, merged, None),
+    ]);
+    state.prune(2).unwrap();
+    let mut values = PassedValues::default();
+    Reader::new(&state.dir).each(|record| values.take(&record.event)).unwrap();
+    assert!(values.is_in(&merged));
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::io::{self, BufRead};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use super::line::{self, MAX_LINE, Record};
+use super::line::{self, MAX_LINE, Record, Records};
 use super::seal::damaged;
 use super::segment;
 use crate::bytes::show;
@@ -24,7 +24,7 @@ pub struct Reader {
     at: usize,
     filled: usize,
     /// The records of the last line that have not been returned.
-    expanded: std::vec::IntoIter<Record>,
+    expanded: Records,
     /// No record before this one is returned.
     from: u64,
 }
@@ -73,7 +73,7 @@ impl Reader {
             offset: 0,
             at: 0,
             filled: 0,
-            expanded: Default::default(),
+            expanded: Box::new(std::iter::empty()),
             from: 0,
         }
     }
@@ -120,7 +120,7 @@ impl Reader {
             }
             let Some(line) = self.next_line()? else { return Ok(None) };
             match line::records(line) {
-                Ok(records) => self.expanded = records.into_iter(),
+                Ok(records) => self.expanded = records,
                 Err(_) => malformed(self.fault(self.place(self.lines - 1), "is not a record")),
             }
         }
@@ -134,7 +134,7 @@ impl Reader {
             }
             let current = self.segment.as_ref().map(|(first, _)| *first);
             let segments = self.reading(segment::list(&self.dir))?;
-            let Some(next) = segments.into_iter().find(|&first| Some(first) > current) else {
+            let Some(next) = segments.iter().copied().find(|&first| Some(first) > current) else {
                 return Ok(None);
             };
             // The writer may have added to this segment just before it began the next.
@@ -144,12 +144,26 @@ impl Reader {
             if !self.rest().is_empty() {
                 return Err(self.fault(self.next_place(), "has no end"));
             }
+            if current.is_some_and(|current| !segments.contains(&current)) {
+                self.check_none_dropped_before(next)?;
+            }
             self.segment = Some((next, self.reading(File::open(segment::path(&self.dir, next)))?));
             (self.lines, self.offset, self.at, self.filled) = (0, 0, 0, 0);
         };
         self.lines += 1;
         self.at += len;
         Ok(Some(&self.buffer[self.at - len..self.at - 1]))
+    }
+
+    /// The open segment has been dropped. Going on at `next` must not skip records in silence.
+    fn check_none_dropped_before(&self, next: u64) -> Result<()> {
+        let Some((_, file)) = &self.segment else { return Ok(()) };
+        let last_line = self.reading(segment::tail(file))?.line;
+        if last_line.and_then(|line| line::last_seq(&line)) == Some(next - 1) {
+            return Ok(());
+        }
+        Err(Error::new(format_args!("the records before {next} were dropped during this command"))
+            .hint("run it again once `holdfs gc` has ended"))
     }
 
     /// The next line and those that were read with it, `most` in all.

@@ -107,6 +107,10 @@ impl Appending<'_> {
         self.journal.append(event)
     }
 
+    pub(super) fn write_gathered(&mut self) -> io::Result<()> {
+        self.journal.write_gathered()
+    }
+
     /// The `seq` that the next record gets.
     pub fn next_seq(&self) -> u64 {
         self.journal.next_seq()

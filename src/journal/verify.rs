@@ -74,6 +74,9 @@ pub fn verify(
             }
             head = found;
             link.pruning().into_iter().for_each(|pruning| checkpoints.note_pruning(pruning));
+            if link.is_failed_pruning() {
+                checkpoints.cancel_pruning();
+            }
             checkpoints.record(head, link.is_unmount())?;
             if link.is_recover() {
                 recovered = Some((recovered.map_or(1, |(times, _)| times + 1), seq));

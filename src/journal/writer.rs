@@ -134,13 +134,15 @@ impl Journal {
     /// that follow. Any other record, a seal and [`Self::write_gathered`] write it. `began` is
     /// called for the first that waits, and must see to it that one of those comes soon.
     pub fn gather(&mut self, event: &Event, began: impl FnOnce()) -> io::Result<u64> {
-        if self.is_failing || !event.may_wait() {
+        // Masking can lengthen a record, so it comes first.
+        let masked = event.masked();
+        if self.is_failing || !masked.may_wait() {
             return self.append(event);
         }
         if let Some(gathering) = &mut self.gathering
             && !gathering.is_full()
         {
-            gathering.add(&event.masked(), Timestamp::now());
+            gathering.add(&masked, Timestamp::now());
             return Ok(self.next_seq() - 1);
         }
         self.write_gathered()?;
@@ -148,7 +150,7 @@ impl Journal {
         if !self.reserve_room() {
             return self.append(event);
         }
-        self.gathering = Some(Gathering::new(&event.masked(), Timestamp::now()));
+        self.gathering = Some(Gathering::new(&masked, Timestamp::now()));
         began();
         Ok(self.next_seq() - 1)
     }

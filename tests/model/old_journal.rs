@@ -85,6 +85,21 @@ fn old_runs_go_by_age_and_a_later_run_can_still_be_undone() {
 }
 
 #[test]
+fn a_jail_is_not_undone_once_the_start_of_its_view_is_dropped() {
+    let rig = project();
+    fill_segment(&rig);
+    let start = Event { op: journal::Op::Start, run: Some(run_of(&rig)), ..Event::default() };
+    let wish = Wish { run: Some(rig.core.journal().append(&start).unwrap()), ..Wish::default() };
+    write(&rig, "a.md").unwrap();
+    let rig = self::start(rig.kill());
+    assert!(Past::read(&rig.disk.project.journal_dir(), &wish).is_ok());
+    gc(&rig, &everything());
+    assert_eq!(Some(first_record(&rig)), wish.run);
+    let refusal = Past::read(&rig.disk.project.journal_dir(), &wish).err().unwrap();
+    assert!(refusal.message.starts_with("its view"), "{refusal}");
+}
+
+#[test]
 fn a_run_is_as_old_as_the_last_approval_of_its_work() {
     let rig = project();
     write(&rig, "Makefile").unwrap();

@@ -79,8 +79,8 @@ fn show_journal(out: &mut Out, journal: &SweptJournal, verb: &str) {
     }
     if let Some((first, need)) = journal.kept_for {
         let why = match need {
-            Need::MountedView => "a view has been mounted since then",
-            Need::HeldChange => "that run has left a change that is still held",
+            Need::MountedView => "a view has been mounted since then; unmount it to drop more",
+            Need::HeldChange => "that run has left a change that you have yet to approve or reject",
             Need::Savepoint => "that is a savepoint of yours, which only --older-than drops",
             Need::Forwarding => "`holdfs forward` has yet to send it",
         };

@@ -237,7 +237,11 @@ fn numbered_run(dir: &Path, number: u64) -> Result<Family> {
     let mut reader = Reader::near(dir, number)?;
     while let Some(Record { seq, event, .. }) = reader.next_record(drop)? {
         match (event.op, event.run) {
-            (Op::Start, Some(run)) if seq == number => return Ok(Family::new(run, Some(seq))),
+            (Op::Start, Some(run)) if seq == number => {
+                // Without the view's earlier records, another jail's writes would count as this one's.
+                check_not_pruned(dir, "its view", run)?;
+                return Ok(Family::new(run, Some(seq)));
+            }
             (Op::Mount | Op::Undo | Op::Draft, Some(run)) if run == number => {
                 return Ok(Family::new(run, None));
             }
