@@ -1,7 +1,9 @@
 //! Which records may wait in memory, and what writes them.
 
 use holdfs::fs::jobs;
+use holdfs::holding;
 use holdfs::journal::{self, Event};
+use holdfs::policy::Verdict;
 use holdfs::version::Side;
 
 use crate::files::{Files, Item, Op};
@@ -69,4 +71,44 @@ fn a_crash_loses_only_the_records_that_waited_and_leaves_a_good_journal() {
     assert_eq!(on_disk(&rig, journal::Op::Write, "node_modules/a.js"), None);
     assert_eq!(rig.view(Side::Agent).text("node_modules/a.js").unwrap(), "private");
     rig.disk.verify();
+}
+
+fn altered(rig: &Rig) -> usize {
+    holding::altered(&rig.disk.project, || rig.queue()).unwrap().len()
+}
+
+#[test]
+fn a_held_file_that_is_altered_is_found_though_its_read_shares_a_line_with_private_writes() {
+    let rig = project();
+    write(&rig, "Makefile", "held");
+    let rig = Rig::start(rig.kill());
+    rig.view(Side::Agent).text("Makefile").unwrap();
+    write(&rig, "node_modules/a.js", "private");
+    rig.wait(1000);
+    assert!(on_disk(&rig, journal::Op::Seen, "Makefile").is_some());
+    assert_eq!(altered(&rig), 0);
+    let object = rig.queue()[0].edits[0].object.unwrap();
+    std::fs::write(holding::object_path(&rig.disk.project, object), "else").unwrap();
+    assert_eq!(altered(&rig), 1);
+}
+
+#[test]
+fn a_crash_loses_no_write_to_a_held_file_whose_path_has_become_private() {
+    let (disk, path) = (Rig::new(&Files::new()).kill(), "node_modules/Makefile");
+    std::fs::create_dir(disk.project.root.join("node_modules")).unwrap();
+    let rig = Rig::start(disk);
+    write(&rig, path, "first");
+    let disk = rig.kill();
+    disk.put("package.json", Some(&Item::text("{}")));
+    let rig = Rig::start(disk);
+    write(&rig, path, "second");
+    let rig = Rig::start(rig.kill());
+    let private =
+        rig.disk.events().into_iter().filter(|event| event.verdict == Some(Verdict::Private));
+    assert_eq!(
+        Vec::from_iter(private.map(|event| (event.op, event.content_hash()))),
+        [(journal::Op::Open, None), (journal::Op::Write, Some(blake3::hash(b"second")))]
+    );
+    assert_eq!(rig.queue()[0].edits[0].path.as_bytes(), path.as_bytes());
+    assert_eq!(altered(&rig), 0);
 }

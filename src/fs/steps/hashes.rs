@@ -13,10 +13,16 @@ use crate::policy::Verdict;
 
 /// Records the file's content as it is now, if it has been written since the last time.
 pub fn record_hash(parts: &mut Parts, backing: Backing) -> io::Result<()> {
-    let Parts { hashing, views, journal, notifier, unseen, .. } = parts;
+    let Parts { hashing, views, journal, notifier, unseen, holding, .. } = parts;
     let is_untouched = |view, stat: &_| !backing.is_real() || views.has_left(view, stat);
     let record = |record: &Event| {
-        gather(journal, &**notifier, record).and_then(|_| note_if_passed(unseen, record))
+        // A file stays held when the rules come to call its path private.
+        if backing.object().is_some_and(|object| holding.is_held(object)) {
+            journal.append(record)?;
+        } else {
+            gather(journal, &**notifier, record)?;
+        }
+        note_if_passed(unseen, record)
     };
     let Some(recorded) = hashing.pay(backing, &is_untouched, record)? else { return Ok(()) };
     match (backing, parts.views.get_mut(recorded.view)) {

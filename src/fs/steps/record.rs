@@ -8,6 +8,7 @@ use super::hashes::note_if_passed;
 use super::scans::scan_within;
 use crate::fs::parts::{Notifier, Parts, Work};
 use crate::gate::{Applied, Grounds, Mutation};
+use crate::holding::Entry;
 use crate::journal::{Event, Op, SharedJournal};
 use crate::path::RelPath;
 use crate::policy::{RuleClass, Verdict};
@@ -41,7 +42,7 @@ fn is_agents_work(intent: &Event) -> bool {
 /// Records the intent of a change to the holding area. Give the outcome to [`outcome`].
 pub fn intent(parts: &mut Parts, intent: &Event) -> io::Result<()> {
     prepare(parts, intent)?;
-    if has_source_that_can_land(parts, intent) {
+    if is_of_file_that_can_land(parts, intent) {
         parts.journal.append(intent)?;
     } else {
         gather(&parts.journal, &*parts.notifier, intent)?;
@@ -50,11 +51,13 @@ pub fn intent(parts: &mut Parts, intent: &Event) -> io::Result<()> {
     Ok(())
 }
 
-/// The verdict of a move or a link is its destination's, and says nothing of its source.
-fn has_source_that_can_land(parts: &Parts, intent: &Event) -> bool {
-    intent.view.zip(intent.from.as_ref()).is_some_and(|(side, from)| {
-        parts.holding.entry(side, from.as_bytes()).is_none_or(|(_, entry)| !entry.details.private)
-    })
+/// A record's verdict is only what the rules now say of its `path`. The file may be held all the
+/// same: as the source of a move, or from before the rules made its path private.
+fn is_of_file_that_can_land(parts: &Parts, intent: &Event) -> bool {
+    let entry = |path: &RelPath| Some(parts.holding.entry(intent.view?, path.as_bytes())?.1);
+    let can_land = |entry: &Entry| !entry.details.private || entry.is_ignored_output();
+    intent.path.as_ref().and_then(entry).is_some_and(can_land)
+        || intent.from.as_ref().is_some_and(|from| entry(from).is_none_or(can_land))
 }
 
 /// Records what changes nothing in the real tree. The record of a first read or of a private file
