@@ -1,4 +1,4 @@
-//! Real tools in the agent view, the plain directory and two other FUSE file systems.
+//! Real tools in the plain directory, the agent view, a draft and two other FUSE file systems.
 //! See docs/performance.md.
 //!
 //! Arguments: `busy` keeps every core occupied, a number sets the rounds, `alone` leaves out the
@@ -28,23 +28,42 @@ const fn work(name: &'static str, [before, timed, after]: [&'static str; 3]) -> 
     Work { name, before, timed, after }
 }
 
+impl Work {
+    /// A jail cannot write to npm's cache, which is outside it.
+    fn runs_in(&self, kind: Kind) -> bool {
+        kind != Kind::Draft
+            || ![self.before, self.timed].iter().any(|script| script.contains("npm ci"))
+    }
+}
+
 const STATUS: &str = "test -z \"$(git status --porcelain)\"";
-const SEARCH: &str = "rg -c 'value10 = 10;'";
+/// Without a path, rg would search its standard input.
+const SEARCH: &str = "rg -c 'value10 = 10;' .";
+const SWITCH: &str = "git checkout -q other; git checkout -q -";
+const INSTALL: &str = "npm ci --offline --ignore-scripts --no-audit --cache \"$INPUTS/npm\"";
+const LOAD: &str = "node -e \"for (const name of ['webpack', 'eslint', 'jest', '@babel/core', \
+    '@babel/preset-env']) require(name); require('webpack').webpack({}).close(() => {})\"";
+const REMOVE: &str = "rm -rf node_modules";
 /// Root's tar would also set each owner and mode.
-const UNPACK: &str = "tar --no-same-owner --no-same-permissions -xf \"$SCRATCH/modules.tar\"";
-const WRITE: &str = "dd if=\"$SCRATCH/large\" of=large.csv bs=1M status=none";
+const UNPACK: &str = "tar --no-same-owner --no-same-permissions -xf \"$INPUTS/modules.tar\"";
+const WRITE: &str = "dd if=\"$INPUTS/large\" of=large.csv bs=1M status=none";
+const INSTALL_IF_MISSING: &str = "test -d node_modules || \
+    npm ci --offline --ignore-scripts --no-audit --cache \"$INPUTS/npm\"";
 
 /// In this order, on a fresh mount.
-const WORK: [Work; 9] = [
+const WORK: [Work; 12] = [
     work("`git status`, first", ["", STATUS, ""]),
     work("`git status`, warm", [STATUS, STATUS, ""]),
     work("`rg`, first", ["", SEARCH, ""]),
     work("`rg`, warm", [SEARCH, SEARCH, ""]),
-    work("`git checkout`, 2,000 files", [STATUS, "git checkout -q other", "git checkout -q main"]),
-    work("Unpack `node_modules`", ["", UNPACK, "rm -rf node_modules"]),
-    work("`rm -rf` of `node_modules`", [UNPACK, "rm -rf node_modules", ""]),
+    work("Switching 2,000 files and back", [STATUS, SWITCH, ""]),
+    work("Unpacking 2,100 small files", ["", UNPACK, REMOVE]),
+    work("`npm ci`", ["", INSTALL, ""]),
+    work("Node loading those packages, first", [INSTALL_IF_MISSING, LOAD, ""]),
+    work("Node loading them again", [INSTALL_IF_MISSING, LOAD, ""]),
+    work("`rm -rf node_modules`", [INSTALL_IF_MISSING, REMOVE, ""]),
     work("C build, `make -j2`", ["", "make -sj2 -C native", "make -sC native clean"]),
-    work("Write 512 MiB", ["", WRITE, "rm large.csv"]),
+    work("Writing 512 MiB", ["", WRITE, "rm large.csv"]),
 ];
 
 fn main() {
@@ -58,8 +77,8 @@ fn main() {
     let works: Vec<_> = WORK.iter().filter(is_chosen).collect();
 
     let repository = corpus::generate();
-    let kinds = &Kind::ALL[..if is_alone { 2 } else { Kind::ALL.len() }];
-    let places: Vec<_> = kinds.iter().map(|kind| Place::new(&repository, *kind)).collect();
+    let kinds = &Kind::ALL[..if is_alone { 3 } else { Kind::ALL.len() }];
+    let mut places: Vec<_> = kinds.iter().map(|kind| Place::new(&repository, *kind)).collect();
     if is_busy {
         occupy_every_core();
     }
@@ -67,18 +86,21 @@ fn main() {
     let mut table: Vec<_> = works.iter().map(row).collect();
     for round in 0..rounds {
         eprintln!("round {} of {rounds}", round + 1);
-        places.iter().for_each(Place::mount);
+        places.iter_mut().for_each(Place::mount);
         for (work, cases) in works.iter().zip(&mut table) {
             // The places take turns at going first, so that a busy spell slows them all.
-            for at in (0..places.len()).map(|at| (at + round) % places.len()) {
-                let place = &places[at];
+            for at in (0..kinds.len()).map(|at| (at + round) % kinds.len()) {
+                if !work.runs_in(kinds[at]) {
+                    continue;
+                }
+                let place = &mut places[at];
                 place.prepare(work.before);
                 cases[at].time(|| place.sh(work.timed));
                 place.settle();
                 place.prepare(work.after);
             }
         }
-        places.iter().for_each(Place::unmount);
+        places.iter_mut().for_each(Place::unmount);
     }
     report(&works, &table);
 }
@@ -99,7 +121,13 @@ fn report(works: &[&Work], table: &[Vec<Case>]) {
     println!("| Work | {} |\n|---|{}", names.join(" | "), "---|".repeat(names.len()));
     for (work, cases) in works.iter().zip(table) {
         let plain = cases[0].percentile(50);
-        let ratios = cases[1..].iter().map(|it| format!(" {:.2} |", it.percentile(50) / plain));
+        let ratios = cases.iter().zip(Kind::ALL).skip(1).map(|(case, kind)| {
+            if work.runs_in(kind) {
+                format!(" {:.2} |", case.percentile(50) / plain)
+            } else {
+                " |".into()
+            }
+        });
         println!("| {} | {plain:.0} ms |{}", work.name, ratios.collect::<String>());
     }
 }
