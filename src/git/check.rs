@@ -108,6 +108,29 @@ fn version_of(item: Item, content: &[u8]) -> Version {
 }
 
 impl<'a> Checker<'a> {
+    pub fn new(
+        (tree, repository, objects): (&'a Tree, &'a Repository, &'a Objects<'a>),
+        verdicts: &'a dyn Verdicts,
+        approved: &'a BTreeSet<PathVersion>,
+        named: &'a References,
+        unseen: &'a Unseen,
+    ) -> Self {
+        let (finder, real) = (Finder::new(objects), Default::default());
+        let conversions = Conversion::of_work_trees(tree, repository, objects.hash);
+        Self {
+            tree,
+            verdicts,
+            repository,
+            objects,
+            finder,
+            approved,
+            named,
+            unseen,
+            conversions,
+            real,
+        }
+    }
+
     /// What a checkout writes, line ends aside. A gitlink is shown as git's own diff shows it.
     pub fn content(&self, item: Item) -> Result<Vec<u8>> {
         if item.is_gitlink() {

@@ -7,8 +7,6 @@ use gix_hash::ObjectId;
 use gix_object::Kind;
 
 use super::check::{Checker, Verdicts};
-use super::conversion::Conversion;
-use super::diff::Finder;
 use super::examine::{Examiner, Offer};
 use super::fault::{Result, refuse};
 use super::files::Files;
@@ -61,18 +59,7 @@ impl PushCheck<'_> {
         if !objects.peel(outbound.tip)?.1.is_empty() {
             return Err(refuse("it names a tag, not a commit"));
         }
-        let checker = &Checker {
-            tree,
-            verdicts,
-            repository,
-            objects,
-            finder: Finder::new(objects),
-            approved,
-            named,
-            unseen,
-            conversions: Conversion::of_work_trees(tree, repository, hash),
-            real: Default::default(),
-        };
+        let checker = &Checker::new((tree, repository, objects), verdicts, approved, named, unseen);
         let refs = Refs::read(tree, dir, &Refs::default())?;
         let heads =
             repository.work_trees.iter().map(|own| refs.resolve(&read_head(tree, &own.dir)?));

@@ -8,8 +8,7 @@ use gix_hash::ObjectId;
 use super::forward::{self, FastForward};
 use super::git_dir;
 use crate::git::check::{Checker, Verdicts};
-use crate::git::conversion::Conversion;
-use crate::git::diff::{Differ, Difference, Finder, Item};
+use crate::git::diff::{Differ, Difference, Item};
 use crate::git::examine::{Examined, Examiner, Offer};
 use crate::git::fault::{Fault, Result, refuse};
 use crate::git::files::{Files, at};
@@ -429,18 +428,7 @@ impl<'a> DraftCommits<'a> {
 
     fn checker<'s>(&'s self, approved: &'s BTreeSet<PathVersion>) -> Checker<'s> {
         let Self { tree, verdicts, named, unseen, objects, repository, .. } = self;
-        Checker {
-            tree,
-            verdicts: *verdicts,
-            repository,
-            objects,
-            finder: Finder::new(objects),
-            approved,
-            named,
-            unseen,
-            conversions: Conversion::of_work_trees(tree, repository, objects.hash),
-            real: Default::default(),
-        }
+        Checker::new((tree, repository, objects), *verdicts, approved, named, unseen)
     }
 
     fn with_examiner<T>(

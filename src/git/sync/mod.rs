@@ -33,8 +33,6 @@ pub use restore::{Moved, Restore, plan_restores, restore};
 pub use unlanded::{move_views, unlanded_refs, views_have};
 
 use super::check::{Carried, Checker, Verdicts};
-use super::conversion::Conversion;
-use super::diff::Finder;
 use super::examine::Examiner;
 use super::fault::{Fault, Result};
 use super::files::{Files, at};
@@ -203,20 +201,7 @@ pub fn sync(sides: Sides, repository: &Repository, memories: Memories) -> Result
         Refs::read(files, dir, &fork.refs).map(|refs| Side { refs, heads })
     };
     let (host, view) = (side(tree)?, side(view)?);
-    let (finder, real) = (Finder::new(objects), Default::default());
-    let conversions = Conversion::of_work_trees(tree, repository, hash);
-    let checker = &Checker {
-        tree,
-        verdicts,
-        repository,
-        objects,
-        finder,
-        approved,
-        named,
-        unseen,
-        conversions,
-        real,
-    };
+    let checker = &Checker::new((tree, repository, objects), verdicts, approved, named, unseen);
     let heads = (0..host.heads.len()).filter_map(|work_tree| host.commit(work_tree));
     let fetched = fetched_tips(tree, dir, &host.refs);
     let branches = heads.chain(host.refs.tips(Area::Branch)).chain(fetched).collect();
