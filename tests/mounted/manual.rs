@@ -44,6 +44,8 @@ fn each_command_gets_a_man_page_and_no_state_is_made() {
     let mut wanted = vec!["holdfs.1".to_owned()];
     let commands = commands(&project).into_iter().filter(|it| it != "help");
     wanted.extend(commands.map(|it| format!("holdfs-{it}.1")));
+    let of_drafts = ["diff", "drop", "land", "list", "restore", "sync"];
+    wanted.extend(of_drafts.map(|name| format!("holdfs-draft-{name}.1")));
     wanted.sort();
     let written = project.real.sh(r#"LC_ALL=C ls "$HOME/new/man1""#);
     assert_eq!(written.lines().collect::<Vec<_>>(), wanted);

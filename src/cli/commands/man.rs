@@ -32,8 +32,11 @@ fn write(dir: &Path) -> io::Result<usize> {
     page(dir, &top, &guide())?;
     let mut see_also = Roff::new();
     see_also.control("SH", ["SEE ALSO"]).text([bold("holdfs"), roman("(1)")]);
-    top.get_subcommands().try_for_each(|command| page(dir, command, &see_also))?;
-    Ok(1 + top.get_subcommands().count())
+    let commands = top.get_subcommands();
+    let commands = commands.flat_map(|command| command.get_subcommands().chain([command]));
+    let commands = Vec::from_iter(commands.filter(|command| !command.is_hide_set()));
+    commands.iter().try_for_each(|command| page(dir, command, &see_also))?;
+    Ok(1 + commands.len())
 }
 
 fn page(dir: &Path, command: &clap::Command, end: &Roff) -> io::Result<()> {
