@@ -1,13 +1,14 @@
 //! An open file that can only be read, whatever its descriptor would allow.
 
 use std::fs::{File, Metadata};
-use std::io::{self, Read};
+use std::io::{self, IoSliceMut, Read};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use rustix::fs::{AtFlags, SeekFrom, Statx, StatxFlags};
+use rustix::io::ReadWriteFlags;
 
 /// It does not give its descriptor out, so nothing can write to it, truncate it or change its mode.
 /// Clones share one descriptor.
@@ -59,6 +60,15 @@ impl ReadFile {
 
     pub fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
         self.0.read_at(buffer, offset)
+    }
+
+    /// The whole content, if it has `size` bytes and can be had without waiting for a disk.
+    pub fn read_cached(&self, size: usize) -> Option<Vec<u8>> {
+        let mut content = vec![0; size + 1];
+        let buffers = &mut [IoSliceMut::new(&mut content)];
+        let read = rustix::io::preadv2(&self.0, buffers, 0, ReadWriteFlags::NOWAIT).ok()?;
+        content.truncate(read);
+        (read == size).then_some(content)
     }
 
     pub fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {

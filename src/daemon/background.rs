@@ -33,6 +33,9 @@ const SHIFT: Duration = Duration::from_millis(1);
 /// An event that comes this soon after the last was waiting already, so there is no time to rest.
 const BACKLOG: Duration = Duration::from_micros(25);
 
+/// What was read is scanned once no file has joined it for a moment, or has waited this long.
+const SCANS_WAIT: Duration = Duration::from_secs(2);
+const READS_PAUSE: Duration = Duration::from_millis(20);
 /// The longest that a record waits in memory for others to share its line.
 const RECORDS_WAIT: Duration = Duration::from_secs(1);
 
@@ -62,6 +65,7 @@ pub struct Wakers {
     savepoints: Sender<()>,
     scans: Sender<()>,
     records: Sender<()>,
+    deletions: Sender<()>,
     held: Sender<()>,
     closing: Sender<ReadFile>,
 }
@@ -84,6 +88,7 @@ pub struct Background {
     savepoints: Receiver<()>,
     scans: Receiver<()>,
     records: Receiver<()>,
+    deletions: Receiver<()>,
     closing: Receiver<ReadFile>,
 }
 
@@ -97,6 +102,7 @@ pub fn new(project: &Project, bells: Bells, held: Sender<()>) -> (Wakers, Backgr
     let (ring_savepoints, savepoints) = bounded(1);
     let (ring_scans, scans) = bounded(1);
     let (ring_records, records) = bounded(1);
+    let (ring_deletions, deletions) = bounded(1);
     let (close, closing) = bounded(MOST_CLOSING);
     let overflowed = Arc::new(AtomicBool::new(false));
     let (base, lost) = (root.to_owned(), overflowed.clone());
@@ -169,9 +175,20 @@ pub fn new(project: &Project, bells: Bells, held: Sender<()>) -> (Wakers, Backgr
             held,
             scans: ring_scans,
             records: ring_records,
+            deletions: ring_deletions,
             closing: close,
         },
-        Background { reports, hashing, compaction, git, savepoints, scans, records, closing },
+        Background {
+            reports,
+            hashing,
+            compaction,
+            git,
+            savepoints,
+            scans,
+            records,
+            deletions,
+            closing,
+        },
     )
 }
 
@@ -194,6 +211,7 @@ impl Notifier for Wakers {
             Work::Git => ring(&self.git),
             Work::Savepoint => ring(&self.savepoints),
             Work::Scans => ring(&self.scans),
+            Work::Deletions => ring(&self.deletions),
             Work::Records => ring(&self.records),
             Work::NewlyHeld => ring(&self.held),
             Work::Compaction => ring(&self.compaction),
@@ -211,13 +229,24 @@ impl Notifier for Wakers {
 
 impl Background {
     pub fn start(self, core: &FileSystem) {
-        let Self { reports, hashing, compaction, git, savepoints, scans, records, closing } = self;
+        let Self {
+            reports,
+            hashing,
+            compaction,
+            git,
+            savepoints,
+            scans,
+            records,
+            deletions,
+            closing,
+        } = self;
         thread::spawn(move || close_removed_files(&closing));
         let spawn = |work: Box<dyn FnOnce(&FileSystem) + Send>| {
             let core = core.clone();
             thread::spawn(move || work(&core));
         };
         spawn(Box::new(move |core| scan_what_was_read(core, &scans)));
+        spawn(Box::new(move |core| delete_unwanted(core, &deletions)));
         spawn(Box::new(move |core| write_gathered_records(core, &records)));
         spawn(Box::new(move |core| when_due(core, &git, background::sync_git_if_due)));
         spawn(Box::new(move |core| when_due(core, &savepoints, background::save_if_paused)));
@@ -281,8 +310,16 @@ fn hash_quiet_files(core: &FileSystem, bell: &Receiver<()>) {
 
 fn scan_what_was_read(core: &FileSystem, bell: &Receiver<()>) {
     while bell.recv().is_ok() {
-        // A search opens many files, and should not have to share the lock for each.
-        thread::sleep(GATHER);
+        // A search opens many files, and should not have to share the cores and the lock meanwhile.
+        let (start, mut before) = (Instant::now(), 0);
+        while start.elapsed() < SCANS_WAIT {
+            thread::sleep(READS_PAUSE);
+            let now = background::count_unscanned(core);
+            if now == before {
+                break;
+            }
+            before = now;
+        }
         background::scan_what_was_read(core);
     }
 }
@@ -294,6 +331,13 @@ fn when_due(core: &FileSystem, bell: &Receiver<()>, work: fn(&FileSystem) -> Opt
             // Rung or not, the core knows what is due.
             let _ = bell.recv_deadline(due);
         }
+    }
+}
+
+fn delete_unwanted(core: &FileSystem, bell: &Receiver<()>) {
+    for () in bell {
+        background::delete_unwanted(core);
+        thread::sleep(GATHER);
     }
 }
 

@@ -36,6 +36,10 @@ pub fn record_owed_hash(core: &FileSystem, owed: OwedHash) {
     }
 }
 
+pub fn count_unscanned(core: &FileSystem) -> usize {
+    core.shared().lock().views.iter().map(|view| view.reads.count_unscanned()).sum()
+}
+
 /// Scans what the views have read, outside the lock, until nothing waits.
 pub fn scan_what_was_read(core: &FileSystem) {
     let (mut parts, everything) = (core.shared().lock(), RelPath::root());
@@ -64,6 +68,10 @@ pub fn write_gathered_records(core: &FileSystem) {
     if let Err(error) = core.journal().write_gathered() {
         log::warn!("cannot write the journal: {error}");
     }
+}
+
+pub fn delete_unwanted(core: &FileSystem) {
+    jobs::delete_unwanted(&mut core.shared().lock());
 }
 
 pub fn compact_index(core: &FileSystem) {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::file_system::FileSystem;
 use super::parts::{Echo, Notice, SecretGrants, View, ViewId};
 use super::requests::{Request, Waiting};
+use super::steps::git_writes::needs_marks;
 use crate::path::RelPath;
 use crate::policy::Policy;
 use crate::tree::Owner;
@@ -51,6 +52,22 @@ impl ViewHandle {
     /// Says who the user is to the programs in the view. A jail has another id for root.
     pub fn set_user_inside(&self, user: Owner) {
         self.with(|view| view.set_user_inside(user));
+    }
+
+    /// Has the view do [without opens](super::requests::unopened) if it can, and says whether it
+    /// does. Call it before the first request.
+    pub fn try_doing_without_opens(&self) -> bool {
+        let mut parts = self.core.shared().lock();
+        // A write that the options forbid should fail at the open, where every program looks.
+        let refuses_writes = parts.views.iter().any(|view| {
+            let options = view.policy().options();
+            options.read_only || !options.allow.is_empty()
+        });
+        let can = parts.tree.is_draft() && !refuses_writes && !needs_marks(&parts);
+        if can && let Some(view) = parts.views.get_mut(self.id) {
+            view.stop_hearing_opens();
+        }
+        can
     }
 
     pub fn secret_grants(&self) -> SecretGrants {

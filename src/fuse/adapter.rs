@@ -19,11 +19,15 @@ use super::convert::{self, errno};
 use super::inotify_replay::Script;
 use super::linger::{Linger, Turn};
 use super::mount::Invalidator;
+use super::pages::Pages;
 use super::serving::{ask, park, serve};
 use super::waits::{self, Waits};
+use crate::content::ReadFile;
+use crate::fs::requests::unopened::{self, Author};
 use crate::fs::requests::{self, Changes, Locking, Waiting, must_wait};
 use crate::fs::{self, Caller, ViewHandle};
 use crate::gate::LockFile;
+use crate::journal::Process;
 use crate::sys::RangeLock;
 use crate::tree;
 use crate::version::{Kind, Shape};
@@ -36,20 +40,25 @@ pub struct Adapter {
     pub linger: Arc<Linger>,
     /// Set once the view is mounted, before any request is served.
     pub invalidator: Arc<OnceLock<Arc<Invalidator>>>,
+    pub pages: Arc<Pages>,
     script: Arc<Script>,
     /// The kernel can list a directory without opening it.
     no_opendir: bool,
+    /// The kernel reads and writes files [without opening them](requests::unopened).
+    no_open: bool,
 }
 
 impl Adapter {
     pub fn new(view: ViewHandle, callers: Arc<Callers>, script: Arc<Script>) -> Self {
         Self {
+            no_open: view.try_doing_without_opens(),
             view,
             callers,
             buffer: Mutex::default(),
             waits: Waits::default(),
             linger: Arc::default(),
             invalidator: Arc::default(),
+            pages: Arc::default(),
             script,
             no_opendir: false,
         }
@@ -63,6 +72,25 @@ impl Adapter {
             .zip(request.gid())
             .map_or_else(user, |(uid, gid)| tree::Owner { uid, gid });
         Caller { view: self.view.id(), owner, process: self.callers.get(request.pid(), owner.uid) }
+    }
+
+    fn author(
+        &self,
+        request: &Request,
+        node: INodeNo,
+        handle: FileHandle,
+        how: WriteFlags,
+    ) -> Author {
+        if !self.no_open {
+            return Author::Opener(handle.0);
+        }
+        if !how.contains(WriteFlags::FUSE_WRITE_CACHE) {
+            return Author::Caller(self.caller(request), node.0);
+        }
+        // The request names whoever flushes the pages, if anybody.
+        let (owner, jail) = (tree::Owner::of_this_process(), self.callers.processes.only_jail());
+        let process = Process { uid: owner.uid, jail, ..Process::default() }.into();
+        Author::Mapping(Caller { view: self.view.id(), owner, process }, node.0)
     }
 
     /// Whether the request is only an echo of a change, which must not be made again.
@@ -142,12 +170,16 @@ impl Adapter {
 impl Filesystem for Adapter {
     fn init(&mut self, _: &Request, config: &mut KernelConfig) -> io::Result<()> {
         // Never the writeback cache, which would delay writes past the gate.
-        let wanted = InitFlags::FUSE_ATOMIC_O_TRUNC
-            | InitFlags::FUSE_POSIX_LOCKS
-            | InitFlags::FUSE_FLOCK_LOCKS
-            | InitFlags::FUSE_PARALLEL_DIROPS
+        let mut wanted = InitFlags::FUSE_PARALLEL_DIROPS
             | InitFlags::FUSE_HANDLE_KILLPRIV_V2
             | InitFlags::FUSE_NO_OPENDIR_SUPPORT;
+        // Without these the kernel keeps the locks itself, and truncates with a request of its own.
+        if !self.no_open {
+            wanted |= InitFlags::FUSE_ATOMIC_O_TRUNC
+                | InitFlags::FUSE_POSIX_LOCKS
+                | InitFlags::FUSE_FLOCK_LOCKS;
+        }
+        self.pages.check_kernel(config);
         for capability in wanted {
             let granted = config.add_capabilities(capability).is_ok();
             self.no_opendir |= granted && capability == InitFlags::FUSE_NO_OPENDIR_SUPPORT;
@@ -190,7 +222,6 @@ impl Filesystem for Adapter {
             }
             Err(error) if error.raw_os_error() == Some(libc::ENOENT) => {
                 convert::absent(reply, requests::note_absent(&mut core, parent, &name));
-                requests::expect_name_in(&mut core, parent);
             }
             found => convert::entry(reply, found),
         }
@@ -398,6 +429,7 @@ impl Filesystem for Adapter {
         let (caller, name) = (self.caller(request), name.as_bytes().to_vec());
         serve(&self.view, reply, convert::created, move |core| {
             requests::create(core, &caller, parent.0, &name, mode & 0o7777, flags)
+                .map(|made| unopened::made(core, made))
         });
     }
 
@@ -415,6 +447,7 @@ impl Filesystem for Adapter {
         let caller = self.caller(request);
         serve(&self.view, reply, convert::created, move |core| {
             requests::tmpfile(core, &caller, mode & 0o7777, flags)
+                .map(|made| unopened::made(core, made))
         });
     }
 
@@ -427,6 +460,10 @@ impl Filesystem for Adapter {
         reply: ReplyOpen,
     ) {
         let _turn = Turn(&self.linger);
+        if self.no_open {
+            // After this answer the kernel sends no more opens.
+            return reply.error(Errno::ENOSYS);
+        }
         if self.is_echo(request) {
             // No file has the handle 0, so its release does nothing.
             let flags = FopenFlags::FOPEN_KEEP_CACHE | FopenFlags::FOPEN_NOFLUSH;
@@ -443,13 +480,18 @@ impl Filesystem for Adapter {
             // Every reader is on the record, whether or not this read is.
             self.caller(request);
         }
-        if let Ok(Some(opened)) = ask(&self.view, |core| requests::reopen_to_read(core, node)) {
+        let reopen = |core: &mut requests::Request| {
+            Ok(requests::reopen_to_read(core, node)?
+                .map(|opened| self.pages.offer(core, node, opened)))
+        };
+        if let Ok(Some(opened)) = ask(&self.view, reopen) {
             return convert::opened_to_read(reply, Ok(opened));
         }
-        let caller = self.caller(request);
+        let (caller, pages) = (self.caller(request), self.pages.clone());
         serve(&self.view, reply, convert::opened_to_read, move |core| {
-            requests::reopen_to_read(core, node)?
-                .map_or_else(|| requests::open_to_read(core, &caller, node, thread), Ok)
+            let opened = requests::reopen_to_read(core, node)?
+                .map_or_else(|| requests::open_to_read(core, &caller, node, thread), Ok)?;
+            Ok(pages.offer(core, node, opened))
         });
     }
 
@@ -465,6 +507,17 @@ impl Filesystem for Adapter {
         reply: ReplyData,
     ) {
         let _turn = Turn(&self.linger);
+        if self.no_open {
+            let caller = self.caller(request);
+            let answer = move |reply, file: io::Result<ReadFile>| {
+                let mut buffer = Vec::new();
+                let read = file.and_then(|file| convert::read(&file, offset, size, &mut buffer));
+                convert::data(reply, read);
+            };
+            return serve(&self.view, reply, answer, move |core| {
+                unopened::reader(core, &caller, node.0)
+            });
+        }
         let file = ask(&self.view, |core| requests::reader(core, handle.0)).inspect_err(|error| {
             let caller = self.caller(request);
             if let Ok(mut core) = self.view.request(Waiting::Never) {
@@ -477,8 +530,8 @@ impl Filesystem for Adapter {
 
     fn write(
         &self,
-        _: &Request,
-        _: INodeNo,
+        request: &Request,
+        node: INodeNo,
         handle: FileHandle,
         offset: u64,
         data: &[u8],
@@ -491,14 +544,18 @@ impl Filesystem for Adapter {
         let appends = flags & libc::O_APPEND != 0 && !how.contains(WriteFlags::FUSE_WRITE_CACHE);
         let (at, len, mut reply) = ((!appends).then_some(offset), data.len() as u32, Some(reply));
         let written = || reply.take().into_iter().for_each(|reply| reply.written(len));
-        let result = ask(&self.view, |core| requests::write(core, handle.0, at, data, written));
+        let author = self.author(request, node, handle, how);
+        let result = ask(&self.view, |core| {
+            author.change(core, |core, handle| requests::write(core, handle, at, data, written))
+        });
         let (Err(error), Some(reply)) = (result, reply) else { return };
         if !must_wait(&error) {
             return reply.error(errno(error));
         }
         let data = data.to_vec();
         park(&self.view, reply, convert::written, move |core| {
-            requests::write(core, handle.0, at, &data, || ()).map(|()| len)
+            author.change(core, |core, handle| requests::write(core, handle, at, &data, || ()))?;
+            Ok(len)
         });
     }
 
@@ -512,14 +569,18 @@ impl Filesystem for Adapter {
         reply: ReplyLseek,
     ) {
         let _turn = Turn(&self.linger);
+        if self.no_open {
+            // A mapping may have pages where the file has a hole. So all of the file counts as data.
+            return reply.error(Errno::ENOSYS);
+        }
         let holes = ask(&self.view, |core| requests::holes(core, handle.0));
         convert::seek(reply, offset, whence, |from| holes?.seek(from));
     }
 
     fn fallocate(
         &self,
-        _: &Request,
-        _: INodeNo,
+        request: &Request,
+        node: INodeNo,
         handle: FileHandle,
         offset: u64,
         len: u64,
@@ -527,8 +588,9 @@ impl Filesystem for Adapter {
         reply: ReplyEmpty,
     ) {
         let mode = FallocateFlags::from_bits_retain(mode as u32);
+        let author = self.author(request, node, handle, WriteFlags::empty());
         serve(&self.view, reply, convert::empty, move |core| {
-            requests::fallocate(core, handle.0, mode, offset, len)
+            author.change(core, |core, handle| requests::fallocate(core, handle, mode, offset, len))
         });
     }
 
@@ -541,6 +603,9 @@ impl Filesystem for Adapter {
         reply: ReplyEmpty,
     ) {
         let _turn = Turn(&self.linger);
+        if self.no_open {
+            return reply.error(Errno::ENOSYS);
+        }
         if let Ok(mut core) = self.view.request(Waiting::Never) {
             requests::flush(&mut core, handle.0, owner.0);
         }

@@ -8,6 +8,7 @@ mod helper;
 mod inotify_replay;
 mod linger;
 mod mount;
+mod pages;
 mod processes;
 mod serving;
 mod stale;

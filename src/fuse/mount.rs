@@ -60,6 +60,7 @@ impl Session {
         let callers = Callers::new(Processes::new(view.core().journal().clone(), view.run()));
         let adapter = Adapter::new(view.clone(), callers.clone(), script.clone());
         let (linger, for_locks) = (adapter.linger.clone(), adapter.invalidator.clone());
+        let pages = adapter.pages.clone();
         let session = fuser::Session::new(adapter, how.mountpoint, &config);
         let session = session.map_err(|cause| {
             let said = cause.to_string();
@@ -79,6 +80,7 @@ impl Session {
         if let Ok(device) = session.as_fd().try_clone_to_owned() {
             linger.device.get_or_init(|| device);
         }
+        pages.send_through(session.notifier());
         view.start_echoes();
         let replayer = Replayer::start(script, how.mountpoint.into());
         let notifier = Mutex::new(session.notifier());

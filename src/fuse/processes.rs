@@ -55,6 +55,12 @@ impl Processes {
         self.known.lock().jails.retain(|_, jail| *jail != number);
     }
 
+    /// The number of the view's jail, if it has exactly one.
+    pub(super) fn only_jail(&self) -> Option<u64> {
+        let jails = &self.known.lock().jails;
+        if jails.len() == 1 { jails.values().next().copied() } else { None }
+    }
+
     pub(super) fn identify(&self, thread: u32, uid: u32) -> Arc<Process> {
         let caller = Process::of(thread, uid);
         let mut steps = self.steps(caller.clone());

@@ -10,6 +10,7 @@ use super::entry::{Entry, Group, Object, ObjectId};
 use super::index::{Index, Update};
 use super::layer::Layer;
 use super::object_files::ObjectFiles;
+use super::unwanted::Unwanted;
 use crate::bytes::show;
 use crate::content::hash_file;
 use crate::epoch::Epoch;
@@ -21,9 +22,9 @@ use crate::version::Side;
 pub struct Holding {
     pub(super) files: ObjectFiles,
     pub(super) state: State,
-    /// An empty file for the next object.
-    pub(super) blank: Option<(ObjectId, File)>,
+    pub(super) unwanted: Unwanted,
     pub(super) store: Store,
+    pub(super) saved_when_closed: HashSet<ObjectId>,
     index: Index,
     next_id: u64,
     epoch: Epoch,
@@ -109,8 +110,9 @@ impl Holding {
         let mut holding = Self {
             files,
             state,
-            blank: None,
+            unwanted: Unwanted::default(),
             store,
+            saved_when_closed: HashSet::new(),
             index,
             next_id: 1,
             epoch,

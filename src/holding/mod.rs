@@ -30,6 +30,7 @@ mod queue;
 mod reading;
 mod rejections;
 mod shelf;
+mod unwanted;
 
 pub use area::{Compaction, Holding};
 pub use attachments::{Attachment, attach};

@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rustix::fs::{Mode, OFlags};
+use rustix::fs::{AtFlags, Mode, OFlags};
 
 use super::change::Edit;
 use super::entry::ObjectId;
@@ -13,6 +13,7 @@ use crate::content::{ReadFile, hash_bytes, read_up_to};
 use crate::error::{Doing, Error, Result};
 use crate::project::Project;
 use crate::store::Store;
+use crate::tree::Stat;
 use crate::version::Version;
 
 #[derive(Clone)]
@@ -52,6 +53,17 @@ impl ObjectFiles {
         let flags = flags | OFlags::CLOEXEC | OFlags::NOFOLLOW;
         Ok(rustix::fs::openat(&self.directory, id.to_string(), flags, Mode::RUSR | Mode::WUSR)?
             .into())
+    }
+
+    /// The attributes of the file itself, which are not all the object's.
+    pub(super) fn stat(&self, id: ObjectId) -> io::Result<Stat> {
+        Stat::at(&self.directory, id.to_string().as_bytes())
+    }
+
+    /// The file is gone already if the store adopted it. After any other failure, the next start
+    /// sweeps it up.
+    pub(super) fn delete(&self, id: ObjectId) {
+        let _ = rustix::fs::unlinkat(&self.directory, id.to_string(), AtFlags::empty());
     }
 
     pub fn open(&self, id: ObjectId) -> io::Result<ReadFile> {

@@ -22,21 +22,16 @@ const INO_BASE: u64 = 1 << 52;
 pub struct Unfilled {
     id: ObjectId,
     file: Arc<File>,
-    /// It was made earlier, so its times are too old.
-    was_blank: bool,
 }
 
 impl Unfilled {
     pub fn fill(&self, what: Blueprint) -> io::Result<()> {
-        let set_times = |atime, mtime| rustix::fs::futimens(&self.file, &timestamps(atime, mtime));
-        if self.was_blank {
-            set_times(When::Now, When::Now)?;
-        }
         match what.content {
             Some(content) => content::copy(content, &self.file)?,
             None => (&*self.file).write_all(what.text)?,
         }
-        Ok(what.mtime.map_or(Ok(()), |mtime| set_times(When::Unchanged, When::At(mtime)))?)
+        let Some(mtime) = what.mtime else { return Ok(()) };
+        Ok(rustix::fs::futimens(&self.file, &timestamps(When::Unchanged, When::At(mtime)))?)
     }
 }
 
@@ -53,24 +48,6 @@ impl Holding {
         self.object(id).is_ok_and(|object| object.shape.is_dir())
     }
 
-    fn new_file(&mut self) -> io::Result<(ObjectId, File)> {
-        let id = self.take_id();
-        Ok((id, self.files.open_with(id, OFlags::RDWR | OFlags::CREATE | OFlags::EXCL)?))
-    }
-
-    /// Does the slow part of the next [`Self::create`] now. A failure is left for that to meet.
-    pub fn prepare_blank(&mut self) {
-        if self.blank.is_none() {
-            self.blank = self.new_file().ok();
-        }
-    }
-
-    pub fn discard_blank(&mut self) {
-        if let Some((id, _)) = self.blank.take() {
-            self.delete(id);
-        }
-    }
-
     /// Makes an object with no name yet. [`Self::collect`] removes it if it never gets one.
     pub fn create(&mut self, what: Blueprint) -> io::Result<(ObjectId, Arc<File>)> {
         let unfilled = self.begin_object()?;
@@ -80,15 +57,15 @@ impl Holding {
 
     /// The first half of [`Self::create`].
     pub fn begin_object(&mut self) -> io::Result<Unfilled> {
-        let was_blank = self.blank.is_some();
-        let (id, file) = self.blank.take().map_or_else(|| self.new_file(), Ok)?;
-        Ok(Unfilled { id, file: file.into(), was_blank })
+        let id = self.take_id();
+        let file = self.files.open_with(id, OFlags::RDWR | OFlags::CREATE | OFlags::EXCL)?.into();
+        Ok(Unfilled { id, file })
     }
 
     /// The second half. `filled` is the result of [`Unfilled::fill`].
     pub fn finish_object(
         &mut self,
-        Unfilled { id, file, .. }: Unfilled,
+        Unfilled { id, file }: Unfilled,
         what: Blueprint,
         filled: io::Result<()>,
     ) -> io::Result<(ObjectId, Arc<File>)> {
@@ -112,7 +89,7 @@ impl Holding {
         let object = self.object(id)?;
         let backing = match object.open.upgrade() {
             Some(file) => Stat::of(&file)?,
-            None => Stat::at(self.files.descriptor(), id.to_string().as_bytes())?,
+            None => self.files.stat(id)?,
         };
         let (shape, owner, nlink) = (object.shape, object.owner, object.names.len() as u32);
         Ok(Stat { id: FileId { dev: 0, ino: Self::ino(id) }, shape, owner, nlink, ..backing })
@@ -153,6 +130,7 @@ impl Holding {
 
     /// Call it before the content changes.
     pub fn forget_digest(&mut self, id: ObjectId) {
+        self.save_now(id);
         if let Ok(object) = self.object_mut(id) {
             object.digest = None;
             object.writes += 1;
@@ -252,6 +230,7 @@ impl Holding {
         let Ok(object) = self.object(id) else { return };
         let saved = match object.open.upgrade() {
             _ if !matches!(object.shape.kind, Kind::File | Kind::Symlink) => Ok(()),
+            Some(_) if self.saved_when_closed.contains(&id) => return,
             // A file that is still open could be written again, so the store gets a copy.
             Some(file) => self.store.put(&file).map(drop),
             None => (self.version(id))
@@ -264,19 +243,37 @@ impl Holding {
         }
     }
 
+    /// A held object that is open is about to lose its name. It will be moved to the store once it is
+    /// closed, which needs no copy, unless it is written or [needed](Self::save_unclosed) first.
+    pub fn save_when_closed(&mut self, id: ObjectId) {
+        if self.is_held(id) && self.object(id).is_ok_and(|object| object.names.len() == 1) {
+            self.saved_when_closed.insert(id);
+        }
+    }
+
+    /// Copies to the store all that would be saved when it is closed.
+    pub fn save_unclosed(&mut self) {
+        Vec::from_iter(self.saved_when_closed.clone()).into_iter().for_each(|id| self.save_now(id));
+    }
+
+    fn save_now(&mut self, id: ObjectId) {
+        let is_nameless = self.object(id).is_ok_and(|object| object.names.is_empty());
+        if self.saved_when_closed.remove(&id) && is_nameless {
+            self.retire_held(id);
+        }
+    }
+
     /// Removes an object if nothing names it and nobody has it open.
     pub fn collect(&mut self, id: ObjectId) {
         let is_unused =
             |object: &Object| object.names.is_empty() && object.open.strong_count() == 0;
-        if self.object(id).is_ok_and(is_unused) {
-            self.state.objects.remove(&id);
-            self.delete(id);
+        if !self.object(id).is_ok_and(is_unused) {
+            return;
         }
-    }
-
-    /// The file is gone already if the store adopted it. After any other failure, the next start
-    /// sweeps it up.
-    fn delete(&self, id: ObjectId) {
-        let _ = rustix::fs::unlinkat(self.files.descriptor(), id.to_string(), AtFlags::empty());
+        if self.saved_when_closed.contains(&id) {
+            return self.save_now(id);
+        }
+        self.state.objects.remove(&id);
+        self.delete(id);
     }
 }

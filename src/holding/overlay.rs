@@ -112,9 +112,12 @@ impl<'a> Overlay<'a> {
 
     /// Whether a private tree hides the real file, or it concerns only the host's git or a landing.
     pub fn hides_real(&self, path: &RelPath) -> bool {
-        is_own_lock(path)
-            || is_landing_name(path.name())
-            || path.ancestor_bytes().any(|dir| self.holding.hides(self.side, dir))
+        is_own_lock(path) || is_landing_name(path.name()) || self.is_in_own_tree(path)
+    }
+
+    /// Whether `path` is in a directory that has nothing of the real tree's.
+    pub fn is_in_own_tree(&self, path: &RelPath) -> bool {
+        path.ancestor_bytes().any(|dir| self.holding.hides(self.side, dir))
     }
 
     /// The real file at `path`, even under an entry of its own, unless it is hidden.

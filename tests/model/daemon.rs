@@ -161,6 +161,7 @@ impl Daemon {
                 self.alarms.lock().savepoint = next;
             }
             Work::Scans => background::scan_what_was_read(core),
+            Work::Deletions => background::delete_unwanted(core),
             Work::Compaction => background::compact_index(core),
             Work::Records => background::write_gathered_records(core),
             Work::Notices(_) | Work::NewlyHeld => {}

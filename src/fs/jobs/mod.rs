@@ -46,4 +46,4 @@ pub use select::{changes, parts_of_changes};
 pub use settle::{flush_journal, settle, settle_all, settle_queue, tidy_queue};
 pub(super) use start::recover;
 pub use take::{Taken, take};
-pub(super) use tidy::compact_index;
+pub(super) use tidy::{compact_index, delete_unwanted};

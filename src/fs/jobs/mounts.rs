@@ -38,6 +38,7 @@ pub fn mount(job: &mut Job, side: Side, policy: Arc<Policy>, first: Event) -> Re
     }
     let view = parts.views.add(side, policy.clone(), run, root.stat);
     parts.refresh(view).watch(ROOT);
+    parts.holding.delete_later();
     let runs: Vec<_> = parts.views.iter().map(|view| view.run()).collect();
     parts.hints.keep_only(|run| runs.contains(&run));
     let about = parts.views[view].event(Op::Rules);
@@ -70,10 +71,9 @@ pub fn unmount(job: &mut Job, view: ViewId) -> Result<()> {
     let was_last = parts.views.is_empty();
     if was_last {
         clear_view_locks(parts);
+        parts.holding.delete_at_once();
     }
-    if ended.written.anything() {
-        parts.holding.discard_blank();
-    }
+    tidy::delete_unwanted(&mut locked);
     drop(locked);
     if was_last {
         git::sync(job);

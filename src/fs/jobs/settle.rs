@@ -14,6 +14,8 @@ use crate::path::RelPath;
 /// the daemon only some time after it has returned.
 pub fn settle(job: &mut Job) -> Result<()> {
     job.shared().journal.lock().write_posted();
+    job.lock().holding.save_unclosed();
+    tidy::delete_unwanted(&mut job.lock());
     scan_what_was_read(job);
     let files = Vec::from_iter(job.lock().hashing.iter().map(|(file, _)| file));
     let hashed = hash_large_files(job, files).and_then(|()| record_hashes(job));

@@ -52,6 +52,15 @@ pub fn tidy(job: &mut Job) -> io::Result<()> {
     Ok(())
 }
 
+/// Deletes the files of objects that have gone, outside the lock, until none waits.
+pub fn delete_unwanted(parts: &mut Locked) {
+    while parts.holding.has_deletions() {
+        let deletions = parts.holding.next_deletions();
+        parts.unlocked(|| deletions.run());
+        parts.holding.end_deletions(deletions);
+    }
+}
+
 /// Takes off the shelf what the real tree has.
 fn tidy_shelf(parts: &mut Locked) -> io::Result<()> {
     let (tree, mut landed) =

@@ -4,10 +4,12 @@
 //! is hashed as it goes, and an append picks up where the last one stopped. Any other large file is
 //! hashed once it has gone quiet.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
+
+use foldhash::HashMap;
 
 use super::caller::ViewId;
 use super::clock::Clock;
@@ -15,7 +17,7 @@ use super::notifier::{Notifier, Work};
 use super::writable::Writable;
 use crate::content::{Hashed, Hasher, ReadFile, hash_to_resume};
 use crate::holding::Backing;
-use crate::journal::Event;
+use crate::journal::{Event, Process};
 use crate::path::RelPath;
 use crate::tree::{Stamp, Stat};
 use crate::version::Hash;
@@ -31,6 +33,9 @@ pub struct Hashing {
     written: HashMap<Backing, BeingWritten>,
     /// The hashers of the last few large files, for the next append.
     resumable: VecDeque<(Backing, Stamp, Box<Hasher>)>,
+    /// The hasher of the last small file. Allocating one for each file fragments glibc's heap,
+    /// because a hasher must be aligned.
+    spare: Option<Box<Hasher>>,
     changes: u64,
 }
 
@@ -56,6 +61,8 @@ pub struct OwedHash {
     file: ReadFile,
     last_change: u64,
     due: Instant,
+    /// It was hashed as it was written, so it need not be read.
+    is_known: bool,
     hashed: Option<Hashed>,
 }
 
@@ -80,7 +87,9 @@ impl OwedHash {
     }
 
     pub fn hash(&mut self) {
-        self.hashed = hash_to_resume(&self.file).ok();
+        if !self.is_known {
+            self.hashed = hash_to_resume(&self.file).ok();
+        }
     }
 }
 
@@ -95,6 +104,11 @@ impl BeingWritten {
 
     pub fn path(&self) -> Option<&RelPath> {
         self.record.path.as_ref()
+    }
+
+    /// Who has written to it last.
+    pub fn process(&self) -> Option<Arc<Process>> {
+        self.record.process.clone()
     }
 
     pub fn size(&self) -> u64 {
@@ -117,7 +131,14 @@ impl BeingWritten {
 
 impl Hashing {
     pub fn new(notifier: Arc<dyn Notifier>, clock: Arc<dyn Clock>) -> Self {
-        Self { notifier, clock, written: HashMap::new(), resumable: VecDeque::new(), changes: 0 }
+        Self {
+            notifier,
+            clock,
+            written: HashMap::default(),
+            resumable: VecDeque::new(),
+            spare: None,
+            changes: 0,
+        }
     }
 
     pub fn get(&self, backing: Backing) -> Option<&BeingWritten> {
@@ -163,7 +184,7 @@ impl Hashing {
                 record.foreign = before.is_shared();
                 before.hashed.map_or(before.hasher, |hashed| hashed.hasher)
             }
-            None if stat.size == 0 => Some(Box::default()),
+            None if stat.size == 0 => Some(self.spare.take().unwrap_or_default()),
             None => {
                 let fits = |(file, stamp, _): &_| (*file, *stamp) == (backing, stat.stamp());
                 let at = self.resumable.iter().position(fits);
@@ -215,8 +236,15 @@ impl Hashing {
 
     /// The closed file whose hash has been owed for longest.
     pub fn next_closed(&self) -> Option<OwedHash> {
+        self.owed(self.oldest_closed_beyond(0)?)
+    }
+
+    /// Which file that is, if more than `most` are closed.
+    pub fn oldest_closed_beyond(&self, most: usize) -> Option<Backing> {
         let closed = self.iter().filter_map(|(backing, written)| Some((written.closed?, backing)));
-        self.owed(closed.min_by_key(|(closed, _)| *closed)?.1)
+        let closed = Vec::from_iter(closed);
+        let (_, oldest) = closed.iter().min_by_key(|(closed, _)| *closed)?;
+        (closed.len() > most).then_some(*oldest)
     }
 
     /// The work of hashing a file, if recording its hash now would mean reading much.
@@ -225,13 +253,15 @@ impl Hashing {
     }
 
     fn owed(&self, backing: Backing) -> Option<OwedHash> {
-        let BeingWritten { file, last_change, closed, .. } = self.get(backing)?;
+        let BeingWritten { file, last_change, closed, hasher, hashed, .. } = self.get(backing)?;
         let due = closed.map_or_else(|| self.clock.now(), |closed| closed + QUIET);
         Some(OwedHash {
             backing,
             file: file.readable(),
             last_change: *last_change,
             due,
+            is_known: hasher.as_ref().is_some_and(|hasher| hasher.finish().is_some())
+                || hashed.is_some(),
             hashed: None,
         })
     }
@@ -243,8 +273,11 @@ impl Hashing {
         let Some(written) = self.written.get_mut(&owed.backing).filter(is_current) else {
             return false;
         };
-        (written.hasher, written.hashed) = (None, owed.hashed);
         written.closed = written.closed.map(|_| self.clock.now());
+        if owed.is_known {
+            return true;
+        }
+        (written.hasher, written.hashed) = (None, owed.hashed);
         written.record.foreign |=
             !Stat::of(&owed.file).is_ok_and(|now| is_untouched(written.view, &now));
         written.hashed.is_some()
@@ -275,12 +308,16 @@ impl Hashing {
         record(&written.record)?;
         let BeingWritten { view, record, hashed, .. } =
             self.written.remove(&backing).expect("it was there");
-        if let Some(hasher) = hashed.and_then(|hashed| hashed.hasher)
-            && size > LARGE
-            && is_untouched(view, &stat)
-        {
-            self.resumable.truncate(MOST_RESUMABLE - 1);
-            self.resumable.push_front((backing, stat.stamp(), hasher));
+        match hashed.and_then(|hashed| hashed.hasher) {
+            Some(hasher) if size > LARGE && is_untouched(view, &stat) => {
+                self.resumable.truncate(MOST_RESUMABLE - 1);
+                self.resumable.push_front((backing, stat.stamp(), hasher));
+            }
+            Some(mut hasher) => {
+                *hasher = Hasher::default();
+                self.spare = Some(hasher);
+            }
+            None => {}
         }
         Ok(Some(Recorded { view, path: record.path, digest: (hash, size) }))
     }

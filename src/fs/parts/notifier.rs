@@ -21,6 +21,8 @@ pub enum Work {
     Scans,
     /// A path has joined the queue.
     NewlyHeld,
+    /// Objects' files wait to be deleted.
+    Deletions,
     /// The holding area's index is mostly history.
     Compaction,
     /// Records have begun to wait in memory for their line of the journal.

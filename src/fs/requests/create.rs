@@ -13,7 +13,7 @@ use super::request::Request;
 use super::writable::lease_to_writers;
 use crate::fs::parts::{Access, Attr, Backed, Caller, NodeId, Opened, Parts, Ruling};
 use crate::fs::steps::changes::changed;
-use crate::holding::{Backing, Holding};
+use crate::holding::Backing;
 use crate::journal::{Event, Op};
 use crate::path::RelPath;
 use crate::tree::{Blueprint, Stat};
@@ -91,16 +91,6 @@ pub fn tmpfile(
     Ok((attr, request.views[view].open(source, handle)?))
 }
 
-/// A lookup has found nothing in `dir`, so the name may be made next. This uses the time that the
-/// caller takes to wake.
-pub fn expect_name_in(request: &mut Request, dir: NodeId) {
-    let view = &request.views[request.view()];
-    let is_held = view.nodes.get(dir).is_ok_and(|dir| Holding::object_of(dir.last.id).is_some());
-    if view.written.anything() && is_held {
-        request.holding.prepare_blank();
-    }
-}
-
 /// The ruling on a name that must be free. It refuses what the view may not do.
 pub fn rule_free_name(
     parts: &mut Parts,
@@ -152,6 +142,7 @@ fn make_at(
         request.judge.names.note_mode(path, shape);
         request.views[caller.view].written.note_made(made.found.stat.id);
     }
+    request.views[caller.view].notices.note_present(parent, path.name());
     changed(request, Some(caller.view), path);
     Ok((ruling, made))
 }

@@ -2,6 +2,7 @@
 
 use std::io;
 
+use super::unopened::close_kept_handles_of_named_files;
 use crate::content::ReadFile;
 use crate::fs::parts::{NodeId, Parts, ViewId};
 use crate::fs::steps::hashes::record_hash;
@@ -16,6 +17,7 @@ pub fn reserve(parts: &mut Parts, count: u64) -> io::Result<()> {
         parts.descriptors.count_again();
         if parts.descriptors.is_short() {
             parts.views.iter_mut().for_each(|view| view.nodes.close_kept());
+            close_kept_handles_of_named_files(parts);
             parts.descriptors.count_again();
         }
     }
@@ -31,6 +33,8 @@ pub fn reserve(parts: &mut Parts, count: u64) -> io::Result<()> {
 /// fifth of what a search costs.
 pub fn keep_or_close(parts: &mut Parts, view: ViewId, id: NodeId, file: ReadFile) {
     let kept = parts.views.iter().map(|view| view.nodes.kept_count()).sum();
+    // Without opens, the kernel asks for no file again while it has the pages.
+    let is_opened_again = parts.views[view].hears_opens();
     let (descriptors, nodes) = (&mut parts.descriptors, &mut parts.views[view].nodes);
     // If the host removes the file, the watcher's report must come, to free its space.
     let may_keep = nodes.get(id).is_ok_and(|node| {
@@ -38,7 +42,7 @@ pub fn keep_or_close(parts: &mut Parts, view: ViewId, id: NodeId, file: ReadFile
             && node.lasting
             && (node.paths.len(), node.last.nlink) == (1, 1)
     });
-    if may_keep && descriptors.may_keep(kept) {
+    if is_opened_again && may_keep && descriptors.may_keep(kept) {
         nodes.keep(id, file);
     } else if file.close() {
         descriptors.give_back();

@@ -7,12 +7,13 @@ use std::time::Duration;
 use rustix::io::Errno;
 
 use super::request::Request;
-use super::{stand_ins, unapproved};
+use super::{stand_ins, unapproved, unopened};
 use crate::fs::parts::{Access, Attr, Gone, Listed, NodeId, Parts, ROOT, ViewId};
 use crate::fs::steps::git_marks;
 use crate::holding::{Backing, Found, Holding, Overlay, name_hash, present};
 use crate::path::RelPath;
 use crate::policy::RuleClass;
+use crate::policy::dependency_dirs::is_installed;
 use crate::tree::{FileId, Stat};
 use crate::version::{Kind, Shape};
 
@@ -25,6 +26,9 @@ pub fn lookup(request: &mut Request, parent: NodeId, name: &[u8]) -> io::Result<
 /// A lookup has just found nothing. Returns how long the kernel may go on believing that.
 pub fn note_absent(request: &mut Request, dir: NodeId, name: &[u8]) -> Option<Duration> {
     let view = request.view();
+    if !may_stay_absent(request, view, dir, name) {
+        return None;
+    }
     let view = &mut request.views[view];
     let is_heard = view.nodes.get(dir).is_ok_and(|dir| dir.watched && dir.lasting);
     // The echo of a removal needs the kernel to ask for the name.
@@ -32,9 +36,25 @@ pub fn note_absent(request: &mut Request, dir: NodeId, name: &[u8]) -> Option<Du
         .then_some(Attr::LONG)
 }
 
+/// A name that the kernel takes for missing shows some milliseconds after the host has made it, and
+/// any other at once. That is worth it for the dot-files that git and search tools look for in each
+/// directory, and in installed packages, where a module's loader tries many names. In a private tree
+/// or a draft's own copy it costs nothing, since the host makes no names there.
+fn may_stay_absent(parts: &Parts, view: ViewId, dir: NodeId, name: &[u8]) -> bool {
+    name.starts_with(b".")
+        || parts.views[view].child(dir, name).is_ok_and(|path| {
+            is_installed(&path.parent())
+                || parts.tree.is_fixed(&path)
+                || parts.overlay_of(view).is_in_own_tree(&path)
+        })
+}
+
 pub fn forget(request: &mut Request, node: NodeId, count: u64) {
     let view = request.view();
     request.views[view].forget(node, count);
+    if request.views[view].nodes.get(node).is_ok_and(|node| node.is_forgotten()) {
+        unopened::close_kept_handle(request, view, node);
+    }
 }
 
 /// Hands the kernel the node for what is at `path`.

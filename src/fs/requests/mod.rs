@@ -30,13 +30,14 @@ mod slow;
 mod stand_ins;
 mod target;
 mod unapproved;
+pub mod unopened;
 mod writable;
 mod write;
 mod xattr;
 
 pub use admit::note_failed_read;
 pub use attributes::{Changes, setattr};
-pub use create::{create, expect_name_in, make, tmpfile};
+pub use create::{create, make, tmpfile};
 pub use git_stand_ins::{depends_on_caller, lookup_by};
 pub use link::link;
 pub use locks::{Locking, flush, lock_file, locking};
@@ -45,7 +46,7 @@ pub use lookup::{
 };
 pub(super) use open::close_handle;
 pub use open::{open_to_read, open_to_write, release, reopen_to_read};
-pub use read::{Holes, fsync, holes, reader};
+pub use read::{Holes, content_to_offer, fsync, holes, reader};
 pub use remove::{rmdir, unlink};
 pub use rename::rename;
 pub use request::{Request, Waiting, must_wait};

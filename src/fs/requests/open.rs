@@ -13,7 +13,8 @@ use crate::content::ReadFile;
 use crate::fs::parts::{
     Access, Backed, Caller, Handle, Located, NodeId, Opened, Parts, ViewId, Work,
 };
-use crate::fs::steps::unasked::writer_finished;
+use crate::fs::steps::changes::announce_deletions;
+use crate::fs::steps::unasked::writing_handle_closed;
 use crate::fs::steps::{git_writes, record, scans};
 use crate::holding::{Backing, Found};
 use crate::journal::{Event, Op};
@@ -172,7 +173,8 @@ pub fn new_handle(
     // Such a view must not find its own unapproved bytes in the kernel's pages.
     let is_withheld =
         !parts.side(caller.view).is_confined() && writes == Writes::AreGated && !is_swap_file;
-    let is_alone = node.open.as_ref().is_none_or(|open| !open.uses_pages());
+    let is_alone = parts.views[caller.view].hears_opens()
+        && node.open.as_ref().is_none_or(|open| !open.uses_pages());
     let access = flags & libc::O_ACCMODE;
     Ok(Handle {
         node: id,
@@ -193,7 +195,9 @@ fn open_backing(
 ) -> io::Result<(Backed, Located)> {
     reserve(parts, PER_REQUEST)?;
     parts.views[view].nodes.take_kept(id);
-    let is_second_try = parts.views[view].handles.take_sent_back(thread);
+    // The kernel tries an open again once, and a read or a write never.
+    let is_last_try =
+        !parts.views[view].hears_opens() || parts.views[view].handles.take_sent_back(thread);
     if let Some(opened) = open_as_known(parts, view, id, None) {
         return Ok(opened);
     }
@@ -201,7 +205,7 @@ fn open_backing(
         let last = parts.views[view].nodes.get(id)?.last;
         // The watcher's report is still on its way: the kernel has an old size, or an old file.
         let is_outdated = (last.size, last.shape) != (stat.size, stat.shape) || path.is_none();
-        if is_outdated && !is_second_try {
+        if is_outdated && !is_last_try {
             return Err(Errno::STALE.into());
         }
         let located = (path, stat);
@@ -209,7 +213,7 @@ fn open_backing(
     });
     let is_stale =
         opened.as_ref().is_err_and(|error| Errno::from_io_error(error) == Some(Errno::STALE));
-    if is_stale && !is_second_try {
+    if is_stale && !is_last_try {
         parts.views[view].handles.send_back(thread);
     }
     opened
@@ -291,6 +295,10 @@ fn note_read(
         return Ok(());
     }
     let backing = this.nodes.get(id)?.backing;
+    // Without opens, a program that reads back what it writes would come here after each write.
+    if !this.hears_opens() && parts.hashing.is_written_by(backing, view) {
+        return Ok(());
+    }
     // A view that is not confined reads nothing held but its swap files, and is refused no secret.
     let is_secret =
         || parts.judge.secret(this.policy(), &parts.holding, path, Found::real(*stat)).is_some();
@@ -325,10 +333,11 @@ pub fn release(request: &mut Request, handle: u64) {
 pub fn close_handle(parts: &mut Parts, view: ViewId, handle: u64) {
     let Some(closed) = parts.views[view].close(handle) else { return };
     // A store through a mapping can arrive after FLUSH, so only RELEASE records the hash.
-    closed.written.into_iter().for_each(|written| writer_finished(parts, written));
+    closed.written.into_iter().for_each(|written| writing_handle_closed(parts, view, written));
     parts.views[view].forget(closed.node, 0);
     closed.only_read.into_iter().for_each(|file| keep_or_close(parts, view, closed.node, file));
     for object in closed.written.into_iter().chain([closed.backing]).filter_map(Backing::object) {
         parts.holding.collect(object);
     }
+    announce_deletions(parts);
 }

@@ -10,6 +10,9 @@ use super::unapproved;
 use crate::content::ReadFile;
 use crate::fs::parts::{Flush, NodeId};
 
+/// A program that opens a larger file may well read only a part of it.
+const MOST_OFFERED: u64 = 64 << 10;
+
 /// The file to read from.
 pub fn reader(request: &mut Request, handle: u64) -> io::Result<ReadFile> {
     let view = request.view();
@@ -22,6 +25,22 @@ pub fn reader(request: &mut Request, handle: u64) -> io::Result<ReadFile> {
         return Ok(file);
     }
     approved.flatten().ok_or(Errno::ACCESS.into())
+}
+
+/// The content of a small file that has just been opened to be read, for the kernel to have before it
+/// asks. That saves it the request, and another for the access time which the request would outdate.
+///
+/// The kernel locks each page to take it. So the file must have no other handle, whose request could
+/// be waiting for the view's thread with a page locked.
+pub fn content_to_offer(request: &Request, handle: u64) -> Option<Vec<u8>> {
+    let view = &request.views[request.view()];
+    let (handle, open) = view.handle(handle).ok()?;
+    let node = view.nodes.get(handle.node).ok()?;
+    let is_plain = view.side().is_confined() && handle.secret.is_none() && node.stand_in.is_none();
+    if !is_plain || !open.has_one_reader_only() || !(1..=MOST_OFFERED).contains(&node.last.size) {
+        return None;
+    }
+    open.file().read_cached(node.last.size as usize)
 }
 
 /// An open file in which tools such as `cp` and `tar` look for holes, so that they need not read them.
@@ -63,7 +82,10 @@ pub fn fsync(request: &Request, id: NodeId) -> io::Result<Flush> {
                 .map_or_else(|| open.file().clone(), |lease| lease.file.readable());
             (Some(file), !node.written_file().unwrap_or(node.backing).is_real())
         }
-        None => (node.paths.first().and_then(|dir| request.tree.open(dir).ok()), true),
+        None => match node.backing.object() {
+            Some(object) => (request.holding.files().open(object).ok(), true),
+            None => (node.paths.first().and_then(|path| request.tree.open(path).ok()), true),
+        },
     };
     let mut files = Vec::from_iter(file);
     if may_be_held {

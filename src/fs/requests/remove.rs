@@ -9,7 +9,7 @@ use super::copy::with_content;
 use super::hold::{RealFile, leave};
 use super::replace::replacing;
 use super::request::Request;
-use super::{earlier_saves, slow, stand_ins};
+use super::{earlier_saves, slow, stand_ins, unopened};
 use crate::content::ReadFile;
 use crate::fs::parts::{Access, Caller, ClaimKind, LARGE_FILE, NodeId, Parts, Ruling, ViewId};
 use crate::fs::steps::changes::{changed, touch_parent};
@@ -72,6 +72,7 @@ fn remove(
     stand_ins::keep_original(request, caller, Op::Unlink, &path)?;
     slow::record_hash(request, found.backing())?;
     earlier_saves::before_unlink(request, caller, &path)?;
+    unopened::before_removal(request, view, &path);
     let pinned = pin_if_large(request, &path, found);
     let old_name = request.overlay_of(view).moved_from(&path);
     vacate(request, caller, ruling, found, Recorded::NotYet)?;

@@ -9,7 +9,7 @@ use super::admit::admit;
 use super::moving::{Item, follow_moved, move_items, rename_plainly};
 use super::remove::{Recorded, check_removable, pin_if_large, removal_of, rule_leaving, vacate};
 use super::request::Request;
-use super::{earlier_saves, left_behind, old_names, secrets, slow, stand_ins};
+use super::{earlier_saves, left_behind, old_names, secrets, slow, stand_ins, unopened};
 use crate::fs::parts::{Access, Caller, ClaimKind, LARGE_FILE, NodeId, Parts, Ruling};
 use crate::fs::steps::changes::changed;
 use crate::fs::steps::git_marks;
@@ -64,6 +64,9 @@ pub fn rename(
     admit_all(request, caller, op, &items)?;
     stand_ins::keep_original(request, caller, op, to)?;
     earlier_saves::before_rename(request, caller, from, to)?;
+    if !is_exchange {
+        unopened::before_removal(request, view, to);
+    }
 
     let is_plain = staying.is_empty() && can_rename_plainly(request, &items, op)?;
     if !staying.is_empty() || needs_binding(request, &items, [from, to], is_exchange && !is_plain) {

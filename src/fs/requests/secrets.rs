@@ -10,7 +10,7 @@ use rustix::io::Errno;
 
 use crate::fs::parts::{Caller, Located, NodeId, Parts};
 use crate::fs::steps::follow::place_behind;
-use crate::holding::Found;
+use crate::holding::{Found, Place};
 use crate::journal::{Event, Op};
 use crate::path::RelPath;
 use crate::policy::Verdict;
@@ -58,9 +58,15 @@ pub fn reveal_node(
     (path, stat): Located,
 ) -> io::Result<Option<RelPath>> {
     let view = &parts.views[caller.view];
-    // A file with no name left can be reopened through /proc, and is still what it was.
-    let Some(path) = path.or_else(|| view.handles.secret_of(id).cloned()) else { return Ok(None) };
-    let place = place_behind(parts, view.nodes.get(id)?.backing)?;
+    let (path, place) = match path {
+        Some(path) => (path, place_behind(parts, view.nodes.get(id)?.backing)?),
+        // A file with no name left can be reopened through /proc, and is still what it was. So is
+        // the copy that a change to it has made.
+        None => match view.handles.secret_of(id) {
+            Some(path) => (path.clone(), Place::Real),
+            None => return Ok(None),
+        },
+    };
     if !reveal(parts, caller, &path, Found { stat, place })? {
         return Ok(None);
     }

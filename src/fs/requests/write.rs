@@ -6,12 +6,12 @@ use rustix::fs::FallocateFlags;
 use rustix::io::Errno;
 
 use super::request::Request;
-use super::stand_ins;
 use super::writable::destination;
+use super::{stand_ins, unopened};
 use crate::content::{ContentChange, ReadFile, read_up_to};
 use crate::fs::parts::{Access, Caller, NodeId, Notice, Parts, ViewId, style_sheets};
 use crate::fs::steps::record;
-use crate::fs::steps::unasked::writer_finished;
+use crate::fs::steps::unasked::writing_handle_closed;
 use crate::holding::Backing;
 use crate::path::RelPath;
 use crate::policy::Inspector;
@@ -65,13 +65,14 @@ pub fn fallocate(
 
 /// The caller has waited for the node.
 pub fn truncate(request: &mut Request, caller: &Caller, id: NodeId, size: u64) -> io::Result<()> {
+    unopened::end_earlier_writing(request, caller.view, id)?;
     let sheet = if size == 0 { sheet_content(request, caller.view, id) } else { None };
     let backing = change_content(request, caller, id, &ContentChange::Resize(size), || ())?;
     if let (Backing::Real(_), Some(content)) = (backing, sheet) {
         request.judge.style_sheets.note_emptied(backing, content);
     }
     if !request.views[caller.view].nodes.get(id)?.has_writers() {
-        writer_finished(request, backing);
+        writing_handle_closed(request, caller.view, backing);
     }
     Ok(())
 }
@@ -90,7 +91,9 @@ fn begin(
     let file = node.written_file().unwrap_or(node.backing);
     let is_in_place = match file.object() {
         Some(object) => {
-            node.written_file().is_some() && request.holding.want(object) < Want::Always
+            let is_being_written =
+                node.written_file().is_some() || request.hashing.is_written_by(file, view);
+            is_being_written && request.holding.want(object) < Want::Always
         }
         None => {
             let keeps_what_is_wanted = || {

@@ -17,8 +17,15 @@ pub fn changed(parts: &mut Parts, origin: Option<ViewId>, path: &RelPath) {
     if parts.holding.newly_held().is_some() {
         parts.notifier.wake(Work::NewlyHeld);
     }
+    announce_deletions(parts);
     if parts.holding.is_index_bloated(INDEX_SLACK) {
         parts.notifier.wake(Work::Compaction);
+    }
+}
+
+pub fn announce_deletions(parts: &Parts) {
+    if parts.holding.has_deletions() {
+        parts.notifier.wake(Work::Deletions);
     }
 }
 

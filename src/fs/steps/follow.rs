@@ -1,7 +1,6 @@
 //! Has open files follow a file across the gate. Crossing always copies, so no inode is ever on both
 //! sides, and a node's backing changes while its id stays.
 
-use std::collections::BTreeSet;
 use std::io;
 
 use super::changes::changed;
@@ -160,27 +159,39 @@ pub fn place_behind(parts: &Parts, backing: Backing) -> io::Result<Place> {
     Ok(Place::Held(object, names.first().map_or(Side::SHARED, |(writer, _)| *writer)))
 }
 
-/// If an open file has become a secret, its descriptors need a grant from now on. Otherwise they
-/// would show whatever the user writes to it later.
-fn withhold_if_secret(parts: &mut Parts, view: ViewId, id: NodeId) {
+/// The name under which the node is a secret to its view, if it is one.
+pub fn secret_name(parts: &Parts, view: ViewId, id: NodeId) -> Option<RelPath> {
     let this = &parts.views[view];
-    let Ok(node) = this.nodes.get(id) else { return };
-    if !this.side().is_confined() || node.open.is_none() || node.stand_in.is_some() {
-        return;
+    let node = this.nodes.get(id).ok()?;
+    if !this.side().is_confined() || node.stand_in.is_some() {
+        return None;
     }
     let found =
         Found { stat: node.last, place: place_behind(parts, node.backing).unwrap_or(Place::Real) };
     let is_secret =
         |path: &&RelPath| parts.judge.secret(this.policy(), &parts.holding, path, found).is_some();
-    let Some(path) = node.paths.iter().find(is_secret).cloned() else { return };
-    this.secrets.note_opened(&path, id);
-    parts.views[view].handles.make_secret(id, &path);
+    node.paths.iter().find(is_secret).cloned()
 }
 
-/// As [`withhold_if_secret`], for every open file.
+/// If an open file has become a secret, its descriptors need a grant from now on. Otherwise they
+/// would show whatever the user writes to it later.
+fn withhold_if_secret(parts: &mut Parts, view: ViewId, id: NodeId) {
+    let this = &parts.views[view];
+    if this.hears_opens() && !this.nodes.get(id).is_ok_and(|node| node.open.is_some()) {
+        return;
+    }
+    let Some(path) = secret_name(parts, view, id) else { return };
+    let this = &mut parts.views[view];
+    this.secrets.note_opened(&path, id);
+    this.handles.make_secret(id, &path);
+    // The kernel must not answer from its pages.
+    this.notices.add(Notice::Inode(id));
+}
+
+/// As [`withhold_if_secret`], for every file that is open or may be.
 pub fn withhold_open_secrets(parts: &mut Parts) {
     for view in parts.views.ids() {
-        for id in BTreeSet::from_iter(parts.views[view].handles.iter().map(|handle| handle.node)) {
+        for id in parts.views[view].nodes.ids() {
             withhold_if_secret(parts, view, id);
         }
     }

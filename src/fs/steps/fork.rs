@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
 use super::changes::changed;
+use super::keep_open;
 use crate::fs::parts::{Parts, QUIET};
 use crate::git::{self, Files, Fork, Repository, STASH_LOG, at, is_own_ref};
 use crate::holding::{Details, Entry, ObjectId, Update};
@@ -54,7 +55,14 @@ fn commit(
     build: impl FnOnce(&mut Parts, &mut Vec<Update>) -> io::Result<()>,
 ) -> io::Result<()> {
     let mut updates = Vec::new();
-    let committed = build(parts, &mut updates).and_then(|()| parts.holding.commit(updates.clone()));
+    let committed = build(parts, &mut updates).and_then(|()| {
+        for update in &updates {
+            if let Update::Set(_, path, _) | Update::Unset(_, path) = update {
+                keep_open::before_removal(parts, path);
+            }
+        }
+        parts.holding.commit(updates.clone())
+    });
     for update in updates {
         if let Update::Set(_, _, Entry { object: Some(id), .. }) = update {
             parts.holding.collect(id);

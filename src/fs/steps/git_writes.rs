@@ -59,7 +59,8 @@ pub fn before_index_read(parts: &mut Parts, view: ViewId, path: &RelPath) {
     }
 }
 
-fn needs_marks(parts: &Parts) -> bool {
+/// Whether the index must be looked at whenever a view opens it.
+pub fn needs_marks(parts: &Parts) -> bool {
     !hiders(parts).is_empty() || parts.forks.has_hidden_files()
 }
 

@@ -7,6 +7,7 @@ pub mod git_marks;
 pub mod git_writes;
 pub mod hashes;
 pub mod host_changes;
+pub mod keep_open;
 pub mod merge;
 pub mod record;
 pub mod redundant;

@@ -17,6 +17,21 @@ use crate::policy::inspect::lock::is_lock;
 use crate::policy::{Inspector, Verdict, stand_in};
 use crate::version::{Kind, Shape, Side, Version};
 
+/// So many quiet files may wait for their hash. Each keeps a descriptor open meanwhile.
+const MOST_QUIET: usize = 32;
+
+/// The view has no handle for writing on the file any more. If it does not hear of closes, its
+/// programs may still have the file open, so their work counts as finished once it has gone quiet.
+pub fn writing_handle_closed(parts: &mut Parts, view: ViewId, backing: Backing) {
+    if parts.views[view].hears_opens() {
+        return writer_finished(parts, backing);
+    }
+    parts.hashing.put_off(backing);
+    if let Some(oldest) = parts.hashing.oldest_closed_beyond(MOST_QUIET) {
+        writer_finished(parts, oldest);
+    }
+}
+
 /// The file's last writer has gone. A record that cannot be written now is tried again later.
 pub fn writer_finished(parts: &mut Parts, backing: Backing) {
     parts.judge.style_sheets.take_emptied(backing);

@@ -1,6 +1,7 @@
 //! Drafts: what a jail has in one, and how one lands.
 
 mod beginning;
+mod files;
 mod landing;
 mod syncing;
 

@@ -99,3 +99,14 @@ fn fsx_finds_nothing_in_a_passing_file() {
 fn fsx_finds_nothing_in_a_held_file() {
     assert!(!fsx(".exrc"));
 }
+
+#[test]
+fn fsx_finds_nothing_in_a_draft() {
+    let project = Project::in_memory(&format!("put fsx.toml '{FSX}'"));
+    let fsx = format!("{} -f fsx.toml -P /tmp -S 1 -N 2000 notes.md", pinned("fsx"));
+    let hash = project
+        .real
+        .sh(&format!("holdfs run --draft one -- sh -ec '{fsx} >&2; b3sum --no-names notes.md'"));
+    let landed = project.real.sh("holdfs draft land one --yes >&2; b3sum --no-names notes.md");
+    assert_eq!(landed, hash);
+}

@@ -6,11 +6,12 @@ use std::time::{Duration, UNIX_EPOCH};
 use rustix::io::Errno;
 
 use super::nodes::{Node, NodeId};
+use super::notices::Notice;
 use super::reloads::Reloads;
 use super::view::View;
 use crate::holding::{Backing, Overlay, Reading};
 use crate::path::RelPath;
-use crate::tree::Stat;
+use crate::tree::{Stamp, Stat};
 use crate::version::{Kind, Side};
 
 /// For what the watcher cannot keep true: a host edit still shows within 100 ms.
@@ -69,7 +70,17 @@ impl Attr {
         id: NodeId,
         mut stat: Stat,
     ) -> io::Result<Self> {
+        let hears_opens = view.hears_opens();
         let node = view.nodes.get_mut(id)?;
+        // Where the watcher hears nothing, only this can tell the kernel that its pages are outdated.
+        let is_outdated = |cached: &mut Stamp| *cached != stat.stamp();
+        if !hears_opens
+            && node.backing.is_real()
+            && !node.paths.is_empty()
+            && node.cached.take_if(is_outdated).is_some()
+        {
+            view.notices.add(Notice::Inode(id));
+        }
         note_change(node, &stat);
         stat = as_shown(&view.reloads, Some(node), stat);
         // A write through a name outside the project raises no event here.

@@ -104,6 +104,11 @@ impl Echoes {
         self.recent.insert(path.clone(), heard);
     }
 
+    pub(super) fn forget(&mut self, path: &RelPath) {
+        self.recent.remove(path);
+        self.older.remove(path);
+    }
+
     /// The view has changed the path itself, so an earlier echo of it is out of date.
     pub(super) fn cancel(&mut self, path: &RelPath) {
         self.waiting.swap_remove(path);

@@ -24,14 +24,19 @@ pub(super) enum Cause {
 
 /// The view has changed `path` itself, so its watchers have heard.
 pub(super) fn note_own_change(view: &mut View, overlay: Overlay, path: &RelPath) {
-    // A draft's git objects never land while it runs, so no later change needs comparing with them.
+    if !view.echoes.is_on() {
+        return;
+    }
+    view.echoes.cancel(path);
+    // What is remembered tells a later report of this same change from news. None comes where the
+    // host has no file and nothing lands: in a private tree, or among a draft's git objects.
     let is_drafted_object =
         overlay.tree.is_draft() && path.as_bytes().starts_with(b".git/objects/");
-    if view.echoes.is_on() && !is_drafted_object {
-        let state = overlay.shown(path).ok().flatten().map(State::of);
-        view.echoes.cancel(path);
-        view.echoes.remember(path, Heard { state, own: true });
+    if is_drafted_object || !path.is_in_git() && overlay.is_in_own_tree(path) {
+        return view.echoes.forget(path);
     }
+    let state = overlay.shown(path).ok().flatten().map(State::of);
+    view.echoes.remember(path, Heard { state, own: true });
 }
 
 /// Whether the view's own last change left `path` as it is, and that is no directory.

@@ -6,6 +6,7 @@ mod attributes;
 mod echoes;
 mod echoing;
 mod handles;
+mod kept_open;
 mod locks;
 mod nodes;
 mod notices;

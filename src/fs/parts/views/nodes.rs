@@ -63,6 +63,8 @@ pub struct Node {
     pub fleeting: bool,
     /// The kernel has listed it since it was last told to forget the listing.
     pub listed: bool,
+    /// Without opens: how often another process has written to it since it was last quiet.
+    pub turns: u8,
     pub listing: Option<Arc<[Listed]>>,
     pub open: Option<Box<Open>>,
 }
@@ -91,9 +93,15 @@ impl Node {
             stand_in: None,
             fleeting: false,
             listed: false,
+            turns: 0,
             listing: None,
             open: None,
         }
+    }
+
+    /// Whether the kernel has forgotten it. It lives on while a handle is open on it.
+    pub fn is_forgotten(&self) -> bool {
+        self.lookups == 0
     }
 
     pub fn has_writers(&self) -> bool {
@@ -141,6 +149,10 @@ impl Nodes {
 
     pub fn get_mut(&mut self, id: NodeId) -> io::Result<&mut Node> {
         self.by_id.get_mut(&id).map(|node| &mut **node).ok_or(Errno::STALE.into())
+    }
+
+    pub fn ids(&self) -> Vec<NodeId> {
+        self.by_id.keys().copied().collect()
     }
 
     pub fn at(&self, path: &[u8]) -> Option<NodeId> {

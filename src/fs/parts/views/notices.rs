@@ -9,7 +9,7 @@ use crate::fs::parts::caller::ViewId;
 use crate::fs::parts::notifier::{Notifier, Work};
 
 /// Each missing name costs a notice when its directory changes.
-const MOST_ABSENT_PER_DIRECTORY: usize = 16;
+const MOST_ABSENT_PER_DIRECTORY: usize = 256;
 
 /// Something that a view's kernel must forget.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -59,10 +59,9 @@ impl Notices {
         self.keeps_absence = true;
     }
 
-    /// Returns whether the kernel may go on believing that the name is missing. Git and search
-    /// tools ask every directory for several dot-files, each time that they run.
+    /// Returns whether the kernel may go on believing that the name is missing.
     pub fn note_absent(&mut self, dir: NodeId, name: &[u8]) -> bool {
-        if !self.keeps_absence || !name.starts_with(b".") {
+        if !self.keeps_absence {
             return false;
         }
         let names = self.absent.entry(dir).or_default();
@@ -73,6 +72,13 @@ impl Notices {
             names.push(name.into());
         }
         true
+    }
+
+    /// The view has made the name, so its kernel knows.
+    pub fn note_present(&mut self, dir: NodeId, name: &[u8]) {
+        if let Some(names) = self.absent.get_mut(&dir) {
+            names.retain(|known| **known != *name);
+        }
     }
 
     /// Any of the directory's missing names may be there now.
@@ -97,7 +103,8 @@ mod tests {
         let mut notices = Notices::new(ViewId(1), Arc::new(NoNotifier));
         assert!(!notices.note_absent(7, b".ignore"), "this kernel may not be able to forget it");
         notices.allow_absence();
-        assert!(notices.note_absent(7, b".ignore") && !notices.note_absent(7, b"plain"));
+        assert!(notices.note_absent(7, b".ignore") && notices.note_absent(7, b"made"));
+        notices.note_present(7, b"made");
         notices.add(Notice::Inode(7));
         let taken = HashSet::from_iter(notices.take());
         assert_eq!(

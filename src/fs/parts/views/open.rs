@@ -72,6 +72,10 @@ impl Open {
         self.counts == [0; 3]
     }
 
+    pub fn has_one_reader_only(&self) -> bool {
+        self.counts[Role::Reader as usize] == 1 && !self.has_writers()
+    }
+
     pub fn has_writers(&self) -> bool {
         self.has(Role::PageWriter) || self.has(Role::DirectWriter)
     }

@@ -53,6 +53,10 @@ impl Reads {
         self.unscanned.len() == 1
     }
 
+    pub fn count_unscanned(&self) -> usize {
+        self.unscanned.len()
+    }
+
     /// The files at and beneath `top` that wait to be scanned.
     pub fn unscanned_within(&self, top: &RelPath) -> impl Iterator<Item = &RelPath> + use<'_> {
         let beneath = (!self.unscanned.is_empty())

@@ -7,6 +7,7 @@ use rustix::io::Errno;
 
 use super::echoes::Echoes;
 use super::handles::{Handle, Handles};
+use super::kept_open::KeptOpen;
 use super::nodes::{NodeId, Nodes};
 use super::notices::Notices;
 use super::open::Open;
@@ -33,8 +34,10 @@ pub struct View {
     policy: Arc<Policy>,
     run: u64,
     user_inside: Owner,
+    hears_opens: bool,
     pub nodes: Nodes,
     pub handles: Handles,
+    pub kept_open: KeptOpen,
     pub notices: Notices,
     pub echoes: Echoes,
     pub secrets: Secrets,
@@ -90,8 +93,10 @@ impl View {
             policy,
             run,
             user_inside: Owner::of_this_process(),
+            hears_opens: true,
             nodes: Nodes::new(root),
             handles: Handles::default(),
+            kept_open: KeptOpen::default(),
             notices: Notices::new(id, notifier),
             echoes: Echoes::default(),
             secrets: Secrets::default(),
@@ -129,6 +134,16 @@ impl View {
 
     pub fn set_user_inside(&mut self, user: Owner) {
         self.user_inside = user;
+    }
+
+    /// Whether its kernel says when it opens and closes a file.
+    pub fn hears_opens(&self) -> bool {
+        self.hears_opens
+    }
+
+    /// Call it before the view's first request.
+    pub fn stop_hearing_opens(&mut self) {
+        self.hears_opens = false;
     }
 
     /// A record that says only which view it is about.
