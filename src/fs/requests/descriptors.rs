@@ -2,10 +2,10 @@
 
 use std::io;
 
-use super::unopened::close_kept_handles_of_named_files;
 use crate::content::ReadFile;
 use crate::fs::parts::{NodeId, Parts, ViewId};
 use crate::fs::steps::hashes::record_hash;
+use crate::fs::steps::keep_open;
 use crate::holding::Backing;
 
 /// The most descriptors that one request leaves open.
@@ -17,7 +17,7 @@ pub fn reserve(parts: &mut Parts, count: u64) -> io::Result<()> {
         parts.descriptors.count_again();
         if parts.descriptors.is_short() {
             parts.views.iter_mut().for_each(|view| view.nodes.close_kept());
-            close_kept_handles_of_named_files(parts);
+            keep_open::close_named_files(parts);
             parts.descriptors.count_again();
         }
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use rustix::io::Errno;
 
 use super::request::Request;
-use super::{stand_ins, unapproved, unopened};
+use super::{stand_ins, unapproved};
 use crate::fs::parts::{Access, Attr, Gone, Listed, NodeId, Parts, ROOT, ViewId};
 use crate::fs::steps::git_marks;
 use crate::holding::{Backing, Found, Holding, Overlay, name_hash, present};
@@ -47,14 +47,6 @@ fn may_stay_absent(parts: &Parts, view: ViewId, dir: NodeId, name: &[u8]) -> boo
                 || parts.tree.is_fixed(&path)
                 || parts.overlay_of(view).is_in_own_tree(&path)
         })
-}
-
-pub fn forget(request: &mut Request, node: NodeId, count: u64) {
-    let view = request.view();
-    request.views[view].forget(node, count);
-    if request.views[view].nodes.get(node).is_ok_and(|node| node.is_forgotten()) {
-        unopened::close_kept_handle(request, view, node);
-    }
 }
 
 /// Hands the kernel the node for what is at `path`.

@@ -41,11 +41,9 @@ pub use create::{create, make, tmpfile};
 pub use git_stand_ins::{depends_on_caller, lookup_by};
 pub use link::link;
 pub use locks::{Locking, flush, lock_file, locking};
-pub use lookup::{
-    forget, getattr, lookup, lookup_gone, may_seem_free, note_absent, readdir, readlink,
-};
+pub use lookup::{getattr, lookup, lookup_gone, may_seem_free, note_absent, readdir, readlink};
 pub(super) use open::close_handle;
-pub use open::{open_to_read, open_to_write, release, reopen_to_read};
+pub use open::{forget, open_to_read, open_to_write, release, reopen_to_read};
 pub use read::{Holes, content_to_offer, fsync, holes, reader};
 pub use remove::{rmdir, unlink};
 pub use rename::rename;

@@ -14,8 +14,9 @@ use crate::fs::parts::{
     Access, Backed, Caller, Handle, Located, NodeId, Opened, Parts, ViewId, Work,
 };
 use crate::fs::steps::changes::announce_deletions;
+use crate::fs::steps::gather::gather;
 use crate::fs::steps::unasked::writing_handle_closed;
-use crate::fs::steps::{git_writes, record, scans};
+use crate::fs::steps::{git_writes, scans};
 use crate::holding::{Backing, Found};
 use crate::journal::{Event, Op};
 use crate::origins;
@@ -314,7 +315,7 @@ fn note_read(
     let seen =
         Event { object, jail, process, ..scans::read_event(parts, view, Op::Seen, path, stat) };
     // A full disk must not stop reads. The next open tries again.
-    if record::gather(&parts.journal, &*parts.notifier, &seen).is_ok() {
+    if gather(&parts.journal, &*parts.notifier, &seen).is_ok() {
         parts.views[view].reads.note_seen(path, stat);
     }
     scans::note_flags(parts, view, path, stat, flags);
@@ -328,6 +329,18 @@ fn note_read(
 pub fn release(request: &mut Request, handle: u64) {
     let view = request.view();
     close_handle(request, view, handle);
+}
+
+/// The kernel has forgotten `count` lookups of the node. After the last, nobody can have it open.
+pub fn forget(request: &mut Request, id: NodeId, count: u64) {
+    let view = request.view();
+    let this = &mut request.views[view];
+    this.forget(id, count);
+    if this.nodes.get(id).is_ok_and(|node| node.is_forgotten())
+        && let Some(handle) = this.kept_open.take(id)
+    {
+        close_handle(request, view, handle);
+    }
 }
 
 pub fn close_handle(parts: &mut Parts, view: ViewId, handle: u64) {

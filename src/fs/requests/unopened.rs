@@ -152,21 +152,3 @@ pub fn before_removal(parts: &mut Parts, view: ViewId, path: &RelPath) {
         parts.holding.save_when_closed(object);
     }
 }
-
-/// Closes the handle that was kept for the node, if there is one.
-pub fn close_kept_handle(parts: &mut Parts, view: ViewId, id: NodeId) {
-    if let Some(handle) = parts.views[view].kept_open.take(id) {
-        close_handle(parts, view, handle);
-    }
-}
-
-/// Frees descriptors. A file that has a name can be opened again.
-pub fn close_kept_handles_of_named_files(parts: &mut Parts) {
-    for view in parts.views.ids() {
-        for id in parts.views[view].kept_open.nodes() {
-            if parts.views[view].nodes.get(id).is_ok_and(|node| !node.paths.is_empty()) {
-                close_kept_handle(parts, view, id);
-            }
-        }
-    }
-}

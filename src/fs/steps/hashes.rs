@@ -3,7 +3,7 @@
 use std::io;
 
 use super::changes::changed;
-use super::record::gather;
+use super::gather::gather;
 use crate::fs::parts::{OwedHash, Parts};
 use crate::git::Unseen;
 use crate::holding::Backing;

@@ -54,3 +54,16 @@ fn open(parts: &mut Parts, view: ViewId, id: NodeId) -> io::Result<u64> {
     };
     Ok(parts.views[view].open(source, Handle::reader(id, None))?.handle)
 }
+
+/// Frees descriptors. A file that still has a name can be opened again.
+pub fn close_named_files(parts: &mut Parts) {
+    for view in parts.views.iter_mut() {
+        for id in view.kept_open.nodes() {
+            if view.nodes.get(id).is_ok_and(|node| !node.paths.is_empty())
+                && let Some(handle) = view.kept_open.take(id)
+            {
+                view.close(handle);
+            }
+        }
+    }
+}

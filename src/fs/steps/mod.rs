@@ -3,6 +3,7 @@
 pub mod changes;
 pub mod follow;
 pub mod fork;
+pub mod gather;
 pub mod git_marks;
 pub mod git_writes;
 pub mod hashes;

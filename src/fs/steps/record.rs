@@ -4,12 +4,13 @@ use std::io;
 
 use rustix::io::Errno;
 
+use super::gather::gather;
 use super::hashes::note_if_passed;
 use super::scans::scan_within;
-use crate::fs::parts::{Notifier, Parts, Work};
+use crate::fs::parts::Parts;
 use crate::gate::{Applied, Grounds, Mutation};
 use crate::holding::Entry;
-use crate::journal::{Event, Op, SharedJournal};
+use crate::journal::{Event, Op};
 use crate::path::RelPath;
 use crate::policy::{RuleClass, Verdict};
 use crate::tree::Stat;
@@ -58,12 +59,6 @@ fn is_of_file_that_can_land(parts: &Parts, intent: &Event) -> bool {
     let can_land = |entry: &Entry| !entry.details.private || entry.is_ignored_output();
     intent.path.as_ref().and_then(entry).is_some_and(can_land)
         || intent.from.as_ref().is_some_and(|from| entry(from).is_none_or(can_land))
-}
-
-/// Records what changes nothing in the real tree. The record of a first read or of a private file
-/// may wait in memory for a second, and any other is written now.
-pub fn gather(journal: &SharedJournal, notifier: &dyn Notifier, event: &Event) -> io::Result<u64> {
-    journal.gather(event, || notifier.wake(Work::Records))
 }
 
 /// Records a failure to act on `intent`, and passes the result on.
