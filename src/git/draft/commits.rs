@@ -56,6 +56,8 @@ pub struct Position {
 pub enum Obstacle {
     /// The host's `HEAD` is not the commit that they stand on.
     HostMoved,
+    /// The host has not moved, and the draft has amended or dropped the host's last commit.
+    Rewritten,
     Unfinished(&'static str),
     /// The next commit on the host would take the draft's edit to this path back.
     Staged(RelPath),
@@ -220,7 +222,8 @@ impl<'a> DraftCommits<'a> {
             return Ok(Some(Obstacle::Unfinished(what)));
         }
         if self.cut_for_rebase().is_some() {
-            return Ok(Some(Obstacle::HostMoved));
+            let has_stayed = self.foundations().last() == self.host_commit();
+            return Ok(Some(if has_stayed { Obstacle::Rewritten } else { Obstacle::HostMoved }));
         }
         let index = Index::read(self.tree, dir, self.objects.hash)?;
         let is_staged = |Difference { path, old, new }: &Difference| {

@@ -190,3 +190,13 @@ fn a_branch_shows_a_commit_that_the_user_has_dropped_and_a_submodules_commit_is_
     in_draft(&project, "one", "git -C sub commit -q --allow-empty -m Own; git commit -qam Bump");
     refused(&project, "draft land --yes --branch one").says("moves the submodule sub");
 }
+
+#[test]
+fn an_empty_directory_is_shown_before_it_lands() {
+    let project = project();
+    in_draft(&project, "one", "mkdir -p empty/inner full; echo text > full/a.md");
+    let shown = project.real.sh("holdfs draft diff one");
+    assert!(shown.contains("added empty/inner") && !shown.contains("added full "), "{shown}");
+    project.real.sh("holdfs draft land one --yes; test -d empty/inner");
+    project.real.exits(0, "holdfs draft list").says("no draft is open");
+}

@@ -75,3 +75,12 @@ fn what_was_uncommitted_at_the_start_neither_stops_a_sync_nor_comes_back() {
     real.sh("holdfs draft sync one; holdfs draft land --yes one; lacks debug cat a.md");
     assert_eq!(real.sh(STATE), "main\nDraft\nHost\nStart");
 }
+
+#[test]
+fn a_draft_that_has_amended_the_hosts_commit_is_told_so() {
+    let project = project();
+    in_draft(&project, "one", "echo new > c.md; git add c.md; git commit -q --amend -m Amended");
+    refused(&project, "draft land --yes one").says("has rewritten the commit");
+    project.real.sh("holdfs draft sync one; holdfs draft land --yes one");
+    assert_eq!(project.real.sh(STATE), "main\nAmended\nStart");
+}

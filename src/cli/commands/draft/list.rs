@@ -29,9 +29,14 @@ pub fn open_drafts(project: &Project) -> Result<Vec<Listed>> {
 
 pub fn run(project: &Project, args: &Args, out: &mut Out) -> Result<Exit> {
     let mut drafts = project.drafts()?;
+    let hint = if drafts.is_empty() {
+        "there is no draft; `holdfs run --draft NAME -- CMD` makes one"
+    } else {
+        "no draft is open; `--all` lists those that have ended"
+    };
     drafts.retain(|draft| args.all || draft.standing() == Standing::Open);
     if drafts.is_empty() && !args.json {
-        output::note("there is no draft; `holdfs run --draft NAME -- CMD` makes one");
+        output::note(hint);
     }
     let column = drafts.iter().map(|draft| output::width(draft.name())).max().unwrap_or_default();
     let mut failed = false;

@@ -30,6 +30,13 @@ pub fn obstacle(
         )
     } else if let Some(Obstacle::Unfinished(what)) = of_commits {
         (format!("your own {what} is under way"), "finish or abort that first".into())
+    } else if let Some(Obstacle::Rewritten) = of_commits {
+        (
+            "it has rewritten the commit that your HEAD is on".into(),
+            format!(
+                "{sync} keeps your commit and replays its own on top; `holdfs draft land {name} --branch` lands its history as a branch"
+            ),
+        )
     } else if let Some(Obstacle::HostMoved) = of_commits {
         let files = conflicts.map(|files| format!(", and both have changed {files}"));
         (

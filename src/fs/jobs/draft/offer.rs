@@ -109,6 +109,8 @@ pub(super) fn work_out<T>(
         staying.extend(left_out);
     }
     let mut shown = mark_conflicts(&mut files, &shared.tree);
+    shown.extend(empty_directories(&files));
+    shown.sort_by(|a, b| a.path.cmp(&b.path));
 
     let (mut commits, mut blocked) = (None, None);
     let own = repository.as_ref().filter(|repository| repository.has_new(&destination));
@@ -198,6 +200,19 @@ fn merge_files(
             .map(|paths| format!("{paths}, which the rules keep private or deny")),
     ];
     Ok((files, lines.into_iter().flatten().collect()))
+}
+
+/// The new directories in which nothing lands. Any other shows in the paths of what it has.
+fn empty_directories(files: &[Edit]) -> impl Iterator<Item = Edit> {
+    let parents = HashSet::<_>::from_iter(files.iter().map(|edit| edit.path.split().0));
+    let is_made = |edit: &&Edit| {
+        edit.old.is_none() && edit.new.is_some_and(Version::is_dir) && !edit.conflict
+    };
+    files
+        .iter()
+        .filter(is_made)
+        .filter(move |edit| !parents.contains(edit.path.as_bytes()))
+        .cloned()
 }
 
 fn rebase(commits: &DraftCommits, draft: &Draft, contents: &Contents) -> Result<Option<Rebase>> {
