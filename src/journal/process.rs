@@ -102,8 +102,15 @@ pub fn arguments_of(pid: u32) -> Option<Vec<String>> {
         // The read may have ended within a value.
         bytes = masks.text.take(&mut bytes);
     }
-    let bytes = bytes.strip_suffix(b"\0").unwrap_or(&bytes);
-    Some(command(bytes.split(|&b| b == 0), ARGUMENTS_LIMIT))
+    Some(command(words_of(&bytes), ARGUMENTS_LIMIT))
+}
+
+fn words_of(cmdline: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let all = cmdline.strip_suffix(b"\0").unwrap_or(cmdline);
+    let first = all.split(|&b| b == 0).next().unwrap_or_default();
+    // A program such as npm writes its title over its arguments, and fills the rest with zeros.
+    let is_title = first.contains(&b' ') && all[first.len()..].iter().all(|&b| b == 0);
+    if is_title { first } else { all }.split(|&b| b == 0)
 }
 
 /// Words as a record has them: masked, and ending in `…` if they had more than `room` bytes.
@@ -123,6 +130,12 @@ pub fn command<'a>(words: impl IntoIterator<Item = &'a [u8]>, mut room: usize) -
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_title_has_no_empty_words_after_it_and_a_command_keeps_its_own() {
+        assert_eq!(Vec::from_iter(words_of(b"npm ci\0\0\0\0")), [b"npm ci"]);
+        assert_eq!(Vec::from_iter(words_of(b"grep\0\0")), [&b"grep"[..], b""]);
+    }
 
     #[test]
     fn a_command_that_is_cut_says_so_wherever_the_cut_falls() {

@@ -45,6 +45,9 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
         out.line(Line::from(format_args!("{verb} {}", count(savepoints, "savepoint"))));
     }
     show_journal(out, &journal, verb);
+    if max_size.is_some_and(|most| journal.left > most) && journal.kept_for.is_none() {
+        out.line(Line::from("the newest part of the journal, up to 4 MiB, always stays"));
+    }
     if let Some(time) = before.filter(|_| project.draft.is_none()) {
         let verb = if dry_run { "would remove" } else { "removed" };
         for name in super::draft::sweep(project, time, dry_run)? {
