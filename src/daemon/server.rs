@@ -34,6 +34,9 @@ enum Stop {
     NoViews,
 }
 
+/// How many files the daemon has open after a search of a large project.
+const USUAL_DESCRIPTORS: u64 = 16 << 10;
+
 /// Serves the project until its last view is unmounted or a signal comes. With `first`, it mounts
 /// that view itself and stays in the foreground, even where another daemon does the serving.
 pub fn serve(
@@ -139,6 +142,10 @@ pub fn serve(
 fn prepare_process() {
     let most = rustix::process::getrlimit(Resource::Nofile).maximum;
     let _ = rustix::process::setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most });
+    // Once there are threads, the kernel stalls for milliseconds each time that it doubles the table
+    // of descriptors. Taking a high one for a moment makes the table large now.
+    let high = most.map_or(USUAL_DESCRIPTORS, |most| most.min(USUAL_DESCRIPTORS));
+    drop(rustix::io::fcntl_dupfd_cloexec(std::io::stderr(), high as i32 - 1));
     // A dead thread would leave requests unanswered, or the core half changed. A dead daemon fails closed.
     let report = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
