@@ -66,6 +66,23 @@ fn dot_file_that_was_missing_appears_whoever_makes_it() {
 }
 
 #[test]
+fn module_that_was_missing_appears_in_the_hosts_packages_and_in_a_private_tree() {
+    let project = Project::with("put package.json {}; put node_modules/a/index.js host");
+    let agent = project.agent();
+    let miss = |name| agent.sh(&format!("sleep 0.1; not test -e {name}; not test -e {name}"));
+    miss("node_modules/a/later.js");
+    project.real.sh("put node_modules/a/later.js host");
+    eventually("the host's module shows", || agent.has("node_modules/a/later.js"));
+
+    agent.sh("rm -r node_modules; mkdir -p node_modules/a");
+    miss("node_modules/a/own.js");
+    assert_eq!(agent.sh("put node_modules/a/own.js own; cat node_modules/a/own.js"), "own");
+    miss("node_modules/a/index.js");
+    project.real.sh("holdfs reject --yes node_modules");
+    eventually("the host's tree is back", || agent.has("node_modules/a/index.js"));
+}
+
+#[test]
 fn dot_file_that_was_missing_appears_when_its_directory_moves_over_it() {
     let project = Project::with("put b/.exrc one");
     let agent = project.agent();

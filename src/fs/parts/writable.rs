@@ -38,11 +38,3 @@ pub struct WriteLease {
     /// `None` for a file that has no name.
     pub path: Option<RelPath>,
 }
-
-impl WriteLease {
-    /// Whether it is for a held or private file at `path`, and no verdict can have changed since.
-    pub fn still_holds_at(&self, path: &RelPath) -> bool {
-        matches!(&self.file, Writable::Held(_, lease) if lease.is_valid())
-            && self.path.as_ref() == Some(path)
-    }
-}

@@ -65,15 +65,6 @@ impl Target {
             }
             _ => present(overlay.resolve(&path)?)?,
         };
-        // An archiver sets the times of each file that it has just made, which needs no second verdict.
-        let lease = node.open.as_ref().and_then(|open| open.lease.as_ref());
-        if op == Op::Utimes
-            && lease.is_some_and(|lease| lease.still_holds_at(&path))
-            && let Some(entry) = overlay.own_entry(&path).filter(|entry| entry.details.private)
-            && !entry.rule.is_git_state()
-        {
-            return Ok(Self { node: id, rulings: vec![Ruling::like(&path, entry)], found });
-        }
         let is_link = |other: &&RelPath| {
             let is_same_file =
                 |there: Option<Found>| there.is_some_and(|there| there.stat.id == stat.id);

@@ -123,3 +123,11 @@ fn turns_at_a_log_and_reading_back_make_few_records_and_a_removed_version_is_sav
     let hash = hash_of_line("removed");
     assert_eq!(project.scratch.sh(&format!("cat $(find state -name {hash})")), "removed");
 }
+
+#[test]
+fn a_path_that_is_not_allowed_is_refused_at_the_open() {
+    let script = "if (exec 3>> a.md) 2> /dev/null; then echo opened; else echo refused; fi";
+    let project = project();
+    assert_eq!(in_draft(&project, "free", script), "opened");
+    assert_eq!(in_draft(&project, "bound --allow b.md", script), "refused");
+}
