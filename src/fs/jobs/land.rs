@@ -5,6 +5,7 @@ use std::io;
 
 use super::job::Job;
 use super::live::Live;
+use super::tidy::delete_unwanted;
 use crate::error::{Doing, Result};
 use crate::fs::lock::Locked;
 use crate::fs::parts::Extent;
@@ -81,7 +82,10 @@ pub fn drop_entries(parts: &mut Locked, side: Side, paths: BTreeSet<RelPath>) ->
         parts.views.ids().into_iter().for_each(|view| parts.refresh(view).rejecting(side, path));
     }
     let unset = |parts: &mut Locked, some: &[RelPath]| {
-        parts.holding.unset(some.iter().map(|path| (side, path.clone())))
+        let unset = parts.holding.unset(some.iter().map(|path| (side, path.clone())));
+        // The space is free when the command ends.
+        delete_unwanted(parts);
+        unset
     };
     let dropped = in_slices(parts, &paths, unset);
     tell_views(parts, &paths);
