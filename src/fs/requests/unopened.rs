@@ -16,7 +16,7 @@ use super::read;
 use super::request::{Request, must_wait};
 use crate::content::ReadFile;
 use crate::fs::parts::{Attr, Caller, NodeId, Notice, Opened, Parts, ViewId};
-use crate::fs::steps::hashes::record_hash;
+use crate::fs::steps::hashes::end_earlier_writing;
 use crate::fs::steps::keep_open::{self, keep_until_forgotten};
 use crate::holding::Backing;
 use crate::journal::Process;
@@ -116,16 +116,6 @@ fn take_turn(
     }
     *turns = turns.saturating_add(1);
     end_earlier_writing(parts, caller.view, id)
-}
-
-/// Another program begins to write, or the file is being truncated. What it has so far gets a record
-/// of its own, unless that means reading much.
-pub fn end_earlier_writing(parts: &mut Parts, view: ViewId, id: NodeId) -> io::Result<()> {
-    let backing = parts.views[view].nodes.get(id)?.backing;
-    if !parts.views[view].hears_opens() && parts.hashing.is_cheap(backing) {
-        record_hash(parts, backing)?;
-    }
-    Ok(())
 }
 
 /// Closes the handle of a file that has just been made, since the kernel may never release it.

@@ -6,10 +6,11 @@ use rustix::fs::FallocateFlags;
 use rustix::io::Errno;
 
 use super::request::Request;
+use super::stand_ins;
 use super::writable::destination;
-use super::{stand_ins, unopened};
 use crate::content::{ContentChange, ReadFile, read_up_to};
 use crate::fs::parts::{Access, Caller, NodeId, Notice, Parts, ViewId, style_sheets};
+use crate::fs::steps::hashes::end_earlier_writing;
 use crate::fs::steps::record;
 use crate::fs::steps::unasked::writing_handle_closed;
 use crate::holding::Backing;
@@ -65,7 +66,7 @@ pub fn fallocate(
 
 /// The caller has waited for the node.
 pub fn truncate(request: &mut Request, caller: &Caller, id: NodeId, size: u64) -> io::Result<()> {
-    unopened::end_earlier_writing(request, caller.view, id)?;
+    end_earlier_writing(request, caller.view, id)?;
     let sheet = if size == 0 { sheet_content(request, caller.view, id) } else { None };
     let backing = change_content(request, caller, id, &ContentChange::Resize(size), || ())?;
     if let (Backing::Real(_), Some(content)) = (backing, sheet) {

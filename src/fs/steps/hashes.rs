@@ -4,7 +4,7 @@ use std::io;
 
 use super::changes::changed;
 use super::gather::gather;
-use crate::fs::parts::{OwedHash, Parts};
+use crate::fs::parts::{NodeId, OwedHash, Parts, ViewId};
 use crate::git::Unseen;
 use crate::holding::Backing;
 use crate::journal::Event;
@@ -31,6 +31,16 @@ pub fn record_hash(parts: &mut Parts, backing: Backing) -> io::Result<()> {
         _ => {}
     }
     recorded.path.iter().for_each(|path| changed(parts, Some(recorded.view), path));
+    Ok(())
+}
+
+/// In a view that does not hear of closes, another program begins to write or the file is being
+/// truncated. What it has so far gets a record of its own, unless that means reading much.
+pub fn end_earlier_writing(parts: &mut Parts, view: ViewId, id: NodeId) -> io::Result<()> {
+    let backing = parts.views[view].nodes.get(id)?.backing;
+    if !parts.views[view].hears_opens() && parts.hashing.is_cheap(backing) {
+        record_hash(parts, backing)?;
+    }
     Ok(())
 }
 
