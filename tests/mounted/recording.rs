@@ -35,7 +35,11 @@ impl Cast {
 fn a_terminals_output_and_size_are_recorded_and_its_input_is_not() {
     let project = Project::with("");
     let mut terminal = Terminal::open(&project);
-    terminal.enter("holdfs run -- sh -c 'stty -echo; echo ready-$((1)); read line; stty size'");
+    // The new size comes by a signal, which the typed line can overtake.
+    let resized = "while stty size | grep -q ^24; do sleep 0.01; done";
+    terminal.enter(&format!(
+        "holdfs run -- sh -c 'stty -echo; echo ready-$((1)); read line; {resized}; stty size'"
+    ));
     terminal.shows("ready-1").resize(50, 132).enter("typed").shows("50 132").shows(PROMPT);
     let cast = Cast::of(&project);
     assert_eq!(["version", "width", "height"].map(|it| cast.header[it].clone()), [2, 80, 24]);
