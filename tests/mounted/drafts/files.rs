@@ -68,7 +68,11 @@ fn a_secret_is_checked_at_each_read_under_any_name_or_none() {
 
     project.real.sh("holdfs --draft one grant id_rsa");
     assert_eq!(jail.sh("exec 4< id_rsa; cat id_rsa"), "made-up-key");
-    assert!(recorded(&project, "read", "id_rsa", ".verdict").ends_with("deny\npass"));
+    // Each request of the kernel's has a record, and one `cat` can make several.
+    let verdicts = recorded(&project, "read", "id_rsa", ".verdict");
+    let mut verdicts = Vec::from_iter(verdicts.lines());
+    verdicts.dedup();
+    assert_eq!(verdicts, ["deny", "pass"]);
     project.real.sh("holdfs --draft one revoke id_rsa");
     jail.fails("cat id_rsa", "Permission denied");
     jail.fails("cat <&4", "Permission denied");
