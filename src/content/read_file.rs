@@ -2,13 +2,13 @@
 
 use std::fs::{File, Metadata};
 use std::io::{self, IoSliceMut, Read};
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use rustix::fs::{AtFlags, SeekFrom, Statx, StatxFlags};
-use rustix::io::ReadWriteFlags;
+use rustix::fs::{AtFlags, OFlags, SeekFrom, Statx, StatxFlags};
+use rustix::io::{Errno, ReadWriteFlags};
 
 /// It does not give its descriptor out, so nothing can write to it, truncate it or change its mode.
 /// Clones share one descriptor.
@@ -111,6 +111,23 @@ impl Read for &ReadFile {
 /// follows nothing further.
 pub fn link_to(file: &impl Readable) -> PathBuf {
     format!("/proc/self/fd/{}", file.descriptor().0.as_raw_fd()).into()
+}
+
+/// Has `open` open a file or directory so that reading it leaves its access time alone. holdfs reads
+/// at any moment, to hash or to scan, and must not undo a time that a program has just set.
+pub fn open_keeping_atime(
+    flags: OFlags,
+    open: impl Fn(OFlags) -> rustix::io::Result<OwnedFd>,
+) -> io::Result<File> {
+    // `O_PATH` cannot read, and a refusal after `O_CREAT` would leave the file made.
+    if flags.intersects(OFlags::PATH | OFlags::CREATE) {
+        return Ok(open(flags)?.into());
+    }
+    match open(flags | OFlags::NOATIME) {
+        // Only the file's owner may ask for that.
+        Err(Errno::PERM) => Ok(open(flags)?.into()),
+        opened => Ok(opened?.into()),
+    }
 }
 
 /// The attributes of the name in the directory `file`, or of `file` itself if `name` is empty. A

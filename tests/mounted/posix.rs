@@ -48,6 +48,23 @@ fn times_and_modes_can_be_set() {
 }
 
 #[test]
+fn hashing_scanning_and_listing_leave_access_times_alone() {
+    // `/dev/shm` keeps access times, which a disk may be mounted not to do.
+    let project = Project::in_memory("put package.json {}");
+    let agent = project.agent();
+    agent.sh("for dir in docs .claude node_modules; do put $dir/a.md text; done");
+    let paths = "docs docs/a.md .claude/a.md node_modules/a.md";
+    agent.sh(&format!("touch -a -d @1000 {paths}; ls docs; cat docs/a.md"));
+    project.real.sh("holdfs status");
+    // A change makes the kernel ask for the times again.
+    let times = agent.sh(&format!("touch -m {paths}; stat -c %X {paths}"));
+    assert_eq!(times, ["1000"; 4].join("\n"));
+
+    let read_by_host = project.real.sh("ls docs >&2; cat docs/a.md >&2; stat -c %X docs docs/a.md");
+    assert!(read_by_host.lines().all(|time| time != "1000"), "{read_by_host}");
+}
+
+#[test]
 fn file_created_read_only_is_writable_through_its_descriptor() {
     under_each_verdict(|dir| {
         assert_eq!(dir.sh("umask 277; echo text > a.md; stat -c %a a.md; cat a.md"), "400\ntext");
