@@ -48,6 +48,20 @@ type Report = (RelPath, WatchEvent);
 /// Wakes each view's notice thread.
 pub type Bells = Arc<Mutex<HashMap<ViewId, Sender<()>>>>;
 
+/// A thread's whole life. It sleeps until its bell rings.
+type Worker = fn(&FileSystem, &Receiver<()>);
+
+/// Each kind of work that has one thread here.
+const WORKERS: [(Work, Worker); 7] = [
+    (Work::Hashing, hash_quiet_files),
+    (Work::Git, |core, bell| when_due(core, bell, background::sync_git_if_due)),
+    (Work::Savepoint, |core, bell| when_due(core, bell, background::save_if_paused)),
+    (Work::Scans, scan_what_was_read),
+    (Work::Deletions, delete_unwanted),
+    (Work::Compaction, |core, bell| bell.iter().for_each(|()| background::compact_index(core))),
+    (Work::Records, write_gathered_records),
+];
+
 /// The core's end of the channels to those threads.
 pub struct Wakers {
     root: PathBuf,
@@ -58,15 +72,8 @@ pub struct Wakers {
     /// Ends the watcher's rest.
     rouse: Sender<()>,
     barrier: Option<Arc<Barrier>>,
-    bells: Bells,
-    hashing: Sender<()>,
-    compaction: Sender<()>,
-    git: Sender<()>,
-    savepoints: Sender<()>,
-    scans: Sender<()>,
-    records: Sender<()>,
-    deletions: Sender<()>,
-    held: Sender<()>,
+    view_bells: Bells,
+    bells: Vec<(Work, Sender<()>)>,
     closing: Sender<ReadFile>,
 }
 
@@ -82,27 +89,21 @@ struct Reports {
 
 pub struct Background {
     reports: Reports,
-    hashing: Receiver<()>,
-    compaction: Receiver<()>,
-    git: Receiver<()>,
-    savepoints: Receiver<()>,
-    scans: Receiver<()>,
-    records: Receiver<()>,
-    deletions: Receiver<()>,
+    workers: Vec<(Worker, Receiver<()>)>,
     closing: Receiver<ReadFile>,
 }
 
 /// `held` is rung when a path is newly held.
-pub fn new(project: &Project, bells: Bells, held: Sender<()>) -> (Wakers, Background) {
+pub fn new(project: &Project, view_bells: Bells, held: Sender<()>) -> (Wakers, Background) {
     let (root, marker) = (&project.root, project.state.join(MARKER));
     let ((mark, marked), (passed, on_passed)) = (bounded(1), bounded(1));
-    let ((queue, events), (ring_hashing, hashing)) = (bounded(16_384), bounded(1));
-    let (ring_compaction, compaction) = bounded(1);
-    let (ring_git, git) = bounded(1);
-    let (ring_savepoints, savepoints) = bounded(1);
-    let (ring_scans, scans) = bounded(1);
-    let (ring_records, records) = bounded(1);
-    let (ring_deletions, deletions) = bounded(1);
+    let (queue, events) = bounded(16_384);
+    let (mut bells, mut workers) = (vec![(Work::NewlyHeld, held)], Vec::new());
+    for (work, worker) in WORKERS {
+        let (ring, bell) = bounded(1);
+        bells.push((work, ring));
+        workers.push((worker, bell));
+    }
     let (close, closing) = bounded(MOST_CLOSING);
     let overflowed = Arc::new(AtomicBool::new(false));
     let (base, lost) = (root.to_owned(), overflowed.clone());
@@ -167,28 +168,11 @@ pub fn new(project: &Project, bells: Bells, held: Sender<()>) -> (Wakers, Backgr
             watcher: watcher.map(Mutex::new),
             rouse,
             barrier: barrier.map(Arc::new),
+            view_bells,
             bells,
-            hashing: ring_hashing,
-            compaction: ring_compaction,
-            git: ring_git,
-            savepoints: ring_savepoints,
-            held,
-            scans: ring_scans,
-            records: ring_records,
-            deletions: ring_deletions,
             closing: close,
         },
-        Background {
-            reports,
-            hashing,
-            compaction,
-            git,
-            savepoints,
-            scans,
-            records,
-            deletions,
-            closing,
-        },
+        Background { reports, workers, closing },
     )
 }
 
@@ -205,16 +189,10 @@ impl Notifier for Wakers {
     fn wake(&self, work: Work) {
         // A bell that is full has been rung.
         let ring = |bell: &Sender<()>| bell.try_send(()).unwrap_or_default();
-        match work {
-            Work::Notices(view) => self.bells.lock().get(&view).into_iter().for_each(ring),
-            Work::Hashing => ring(&self.hashing),
-            Work::Git => ring(&self.git),
-            Work::Savepoint => ring(&self.savepoints),
-            Work::Scans => ring(&self.scans),
-            Work::Deletions => ring(&self.deletions),
-            Work::Records => ring(&self.records),
-            Work::NewlyHeld => ring(&self.held),
-            Work::Compaction => ring(&self.compaction),
+        if let Work::Notices(view) = work {
+            self.view_bells.lock().get(&view).into_iter().for_each(ring);
+        } else if let Some((_, bell)) = self.bells.iter().find(|(kind, _)| *kind == work) {
+            ring(bell);
         }
     }
 
@@ -229,32 +207,14 @@ impl Notifier for Wakers {
 
 impl Background {
     pub fn start(self, core: &FileSystem) {
-        let Self {
-            reports,
-            hashing,
-            compaction,
-            git,
-            savepoints,
-            scans,
-            records,
-            deletions,
-            closing,
-        } = self;
+        let Self { reports, workers, closing } = self;
         thread::spawn(move || close_removed_files(&closing));
-        let spawn = |work: Box<dyn FnOnce(&FileSystem) + Send>| {
+        for (worker, bell) in workers {
             let core = core.clone();
-            thread::spawn(move || work(&core));
-        };
-        spawn(Box::new(move |core| scan_what_was_read(core, &scans)));
-        spawn(Box::new(move |core| delete_unwanted(core, &deletions)));
-        spawn(Box::new(move |core| write_gathered_records(core, &records)));
-        spawn(Box::new(move |core| when_due(core, &git, background::sync_git_if_due)));
-        spawn(Box::new(move |core| when_due(core, &savepoints, background::save_if_paused)));
-        spawn(Box::new(move |core| pass_on_events(core, &reports)));
-        spawn(Box::new(move |core| hash_quiet_files(core, &hashing)));
-        spawn(Box::new(move |core| {
-            compaction.iter().for_each(|()| background::compact_index(core))
-        }));
+            thread::spawn(move || worker(&core, &bell));
+        }
+        let core = core.clone();
+        thread::spawn(move || pass_on_events(&core, &reports));
     }
 }
 
