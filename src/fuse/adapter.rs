@@ -27,9 +27,7 @@ use crate::fs::requests::unopened::{self, Author};
 use crate::fs::requests::{self, Changes, Locking, Waiting, must_wait};
 use crate::fs::{self, Caller, ViewHandle};
 use crate::gate::LockFile;
-use crate::journal::Process;
 use crate::sys::RangeLock;
-use crate::tree;
 use crate::version::{Kind, Shape};
 
 pub struct Adapter {
@@ -44,7 +42,8 @@ pub struct Adapter {
     script: Arc<Script>,
     /// The kernel can list a directory without opening it.
     no_opendir: bool,
-    /// The kernel reads and writes files [without opening them](requests::unopened).
+    /// The kernel reads and writes files [without opening them](requests::unopened). This is settled
+    /// before the first request, so it can be read without the core's lock.
     no_open: bool,
 }
 
@@ -64,14 +63,8 @@ impl Adapter {
         }
     }
 
-    /// It looks at `/proc`, so the caller must not have the core's lock.
     fn caller(&self, request: &Request) -> Caller {
-        let user = || tree::Owner::of_this_process();
-        let owner = request
-            .uid()
-            .zip(request.gid())
-            .map_or_else(user, |(uid, gid)| tree::Owner { uid, gid });
-        Caller { view: self.view.id(), owner, process: self.callers.get(request.pid(), owner.uid) }
+        self.callers.of(self.view.id(), request)
     }
 
     fn author(
@@ -82,15 +75,12 @@ impl Adapter {
         how: WriteFlags,
     ) -> Author {
         if !self.no_open {
-            return Author::Opener(handle.0);
+            Author::Opener(handle.0)
+        } else if how.contains(WriteFlags::FUSE_WRITE_CACHE) {
+            Author::Mapping(self.callers.unknown(self.view.id()), node.0)
+        } else {
+            Author::Caller(self.caller(request), node.0)
         }
-        if !how.contains(WriteFlags::FUSE_WRITE_CACHE) {
-            return Author::Caller(self.caller(request), node.0);
-        }
-        // The request names whoever flushes the pages, if anybody.
-        let (owner, jail) = (tree::Owner::of_this_process(), self.callers.processes.only_jail());
-        let process = Process { uid: owner.uid, jail, ..Process::default() }.into();
-        Author::Mapping(Caller { view: self.view.id(), owner, process }, node.0)
     }
 
     /// Whether the request is only an echo of a change, which must not be made again.
@@ -476,10 +466,8 @@ impl Filesystem for Adapter {
                 requests::open_to_write(core, &caller, node, thread, flags)
             });
         }
-        if !self.callers.knows(thread) {
-            // Every reader is on the record, whether or not this read is.
-            self.caller(request);
-        }
+        // Every reader is on the record, whether or not this read is.
+        let stranger = (!self.callers.knows(thread)).then(|| self.caller(request));
         let reopen = |core: &mut requests::Request| {
             Ok(requests::reopen_to_read(core, node)?
                 .map(|opened| self.pages.offer(core, node, opened)))
@@ -487,7 +475,8 @@ impl Filesystem for Adapter {
         if let Ok(Some(opened)) = ask(&self.view, reopen) {
             return convert::opened_to_read(reply, Ok(opened));
         }
-        let (caller, pages) = (self.caller(request), self.pages.clone());
+        let (caller, pages) =
+            (stranger.unwrap_or_else(|| self.caller(request)), self.pages.clone());
         serve(&self.view, reply, convert::opened_to_read, move |core| {
             let opened = requests::reopen_to_read(core, node)?
                 .map_or_else(|| requests::open_to_read(core, &caller, node, thread), Ok)?;
@@ -507,25 +496,31 @@ impl Filesystem for Adapter {
         reply: ReplyData,
     ) {
         let _turn = Turn(&self.linger);
-        if self.no_open {
+        let send = move |reply, file: io::Result<ReadFile>, buffer: &mut Vec<u8>| {
+            convert::data(reply, file.and_then(|file| convert::read(&file, offset, size, buffer)));
+        };
+        let file = if self.no_open {
             let caller = self.caller(request);
-            let answer = move |reply, file: io::Result<ReadFile>| {
-                let mut buffer = Vec::new();
-                let read = file.and_then(|file| convert::read(&file, offset, size, &mut buffer));
-                convert::data(reply, read);
-            };
-            return serve(&self.view, reply, answer, move |core| {
-                unopened::reader(core, &caller, node.0)
-            });
-        }
-        let file = ask(&self.view, |core| requests::reader(core, handle.0)).inspect_err(|error| {
-            let caller = self.caller(request);
-            if let Ok(mut core) = self.view.request(Waiting::Never) {
-                requests::note_failed_read(&mut core, &caller, node.0, error);
+            let reader =
+                move |core: &mut requests::Request| unopened::reader(core, &caller, node.0);
+            match ask(&self.view, &reader) {
+                Err(error) if must_wait(&error) => {
+                    let answer = move |reply, file| send(reply, file, &mut Vec::new());
+                    return park(&self.view, reply, answer, reader);
+                }
+                file => file,
             }
-        });
-        let mut buffer = self.buffer.lock();
-        convert::data(reply, file.and_then(|file| convert::read(&file, offset, size, &mut buffer)));
+        } else {
+            ask(&self.view, |core| requests::reader(core, handle.0)).inspect_err(|error| {
+                let caller = self.caller(request);
+                if let Ok(mut core) = self.view.request(Waiting::Never) {
+                    requests::note_failed_read(&mut core, &caller, node.0, error);
+                }
+            })
+        };
+        // The core's lock is free while the disk is read. A notice waits for the kernel's pages, which
+        // stay locked until this answer.
+        send(reply, file, &mut self.buffer.lock());
     }
 
     fn write(

@@ -6,10 +6,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
+use fuser::Request;
 use parking_lot::Mutex;
 
 use super::processes::Processes;
+use crate::fs::{Caller, ViewId};
 use crate::journal::Process;
+use crate::tree::Owner;
 
 const MOMENT: Duration = Duration::from_millis(1);
 /// Each has two descriptors, out of the core's reserve.
@@ -34,8 +37,25 @@ impl Callers {
             .is_some_and(|(witness, _)| witness.checked.elapsed() < MOMENT)
     }
 
+    /// Who made the request. It looks at `/proc`, so the caller must not have the core's lock.
+    pub fn of(&self, view: ViewId, request: &Request) -> Caller {
+        let ids = request.uid().zip(request.gid());
+        let owner = ids.map_or_else(Owner::of_this_process, |(uid, gid)| Owner { uid, gid });
+        Caller { view, owner, process: self.process(request.pid(), owner.uid) }
+    }
+
+    /// For a store to a mapping, whose request names only whoever flushes the pages, if anybody.
+    pub fn unknown(&self, view: ViewId) -> Caller {
+        let (owner, jail) = (Owner::of_this_process(), self.processes.only_jail());
+        Caller {
+            view,
+            owner,
+            process: Process { uid: owner.uid, jail, ..Process::default() }.into(),
+        }
+    }
+
     /// The thread is waiting for its answer. The caller must not have the core's lock.
-    pub fn get(&self, thread: u32, uid: u32) -> Arc<Process> {
+    pub fn process(&self, thread: u32, uid: u32) -> Arc<Process> {
         if let Some((witness, known)) = self.threads.lock().get_mut(&thread)
             && known.uid == uid
             && witness.holds()

@@ -263,7 +263,7 @@ impl Server {
     }
 
     fn tell(&self, request: &Request, path: &RelPath) -> io::Result<()> {
-        let process = self.callers.get(request.pid(), request.uid().unwrap_or_default());
+        let process = self.callers.process(request.pid(), request.uid().unwrap_or_default());
         let on_host = self.state.lock().on_host(path);
         let is_granted = &|| self.state.lock().is_granted(path);
         (self.on_read)(Reading { path: on_host, process, is_granted })
