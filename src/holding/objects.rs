@@ -244,16 +244,33 @@ impl Holding {
     }
 
     /// A held object that is open is about to lose its name. It will be moved to the store once it is
-    /// closed, which needs no copy, unless it is written or [needed](Self::save_unclosed) first.
+    /// closed, which needs no copy, unless it is written or [needed](Self::unsaved) first.
     pub fn save_when_closed(&mut self, id: ObjectId) {
         if self.is_held(id) && self.object(id).is_ok_and(|object| object.names.len() == 1) {
             self.saved_when_closed.insert(id);
         }
     }
 
-    /// Copies to the store all that would be saved when it is closed.
-    pub fn save_unclosed(&mut self) {
-        Vec::from_iter(self.saved_when_closed.clone()).into_iter().for_each(|id| self.save_now(id));
+    /// The removed files that would be saved when they are closed. Whoever needs them in the store
+    /// sooner copies each, which needs no lock, and then calls [`Self::end_saving`].
+    pub fn unsaved(&self) -> Vec<(ObjectId, Arc<File>)> {
+        let file_of = |id: &ObjectId| {
+            let object = self.object(*id).ok().filter(|object| object.names.is_empty())?;
+            Some((*id, object.open.upgrade()?))
+        };
+        self.saved_when_closed.iter().filter_map(file_of).collect()
+    }
+
+    /// A write during the copy has saved the file first, so nothing is lost if the copy was torn. After
+    /// a failure the file is still saved when it is closed.
+    pub fn end_saving(&mut self, (id, file): (ObjectId, Arc<File>), copied: io::Result<()>) {
+        match copied {
+            Ok(()) => _ = self.saved_when_closed.remove(&id),
+            Err(error) => log::warn!("cannot save held content yet: {error}"),
+        }
+        // The view may have closed it meanwhile.
+        drop(file);
+        self.collect(id);
     }
 
     fn save_now(&mut self, id: ObjectId) {

@@ -14,7 +14,7 @@ use crate::path::RelPath;
 /// the daemon only some time after it has returned.
 pub fn settle(job: &mut Job) -> Result<()> {
     job.shared().journal.lock().write_posted();
-    job.lock().holding.save_unclosed();
+    save_removed_files(job);
     tidy::delete_unwanted(&mut job.lock());
     scan_what_was_read(job);
     let files = Vec::from_iter(job.lock().hashing.iter().map(|(file, _)| file));
@@ -46,6 +46,15 @@ pub fn tidy_queue(job: &mut Job) {
 pub fn flush_journal(job: &mut Job) -> Result<()> {
     settle_all(job)?;
     job.shared().journal.sync_handle().and_then(|file| file.sync_data()).doing("flush the journal")
+}
+
+/// Copies to the store the held files that have been removed, and that may still be open.
+fn save_removed_files(job: &Job) {
+    let (store, mut parts) = (&job.shared().store, job.lock());
+    for (id, file) in parts.holding.unsaved() {
+        let copied = parts.unlocked(|| store.put(&file).map(drop));
+        parts.holding.end_saving((id, file), copied);
+    }
 }
 
 fn scan_what_was_read(job: &Job) {

@@ -129,6 +129,17 @@ fn turns_at_a_log_and_reading_back_make_few_records_and_a_removed_version_is_sav
 }
 
 #[test]
+fn a_command_saves_a_removed_version_that_is_still_open() {
+    let project = project();
+    let mut jail = Jail::start(&project, "--draft one");
+    jail.sh("echo removed > gone.md; exec 3< gone.md; rm gone.md");
+    project.real.sh("holdfs --draft one status");
+    let hash = hash_of_line("removed");
+    assert_eq!(project.scratch.sh(&format!("cat $(find state -name {hash})")), "removed");
+    assert_eq!(jail.sh("cat <&3"), "removed");
+}
+
+#[test]
 fn a_path_that_is_not_allowed_is_refused_at_the_open() {
     let script = "if (exec 3>> a.md) 2> /dev/null; then echo opened; else echo refused; fi";
     let project = project();
