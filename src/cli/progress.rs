@@ -78,7 +78,11 @@ impl Progress {
     }
 
     pub fn advance(&mut self, steps: u64) {
-        self.done += steps;
+        self.reach(self.done + steps);
+    }
+
+    pub fn reach(&mut self, done: u64) {
+        self.done = done;
         if self.due.take_if(|due| Instant::now() > *due).is_some() {
             let template = match self.total {
                 Some(_) => "{human_pos} of {human_len} {msg} {wide_bar}",
@@ -113,6 +117,10 @@ impl crate::evidence::Progress for Bar {
 
     fn advance(&self, steps: u64) {
         self.stage.borrow_mut().iter_mut().for_each(|stage| stage.advance(steps));
+    }
+
+    fn reach(&self, done: u64) {
+        self.stage.borrow_mut().iter_mut().for_each(|stage| stage.reach(done));
     }
 
     fn end(&self) {

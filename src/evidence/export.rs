@@ -52,9 +52,8 @@ pub struct Exported {
 pub fn export(project: &Project, wish: &Wish, file: &File) -> Result<Exported> {
     let (journal, progress) = (project.journal_dir(), wish.progress);
     progress.begin("records checked", journal::last(&journal, false).ok().map(|it| it.seq));
-    let mut checked = 0;
     let step = |head: journal::Head, _: Option<journal::Content>| {
-        progress.advance(head.seq - std::mem::replace(&mut checked, head.seq));
+        progress.reach(head.seq);
         Ok(())
     };
     let records = journal::verify(&journal, step).map_err(refused)?.records;

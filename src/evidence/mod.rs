@@ -26,5 +26,6 @@ pub use verify::{Checked, verify};
 pub trait Progress {
     fn begin(&self, what: &'static str, total: Option<u64>);
     fn advance(&self, steps: u64);
+    fn reach(&self, done: u64);
     fn end(&self);
 }

@@ -52,9 +52,8 @@ pub fn run(project: impl Fn() -> Result<Project>, args: Args, out: &mut Out) -> 
     let mut kept = read_kept(project, &args.checkpoint)?;
     let mut content = content::Check::new(project)?;
     let mut progress = Progress::new("records", journal::last(&dir, false).ok().map(|it| it.seq));
-    let mut checked = 0;
     let chain = journal::verify(&dir, |head, named| {
-        progress.advance(head.seq - std::mem::replace(&mut checked, head.seq));
+        progress.reach(head.seq);
         named.into_iter().for_each(|named| content.note(head.seq, named));
         kept.as_mut().map_or(Ok(()), |kept| kept.record(head))
     });
