@@ -66,6 +66,11 @@ follow_readme git
 
 dpkg-deb --extract "$("$checkout/.ci/deb" "$scratch/git/bin/holdfs" "$scratch")" "$scratch/deb"
 test -s "$scratch/deb/usr/share/man/man1/holdfs-run.1.gz" || fail "the package has no man pages"
+for page in "$scratch"/deb/usr/share/doc/holdfs/README.md "$scratch"/deb/usr/share/doc/holdfs/docs/*.md; do
+    grep -oE '\]\([^):#]+[)#]' "$page" | sed 's/^..//; s/.$//' | while read -r target; do
+        test -e "$(dirname "$page")/$target" || fail "the package's $(basename "$page") links to a missing $target"
+    done
+done
 follow_readme deb/usr
 
 echo "All three installations work."
