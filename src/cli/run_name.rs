@@ -4,8 +4,8 @@ use std::str::FromStr;
 
 use regex::bytes::Regex;
 
-use crate::error::{Error, Result};
-use crate::journal::{Op, Reader, Record};
+use crate::error::Result;
+use crate::journal::{self, Op, Reader, Record};
 use crate::project::Project;
 use crate::version::Side;
 
@@ -47,9 +47,7 @@ impl RunName {
                 _ => {}
             }
         }
-        agents.or(editors).ok_or_else(|| {
-            Error::new("this project has had no run").hint("begin one with `holdfs run`")
-        })
+        agents.or(editors).ok_or_else(|| journal::no_run(&project.journal_dir()))
     }
 
     /// The same, for an option that may be left out.

@@ -39,7 +39,7 @@ pub struct Wish<'a> {
 
 pub fn show_run(out: &mut Out, project: &Project, run: u64, wish: &Wish) -> Result<()> {
     if !project.is_known() {
-        return Err(Error::new("this project has had no run").hint("begin one with `holdfs run`"));
+        return Err(crate::journal::no_run(&project.journal_dir()));
     }
     let (status, bar) = match wish.form {
         Form::Screen => (crate::daemon::call::<Status>(project, &Request::Status)?, Bar::hidden()),

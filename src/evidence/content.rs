@@ -50,9 +50,7 @@ impl Why {
             Self::Secret => "it has the name of a secret, or came from a file that has",
             Self::QuotesSecret => "it quotes a secret that the run was allowed to read",
             Self::PassedValue => "it has the value of a variable that was passed to a jail",
-            Self::HadValue => {
-                "an earlier run left a passed value in that file, and it may have stayed"
-            }
+            Self::HadValue => "that file may still have a passed value from an earlier run",
             Self::Unsearched => {
                 "its jail has not ended cleanly, so nobody searched it for passed values"
             }
@@ -88,7 +86,7 @@ pub struct Wanted<'a> {
     wants: IndexMap<Hash, Want>,
     /// Where secrets were moved or linked to.
     tainted: HashSet<RelPath>,
-    /// The files in which an earlier run left a passed value, and where they went.
+    /// The files in which an earlier run may have left a passed value, and where they went.
     had_values: HashSet<RelPath>,
     /// What the run last wrote at each path.
     latest: HashMap<RelPath, Hash>,

@@ -7,7 +7,9 @@ use super::Progress;
 use crate::error::{Error, Result};
 use crate::gate::GIT_RULE;
 use crate::holding;
-use crate::journal::{Event, Op, PassedValues, Reader, Record, check_not_pruned};
+use crate::journal::{
+    Event, Op, PassedValues, Reader, Record, Unsearched, check_not_pruned, no_run,
+};
 use crate::path::RelPath;
 use crate::policy::Verdict;
 use crate::text;
@@ -47,7 +49,7 @@ pub struct Story {
     pub jails: Vec<Work>,
     /// The content that any run found a passed value in.
     pub sensitive: PassedValues,
-    /// Where earlier runs left such content.
+    /// Where earlier runs left such content, or may have.
     pub had_values: HashSet<RelPath>,
 }
 
@@ -71,7 +73,7 @@ fn find(journal: &Path, wanted: Option<u64>, progress: &dyn Progress) -> Result<
             .hint("give the run that it undid; `holdfs log --run N` lists what an undo did"),
         Some(number) => Error::new(format_args!("there is no run {number}"))
             .hint("`holdfs log --runs` lists them"),
-        None => Error::new("the journal has no run").hint("begin one with `holdfs run`"),
+        None => no_run(journal),
     })
 }
 
@@ -91,8 +93,14 @@ impl Story {
         progress.begin("records read", records);
         let (mut teller, mut accounts) = (Teller::default(), Accounts::of_view(mount));
         let (mut sensitive, mut had_values) = (PassedValues::default(), HashSet::new());
+        let (mut unsearched, mut doubtful) = (Unsearched::default(), HashSet::new());
         Reader::new(journal).each(|record| {
             progress.advance(1);
+            unsearched.take(&record);
+            // A later run's search says nothing of the versions that this one had.
+            if record.event.run == Some(mount) && matches!(record.event.op, Op::Mount | Op::End) {
+                doubtful = unsearched.files(|view| view != mount);
+            }
             if record.seq == mount {
                 had_values.clone_from(sensitive.files());
             }
@@ -108,6 +116,7 @@ impl Story {
                 _ => {}
             }
         })?;
+        had_values.extend(doubtful);
         let work_of = |number| Some(accounts.so_far(number)?.finish(tree, queue));
         let Teller { mount: first, unmount, last_own, facts, hosts, reads, commands } = teller;
         let missing = || Error::new(format_args!("the journal lacks record {mount}"));

@@ -28,6 +28,7 @@ mod signed_tests;
 mod size;
 #[cfg(test)]
 mod tests;
+mod unsearched;
 mod verify;
 mod writer;
 
@@ -39,12 +40,13 @@ pub use line::{Head, MAX_LINE, Record, check as check_line, records as records_o
 pub use notary::Notary;
 pub use passed_values::PassedValues;
 pub use process::Ancestry;
-pub use prune::{Pruning, check_not_pruned, prune};
+pub use prune::{Pruning, check_not_pruned, no_run, prune};
 pub use reader::Reader;
 pub use record::{Event, Op, Process, Scope};
 pub use savepoints::{Maker, Remains, Savepoint, Savepoints};
 pub use segment::{Segment, segments};
 pub use shared::{Appending, Posted, SharedJournal};
 pub use size::Size;
+pub use unsearched::Unsearched;
 pub use verify::{Content, Verified, verify};
 pub use writer::{Journal, SEGMENT_SIZE};

@@ -61,8 +61,10 @@ impl PassedValues {
         &self.secrets_read
     }
 
-    /// Records that say all this again, for when the first ones are dropped.
-    pub(super) fn restate(self) -> Vec<Event> {
+    /// Records that say all this again, for when the first ones are dropped. The `unsearched` files
+    /// count from then on as having had a value.
+    pub(super) fn restate(mut self, unsearched: HashSet<RelPath>) -> Vec<Event> {
+        self.files.extend(unsearched);
         let blank = || Event { op: Op::Sensitive, ..Event::default() };
         let content = |hash: Hash| Event { blake3: Some(hash.to_string()), ..blank() };
         let file = |path| Event { path: Some(path), ..blank() };

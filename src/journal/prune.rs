@@ -6,7 +6,10 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{Event, Op, PassedValues, Process, Reader, Record, SharedJournal, checkpoint, segment};
+use super::{
+    Event, Op, PassedValues, Process, Reader, Record, SharedJournal, Unsearched, checkpoint,
+    segment,
+};
 use crate::bytes::show;
 use crate::error::{Doing, Error, Result};
 use crate::own_files;
@@ -52,7 +55,10 @@ pub(super) fn announce(
 /// have gone.
 fn restate(journal: &SharedJournal, dir: &Path, keep_from: u64) -> Result<()> {
     let (mut reader, mut values) = (Reader::new(dir), PassedValues::default());
-    let mut take = |Record { seq, mut event, .. }| {
+    let mut unsearched = Unsearched::default();
+    let mut take = |record: Record| {
+        unsearched.take(&record);
+        let Record { seq, mut event, .. } = record;
         // A restated path counts for every run, so a record that stays adds none. Its content does
         // count, since only a dropped record may say what a merge made of it.
         if seq >= keep_from && matches!(event.op, Op::Sensitive | Op::Read) {
@@ -65,7 +71,7 @@ fn restate(journal: &SharedJournal, dir: &Path, keep_from: u64) -> Result<()> {
     let mut journal = journal.lock();
     journal.write_gathered().doing("write the journal")?;
     reader.each(take)?;
-    let mut events = values.restate().into_iter();
+    let mut events = values.restate(unsearched.files(|view| view < keep_from)).into_iter();
     events.try_for_each(|event| journal.append(&event).map(drop)).doing("write the journal")
 }
 
@@ -104,4 +110,13 @@ pub fn check_not_pruned(dir: &Path, what: &str, number: u64) -> Result<()> {
         .hint("`holdfs gc` drops old records, and `holdfs verify` says when it did"));
     }
     Ok(())
+}
+
+/// The error for a journal in which no run begins.
+pub fn no_run(dir: &Path) -> Error {
+    let message = match super::first(dir) {
+        Ok(2..) => "this project has had no run since `holdfs gc` dropped its old records",
+        _ => "this project has had no run",
+    };
+    Error::new(message).hint("begin one with `holdfs run`")
 }

@@ -225,6 +225,25 @@ fn what_must_stay_out_of_a_bundle_outlives_its_records() {
 }
 
 #[test]
+fn the_files_of_a_jail_that_was_never_searched_outlive_its_records() {
+    let path = |text| RelPath::new(text).ok();
+    let of_run = |op| Event { op, run: Some(1), verdict: Some(Verdict::Pass), ..Event::default() };
+    let start = Event { env: Some(vec!["TOKEN".into()]), ..of_run(Op::Start) };
+    let state = State::with(&[
+        start.clone(),
+        Event { path: path("searched.txt"), ..of_run(Op::Create) },
+        Event { jail: Some(1), ..of_run(Op::End) },
+        start,
+        Event { path: path("unsearched.txt"), ..of_run(Op::Create) },
+        Event::default(),
+    ]);
+    state.prune(6).unwrap();
+    let mut values = PassedValues::default();
+    Reader::new(&state.dir).each(|record| values.take(&record.event)).unwrap();
+    assert!(values.files().iter().eq(&path("unsearched.txt")));
+}
+
+#[test]
 fn the_sample_with_gathered_lines_and_a_pruning_verifies_and_reads() {
     let dir = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("fixtures/journal-v2/journal");
     let Verified { records, pruned, .. } = verify(&dir, |_, _| Ok(())).unwrap();

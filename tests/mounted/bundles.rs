@@ -158,6 +158,31 @@ fn a_jail_that_is_still_up_gives_its_content_only_on_request() {
 }
 
 #[test]
+fn what_a_crash_left_unsearched_stays_out_of_later_runs_until_it_has_been_searched() {
+    let project = Project::with("");
+    let mut jail = Jail::start(&project, "--env IDE");
+    jail.sh(r#"echo "$IDE" > token.md; echo plain > plain.md"#);
+    project.kill_daemon();
+    jail.end();
+    let append = |options: &str, files: &str| {
+        project.real.sh(&format!("holdfs run {options} -- sh -c 'echo more | tee -a {files}'"));
+        export(&project, "");
+        let mut left_out = left_out(&project);
+        left_out.dedup();
+        left_out
+    };
+    assert_eq!(
+        append("", "token.md plain.md new.md"),
+        ["plain.md had-value", "token.md had-value"]
+    );
+    project.real.sh(r#"holdfs diff --run last > ../diff; not grep -F "$IDE" ../diff"#);
+    project.real.sh(r#"holdfs diff --run last --unsearched | grep -F "$IDE""#);
+
+    assert_eq!(append("--env IDE", "token.md plain.md"), ["token.md passed-value"]);
+    assert_eq!(append("", "plain.md"), [""; 0]);
+}
+
+#[test]
 fn export_overwrites_nothing_and_refuses_damage() {
     let project = Project::with("put notes.md old");
     project.real.exits(1, "holdfs export ../run.tar").says("has had no run");

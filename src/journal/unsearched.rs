@@ -1,0 +1,67 @@
+//! The files in which a jail may have left the value of a passed variable, unnoticed. holdfs searches
+//! for those values when a jail ends, and after a crash it no longer has them.
+
+use std::collections::{HashMap, HashSet};
+
+use super::{Event, Op, Record};
+use crate::path::RelPath;
+use crate::policy::Verdict;
+
+/// It must be given the records in order.
+#[derive(Default)]
+pub struct Unsearched {
+    /// The jails that were passed variables and have not ended cleanly, by number.
+    jails: HashMap<u64, Jail>,
+}
+
+struct Jail {
+    /// The `seq` of its view's `mount` record.
+    view: u64,
+    variables: HashSet<String>,
+    /// What its view has written since it began, under each name that it was moved to.
+    files: HashSet<RelPath>,
+}
+
+impl Unsearched {
+    pub fn take(&mut self, Record { seq, event, .. }: &Record) {
+        match (event.op, event.run, &event.env) {
+            (Op::Start, Some(view), Some(names)) if !names.is_empty() => {
+                let variables = names.iter().cloned().collect();
+                self.jails.insert(*seq, Jail { view, variables, files: HashSet::new() });
+            }
+            (Op::End, ..) if event.truncated != Some(true) => {
+                event.jail.into_iter().for_each(|jail| self.note_search(jail));
+            }
+            _ => self.jails.values_mut().for_each(|jail| jail.take(event)),
+        }
+    }
+
+    /// A jail's search also settles the doubt that an earlier one with the same variables has left.
+    fn note_search(&mut self, jail: u64) {
+        let Some(searched) = self.jails.remove(&jail) else { return };
+        for jail in self.jails.values_mut() {
+            if jail.variables.is_subset(&searched.variables) {
+                jail.files.retain(|path| !searched.files.contains(path));
+            }
+        }
+    }
+
+    /// The files so far, of the views whose numbers `is_wanted` accepts.
+    pub fn files(&self, is_wanted: impl Fn(u64) -> bool) -> HashSet<RelPath> {
+        let jails = self.jails.values().filter(|jail| is_wanted(jail.view));
+        jails.flat_map(|jail| &jail.files).cloned().collect()
+    }
+}
+
+impl Jail {
+    fn take(&mut self, event: &Event) {
+        use Op::{Create, Exchange, Link, Open, Rename, Write};
+        // A crash can come before the `write` record, but not before the `create` or `open`.
+        let is_written = event.run == Some(self.view)
+            && matches!(event.op, Create | Open | Write | Rename | Exchange | Link)
+            && matches!(event.verdict, Some(Verdict::Pass | Verdict::Hold));
+        if is_written || event.from.as_ref().is_some_and(|from| self.files.contains(from)) {
+            self.files.extend(event.path.clone());
+        }
+    }
+}
