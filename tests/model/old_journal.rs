@@ -29,10 +29,13 @@ fn write(rig: &Rig, path: &str) -> Result<(), Errno> {
     rig.view(Side::Agent).run(&Op::Write(path.into(), "new".into()))
 }
 
+fn large_record() -> Event {
+    Event { op: journal::Op::Refuse, detail: Some("x".repeat(900_000)), ..Event::default() }
+}
+
 /// The next record begins a segment.
 fn fill_segment(rig: &Rig) {
-    let large =
-        Event { op: journal::Op::Refuse, detail: Some("x".repeat(900_000)), ..Event::default() };
+    let large = large_record();
     let segments = || journal::segments(&rig.disk.project.journal_dir()).unwrap();
     rig.core.journal().append(&large).unwrap();
     while segments().last().unwrap().bytes < journal::SEGMENT_SIZE {
@@ -147,6 +150,30 @@ fn what_is_mounted_held_saved_or_unsent_keeps_its_records() {
     let (rig, between) = next_run(rig);
     assert_eq!(kept_for(&rig, everything()), Some(Need::Savepoint));
     assert_eq!(kept_for(&rig, Sweep { before: Some(between), ..Sweep::default() }), None);
+}
+
+#[test]
+fn a_run_that_fills_several_segments_goes_whole() {
+    let rig = project();
+    let run = run_of(&rig);
+    let large = Event { run: Some(run), ..large_record() };
+    let segments = |rig: &Rig| journal::segments(&rig.disk.project.journal_dir()).unwrap().len();
+    while segments(&rig) < 4 {
+        rig.core.journal().append(&large).unwrap();
+    }
+    let rig = start(rig.kill());
+    gc(&rig, &Sweep { before: Some(Timestamp::now()), ..Sweep::default() });
+    assert_eq!(segments(&rig), 1);
+}
+
+#[test]
+fn forwarding_that_is_behind_the_journals_start_keeps_the_rest() {
+    let (rig, _) = next_run(project());
+    gc(&rig, &everything());
+    let (first, (rig, _)) = (first_record(&rig), next_run(rig));
+    let swept = gc(&rig, &Sweep { unsent: Some(1), ..everything() });
+    assert_eq!(swept.journal.kept_for, Some((first, Need::Forwarding)));
+    assert!(first > 1 && first_record(&rig) == first);
 }
 
 #[test]

@@ -19,7 +19,7 @@ pub struct Args {
     /// Drop the content and records that were last used longer ago than this, such as 12h or 7d [default: 30d]
     #[arg(long, value_name = "TIME", value_parser = age)]
     older_than: Option<SignedDuration>,
-    /// Drop the oldest content and records until at most this much is left, such as 500M or 2G
+    /// Drop the oldest content and records until at most this much is left besides the newest 4 MiB of the journal, such as 500M or 2G
     #[arg(long, value_name = "SIZE", value_parser = amounts::bytes)]
     max_size: Option<u64>,
     /// Set how large the content and the journal may grow together; by itself this drops nothing
@@ -44,9 +44,12 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
     if savepoints > 0 {
         out.line(Line::from(format_args!("{verb} {}", count(savepoints, "savepoint"))));
     }
-    show_journal(out, &journal, verb);
-    if max_size.is_some_and(|most| journal.left > most) && journal.kept_for.is_none() {
-        out.line(Line::from("the newest part of the journal, up to 4 MiB, always stays"));
+    show_journal(out, project, &journal, verb);
+    let is_explained = journal.kept_for.is_some() || journal.failure.is_some();
+    if max_size.is_some_and(|most| journal.left > most) && !is_explained {
+        out.line(Line::from(
+            "the newest 4 MiB of the journal and its signatures always stay, on top of --max-size",
+        ));
     }
     if let Some(time) = before.filter(|_| project.draft.is_none()) {
         let verb = if dry_run { "would remove" } else { "removed" };
@@ -75,7 +78,7 @@ pub fn run(project: &Project, args: Args, out: &mut Out) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn show_journal(out: &mut Out, journal: &SweptJournal, verb: &str) {
+fn show_journal(out: &mut Out, project: &Project, journal: &SweptJournal, verb: &str) {
     if let Some(last) = journal.through {
         let freed = size(journal.freed);
         out.line(Line::from(format_args!("{verb} the journal up to record {last} ({freed})")));
@@ -83,7 +86,10 @@ fn show_journal(out: &mut Out, journal: &SweptJournal, verb: &str) {
     if let Some((first, need)) = journal.kept_for {
         let why = match need {
             Need::MountedView => "a view has been mounted since then; unmount it to drop more",
-            Need::HeldChange => "that run has left a change that you have yet to approve or reject",
+            Need::HeldChange if project.draft.is_some() => {
+                "the draft has changes from since then; land or drop it"
+            }
+            Need::HeldChange => "a change from since then waits for you to approve or reject it",
             Need::Savepoint => "that is a savepoint of yours, which only --older-than drops",
             Need::Forwarding => "`holdfs forward` has yet to send it",
         };

@@ -23,6 +23,7 @@ pub enum Need {
 /// What the journal says of its own segments.
 pub struct SegmentAges {
     /// Each with the latest time of a record in it, or of one that counts for a run that began in it.
+    /// That is empty if all its records count for a run that began before it.
     segments: Vec<(Segment, String)>,
     authors: Authors,
 }
@@ -49,24 +50,28 @@ impl SegmentAges {
         self.segments.partition_point(|(segment, _)| segment.first <= seq).checked_sub(1)
     }
 
-    /// The first record that says who made this change, or what they had read.
+    /// The first remaining record that says who made this change, or what they had read.
     pub fn first_record_of(&self, change: &Change) -> Option<u64> {
         let edits = change.edits.iter();
         let runs = edits.clone().filter_map(|edit| self.authors.holder(edit.view, &edit.path));
         let writers = edits.filter_map(|edit| edit.process.as_ref()?.id);
         let committers = change.commits.iter().take(1).flat_map(|_| self.authors.of_unlanded_git());
-        runs.chain(committers).map(|author| author.run).chain(writers).min()
+        let records = runs.chain(committers).map(|author| author.run).chain(writers);
+        records.filter(|seq| self.place_of(*seq).is_some()).min()
     }
 
-    /// `needs` are the records from which on the journal must stay.
+    /// `needs` are the records from which on the journal must stay. One that has gone keeps all the rest.
     pub fn spare(&self, needs: impl Iterator<Item = (u64, Need)>) -> Spare {
-        let need = needs.filter(|(seq, _)| self.place_of(*seq).is_some()).min();
+        let oldest = self.segments.first().map_or(1, |(segment, _)| segment.first);
+        let need = needs.map(|(seq, need)| (seq.max(oldest), need)).min();
         let mut spare = Spare { need, ..Spare::default() };
         let mut time = Timestamp::MIN;
         // The last segment is being written, and always stays.
         for ((segment, latest), (next, _)) in self.segments.iter().zip(self.segments.iter().skip(1))
         {
-            time = time.max(latest.parse().unwrap_or(Timestamp::MAX));
+            if !latest.is_empty() {
+                time = time.max(latest.parse().unwrap_or(Timestamp::MAX));
+            }
             if need.is_some_and(|(seq, _)| seq < next.first) {
                 spare.needed_since = Some(time);
                 break;
