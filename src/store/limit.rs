@@ -24,6 +24,8 @@ const DEFAULT: u64 = 50 << 30;
 const AHEAD: u64 = 1024;
 /// A measurement that takes longer stands for ten times as long as it took.
 const SLOW: Duration = Duration::from_millis(50);
+/// A slow measurement of fewer bytes than this was only kept waiting, and the next will be quick.
+const LITTLE: u64 = 16 << 20;
 
 pub struct Limit {
     state: PathBuf,
@@ -158,7 +160,7 @@ impl Limit {
     pub fn accept(&mut self, measurement: Measurement) -> u64 {
         let Measurement { charged_before, used, took, .. } = measurement;
         let used = used.saturating_add(self.charged.wrapping_sub(charged_before));
-        self.measured = (took > SLOW).then(|| (used, Instant::now() + took * 10));
+        self.measured = (took > SLOW && used > LITTLE).then(|| (used, Instant::now() + took * 10));
         // Otherwise each command would measure again, until a view happens to write.
         if self.estimate.is_none_or(|estimate| used < estimate) && used > 0 {
             self.save_estimate(used);
