@@ -31,7 +31,7 @@ pub use extents::copy;
 pub use hasher::Hasher;
 pub use packed::{NonZero, Packed, is_sparse_digest, sparse_digest};
 pub use read_file::{
-    Descriptor, ReadAt, ReadFile, Readable, link_to, open_keeping_atime, read_up_to, statx,
+    Descriptor, ReadAt, ReadFile, Readable, keeping_atime, link_to, read_up_to, statx,
 };
 
 /// Zeros are counted and skipped in aligned blocks of this size.

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use rustix::fs::{AtFlags, OFlags, SeekFrom, Statx, StatxFlags};
-use rustix::io::{Errno, ReadWriteFlags};
+use rustix::io::ReadWriteFlags;
 
 /// It does not give its descriptor out, so nothing can write to it, truncate it or change its mode.
 /// Clones share one descriptor.
@@ -113,21 +113,14 @@ pub fn link_to(file: &impl Readable) -> PathBuf {
     format!("/proc/self/fd/{}", file.descriptor().0.as_raw_fd()).into()
 }
 
-/// Has `open` open a file or directory so that reading it leaves its access time alone. holdfs reads
-/// at any moment, to hash or to scan, and must not undo a time that a program has just set.
-pub fn open_keeping_atime(
-    flags: OFlags,
-    open: impl Fn(OFlags) -> rustix::io::Result<OwnedFd>,
-) -> io::Result<File> {
-    // `O_PATH` cannot read, and a refusal after `O_CREAT` would leave the file made.
-    if flags.intersects(OFlags::PATH | OFlags::CREATE) {
-        return Ok(open(flags)?.into());
+/// Makes reading a file or directory, which was opened with `flags`, leave its access time alone.
+/// holdfs reads at any moment, to hash or to scan, and must not undo a time that a program has set.
+pub fn keeping_atime(file: OwnedFd, flags: OFlags) -> File {
+    if !flags.contains(OFlags::PATH) {
+        // Only the file's owner may ask for this, so asking at the open would make that fail.
+        let _ = rustix::fs::fcntl_setfl(&file, flags | OFlags::NOATIME);
     }
-    match open(flags | OFlags::NOATIME) {
-        // Only the file's owner may ask for that.
-        Err(Errno::PERM) => Ok(open(flags)?.into()),
-        opened => Ok(opened?.into()),
-    }
+    file.into()
 }
 
 /// The attributes of the name in the directory `file`, or of `file` itself if `name` is empty. A

@@ -9,7 +9,7 @@ use std::path::Path;
 use rustix::fs::{AtFlags, CWD, FileType, Gid, Mode, OFlags, RenameFlags, Uid};
 use rustix::io::Errno;
 
-use crate::content::{self, ReadFile, link_to};
+use crate::content::{self, ReadFile, keeping_atime, link_to};
 use crate::git::{GitAction, GitWrite};
 use crate::path::RelPath;
 use crate::tree::{
@@ -117,7 +117,7 @@ impl Disk {
         let node = |kind| rustix::fs::mknodat(dir, name, kind, mode, 0);
         let file = if what.shape.kind == Kind::File {
             let flags = OFlags::RDWR | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-            rustix::fs::openat(dir, name, flags, mode)?.into()
+            keeping_atime(rustix::fs::openat(dir, name, flags, mode)?, flags)
         } else {
             match what.shape.kind {
                 Kind::Dir => rustix::fs::mkdirat(dir, name, mode),
@@ -157,8 +157,8 @@ impl Disk {
         let (root, rest) = self.place_of(path, ExternalGit::place_of_name)?;
         let dir = open_beneath(&self.roots[root as usize], split(rest).0, DIRECTORY)?;
         let flags = OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC;
-        let file =
-            rustix::fs::openat(dir, ".", flags, Mode::from_raw_mode(what.shape.mode))?.into();
+        let mode = Mode::from_raw_mode(what.shape.mode);
+        let file = keeping_atime(rustix::fs::openat(dir, ".", flags, mode)?, flags);
         self.fill(&file, what).map(|()| Prepared(file))
     }
 

@@ -9,7 +9,7 @@ use rustix::fs::{AtFlags, Mode, OFlags};
 
 use super::change::Edit;
 use super::entry::ObjectId;
-use crate::content::{ReadFile, hash_bytes, open_keeping_atime, read_up_to};
+use crate::content::{ReadFile, hash_bytes, keeping_atime, read_up_to};
 use crate::error::{Doing, Error, Result};
 use crate::project::Project;
 use crate::store::Store;
@@ -50,9 +50,8 @@ impl ObjectFiles {
     }
 
     pub(super) fn open_with(&self, id: ObjectId, flags: OFlags) -> io::Result<File> {
-        open_keeping_atime(flags | OFlags::CLOEXEC | OFlags::NOFOLLOW, |flags| {
-            rustix::fs::openat(&self.directory, id.to_string(), flags, Mode::RUSR | Mode::WUSR)
-        })
+        let (flags, mode) = (flags | OFlags::CLOEXEC | OFlags::NOFOLLOW, Mode::RUSR | Mode::WUSR);
+        Ok(keeping_atime(rustix::fs::openat(&self.directory, id.to_string(), flags, mode)?, flags))
     }
 
     /// The attributes of the file itself, which are not all the object's.

@@ -9,7 +9,7 @@ use std::path::Path;
 use rustix::fs::{Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 
-use crate::content::open_keeping_atime;
+use crate::content::keeping_atime;
 
 /// Opens a directory only to name it.
 pub(crate) const DIRECTORY: OFlags = OFlags::PATH.union(OFlags::DIRECTORY);
@@ -38,7 +38,7 @@ pub(crate) fn open_beneath_for_gate(dir: &File, path: &[u8], flags: OFlags) -> i
     let path: &[u8] = if path.is_empty() { b"." } else { path };
     let flags = flags | OFlags::CLOEXEC | OFlags::NOFOLLOW;
     let resolve = ResolveFlags::BENEATH | ResolveFlags::NO_SYMLINKS;
-    open_keeping_atime(flags, |flags| rustix::fs::openat2(dir, path, flags, Mode::empty(), resolve))
+    Ok(keeping_atime(rustix::fs::openat2(dir, path, flags, Mode::empty(), resolve)?, flags))
 }
 
 pub(crate) fn open_dir(path: &Path) -> io::Result<File> {

@@ -65,6 +65,16 @@ fn hashing_scanning_and_listing_leave_access_times_alone() {
 }
 
 #[test]
+fn reading_a_new_file_back_leaves_its_access_time_alone() {
+    under_each_verdict(|dir| {
+        let file = dir.open("a.md");
+        file.write_all_at(b"text", 0).unwrap();
+        dir.sh("touch -a -d @1000 a.md");
+        assert_eq!(dir.sh("cat a.md; touch -m a.md; stat -c ' %X' a.md"), "text 1000");
+    });
+}
+
+#[test]
 fn file_created_read_only_is_writable_through_its_descriptor() {
     under_each_verdict(|dir| {
         assert_eq!(dir.sh("umask 277; echo text > a.md; stat -c %a a.md; cat a.md"), "400\ntext");
