@@ -6,7 +6,7 @@ use super::file_system::FileSystem;
 use super::jobs;
 pub use super::parts::OwedHash;
 use super::parts::WatchEvent;
-use super::steps::changes::INDEX_SLACK;
+use super::steps::changes::{INDEX_SLACK, announce_deletions};
 use super::steps::unasked::writer_finished;
 use super::steps::{hashes, host_changes, scans};
 use crate::path::RelPath;
@@ -23,9 +23,12 @@ pub fn host_reported(core: &FileSystem, reports: impl IntoIterator<Item = (RelPa
     }
 }
 
-/// The closed file whose hash has been owed for longest.
+/// The closed file whose hash has been owed for longest. The caller has let go of the last one.
 pub fn next_owed_hash(core: &FileSystem) -> Option<OwedHash> {
-    core.shared().lock().hashing.next_closed()
+    let mut parts = core.shared().lock();
+    parts.holding.collect_closed();
+    announce_deletions(&parts);
+    parts.hashing.next_closed()
 }
 
 /// Records the hash of a file, if that has stayed quiet while it was hashed.

@@ -25,6 +25,8 @@ pub struct Holding {
     pub(super) unwanted: Unwanted,
     pub(super) store: Store,
     pub(super) saved_when_closed: HashSet<ObjectId>,
+    /// The objects with no name that could not be collected, because somebody had them open.
+    pub(super) uncollected: HashSet<ObjectId>,
     index: Index,
     next_id: u64,
     epoch: Epoch,
@@ -113,6 +115,7 @@ impl Holding {
             unwanted: Unwanted::default(),
             store,
             saved_when_closed: HashSet::new(),
+            uncollected: HashSet::new(),
             index,
             next_id: 1,
             epoch,

@@ -252,7 +252,7 @@ impl Holding {
     }
 
     /// The removed files that would be saved when they are closed. Whoever needs them in the store
-    /// sooner copies each, which needs no lock, and then calls [`Self::end_saving`].
+    /// sooner copies each, which needs no lock, and then calls [`Self::note_saved`].
     pub fn unsaved(&self) -> Vec<(ObjectId, Arc<File>)> {
         let file_of = |id: &ObjectId| {
             let object = self.object(*id).ok().filter(|object| object.names.is_empty())?;
@@ -261,16 +261,9 @@ impl Holding {
         self.saved_when_closed.iter().filter_map(file_of).collect()
     }
 
-    /// A write during the copy has saved the file first, so nothing is lost if the copy was torn. After
-    /// a failure the file is still saved when it is closed.
-    pub fn end_saving(&mut self, (id, file): (ObjectId, Arc<File>), copied: io::Result<()>) {
-        match copied {
-            Ok(()) => _ = self.saved_when_closed.remove(&id),
-            Err(error) => log::warn!("cannot save held content yet: {error}"),
-        }
-        // The view may have closed it meanwhile.
-        drop(file);
-        self.collect(id);
+    /// A write during the copy has saved the file first, so nothing is lost if the copy was torn.
+    pub fn note_saved(&mut self, id: ObjectId) {
+        self.saved_when_closed.remove(&id);
     }
 
     fn save_now(&mut self, id: ObjectId) {
@@ -282,9 +275,12 @@ impl Holding {
 
     /// Removes an object if nothing names it and nobody has it open.
     pub fn collect(&mut self, id: ObjectId) {
-        let is_unused =
-            |object: &Object| object.names.is_empty() && object.open.strong_count() == 0;
-        if !self.object(id).is_ok_and(is_unused) {
+        self.uncollected.remove(&id);
+        let Some(object) = self.object(id).ok().filter(|object| object.names.is_empty()) else {
+            return;
+        };
+        if object.open.strong_count() > 0 {
+            self.uncollected.insert(id);
             return;
         }
         if self.saved_when_closed.contains(&id) {
@@ -292,5 +288,11 @@ impl Holding {
         }
         self.state.objects.remove(&id);
         self.delete(id);
+    }
+
+    /// Tries again for the objects that were open. A read or a hash outside the lock may have been the
+    /// last to have one, and says nothing when it lets go.
+    pub fn collect_closed(&mut self) {
+        std::mem::take(&mut self.uncollected).into_iter().for_each(|id| self.collect(id));
     }
 }

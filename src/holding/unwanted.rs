@@ -1,7 +1,8 @@
 //! Deleting the small files of objects that have gone, on another thread than a view's.
 //!
 //! It is the slowest step of removing a private file, and `rm -rf node_modules` does thousands. A
-//! crash leaves these files behind, and the next start sweeps them up as it does any nameless object.
+//! crash leaves these files behind, and the next start moves them to the store as it does any nameless
+//! object, where `gc` drops them in time.
 
 use std::collections::VecDeque;
 

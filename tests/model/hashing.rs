@@ -39,6 +39,26 @@ fn go_quiet(rig: &Rig) {
     background::record_owed_hash(&rig.core, quiet);
 }
 
+#[test]
+fn a_file_that_is_removed_while_it_is_being_hashed_does_not_stay_behind() {
+    let finishes: [fn(&Rig); 2] = [
+        |rig| assert!(background::next_owed_hash(&rig.core).is_none()),
+        |rig| jobs::settle(&mut rig.core.job()).unwrap(),
+    ];
+    for finish in finishes {
+        let (rig, mut text) = large("Makefile");
+        overwrite(&rig, "Makefile", &mut text, 1);
+        let owed = background::next_owed_hash(&rig.core).expect("a hash is owed");
+        rig.view(Side::Agent).run(&Op::Unlink("Makefile".into())).unwrap();
+        drop(owed);
+        let objects = || rig.disk.project.holding_dir().join("objects").read_dir().unwrap().count();
+        assert_eq!(objects(), 1);
+        finish(&rig);
+        assert_eq!(objects(), 0);
+        assert!(rig.disk.store().has(&blake3::hash(text.as_bytes()), LARGE as u64));
+    }
+}
+
 fn overwrite(rig: &Rig, path: &str, text: &mut String, at: usize) {
     let view = rig.view(Side::Agent);
     let handle = view.open(path, libc::O_RDWR).unwrap();

@@ -14,11 +14,11 @@ use crate::path::RelPath;
 /// the daemon only some time after it has returned.
 pub fn settle(job: &mut Job) -> Result<()> {
     job.shared().journal.lock().write_posted();
-    save_removed_files(job);
-    tidy::delete_unwanted(&mut job.lock());
     scan_what_was_read(job);
     let files = Vec::from_iter(job.lock().hashing.iter().map(|(file, _)| file));
     let hashed = hash_large_files(job, files).and_then(|()| record_hashes(job));
+    save_removed_files(job);
+    tidy::delete_unwanted(&mut job.lock());
     hashed.and(job.shared().journal.write_gathered()).doing("write the journal")
 }
 
@@ -52,9 +52,13 @@ pub fn flush_journal(job: &mut Job) -> Result<()> {
 fn save_removed_files(job: &Job) {
     let (store, mut parts) = (&job.shared().store, job.lock());
     for (id, file) in parts.holding.unsaved() {
-        let copied = parts.unlocked(|| store.put(&file).map(drop));
-        parts.holding.end_saving((id, file), copied);
+        match parts.unlocked(|| store.put(&file)) {
+            Ok(_) => parts.holding.note_saved(id),
+            // It is still saved when it is closed.
+            Err(error) => log::warn!("cannot save held content yet: {error}"),
+        }
     }
+    parts.holding.collect_closed();
 }
 
 fn scan_what_was_read(job: &Job) {
