@@ -70,6 +70,10 @@ impl ViewHandle {
         can
     }
 
+    pub fn hears_opens(&self) -> bool {
+        self.with(|view| view.hears_opens())
+    }
+
     pub fn secret_grants(&self) -> SecretGrants {
         self.with(|view| view.secrets.grants())
     }

@@ -27,6 +27,10 @@ const BATCH: usize = 64;
 /// After a batch, echoes rest for twice as long as it took, within these bounds.
 const LEAST_REST: Duration = Duration::from_millis(10);
 const MOST_REST: Duration = Duration::from_millis(100);
+/// In a view without opens, each read of a secret brings a notice that drops its pages. If that came
+/// before the reader had copied them, the kernel would read again, and so on. It must come soon all
+/// the same, since no other reader is recorded until then.
+const READERS_LEAD: Duration = Duration::from_millis(1);
 
 pub struct MountConfig<'a> {
     pub project_root: &'a Path,
@@ -133,7 +137,9 @@ impl Invalidator {
         if self.forgets_absence() {
             self.view.allow_absence();
         }
+        let lead = if self.view.hears_opens() { Duration::ZERO } else { READERS_LEAD };
         while bell.recv().is_ok() {
+            std::thread::sleep(lead);
             while let Some(took) = self.send_batch() {
                 let rested = Instant::now() + (2 * took).clamp(LEAST_REST, MOST_REST);
                 while Instant::now() < rested && bell.recv_deadline(rested).is_ok() {

@@ -297,7 +297,11 @@ fn note_read(
     }
     let backing = this.nodes.get(id)?.backing;
     // Without opens, a program that reads back what it writes would come here after each write.
-    if !this.hears_opens() && parts.hashing.is_written_by(backing, view) {
+    // Its first read counts all the same, since the file may have somebody else's text too.
+    if !this.hears_opens()
+        && parts.hashing.is_written_by(backing, view)
+        && this.reads.has_seen_any_version(path)
+    {
         return Ok(());
     }
     // A view that is not confined reads nothing held but its swap files, and is refused no secret.

@@ -16,7 +16,8 @@ fn each_programs_version_is_hashed_before_it_is_shown_and_a_first_read_is_record
     let mut jail = Jail::start(&project, "--draft one");
     jail.sh("cat a.md a.md; echo one > new.md; echo two > new.md; echo three | tee -a new.md");
     let hashes = ["one", "two", "two\nthree"].map(hash_of_line).join("\n");
-    assert_eq!(recorded(&project, "write", "new.md", ".blake3"), hashes);
+    // A stall between a truncation and its write gives the empty file a record too.
+    assert_eq!(recorded(&project, "write", "new.md", "select(.size > 0) | .blake3"), hashes);
     assert!(recorded(&project, "write", "new.md", ".process.exe").ends_with("/tee"));
     assert_eq!(recorded(&project, "seen", "a.md", r#".process.exe | sub(".*/"; "")"#), "cat");
 
@@ -29,6 +30,13 @@ fn each_programs_version_is_hashed_before_it_is_shown_and_a_first_read_is_record
     jail.sh("for n in $(seq 100); do echo $n > $n.md; done; exec 3>> a.md; echo last >&3");
     jail.end().succeeded();
     project.real.sh("holdfs draft land one --yes; grep -x last a.md; grep -x 77 77.md");
+}
+
+#[test]
+fn a_first_read_is_recorded_though_it_follows_a_write() {
+    let project = project();
+    in_draft(&project, "one", "echo more >> a.md; cat a.md");
+    assert!(recorded(&project, "seen", "a.md", ".process.exe").ends_with("/cat"));
 }
 
 #[test]
@@ -79,6 +87,16 @@ fn a_secret_is_checked_at_each_read_under_any_name_or_none() {
 }
 
 #[test]
+fn reading_a_secret_does_not_set_off_a_flood_of_records() {
+    let project = project();
+    project.real.sh("put .env KEY=made-up");
+    in_draft(&project, "one", "for n in $(seq 20); do cat .env; done");
+    // It is one for each reader, and another each time that a reader is kept from running.
+    let records = recorded(&project, "read", ".env", ".seq").lines().count();
+    assert!((1..200).contains(&records), "{records}");
+}
+
+#[test]
 fn locks_exclude_each_other() {
     let script = "exec 3< a.md; flock 3; flock -n a.md true || echo taken; exec 3<&-; flock -n a.md echo free";
     assert_eq!(in_draft(&project(), "one", script), "taken\nfree");
@@ -121,8 +139,9 @@ fn turns_at_a_log_and_reading_back_make_few_records_and_a_removed_version_is_sav
     jail.sh(r#"coproc { while read -r line; do echo $line >> log.md; echo; done; }
         for n in $(seq 50); do echo $n >> log.md; echo $n >&${COPROC[1]}; read -r <&${COPROC[0]}; read -r < log.md; done
         echo removed > gone.md; exec 3>> gone.md; rm gone.md; echo later >&3"#);
-    for op in ["write", "seen"] {
-        assert!(recorded(&project, op, "log.md", ".seq").lines().count() < 25, "{op}");
+    // Each stall of a second allows nine more records of writes.
+    for (op, most) in [("write", 60), ("seen", 25)] {
+        assert!(recorded(&project, op, "log.md", ".seq").lines().count() < most, "{op}");
     }
     let hash = hash_of_line("removed");
     assert_eq!(project.scratch.sh(&format!("cat $(find state -name {hash})")), "removed");

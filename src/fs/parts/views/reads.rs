@@ -43,6 +43,10 @@ impl Reads {
         self.seen.get(path) == Some(&stat.stamp())
     }
 
+    pub fn has_seen_any_version(&self, path: &RelPath) -> bool {
+        self.seen.contains_key(path)
+    }
+
     pub fn note_seen(&mut self, path: &RelPath, stat: &Stat) {
         self.seen.insert(path.clone(), stat.stamp());
     }
