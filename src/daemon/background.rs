@@ -191,8 +191,9 @@ impl Notifier for Wakers {
         let ring = |bell: &Sender<()>| bell.try_send(()).unwrap_or_default();
         if let Work::Notices(view) = work {
             self.view_bells.lock().get(&view).into_iter().for_each(ring);
-        } else if let Some((_, bell)) = self.bells.iter().find(|(kind, _)| *kind == work) {
-            ring(bell);
+        } else {
+            let found = self.bells.iter().find(|(kind, _)| *kind == work);
+            ring(&found.expect("each kind of work has a thread").1);
         }
     }
 

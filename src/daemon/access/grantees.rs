@@ -145,8 +145,8 @@ impl Grantees {
 
 pub fn no_jail() -> Error {
     Error::new("no jail is running in this project").hint(
-        "name the jail's project with `-C DIR`, keep the grant for later runs with --save, or start \
-         one with `holdfs run --net HOST --read PATH -- CMD`",
+        "name the jail's project with `-C DIR` or its draft with `--draft NAME`, keep the grant for \
+         later runs with --save, or start one with `holdfs run --net HOST --read PATH -- CMD`",
     )
 }
 
