@@ -50,6 +50,15 @@ fn a_file_over_a_directory_with_the_hosts_files_shows_as_a_conflict() {
 }
 
 #[test]
+fn the_editor_exchanges_a_held_file_with_a_directory_that_has_a_passing_name() {
+    invariants::play(&[
+        In(Agent, Write("pkg".into(), "x".into())),
+        In(Agent, Rename("lib".into(), "c.rs".into())),
+        In(Ide, Exchange("c.rs".into(), "pkg".into())),
+    ]);
+}
+
+#[test]
 fn a_directory_that_the_editor_moves_keeps_the_agents_held_files() {
     invariants::play(&[
         In(Agent, Chmod("lib/a.rs".into(), 0o755)),

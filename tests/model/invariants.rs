@@ -23,13 +23,24 @@ fn no_sequence_of_steps_breaks_a_promise() {
 
 pub fn play(steps: &[Step]) -> Vec<Timing> {
     let rig = Rig::new(&steps::project());
-    let (now, (handles, shown, edited, timings)) = (Look::at(&rig), Default::default());
-    let mut run = Run { rig, now, handles, shown, linked: false, edited, timings };
+    let (now, (handles, shown, edited, timings)) = (Look::at(&rig, &[]), Default::default());
+    let exchanged = steps.iter().flat_map(exchanged_by_editor).collect();
+    let mut run = Run { rig, now, handles, shown, linked: false, edited, exchanged, timings };
     for step in steps {
         run = run.step(step);
     }
     run.rig.disk.verify();
     run.timings
+}
+
+fn exchanged_by_editor(step: &Step) -> Vec<String> {
+    match step {
+        Step::In(Side::Ide, Op::Exchange(one, other)) => vec![one.clone(), other.clone()],
+        Step::Meanwhile(work, _, between) => {
+            [work, between].map(|step| exchanged_by_editor(step)).concat()
+        }
+        _ => Vec::new(),
+    }
 }
 
 struct Look {
@@ -39,7 +50,7 @@ struct Look {
 
 impl Look {
     /// Also checks that the IDE view reads nothing gated but what the real tree has.
-    fn at(rig: &Rig) -> Self {
+    fn at(rig: &Rig, exchanged: &[String]) -> Self {
         let (real, [agent, ide]) = (rig.disk.files(), SIDES.map(|side| rig.view(side).files()));
         for (path, item) in
             ide.iter().filter(|it| matches!(it.1, Item::File(..) | Item::Symlink(_)))
@@ -47,8 +58,9 @@ impl Look {
             let is_source = !is_gated(path)
                 && !item.is_active()
                 && !real.get(path).is_some_and(Item::is_active);
-            // The editor reads its own version of source in a directory that it has moved.
-            if is_source && path.contains('/') {
+            // The editor reads its own version of source in a directory that it has moved, and of
+            // source that it has exchanged with a directory.
+            if is_source && (path.contains('/') || exchanged.contains(path)) {
                 continue;
             }
             assert_eq!(Some(item), real.get(path), "the IDE view's {path}");
@@ -65,6 +77,8 @@ struct Run {
     linked: bool,
     /// The paths that the editor or the host has named.
     edited: Vec<String>,
+    /// The paths that the editor exchanges in any of the steps.
+    exchanged: Vec<String>,
     timings: Vec<Timing>,
 }
 
@@ -127,7 +141,7 @@ impl Run {
 
     /// Returns the look before this one.
     fn look(&mut self) -> Look {
-        std::mem::replace(&mut self.now, Look::at(&self.rig))
+        std::mem::replace(&mut self.now, Look::at(&self.rig, &self.exchanged))
     }
 
     /// As [`Self::look`], when nothing was approved.
