@@ -200,3 +200,13 @@ fn an_empty_directory_is_shown_before_it_lands() {
     project.real.sh("holdfs draft land one --yes; test -d empty/inner");
     project.real.exits(0, "holdfs draft list").says("no draft is open");
 }
+
+#[test]
+fn a_file_that_is_no_longer_executable_is_ordinary() {
+    let project = project();
+    let gated = || project.real.sh("holdfs draft list --json | jq -r '.landing.gated[]'");
+    in_draft(&project, "one", "cp /bin/true c.txt; echo text > c.txt");
+    assert_eq!(gated(), "c.txt");
+    in_draft(&project, "one", "chmod 644 c.txt");
+    assert_eq!(gated(), "");
+}

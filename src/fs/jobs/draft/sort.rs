@@ -51,6 +51,12 @@ pub fn judge_again(
         if strictest.verdict() == Verdict::Hold && !edit.is_gated() {
             edit.rule = strictest.rule().clone();
         }
+        // Outside a draft, a file that is held for its mode alone lands when it loses that mode.
+        if strictest.verdict() == Verdict::Pass
+            && edit.rule == RuleInfo::builtin(Builtin::Executable)
+        {
+            edit.rule = RuleInfo::builtin(Builtin::Draft);
+        }
         let lands = strictest.verdict() <= Verdict::Hold;
         staying.extend((!lands).then(|| edit.path.clone()));
         lands
