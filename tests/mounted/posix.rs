@@ -66,12 +66,15 @@ fn hashing_scanning_and_listing_leave_access_times_alone() {
 
 #[test]
 fn reading_a_new_file_back_leaves_its_access_time_alone() {
-    under_each_verdict(|dir| {
-        let file = dir.open("a.md");
+    let project = Project::in_memory("mkdir .claude");
+    let agent = project.agent();
+    for path in ["a.md", ".claude/a.md"] {
+        let file = agent.open(path);
         file.write_all_at(b"text", 0).unwrap();
-        dir.sh("touch -a -d @1000 a.md");
-        assert_eq!(dir.sh("cat a.md; touch -m a.md; stat -c ' %X' a.md"), "text 1000");
-    });
+        let script =
+            format!("touch -a -d @1000 {path}; cat {path}; touch -m {path}; stat -c ' %X' {path}");
+        assert_eq!(agent.sh(&script), "text 1000");
+    }
 }
 
 #[test]
