@@ -1,6 +1,6 @@
 //! Copies into a bundle the content that a run's records name, and lists what it leaves out.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io::{self, Read, Write};
 use std::path::PathBuf;
 
@@ -14,7 +14,7 @@ use super::secrets::{LONGEST_QUOTE, Secrets};
 use crate::content::ReadFile;
 use crate::content::{Packed, hash_bytes, is_sparse_digest, read_up_to, sparse_digest};
 use crate::holding::{self, Change};
-use crate::journal::{Event, Op, PassedValues};
+use crate::journal::{Event, Op, PassedValues, follow_move};
 use crate::path::RelPath;
 use crate::policy::Verdict;
 use crate::project::Project;
@@ -52,7 +52,7 @@ impl Why {
             Self::PassedValue => "it has the value of a variable that was passed to a jail",
             Self::HadValue => "that file may still have a passed value from an earlier run",
             Self::Unsearched => {
-                "its jail has not ended cleanly, so nobody searched it for passed values"
+                "a jail that wrote it has not ended cleanly, so nobody searched it for passed values"
             }
             Self::Altered => "the stored copy does not match its recorded hash",
             Self::Gone => "no copy is left: it has since been overwritten, deleted or dropped",
@@ -87,13 +87,13 @@ pub struct Wanted<'a> {
     /// Where secrets were moved or linked to.
     tainted: HashSet<RelPath>,
     /// The files in which an earlier run may have left a passed value, and where they went.
-    had_values: HashSet<RelPath>,
+    had_values: BTreeSet<RelPath>,
     /// What the run last wrote at each path.
     latest: HashMap<RelPath, Hash>,
 }
 
 impl<'a> Wanted<'a> {
-    pub fn new(secrets: &'a Secrets, had_values: HashSet<RelPath>) -> Self {
+    pub fn new(secrets: &'a Secrets, had_values: BTreeSet<RelPath>) -> Self {
         let (wants, tainted, latest) = Default::default();
         Self { secrets, wants, tainted, had_values, latest }
     }
@@ -124,14 +124,12 @@ impl<'a> Wanted<'a> {
         if super::story::is_of_secret(event) {
             self.tainted.insert(path.clone());
         }
+        follow_move(&mut self.had_values, event);
         if let Some(from) = &event.from {
             let back = (event.op == Op::Exchange).then_some((path, from));
             for (from, to) in [(from, path)].into_iter().chain(back) {
                 if self.is_secret(from) {
                     self.tainted.insert(to.clone());
-                }
-                if self.had_values.contains(from) {
-                    self.had_values.insert(to.clone());
                 }
                 // What was written under a temporary name is a secret if it ends up as one.
                 if let Some(&hash) = self.latest.get(from) {

@@ -1,6 +1,6 @@
 //! Finds a run in the journal, and gathers what its records say.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 
 use super::Progress;
@@ -50,7 +50,7 @@ pub struct Story {
     /// The content that any run found a passed value in.
     pub sensitive: PassedValues,
     /// Where earlier runs left such content, or may have.
-    pub had_values: HashSet<RelPath>,
+    pub had_values: BTreeSet<RelPath>,
 }
 
 pub fn is_of_secret(read: &Event) -> bool {
@@ -92,8 +92,8 @@ impl Story {
         check_not_pruned(journal, "view", mount)?;
         progress.begin("records read", records);
         let (mut teller, mut accounts) = (Teller::default(), Accounts::of_view(mount));
-        let (mut sensitive, mut had_values) = (PassedValues::default(), HashSet::new());
-        let (mut unsearched, mut doubtful) = (Unsearched::default(), HashSet::new());
+        let (mut sensitive, mut had_values) = (PassedValues::default(), BTreeSet::new());
+        let (mut unsearched, mut doubtful) = (Unsearched::default(), BTreeSet::new());
         Reader::new(journal).each(|record| {
             progress.advance(1);
             unsearched.take(&record);
@@ -180,7 +180,7 @@ impl Story {
     }
 
     /// The secrets that it was allowed to read, or was refused.
-    pub fn secrets(&self, verdict: Verdict) -> std::collections::BTreeSet<&RelPath> {
+    pub fn secrets(&self, verdict: Verdict) -> BTreeSet<&RelPath> {
         let reads = self
             .all(Op::Read)
             .filter(|it| it.event.verdict == Some(verdict) && is_of_secret(&it.event));

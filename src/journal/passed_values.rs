@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::{Event, Op};
+use super::{Event, Op, follow_move};
 use crate::path::RelPath;
 use crate::policy::{Verdict, is_secret_rule};
 use crate::version::{Hash, Side};
@@ -15,7 +15,7 @@ const SECRET_READ: &str = "a secret that was read";
 pub struct PassedValues {
     contents: HashSet<Hash>,
     /// The files that have had such content, under each name that they were moved to.
-    files: HashSet<RelPath>,
+    files: BTreeSet<RelPath>,
     /// The latest content of each held path.
     held: HashMap<(Side, RelPath), Hash>,
     secrets_read: BTreeSet<RelPath>,
@@ -29,8 +29,8 @@ impl PassedValues {
         if is_secret_read || event.is_restated() && event.detail.as_deref() == Some(SECRET_READ) {
             return self.secrets_read.extend(event.path.clone());
         }
-        let is_moved = event.from.as_ref().is_some_and(|from| self.files.contains(from));
-        if event.op == Op::Sensitive || is_moved {
+        follow_move(&mut self.files, event);
+        if event.op == Op::Sensitive {
             self.files.extend(event.path.clone());
         }
         let Some(hash) = event.content_hash() else { return };
@@ -52,7 +52,7 @@ impl PassedValues {
         self.contents.contains(content)
     }
 
-    pub fn files(&self) -> &HashSet<RelPath> {
+    pub fn files(&self) -> &BTreeSet<RelPath> {
         &self.files
     }
 
@@ -63,7 +63,7 @@ impl PassedValues {
 
     /// Records that say all this again, for when the first ones are dropped. The `unsearched` files
     /// count from then on as having had a value.
-    pub(super) fn restate(mut self, unsearched: HashSet<RelPath>) -> Vec<Event> {
+    pub(super) fn restate(mut self, unsearched: BTreeSet<RelPath>) -> Vec<Event> {
         self.files.extend(unsearched);
         let blank = || Event { op: Op::Sensitive, ..Event::default() };
         let content = |hash: Hash| Event { blake3: Some(hash.to_string()), ..blank() };

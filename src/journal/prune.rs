@@ -57,7 +57,10 @@ fn restate(journal: &SharedJournal, dir: &Path, keep_from: u64) -> Result<()> {
     let (mut reader, mut values) = (Reader::new(dir), PassedValues::default());
     let mut unsearched = Unsearched::default();
     let mut take = |record: Record| {
-        unsearched.take(&record);
+        // The search of a jail that stays says nothing of the versions that the runs before it had.
+        if record.seq < keep_from || record.event.op != Op::Start {
+            unsearched.take(&record);
+        }
         let Record { seq, mut event, .. } = record;
         // A restated path counts for every run, so a record that stays adds none. Its content does
         // count, since only a dropped record may say what a merge made of it.

@@ -233,9 +233,12 @@ fn the_files_of_a_jail_that_was_never_searched_outlive_its_records() {
         start.clone(),
         Event { path: path("searched.txt"), ..of_run(Op::Create) },
         Event { jail: Some(1), ..of_run(Op::End) },
-        start,
+        start.clone(),
         Event { path: path("unsearched.txt"), ..of_run(Op::Create) },
-        Event::default(),
+        // This jail stays in the journal. What it finds says nothing of earlier versions.
+        Event { run: Some(6), ..start },
+        Event { path: path("unsearched.txt"), run: Some(6), ..of_run(Op::Open) },
+        Event { jail: Some(6), run: Some(6), ..of_run(Op::End) },
     ]);
     state.prune(6).unwrap();
     let mut values = PassedValues::default();

@@ -161,9 +161,10 @@ fn a_jail_that_is_still_up_gives_its_content_only_on_request() {
 fn what_a_crash_left_unsearched_stays_out_of_later_runs_until_it_has_been_searched() {
     let project = Project::with("");
     let mut jail = Jail::start(&project, "--env IDE");
-    jail.sh(r#"echo "$IDE" > token.md; echo plain > plain.md"#);
+    jail.sh(r#"mkdir old; echo "$IDE" | tee old/token.md twin.md > .exrc; echo plain > plain.md"#);
     project.kill_daemon();
     jail.end();
+    project.real.sh("holdfs run -- mv old new");
     let append = |options: &str, files: &str| {
         project.real.sh(&format!("holdfs run {options} -- sh -c 'echo more | tee -a {files}'"));
         export(&project, "");
@@ -171,15 +172,20 @@ fn what_a_crash_left_unsearched_stays_out_of_later_runs_until_it_has_been_search
         left_out.dedup();
         left_out
     };
-    assert_eq!(
-        append("", "token.md plain.md new.md"),
-        ["plain.md had-value", "token.md had-value"]
-    );
+    let all = "new/token.md twin.md plain.md";
+    assert_eq!(append("", &format!("{all} other.md")), ["plain.md had-value", "twin.md had-value"]);
     project.real.sh(r#"holdfs diff --run last > ../diff; not grep -F "$IDE" ../diff"#);
     project.real.sh(r#"holdfs diff --run last --unsearched | grep -F "$IDE""#);
+    assert_eq!(append("", "new/token.md"), ["new/token.md had-value"]);
+    append("", ".exrc");
+    project.real.exits(1, "holdfs diff --patch").says(".exrc is left out");
 
-    assert_eq!(append("--env IDE", "token.md plain.md"), ["token.md passed-value"]);
+    // These two have the same content again, and each must be marked.
+    append("", "twin.md");
+    append("--env IDE", all);
     assert_eq!(append("", "plain.md"), [""; 0]);
+    append("", "twin.md");
+    assert_eq!(append("", "twin.md"), ["twin.md had-value"]);
 }
 
 #[test]

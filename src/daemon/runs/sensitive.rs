@@ -1,7 +1,7 @@
 //! Content cannot be masked. So when a jail ends, what was written or saved meanwhile is searched for
 //! the values of passed variables, and the hashes of what has them go on the record.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io;
 
 use crate::content::ReadFile;
@@ -9,7 +9,7 @@ use crate::content::{NonZero, hash_file};
 use crate::daemon::recorder::Recorder;
 use crate::error::{Doing, Result};
 use crate::fs::{FileSystem, jobs};
-use crate::journal::{Event, Op, Reader};
+use crate::journal::{Event, Op, Reader, follow_move};
 use crate::mask::{self, Mask};
 use crate::path::RelPath;
 use crate::policy::Verdict;
@@ -24,7 +24,7 @@ pub fn search(project: &Project, core: &FileSystem, recorder: &Recorder) -> Resu
     jobs::settle_all(&mut core.job())?;
     let (hashes, mut paths) = named_since(project, start)?;
     paths.extend(core.held_since(start));
-    let mut search = Search { mask: &masks.text, recorder, found: HashSet::new() };
+    let mut search = Search { mask: &masks.text, recorder, found: HashMap::new() };
     // The files come first, since one that is replaced meanwhile goes to the store.
     for path in paths {
         let versions = core.open_versions(&path);
@@ -43,23 +43,15 @@ fn named_since(project: &Project, start: u64) -> Result<(HashSet<Hash>, BTreeSet
     let mut reader = Reader::at(&project.journal_dir(), start)?;
     while let Some(record) = reader.next_record(drop)? {
         let new = record.event.content_hash();
+        follow_move(&mut paths, &record.event);
         let Event { op, path, from, verdict, old, .. } = record.event;
         hashes.extend(new.into_iter().chain(old.map(|it| it.blake3)));
         let lands = verdict == Some(Verdict::Pass) && op != Op::Read || op == Op::Approve;
         // A bundle may take from the real tree what a held edit would have replaced.
         let is_replaced = op == Op::Kept && old.is_some();
-        let (true, Some(path)) = (lands || is_replaced, path) else { continue };
-        if let Some(from) = from {
-            let moved = |from: &RelPath, to: &RelPath| -> Vec<RelPath> {
-                let beneath = from.beneath();
-                let within = paths.range::<[u8], _>(beneath.bounds());
-                within.filter_map(|it| it.rebase(from, to)).collect()
-            };
-            let back = if op == Op::Exchange { moved(&path, &from) } else { Vec::new() };
-            let forth = moved(&from, &path);
-            paths.extend(forth.into_iter().chain(back).chain([from]));
+        if lands || is_replaced {
+            paths.extend(path.into_iter().chain(from));
         }
-        paths.insert(path);
     }
     Ok((hashes, paths))
 }
@@ -67,7 +59,8 @@ fn named_since(project: &Project, start: u64) -> Result<(HashSet<Hash>, BTreeSet
 struct Search<'a> {
     mask: &'a Mask,
     recorder: &'a Recorder,
-    found: HashSet<Hash>,
+    /// The content that is on the record, with each path at which it is.
+    found: HashMap<Hash, HashSet<RelPath>>,
 }
 
 impl Search<'_> {
@@ -77,7 +70,9 @@ impl Search<'_> {
             return Ok(());
         }
         let (hash, size) = hash_file(file)?;
-        if self.found.insert(hash) {
+        let is_new = !self.found.contains_key(&hash);
+        let known_paths = self.found.entry(hash).or_default();
+        if path.is_some_and(|path| known_paths.insert(path.clone())) || is_new {
             self.recorder.record(Event {
                 op: Op::Sensitive,
                 path: path.cloned(),
