@@ -116,7 +116,7 @@ pub fn export(project: &Project, wish: &Wish, file: &File) -> Result<Exported> {
         store: &Store::open(&project.store_dir())?,
         tree: tree.as_ref(),
         sensitive: &story.sensitive,
-        unsearched: story.is_unsearched() && !wish.unsearched,
+        unsearched: story.is_unsearched && !wish.unsearched,
         secrets: &secrets,
         progress,
     };

@@ -56,7 +56,7 @@ impl Recount<'_> {
             store: &Store::open(&project.store_dir())?,
             tree: tree.as_ref(),
             sensitive: &story.sensitive,
-            unsearched: story.is_unsearched(),
+            unsearched: story.is_unsearched,
             secrets: &secrets,
             progress,
         };

@@ -51,6 +51,8 @@ pub struct Story {
     pub sensitive: PassedValues,
     /// Where earlier runs left such content, or may have.
     pub had_values: BTreeSet<RelPath>,
+    /// One of its jails was passed variables, and what that wrote has not been searched for them.
+    pub is_unsearched: bool,
 }
 
 pub fn is_of_secret(read: &Event) -> bool {
@@ -117,6 +119,7 @@ impl Story {
             }
         })?;
         had_values.extend(doubtful);
+        let is_unsearched = unsearched.has_jail_in(mount);
         let work_of = |number| Some(accounts.so_far(number)?.finish(tree, queue));
         let Teller { mount: first, unmount, last_own, facts, hosts, reads, commands } = teller;
         let missing = || Error::new(format_args!("the journal lacks record {mount}"));
@@ -137,6 +140,7 @@ impl Story {
             work,
             sensitive,
             had_values,
+            is_unsearched,
         })
     }
 
@@ -164,14 +168,6 @@ impl Story {
     /// A jail's record of this kind.
     pub fn of_jail(&self, start: &Record, op: Op) -> Option<&Record> {
         self.all(op).find(|it| it.event.jail == Some(start.seq))
-    }
-
-    /// Whether a jail was passed variables, and what it wrote has not been searched for them.
-    pub fn is_unsearched(&self) -> bool {
-        let is_searched = |start| {
-            self.of_jail(start, Op::End).is_some_and(|end| end.event.truncated != Some(true))
-        };
-        self.with_variables().any(|start| !is_searched(start))
     }
 
     /// The `start` records of the jails that were passed variables.

@@ -48,6 +48,11 @@ impl Unsearched {
         }
     }
 
+    /// Whether a jail of this view was passed variables, and has not ended cleanly so far.
+    pub fn has_jail_in(&self, view: u64) -> bool {
+        self.jails.values().any(|jail| jail.view == view)
+    }
+
     /// The files so far, of the views whose numbers `is_wanted` accepts.
     pub fn files(&self, is_wanted: impl Fn(u64) -> bool) -> BTreeSet<RelPath> {
         let jails = self.jails.values().filter(|jail| is_wanted(jail.view));
